@@ -1,0 +1,28 @@
+# Needs only Python 3.11+ and make. If uv is missing, it is installed into .uv/.
+PYTHON ?= python3
+UV := $(or $(shell command -v uv 2>/dev/null),.uv/bin/uv)
+RUN := $(UV) run --locked
+
+.PHONY: run lab test test-gpu lint
+
+run: $(UV)  # the REPL
+	@$(RUN) --no-dev tensorlab
+
+lab: $(UV)  # JupyterLab
+	@$(RUN) --no-dev --extra lab tensorlab lab
+
+test: $(UV)
+	$(RUN) --extra lab pytest -n auto
+
+test-gpu:  # uses the packages that $(PYTHON) already has, and no network
+	$(PYTHON) -m pytest tests/backends --gpu
+
+lint: $(UV)
+	$(RUN) ruff check
+	$(RUN) ruff format --check
+	$(RUN) --extra lab mypy
+	$(RUN) lint-imports
+
+.uv/bin/uv:
+	$(PYTHON) -m venv .uv
+	.uv/bin/python -m pip install --quiet uv

@@ -1,0 +1,116 @@
+"""`tl.einsum` and `tl.compile`."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorlab.api.plan import Plan
+from tensorlab.backends.arrays import GpuArray, as_array, stored
+from tensorlab.backends.runner import automatic
+from tensorlab.core.dtypes import CASTINGS, promote
+from tensorlab.core.errors import TensorlabError, TensorlabWarning
+from tensorlab.explain.operation import Options, understand
+from tensorlab.notation.sublists import from_sublists
+from tensorlab.tensor.tensor import Tensor
+
+MAX_PLANS = 1024
+_plans: dict[object, Plan] = {}
+
+
+def einsum(
+    spec: Any,
+    *operands: Any,
+    out: Any = None,
+    dtype: Any = None,
+    order: str = "K",
+    casting: str = "safe",
+    optimize: Any = True,
+    backend: str = "auto",
+    sizes: dict[str, int] | None = None,
+    reduce: str = "sum",
+    combine: str = "multiply",
+    strict: bool = False,
+) -> Any:
+    """Compute a spec in any of the four spellings. Arrays give an array, and Tensors a Tensor.
+
+    `out`, `dtype`, `order`, `casting` and `optimize` mean what they do in NumPy. `backend` is
+    "auto", "python", "cpu", "cuda" or "cudasim". `sizes` gives labels that the operands leave
+    open. `reduce` is "sum", "max" or "min", and `combine` is "multiply" or "add". A likely
+    mistake is a TensorlabWarning, or an error with `strict`.
+    """
+    if not isinstance(spec, str):
+        spec, operands = from_sublists((spec, *operands))  # type: ignore[assignment]
+    arrays, looks = _arrays(operands)
+    if out is not None:
+        dtype = _dtype_for_out(arrays, out, dtype, casting)
+    options = dtype, order, casting, optimize, backend, sizes, reduce, combine, strict
+    key = spec, looks, options if sizes is None and type(optimize) is bool else repr(options)
+    try:
+        plan = _plans[key]
+    except (KeyError, TypeError):
+        plan = _plan(spec, operands, arrays, Options.of(vars(Options(*options))))
+        if len(_plans) >= MAX_PLANS:
+            _plans.clear()
+        _plans[key] = plan
+    for warning in plan.warnings:
+        warnings.warn(warning, TensorlabWarning, stacklevel=2)
+    return plan(arrays) if out is None else plan.into(out, arrays)
+
+
+def compile(spec: str, *operands: Any, **options: Any) -> Callable[..., Any]:
+    """Plan and compile once, for operands like these. Calling the result is the fastest einsum.
+
+    An operand can be a tuple, which is a shape. A later call with other shapes, strides or dtypes
+    is still right: it is planned anew, as `tl.einsum` would.
+    """
+    operation = understand(spec, operands, Options.of(options))
+    if operation.options.backend == "auto":
+        options["backend"] = automatic(operation.job, repeated=True)
+    plan = Plan(operation, options["backend"])
+    options["backend"] = operation.options.backend
+    for warning in plan.warnings:
+        warnings.warn(warning, TensorlabWarning, stacklevel=2)
+    expected = operation.stored if not operation.tensors else None
+
+    def compiled(*operands: Any) -> Any:
+        arrays, looks = _arrays(operands)
+        return plan(arrays) if looks == expected else einsum(spec, *operands, **options)
+
+    return compiled
+
+
+def _arrays(operands: Sequence[Any]) -> tuple[Sequence[Any], tuple[object, ...]]:
+    """The operands as arrays, and everything about them that a plan depends on."""
+    looks = []
+    for operand in operands:
+        if type(operand) is not np.ndarray:
+            break
+        looks.append((operand.shape, operand.strides, operand.dtype, operand.flags.aligned, False))
+    else:
+        return operands, tuple(looks)
+    arrays = [as_array(operand) for operand in operands]
+    tensors = [(n, x.row_ranks, x.name) for n, x in enumerate(operands) if isinstance(x, Tensor)]
+    return arrays, (*map(stored, arrays), *tensors)
+
+
+def _plan(spec: str, operands: Sequence[Any], arrays: Sequence[Any], options: Options) -> Plan:
+    if not operands:
+        raise TensorlabError("einsum needs operands. To look at a spec alone, use tl.explain.")
+    given = [x if isinstance(x, Tensor) else a for x, a in zip(operands, arrays, strict=True)]
+    return Plan(understand(spec, given, options), options.backend)
+
+
+def _dtype_for_out(arrays: Sequence[Any], out: Any, dtype: Any, casting: Any) -> np.dtype:
+    """As in NumPy, `out` takes part in promotion, and must be able to hold the result."""
+    target = as_array(out)
+    if not isinstance(target, GpuArray) and not isinstance(out, np.ndarray | Tensor):
+        raise TensorlabError(f"out must be an array, not {type(out).__name__}.")
+    common = promote([*(array.dtype for array in arrays), target.dtype], dtype, "unsafe")
+    if not np.can_cast(common, target.dtype, casting if casting in CASTINGS else "unsafe"):
+        raise TensorlabError(
+            f"out is {target.dtype}, which cannot hold the {common} result under "
+            f"casting={casting!r}. Pass casting='unsafe' if the loss is intended."
+        )
+    return common

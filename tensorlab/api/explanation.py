@@ -1,0 +1,158 @@
+"""`tl.explain`, and the Explanation that it returns."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from tensorlab.api.plan import Plan
+from tensorlab.backends import registry
+from tensorlab.backends.arrays import GpuArray
+from tensorlab.backends.runner import automatic
+from tensorlab.core.errors import Note, TensorlabError
+from tensorlab.core.points import cell_at, points_of
+from tensorlab.explain.backward import backward
+from tensorlab.explain.notes import all_notes
+from tensorlab.explain.operation import Operation, Options, understand
+from tensorlab.notation.sublists import from_sublists
+
+MAX_SOURCES = 1_000_000
+
+
+def explain(spec: Any, *operands: Any, **options: Any) -> Explanation:
+    """Explain a spec. An operand is an array, a Tensor, or a tuple, which is a shape.
+
+    With no operands, small ones are made up. The options are those of `tl.einsum`.
+    """
+    if not isinstance(spec, str):
+        spec, operands = from_sublists((spec, *operands))  # type: ignore[assignment]
+    return Explanation(understand(spec, operands, Options.of(options)))
+
+
+class Explanation:
+    """An operation to look at, differentiate and run. Nothing is computed until it is asked for."""
+
+    def __init__(self, operation: Operation) -> None:
+        self.operation = operation
+
+    @property
+    def spec(self) -> str | None:
+        """The spec, cleaned. None for a gradient that no spelling can say: see `formula`."""
+        return self.operation.binding.spec.text if self.operation.binding else None
+
+    @property
+    def formula(self) -> str:
+        """The operation as `C[i,k] = A[i,j] * B[j,k]`, with one line for each of its nests."""
+        return str(self.operation.program)
+
+    @property
+    def operands(self) -> tuple[Any, ...]:
+        """With `spec` and `options`, the arguments of the equal `tl.einsum` call."""
+        return tuple(x.owner if isinstance(x, GpuArray) else x for x in self.operation.operands)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.operation.options.changed()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.operation.program.result.shape
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """Of the result that `run` gives, in elements."""
+        return self.operation.job.layouts[self.operation.program.result.name].strides
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.operation.program.result.dtype
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return dict((self.operation.binding or self.operation.nest).sizes)
+
+    @property
+    def flops(self) -> int:
+        """Multiplications and additions, in the contraction order that runs."""
+        return self.operation.job.program.flops
+
+    @property
+    def notes(self) -> list[Note]:
+        return all_notes(self.operation)
+
+    def sources(self, cell: Sequence[int] | int = ()) -> list[tuple[tuple[int, ...], ...]]:
+        """The terms of one result cell. Each is the cell that it reads from every operand."""
+        program, index = self.operation.program, self._checked_cell(cell)
+        nests = (nest for nest in program.nests if nest.result.buffer == program.result)
+        terms = (
+            tuple(cell_at(read, point) for read in nest.reads)
+            for nest in nests
+            for point in points_of(nest, index)
+        )
+        too_many = program.terms // max(program.result.size, 1) > MAX_SOURCES
+        if too_many or len(found := list(islice(terms, MAX_SOURCES + 1))) > MAX_SOURCES:
+            raise TensorlabError(
+                f"That cell has more than {MAX_SOURCES:,} terms, too many to list."
+            )
+        return found
+
+    def code(self, backend: str = "python", rung: str | None = None) -> str:
+        """The source that `run(backend)` executes. `rung` picks a step of the CUDA ladder."""
+        job = replace(self.operation.job, rung=rung)
+        return registry.backend(self.backend(backend)).source(job)
+
+    def run(self, backend: str | None = None, rung: str | None = None) -> Any:
+        """A fresh result, from the backend in the options unless another is named."""
+        name = self.backend(backend)
+        plan = Plan(self.operation.with_options(backend=name), name, rung)
+        return plan(self.operation.arrays())
+
+    def backend(self, name: str | None = None) -> str:
+        """The backend that `run(name)` uses, which is how to find out what "auto" means."""
+        name = name or self.operation.options.backend
+        return automatic(self.operation.job) if name == "auto" else name
+
+    def grad(self, operand: int | str = 0, cotangent: Any = None) -> Explanation:
+        """The gradient for one operand, by position or name. The default cotangent is all ones."""
+        return Explanation(backward(self.operation, operand, cotangent))
+
+    def to_html(self) -> str:
+        """One page with the whole workbench, which needs no kernel and no network."""
+        from tensorlab.render.page import page
+
+        return page(self.operation)
+
+    def figure(self, kind: str = "cells", **options: Any) -> Any:
+        """A matplotlib Figure of the "cells", the "memory", the "gradient" or the "diagram"."""
+        from tensorlab.render.figures import figure
+
+        return figure(self.operation, kind, **options)
+
+    def _repr_html_(self) -> str:
+        from tensorlab.render.page import fragment
+
+        return fragment(self.operation)
+
+    def __rich__(self) -> Any:
+        from tensorlab.render.terminal import overview
+
+        return overview(self.operation)
+
+    def __repr__(self) -> str:
+        from tensorlab.render.terminal import plain_text
+
+        return plain_text(self.__rich__())
+
+    def _checked_cell(self, cell: Any) -> tuple[int, ...]:
+        try:
+            pairs = list(zip(map(operator.index, np.atleast_1d(cell)), self.shape, strict=True))
+        except (TypeError, ValueError):
+            pairs = [(0, 0)]
+        if any(not -size <= position < size for position, size in pairs):
+            raise TensorlabError(f"The result has shape {self.shape}, so it has no cell {cell!r}.")
+        return tuple(position % size for position, size in pairs)

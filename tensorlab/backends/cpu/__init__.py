@@ -1,0 +1,1 @@
+"""The cpu backend: choose a schedule, write its source, compile it with Numba."""

@@ -1,0 +1,80 @@
+"""The index analysis behind both compiled backends: nests over flat buffers.
+
+In a flat nest every buffer has one axis, so a label's coefficient in an access is its stride.
+Each result cell has one writer, no loop has size 1, and loops that act as one are merged.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import permutations
+
+from tensorlab.backends.job import Job
+from tensorlab.core.expr import Access, Buffer
+from tensorlab.core.gather import gather
+from tensorlab.core.index import Index
+from tensorlab.core.nest import Loop, Nest, fresh
+
+
+def flat_nests(job: Job) -> list[Nest]:
+    """The job's nests that have any terms, each with its loops from long strides to short."""
+
+    def flat(access: Access) -> Access:
+        buffer, layout = access.buffer, job.layouts[access.buffer.name]
+        address = layout.address(access.axes)
+        return Access(Buffer(buffer.name, (layout.span,), buffer.dtype), (address,))
+
+    nests = (gather(nest) for nest in job.program.nests if nest.terms)
+    return [_by_stride(_merge(_drop_ones(nest.map_accesses(flat)))) for nest in nests]
+
+
+def zeroed(job: Job) -> set[str]:
+    """The buffers that must start as zeros, because their first nest leaves some cells alone."""
+    first = {nest.result.buffer.name: nest for nest in reversed(job.program.nests)}
+    return {name for name, nest in first.items() if not gather(nest).covers_result}
+
+
+def stride(access: Access, loop: Loop) -> int:
+    """How many cells the access moves, either way, when the loop takes one step."""
+    return abs(access.axes[0].coefficient(loop.label))
+
+
+def fastest_first(access: Access, loops: Iterable[Loop]) -> list[Loop]:
+    """The loops by their stride in the access. Those that do not move it come last."""
+    return sorted(loops, key=lambda loop: (stride(access, loop) == 0, stride(access, loop)))
+
+
+def largest_read(nest: Nest) -> Access:
+    """The read that touches the most cells; the result, if the nest reads nothing."""
+    return max(nest.reads, key=lambda read: footprint(nest, read), default=nest.result)
+
+
+def footprint(nest: Nest, access: Access) -> int:
+    """About how many different cells the access touches."""
+    cells = 1
+    for label in access.labels:
+        cells *= nest.sizes[label]
+    return min(cells, access.buffer.size)
+
+
+def _drop_ones(nest: Nest) -> Nest:
+    ones = {label: Index() for label, size in nest.loops if size == 1}
+    loops = tuple(loop for loop in nest.loops if loop.size > 1)
+    return replace(nest.substitute(ones), loops=loops)
+
+
+def _merge(nest: Nest) -> Nest:
+    """Join two loops wherever every index has `outer` stepping exactly over all of `inner`."""
+    indices = [dict(index.terms) for index in nest.indices]
+    for outer, inner in permutations(nest.loops, 2):
+        if all(n.get(outer.label, 0) == n.get(inner.label, 0) * inner.size for n in indices):
+            both = Loop(fresh(outer.label + inner.label, nest.sizes), outer.size * inner.size)
+            values = {outer.label: Index(), inner.label: Index.of(both.label)}
+            loops = tuple(both if loop == inner else loop for loop in nest.loops if loop != outer)
+            return _merge(replace(nest.substitute(values), loops=loops))
+    return nest
+
+
+def _by_stride(nest: Nest) -> Nest:
+    kept = fastest_first(nest.result, nest.kept)
+    summed = fastest_first(largest_read(nest), nest.summed)
+    return replace(nest, loops=(*reversed(kept), *reversed(summed)))

@@ -1,0 +1,106 @@
+"""The python backend: the loops as a person would write them, run by the interpreter."""
+
+import itertools
+import platform
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tensorlab.backends.job import Job
+from tensorlab.backends.source import (
+    MAX_NESTED_LOOPS,
+    Lines,
+    PendingGuards,
+    define,
+    guard_text,
+    literal,
+    reduce_into,
+    start_value,
+    store,
+    type_name,
+    with_safe_names,
+)
+from tensorlab.core.dtypes import widest
+from tensorlab.core.expr import Access, Const, Expr, expr_text
+from tensorlab.core.gather import gather
+from tensorlab.core.nest import Loop, Nest, Program
+
+RESERVED = ("einsum", "itertools", "object")
+
+
+def status() -> tuple[bool, str]:
+    return True, f"Python {platform.python_version()}"
+
+
+def build(job: Job) -> Callable[..., Any]:
+    job.require_host("python")
+    loops = define(source(job), "einsum", itertools=itertools)
+    dtypes = [buffer.dtype for buffer in job.program.inputs]
+
+    def run(*arrays: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):  # integers wrap and floats overflow, as in compiled code
+            return loops(*map(np.asarray, arrays, dtypes))
+
+    return run
+
+
+def source(job: Job) -> str:
+    # A max cannot be taken into cells that start at zero, so it visits one cell at a time.
+    nests = (nest if nest.reduce == "sum" else gather(nest) for nest in job.program.nests)
+    program = with_safe_names(Program(job.program.inputs, tuple(nests)), RESERVED)
+    result, code = program.result, Lines()
+    code.open(f"def einsum({', '.join(buffer.name for buffer in program.inputs)})")
+    for buffer in program.inputs:
+        if (wide := widest(buffer.dtype)) != buffer.dtype:
+            code.add(f"{buffer.name} = {buffer.name}.astype({type_name(wide)})  # for accuracy")
+    made = set()
+    for nest in program.nests:
+        buffer = nest.result.buffer
+        if len(program.nests) > 1:
+            code.add(*[""] * (len(code.lines) > 1), f"# {nest}")
+        if buffer not in made:
+            order = ', order="F"' if buffer == result and job.order == "F" else ""
+            dtype = "" if (wide := widest(buffer.dtype)) == np.float64 else f", {type_name(wide)}"
+            code.add(f"{buffer.name} = np.zeros({buffer.shape}{dtype}{order})")
+            made.add(buffer)
+        with code.scope():
+            _write_nest(code, nest)
+    narrow = f".astype({type_name(result.dtype)})" if widest(result.dtype) != result.dtype else ""
+    code.add(f"return {result.name}{narrow}")
+    return str(code)
+
+
+def _write_nest(code: Lines, nest: Nest) -> None:
+    cell, term = _leaf(nest.result), expr_text(nest.body, _leaf)
+    guards = PendingGuards(nest)
+    cell_by_cell = nest.one_to_one and nest.loops == nest.kept + nest.summed
+    if nest.reduce == "sum" and not cell_by_cell:
+        _open_loops(code, nest, nest.loops, guards)
+        store(code, replace(nest, accumulate=True), cell, term)
+        return
+    _open_loops(code, nest, nest.kept, guards)
+    if nest.summed:
+        code.add(f"total = {literal(start_value(nest))}")
+        with code.scope():
+            _open_loops(code, nest, nest.summed, guards)
+            reduce_into(code, nest, "total", term)
+    store(code, nest, cell, "total" if nest.summed else term)
+
+
+def _open_loops(code: Lines, nest: Nest, loops: Sequence[Loop], guards: PendingGuards) -> None:
+    if len(nest.loops) > MAX_NESTED_LOOPS and len(loops) > 1:
+        ranges = ", ".join(f"range({size})" for _, size in loops)
+        code.open(f"for {', '.join(label for label, _ in loops)} in itertools.product({ranges})")
+    else:
+        for loop in loops:
+            code.open(f"for {loop.label} in range({loop.size})")
+            code.open_if(guard_text(guard, nest) for guard in guards.after([loop]))
+    code.open_if(guard_text(guard, nest) for guard in guards.after(loops))
+
+
+def _leaf(leaf: Expr) -> str:
+    if isinstance(leaf, Access):
+        return f"{leaf.buffer.name}[{', '.join(map(str, leaf.axes)) or '()'}]"
+    return literal(leaf.value) if isinstance(leaf, Const) else str(leaf)

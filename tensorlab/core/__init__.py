@@ -1,0 +1,1 @@
+"""The nest, and everything that can be worked out from one without running it."""

@@ -1,0 +1,108 @@
+"""Contraction order: split a nest of many factors into cheaper pairwise steps."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from tensorlab.core.errors import TensorlabError
+from tensorlab.core.expr import Access, Buffer, Expr, factors, labels_of, op
+from tensorlab.core.index import Index
+from tensorlab.core.nest import Nest, Program, fresh
+
+# What makes a split valid: a*b + a*c = a*(b + c), and max(a + b, a + c) = a + max(b, c).
+DISTRIBUTES_OVER = {"sum": "multiply", "max": "add", "min": "add"}
+WORTH_PRESUMMING = 10_000  # terms; below this, the loops of two operands stay in one piece
+
+Path = Sequence[Sequence[int]]
+
+
+def order(program: Program, optimize: Any = True) -> Program:
+    """`optimize` is a bool, the name of an opt_einsum strategy, or an explicit path."""
+    if optimize is False or optimize is None:
+        return program
+    taken = {buffer.name for buffer in program.buffers}
+    nests = (step for nest in program.nests for step in _split(nest, optimize, taken))
+    return Program(program.inputs, tuple(nests))
+
+
+def _split(nest: Nest, optimize: Any, taken: set[str]) -> list[Nest]:
+    parts = list(factors(nest.body, DISTRIBUTES_OVER[nest.reduce]))
+    # A narrow integer that wraps in the middle of a max would change who wins.
+    wraps = nest.reduce != "sum" and nest.dtype.kind in "iu" and nest.dtype != "int64"
+    if len(parts) < 2 or nest.whole or nest.guards or nest.terms == 0 or wraps:
+        return [nest]
+    if not isinstance(optimize, bool | str):
+        return _follow(nest, parts, _checked_path(optimize, len(parts)), taken)
+    if len(parts) == 2 and nest.terms < WORTH_PRESUMMING:
+        return [nest]
+    names = set(taken)
+    steps = _follow(nest, parts, _find_path(nest, parts, optimize), names)
+    if sum(step.flops for step in steps) >= nest.flops:
+        return [nest]
+    taken.update(names)
+    return steps
+
+
+def _find_path(nest: Nest, parts: list[Expr], strategy: bool | str) -> Path:
+    if len(parts) == 2:
+        return [(0, 1)]
+    from opt_einsum import paths
+
+    try:
+        search = paths.get_path_fn("auto" if strategy is True else strategy)
+    except KeyError:
+        message = f"optimize={strategy!r} is no strategy. Try True, False, 'greedy' or 'optimal'."
+        raise TensorlabError(message) from None
+    inputs = [frozenset(labels_of(part)) for part in parts]
+    return search(inputs, frozenset(nest.result.labels) & frozenset().union(*inputs), nest.sizes)
+
+
+def _checked_path(path: Any, operands: int) -> Path:
+    problem = TensorlabError(f"optimize={path!r} is not a path for {operands} operands.")
+    try:
+        steps = [tuple(step) for step in path if step != "einsum_path"]
+    except TypeError:
+        raise problem from None
+    for step in steps:
+        if not step or len(set(step) & set(range(operands))) != len(step):
+            raise problem
+        operands -= len(step) - 1
+    if operands != 1:
+        raise problem
+    return steps
+
+
+def _follow(nest: Nest, parts: list[Expr], path: Path, taken: set[str]) -> list[Nest]:
+    """One nest per step of the path, and one for each factor that can be reduced on its own."""
+    combine, parts = DISTRIBUTES_OVER[nest.reduce], list(parts)
+    users = Counter(label for part in (*parts, nest.result) for label in labels_of(part))
+    unused = [label for label in nest.sizes if label not in users]
+    position = {label: place for place, label in enumerate(nest.sizes)}
+    steps: list[Nest] = []
+
+    def loops(labels: Any) -> Any:
+        return tuple(nest.loops[place] for place in sorted({position[label] for label in labels}))
+
+    def contract(group: list[Expr]) -> Access:
+        body = op(combine, *group)
+        users.subtract(label for part in group for label in labels_of(part))
+        kept = loops(label for label in labels_of(body) if users[label])
+        summed = loops(label for label in labels_of(body) if not users[label])
+        users.update(loop.label for loop in kept)
+        name = fresh(f"T{len(steps) + 1}", taken)
+        taken.add(name)
+        buffer = Buffer(name, tuple(loop.size for loop in kept), nest.dtype)
+        cell = Access(buffer, tuple(Index.of(loop.label) for loop in kept))
+        steps.append(Nest(kept + summed, cell, body, nest.reduce))
+        return cell
+
+    for place, part in enumerate(parts):
+        if any(users[label] == 1 and nest.sizes[label] > 1 for label in labels_of(part)):
+            parts[place] = contract([part])
+    for step in path[:-1]:
+        group = [parts.pop(place) for place in sorted(step, reverse=True)][::-1]
+        parts.append(contract(group) if len(group) > 1 else group[0])
+    body = op(combine, *parts)
+    last = loops((*labels_of(body), *nest.result.labels, *unused))
+    return [*steps, replace(nest, loops=last, body=body)]

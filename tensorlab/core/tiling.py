@@ -1,0 +1,55 @@
+"""Two ways to cut a nest's loops that change no result, used to share work among threads."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tensorlab.core.expr import Access, Buffer
+from tensorlab.core.index import Index
+from tensorlab.core.nest import Guard, Loop, Nest, fresh, volume
+
+
+def ceil_div(size: int, piece: int) -> int:
+    return -(-size // piece)
+
+
+def cut(nest: Nest, loop: Loop, piece: int) -> tuple[Nest, Loop, Loop]:
+    """Replace a loop by an outer one over pieces and an inner one within a piece."""
+    outer = Loop(fresh(f"{loop.label}_outer", nest.sizes), ceil_div(loop.size, piece))
+    inner = Loop(fresh(f"{loop.label}_inner", nest.sizes), piece)
+    value = Index(((outer.label, piece), (inner.label, 1)))
+    nest = nest.substitute({loop.label: value})
+    loops = (new for old in nest.loops for new in ((outer, inner) if old == loop else (old,)))
+    ragged = (Guard(value, loop.size),) if loop.size % piece else ()
+    return replace(nest, loops=tuple(loops), guards=nest.guards + ragged), outer, inner
+
+
+def split_sum(nest: Nest, parts: int, name: str, dtype: np.dtype, round_to: int = 1) -> list[Nest]:
+    """Reduce about `parts` pieces of each cell separately into a flat buffer, then reduce those.
+
+    The outermost summed loops choose the piece. One that must be cut for it is cut at a multiple
+    of `round_to`.
+    """
+    choosing: list[Loop] = []
+    for loop in nest.summed:
+        wanted = ceil_div(parts, volume(choosing))
+        piece = ceil_div(loop.size, wanted)
+        piece = ceil_div(piece, round_to) * round_to if loop == nest.summed[-1] else piece
+        if piece >= loop.size:
+            break
+        if piece > 1:
+            even = (n for n in range(piece, piece // 2, -1) if loop.size % n == n % round_to == 0)
+            nest, loop, _ = cut(nest, loop, next(even, piece))
+        choosing.append(loop)
+        if piece > 1:
+            break
+    if not choosing:
+        return [nest]
+    loops = (*choosing, *nest.kept)
+    buffer = Buffer(name, (volume(loops),), dtype)
+    partial = Access(buffer, (Index.counting((loop.label for loop in loops), nest.sizes),))
+    on_cells = (g for g in nest.guards if set(g.position.labels) <= set(nest.result.labels))
+    return [
+        replace(nest, result=partial, accumulate=False, finish=None),
+        replace(nest, loops=(*nest.kept, *choosing), body=partial, guards=tuple(on_cells)),
+    ]

@@ -1,0 +1,1 @@
+"""Facts about an operation, as plain data."""

@@ -1,0 +1,77 @@
+"""The gradient of an Operation, as another Operation."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tensorlab.backends.arrays import GpuArray, as_array
+from tensorlab.core.dtypes import POSITION, promote
+from tensorlab.core.errors import TensorlabError, listing
+from tensorlab.core.expr import Access, leaves
+from tensorlab.core.gradient import gradient
+from tensorlab.core.spec import Shape
+from tensorlab.explain.examples import Example
+from tensorlab.explain.operation import Operand, Operation, Options, understand
+from tensorlab.notation.spell import spell_somehow
+
+
+def backward(forward: Operation, operand: int | str, cotangent: Any = None) -> Operation:
+    """The gradient for the operand with this position or name. The default cotangent is ones."""
+    position = _position(forward, operand)
+    seed = _cotangent(forward, cotangent)
+    dtype = promote([forward.program.inputs[0].dtype, seed.dtype])
+    real = forward.operands[position].dtype.kind != "c"
+    program = gradient(forward.program, forward.program.inputs[position], dtype, real)
+
+    values = dict(zip((b.name for b in forward.program.inputs), forward.operands, strict=True))
+    values[program.inputs[0].name] = seed
+    operands = tuple(values[buffer.name] for buffer in program.inputs)
+    options: dict[str, Any] = {"backend": forward.options.backend}
+    if isinstance(forward.options.optimize, bool | str):  # a path is for the forward operands
+        options["optimize"] = forward.options.optimize
+    shapes = (*(Shape(x.shape) for x in operands), forward.shapes[position])
+    unspelled = Operation(program, operands, Options(**options), None, shapes, forward.tensors)
+
+    first = forward.binding.spec.spelling if forward.binding else "letters"
+    spelled = spell_somehow(program.nests[0], first) if len(program.nests) == 1 else None
+    if spelled is None:
+        return unspelled
+    given, names = [], []
+    for factor in spelled.operands:
+        name = next(leaf for leaf in leaves(factor) if isinstance(leaf, Access)).buffer.name
+        value = values[name]
+        if not isinstance(factor, Access) and value.dtype.kind == "c":
+            if isinstance(value, GpuArray):
+                return unspelled
+            value = value if isinstance(value, Example) else np.asarray(np.conj(value))
+            name = f"conj_{name}"
+        given.append(value)
+        names.append(name)
+    if promote([x.dtype for x in given]) != dtype:
+        options |= {"dtype": dtype, "casting": forward.options.casting}
+    options |= spelled.options
+    named = understand(spelled.spec, given, Options(**options), [*names, program.result.name])
+    return replace(named, shapes=(*named.shapes[:-1], shapes[-1]), tensors=forward.tensors)
+
+
+def _position(forward: Operation, operand: int | str) -> int:
+    names = [buffer.name for buffer in forward.program.inputs]
+    if isinstance(operand, str) and operand in names:
+        return names.index(operand)
+    if isinstance(operand, int | np.integer) and -len(names) <= operand < len(names):
+        return int(operand) % len(names)
+    choices = listing((f"{position} ({name})" for position, name in enumerate(names)), "or")
+    raise TensorlabError(f"There is no operand {operand!r}. Choose {choices}.")
+
+
+def _cotangent(forward: Operation, cotangent: Any) -> Operand:
+    result = forward.program.result
+    if cotangent is None:
+        return Example(result.shape, POSITION if result.dtype == bool else result.dtype, ones=True)
+    array = as_array(cotangent)
+    if array.shape != result.shape:
+        raise TensorlabError(
+            f"The cotangent must have the result's shape, {result.shape}, not {array.shape}."
+        )
+    return array

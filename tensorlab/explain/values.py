@@ -1,0 +1,94 @@
+"""Values to show. Only the cells that are asked for are computed, and never by a compiler."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from tensorlab.backends import python
+from tensorlab.backends.arrays import GpuArray, stored
+from tensorlab.backends.job import Job
+from tensorlab.core.expr import Access
+from tensorlab.core.index import Index
+from tensorlab.core.layout import sliced
+from tensorlab.core.nest import Guard, Loop, Nest, Program, fits
+from tensorlab.core.order import order
+from tensorlab.explain.examples import Example
+from tensorlab.explain.operation import Operand, Operation
+
+MAX_TERMS = 40_000  # about 20 ms in the interpreter
+MAX_CELLS = 1_000_000  # to make up or copy for one picture
+
+Box = tuple[range, ...]  # the cells to look at, along each axis
+
+
+def operand_window(operand: Operand, box: Box) -> np.ndarray | None:
+    """The operand's values in the box; None if they are on a GPU."""
+    if isinstance(operand, GpuArray):
+        return None
+    if isinstance(operand, Example):
+        return operand.window(box)
+    return sliced(operand, (slice(cells.start, cells.stop) for cells in box))
+
+
+def result_window(operation: Operation, box: Box) -> np.ndarray | None:
+    """The result's values in the box; None if computing them would keep a person waiting."""
+    program = operation.program
+    boxes = [tuple(map(range, buffer.shape)) for buffer in (*program.inputs, program.result)]
+    if len(program.nests) == 1 and program.terms and all(box):
+        program, boxes = _crop(program, box)
+    if program.result.size > MAX_CELLS or any(math.prod(map(len, b)) > MAX_CELLS for b in boxes):
+        return None
+    program = order(program)
+    if program.terms > MAX_TERMS:
+        return None
+    arrays = [operand_window(x, cells) for x, cells in zip(operation.operands, boxes, strict=False)]
+    on_host = [array for array in arrays if array is not None]
+    if len(on_host) < len(arrays):
+        return None
+    values = python.build(Job(program, tuple(map(stored, on_host))))(*on_host)
+    inside = zip(box, boxes[-1], strict=True)
+    return sliced(values, (slice(a.start - b.start, a.stop - b.start) for a, b in inside))
+
+
+def _crop(program: Program, box: Box) -> tuple[Program, list[Box]]:
+    """A smaller program that makes the box, and the box of each input and of the result."""
+    nest = _within(program.nests[0], box)
+    boxes = {nest.result.buffer: box}
+    for buffer in program.inputs:
+        reads = [read for read in nest.reads if read.buffer == buffer]
+        bounds = [
+            [read.axes[n].bounds(nest.sizes) for read in reads] for n in range(len(buffer.shape))
+        ]
+        boxes[buffer] = tuple(
+            range(max(0, min(low for low, _ in ends)), min(size, max(high for _, high in ends) + 1))
+            if ends and nest.terms
+            else range(0)
+            for ends, size in zip(bounds, buffer.shape, strict=True)
+        )
+    smaller = {old: replace(old, shape=tuple(map(len, cells))) for old, cells in boxes.items()}
+
+    def moved(access: Access) -> Access:
+        axes = zip(access.axes, boxes[access.buffer], strict=True)
+        return Access(smaller[access.buffer], tuple(axis - cells.start for axis, cells in axes))
+
+    nest = nest.map_accesses(moved)
+    edges = (g for a in (*nest.reads, nest.result) for g in map(Guard, a.axes, a.buffer.shape))
+    guards = (g for g in dict.fromkeys((*nest.guards, *edges)) if not fits(*g, nest.sizes))
+    cropped = Program(
+        tuple(map(smaller.__getitem__, program.inputs)), (replace(nest, guards=tuple(guards)),)
+    )
+    return cropped, [*map(boxes.__getitem__, program.inputs), box]
+
+
+def _within(nest: Nest, box: Box) -> Nest:
+    """The nest with each loop cut down to the values that can land in the box."""
+    for axis, cells in enumerate(box):
+        for label, step in nest.result.axes[axis].terms:
+            low, high = (nest.result.axes[axis] - Index.of(label, step)).bounds(nest.sizes)
+            first = max(0, -((high - cells.start) // step))
+            size = max(0, min(nest.sizes[label], (cells[-1] - low) // step + 1) - first)
+            shift = {label: Index.of(label) + first}
+            loops = tuple(Loop(label, size) if loop.label == label else loop for loop in nest.loops)
+            nest = replace(nest.substitute(shift), loops=loops)
+    return nest

@@ -1,0 +1,1 @@
+"""Text to Spec, and a Nest back to text."""

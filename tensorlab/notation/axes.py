@@ -1,0 +1,80 @@
+"""One axis of a spec: a label, dots, a group or index arithmetic."""
+
+from tensorlab.core.index import Index
+from tensorlab.core.spec import Axis, Kind
+from tensorlab.notation.text import Tokens
+
+AXIS_STARTS = ("label", "number", "(", "...")
+
+
+def read_axis(tokens: Tokens) -> Axis:
+    first = tokens.next
+    if tokens.take("..."):
+        return Axis("dots", Index.of("..."), first.span)
+    if tokens.take("("):
+        return _read_group(tokens)
+    index = read_term(tokens)
+    while tokens.take("+"):
+        index += read_term(tokens)
+    kind: Kind = "label" if index.plain else "window" if index.terms else "fixed"
+    return Axis(kind, index, tokens.since(first))
+
+
+def read_term(tokens: Tokens) -> Index:
+    """A label, a number, or a number times a label."""
+    first = tokens.next
+    if first.kind == "label":
+        tokens.take("label")
+        if not tokens.take("*"):
+            return Index.of(first.text)
+        label, coefficient = first.text, read_number(tokens)
+    else:
+        if first.kind != "number":
+            tokens.expect("label", "a label")
+        coefficient = read_number(tokens)
+        if not tokens.take("*"):
+            return Index(offset=coefficient)
+        label = tokens.expect("label", "a label").text
+    if coefficient == 0:
+        raise tokens.error("A coefficient is a positive whole number.", tokens.since(first))
+    return Index.of(label, coefficient)
+
+
+def read_number(tokens: Tokens) -> int:
+    """A whole number, even where each character is a token of its own."""
+    token = tokens.expect("number", "a whole number")
+    digits = token.text
+    while tokens.next.kind == "number" and tokens.next.span[0] == token.span[1]:
+        token = tokens.expect("number", "a digit")
+        digits += token.text
+        if len(digits) > 18:
+            raise tokens.error("This number is too large.", token.span)
+    return int(digits)
+
+
+def check_dots(tokens: Tokens, axes: list[Axis]) -> tuple[Axis, ...]:
+    dots = [axis for axis in axes if axis.kind == "dots"]
+    if len(dots) > 1:
+        message = "Dots can appear only once here: nothing would say where the first ones end."
+        raise tokens.error(message, dots[1].span)
+    return tuple(axes)
+
+
+def _read_group(tokens: Tokens) -> Axis:
+    opening = tokens.tokens[tokens.position - 1]
+    inside = []
+    while tokens.next.kind in ("label", "number"):
+        inside.append(read_axis(tokens))
+    tokens.expect(")", "a label or ')'")
+    span = tokens.since(opening)
+    if len(inside) == 1 and inside[0].kind != "fixed":
+        return Axis(inside[0].kind, inside[0].index, span)
+    labels: list[str] = []
+    for axis in inside:
+        if axis.index == Index(offset=1):
+            continue
+        if axis.index.plain is None or axis.index.plain in labels:
+            message = "A group such as (h d) holds different labels and nothing else."
+            raise tokens.error(message, axis.span)
+        labels.append(axis.index.plain)
+    return Axis("group", Index.sum(map(Index.of, labels)), span)

@@ -1,0 +1,50 @@
+"""The formula spelling: `C[i,k] = A[i,j] * B[j,k]`."""
+
+from tensorlab.core.errors import TensorlabError
+from tensorlab.core.spec import Pattern, Spec
+from tensorlab.notation.axes import check_dots, read_axis
+from tensorlab.notation.text import Tokens
+
+ONE_PRODUCT = (
+    "The right side of a formula is one product of tensors, as in C[i,k] = A[i,j] * B[j,k]. "
+    "Apply any other operation to the operands or to the result."
+)
+
+
+def parse_formula(text: str) -> Spec:
+    _refuse_other_operators(text)
+    tokens = Tokens(text, words=True)
+    result = _read_tensor(tokens)
+    if not tokens.take("=", ":="):
+        raise tokens.error("A formula names its result first, as in C[i,k] = A[i,j] * B[j,k].")
+    operands: list[Pattern] = []
+    while not operands or tokens.take("*"):
+        if tokens.next.kind in ("number", "("):
+            raise tokens.error(ONE_PRODUCT)
+        operands.append(_read_tensor(tokens))
+    if not tokens.take("end"):
+        raise tokens.error(ONE_PRODUCT)
+    return Spec(text, "formula", tuple(operands), result)
+
+
+def _refuse_other_operators(text: str) -> None:
+    depth = 0
+    for position, char in enumerate(text):
+        depth += (char == "[") - (char == "]")
+        if depth == 0 and char in "-/^@":
+            raise TensorlabError(ONE_PRODUCT, text, [(position, position + 1)])
+        if depth and char == "-":
+            message = "An index can add and multiply by positive whole numbers, but not subtract."
+            raise TensorlabError(message, text, [(position, position + 1)])
+
+
+def _read_tensor(tokens: Tokens) -> Pattern:
+    """`A[i, j]`, or a scalar: `s` or `s[]`."""
+    name = tokens.expect("label", "the name of a tensor")
+    axes = []
+    if tokens.take("["):
+        while not tokens.take("]"):
+            axes.append(read_axis(tokens))
+            if tokens.next.kind != "]":
+                tokens.expect(",", "',' or ']'")
+    return Pattern(name.text, (check_dots(tokens, axes),), tokens.since(name))

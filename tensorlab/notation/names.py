@@ -1,0 +1,39 @@
+"""Names for the tensors of a spec that gives none."""
+
+import string
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain, repeat
+
+from tensorlab.core.errors import Span
+from tensorlab.core.nest import fresh
+from tensorlab.core.spec import Axis, Pattern, Spec, Spelling
+
+Rows = tuple[tuple[Axis, ...], ...]
+
+
+def named_spec(
+    text: str, spelling: Spelling, patterns: Sequence[tuple[Rows, Span]], implicit: bool = False
+) -> Spec:
+    """A Spec whose operands are A, B, ... and whose result has the next letter."""
+    axes = (axis for rows, _ in patterns for row in rows for axis in row)
+    labels = {label for axis in axes for label in axis.index.labels}
+    names = [letter for letter in string.ascii_uppercase if letter not in labels]
+    if len(names) < len(patterns):
+        names = [f"A{number}" for number in range(len(patterns) - 1)] + ["C"]
+    *operands, result = (Pattern(name, *part) for name, part in zip(names, patterns, strict=False))
+    return Spec(text, spelling, tuple(operands), result, implicit)
+
+
+def rename(spec: Spec, names: Sequence[str | None]) -> Spec:
+    """The spec with these names for its operands and then its result. A formula keeps its own."""
+    if spec.spelling == "formula" or not any(names):
+        return spec
+    taken: set[str] = set()
+    patterns = []
+    for pattern, name in zip(
+        (*spec.operands, spec.result), chain(names, repeat(None)), strict=False
+    ):
+        patterns.append(replace(pattern, name=fresh(name or pattern.name, taken)))
+        taken.add(patterns[-1].name)
+    return replace(spec, operands=tuple(patterns[:-1]), result=patterns[-1])

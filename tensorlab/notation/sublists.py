@@ -1,0 +1,36 @@
+"""NumPy's sublist form: `einsum(a, [0, 1], b, [1, 2], [0, 2])`."""
+
+import operator
+import string
+from collections.abc import Sequence
+from typing import Any
+
+from tensorlab.core.errors import TensorlabError
+
+_LETTERS = string.ascii_uppercase + string.ascii_lowercase  # NumPy's, in order of character code
+_FIRST_IDEOGRAPH, _IDEOGRAPHS = 0x4E00, 20_000
+
+
+def from_sublists(arguments: Sequence[Any]) -> tuple[str, Sequence[Any]]:
+    """The same call as a spec in letters and its operands."""
+    pairs = len(arguments) // 2
+    try:
+        terms = ["".join(map(_letter, labels)) for labels in arguments[1::2]]
+        result = ["".join(map(_letter, labels)) for labels in arguments[2 * pairs :]]
+    except TypeError:
+        pairs = 0
+    if pairs == 0:
+        raise TensorlabError(
+            "Pass the spec first, as in einsum('ij,jk->ik', a, b), "
+            "or a list of integers after each operand, as in einsum(a, [0, 1], b, [1, 2])."
+        )
+    return "->".join([",".join(terms), *result]), arguments[: 2 * pairs : 2]
+
+
+def _letter(label: Any) -> str:
+    if label is Ellipsis:
+        return "..."
+    number = operator.index(label)
+    if not 0 <= number < _IDEOGRAPHS:
+        raise TensorlabError(f"A label in a sublist is from 0 to {_IDEOGRAPHS - 1}, not {number}.")
+    return _LETTERS[number] if number < len(_LETTERS) else chr(_FIRST_IDEOGRAPH + number)

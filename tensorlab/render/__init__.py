@@ -1,0 +1,1 @@
+"""Those facts as terminal text, HTML and figures."""

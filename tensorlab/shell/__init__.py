@@ -1,0 +1,1 @@
+"""One table of commands behind the REPL, the magics and the command line."""

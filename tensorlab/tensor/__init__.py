@@ -1,0 +1,1 @@
+"""Tensors that know their batch, input and output rows."""

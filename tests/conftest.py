@@ -1,0 +1,24 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[*HealthCheck]
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--gpu", action="store_true", help="fail, and not skip, if there is no GPU")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_kernel_cache(tmp_path_factory):
+    os.environ.setdefault("TENSORLAB_CACHE", str(tmp_path_factory.mktemp("kernels")))
+
+
+@pytest.fixture(scope="session")
+def missing():
+    """Call this when something optional is absent. It skips, except in CI, which installs all."""
+    return pytest.fail if os.environ.get("CI") else pytest.skip
