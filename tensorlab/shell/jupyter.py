@@ -1,0 +1,50 @@
+"""`tensorlab lab`: JupyterLab, on the user's own copy of the notebooks."""
+
+import importlib.util
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import platformdirs
+
+from tensorlab.core.errors import TensorlabError
+from tensorlab.render.assets import folder as shipped
+
+
+def launch(folder: Path | None, extra_args: list[str]) -> int:
+    """Run JupyterLab until it is stopped, and return its exit status."""
+    if importlib.util.find_spec("jupyterlab") is None:
+        raise TensorlabError(
+            "JupyterLab is not installed. In a clone of tensorlab, run `make lab` "
+            'or `pip install ".[lab]"`.'
+        )
+    folder = (folder or platformdirs.user_documents_path() / "tensorlab").expanduser().resolve()
+    try:
+        first = copy_notebooks(folder)[0]
+    except OSError as error:
+        raise TensorlabError(f"Cannot put the notebooks in {folder}: {error.strerror}.") from None
+    print(f"Your notebooks are in {folder}", flush=True)
+    command = [
+        *(sys.executable, "-m", "jupyterlab"),
+        f"--ServerApp.root_dir={folder}",
+        f"--LabApp.default_url=/lab/tree/{first.name}",
+        *extra_args,
+    ]
+    with subprocess.Popen(command) as server:
+        while True:
+            try:
+                return server.wait()
+            except KeyboardInterrupt:
+                continue  # the server heard it too, and asks whether to shut down
+
+
+def copy_notebooks(folder: Path) -> list[Path]:
+    """The user's copies of the notebooks. Those that exist already are left as they are."""
+    folder.mkdir(parents=True, exist_ok=True)
+    copies = []
+    for notebook in sorted(shipped("notebooks").glob("*.ipynb")):
+        copies.append(copy := folder / notebook.name)
+        if not copy.exists():
+            shutil.copyfile(notebook, copy)
+    return copies
