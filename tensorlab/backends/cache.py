@@ -9,14 +9,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-import platformdirs
-
 MAX_KERNELS = 2_000
 Kernel = TypeVar("Kernel")
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("TENSORLAB_CACHE") or platformdirs.user_cache_dir("tensorlab"))
+    if chosen := os.environ.get("TENSORLAB_CACHE"):
+        return Path(chosen)
+    import platformdirs
+
+    return platformdirs.user_cache_path("tensorlab")
 
 
 def cached(key: str, load: Callable[[Path | None], Kernel]) -> Kernel:

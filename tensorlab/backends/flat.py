@@ -7,6 +7,9 @@ Each result cell has one writer, no loop has size 1, and loops that act as one a
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import permutations
+from typing import NamedTuple
+
+import numpy as np
 
 from tensorlab.backends.job import Job
 from tensorlab.core.expr import Access, Buffer
@@ -27,10 +30,20 @@ def flat_nests(job: Job) -> list[Nest]:
     return [_by_stride(_merge(_drop_ones(nest.map_accesses(flat)))) for nest in nests]
 
 
-def zeroed(job: Job) -> set[str]:
-    """The buffers that must start as zeros, because their first nest leaves some cells alone."""
+class Allocation(NamedTuple):
+    name: str
+    size: int
+    dtype: np.dtype
+    zeroed: bool  # because the first nest to write it leaves some cells alone
+
+
+def allocations(job: Job, written: Iterable[Buffer]) -> list[Allocation]:
+    """The flat buffers that a run needs: the result, then the others that its kernels write."""
     first = {nest.result.buffer.name: nest for nest in reversed(job.program.nests)}
-    return {name for name, nest in first.items() if not gather(nest).covers_result}
+    zeroed = {name for name, nest in first.items() if not gather(nest).covers_result}
+    buffers = (job.program.result, *job.program.buffers[len(job.operands) :], *written)
+    by_name = {buffer.name: buffer for buffer in buffers}
+    return [Allocation(name, b.size, b.dtype, name in zeroed) for name, b in by_name.items()]
 
 
 def stride(access: Access, loop: Loop) -> int:

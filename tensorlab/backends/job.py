@@ -34,7 +34,8 @@ class Job:
     program: Program
     operands: tuple[Stored, ...]
     order: str = "C"  # of the result
-    rung: str | None = None  # which CUDA kernels to use; None for the backend's own choice
+    rung: object = None  # which CUDA kernels to use; None for the backend's own choice
+    into: Stored | None = None  # a GPU array to write, instead of a fresh result
 
     def __post_init__(self) -> None:
         for nest in self.program.nests:
@@ -44,7 +45,8 @@ class Job:
     def layouts(self) -> dict[str, Layout]:
         """Every buffer's layout. An operand that must be converted first becomes dense."""
         layouts = {buffer.name: Layout.dense(buffer.shape) for buffer in self.program.buffers}
-        layouts[self.program.result.name] = Layout.dense(self.program.result.shape, self.order)
+        fresh = Layout.dense(self.program.result.shape, self.order)
+        layouts[self.program.result.name] = self.into.layout if self.into else fresh
         for buffer, stored in zip(self.program.inputs, self.operands, strict=True):
             if _usable_in_place(buffer, stored):
                 layouts[buffer.name] = stored.layout

@@ -15,8 +15,9 @@ def ceil_div(size: int, piece: int) -> int:
 
 def cut(nest: Nest, loop: Loop, piece: int) -> tuple[Nest, Loop, Loop]:
     """Replace a loop by an outer one over pieces and an inner one within a piece."""
-    outer = Loop(fresh(f"{loop.label}_outer", nest.sizes), ceil_div(loop.size, piece))
-    inner = Loop(fresh(f"{loop.label}_inner", nest.sizes), piece)
+    taken = {*nest.sizes, *(buffer.name for buffer in nest.buffers)}
+    outer = Loop(fresh(f"{loop.label}_outer", taken), ceil_div(loop.size, piece))
+    inner = Loop(fresh(f"{loop.label}_inner", taken), piece)
     value = Index(((outer.label, piece), (inner.label, 1)))
     nest = nest.substitute({loop.label: value})
     loops = (new for old in nest.loops for new in ((outer, inner) if old == loop else (old,)))

@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorlab.backends.cpu.kernel import write_kernel
 from tensorlab.backends.cpu.schedule import TASK_TERMS, THREADS_PAY_FROM, Schedule, schedules
-from tensorlab.backends.flat import zeroed
+from tensorlab.backends.host import on_host
 from tensorlab.backends.job import Job
 from tensorlab.backends.threads import share, thread_count
 from tensorlab.core.dtypes import working
@@ -37,23 +37,8 @@ def source(job: Job) -> str:
 def build(job: Job) -> Callable[..., Any]:
     job.require_host("cpu")
     wanted, job = job.program.result, _without_float16(job)
-    plans = schedules(job)
-    flatteners = [job.flattener(position) for position in range(len(job.operands))]
-    written = {job.program.result.name: (wanted.size, job.program.result.dtype)}
-    written |= {(b := plan.nest.result.buffer).name: (b.size, b.dtype) for plan in plans}
-    zeros = zeroed(job)
-    written |= {b.name: (b.size, b.dtype) for b in job.program.buffers if b.name in zeros}
-    makers = [(np.zeros if name in zeros else np.empty, *made) for name, made in written.items()]
-    names = [buffer.name for buffer in job.program.inputs] + list(written)
-    steps = [(_launcher(plan), [names.index(b.name) for b in plan.nest.buffers]) for plan in plans]
-    result, order = len(flatteners), job.order
-
-    def run(*arrays: np.ndarray) -> np.ndarray:
-        buffers = [flatten(array) for flatten, array in zip(flatteners, arrays, strict=True)]
-        buffers += [make(size, dtype) for make, size, dtype in makers]
-        for launch, places in steps:
-            launch(*[buffers[place] for place in places])
-        return buffers[result].reshape(wanted.shape, order=order)  # type: ignore[call-overload]
+    steps = [(_launcher(schedule), schedule.nest.buffers) for schedule in schedules(job)]
+    run = on_host(job, steps)
 
     if wanted.dtype == job.program.result.dtype:
         return run

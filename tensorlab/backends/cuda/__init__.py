@@ -1,0 +1,1 @@
+"""The cuda and cudasim backends: choose a kernel for each nest, write it, then run it."""

@@ -1,0 +1,104 @@
+"""Compile a kernel to machine code for a GPU. This needs the toolkit, but no GPU and no driver."""
+
+import json
+import re
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+
+from tensorlab.backends.cache import cached, write_whole
+from tensorlab.backends.cuda.kernels import Kernel
+from tensorlab.backends.source import define
+from tensorlab.backends.threads import compile_aside
+
+# Per thread. Fewer let more blocks share a multiprocessor, so take the first that does not spill.
+REGISTER_LIMITS = (128, 168, 255)
+
+
+@dataclass(frozen=True)
+class Compiled:
+    name: str
+    ptx: str
+    report: str  # the assembler's: registers, shared memory and spills
+    cubin: bytes
+
+    @property
+    def spills(self) -> bool:
+        """Whether anything meant for a register went to slow local memory."""
+        return any(map(int, re.findall(r"(\d+) bytes (?:stack frame|spill)", self.report)))
+
+
+def compile_kernel(kernel: Kernel, capability: tuple[int, int]) -> Compiled:
+    def load(folder: Path | None) -> Compiled:
+        if folder and (folder / "checksum").exists():
+            texts = json.loads((folder / "texts.json").read_text())
+            return Compiled(*texts, (folder / "kernel.cubin").read_bytes())  # type: ignore[call-arg]
+        compiled = _compile(kernel, capability)
+        if folder:
+            texts = [compiled.name, compiled.ptx, compiled.report]
+            write_whole(folder / "texts.json", json.dumps(texts).encode())
+            write_whole(folder / "kernel.cubin", compiled.cubin)
+        return compiled
+
+    dtypes = [buffer.dtype.name for buffer in kernel.buffers]
+    helpers = [
+        Path(__file__).with_name(name).read_text() for name in ("intrinsics.py", "compiler.py")
+    ]
+    key = repr((kernel.source, dtypes, capability, helpers, version("numba-cuda")))
+    return compile_aside(lambda: cached(key, load))
+
+
+def _compile(kernel: Kernel, capability: tuple[int, int]) -> Compiled:
+    # numba-cuda 0.30 looks this name up while it starts, and NumPy 2.5 has removed it.
+    np.__dict__.setdefault("row_stack", np.vstack)
+    from numba import cuda, types
+    from numba.cuda.np.numpy_support import from_dtype
+
+    from tensorlab.backends.cuda.intrinsics import copy4, divmod32, unroll
+
+    function = define(
+        kernel.source,
+        "kernel",
+        cuda=cuda,
+        at=np.uint64,
+        copy4=copy4,
+        divmod32=divmod32,
+        unroll=unroll,
+    )
+    pointers = [types.CPointer(from_dtype(buffer.dtype)) for buffer in kernel.buffers]
+    ptx, _ = cuda.compile_ptx(
+        function.py_func,  # type: ignore[attr-defined]
+        types.void(*pointers),
+        cc=capability,
+    )
+    (name,) = re.findall(r"\.entry (\w+)", ptx)
+    for registers in REGISTER_LIMITS:
+        compiled = Compiled(name, ptx, *_assemble(ptx, capability, registers))
+        if not compiled.spills:
+            break
+    return compiled
+
+
+def _assemble(ptx: str, capability: tuple[int, int], registers: int) -> tuple[str, bytes]:
+    from cuda.bindings import nvjitlink
+
+    options = [
+        "-arch=sm_{}{}".format(*capability),
+        f"-maxrregcount={registers}",
+        "-verbose",
+        "-no-cache",
+    ]
+    linker = nvjitlink.create(len(options), options)
+    try:
+        code = ptx.encode()
+        nvjitlink.add_data(linker, nvjitlink.InputType.PTX, code, len(code), "kernel")
+        nvjitlink.complete(linker)
+        cubin = bytearray(nvjitlink.get_linked_cubin_size(linker))
+        nvjitlink.get_linked_cubin(linker, cubin)
+        report = bytearray(nvjitlink.get_info_log_size(linker))
+        nvjitlink.get_info_log(linker, report)
+    finally:
+        nvjitlink.destroy(linker)
+    return report.decode(), bytes(cubin)

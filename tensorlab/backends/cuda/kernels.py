@@ -1,0 +1,61 @@
+"""A job's kernels as source."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+from tensorlab.backends.cuda import cells, contraction, reduction, transpose
+from tensorlab.backends.cuda.plans import Cells, Contraction, Plan, Reduction, Transpose
+from tensorlab.backends.cuda.schedule import launches
+from tensorlab.backends.job import Job
+from tensorlab.backends.source import define
+from tensorlab.core.expr import Buffer
+
+_WRITERS: dict[type, ModuleType] = {
+    Cells: cells,
+    Reduction: reduction,
+    Transpose: transpose,
+    Contraction: contraction,
+}
+_GLOSSARY = {
+    "cuda.": "Numba CUDA. Every array is a flat buffer.",
+    "at(": "at() is np.uint64: an unsigned index needs no check for being negative.",
+    "divmod32(": "divmod32 is divmod on unsigned 32-bit numbers, which a GPU does faster.",
+    "copy4(": "copy4(a, i, b, j) is a[i:i+4] = b[j:j+4] in one instruction.",
+    "unroll(": "unroll() asks the compiler to write out every turn of the loop around it.",
+}
+
+
+@dataclass(frozen=True)
+class Kernel:
+    source: str
+    summary: str
+    plan: Plan
+    buffers: tuple[Buffer, ...]  # its arguments
+
+
+def kernels(job: Job, default_rung: str = "tuned") -> list[Kernel]:
+    job.require_compilable("cuda")
+    written = []
+    for launch in launches(job, default_rung):
+        writer = _WRITERS[type(launch.plan)]
+        source, summary = writer.write(launch.plan), writer.summary(launch.plan)
+        written.append(Kernel(source, summary, launch.plan, launch.buffers))
+    return written
+
+
+def listing_of(written: list[Kernel]) -> str:
+    """The kernels in the order of their launches, under a note on the names that they use."""
+    if not written:
+        return "# There are no terms, so no kernel is launched.\n"
+    code = "\n\n".join(kernel.source for kernel in written)
+    return "".join(f"# {line}\n" for name, line in _GLOSSARY.items() if name in code) + "\n" + code
+
+
+def interpreted(
+    kernel: Kernel, cuda: Any, copy4: Callable[..., None], **more: Any
+) -> Callable[..., None]:
+    """The kernel as a plain Python function, with stand-ins for `cuda` and for the intrinsics."""
+    plain = {"at": int, "divmod32": divmod, "unroll": lambda: None}
+    return define(kernel.source, "kernel", cuda=cuda, copy4=copy4, **plain, **more)

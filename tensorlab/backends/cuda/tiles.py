@@ -1,0 +1,141 @@
+"""See a nest as a batch of matrix products, and choose the tile for it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from itertools import product
+
+from tensorlab.backends.cuda.grain import (
+    accesses,
+    fastest,
+    has_vectors,
+    interleave,
+    moves_in_fours,
+)
+from tensorlab.backends.cuda.plans import VECTOR, WARP, Contraction, Loops, Side, Tile
+from tensorlab.backends.flat import fastest_first, footprint
+from tensorlab.core.expr import Access, factors, leaves
+from tensorlab.core.nest import Nest, volume
+from tensorlab.core.tiling import ceil_div
+
+RESULT = 2  # the result's place among the accesses, after the two reads
+SHARED_BYTES = 48 * 1024  # what a block may declare on any GPU
+BUSY_THREADS = 1 << 16  # with register tiles, this many threads fill a large GPU
+LONG_SUM = 256  # terms; beyond this, the stores are a small part of the work
+THREAD_COUNTS, EACH, DEPTHS = (1, 2, 4, 8, 16, 32, 64, 128), (1, 2, 4, 8, 12), (4, 8, 16)
+
+
+@dataclass(frozen=True)
+class Product:
+    """The loops of `result[batch, rows, columns] = sum over depth of left * right`."""
+
+    left: int  # the place of the read that moves along the rows
+    batch: Loops
+    rows: Loops
+    columns: Loops
+    depth: Loops
+
+
+def as_product(nest: Nest) -> Product | None:
+    """None unless the body is two factors, and a skipped term can be two zeros instead."""
+    parts = factors(nest.body, "multiply")
+    if nest.reduce != "sum" or len(parts) != 2 or len(nest.reads) != 2 or not nest.summed:
+        return None
+    if any(len(list(leaves(part))) != 1 for part in parts):
+        return None
+    first, second = (set(read.labels) for read in nest.reads)
+    own = [
+        tuple(x for x in nest.kept if x.label in only) for only in (first - second, second - first)
+    ]
+    batch = tuple(loop for loop in nest.kept if loop not in own[0] + own[1])
+    groups = [{loop.label for loop in batch + group} for group in (*own, nest.summed)]
+    if not all(any(g.issuperset(guard.position.labels) for g in groups) for guard in nest.guards):
+        return None
+    along = fastest_first(nest.result, own[0] + own[1])[:1]
+    left = 1 if along and along[0] in own[0] else 0  # threads store along the columns
+    return Product(left, batch, own[left], own[1 - left], nest.summed)
+
+
+def worth_tiling(shape: Product) -> bool:
+    """Whether a tile would use each cell that it loads often enough."""
+    short, long = sorted((volume(shape.rows), volume(shape.columns)))
+    return volume(shape.depth) >= 4 and (short >= 12 or (short >= 2 and long >= 64))
+
+
+def choose_tile(nest: Nest, shape: Product) -> Tile:
+    return min(candidate_tiles(nest), key=lambda tile: tile_cost(shape, tile))
+
+
+def candidate_tiles(nest: Nest) -> list[Tile]:
+    """Tiles that fit in registers and in shared memory."""
+    itemsize = max(nest.dtype.itemsize, 4)
+    most_totals = 256 // itemsize if has_vectors(nest) else 16
+    tiles = []
+    for threads in product(THREAD_COUNTS, THREAD_COUNTS):
+        count = threads[0] * threads[1]
+        if not WARP <= count <= 256:
+            continue
+        for each, depth in product(product(EACH, EACH), DEPTHS):
+            fetched = depth * (threads[0] * each[0] + threads[1] * each[1])
+            shared = 2 * (fetched + 2 * depth * VECTOR) * itemsize
+            if (
+                each[0] * each[1] <= most_totals
+                and shared <= SHARED_BYTES
+                and fetched * itemsize <= 96 * count
+            ):
+                tiles.append(Tile(threads, each, depth))
+    return tiles
+
+
+def tile_cost(shape: Product, tile: Tile) -> float:
+    """About how long the kernel takes, in units of one multiply-add."""
+    (down, across), (each_row, each_column) = tile.threads, tile.each
+    height, width = down * each_row, across * each_column
+    blocks = volume(shape.batch) * ceil_div(volume(shape.rows), height)
+    blocks *= ceil_div(volume(shape.columns), width)
+    steps = ceil_div(volume(shape.depth), tile.depth)
+    from_shared = sum(n * (1 if n % VECTOR == 0 else 3) for n in tile.each)
+    from_global = 12 * (height + width) / (down * across)
+    per_step = tile.depth * (each_row * each_column + from_shared + from_global) + 40
+    per_thread = steps * per_step + 6 * each_row * each_column + 200
+    parts = max(1, volume(shape.depth) // LONG_SUM)  # a long sum can be split to fill the GPU
+    return per_thread * max(blocks * down * across, BUSY_THREADS / parts)
+
+
+def plan_contraction(nest: Nest, tile: Tile, unaligned: Collection[str] = ()) -> Contraction:
+    shape = as_product(nest)
+    assert shape is not None
+    left, right = shape.left, 1 - shape.left
+    nest, rows = _ordered(nest, shape.rows, (RESULT, left), tile)
+    nest, columns = _ordered(nest, shape.columns, (RESULT, right), tile)
+    nest, depth = _ordered(nest, shape.depth, (left, right), replace(tile, run=VECTOR))
+    batch = tuple(fastest_first(nest.result, shape.batch))
+
+    parts, result = factors(nest.body, "multiply"), nest.result
+    vectored = {part for part in parts if isinstance(part, Access)}
+    if columns and columns[0] == fastest(nest, result) and not (nest.accumulate or nest.finish):
+        vectored.add(result)
+    vectored = {
+        access
+        for access in vectored
+        if tile.tuned and access.buffer.name not in unaligned and moves_in_fours(nest, access)
+    }
+    # Four columns side by side would scatter a short sum's stores, unless they go as one.
+    wide = [True, result in vectored or volume(depth) >= LONG_SUM]
+    sides = []
+    for place, loops, threads, each, allowed in zip(
+        (left, right), (rows, columns), tile.threads, tile.each, wide, strict=True
+    ):
+        in_fours = allowed and tile.tuned and has_vectors(nest) and each % VECTOR == 0
+        vector = VECTOR if in_fours else 1
+        sides.append(Side(parts[place], nest.reads[place], loops, threads, each, vector))
+    if sides[1].vector == 1:
+        vectored.discard(result)
+    return Contraction(nest, sides[0], sides[1], depth, batch, tile, frozenset(vectored))
+
+
+def _ordered(nest: Nest, loops: Loops, pair: tuple[int, int], tile: Tile) -> tuple[Nest, Loops]:
+    """Order a group for the two tensors that have it. One that is contiguous along it leads."""
+    contiguous = [place for place in pair if fastest(nest, accesses(nest)[place]) in loops]
+    larger = max(pair, key=lambda place: footprint(nest, accesses(nest)[place]))
+    first, second, *_ = (*contiguous, larger, larger)
+    return interleave(nest, loops, first, second, tile.run)

@@ -1,0 +1,52 @@
+"""The kernel that turns a box of cells around in shared memory."""
+
+from tensorlab.backends.cuda.plans import WARP, Loops, Transpose
+from tensorlab.backends.cuda.writer import Writer, below, names, plus
+from tensorlab.backends.source import store
+from tensorlab.core.expr import expr_text
+from tensorlab.core.index import Index
+from tensorlab.core.nest import volume
+from tensorlab.core.tiling import ceil_div
+
+
+def summary(plan: Transpose) -> str:
+    return (
+        f"A block reads {volume(plan.reading)} cells of {plan.staged.buffer.name} along "
+        f"{names(plan.reading[:1])} into shared memory, and writes them along "
+        f"{names(plan.writing[:1])}, so that both run in sequence."
+    )
+
+
+def write(plan: Transpose) -> str:
+    code, nest = Writer(plan, summary(plan)), plan.nest
+    place = _place_in_tile(plan)
+    code.comment("The tile has an odd stride, so that a column of it lies in different banks.")
+    code.array("tile", "shared", place.bounds(nest.sizes)[1] + 1)
+    code.unravel("block", plan.outside)
+    in_tile = f"tile[at({place})]"
+    with code.scope():
+        _visit_box(code, plan, plan.reading)
+        code.add(f"{in_tile} = {code.leaf(plan.staged)}")
+    code.add("cuda.syncthreads()")
+    _visit_box(code, plan, plan.writing)
+    value = expr_text(nest.body, lambda x: in_tile if x == plan.staged else code.leaf(x), wrap=True)
+    store(code, nest, code.cell(nest.result), value)
+    return str(code)
+
+
+def _visit_box(code: Writer, plan: Transpose, order: Loops) -> None:
+    turn = code.repeat("turn", ceil_div(volume(order), plan.threads))
+    code.add(f"item = {plus((turn, plan.threads), ('thread', 1))}")
+    code.unravel("item", order)
+    code.open_if(below("item", volume(order), plan.threads) + code.conditions(plan.nest.guards))
+
+
+def _place_in_tile(plan: Transpose) -> Index:
+    """The box in the result's order, padded once where a warp's worth of cells ends."""
+    terms, step, padded = [], 1, False
+    for loop in plan.writing:
+        if not padded and (step >= WARP or (step > 1 and loop == plan.reading[0])):
+            step, padded = step | 1, True
+        terms.append((loop.label, step))
+        step *= loop.size
+    return Index(tuple(reversed(terms)))

@@ -1,0 +1,131 @@
+"""Which GPU thread computes which cell, and what one warp asks of memory. No GPU is needed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from tensorlab.backends.cuda import schedule
+from tensorlab.backends.cuda.backend import prepared
+from tensorlab.backends.cuda.kernels import Kernel, kernels
+from tensorlab.backends.cuda.plans import WARP
+from tensorlab.backends.cuda.trace import Touch, trace
+from tensorlab.core.errors import TensorlabError
+from tensorlab.core.layout import Layout
+from tensorlab.core.points import points_of
+from tensorlab.core.tiling import ceil_div
+from tensorlab.explain.operation import Operation
+
+SECTOR = 32  # bytes that global memory moves in one transaction
+BANKS, BANK_WIDTH = 32, 4  # shared memory serves one 4-byte word from each bank at a time
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """One load or store in the source, the first time that the warp makes it."""
+
+    line: int  # counted from 1
+    array: str
+    shared: bool
+    write: bool
+    addresses: tuple[int | None, ...]  # in cells, for each thread; None where it sits out
+    width: int  # cells at each address
+    transactions: int  # 32-byte sectors, or in shared memory, turns at the banks
+    fewest: int  # what those bytes would take at best: in shared memory, any more are conflicts
+
+
+@dataclass(frozen=True)
+class GpuThreads:
+    """One kernel of an operation. Unless another is asked for, the one that writes the result."""
+
+    kernel: Kernel
+    kernels: int  # how many the operation launches
+    layout: Layout | None  # of the result, if this kernel writes it
+
+    @property
+    def source(self) -> str:
+        return self.kernel.source
+
+    @property
+    def summary(self) -> str:
+        return self.kernel.summary
+
+    @property
+    def blocks(self) -> int:
+        return self.kernel.plan.blocks
+
+    @property
+    def threads(self) -> int:
+        return self.kernel.plan.threads
+
+    def owner(self, cell: Sequence[int]) -> tuple[int, int] | None:
+        """The block and thread that store a cell of the result. None if it is left at zero."""
+        if self.layout is None:
+            return None
+        plan, steps = self.kernel.plan, zip(cell, self.layout.strides, strict=True)
+        address = sum(position * stride for position, stride in steps)
+        nest = plan.nest
+        terms = sorted(nest.result.axes[0].terms, key=lambda term: -abs(term[1]))
+        loops = tuple(loop for label, _ in terms for loop in nest.kept if loop.label == label)
+        kept = set(nest.result.labels)
+        guards = tuple(guard for guard in nest.guards if kept.issuperset(guard.position.labels))
+        point = next(points_of(replace(nest, loops=loops, guards=guards), [address]), None)
+        return None if point is None else plan.owner(point)
+
+    def traffic(self, block: int = 0, warp: int = 0) -> list[Traffic]:
+        """Every load and store of one warp, in the order of the source."""
+        lanes = range(warp * WARP, min((warp + 1) * WARP, self.threads))
+        together: dict[tuple[int, int, bool], dict[object, list[Touch]]] = defaultdict(dict)
+        for touch in trace(self.kernel, block, lanes, turns=2):
+            site = together[touch.line, touch.instruction, touch.write]
+            site.setdefault(touch.turns, []).append(touch)
+        return [self._traffic(site[min(site)], lanes) for _, site in sorted(together.items())]  # type: ignore[type-var]
+
+    def _traffic(self, touches: list[Touch], lanes: range) -> Traffic:
+        first = touches[0]
+        memory, by_thread = first.memory, {touch.thread: touch.address for touch in touches}
+        if memory.line:
+            name = self.source.splitlines()[memory.line - 1].split()[0]
+        else:
+            name = self.kernel.buffers[memory.place].name
+        addresses = tuple(map(by_thread.get, lanes))
+        size = first.width * memory.itemsize
+        starts = [None if cell is None else cell * memory.itemsize for cell in addresses]
+        counts = bank_turns(starts, size) if memory.line else sectors(starts, size)
+        shared = bool(memory.line)
+        return Traffic(first.line, name, shared, first.write, addresses, first.width, *counts)
+
+
+def rungs(operation: Operation) -> tuple[str, ...]:
+    """The rungs of the CUDA ladder that apply, from the simplest to the fastest."""
+    return schedule.rungs(operation.job) if operation.job.compilable else ()
+
+
+def gpu_threads(operation: Operation, rung: str = "coalesced", step: int = -1) -> GpuThreads:
+    job = prepared(replace(operation.job, rung=rung))
+    written = kernels(job)
+    if not written:
+        raise TensorlabError("There are no terms, so no kernel is launched.")
+    kernel, result = written[step], job.program.result.name
+    layout = job.layouts[result] if kernel.buffers[-1].name == result else None
+    return GpuThreads(kernel, len(written), layout)
+
+
+def sectors(starts: Sequence[int | None], size: int) -> tuple[int, int]:
+    """The sectors that accesses of `size` bytes touch, and the fewest that could hold them."""
+    wanted = {start + byte for start in starts if start is not None for byte in range(size)}
+    return len({byte // SECTOR for byte in wanted}), ceil_div(len(wanted), SECTOR)
+
+
+def bank_turns(starts: Sequence[int | None], size: int) -> tuple[int, int]:
+    """The turns that shared memory takes over a warp, and how many it would without conflicts.
+
+    It serves as many threads at a time as 128 bytes allow. Threads that want the same word get
+    it together; different words in one bank wait for each other.
+    """
+    at_once = min(WARP, max(1, BANKS * BANK_WIDTH // size))
+    turns = []
+    for first in range(0, len(starts), at_once):
+        active = [start for start in starts[first : first + at_once] if start is not None]
+        words = {(start + byte) // BANK_WIDTH for start in active for byte in range(size)}
+        turns += [max(Counter(word % BANKS for word in words).values())] if words else []
+    return sum(turns), len(turns)
