@@ -17,8 +17,16 @@ from tensorlab.backends.runner import automatic
 from tensorlab.core.errors import Note, TensorlabError
 from tensorlab.core.points import cell_at, points_of
 from tensorlab.explain.backward import backward
+from tensorlab.explain.cost import Cost, cost
+from tensorlab.explain.equivalents import equivalents
+from tensorlab.explain.facts import to_dict
+from tensorlab.explain.indices import IndexFact, indices
+from tensorlab.explain.latex import latex
+from tensorlab.explain.memory import Memory, memory, with_loop_order
 from tensorlab.explain.notes import all_notes
 from tensorlab.explain.operation import Operation, Options, understand
+from tensorlab.explain.spellings import spellings
+from tensorlab.explain.words import title, words
 from tensorlab.notation.sublists import from_sublists
 
 MAX_SOURCES = 1_000_000
@@ -51,6 +59,30 @@ class Explanation:
         return str(self.operation.program)
 
     @property
+    def title(self) -> str | None:
+        """The usual name, such as "Matrix product", if the operation has one."""
+        return title(self.operation)
+
+    @property
+    def words(self) -> str:
+        """The usual name, and what the loops do."""
+        return words(self.operation)
+
+    @property
+    def latex(self) -> str:
+        return latex(self.operation)
+
+    @property
+    def spellings(self) -> dict[str, str]:
+        """The spec as "letters", "words", "formula" and "rows", where each can say it."""
+        return spellings(self.operation)
+
+    @property
+    def equivalents(self) -> dict[str, str]:
+        """Code for "numpy" and for "torch" that gives the same result without einsum."""
+        return equivalents(self.operation)
+
+    @property
     def operands(self) -> tuple[Any, ...]:
         """With `spec` and `options`, the arguments of the equal `tl.einsum` call."""
         return tuple(x.owner if isinstance(x, GpuArray) else x for x in self.operation.operands)
@@ -74,12 +106,27 @@ class Explanation:
 
     @property
     def sizes(self) -> dict[str, int]:
-        return dict((self.operation.binding or self.operation.nest).sizes)
+        return {index.label: index.size for index in self.indices}
+
+    @property
+    def indices(self) -> list[IndexFact]:
+        """Each label with its size and its role."""
+        return indices(self.operation)
 
     @property
     def flops(self) -> int:
         """Multiplications and additions, in the contraction order that runs."""
         return self.operation.job.program.flops
+
+    @property
+    def cost(self) -> Cost:
+        """FLOPs and bytes, step by step."""
+        return cost(self.operation)
+
+    @property
+    def memory(self) -> Memory:
+        """How the loops move through each tensor, and the best order for them."""
+        return memory(self.operation)
 
     @property
     def notes(self) -> list[Note]:
@@ -120,6 +167,16 @@ class Explanation:
     def grad(self, operand: int | str = 0, cotangent: Any = None) -> Explanation:
         """The gradient for one operand, by position or name. The default cotangent is all ones."""
         return Explanation(backward(self.operation, operand, cotangent))
+
+    def reorder(self, labels: Sequence[str]) -> Explanation:
+        """The same operation as one nest, with its loops in this order: `e.reorder("ikj")`."""
+        if isinstance(labels, str) and not self.sizes.keys() >= set(labels):
+            labels = labels.replace(",", " ").split()
+        return Explanation(with_loop_order(self.operation, labels))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The facts as data that JSON can hold."""
+        return to_dict(self.operation)
 
     def to_html(self) -> str:
         """One page with the whole workbench, which needs no kernel and no network."""

@@ -1,0 +1,1 @@
+"""A nest as NumPy or PyTorch code."""

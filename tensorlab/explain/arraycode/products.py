@@ -1,0 +1,132 @@
+"""A nest as people write it: with `@`, tensordot, broadcasting and sums over axes."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from tensorlab.core.expr import Access, Op, factors
+from tensorlab.core.nest import Guard, Nest
+from tensorlab.explain.arraycode.library import Library
+from tensorlab.explain.arraycode.views import View, view_of
+from tensorlab.explain.indices import axes_of, is_group
+
+MOST_NESTED = 6  # factors in one expression; a longer product is built up line by line
+
+
+def whole_arrays(nest: Nest, library: Library) -> list[str] | None:
+    """Lines that compute the nest with whole arrays, or None if it needs more than that."""
+    combine = "add" if isinstance(nest.body, Op) and nest.body.name == "add" else "multiply"
+    parts = factors(nest.body, combine)
+    if not _regular(nest, combine) or not all(isinstance(part, Access) for part in parts):
+        return None
+    views = [view for read in nest.reads if (view := view_of(read, nest, library))]
+    if len(views) < len(parts):
+        return None
+    lines, wanted = [], nest.result.labels
+    how = "any" if nest.reduce == "sum" and nest.dtype.kind == "b" else nest.reduce
+    distributes = how == "sum" and combine == "multiply"
+    users = Counter(label for labels in (*(v.labels for v in views), wanted) for label in labels)
+    view = views[0]
+    for number, other in enumerate(views[1:], 1):
+        users.subtract((*view.labels, *other.labels))
+        present = dict.fromkeys((*view.labels, *other.labels))
+        keep = [x for x in dict.fromkeys((*wanted, *present)) if x in present and users[x]]
+        if distributes:
+            view = _contracted(view, other, keep, nest)
+        else:
+            view = _joined(view, other, " + " if combine == "add" else " * ", keep)
+        users.update(view.labels)
+        if number % MOST_NESTED == 0:
+            lines.append(f"term = {view.code}")
+            view = view.becomes("term", view.labels)
+    view = _as_result(view.reduced(wanted, how), nest)
+    if how == "sum" and nest.summed and nest.dtype.kind in "iu" and nest.dtype != "int64":
+        view = view.becomes(library.cast(view.atom, nest.dtype), ())  # both sum in 64 bits
+    return [*lines, f"{nest.result.buffer.name} = {view.code}"]
+
+
+def _regular(nest: Nest, combine: str) -> bool:
+    """Whether the result is dense, and any padding can be made of zeros."""
+    read = {label for access in nest.reads for label in access.labels}
+    edges = {Guard(*axis) for access in nest.reads for axis in axes_of(access)}
+    zeros_will_do = nest.reduce == "sum" and combine == "multiply" and edges >= set(nest.guards)
+    placed = [label for axis in nest.result.axes for label in axis.labels]
+    return (
+        nest.terms > 0
+        and not (nest.accumulate or nest.finish)
+        and (zeros_will_do or not nest.guards)
+        and all(loop.label in read for loop in nest.summed)
+        and len(placed) == len(set(placed))
+        and all(
+            axis.plain or is_group(nest, axis, size) or (size == 1 and not axis.terms)
+            for axis, size in axes_of(nest.result)
+        )
+        and nest.result.buffer.size == math.prod(nest.sizes[label] for label in placed)
+    )
+
+
+def _as_result(view: View, nest: Nest) -> View:
+    labels, result = nest.result.labels, nest.result.buffer
+    shape = tuple(nest.sizes[label] for label in labels)
+    repeats = len(view.labels) < len(labels)
+    view = view.arranged(labels)
+    if repeats:
+        view = view.becomes(f"{view.library.module}.broadcast_to({view.code}, {shape})", labels)
+    return view if shape == result.shape else view.reshaped(result.shape, labels)
+
+
+def _joined(x: View, y: View, operator: str, first: Sequence[str]) -> View:
+    """Cell by cell, with broadcasting. The axes are in whichever order reads shortest."""
+    present = (*x.labels, *y.labels)
+    ways = []
+    for leading in (x.labels, y.labels, first):
+        labels = list(dict.fromkeys((*leading, *present)))
+        code = x.arranged(labels).atom + operator + y.arranged(labels).atom
+        ways.append(x.becomes(code, labels, infix=True))
+    return min(ways, key=lambda way: len(way.reduced(first, "sum").arranged(first).code))
+
+
+def _contracted(x: View, y: View, keep: list[str], nest: Nest) -> View:
+    """The sum of products of two arrays, in the shortest way that forms no large temporary."""
+    x, y = x.reduced([*keep, *y.labels], "sum"), y.reduced([*keep, *x.labels], "sum")
+    summed = [label for label in x.labels if label not in keep]
+    ways = [*_products(x, y, summed, keep, nest), *_products(y, x, summed, keep, nest)]
+    if not summed or set(x.labels) == set(y.labels):
+        ways.append(_joined(x, y, " * ", keep).reduced(keep, "sum"))
+    return min(ways, key=lambda way: len(way.arranged(keep).code))
+
+
+def _products(x: View, y: View, summed: list[str], keep: list[str], nest: Nest) -> Iterator[View]:
+    if not summed:
+        return
+    library = x.library
+    rows = [label for label in keep if label not in y.labels]
+    columns = [label for label in keep if label not in x.labels]
+    if len(rows) + len(columns) == len(keep):
+        axes = tuple([view.labels.index(label) for label in summed] for view in (x, y))
+        code = f"{library.module}.tensordot({x.code}, {y.code}, {library.axes}={axes})"
+        yield x.becomes(code, (label for label in (*x.labels, *y.labels) if label in keep))
+        if summed[1:]:
+            return
+    x, y, inner = _merged(x, summed, nest), _merged(y, summed, nest), summed[0]
+    if y.labels == (inner,):
+        yield x.becomes(f"{x.arranged([*keep, inner]).atom} @ {y.atom}", keep, infix=True)
+    elif rows or x.labels == (inner,):
+        row, column = rows[-1:], columns[-1:] or [""]  # "" is an axis of size 1, for a vector
+        stack = [label for label in keep if label not in row + column]
+        left, right = x.arranged([*stack, *row, inner]), y.arranged([*stack, inner, *column])
+        labels = [*stack, *row, *column]
+        product = x.becomes(f"{left.atom} @ {right.atom}", labels, infix=True)
+        keys = [":" if label else "0" for label in labels]
+        yield product.indexed(keys, filter(None, labels))
+
+
+def _merged(view: View, summed: list[str], nest: Nest) -> View:
+    """With the summed axes as one, which has the first one's label."""
+    if not summed[1:]:
+        return view
+    rest = [label for label in view.labels if label not in summed]
+    shape = [*(nest.sizes[label] for label in rest), -1]
+    merged = view.arranged([*rest, *summed]).reshaped(shape, ())
+    return replace(merged, labels=(*rest, summed[0]))

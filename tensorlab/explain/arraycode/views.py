@@ -1,0 +1,127 @@
+"""An array expression with a label on each axis, and the ways to rearrange one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from tensorlab.core.expr import Access
+from tensorlab.core.nest import Nest
+from tensorlab.explain.arraycode.library import NUMPY, Library
+from tensorlab.explain.indices import axes_of, is_group
+
+
+@dataclass(frozen=True)
+class View:
+    library: Library
+    code: str
+    labels: tuple[str, ...]
+    infix: bool = False  # the code needs parentheses before anything is done to it
+
+    @property
+    def atom(self) -> str:
+        return f"({self.code})" if self.infix else self.code
+
+    def becomes(self, code: str, labels: Iterable[str], infix: bool = False) -> View:
+        return View(self.library, code, tuple(labels), infix)
+
+    def indexed(self, keys: Sequence[str], labels: Iterable[str]) -> View:
+        """With one key for each axis, leaving out the colons that change nothing."""
+        used = [n for n, key in enumerate(keys) if key != ":"]
+        if not used:
+            return replace(self, labels=tuple(labels))
+        keys = ["...", *keys[used[0] :]] if used[0] > 2 else keys[: used[-1] + 1]
+        return self.becomes(f"{self.atom}[{', '.join(keys)}]", labels)
+
+    def reshaped(self, shape: Sequence[int], labels: Iterable[str]) -> View:
+        return self.becomes(f"{self.atom}.reshape({', '.join(map(str, shape)) or '()'})", labels)
+
+    def arranged(self, labels: Sequence[str]) -> View:
+        """With its axes in this order, ready to broadcast along the labels that it lacks."""
+        order = [self.labels.index(label) for label in labels if label in self.labels]
+        view, rank = self, len(order)
+        if order != sorted(order):
+            how = f"{self.library.permute}({', '.join(map(str, order))})"
+            if order == [*range(rank - 2), rank - 1, rank - 2]:
+                how = "T" if rank == 2 else "mT"
+            view = self.becomes(f"{self.atom}.{how}", ())
+        keys = [":" if label in self.labels else "None" for label in labels]
+        return view.indexed(keys[keys.index(":") :] if order else [], labels)
+
+    def reduced(self, keep: Iterable[str], how: str) -> View:
+        """With every axis but these reduced by "sum", "any", "max" or "min"."""
+        kept = set(keep)
+        axes = tuple(n for n, label in enumerate(self.labels) if label not in kept)
+        if not axes:
+            return self
+        method = self.library.extreme.format(how) if how in ("max", "min") else how
+        where = f"{self.library.axis}={axes if axes[1:] else axes[0]}"
+        rest = [label for label in self.labels if label in kept]
+        return self.becomes(f"{self.atom}.{method}({where if rest else ''})", rest)
+
+
+def view_of(read: Access, nest: Nest, library: Library) -> View | None:
+    """The operand with one axis for each label that it is read by, or None if that takes more."""
+    sizes, view = nest.sizes, _padded(read, nest, library)
+    keys, axes, windows, spans = [], [], [], {}
+    for position, (axis, size) in enumerate(axes_of(read)):
+        if not axis.terms:
+            keys.append(str(axis.offset))
+            continue
+        if is_group(nest, axis, size):
+            keys.append(":")
+            axes += axis.labels
+            continue
+        if axis.terms[2:] or any(step < 0 for _, step in axis.terms):
+            return None
+        low, high = axis.bounds(sizes)
+        room = max(size, high + 1) - min(low, 0)
+        (label, step), *inner = axis.terms
+        for within, dilation in inner:
+            span = dilation * (sizes[within] - 1) + 1
+            spans[position] = span
+            windows.append((_slice(0, dilation, sizes[within], span), within))
+            room -= span - 1
+        keys.append(_slice(max(low, 0), step, sizes[label], room))
+        axes.append(label)
+    axes += [label for _, label in windows]
+    view = _windowed(view, spans).indexed(keys + [key for key, _ in windows], axes)
+    if any(is_group(nest, *axis) for axis in axes_of(read)):
+        view = view.reshaped([sizes[label] for label in axes], axes)
+    return _on_diagonals(view)
+
+
+def _windowed(view: View, spans: dict[int, int]) -> View:
+    """With one more axis at the end for each window, given as its axis and its span."""
+    if spans and view.library is NUMPY:
+        span, axis = (x if x[1:] else x[0] for x in (tuple(spans.values()), tuple(spans)))
+        return view.becomes(f"sliding_window_view({view.code}, {span}, axis={axis})", ())
+    unfolds = (f".unfold({axis}, {span}, 1)" for axis, span in spans.items())
+    return view.becomes(view.code + "".join(unfolds), ())
+
+
+def _slice(start: int, step: int, count: int, size: int) -> str:
+    stop = start + step * (count - 1) + 1
+    return f"{start or ''}:{stop if stop + step <= size else ''}{f':{step}' if step > 1 else ''}"
+
+
+def _padded(read: Access, nest: Nest, library: Library) -> View:
+    """The operand, with zeros wherever an index leaves it."""
+    ends = [(*axis.bounds(nest.sizes), size) for axis, size in axes_of(read)]
+    widths = [(max(0, -low), max(0, high + 1 - size)) for low, high, size in ends]
+    code = read.buffer.name
+    if any(map(any, widths)):
+        backward = tuple(width for pair in reversed(widths) for width in pair)
+        numpy, torch = f"np.pad({code}, {widths})", f"torch.nn.functional.pad({code}, {backward})"
+        code = numpy if library is NUMPY else torch
+    return View(library, code, ())
+
+
+def _on_diagonals(view: View) -> View:
+    """Both libraries put a diagonal last."""
+    for label in dict.fromkeys(view.labels):
+        while len(axes := [n for n, other in enumerate(view.labels) if other == label][:2]) == 2:
+            rest = [other for n, other in enumerate(view.labels) if n not in axes]
+            where = f"0, {axes[0]}, {axes[1]}" if rest else ""
+            view = view.becomes(f"{view.atom}.diagonal({where})", [*rest, label])
+    return view

@@ -1,0 +1,55 @@
+"""The same operation in NumPy and in PyTorch, without einsum."""
+
+from dataclasses import replace
+
+from tensorlab.backends.source import with_safe_names
+from tensorlab.core.expr import Access, Op
+from tensorlab.core.index import Index
+from tensorlab.core.nest import Nest, Program
+from tensorlab.explain.arraycode.library import NUMPY, RESERVED, TORCH, Library
+from tensorlab.explain.arraycode.pointwise import scattered
+from tensorlab.explain.arraycode.products import whole_arrays
+from tensorlab.explain.operation import Operation
+
+
+def equivalents(operation: Operation) -> dict[str, str]:
+    """Lines of Python, keyed by "numpy" and "torch", that assign the result to its name.
+
+    They use the operands' names, and expect `np` or `torch` to be imported.
+    """
+    program = with_safe_names(operation.job.program, RESERVED)
+    return {"numpy": _code(operation, program, NUMPY), "torch": _code(operation, program, TORCH)}
+
+
+def _code(operation: Operation, program: Program, library: Library) -> str:
+    converted = {
+        buffer: replace(buffer, name=library.cast(buffer.name, buffer.dtype))
+        for buffer, operand in zip(program.inputs, operation.operands, strict=True)
+        if operand.dtype.name != buffer.dtype.name
+    }
+    lines = []
+    for nest in program.map_buffers(lambda buffer: converted.get(buffer, buffer)).nests:
+        lines += _named(nest, library) or whole_arrays(nest, library) or scattered(nest, library)
+    if any("sliding_window_view(" in line for line in lines):
+        lines.insert(0, "from numpy.lib.stride_tricks import sliding_window_view")
+    return "\n".join(lines)
+
+
+def _named(nest: Nest, library: Library) -> list[str] | None:
+    """The two scatters that have a function of their own."""
+    if nest.reduce != "sum" or nest.accumulate or nest.finish or nest.guards or not nest.terms:
+        return None
+    loops = [Index.of(label) for label in nest.sizes]
+    if [read.axes for read in nest.reads] != [(loop,) for loop in loops]:
+        return None
+    if [read.buffer.shape for read in nest.reads] != [(size,) for size in nest.sizes.values()]:
+        return None
+    call, result = f"({', '.join(read.buffer.name for read in nest.reads)})", nest.result
+    if isinstance(nest.body, Access) and result.axes == (*loops, *loops):
+        square = result.buffer.size == nest.terms**2
+        return [f"{result.buffer.name} = {library.module}.diag{call}"] if square else None
+    product = len(loops) == 2 and nest.body == Op("multiply", nest.reads)
+    if library is NUMPY and product and result.axes == (Index.sum(loops),):
+        full = result.buffer.size == sum(nest.sizes.values()) - 1
+        return [f"{result.buffer.name} = np.convolve{call}"] if full else None
+    return None

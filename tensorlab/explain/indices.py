@@ -1,0 +1,66 @@
+"""Each index of an operation, with its size and the part that it plays."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tensorlab.core.expr import Access
+from tensorlab.core.index import Index
+from tensorlab.core.nest import Nest
+from tensorlab.explain.operation import Operation
+
+REDUCED = {"sum": "summed", "max": "maximised", "min": "minimised"}
+
+
+class IndexFact(NamedTuple):
+    label: str
+    size: int
+    role: str  # batch, kept, repeated, window, summed, maximised or minimised
+
+
+def indices(operation: Operation) -> list[IndexFact]:
+    """In order of first appearance, which is the order that picks their colours."""
+    nests = operation.program.nests
+    sizes = {label: size for nest in nests for label, size in nest.loops}
+    roles = {label: role for nest in nests for label, role in roles_in(nest).items()}
+    read = (label for nest in nests for access in nest.reads for label in access.labels)
+    order = operation.binding.sizes if operation.binding else dict.fromkeys((*read, *sizes))
+    return [IndexFact(label, sizes[label], roles[label]) for label in order]
+
+
+def roles_in(nest: Nest) -> dict[str, str]:
+    kept = set(nest.result.labels)
+    readers = Counter(label for read in nest.reads for label in read.labels)
+    in_all = {label for label in kept if readers[label] == len(nest.reads) > 1}
+    batch = in_all if len(in_all) < len(nest.loops) else set()  # a batch of something
+    sliding = {label for axis in windows(nest) for label in axis.labels}
+
+    def role(label: str) -> str:
+        if label in kept:
+            return "batch" if label in batch else "kept" if readers[label] else "repeated"
+        return "window" if label in sliding else REDUCED[nest.reduce]
+
+    return {label: role(label) for label in nest.sizes}
+
+
+def is_group(nest: Nest, axis: Index, size: int) -> bool:
+    """Whether the labels count through every position of the axis, as `(h d)` does."""
+    counts = len(axis.terms) > 1 and axis == Index.counting(axis.labels, nest.sizes)
+    return counts and axis.bounds(nest.sizes)[1] + 1 == size
+
+
+def axes_of(access: Access) -> Iterator[tuple[Index, int]]:
+    """Each index of the access, with the size of the axis that it runs along."""
+    return zip(access.axes, access.buffer.shape, strict=True)
+
+
+def windows(nest: Nest) -> list[Index]:
+    """The indices such as `i + k`, where a reduced label looks around a kept one."""
+    kept = set(nest.result.labels)
+    axes = dict.fromkeys(axis for read in nest.reads for axis in read.axes if axis.terms[1:])
+    return [axis for axis in axes if 0 < len(kept.intersection(axis.labels)) < len(axis.terms)]
+
+
+def has_diagonal(access: Access) -> bool:
+    plain = [axis.plain for axis in access.axes if axis.plain]
+    return len(set(plain)) < len(plain)

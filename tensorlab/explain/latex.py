@@ -1,0 +1,90 @@
+"""An operation as LaTeX, without the dollar signs."""
+
+import re
+from dataclasses import replace
+
+from tensorlab.core.expr import Access, Const, Expr, Op
+from tensorlab.core.index import Index
+from tensorlab.core.nest import Nest, fresh
+from tensorlab.explain.operation import Operation
+
+_GREEK = dict(
+    zip(
+        "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ",
+        re.findall(
+            r"\w+",
+            "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma "
+            "tau upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega",
+        ),
+        strict=True,
+    )
+)
+_INFIX = {"multiply": r" \, ", "add": " + ", "equal": " = ", "wins": " = "}
+
+
+def latex(operation: Operation) -> str:
+    """For example `C_{ik} = \\sum_{j} A_{ij} \\, B_{jk}`. Several nests are aligned lines."""
+    nests = operation.program.nests
+    if len(nests) == 1:
+        return _equation(nests[0], "=")
+    lines = " \\\\\n".join(_equation(nest, "&=") for nest in nests)
+    return f"\\begin{{aligned}}\n{lines}\n\\end{{aligned}}"
+
+
+def _equation(nest: Nest, equals: str) -> str:
+    # Where several points land on one cell, C[i+k] is written as C[n] = the sum over i + k = n.
+    under = [_name(loop.label) for loop in nest.summed]
+    axes, taken = list(nest.result.axes), set(nest.sizes)
+    for position, axis in enumerate(axes):
+        if not nest.determined.issuperset(axis.labels):
+            taken.add(label := fresh("n", taken))
+            axes[position] = Index.of(label)
+            under.append(f"{_index(axis)} = {_name(label)}")
+    cell = _expression(replace(nest.result, axes=tuple(axes)))
+    body = _expression(nest.body, nested=bool(under))
+    if under:
+        body = f"\\{nest.reduce}_{{{','.join(under)}}} {body}"
+    if nest.finish is not None:
+        body = rf"\operatorname{{Re}} \left( {body} \right)"
+    if nest.accumulate:
+        body = f"{cell} + {body}"
+    guards = (rf", \quad 0 \leq {_index(position)} < {size}" for position, size in nest.guards)
+    return f"{cell} {equals} {body}{''.join(guards)}"
+
+
+def _expression(expr: Expr, nested: bool = False) -> str:
+    if isinstance(expr, Access):
+        parts = list(map(_index, expr.axes))
+        between = "" if all(len(part) == 1 and part.isalpha() for part in parts) else ","
+        return _name(expr.buffer.name) + (f"_{{{between.join(parts)}}}" if parts else "")
+    if isinstance(expr, Index):
+        return _index(expr) if expr.plain or not nested else f"({_index(expr)})"
+    if not isinstance(expr, Op):
+        return str(expr.value) if isinstance(expr, Const) else ""
+    if expr.name == "where":  # with Iverson's bracket, which is 1 if what it holds is true
+        condition = _expression(expr.args[0])
+        chosen, other = (_expression(arg, nested=True) for arg in expr.args[1:])
+        text = rf"\left[ {condition} \right] {chosen}"
+        if other == "0":
+            return text
+        return rf"\left( {text} + \left[ \neg ({condition}) \right] {other} \right)"
+    args = [_expression(arg, nested=expr.name == "multiply") for arg in expr.args]
+    if expr.name == "conj":
+        return rf"\overline{{{args[0]}}}"
+    if expr.name not in _INFIX:
+        return rf"\operatorname{{{expr.name}}}({', '.join(args)})"
+    text = _INFIX[expr.name].join(args)
+    return rf"\left( {text} \right)" if nested and expr.name != "multiply" else text
+
+
+def _index(index: Index) -> str:
+    return index.text(_name, space="").replace("*", "")
+
+
+def _name(name: str) -> str:
+    """A tensor's name can be any text, so all but its letters and digits become underscores."""
+    if name in _GREEK:
+        return f"{{\\{_GREEK[name]}}}"
+    if len(name) == 1 and name.isalpha():
+        return name
+    return "\\mathit{" + re.sub(r"[\W_]", r"\\_", name) + "}"

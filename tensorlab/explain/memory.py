@@ -1,0 +1,105 @@
+"""How the loops move through memory, and the order in which they would move least."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from tensorlab.core.errors import TensorlabError, count
+from tensorlab.core.expr import Access
+from tensorlab.core.index import Index
+from tensorlab.core.layout import Layout
+from tensorlab.core.nest import Nest
+from tensorlab.explain.operation import Operation
+from tensorlab.explain.phrases import few
+
+CACHE_LINE = 64  # bytes
+
+
+@dataclass(frozen=True)
+class TensorMemory:
+    access: Access
+    layout: Layout
+    itemsize: int
+    address: Index  # of the cell that is used at a point of the loops, in elements
+    inner_stride: int  # how far that address moves with each turn of the innermost loop
+
+    @property
+    def name(self) -> str:
+        return self.access.buffer.name
+
+
+@dataclass(frozen=True)
+class Memory:
+    tensors: tuple[TensorMemory, ...]  # one for each read of the nest, and then the result
+    loop_order: tuple[str, ...]  # outermost first
+    inner: str | None  # the innermost loop that turns more than once
+    best_order: tuple[str, ...]  # equal to loop_order unless another loop is better innermost
+    advice: str
+
+
+def memory(operation: Operation, loop_order: Sequence[str] | None = None) -> Memory:
+    """For the operation as one nest of loops, in their own order or in this one."""
+    if loop_order is not None:
+        operation = with_loop_order(operation, loop_order)
+    nest, layouts = operation.nest, operation.with_options(optimize=False).job.layouts
+    order = tuple(nest.sizes)
+    inner = next((label for label in reversed(order) if nest.sizes[label] > 1), None)
+    tensors = []
+    for access in (*nest.reads, nest.result):
+        layout = layouts[access.buffer.name]
+        address = layout.address(access.axes)
+        stride = address.coefficient(inner) if inner else 0
+        tensors.append(TensorMemory(access, layout, access.buffer.dtype.itemsize, address, stride))
+    best = _best_order(nest, tensors, inner) if inner else order
+    return Memory(tuple(tensors), order, inner, best, _advice(tensors, inner, order, best))
+
+
+def with_loop_order(operation: Operation, labels: Sequence[str]) -> Operation:
+    """The same operation with no pairwise steps, and with its loops in this order."""
+    if sorted(labels) != sorted(operation.nest.sizes):
+        raise TensorlabError(
+            f"A loop order names each of {few(operation.nest.sizes) or 'no indices'} once, "
+            f"outermost first, and {' '.join(labels)!r} does not."
+        )
+    place = {label: position for position, label in enumerate(labels)}
+    nests = tuple(
+        replace(nest, loops=tuple(sorted(nest.loops, key=lambda x: place.get(x.label, -1))))
+        for nest in operation.program.nests
+    )
+    program = replace(operation.program, nests=nests)
+    return replace(operation.with_options(optimize=False), program=program)
+
+
+def _best_order(nest: Nest, tensors: list[TensorMemory], inner: str) -> tuple[str, ...]:
+    """The loops that jump furthest go outermost. A jump costs a cache line at most."""
+    jumps: dict[str, list[int]] = {label: [] for label in nest.sizes}
+    for tensor in tensors:
+        for label, stride in tensor.address.terms:
+            jumps[label].append(abs(stride) * tensor.itemsize)
+
+    def cost(label: str) -> tuple[bool, int, int]:
+        fetched = sum(min(jump, CACHE_LINE) for jump in jumps[label])
+        return nest.sizes[label] <= 1, fetched, sum(jumps[label])
+
+    best = tuple(sorted(nest.sizes, key=cost, reverse=True))
+    jumping = any(abs(tensor.inner_stride) > 1 for tensor in tensors)
+    return best if jumping and cost(best[-1])[:2] < cost(inner)[:2] else tuple(nest.sizes)
+
+
+def _advice(
+    tensors: list[TensorMemory], inner: str | None, order: tuple[str, ...], best: tuple[str, ...]
+) -> str:
+    if inner is None:
+        return "No loop turns more than once, so their order does not matter."
+    worst = max(tensors, key=lambda tensor: abs(tensor.inner_stride))
+    stride = abs(worst.inner_stride)
+    if stride <= 1:
+        return f"The inner loop, {inner}, never skips a cell, so no cache line is wasted."
+    jump = (
+        f"The inner loop, {inner}, jumps {count(stride, 'cell')} "
+        f"({count(stride * worst.itemsize, 'byte')}) through {worst.name} at each turn."
+    )
+    if best == order:
+        return f"{jump} No other inner loop would fetch less."
+    if len(best) > 12:
+        return f"{jump} With {best[-1]} innermost it would fetch less."
+    return f"{jump} The order {' '.join(best)} would fetch less."

@@ -1,0 +1,102 @@
+"""An operation in plain words."""
+
+from collections.abc import Iterable, Iterator
+
+from tensorlab.core.expr import Access, Const, Op, expr_text
+from tensorlab.core.nest import Nest, leaf_text
+from tensorlab.explain.indices import axes_of, has_diagonal, is_group, windows
+from tensorlab.explain.operation import Operation
+from tensorlab.explain.phrases import few
+from tensorlab.explain.titles import title
+
+__all__ = ["sentence", "title", "words"]
+
+REDUCING = {"sum": "sum", "max": "take the maximum", "min": "take the minimum"}
+LANDING = {"sum": "add it into", "max": "keep the largest in", "min": "keep the smallest in"}
+MOST_REMARKS = 4
+
+
+def words(operation: Operation) -> str:
+    """The usual name, if there is one, and then the sentence."""
+    return ". ".join(filter(None, (title(operation), sentence(operation))))
+
+
+def sentence(operation: Operation) -> str:
+    """What the loops do, followed by a remark on each axis that is more than a label."""
+    nests, result = operation.program.nests, operation.program.result
+    if helper := next((nest for nest in nests if nest.result.buffer != result), None):
+        extreme = "maximum" if helper.reduce == "max" else "minimum"
+        return (
+            f"Find the first term that reaches each {extreme}. Only that term passes its "
+            f"gradient on to {result.name}, and a cell that never wins gets zero."
+        )
+    if isinstance(operation.nest.body, Const):
+        return f"{result.name} is zero everywhere: nothing depends on that operand."
+    if len(nests) > 1:
+        parts = few(expr_text(nest.body, leaf_text) for nest in nests)
+        return (
+            f"The operand is read {len(nests):,} times, so {result.name} adds up one gradient "
+            f"for each: {parts}, each summed over the indices that its cell does not have."
+        )
+    remarks = list(dict.fromkeys(_remarks(operation.nest)))[:MOST_REMARKS]
+    return " ".join([_main(operation.nest), *remarks])
+
+
+def _main(nest: Nest) -> str:
+    cell, term = leaf_text(nest.result), _term(nest)
+    over = few(loop.label for loop in nest.summed)
+    if not nest.one_to_one:
+        each, action = nest.loops, f"{term} and {LANDING[nest.reduce]} {cell}"
+    elif not isinstance(nest.body, Access):
+        reducing = f" and {REDUCING[nest.reduce]} over {over}" if over else ""
+        each, action = nest.kept, f"{term}{reducing} to get {cell}"
+    elif over:
+        of = "" if nest.reduce == "sum" else " of"
+        read = leaf_text(nest.body)
+        each, action = nest.kept, f"{REDUCING[nest.reduce]}{of} {read} over {over} to get {cell}"
+    else:
+        each, action = nest.kept, f"copy {leaf_text(nest.body)} to {cell}"
+    if not each:
+        return f"{action[0].upper()}{action[1:]}."
+    return f"For each {few(loop.label for loop in each)}, {action}."
+
+
+def _term(nest: Nest) -> str:
+    body = nest.body
+    if not isinstance(body, Op) or body.name not in ("multiply", "add"):
+        return f"take {expr_text(body, leaf_text)}"
+    parts = [expr_text(arg, leaf_text, nested=True) for arg in body.args]
+    if body.name == "multiply" and len(parts) == 2:
+        return f"multiply {parts[0]} by {parts[1]}"
+    return f"{body.name} {few(parts)}"
+
+
+def _remarks(nest: Nest) -> Iterator[str]:
+    sliding, kept = windows(nest), set(nest.result.labels)
+    if sliding:
+        inside = _once(x for axis in sliding for x in axis.labels if x not in kept)
+        along = _once(x for axis in sliding for x in axis.labels if x in kept)
+        yield f"A window over {inside} moves along with {along}."
+    for read in nest.reads:
+        if has_diagonal(read):
+            yield f"Only a diagonal of {read.buffer.name} is read."
+        for axis, size in axes_of(read):
+            if is_group(nest, axis, size) and axis not in sliding:
+                yield f"One axis of {read.buffer.name} is split into {few(axis.labels)}."
+    name = nest.result.buffer.name
+    for axis, size in axes_of(nest.result):
+        if is_group(nest, axis, size):
+            yield f"One axis of {name} joins {few(axis.labels)}."
+    if nest.guards:
+        yield "Terms that fall outside a tensor are skipped."
+    read_labels = {label for read in nest.reads for label in read.labels}
+    if new := [label for label in nest.result.labels if label not in read_labels]:
+        yield f"The values repeat along {few(new)}."
+    if nest.terms and nest.one_to_one and not nest.covers_result and not nest.guards:
+        yield f"The other cells of {name} are zero."
+    if nest.finish is not None:
+        yield "Only the real part is kept."
+
+
+def _once(labels: Iterable[str]) -> str:
+    return few(dict.fromkeys(labels))
