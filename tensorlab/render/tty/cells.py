@@ -1,0 +1,143 @@
+"""Which numbers make one cell: the grids with its sources marked, and its sum spelled out."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+from rich.text import Text
+
+from tensorlab.core.expr import Access, Op
+from tensorlab.core.nest import leaf_text
+from tensorlab.core.points import Point, cell_at
+from tensorlab.explain.operation import Operation
+from tensorlab.explain.values import Box
+from tensorlab.render.numbers import amount, number
+from tensorlab.render.tty.grid import Ruler, around, grid
+from tensorlab.render.tty.screen import Block, Pen, quiet
+from tensorlab.render.tty.terms import (
+    Cell,
+    Term,
+    Values,
+    cell_name,
+    term_cells,
+    term_count,
+    terms_of,
+)
+
+MOST_GRIDS = 6
+MOST_ROWS, MOST_COLUMNS = 6, 10
+TERMS_TO_COMPUTE = 6_000  # for the result's grid: a few milliseconds
+TERMS_TO_LIST = 12
+
+
+def cell_view(pen: Pen, operation: Operation, cell: Cell) -> Iterator[Block]:
+    """One cell in full, with a line for each term."""
+    values, terms = Values(operation), terms_of(operation, cell)
+    yield grids(pen, values, cell, terms)
+    rows = [
+        (point_text(pen, term.point), term_cells(term), values.term_text(term))
+        for term in terms[:TERMS_TO_LIST]
+    ]
+    if rows:
+        more = [quiet("⋮")] if len(terms) > len(rows) else []
+        yield pen.table(("where", "term", "values"), rows) + more
+    yield spelled_out(pen, values, cell, terms)
+
+
+def grids(pen: Pen, values: Values, cell: Cell, terms: list[Term]) -> Block:
+    """A grid for each tensor, through the cells that these terms read and write."""
+    program = values.operation.program
+    accesses = {read.buffer: read for nest in program.nests for read in nest.reads[::-1]}
+    blocks = []
+    for buffer in program.inputs[: MOST_GRIDS - 1]:
+        reads = (
+            cell_at(read, term.point)
+            for term in terms
+            for read in term.nest.reads
+            if read.buffer.name == buffer.name
+        )
+        if buffer in accesses:
+            blocks.append(_slice(pen, values, accesses[buffer], list(reads)))
+    return pen.flow([*blocks, _slice(pen, values, values.operation.nest.result, [cell])])
+
+
+def spelled_out(pen: Pen, values: Values, cell: Cell, terms: list[Term]) -> Block:
+    """`C[1,2] = 4×3 + 5×7 + 6×11 = 113`, with as many terms as fit on the line."""
+    nest = values.operation.nest
+    name, total = cell_name(nest.result.buffer, cell), values.at(nest.result.buffer, cell)
+    answer = "" if total is None else number(total)
+    if not terms:
+        return pen.wrap(Text.assemble(f"{name} = 0", quiet(", as no term lands in this cell")))
+    size = term_count(values.operation, terms)
+    rest = f"… {amount(size)} terms" if size else "…"
+    loose = isinstance(nest.body, Op) and nest.body.name != "multiply" and nest.reduce == "sum"
+    texts: list[str] = []
+    for term in terms:
+        text = values.term_text(term)
+        text = f"({text})" if loose and len(terms) > 1 else text
+        reserve = 0 if len(texts) + 1 == size else len(rest) + 3
+        if texts and len(f"{name} = {' + '.join((*texts, text))} = {answer}") + reserve > pen.width:
+            break
+        texts.append(text)
+    texts += [] if len(texts) == size else [rest]
+    if nest.reduce == "sum":
+        right = (" | " if nest.dtype.kind == "b" else " + ").join(texts)
+    else:
+        right = f"{nest.reduce}({', '.join(texts)})"
+    right = f"real({right})" if nest.finish else right
+    if answer and right in (answer, f"({answer})") and len(nest.reads) == 1:
+        right = term_cells(terms[0])
+    line = Text.assemble(f"{name} = {right}", *[" = ", (answer, "bold")] * bool(answer))
+    return pen.wrap(line, most=3)
+
+
+def point_text(pen: Pen, point: Point) -> Text:
+    return Text(" ").join(Text.assemble(pen.label(x), f"={n}") for x, n in point.items())
+
+
+def cell_grid(
+    pen: Pen,
+    access: Access,
+    cells: list[Cell],
+    look: Callable[[Box], np.ndarray | None],
+    most: tuple[int, int],
+) -> Block:
+    """Two axes of one tensor: those along which the marked cells differ, or else the last."""
+    shape, heading = access.buffer.shape, pen.formula(leaf_text(access))
+    if 0 in shape:
+        return [heading, quiet("no cells")]
+    focus = cells[0] if cells else (0,) * len(shape)
+    interest = [
+        (any(cell[axis] != focus[axis] for cell in cells), size > 1, axis)
+        for axis, size in enumerate(shape)
+    ]
+    drawn = sorted(axis for *_, axis in sorted(interest)[-2:])
+    box = [range(place, place + 1) for place in focus]
+    rulers = [Ruler(), Ruler()]
+    for axis, limit in zip(drawn, most[2 - len(drawn) :], strict=True):
+        index = access.axes[axis]
+        box[axis] = around(focus[axis], shape[axis], limit)
+        style = pen.styles.get(index.plain or "", "quiet")
+        rulers.append(Ruler(index.text(space=""), box[axis], shape[axis], style))
+    fixed = [axis for axis in range(len(shape)) if axis not in drawn]
+    if fixed:
+        places = dict.fromkeys(f"{access.axes[n].text(space='')}={focus[n]}" for n in fixed)
+        heading.append(" at ", "quiet").append(pen.prose(" ".join(places)))
+    in_slice = (cell for cell in cells if all(cell[axis] == focus[axis] for axis in fixed))
+    marks = {(0, 0, *(cell[axis] for axis in drawn))[-2:] for cell in in_slice}
+    window = look(tuple(box))
+    lines = [heading, *grid(window, rulers[-2], rulers[-1], pen.width, marks)]  # type: ignore[arg-type]
+    return lines + [quiet("not computed")] * (window is None)
+
+
+def _slice(pen: Pen, values: Values, access: Access, cells: list[Cell]) -> Block:
+    """The values around the cells. Large tensors, and costly results, get a smaller window."""
+    buffer, program = access.buffer, values.operation.job.program
+    large = len(buffer.shape) > 1 and max(buffer.shape) > 2 * MOST_COLUMNS
+    rows, columns = (3, 3) if large else (MOST_ROWS, MOST_COLUMNS)
+    if buffer == program.result:
+        affordable = max(1, TERMS_TO_COMPUTE * buffer.size // max(program.terms, 1))
+        side = math.isqrt(affordable) if len(buffer.shape) > 1 else affordable
+        rows, columns = min(rows, side), min(columns, side)
+    return cell_grid(pen, access, cells, partial(values.window, buffer), (rows, columns))

@@ -1,0 +1,26 @@
+"""An error: its message, the spec with carets under it, and repairs."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from tensorlab.core.errors import TensorlabError, underline
+from tensorlab.notation.highlight import label_spans
+from tensorlab.render.tty.screen import Block, Pen
+
+MOST_REPAIRS = 3
+
+
+def error_view(pen: Pen, error: TensorlabError, line: int | None = None) -> Iterator[Block]:
+    lead = Text(f"error on line {line}: " if line else "error: ", "error")
+    first, *rest = error.message.splitlines() or [""]
+    lines = pen.wrap(first, lead, most=40)
+    for more in rest:
+        lines += pen.wrap(more, " " * lead.cell_len, most=40)
+    pen = Pen(pen.width, dict.fromkeys(label for *_, label in label_spans(error.spec)))
+    if error.spans:
+        spec, carets = underline(error.spec, error.spans)
+        lines += [Text("    ") + pen.spec(spec), Text(f"    {carets}", "error")]
+    for number, repair in enumerate(error.suggestions[:MOST_REPAIRS]):
+        lines.append(Text("          or  " if number else "Did you mean  ") + pen.spec(repair))
+    yield lines

@@ -1,0 +1,120 @@
+"""Source code, and one point in the loops."""
+
+import functools
+import operator
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from rich.text import Text
+
+from tensorlab.backends import python
+from tensorlab.core.dtypes import widest
+from tensorlab.core.expr import Access, factors
+from tensorlab.core.nest import Nest, Program
+from tensorlab.core.points import Point, cell_at, points_of
+from tensorlab.explain.operation import Operation
+from tensorlab.render.numbers import number
+from tensorlab.render.tty.cells import grids, point_text
+from tensorlab.render.tty.screen import Block, Pen, marked, quiet
+from tensorlab.render.tty.terms import Term, Values, cell_name, nearest_cell, term_cells
+
+MOST_LINES = 20
+MOST_TERMS_SO_FAR = 500
+_JOIN = {"sum": operator.add, "max": np.maximum, "min": np.minimum}
+
+
+def source_view(pen: Pen, operation: Operation, source: str) -> Iterator[Block]:
+    """The whole source, with no line cut or wrapped, so that it can be copied."""
+    yield [pen.code(line) for line in source.rstrip().splitlines()]
+
+
+def short_loops(pen: Pen, operation: Operation) -> Block:
+    """The body of the python backend's function, without its middle if it is long."""
+    lines = [line[4:] for line in python.source(operation.job).splitlines()[1:-1]]
+    if len(lines) > MOST_LINES:
+        lines[MOST_LINES // 2 : -4] = [f"# … {len(lines) - MOST_LINES // 2 - 4:,} more lines"]
+    if max(map(len, lines)) > pen.width:
+        lines = [line[(len(line) - len(line.lstrip())) * 3 // 4 :] for line in lines]
+    return pen.clip(pen.code(line[: pen.width + 1]) for line in lines)
+
+
+def point_at(nest: Nest, step: int) -> Point:
+    """The values of the loops when they have gone round `step` times."""
+    point = {}
+    for label, size in reversed(nest.loops):
+        step, point[label] = divmod(step, size)
+    return dict(reversed(point.items()))
+
+
+def step_at(nest: Nest, point: Point) -> int:
+    return functools.reduce(lambda step, loop: step * loop.size + point[loop.label], nest.loops, 0)
+
+
+def cell_of_step(operation: Operation, step: int) -> tuple[int, ...]:
+    """The cell that a step writes, or the nearest if the step falls in the padding."""
+    return nearest_cell(operation.nest, point_at(operation.nest, step))
+
+
+def step_view(pen: Pen, operation: Operation, step: int) -> Iterator[Block]:
+    nest, values = operation.nest, Values(operation)
+    term = Term(nest, point_at(nest, step))
+    counter = Text(f"step {step + 1:,} of {nest.terms:,}   ", "bold")
+    yield pen.wrap(Text.assemble(counter, point_text(pen, term.point)), most=3)
+    yield _loops_at(pen, operation, term.point)
+    outside = [g for g in nest.guards if not 0 <= g.position.at(term.point) < g.size]
+    if outside:
+        (position, size), *_ = outside
+        where = f"{position} is {position.at(term.point)}, outside an axis of size {size}"
+        yield pen.wrap(pen.prose(f"This term is skipped: {where}."))
+        return
+    cell = cell_at(nest.result, term.point)
+    yield grids(pen, values, cell, [term])
+    name = cell_name(nest.result.buffer, cell)
+    gets = "+=" if nest.reduce == "sum" else f"takes the {nest.reduce} with"
+    gets = "=" if nest.one_to_one and not nest.summed else gets
+    line = Text.assemble(f"{name} {gets} {term_cells(term)} = ", marked(values.term_text(term)))
+    if gets != "=" and (total := _so_far(values, term)) is not None:
+        line.append("   so far ", "quiet").append(number(total), "bold")
+    yield pen.wrap(line, most=3)
+
+
+def _loops_at(pen: Pen, operation: Operation, point: Point) -> Block:
+    """The loops in one piece, each with its value, and an arrow at the line that runs."""
+    nest = operation.nest
+    job = replace(operation.job, program=Program(operation.program.inputs, operation.program.nests))
+    body = python.source(job).split("\n\n")[-1].splitlines()
+    lines = [line[4:] for line in body if line.startswith("    ")][:-1][-MOST_LINES:]
+    depths = [len(line) - len(line.lstrip()) for line in lines]
+    current = max(range(len(lines)), key=lambda n: (depths[n], n))
+    texts = []
+    for n, line in enumerate(lines):
+        text = Text.assemble(("→ " if n == current else "  ", "bold"), pen.code(line))
+        loop = re.match(r" *for (\w+) in", line)
+        if loop and loop[1] in nest.sizes:
+            text.append(quiet(f"  # {loop[1]} = {point[loop[1]]}"))
+        texts.append(text)
+    return pen.clip(texts)
+
+
+def _so_far(values: Values, current: Term) -> Any:
+    """What the cell holds once this term is in, or None if that is too far to add up."""
+    nest, total = current.nest, None
+    combine = "add" if len(factors(nest.body, "add")) > 1 else "multiply"
+    plain = all(isinstance(part, Access) for part in factors(nest.body, combine))
+    if not plain or nest.accumulate or nest.finish:
+        return None
+    points = points_of(nest, cell_at(nest.result, current.point))
+    for _, point in zip(range(MOST_TERMS_SO_FAR), points, strict=False):
+        read = [values.at(access.buffer, cell_at(access, point)) for access in nest.reads]
+        if any(value is None for value in read):
+            return None
+        with np.errstate(all="ignore"):
+            parts = np.array(read, nest.result.buffer.dtype).astype(widest(nest.dtype))
+            term = functools.reduce(operator.add if combine == "add" else operator.mul, parts)
+            total = term if total is None else _JOIN[nest.reduce](total, term)
+        if point == current.point:
+            return total
+    return None

@@ -1,0 +1,105 @@
+"""The first screen: what an operation is, its tensors, one cell, its notes and its loops."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from tensorlab.core.errors import Note
+from tensorlab.core.nest import leaf_text
+from tensorlab.explain.indices import indices
+from tensorlab.explain.notes import all_notes, likely_mistakes
+from tensorlab.explain.operation import Operation
+from tensorlab.explain.words import sentence, title
+from tensorlab.render.tty.cells import grids, spelled_out
+from tensorlab.render.tty.loops import short_loops
+from tensorlab.render.tty.screen import Block, Pen, quiet, width_of
+from tensorlab.render.tty.terms import Values, example_cell, terms_of
+
+MOST_LINES = 8  # of a table
+MOST_NOTES = 5
+
+
+def summary_view(pen: Pen, operation: Operation) -> Iterator[Block]:
+    yield heading(pen, operation) + pen.wrap(pen.prose(sentence(operation)), most=4)
+    yield from sizes_view(pen, operation, MOST_LINES)
+    if (cell := example_cell(operation)) is not None:
+        values, terms = Values(operation), terms_of(operation, cell)
+        yield grids(pen, values, cell, terms)
+        yield spelled_out(pen, values, cell, terms)
+    notes = sorted(all_notes(operation), key=lambda note: not note.warns)
+    lines = [line for note in notes[:MOST_NOTES] for line in note_lines(pen, note)]
+    yield lines + _more(len(notes) - MOST_NOTES)
+    yield short_loops(pen, operation)
+
+
+def heading(pen: Pen, operation: Operation) -> Block:
+    """The usual name, the spec with the spelling that was read, and the formula."""
+    parts = [Text(name[:1].upper() + name[1:], "bold")] if (name := title(operation)) else []
+    if operation.binding:
+        spec = operation.binding.spec
+        said = pen.spec(spec.text[: pen.width], spec.spelling)
+        said.truncate(max(pen.width - 18, 10), overflow="ellipsis")
+        parts += [said] * (spec.spelling != "formula") + [quiet(f"read as {spec.spelling}")]
+    lines = pen.flow([[part] for part in parts], gap=3)
+    lines = [line for line in lines if line]
+    for nest in operation.program.nests[:MOST_LINES]:
+        lines += pen.wrap(pen.formula(str(nest)[: 4 * pen.width]), most=3)
+    return lines
+
+
+def sizes_view(pen: Pen, operation: Operation, most: int = 1000) -> Iterator[Block]:
+    facts = indices(operation)
+    rows = [(pen.label(fact.label), f"{fact.size:,}", fact.role) for fact in facts[:most]]
+    labels = pen.table(("index", ">size", "role"), rows) + _more(len(facts) - most) if rows else []
+    tensors = _tensors(pen, operation, most)
+    if width_of(labels) + 5 + width_of(tensors) > pen.width and len(facts) > 4:
+        chips = (
+            Text.assemble(pen.label(f.label), f"={f.size:,}\xa0", quiet(f.role)) for f in facts
+        )
+        labels = pen.wrap(Text("   ").join(chips), most=most // 2)
+        for line in labels:
+            line.plain = line.plain.replace("\xa0", " ")
+    in_rows = operation.binding and operation.binding.spec.spelling == "rows"
+    stored = "Rows are written batch|input->output, and stored batch, output, input."
+    yield pen.flow([labels, tensors], gap=5) + (pen.wrap(quiet(stored)) if in_rows else [])
+
+
+def warnings_view(pen: Pen, operation: Operation) -> Iterator[Block]:
+    yield [line for note in likely_mistakes(operation) for line in note_lines(pen, note)]
+
+
+def note_lines(pen: Pen, note: Note) -> Block:
+    lead = Text("warning: ", "warning") if note.warns else Text("note: ", "bold")
+    text = pen.prose(note.message)
+    if note.fix:
+        text.append(" Try ").append(pen.spec(note.fix))
+    return pen.wrap(text.append(f" [{note.code}]", "quiet"), lead, most=6)
+
+
+def _tensors(pen: Pen, operation: Operation, most: int) -> Block:
+    program = operation.program
+    accesses = {read.buffer: read for nest in program.nests for read in nest.reads[::-1]}
+    accesses[program.result] = operation.nest.result
+    tensors = [
+        (buffer, stored.layout, stored.dtype)
+        for buffer, stored in zip(program.inputs[: most - 1], operation.stored, strict=False)
+    ]
+    tensors.append(
+        (program.result, operation.job.layouts[program.result.name], program.result.dtype)
+    )
+    rows: list[Sequence[Text | str]] = [
+        (
+            pen.formula(leaf_text(accesses[buffer])) if buffer in accesses else buffer.name,
+            str(layout.shape),
+            str(layout.strides),
+            quiet(str(dtype)),
+        )
+        for buffer, layout, dtype in tensors
+    ]
+    if left_out := _more(len(program.inputs) + 1 - most):
+        rows.insert(-1, (left_out[0], "", "", ""))
+    return pen.table(("tensor", "shape", "strides", "dtype"), rows)
+
+
+def _more(number: int) -> Block:
+    return [quiet(f"… {number:,} more")] if number > 0 else []

@@ -1,0 +1,118 @@
+"""The terms of one result cell, and the values that they read."""
+
+import functools
+from dataclasses import replace
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensorlab.core.expr import Access, Buffer, Expr, expr_text
+from tensorlab.core.index import Index
+from tensorlab.core.nest import Nest, Program, volume
+from tensorlab.core.points import Point, cell_at, points_of
+from tensorlab.explain.operation import Operation
+from tensorlab.explain.values import Box, operand_window, result_window
+from tensorlab.render.numbers import number
+
+Cell = tuple[int, ...]
+MOST_TERMS = 40  # to find for one cell
+
+
+class Term(NamedTuple):
+    nest: Nest
+    point: Point
+
+
+def example_cell(operation: Operation) -> Cell | None:
+    """A cell off the corner and off the diagonal, which shows more than the first would."""
+    nest = operation.nest
+    if nest.result.buffer.size == 0:
+        return None
+    point = {label: max(0, min(1, size - 1)) for label, size in nest.loops}
+    if len(nest.kept) > 1:
+        label, size = nest.kept[-1]
+        point[label] = max(0, min(2, size - 1))
+    return nearest_cell(nest, point)
+
+
+def nearest_cell(nest: Nest, point: Point) -> Cell:
+    places = zip(cell_at(nest.result, point), nest.result.buffer.shape, strict=True)
+    return tuple(max(0, min(place, size - 1)) for place, size in places)
+
+
+def terms_of(operation: Operation, cell: Cell, most: int = MOST_TERMS) -> list[Term]:
+    """The cell's first terms. With the kept loops outermost, no other cell's are visited."""
+    program = operation.program
+    nests = (nest for nest in program.nests if nest.result.buffer == program.result)
+    terms = (
+        Term(nest, point)
+        for nest in nests
+        for point in points_of(replace(nest, loops=nest.kept + nest.summed), cell)
+    )
+    return list(islice(terms, most))
+
+
+def term_count(operation: Operation, found: list[Term]) -> int | None:
+    """How many terms the cell has, or None if that would take counting them all."""
+    nest = operation.nest
+    if len(found) < MOST_TERMS:
+        return len(found)
+    regular = len(operation.program.nests) == 1 and nest.one_to_one and not nest.guards
+    return volume(nest.summed) if regular else None
+
+
+class Values:
+    """The values of an operation's buffers, computed only where they are looked at."""
+
+    def __init__(self, operation: Operation) -> None:
+        self.operation = operation
+        self._operands = dict(zip(operation.program.inputs, operation.operands, strict=True))
+        self._computed: dict[Buffer, tuple[Box, np.ndarray | None]] = {}
+
+    def window(self, buffer: Buffer, box: Box) -> np.ndarray | None:
+        if buffer in self._operands:
+            return operand_window(self._operands[buffer], box)
+        program = self.operation.program
+        last = max(n for n, nest in enumerate(program.nests) if nest.result.buffer == buffer)
+        making = replace(self.operation, program=Program(program.inputs, program.nests[: last + 1]))
+        self._computed[buffer] = box, result_window(making, box)
+        return self._computed[buffer][1]
+
+    def at(self, buffer: Buffer, cell: Cell) -> Any:
+        """One value, or None if it is unknown."""
+        box, values = self._computed.get(buffer, ((range(0),), None))
+        if len(box) != len(cell) or not all(map(range.__contains__, box, cell)):
+            box = tuple(range(place, place + 1) for place in cell)
+            values = self.window(buffer, box)
+        inside = tuple(place - cells.start for place, cells in zip(cell, box, strict=True))
+        return None if values is None else values[inside]
+
+    def term_text(self, term: Term) -> str:
+        """The body with numbers in it: `4×3`. A value that is unknown keeps its name."""
+        return _body_text(term, functools.partial(self._number, term.point))
+
+    def _number(self, point: Point, read: Access) -> str:
+        value = self.at(read.buffer, cell := cell_at(read, point))
+        if value is None:
+            return cell_name(read.buffer, cell)
+        text = number(value)
+        return text if text.replace(".", "").isalnum() else f"({text})"
+
+
+def term_cells(term: Term) -> str:
+    """The body with positions in it: `A[1,0]×B[0,2]`."""
+    return _body_text(term, lambda read: cell_name(read.buffer, cell_at(read, term.point)))
+
+
+def cell_name(buffer: Buffer, cell: Cell) -> str:
+    return f"{buffer.name}[{','.join(map(str, cell))}]"
+
+
+def _body_text(term: Term, read_text: Any) -> str:
+    def leaf_text(leaf: Expr) -> str:
+        if isinstance(leaf, Access):
+            return read_text(leaf)
+        return number(leaf.at(term.point) if isinstance(leaf, Index) else getattr(leaf, "value", 0))
+
+    return expr_text(term.nest.body, leaf_text).replace(" * ", "×")

@@ -1,0 +1,64 @@
+"""One rung of the CUDA ladder: which thread stores each cell, and what a warp asks of memory."""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+from rich.text import Text
+
+from tensorlab.core.errors import count
+from tensorlab.explain.operation import Operation
+from tensorlab.explain.threads import GpuThreads, Traffic, gpu_threads, rungs
+from tensorlab.render.tty.cells import cell_grid
+from tensorlab.render.tty.screen import Block, Pen, marked, quiet
+from tensorlab.render.tty.terms import Cell, cell_name
+
+WARP = 32
+MOST_ACCESSES = 14
+
+
+def threads_view(pen: Pen, operation: Operation, rung: str, cell: Cell) -> Iterator[Block]:
+    gpu = gpu_threads(operation, rung)
+    ladder = (marked(name) if name == rung else quiet(f" {name} ") for name in rungs(operation))
+    launch = f"{count(gpu.blocks, 'block')} of {count(gpu.threads, 'thread')}."
+    if gpu.kernels > 1:
+        launch += f" This is the last of {gpu.kernels} kernels."
+    yield [Text.assemble(("rung  ", "bold"), *ladder), *pen.wrap(f"{gpu.summary} {launch}")]
+    yield _thread_map(pen, operation, gpu, cell)
+    block, thread = gpu.owner(cell) or (0, 0)
+    traffic = gpu.traffic(block, thread // WARP)
+    name = cell_name(operation.program.result, cell)
+    whose = f", which stores {name}," if gpu.owner(cell) else ""
+    heads = (">line", "access", "addresses, by thread", ">takes", ">at best", "")
+    lines = pen.wrap(f"What warp {thread // WARP} of block {block}{whose} asks of memory:")
+    lines += pen.table(heads, map(_row, traffic[:MOST_ACCESSES]))
+    more = len(traffic) - MOST_ACCESSES
+    yield lines + [quiet(f"… {more:,} more")] * (more > 0)
+    key = "Global memory takes one transaction for each 32-byte sector."
+    if any(access.shared for access in traffic):
+        key += " Shared memory takes a turn for each word that is wanted from the same bank."
+    yield pen.wrap(quiet(f"{key} The lines are those of the kernel in: cuda {rung}"))
+
+
+def _thread_map(pen: Pen, operation: Operation, gpu: GpuThreads, cell: Cell) -> Block:
+    def owners(box: tuple[range, ...]) -> np.ndarray:
+        found = (gpu.owner(place) for place in product(*box))
+        return np.array(["-" if at is None else f"{at[0]}:{at[1]}" for at in found], object)
+
+    heading, *lines = cell_grid(pen, operation.nest.result, [cell], owners, (6, 12))
+    return pen.clip([heading.append("   block:thread that stores each cell", "quiet"), *lines])
+
+
+def _row(access: Traffic) -> tuple[Text | str, ...]:
+    what = f"{'write' if access.write else 'read'} {access.array}"
+    addresses = [f"{address}" for address in access.addresses if address is not None]
+    shown = " ".join(addresses)
+    shown = shown if len(shown) <= 24 else f"{shown[:23].rpartition(' ')[0]} …"
+    wasteful = access.transactions > access.fewest
+    if access.shared:
+        verdict = Text("bank conflicts", "warning") if wasteful else quiet("shared, no conflict")
+    elif access.transactions > access.fewest + 1:  # one more is only a start inside a sector
+        verdict = Text("scattered", "warning")
+    else:
+        verdict = quiet("coalesced")
+    return str(access.line), what, shown, str(access.transactions), str(access.fewest), verdict

@@ -1,0 +1,53 @@
+"""The operands of a command line: files, shapes and settings."""
+
+import os
+from typing import Any
+
+from tensorlab.core.errors import TensorlabError
+from tensorlab.explain.operation import Operation, Options, understand
+from tensorlab.notation.calls import pasted_call
+from tensorlab.notation.parse import readings
+from tensorlab.notation.shapes import parse_shapes
+from tensorlab.notation.text import clean
+from tensorlab.shell.files import read_arrays
+from tensorlab.shell.operands import with_made_up_operands
+from tensorlab.shell.request import is_setting, is_shape, read_options
+
+
+def operation_of_arguments(spec: str, arguments: list[str], shapes_allowed: bool) -> Operation:
+    call = pasted_call(spec)
+    spec = call.spec if call else spec
+    if clean(spec).endswith("-"):
+        raise TensorlabError("The spec stops at '-'. Put it in quotes, or your shell takes its >.")
+    settings = [x for x in arguments if is_setting(x) and not os.path.exists(x) and ".np" not in x]
+    options = Options.of((call.options if call else {}) | read_options(settings))
+    named: list[tuple[str, Any]] = []
+    for argument in (x for x in arguments if x not in settings):
+        if os.path.isfile(argument) or not is_shape(clean(argument)):
+            named += read_arrays(argument)
+        elif shapes_allowed:
+            named += [("", shape) for shape in parse_shapes(argument)]
+        else:
+            raise TensorlabError(
+                f"{argument} is a shape, and run needs values: a .npy or .npz file."
+            )
+    if not named and not shapes_allowed:
+        raise TensorlabError("run needs values: a .npy or .npz file for each operand.")
+    if not named:
+        sources = call.operand_sources if call else ()
+        return with_made_up_operands(spec, options, [_name(source) for source in sources])
+    named = _in_formula_order(spec, named)
+    return understand(spec, [x for _, x in named], options, [_name(name) for name, _ in named])
+
+
+def _in_formula_order(spec: str, named: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    """A formula takes arrays by name, if there is exactly one for each of its names."""
+    if "[" in clean(spec):
+        wanted, names = readings(spec)[0].names, [name for name, _ in named]
+        if all(names.count(name) == 1 for name in wanted):
+            return [named[names.index(name)] for name in wanted]
+    return named
+
+
+def _name(text: str) -> str | None:
+    return text if text.isidentifier() else None

@@ -1,0 +1,138 @@
+"""The `tensorlab` command."""
+
+import io
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import typer
+from rich.console import Console
+
+from tensorlab.core.errors import TensorlabError
+from tensorlab.explain.facts import to_dict
+from tensorlab.render.tty.errors import error_view
+from tensorlab.render.tty.screen import Screen
+from tensorlab.render.tty.summary import warnings_view
+from tensorlab.shell import doctor, running
+from tensorlab.shell.arguments import operation_of_arguments
+from tensorlab.shell.commands import execute
+from tensorlab.shell.files import write_array
+from tensorlab.shell.session import Session
+
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+Spec = Annotated[str, typer.Argument(help="In quotes, or your shell takes its > for a redirect.")]
+
+
+@app.callback(invoke_without_command=True)
+def start(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Learn, teach and debug einsum. With no command, the REPL; piped input runs as a script."""
+    if version:
+        print(f"tensorlab {doctor.version('tensorlab')}")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        from tensorlab.shell.repl import repl
+
+        raise typer.Exit(repl())
+
+
+@app.command()
+def explain(
+    spec: Spec,
+    operands: Annotated[
+        list[str] | None,
+        typer.Argument(help="Shapes (2x3), .npy or .npz files, and settings (h=8, reduce=max)."),
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the facts as JSON.")] = False,
+    html: Annotated[Path | None, typer.Option(help="Write the workbench as one page.")] = None,
+    show: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--show", "-s", help="A REPL command, such as grad or 'code cpu'. Repeatable."
+        ),
+    ] = None,
+) -> None:
+    """Explain a spec, on shapes, on files or on small made-up operands."""
+    if as_json and show:
+        raise TensorlabError("--json prints nothing but JSON, so it cannot go with --show.")
+    operation = operation_of_arguments(spec, operands or [], shapes_allowed=True)
+    session = Session(current=operation, console=Console(stderr=as_json))
+    if html:
+        running.html(session, str(html))
+    if as_json:
+        print(json.dumps(to_dict(operation), indent=2, allow_nan=False))
+    for number, line in enumerate(show or ([] if as_json or html else ["einsum"])):
+        print(end="\n" * bool(number))
+        _print(session, execute(session, line))
+
+
+@app.command()
+def run(
+    spec: Spec,
+    operands: Annotated[
+        list[str], typer.Argument(help="FILE.npy, FILE.npz or FILE.npz:NAME, and settings (h=8).")
+    ],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="Save as .npy or .npz instead of printing."),
+    ] = None,
+    backend: Annotated[str, typer.Option(help="auto, python, cpu, cuda or cudasim.")] = "",
+) -> None:
+    """Compute a spec on arrays from files."""
+    operation = operation_of_arguments(spec, operands, shapes_allowed=False)
+    session = Session(current=operation, console=Console(stderr=True))
+    session.show(warnings_view)
+    result = np.asarray(running.run(session, backend))
+    if output:
+        write_array(output, operation.program.result.name, result)
+        session.say(f"Wrote {output}: shape {result.shape}, {result.dtype}.")
+    else:
+        print(np.array2string(result, threshold=sys.maxsize, floatmode="unique"))
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def lab(
+    context: typer.Context,
+    folder: Annotated[Path | None, typer.Option(help="Where your notebooks are kept.")] = None,
+) -> None:
+    """Open JupyterLab on your own copy of the notebooks. Other arguments go to JupyterLab."""
+    from tensorlab.shell.jupyter import launch
+
+    raise typer.Exit(launch(folder, context.args))
+
+
+@app.command("doctor")
+def check_up() -> None:
+    """Show versions, usable backends, and how to get the others."""
+    execute(Session(), "doctor")
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every encoding has × and …
+    try:
+        app(prog_name="tensorlab")
+    except (TensorlabError, MemoryError) as error:
+        mistake = (
+            error
+            if isinstance(error, TensorlabError)
+            else TensorlabError(f"Out of memory. {error}")
+        )
+        Console(stderr=True).print(Screen(error_view, mistake), crop=False)
+        sys.exit(1)
+
+
+def _print(session: Session, value: Any) -> None:
+    if hasattr(value, "__rich__"):
+        session.console.print(value, crop=False)
+    elif value is not None:
+        print(value)

@@ -1,0 +1,147 @@
+"""The one table of commands behind the REPL, the magics and the command line."""
+
+import difflib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from rich.text import Text
+
+from tensorlab.backends.registry import BACKENDS
+from tensorlab.core.errors import TensorlabError
+from tensorlab.explain.backward import backward
+from tensorlab.render.tty import costs, gradients, memory, words
+from tensorlab.render.tty.screen import Block, Pen, View, quiet
+from tensorlab.render.tty.summary import summary_view
+from tensorlab.shell import looking, running
+from tensorlab.shell.doctor import doctor
+from tensorlab.shell.session import Session
+
+Action = Callable[[Session, str], object]  # takes the rest of the line, and may give a value
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    arguments: str
+    summary: str
+    action: Action
+    examples: tuple[str, ...] = ()
+    choices: Callable[[Session], Iterable[str]] = lambda _: ()  # what Tab offers after the name
+
+
+def execute(session: Session, line: str) -> object:
+    name, rest = [*line.split(maxsplit=1), "", ""][:2]
+    command = find(name or "help")
+    if rest and not command.arguments:
+        raise TensorlabError(f"{command.name} takes nothing after it, but got {rest.strip()!r}.")
+    return command.action(session, rest.strip())
+
+
+def find(name: str) -> Command:
+    if name.lower() not in COMMANDS:
+        close = difflib.get_close_matches(name.lower(), COMMANDS, 1)
+        hint = f"Did you mean {close[0]}?" if close else "help lists them."
+        raise TensorlabError(f"There is no command {name!r}. {hint}")
+    return COMMANDS[name.lower()]
+
+
+def _grad(session: Session, text: str) -> object:
+    """Any command can follow the operand, and then applies to its gradient."""
+    operand, rest = [*text.split(maxsplit=1), "", ""][:2]
+    if not operand:
+        return session.show(gradients.gradients_view)
+    if operand in COMMANDS and operand not in _operands(session):
+        operand, rest = "0", text
+    position = int(operand) if operand.isdecimal() and len(operand) < 9 else operand
+    gradient = backward(session.operation, position)
+    forward = session.derived_from or session.operation
+    aside = replace(session, current=gradient, step=None, derived_from=forward)
+    if rest:
+        return execute(aside, rest)
+    session.show(gradients.gradient_heading, gradient)
+    return aside.show(summary_view)
+
+
+def _help(session: Session, text: str) -> None:
+    session.draw(_command_help, find(text)) if text else session.draw(_all_help, TABLE)
+
+
+def _all_help(pen: Pen, table: Iterable[Command]) -> Iterator[Block]:
+    yield pen.table(
+        ("Type a spec", ""), ((pen.spec(s) + rest, quiet(why)) for s, rest, why in SPECS)
+    )
+    rows = ((Text.assemble((c.name, "bold"), " ", quiet(c.arguments)), c.summary) for c in table)
+    yield pen.table(("Then a command", ""), rows)
+    yield pen.wrap(quiet("Anything else is Python, with np and tl imported. Ctrl-D leaves."))
+
+
+def _command_help(pen: Pen, command: Command) -> Iterator[Block]:
+    usage = Text.assemble((command.name, "bold"), " ", quiet(command.arguments))
+    yield [usage, *pen.wrap(f"{command.summary[0].upper()}{command.summary[1:]}.")]
+    yield [Text(f"  {example}") for example in command.examples]
+
+
+def _showing(view: View) -> Action:
+    return lambda session, _: session.show(view)
+
+
+def _operands(session: Session) -> list[str]:
+    return [buffer.name for buffer in session.operation.program.inputs]
+
+
+def _backends(session: Session) -> list[str]:
+    return [*BACKENDS, *running.rungs(session)]
+
+
+SPECS = (
+    ("bij,bjk->bik", "", "letters, on small made-up operands"),
+    ("ij,jk->ik", " a 3x4", "on your variables, or on shapes"),
+    ("t (h d) -> h t", " h=2 reduce=max", "words, with a size and an option"),
+    ("C[i,k] := A[i,j] * B[j,k]", "", "a formula"),
+    ("b|h->o; b|i->h => b|i->o", "", "rows of batch, input and output axes"),
+    ("", 'torch.einsum("ij->i", x)', "a call pasted from other code"),
+)
+
+# fmt: off
+TABLE = (
+    Command("einsum", "[SPEC ...]", "explain a spec, or show the last one again", looking.einsum,
+            ("einsum ii", "einsum ij,jk->ik a b", 'einsum "a b, b -> a" b a')),
+    Command("examples", "[NUMBER|WORD]", "list specs from real work, or open one", looking.examples,
+            ("examples", "examples 3", "examples attention")),
+    Command("sizes", "[i=8 ...|SHAPES]", "show the sizes, or change them", looking.sizes,
+            ("sizes j=1000", "sizes 2x3 3x4")),
+    Command("cell", "[POSITION]", "which numbers make one cell of the result", looking.cell,
+            ("cell 1,2", "cell -1,-1")),
+    Command("step", "[COUNT|start|end]", "go through the loops, one term at a time", looking.step,
+            ("step", "step 10", "step -1", "step end"), lambda _: ("start", "end")),
+    Command("order", "[LABELS]", "put the loops in another order", looking.order,
+            ("order i j k", "order kji", "order best"),
+            lambda session: (*session.operation.nest.sizes, "best")),
+    Command("memory", "", "addresses, and how the inner loop walks them",
+            _showing(memory.memory_view)),
+    Command("grad", "[OPERAND] [COMMAND]", "the gradients, or one of them in full", _grad,
+            ("grad", "grad A", "grad B cuda", "grad 0 run cpu"), _operands),
+    Command("cost", "", "the contraction order, with FLOPs and bytes", _showing(costs.cost_view)),
+    Command("code", "[BACKEND] [RUNG]", "the source that a backend runs", running.code,
+            ("code", "code cpu", "code cuda shared"), _backends),
+    Command("cuda", "[RUNG]", "the CUDA source", running.cuda,
+            ("cuda", "cuda cell"), running.rungs),
+    Command("threads", "[RUNG] [POSITION]", "which GPU thread does what, and at what cost",
+            running.threads, ("threads", "threads cell", "threads shared 1,2"), running.rungs),
+    Command("run", "[BACKEND] [RUNG]", "compute on python, cpu, cuda or cudasim", running.run,
+            ("run", "run cpu", "run cudasim shared"), _backends),
+    Command("time", "[BACKEND]", "time it beside np.einsum", running.time,
+            ("time", "time python"), lambda _: BACKENDS),
+    Command("words", "", "say it in words, in other code and in LaTeX", _showing(words.words_view)),
+    Command("equivalents", "", "NumPy and PyTorch code without einsum",
+            _showing(words.equivalents_view)),
+    Command("spellings", "", "the same spec in the other spellings",
+            _showing(words.spellings_view)),
+    Command("html", "FILE", "save the workbench as one page", running.html, ("html matmul.html",)),
+    Command("doctor", "", "versions, and which backends can run", lambda s, _: doctor(s)),
+    Command("help", "[COMMAND]", "this list, or examples of one command", _help,
+            ("help grad",), lambda _: COMMANDS),
+)
+# fmt: on
+COMMANDS = {command.name: command for command in TABLE}
+COMMANDS["explain"], COMMANDS["gradient"] = COMMANDS["einsum"], COMMANDS["grad"]

@@ -1,0 +1,137 @@
+"""The commands that choose an operation, or a place in it, to look at."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from rich.text import Text
+
+from tensorlab.api.explanation import Explanation
+from tensorlab.core.errors import TensorlabError
+from tensorlab.explain.examples import Example
+from tensorlab.explain.gallery import GALLERY, Entry
+from tensorlab.explain.memory import memory, with_loop_order
+from tensorlab.explain.operation import Operation, Options, understand
+from tensorlab.notation.text import clean
+from tensorlab.render.tty import loops
+from tensorlab.render.tty.cells import cell_view
+from tensorlab.render.tty.memory import order_view
+from tensorlab.render.tty.screen import Block, Pen, quiet
+from tensorlab.render.tty.summary import sizes_view
+from tensorlab.render.tty.terms import Cell, example_cell, terms_of
+from tensorlab.shell.operands import operation_of, with_made_up_operands
+from tensorlab.shell.request import read_request
+from tensorlab.shell.session import Session
+
+
+def einsum(session: Session, text: str) -> Explanation:
+    if text:
+        session.open(operation_of(read_request(text, session.variables), session.variables))
+    return Explanation(session.operation)
+
+
+def examples(session: Session, text: str) -> Explanation | None:
+    numbered = dict(enumerate(GALLERY, 1))
+    wanted = text.lower()
+    exact = {n: e for n, e in numbered.items() if wanted in (str(n), e.title.lower())}
+    found = exact or {n: e for n, e in numbered.items() if wanted in e.title.lower()}
+    if not found:
+        raise TensorlabError(f"No example matches {text!r}. They are numbered 1 to {len(GALLERY)}.")
+    if len(found) > 1:
+        session.draw(_gallery_view, found)
+        return None
+    (entry,) = found.values()
+    session.open(understand(entry.spec, entry.shapes, Options.of(entry.options)))
+    return Explanation(session.operation)
+
+
+def sizes(session: Session, text: str) -> None:
+    """New sizes mean new operands, so the values are made up from then on."""
+    old = session.operation
+    if text:
+        if old.binding is None:
+            raise TensorlabError("This gradient has no spec. Change the sizes before taking it.")
+        spec, names = old.binding.spec.text, [buffer.name for buffer in old.program.buffers]
+        request = read_request(f'"{spec}" {text}', session.variables)
+        options = old.options.changed() | request.options
+        if request.operands:
+            given = dict(old.options.sizes or {}) | request.options.get("sizes", {})
+            new = operation_of(
+                replace(request, options=options | {"sizes": given}), session.variables
+            )
+        else:
+            labels = old.binding.spec.labels
+            options["sizes"] = {x: n for x, n in old.binding.sizes.items() if x in labels}
+            options["sizes"] |= request.options.get("sizes", {})
+            if old.program.result.dtype != float:
+                options.setdefault("dtype", old.program.result.dtype)
+            new = with_made_up_operands(spec, Options.of(options), [*names[:-1]])
+        session.open(new)
+    session.show(sizes_view)
+    if text and _is_made_up(session.operation) and not _is_made_up(old):
+        session.say("The values are now made up. Your arrays have not changed.")
+
+
+def cell(session: Session, text: str) -> None:
+    operation, chosen = session.operation, chosen_cell(session, text)
+    session.show(cell_view, chosen)
+    for term in terms_of(operation, chosen, 1):
+        if term.nest is operation.nest:
+            session.step = loops.step_at(term.nest, term.point)
+
+
+def step(session: Session, text: str) -> None:
+    last = session.operation.nest.terms - 1
+    if last < 0:
+        raise TensorlabError("A loop has size 0, so there is no step to take.")
+    now, text = -1 if session.step is None else session.step, clean(text).replace(",", "")
+    if text in ("start", "end"):
+        session.step = 0 if text == "start" else last
+    elif re.fullmatch(r"([-+]?\d{1,30})?", text):
+        session.step = max(0, min(now + int(text or 1), last))
+    else:
+        raise TensorlabError(f"step takes a count such as 5 or -1, start or end, not {text!r}.")
+    session.show(loops.step_view, session.step)
+
+
+def order(session: Session, text: str) -> None:
+    operation = session.operation
+    labels = re.findall(r"[^\s,]+", clean(text))
+    if labels == ["best"] and "best" not in operation.nest.sizes:
+        labels = list(memory(operation).best_order)
+    elif len(labels) == 1 and labels[0] not in operation.nest.sizes:
+        labels = list(labels[0])
+    if labels:
+        session.open(with_loop_order(operation, labels))
+    session.show(order_view)
+
+
+def chosen_cell(session: Session, text: str) -> Cell:
+    """The cell at a position such as `1,2`, `(1, 2)` or `C[1,2]`. By default, that of the step."""
+    operation = session.operation
+    shape = operation.program.result.shape
+    if (example := example_cell(operation)) is None:
+        raise TensorlabError(f"The result has shape {shape}, so it has no cells.")
+    if not text:
+        return example if session.step is None else loops.cell_of_step(operation, session.step)
+    inside = re.fullmatch(r"(?:\w*\[|\()?((?:[ ,]*-?\d{1,18}\b)*)[ ,]*[\])]?", clean(text))
+    places = [int(place) for place in re.findall(r"-?\d+", inside[1])] if inside else None
+    if places is None or len(places) != len(shape):
+        position = ",".join(map(str, example)) or "()"
+        raise TensorlabError(f"The result has shape {shape}, so a position looks like {position}.")
+    if any(not -size <= place < size for place, size in zip(places, shape, strict=True)):
+        raise TensorlabError(f"The result has shape {shape}, so it has no cell {tuple(places)}.")
+    return tuple(place % size for place, size in zip(places, shape, strict=True))
+
+
+def _is_made_up(operation: Operation) -> bool:
+    return all(isinstance(operand, Example) for operand in operation.operands)
+
+
+def _gallery_view(pen: Pen, entries: dict[int, Entry]) -> Iterator[Block]:
+    def spec(entry: Entry) -> Text:
+        spec = understand(entry.spec, entry.shapes, Options.of(entry.options)).binding
+        return Pen(pen.width, spec.sizes if spec else ()).spec(entry.spec)
+
+    yield pen.table((">", "", ""), ((quiet(str(n)), e.title, spec(e)) for n, e in entries.items()))
+    yield [quiet(f"Open one by its number: examples {next(iter(entries))}")]

@@ -1,0 +1,76 @@
+"""Turn a Request into an Operation, with operands from the user's variables."""
+
+import ast
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from tensorlab.core.errors import TensorlabError, listing
+from tensorlab.explain.operation import Operation, Options, understand
+from tensorlab.notation.parse import readings
+from tensorlab.notation.shapes import parse_shape
+from tensorlab.shell.request import Request, is_shape
+
+# Evaluating these runs none of the user's functions, so it is safe while a line is being typed.
+_HARMLESS = re.compile(r"\w+(?:\.T|\.mT|\.real|\.imag|\[[\d\s:,.-]*\])*")
+
+
+class NeedsEnter(Exception):
+    """An operand is code, which does not run until its line is entered."""
+
+
+def operation_of(request: Request, variables: Mapping[str, Any], typing: bool = False) -> Operation:
+    options = Options.of(request.options)
+    sources = request.operands or _formula_names(request.spec, variables)
+    names = [source if source.isidentifier() else None for source in sources]
+    if request.pasted and not all(_defined(source, variables) for source in sources):
+        return with_made_up_operands(request.spec, options, names)
+    operands = [_operand(source, variables, typing) for source in sources]
+    return understand(request.spec, operands, options, names)
+
+
+def with_made_up_operands(spec: str, options: Options, names: list[str | None]) -> Operation:
+    made_up = understand(spec, (), options)
+    if not any(names) or len(names) != len(made_up.operands) or "=>" in spec:
+        return made_up
+    return understand(spec, made_up.operands, made_up.options, names)
+
+
+def _formula_names(spec: str, variables: Mapping[str, Any]) -> tuple[str, ...]:
+    """A formula's operands are the variables that it names, unless none of them exists."""
+    if "[" not in spec:
+        return ()
+    names = readings(spec)[0].names
+    found = [name for name in names if name in variables]
+    if found and (missing := [name for name in names if name not in variables]):
+        raise TensorlabError(
+            f"You have {listing(found)}, but no variable {listing(missing, 'or')}. Define it, "
+            "or give every operand after the formula, each as a variable or a shape such as 2x3."
+        )
+    return tuple(found)
+
+
+def _defined(source: str, variables: Mapping[str, Any]) -> bool:
+    try:
+        nodes = ast.walk(ast.parse(source, mode="eval"))
+    except SyntaxError:
+        return False
+    return all(node.id in variables for node in nodes if isinstance(node, ast.Name))
+
+
+def _operand(source: str, variables: Mapping[str, Any], typing: bool) -> Any:
+    if is_shape(source) and not source.startswith("[["):
+        return parse_shape(source)
+    if source.isidentifier() and source not in variables:
+        raise TensorlabError(
+            f"There is no variable {source}. An operand is an array, or a shape such as 2x3."
+        )
+    if typing and not _HARMLESS.fullmatch(source):
+        raise NeedsEnter(source)
+    try:
+        value = eval(source, dict(variables))  # the user's own Python, typed at their own prompt
+    except SyntaxError:
+        raise TensorlabError(f"{source} is neither a shape, such as 2x3, nor Python.") from None
+    except Exception as error:
+        raise TensorlabError(f"{source} failed with {type(error).__name__}: {error}") from error
+    return value.detach() if getattr(value, "requires_grad", False) else value

@@ -1,0 +1,151 @@
+"""What happens on every key: colours in the line, the bottom line, and completion."""
+
+import functools
+import textwrap
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.application import get_app
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.document import Document
+from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.lexers import Lexer
+from prompt_toolkit.styles import Style, merge_styles
+from rich.text import Text
+
+from tensorlab.core.errors import TensorlabError, printable
+from tensorlab.explain.indices import indices
+from tensorlab.explain.notes import likely_mistakes
+from tensorlab.explain.words import title
+from tensorlab.notation.highlight import label_spans
+from tensorlab.render.palette import colour_numbers
+from tensorlab.render.tty.screen import Block, Pen, quiet
+from tensorlab.render.tty.theme import prompt_colours
+from tensorlab.shell.commands import COMMANDS, TABLE
+from tensorlab.shell.lines import command_line
+from tensorlab.shell.operands import NeedsEnter, operation_of
+from tensorlab.shell.request import read_request
+from tensorlab.shell.session import Session
+
+FIRST_HINT = "Try bij,bjk->bik, or examples, or help"
+NEXT_HINT = "Next: grad, cuda, run cpu, step, memory, cost, help"
+MOST_LINES = 3  # at the bottom
+
+
+class Preview(NamedTuple):
+    """What a line would mean, if it were entered now."""
+
+    words: str = ""
+    style: str = "class:hint"
+    colours: tuple[tuple[int, int, int], ...] | None = None  # start, stop, colour; None for Python
+
+
+def preview(session: Session, line: str) -> Preview:
+    if not line.strip():
+        return Preview(NEXT_HINT if session.current else FIRST_HINT)
+    if (entered := command_line(line, session.variables)) is None:
+        return Preview()
+    name, text = [*entered.split(maxsplit=1), ""][:2]
+    command = COMMANDS[name.lower()]
+    if command.name != "einsum" or not text:
+        return Preview(
+            f"{command.name} {command.arguments}".strip() + f": {command.summary}", colours=()
+        )
+    spec, start, spelling, labels = text, line.find(text), None, []
+    try:
+        request = read_request(text, session.variables)
+        spec, start = request.spec, start + request.start
+        operation = operation_of(request, session.variables, typing=True)
+        result = operation.program.result
+        spelling = operation.binding and operation.binding.spec.spelling
+        labels = [fact.label for fact in indices(operation)]
+        words, style = f"{result.name} has shape {result.shape}   {title(operation) or ''}", ""
+        for note in likely_mistakes(operation)[:1]:
+            words, style = (
+                f"{result.name} has shape {result.shape}, but: {note.message}",
+                "class:warning",
+            )
+    except TensorlabError as error:
+        repair = f"Did you mean {error.suggestions[0]} ? " if error.suggestions else ""
+        words, style = repair + error.message, "class:error"
+    except NeedsEnter as code:
+        words, style = f"Enter evaluates {code}", "class:hint"
+    spans = label_spans(spec, spelling)
+    numbers = colour_numbers(dict.fromkeys([*labels, *(label for *_, label in spans)]))
+    return Preview(words, style, tuple((start + a, start + b, numbers[x]) for a, b, x in spans))
+
+
+def welcome(pen: Pen, _: None) -> Iterator[Block]:
+    spec = Pen(pen.width, "bijk").spec("bij,bjk->bik")
+    yield pen.wrap(
+        Text.assemble(("tensorlab", "bold"), quiet("  Type a spec such as "), spec)
+        + quiet(", or Python, or help.")
+    )
+
+
+class Prompt(Lexer, Completer):
+    """Stands in front of IPython's lexer and completer, which still take every line of Python."""
+
+    python_lexer: Lexer
+    python_completer: Completer
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self.preview = functools.lru_cache(maxsize=16)(functools.partial(preview, session))
+
+    def install(self, prompt: PromptSession) -> None:
+        console = self.session.console
+        colours = prompt_colours(None if console.no_color else console.color_system)
+        ours = Style.from_dict(colours | {"bottom-toolbar": "noreverse", "prompt": "bold"})
+        assert prompt.completer and prompt.style
+        self.python_completer, prompt.completer = prompt.completer, self
+        prompt.style = merge_styles([prompt.style, ours])
+
+    def options(self, stock: dict[str, Any]) -> dict[str, Any]:
+        """Asked for before each prompt, when the variables may have changed."""
+        self.preview.cache_clear()
+        self.python_lexer = stock["lexer"]
+        return stock | {
+            "lexer": self,
+            "message": [("class:prompt", "tl> ")],
+            "prompt_continuation": "... ",
+            "bottom_toolbar": self.bottom_line,
+        }
+
+    def bottom_line(self) -> StyleAndTextTuples:
+        app = get_app()
+        words, style, _ = self.preview(app.current_buffer.text)
+        width = max(app.output.get_size().columns - 1, 10)
+        lines = textwrap.wrap(
+            printable(words[: 4 * width]), width, max_lines=MOST_LINES, placeholder=" …"
+        )
+        return [(style, "\n".join(lines))]
+
+    def lex_document(self, document: Document) -> Callable[[int], StyleAndTextTuples]:
+        text, colours = document.text, self.preview(document.text).colours
+        if colours is None or document.line_count > 1:
+            return self.python_lexer.lex_document(document)
+        styles = {n: f"class:index{colour}" for a, b, colour in colours for n in range(a, b)}
+        return lambda _: [(styles.get(n, ""), char) for n, char in enumerate(text)]
+
+    def get_completions(self, document: Document, event: CompleteEvent) -> Iterable[Completion]:
+        *before, word = document.text_before_cursor.split(" ")
+        ours: dict[str, str] = {}
+        if not before:
+            ours = {command.name: command.summary for command in TABLE}
+        elif before[0] in COMMANDS and command_line(document.text, self.session.variables):
+            try:
+                ours = dict.fromkeys(COMMANDS[before[0]].choices(self.session), "")
+            except TensorlabError:
+                return
+        for name, summary in ours.items():
+            if name.startswith(word):
+                yield Completion(name, -len(word), display_meta=summary)
+        if before and command_line(document.text, self.session.variables):
+            if not ours and word:  # an operand: Python, but without the spec before it
+                yield from self.python_completer.get_completions(Document(word), event)
+            return
+        for completion in self.python_completer.get_completions(document, event):
+            if completion.text.lstrip("%") not in ours:
+                yield completion

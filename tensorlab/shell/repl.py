@@ -1,0 +1,186 @@
+"""The REPL: IPython, taking bare specs and commands beside Python. Piped input is a script."""
+
+import re
+import sys
+import warnings
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from IPython.core.displayhook import DisplayHook
+from IPython.paths import get_ipython_dir
+from IPython.terminal.interactiveshell import TerminalInteractiveShell
+from rich.console import Console
+from traitlets.config import Config
+
+import tensorlab
+from tensorlab.core.errors import TensorlabError
+from tensorlab.notation.calls import pasted_call
+from tensorlab.render.tty.errors import error_view
+from tensorlab.render.tty.screen import Screen
+from tensorlab.shell.commands import COMMANDS
+from tensorlab.shell.lines import cells, command_line
+from tensorlab.shell.magics import register
+from tensorlab.shell.prompt import Prompt, welcome
+from tensorlab.shell.session import Session
+
+INTERRUPTED = 130  # the exit status after Ctrl-C
+
+
+class Values(DisplayHook):
+    """Shows a line's value with no `Out[1]:`, and in colour if it knows how."""
+
+    def write_output_prompt(self) -> None:
+        pass
+
+    def compute_format_data(self, result: object) -> Any:
+        if not hasattr(type(result), "__rich__"):
+            return super().compute_format_data(result)
+        console = self.shell.session.console
+        with console.capture() as drawn:
+            console.print(result, crop=False)
+        return {"text/plain": drawn.get().rstrip("\n")}, {}
+
+    def write_format_data(self, format_dict: dict[str, str], md_dict: object = None) -> None:
+        print(format_dict.get("text/plain", ""))
+
+
+class Repl(TerminalInteractiveShell):
+    session: Session
+    prompt: Prompt
+    line_number: int | None = None  # in a script
+    statement = ""  # the one that is running
+    status = 0
+
+    def init_prompt_toolkit_cli(self) -> None:
+        self.session = Session(self.user_ns)
+        self.prompt = Prompt(self.session)
+        self.true_color = self.session.console.color_system == "truecolor"
+        super().init_prompt_toolkit_cli()
+        if not self.simple_prompt:
+            self.prompt.install(self.pt_app)
+
+    def _extra_prompt_options(self) -> dict[str, Any]:
+        return self.prompt.options(super()._extra_prompt_options())
+
+    def check_complete(self, code: str) -> tuple[str, str]:
+        if command_line(code.rstrip().rpartition("\n")[2], self.user_ns) and self._at_top(code):
+            return "complete", ""
+        return super().check_complete(code)
+
+    def transform_cell(self, raw_cell: str) -> str:
+        if line := command_line(raw_cell, self.user_ns):
+            return f"get_ipython().run_line_magic('tl', {line!r})\n"
+        return super().transform_cell(raw_cell)
+
+    def run_cell(self, raw_cell: str, *args: Any, **kwargs: Any) -> Any:
+        """Pasted lines that mix specs and Python run one by one, up to the first that fails."""
+        parts = [text for _, text in cells(raw_cell, self._is_complete)]
+        mixed = "%%" not in raw_cell and any(command_line(x, self.user_ns) for x in parts)
+        for statement in parts if mixed else [raw_cell]:
+            self.statement = statement
+            if not (result := super().run_cell(statement, *args, **kwargs)).success:
+                break
+        return result
+
+    def run_script(self, script: str) -> int:
+        commands = 0
+        for number, statement in cells(script, self._is_complete):
+            self.line_number = number
+            if command_line(statement, self.user_ns) and (commands := commands + 1) > 1:
+                print()  # with no prompt between them, two screens would run together
+            result = self.run_cell(statement, store_history=True)
+            if not self.keep_running:
+                return self.status
+            if not result.success:
+                return INTERRUPTED if isinstance(result.error_in_exec, KeyboardInterrupt) else 1
+        return 0
+
+    def showtraceback(self, exc_tuple: Any = None, *args: Any, **kwargs: Any) -> None:
+        """A mistake gets its message alone. `%tb` calls this later, and gets the traceback."""
+        if exc_tuple is None and sys.exception() is None:
+            return super().showtraceback(None, *args, **kwargs)
+        _, error, traceback = self._get_exc_info(exc_tuple)
+        if isinstance(error, SystemExit):
+            return self._leave(error.code)
+        if not isinstance(error, TensorlabError):
+            deep = traceback and traceback.tb_next and traceback.tb_next.tb_next
+            error = TensorlabError(self._describe(error, bool(deep)))
+        sys.stdout.flush()
+        Console(stderr=True).print(Screen(error_view, error, self.line_number), crop=False)
+        return None
+
+    def showsyntaxerror(self, *args: Any, **kwargs: Any) -> None:
+        self.showtraceback()
+
+    def _describe(self, error: BaseException, deep: bool) -> str:
+        if isinstance(error, KeyboardInterrupt):
+            return "Interrupted." if self.line_number else "Interrupted. Your variables are kept."
+        said = error.msg if isinstance(error, SyntaxError) else str(error)
+        lines = [f"{type(error).__name__}: {said}".rstrip(": "), *getattr(error, "__notes__", ())]
+        statement = self.statement.strip()
+        formula = re.fullmatch(r"(\w+\s*(?:\[[^\]]*\])?)\s*=\s*(\w+\[.*)", statement)
+        if formula and isinstance(error, NameError | SyntaxError):
+            lines.append(f"With = the line is Python. As a formula: {formula[1]} := {formula[2]}")
+        elif pasted_call(statement) and not statement.startswith("tl."):
+            lines.append("To have this call explained, put the word einsum before the line.")
+        elif isinstance(error, NameError | SyntaxError) and re.fullmatch(r"\w+( \w.*)?", statement):
+            close = get_close_matches(statement.split()[0], COMMANDS, 1, 0.7)
+            lines.append(f"Did you mean {close[0]}?" if close else "help lists the commands.")
+        elif deep and not self.line_number:
+            lines.append("%tb shows where.")
+        return "\n".join(lines)
+
+    def _leave(self, code: object) -> None:
+        if not isinstance(code, int | None):
+            print(code, file=sys.stderr)
+        self.status = code if isinstance(code, int) else int(code is not None)
+        self.ask_exit()
+
+    def _is_complete(self, code: str) -> bool:
+        if command_line(code, self.user_ns):
+            return True
+        return super().check_complete(code)[0] != "incomplete"
+
+    def _at_top(self, code: str) -> bool:
+        """Whether the last line is a statement of its own, and not part of one before it."""
+        *_, (_, last) = cells(code, self._is_complete)
+        return "\n" not in last.strip()
+
+
+def repl() -> int:
+    """Run until the user leaves or the script ends, and return the exit status."""
+    interactive = sys.stdin.isatty()
+    script = "" if interactive else _piped_text()
+    shell = Repl.instance(config=_config(interactive), displayhook_class=Values)
+    shell.push({"np": np, "tl": tensorlab}, interactive=False)
+    register(shell, shell.session)
+    warnings.filterwarnings("ignore", "To exit: use")  # here, sys.exit does exit
+    sys.path.insert(0, "")
+    if not interactive:
+        return shell.run_script(script)
+    shell.session.draw(welcome, None)
+    shell.mainloop()
+    return shell.status
+
+
+def _piped_text() -> str:
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise TensorlabError(f"Line {line} of the script is not UTF-8. Save it as UTF-8.") from None
+
+
+def _config(interactive: bool) -> Config:
+    config, console = Config(), Console()
+    config.HistoryManager.enabled = interactive
+    config.HistoryManager.hist_file = (
+        Path(get_ipython_dir(), "tensorlab.sqlite") if interactive else ":memory:"
+    )
+    shell = config.TerminalInteractiveShell
+    shell.simple_prompt = not interactive or not console.is_terminal or console.is_dumb_terminal
+    shell.colors = "nocolor" if console.no_color or not console.color_system else "neutral"
+    shell.confirm_exit = shell.term_title = False
+    return config

@@ -1,0 +1,156 @@
+"""Cut a line such as `ij,jk->ik a 3x4 reduce=max` into its spec, operands and options."""
+
+import re
+from collections.abc import Container
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tensorlab.core.errors import TensorlabError
+from tensorlab.notation.calls import pasted_call
+from tensorlab.notation.text import clean
+
+QUOTES = "'\"‘’“”„«»`"
+_QUOTED = re.compile(rf"\s*[{QUOTES}]([^{QUOTES}]*)[{QUOTES}]?")
+_SETTING = re.compile(r"(\w+) ?= ?'?([\w.-]+)'?,?")
+_SHAPE = re.compile(r"(?:(?:torch\.)?size ?\(|[^\w.])*\d[\d x*,;()\[\].]*|[(\[ \]),]+", re.I)
+_NAME = re.compile(r"[^\W\d]\w*")
+
+
+@dataclass(frozen=True)
+class Request:
+    spec: str
+    operands: tuple[str, ...] = ()  # each a shape, or Python that gives an array
+    options: dict[str, Any] = field(default_factory=dict)
+    start: int = 0  # where the spec is in the line
+    pasted: bool = False  # a call from other code, whose variables need not exist here
+
+
+class Word(NamedTuple):
+    text: str  # cleaned
+    stop: int  # in the line as it was typed
+
+
+def read_request(line: str, variables: Container[str]) -> Request:
+    """The spec can be bare or quoted, or be inside a call such as `np.einsum("ij->i", a)`."""
+    if call := pasted_call(line):
+        start = max(line.find(call.spec), 0)
+        return Request(call.spec, call.operand_sources, call.options, start, pasted=True)
+    quoted = _QUOTED.match(line)
+    words = split_words(line[quoted.end() :] if quoted else line)
+    settings = [word for word in words[not quoted :] if _SETTING.fullmatch(word.text)]
+    words = [word for word in words if word not in settings]
+    taken = 0 if quoted else _spec_length([word.text for word in words], variables)
+    spec = quoted[1] if quoted else line[: words[taken - 1].stop] if words else ""
+    operands = split_operands(" ".join(word.text for word in words[taken:]))
+    if operands and not quoted:
+        spec = spec.rstrip(",，")
+    options = read_options([word.text for word in settings])
+    return Request(spec, operands, options, quoted.start(1) if quoted else 0)
+
+
+def read_options(settings: list[str]) -> dict[str, Any]:
+    """`h=8` gives a label its size, and `reduce=max` sets an option of `tl.einsum`."""
+    options: dict[str, Any] = {}
+    for setting in settings:
+        if not (found := _SETTING.fullmatch(clean(setting))):
+            raise TensorlabError(f"Expected a setting such as i=8 or reduce=max, not {setting!r}.")
+        name, value = found.groups()
+        if re.fullmatch(r"[0-9][0-9_]{0,20}(?<!_)", value):
+            options.setdefault("sizes", {})[name] = int(value.replace("_", ""))
+        elif value[0] in "-.0123456789":
+            raise TensorlabError(f"The size of {name} is a whole number, 0 or more, not {value}.")
+        else:
+            options[name] = {"true": True, "false": False}.get(value.lower(), value)
+    return options
+
+
+def is_setting(text: str) -> bool:
+    return bool(_SETTING.fullmatch(clean(text)))
+
+
+def is_shape(text: str) -> bool:
+    """Whether the text is meant as a shape. It may still be a wrong one."""
+    return bool(_SHAPE.fullmatch(text)) and "." not in text.lower().replace("torch.", "")
+
+
+def split_words(line: str) -> list[Word]:
+    """The line cut at spaces, except inside brackets and beside `+`, `*` and `=`."""
+    words: list[Word] = []
+    depth = 0
+    for found in re.finditer(r"\S+", line):
+        text = clean(f"({found[0]})")[1:-1]  # the parentheses keep any quotes
+        before = words[-1].text if words else ""
+        operator = re.match(r"[+*<]|:?=(?!>)", text) or before.endswith(("+", "*", "=", "<"))
+        crossed = re.fullmatch(r"[\dxX ]*\d [xX]\d*|[\dxX ]*\d ?[xX] \d[\dxX]*", f"{before} {text}")
+        if words and (depth > 0 or operator or crossed):
+            words[-1] = Word(f"{before} {text}", found.end())
+        elif text:
+            words.append(Word(text, found.end()))
+        depth += sum(map(text.count, "([")) - sum(map(text.count, ")]"))
+    return words
+
+
+def split_operands(text: str) -> tuple[str, ...]:
+    """Spaces and commas separate operands, but the commas of `2,3` and `2, 3` do not."""
+    operands: list[str] = []
+    for word in split_words(text):
+        depth, start = 0, 0
+        for position, char in enumerate(word.text + ","):
+            depth += (char in "([") - (char in ")]")
+            if (char in ",;" and depth == 0) or position == len(word.text):
+                piece, start = word.text[start : position + 1].strip(), position + 1
+                if (
+                    piece.rstrip(",;").isdigit()
+                    and operands
+                    and re.fullmatch(r"[\d,]+,", operands[-1])
+                ):
+                    operands[-1] += piece
+                elif piece.strip(",;"):
+                    operands.append(piece)
+    return tuple(operand.rstrip(",;") for operand in operands)
+
+
+def _spec_length(words: list[str], variables: Container[str]) -> int:
+    """How many words are the spec. After its arrow, they are the result until an operand starts."""
+    if not words or "[" in words[0]:
+        return 1  # a formula has operators at all its spaces
+    rows = any("=>" in word for word in words)
+    arrow = next((n for n, word in enumerate(words) if ("=>" if rows else ">") in word), None)
+    if arrow is None:
+        starts = (
+            n
+            for n, word in enumerate(words[1:], 1)
+            if is_shape(word) or (_root(word) in variables and not words[n - 1].endswith(","))
+        )
+        return next(starts, len(words))
+    last, _, glued = words[arrow].rpartition(">")
+    left = " ".join((*words[:arrow], last))
+    labels, spaced = set(_NAME.findall(left)), bool(re.search(r"[\w).] [\w(.]|\(", left))
+    result = [glued] * bool(glued)
+    for n, word in enumerate(words[arrow + 1 :], arrow + 1):
+        names = _NAME.findall(word)
+        known = all(set(name) <= set(left) for name in names)
+        as_words = spaced or (len(result) > 0 and set(_NAME.findall(result[0])) <= labels)
+        as_words = as_words and (spaced or len(words[:arrow]) > 0)
+        if rows and result[-1:] and result[-1].endswith(","):
+            ends = False
+        elif is_shape(word):
+            ends = not (word in ("1", "()") and spaced) and not (
+                rows and not result and word.isdigit()
+            )
+        elif re.search(r"\w[\[(]|\w\.\w", word):
+            ends = True  # such as a.T, x[0] or np.ones(3)
+        elif _root(word) in variables:
+            is_label = word not in result and set(names) <= labels
+            ends = not (is_label and as_words) if result else not known
+        else:
+            ends = bool(result) and not (known or spaced or as_words)
+        if ends:
+            return n
+        result.append(word)
+    return len(words)
+
+
+def _root(word: str) -> str:
+    """The variable that a word such as `a.T` starts from."""
+    return found[0] if (found := _NAME.match(word)) else ""

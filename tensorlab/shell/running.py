@@ -1,0 +1,77 @@
+"""The commands that involve a backend or a file."""
+
+from pathlib import Path
+from timeit import default_timer
+from typing import Any
+
+from tensorlab.api.explanation import Explanation
+from tensorlab.backends.registry import backend
+from tensorlab.core.errors import TensorlabError
+from tensorlab.explain.timing import measure
+from tensorlab.render.numbers import duration
+from tensorlab.render.tty.costs import timing_view
+from tensorlab.render.tty.loops import source_view
+from tensorlab.shell.files import write_whole
+from tensorlab.shell.looking import chosen_cell
+from tensorlab.shell.request import QUOTES
+from tensorlab.shell.session import Session
+
+
+def code(session: Session, text: str) -> None:
+    name, rung = _backend_and_rung(text, "python")
+    session.show(source_view, Explanation(session.operation).code(name, rung))
+
+
+def cuda(session: Session, text: str) -> None:
+    code(session, f"cuda {text}")
+
+
+def run(session: Session, text: str) -> Any:
+    """Say which backend ran, and give the result."""
+    explanation = Explanation(session.operation)
+    name, rung = _backend_and_rung(text, session.operation.options.backend)
+    name, started = explanation.backend(name), default_timer()
+    result = explanation.run(name, rung)
+    took = duration(default_timer() - started)
+    where = f"{name}, rung {rung}," if rung else name
+    session.say(f"Ran on {where} in {took}{'' if name == 'python' else ', set-up included'}.")
+    return result
+
+
+def time(session: Session, text: str) -> None:
+    name, _ = _backend_and_rung(text, session.operation.options.backend, rungs_apply=False)
+    session.show(timing_view, measure(session.operation, name))
+
+
+def threads(session: Session, text: str) -> None:
+    from tensorlab.render.tty.threads import threads_view  # and with it, the kernel writers
+
+    first, _, rest = text.partition(" ")
+    named = first.isalpha()
+    rung = first.lower() if named else "coalesced"
+    session.show(threads_view, rung, chosen_cell(session, rest.strip() if named else text))
+
+
+def rungs(session: Session) -> tuple[str, ...]:
+    from tensorlab.explain import threads
+
+    return threads.rungs(session.operation)
+
+
+def html(session: Session, text: str) -> None:
+    if not (name := text.strip(QUOTES)):
+        raise TensorlabError("Name the file to write, as in: html matmul.html")
+    page = Explanation(session.operation).to_html()
+    write_whole(Path(name).expanduser(), lambda file: file.write(page.encode()))
+    session.say(f"Wrote {name}.")
+
+
+def _backend_and_rung(text: str, default: str, rungs_apply: bool = True) -> tuple[str, str | None]:
+    name, *rest = text.lower().replace("'", "").replace('"', "").split() or [default]
+    if name != "auto":
+        backend(name)  # refuses a name that is not one
+    if len(rest) > (rungs_apply and name.startswith("cuda")):
+        raise TensorlabError(
+            f"Did not expect {rest[-1]!r}. Only cuda and cudasim take a rung, for code and run."
+        )
+    return name, rest[0] if rest else None
