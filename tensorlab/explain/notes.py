@@ -1,13 +1,20 @@
-"""Notes on an operation that runs."""
+"""Notes on an operation that runs. docs/notes.md has an entry for each code."""
 
 from tensorlab.core.errors import Note
+from tensorlab.explain.data_notes import data_notes
+from tensorlab.explain.mistakes import mistakes
 from tensorlab.explain.operation import Operation
+from tensorlab.explain.portability import refusals
+from tensorlab.explain.remarks import remarks
 
 
 def likely_mistakes(operation: Operation) -> list[Note]:
     """What `tl.einsum` warns about. Finding these reads no data."""
-    return [note for note in all_notes(operation) if note.warns]
+    return [note for note in mistakes(operation) if note.warns]
 
 
 def all_notes(operation: Operation) -> list[Note]:
-    return list(operation.binding.notes) if operation.binding else []
+    """The likely mistakes first, and then whatever else is worth knowing."""
+    finders = (mistakes, data_notes, refusals, remarks)
+    notes = [note for finder in finders for note in finder(operation)]
+    return sorted(notes, key=lambda note: not note.warns)

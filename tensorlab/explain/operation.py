@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
@@ -66,6 +67,7 @@ class Operation:
     binding: Binding | None  # None for a gradient that no spelling can say
     shapes: tuple[Shape, ...]  # of the operands and then the result, with their rows
     tensors: bool  # whether the result is a Tensor
+    made_up: bool = False  # no operands were given, so the sizes say nothing about the spec
 
     @property
     def nest(self) -> Nest:
@@ -107,9 +109,11 @@ def understand(
         operands = _operands(given, options)
         ranks = (x.row_ranks if isinstance(x, Tensor) else None for x in given)
         shapes = list(map(Shape, (x.shape for x in operands), ranks))
-        binding = read(spec, shapes, options.sizes, names)
+        with _repairs_offered(shapes, options):
+            binding = read(spec, shapes, options.sizes, names)
     else:
-        binding, shapes = read_alone(spec, options.sizes)
+        with _repairs_offered(None, options):
+            binding, shapes = read_alone(spec, options.sizes)
         options = replace(options, sizes=_open_sizes(binding) or None)
         operands = _operands([shape.sizes for shape in shapes], options)
     dtype = promote([x.dtype for x in operands], options.dtype, options.casting)
@@ -117,7 +121,19 @@ def understand(
     if (rank := len(program.result.shape)) > MAX_AXES:
         raise TensorlabError(f"An array has at most {MAX_AXES} axes, and the result needs {rank}.")
     tensors = any(isinstance(x, Tensor) for x in given)
-    return Operation(program, operands, options, binding, (*shapes, binding.shape), tensors)
+    all_shapes = (*shapes, binding.shape)
+    return Operation(program, operands, options, binding, all_shapes, tensors, not given)
+
+
+@contextmanager
+def _repairs_offered(shapes: Sequence[Shape] | None, options: Options) -> Iterator[None]:
+    try:
+        yield
+    except TensorlabError as error:
+        from tensorlab.explain.repair.diagnose import diagnose  # a call that works never needs it
+
+        diagnose(error, shapes, options.sizes)
+        raise
 
 
 def _operands(given: Sequence[Any], options: Options) -> tuple[Operand, ...]:

@@ -63,7 +63,7 @@ class View:
 def view_of(read: Access, nest: Nest, library: Library) -> View | None:
     """The operand with one axis for each label that it is read by, or None if that takes more."""
     sizes, view = nest.sizes, _padded(read, nest, library)
-    keys, axes, windows, spans = [], [], [], {}
+    keys, axes, windows, spans = [], list[str](), [], {}
     for position, (axis, size) in enumerate(axes_of(read)):
         if not axis.terms:
             keys.append(str(axis.offset))

@@ -1,0 +1,155 @@
+"""Notes on the values: overflow and NaN. Of a large operand, only a corner is looked at."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
+from itertools import islice
+from operator import add, mul
+from typing import Any
+
+import numpy as np
+
+from tensorlab.core.errors import Note
+from tensorlab.core.expr import Access
+from tensorlab.core.nest import Nest, volume
+from tensorlab.core.points import Point, cell_at, points_of
+from tensorlab.explain.examples import Example
+from tensorlab.explain.operation import Operand, Operation
+from tensorlab.explain.phrases import big
+from tensorlab.explain.values import MAX_TERMS, Box, operand_window, result_window
+
+MOST_CELLS = 1 << 20  # to read, over all operands: about 2 ms
+MOST_TERMS = 4_000  # to add up in the interpreter, unless a single cell has more
+MOST_FACTORS = 6  # to write out
+
+
+def data_notes(operation: Operation) -> Iterator[Note]:
+    nest = operation.nest
+    if operation.binding is None or nest.terms == 0 or nest.dtype.kind not in "iufc":
+        return
+    room = max(1, MOST_CELLS // len(operation.operands))
+    values = [_corner_values(operand, room) for operand in operation.operands]
+    corners = dict(zip(operation.program.inputs, values, strict=True))
+    with np.errstate(all="ignore"):
+        peaks = {buffer: _peak(corner) for buffer, corner in corners.items()}
+        if all(map(math.isfinite, peaks.values())):
+            yield from _overflow(operation, [peaks[read.buffer] for read in nest.reads])
+        elif all(isinstance(operand, np.ndarray | Example) for operand in operation.operands):
+            yield from islice(_nan(operation, [corners[read.buffer] for read in nest.reads]), 1)
+
+
+def _corner(shape: Sequence[int], room: int) -> Box:
+    """The first cells in C order, as a box of at most this many."""
+    box = []
+    for size in reversed(shape):
+        box.append(range(min(size, max(room, 1))))
+        room //= max(size, 1)
+    return tuple(reversed(box))
+
+
+def _corner_values(operand: Operand, room: int) -> np.ndarray:
+    room = min(room, 100) if isinstance(operand, Example) else room  # its values repeat
+    values = operand_window(operand, _corner(operand.shape, room))
+    return np.zeros(0) if values is None else values
+
+
+def _peak(values: np.ndarray) -> float:
+    """The largest magnitude, which is NaN if any value is."""
+    values = np.abs(values) if values.dtype.kind == "c" else values
+    return max(abs(float(values.max(initial=0))), abs(float(values.min(initial=0))))
+
+
+def _overflow(operation: Operation, peaks: list[float]) -> Iterator[Note]:
+    """A bound from the largest values rules most operations out. The rest are computed wider."""
+    nest, result = operation.nest, operation.program.result
+    whole = result.dtype.kind in "iu"
+    if not whole and result.dtype not in (np.float16, np.float32):
+        return
+    limits: Any = np.iinfo(result.dtype) if whole else np.finfo(result.dtype)
+    low, high = int(limits.min), int(limits.max)
+    per_cell = volume(nest.summed if nest.one_to_one else nest.loops)
+    combine = add if operation.options.combine == "add" else mul
+    bound = reduce(combine, map(math.ceil, peaks)) * (per_cell if nest.reduce == "sum" else 1)
+    if bound <= high:
+        return
+    wide = np.dtype(object if whole else float)
+    program = operation.program.map_buffers(lambda buffer: replace(buffer, dtype=wide))
+    box = _corner(result.shape, MOST_TERMS // per_cell)
+    exact = result_window(replace(operation, program=program), box)
+    code, fate = ("integer-wrap", "wraps") if whole else ("float-overflow", "overflows")
+    if exact is not None and len(outside := np.argwhere((exact < low) | (exact > high))):
+        cell = tuple(map(int, outside[0]))
+        value = int(exact[cell]) if whole else exact[cell]
+        becomes = (value - low) % (high - low + 1) + low if whole else math.inf * value
+        message = (
+            f"{_cell_text(result.name, cell)} is {big(value) if whole else f'{value:.4g}'}, which "
+            f"does not fit {result.dtype}, so it {fate} to {becomes}."
+        )
+    elif (exact is None or exact.size < result.size) and result.dtype.itemsize <= 2 + 2 * whole:
+        if not whole and bound <= high * math.sqrt(per_cell):
+            return  # floats of both signs cancel, so their sum is rarely near the bound
+        message = (
+            f"With values this large a cell could reach {big(bound)}, and {result.dtype} "
+            f"{fate} above {big(high)}."
+        )
+    else:
+        return
+    wider = ("int64" if bound < 2**63 else "object") if whole else f"float{limits.bits * 2}"
+    yield Note(code, f"{message} Pass dtype={wider!r}.")
+
+
+def _nan(operation: Operation, corners: list[np.ndarray]) -> Iterator[Note]:
+    """Follow a NaN in an operand forward, or else a NaN in the result back."""
+    nest = operation.nest
+    for read, corner in zip(nest.reads, corners, strict=True):
+        for flat in np.flatnonzero(corner != corner)[:20]:
+            cell = tuple(map(int, np.unravel_index(flat, corner.shape)))
+            for point in islice(_points_reading(nest, read, cell), 1):
+                yield _nan_note(operation, point, "is NaN")
+    box = _corner(nest.result.buffer.shape, MOST_TERMS // volume(nest.summed))
+    result = result_window(operation, box)
+    for found in np.argwhere(result != result)[:1] if result is not None else ():
+        total = 0.0
+        for point in islice(points_of(nest, tuple(map(int, found))), MAX_TERMS):
+            term = reduce(add if operation.options.combine == "add" else mul, _at(operation, point))
+            total += term if nest.reduce == "sum" else 0
+            if term != term:
+                yield _nan_note(operation, point, "is NaN")
+            if total != total:
+                yield _nan_note(operation, point, "meets an infinity of the other sign")
+
+
+def _points_reading(nest: Nest, read: Access, cell: tuple[int, ...]) -> Iterator[Point]:
+    loops = sorted(nest.loops, key=lambda loop: loop.label not in read.labels)
+    return points_of(replace(nest, result=read, loops=tuple(loops)), cell)
+
+
+def _at(operation: Operation, point: Point) -> list[Any]:
+    """The factors of the term at this point."""
+    operands = dict(zip(operation.program.inputs, operation.operands, strict=True))
+    boxes = ((read, cell_at(read, point)) for read in operation.nest.reads)
+    cells = (
+        operand_window(operands[x.buffer], tuple(range(n, n + 1) for n in at)) for x, at in boxes
+    )
+    return [cell.item() for cell in cells if cell is not None]
+
+
+def _nan_note(operation: Operation, point: Point, because: str) -> Note:
+    nest, values = operation.nest, _at(operation, point)
+    sign = " + " if operation.options.combine == "add" else " * "
+    factors = list(zip(nest.reads, values, strict=True))
+    if len(factors) > MOST_FACTORS:
+        factors = [pair for pair in factors if not 0 < abs(pair[1]) < math.inf][:MOST_FACTORS]
+    cells = sign.join(_cell_text(read.buffer.name, cell_at(read, point)) for read, _ in factors)
+    more = f"{sign}..." * (len(factors) < len(values))
+    message = (
+        f"{_cell_text(nest.result.buffer.name, cell_at(nest.result, point))} is NaN because its "
+        f"term {cells}{more} = {sign.join(f'{value:g}' for _, value in factors)}{more} {because}."
+    )
+    masked = " A factor of zero does not hide NaN or infinity." * (0 in values and "*" in sign)
+    return Note("nan-source", message + masked)
+
+
+def _cell_text(name: str, cell: Sequence[int]) -> str:
+    return f"{name}[{','.join(map(str, cell))}]"

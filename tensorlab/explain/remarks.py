@@ -1,0 +1,96 @@
+"""Notes on the sizes, the cost and the memory of an operation that is probably right."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from tensorlab.core.errors import Note
+from tensorlab.core.order import order
+from tensorlab.core.views import view_layout
+from tensorlab.explain.memory import CACHE_LINE, memory
+from tensorlab.explain.operation import Operation
+from tensorlab.explain.phrases import big
+
+MUCH_CHEAPER = 4  # times
+WORTH_TUNING = 100_000  # FLOPs or terms; less work is quick in any order
+
+
+def remarks(operation: Operation) -> Iterator[Note]:
+    yield from _equal_sizes(operation)
+    yield from _cheaper_order(operation)
+    if _is_view(operation):
+        name = operation.program.inputs[0].name
+        message = (
+            f"tl.einsum and NumPy return a view for this: no cell is copied, and writing to the "
+            f"result changes {name}."
+        )
+        yield Note("view", message)
+    else:
+        yield from _jumping_loop(operation)
+    yield from _shared_cells(operation)
+
+
+def _equal_sizes(operation: Operation) -> Iterator[Note]:
+    if operation.binding is None or operation.made_up:
+        return
+    for slots in operation.binding.matched.operands:
+        named = (slot for slot in slots if slot.axis.index.plain and not slot.dotted)
+        for one, other in combinations(named, 2):
+            if one.size == other.size > 1 and one.axis.index != other.axis.index:
+                message = (
+                    f"{one.axis.index} and {other.axis.index} both have size {one.size} in "
+                    f"{one.pattern.name}, so a swap of the two would raise no error. "
+                    "Try the spec once with sizes that all differ."
+                )
+                yield Note("equal-sizes", message, spans=(one.axis.span, other.axis.span))
+                return
+
+
+def _cheaper_order(operation: Operation) -> Iterator[Note]:
+    naive, runs = operation.program.flops, operation.job.program.flops
+    if naive < WORTH_TUNING:
+        return
+    best = runs if operation.options.optimize is True else order(operation.program).flops
+    if runs >= MUCH_CHEAPER * best > 0:
+        message = (
+            f"This takes {big(runs)} FLOPs, and in the best pairwise steps it would take "
+            f"{big(best)}, which is {big(runs // best)} times fewer. Pass optimize=True."
+        )
+        yield Note("cheaper-order", message)
+    elif naive >= MUCH_CHEAPER * runs > 0:
+        message = (
+            f"Pairwise steps take {big(runs)} FLOPs, {big(naive // runs)} times fewer than one "
+            "nest of loops. np.einsum takes such steps only with optimize=True."
+        )
+        yield Note("cheaper-order", message)
+
+
+def _jumping_loop(operation: Operation) -> Iterator[Note]:
+    if operation.nest.terms < WORTH_TUNING or len(operation.job.program.nests) > 1:
+        return
+    facts = memory(operation)
+    if any(abs(tensor.inner_stride) * tensor.itemsize >= CACHE_LINE for tensor in facts.tensors):
+        tail = " The cpu backend picks its own order." * (facts.best_order != facts.loop_order)
+        yield Note("jumping-loop", facts.advice + tail)
+
+
+def _is_view(operation: Operation) -> bool:
+    options, operand = operation.options, operation.operands[0]
+    as_given = options.backend == "auto" and options.order == "K" and options.dtype is None
+    if not as_given or operation.binding is None or not isinstance(operand, np.ndarray):
+        return False
+    return view_layout(operation.nest, operand.strides) is not None
+
+
+def _shared_cells(operation: Operation) -> Iterator[Note]:
+    for buffer, stored in zip(operation.program.inputs, operation.stored, strict=True):
+        if all(n % stored.dtype.itemsize == 0 for n in stored.strides):
+            span = stored.layout.span
+            if span < buffer.size:
+                message = (
+                    f"The {big(buffer.size)} cells of {buffer.name} share {big(span)} places in "
+                    f"memory: its strides, {stored.layout.strides}, make them overlap."
+                )
+                yield Note("shared-cells", message)
+                return

@@ -1,0 +1,1 @@
+"""Repairs: small edits of a failing spec that fit the real shapes."""

@@ -1,0 +1,81 @@
+"""A Draft: a spec as lists of axes, which need not be valid and is cheap to edit."""
+
+import functools
+import re
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tensorlab.core.spec import Spelling
+from tensorlab.notation.calls import as_words
+
+Pattern = tuple[str, ...]  # the text of each axis; in rows, the marks between rows as well
+ROW_MARKS = ("|", "->")
+LETTER, WORD = r"[^\W\d]", r"[^\W\d]\w*"
+
+
+class Draft(NamedTuple):
+    operands: tuple[Pattern, ...]
+    result: Pattern | None  # None if there is no arrow
+
+    def with_operand(self, position: int, *patterns: Pattern) -> "Draft":
+        """With one operand's pattern replaced by any number of others."""
+        before, after = self.operands[:position], self.operands[position + 1 :]
+        return Draft((*before, *patterns, *after), self.result)
+
+
+@dataclass(frozen=True)
+class Style:
+    """How the user wrote the spec, so that a repair looks like it."""
+
+    spelling: Spelling
+    words: bool  # a label can be longer than one letter
+    comma: str = ","
+    arrow: str = "->"
+    names: tuple[str, ...] = ()  # in a formula, of each factor and then of the result
+
+    @property
+    def label(self) -> str:
+        """A regular expression for one label."""
+        return WORD if self.words else LETTER
+
+    def labels(self, axis: str) -> tuple[str, ...]:
+        return _labels(axis, self.label)
+
+    def stored(self, pattern: Pattern) -> Pattern:
+        """The axes in the order of the array's, which in rows is batch, output, input."""
+        if self.spelling != "rows":
+            return pattern
+        batch = pattern.index("|") if "|" in pattern else 0
+        arrow = max(batch, pattern.index("->") if "->" in pattern else 0)
+        axes = pattern[:batch] + pattern[arrow:] + pattern[batch:arrow]
+        return tuple(axis for axis in axes if axis not in ROW_MARKS)
+
+    def result_of(self, draft: Draft) -> Pattern:
+        """Where none was written: the dots, and the labels that appear once."""
+        if draft.result is not None:
+            return draft.result
+        axes = [axis for pattern in draft.operands for axis in pattern]
+        labels = [label for axis in axes for label in self.labels(axis)]
+        once = (label for label in labels if labels.count(label) == 1)
+        return (*["..."] * ("..." in axes), *once)
+
+    def write(self, draft: Draft) -> str:
+        if self.spelling == "letters" and draft.result is None:
+            return self.comma.join(map("".join, draft.operands))
+        *operands, result = map(self._pattern, (*draft.operands, self.result_of(draft)))
+        if self.spelling == "formula":
+            factors = map("{}[{}]".format, self.names, operands)
+            return f"{self.names[-1]}[{result}] {self.arrow} {' * '.join(factors)}"
+        text = f"{self.comma.join(operands)}{self.arrow}{result}".strip()
+        unmarked = self.spelling == "words" and not re.search(r"[\w.] [\w.]", text)
+        return as_words(text) if unmarked else text
+
+    def _pattern(self, axes: Pattern) -> str:
+        if self.spelling == "rows" and self.words:
+            return re.sub(r"(?:, )?(\||->)(?:, )?", r" \1 ", ", ".join(axes)).strip()
+        return {"words": " ", "formula": self.comma}.get(self.spelling, "").join(axes)
+
+
+@functools.lru_cache(maxsize=4096)
+def _labels(axis: str, label: str) -> tuple[str, ...]:
+    return () if axis.startswith("..") else tuple(re.findall(label, axis))

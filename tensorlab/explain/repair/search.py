@@ -1,0 +1,109 @@
+"""Search outward from a failing spec, cheapest edits first, for specs that fit."""
+
+import heapq
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import count, islice
+from typing import NamedTuple
+
+from tensorlab.core.errors import TensorlabError
+from tensorlab.core.spec import Shape
+from tensorlab.explain.repair.draft import Draft
+from tensorlab.explain.repair.edits import edits
+from tensorlab.explain.repair.fit import Target
+from tensorlab.explain.repair.lenient import lenient_readings
+from tensorlab.notation.parse import read, read_alone
+from tensorlab.notation.text import clean
+
+MOST_SUGGESTIONS = 5
+MOST_COST = 4.0  # of the edits and the oddness together; further away is another spec
+MARGIN = 1.2  # a repair this much worse than the best one is not worth reading
+# Work is counted in axes looked at, not in seconds, so that the same call gets the same answer.
+QUICK_BUDGET, FULL_BUDGET = 20_000, 400
+
+
+class Candidate(NamedTuple):
+    score: float
+    draft: Draft
+    target: Target
+
+
+def repairs(
+    text: str, shapes: Sequence[Shape] | None, sizes: Mapping[str, int] | None = None
+) -> list[str]:
+    """Specs near the text that fit the shapes, or that are valid if there are none; best first."""
+    text, found, meanings = clean(text), dict[str, float](), set()
+    candidates = sorted(_candidates(text, shapes, sizes or {}), key=lambda x: x.score)
+    for score, draft, target in candidates[: max(2, FULL_BUDGET // _length(text))]:
+        if len(found) == MOST_SUGGESTIONS or score > min(found.values(), default=score) + MARGIN:
+            break
+        spec, meaning = target.style.write(draft), _meaning(draft, target)
+        if meaning not in meanings and spec != text and fits(spec, shapes, sizes):
+            meanings.add(meaning)
+            found.setdefault(spec, score)
+    return list(found)
+
+
+def fits(spec: str, shapes: Sequence[Shape] | None, sizes: Mapping[str, int] | None) -> bool:
+    try:
+        read_alone(spec, sizes) if shapes is None else read(spec, shapes, sizes)
+    except TensorlabError:
+        return False
+    return True
+
+
+def _candidates(
+    text: str, shapes: Sequence[Shape] | None, given: Mapping[str, int]
+) -> Iterator[Candidate]:
+    """The drafts with no fault. One with faults is edited further if it has fewer than before."""
+    queue, tickets, best = [], count(), MOST_COST
+    for cost, draft, style, far_fetched in lenient_readings(text, shapes is not None):
+        target = Target(style, _per_pattern(style.names[:-1], shapes), given)
+        fit = target.fit(draft)
+        queue.append((cost, fit.faults, next(tickets), draft, fit, target, far_fetched))
+        if not fit.faults:
+            best = min(best, score := cost + target.oddness(draft, fit))
+            yield Candidate(score, draft, target)
+    heapq.heapify(queue)
+    budget, seen = max(30, QUICK_BUDGET // _length(text)), dict[object, float]()
+    while queue and budget > 0:
+        spent, _, _, parent, was, target, far_fetched = heapq.heappop(queue)
+        if spent + 0.9 > min(best + MARGIN, MOST_COST):
+            break
+        for cost, draft in islice(edits(parent, was, target, far_fetched), budget):
+            budget, cost = budget - 1, cost + spent
+            if draft == parent or seen.get((draft, id(target)), MOST_COST) <= cost:
+                continue
+            seen[draft, id(target)] = cost
+            fit = target.fit(draft)
+            if not fit.faults and (score := cost + target.oddness(draft, fit)) < MOST_COST:
+                best = min(best, score) if was.faults else best
+                yield Candidate(score, draft, target)
+            elif 0 < fit.faults < was.faults:
+                entry = (cost, fit.faults, next(tickets), draft, fit, target, far_fetched)
+                heapq.heappush(queue, entry)
+
+
+def _per_pattern(
+    names: Sequence[str], shapes: Sequence[Shape] | None
+) -> list[tuple[int, ...]] | None:
+    """In a formula, a name that is repeated is one operand."""
+    if shapes is None:
+        return None
+    if len(set(names)) != len(shapes):
+        return [shape.sizes for shape in shapes]
+    shape_of = dict(zip(dict.fromkeys(names), shapes, strict=True))
+    return [shape_of[name].sizes for name in names]
+
+
+def _meaning(draft: Draft, target: Target) -> object:
+    """Equal for drafts that differ only in the names of their labels."""
+    places: dict[str, int] = {}
+    return tuple(
+        tuple(places.setdefault(axis, len(places)) for axis in target.style.stored(pattern))
+        for pattern in (*draft.operands, target.style.result_of(draft))
+    )
+
+
+def _length(text: str) -> int:
+    """Roughly how many axes the text has."""
+    return max(10, len(text) if " " not in text else len(text) // 3)
