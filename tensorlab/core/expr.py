@@ -110,6 +110,7 @@ OPERATORS: dict[str, Operator] = {
     "real": Operator("{0}.real", lambda g, *_: op("real", g), lambda z: np.finfo(z).dtype),
     "where": Operator("{1} if {0} else {2}", _of_where, lambda _, a, b: np.result_type(a, b)),
     "equal": Operator("{0} == {1}", lambda *_: None, lambda *_: np.dtype(bool)),
+    "differ": Operator("{0} != {1}", lambda *_: None, lambda *_: np.dtype(bool)),
     # Is {0} the term that became the maximum or minimum {1}? A NaN beats every number.
     "wins": Operator("{0} == {1} or {0} != {0}", lambda *_: None, lambda *_: np.dtype(bool)),
 }

@@ -29,6 +29,7 @@ class Traffic:
     write: bool
     addresses: tuple[int | None, ...]  # in cells, for each thread; None where it sits out
     width: int  # cells at each address
+    itemsize: int
     transactions: int  # 32-byte sectors, or in shared memory, turns at the banks
     fewest: int  # what those bytes would take at best: in shared memory, any more are conflicts
 
@@ -74,11 +75,10 @@ class GpuThreads:
     def traffic(self, block: int = 0, warp: int = 0) -> list[Traffic]:
         """Every load and store of one warp, in the order of the source."""
         lanes = range(warp * WARP, min((warp + 1) * WARP, self.threads))
-        together: dict[tuple[int, int, bool], dict[object, list[Touch]]] = defaultdict(dict)
+        sites: dict[tuple[int, int], dict[tuple[int, ...], list[Touch]]] = defaultdict(dict)
         for touch in trace(self.kernel, block, lanes, turns=2):
-            site = together[touch.line, touch.instruction, touch.write]
-            site.setdefault(touch.turns, []).append(touch)
-        return [self._traffic(site[min(site)], lanes) for _, site in sorted(together.items())]  # type: ignore[type-var]
+            sites[touch.line, touch.ordinal].setdefault(touch.turns, []).append(touch)
+        return [self._traffic(sites[site][min(sites[site])], lanes) for site in sorted(sites)]
 
     def _traffic(self, touches: list[Touch], lanes: range) -> Traffic:
         first = touches[0]
@@ -91,8 +91,8 @@ class GpuThreads:
         size = first.width * memory.itemsize
         starts = [None if cell is None else cell * memory.itemsize for cell in addresses]
         counts = bank_turns(starts, size) if memory.line else sectors(starts, size)
-        shared = bool(memory.line)
-        return Traffic(first.line, name, shared, first.write, addresses, first.width, *counts)
+        place = first.line, name, bool(memory.line), first.write
+        return Traffic(*place, addresses, first.width, memory.itemsize, *counts)
 
 
 def rungs(operation: Operation) -> tuple[str, ...]:

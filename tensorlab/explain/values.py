@@ -2,21 +2,24 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from tensorlab.backends import python
 from tensorlab.backends.arrays import GpuArray, stored
 from tensorlab.backends.job import Job
-from tensorlab.core.expr import Access
+from tensorlab.core.dtypes import widest
+from tensorlab.core.expr import Access, factors
 from tensorlab.core.index import Index
-from tensorlab.core.layout import sliced
+from tensorlab.core.layout import Layout, sliced
 from tensorlab.core.nest import Guard, Loop, Nest, Program, fits
 from tensorlab.core.order import order
 from tensorlab.explain.examples import Example
 from tensorlab.explain.operation import Operand, Operation
 
 MAX_TERMS = 40_000  # about 20 ms in the interpreter
+MAX_NUMPY_TERMS = 4_000_000  # about as long in np.einsum
 MAX_CELLS = 1_000_000  # to make up or copy for one picture
 
 Box = tuple[range, ...]  # the cells to look at, along each axis
@@ -39,16 +42,46 @@ def result_window(operation: Operation, box: Box) -> np.ndarray | None:
         program, boxes = _crop(program, box)
     if program.result.size > MAX_CELLS or any(math.prod(map(len, b)) > MAX_CELLS for b in boxes):
         return None
-    program = order(program)
-    if program.terms > MAX_TERMS:
+    steps = order(program)
+    by_numpy = MAX_TERMS // 20 < program.terms <= MAX_NUMPY_TERMS and _is_plain_product(program)
+    if steps.terms > MAX_TERMS and not by_numpy:
         return None
     arrays = [operand_window(x, cells) for x, cells in zip(operation.operands, boxes, strict=False)]
     on_host = [array for array in arrays if array is not None]
     if len(on_host) < len(arrays):
         return None
-    values = python.build(Job(program, tuple(map(stored, on_host))))(*on_host)
+    if by_numpy:
+        values = _numpy_product(program, on_host)
+    else:
+        values = python.build(Job(steps, tuple(map(stored, on_host))))(*on_host)
     inside = zip(box, boxes[-1], strict=True)
     return sliced(values, (slice(a.start - b.start, a.stop - b.start) for a, b in inside))
+
+
+def _is_plain_product(program: Program) -> bool:
+    nest, *more = program.nests
+    plain = all(axis.plain for axis in nest.result.axes) and nest.covers_result
+    read = {label for access in nest.reads for label in access.labels}
+    product = nest.reduce == "sum" and factors(nest.body, "multiply") == nest.reads
+    small = len(nest.loops) + len(nest.reads) < 32 and nest.dtype.kind != "O"
+    simple = not (more or nest.guards or nest.finish) and len(nest.result.axes) == len(nest.kept)
+    return plain and product and small and simple and read == nest.sizes.keys()
+
+
+def _numpy_product(program: Program, arrays: list[np.ndarray]) -> np.ndarray:
+    """Each read becomes a view with one axis per label, which np.einsum understands."""
+    (nest,), dtype = program.nests, program.result.dtype
+    number = {label: place for place, label in enumerate(nest.sizes)}
+    arguments: list[Any] = []
+    for read in nest.reads:
+        array = arrays[program.inputs.index(read.buffer)].astype(dtype).astype(widest(dtype), "C")
+        address = Layout.dense(array.shape).address(read.axes)
+        shape = [nest.sizes[label] for label in read.labels]
+        strides = [address.coefficient(label) * array.itemsize for label in read.labels]
+        view = np.lib.stride_tricks.as_strided(array.ravel()[address.offset :], shape, strides)
+        arguments += [view, [number[label] for label in read.labels]]
+    with np.errstate(all="ignore"):
+        return np.array(np.einsum(*arguments, [number[x] for x in nest.result.labels]), dtype)
 
 
 def _crop(program: Program, box: Box) -> tuple[Program, list[Box]]:

@@ -14,8 +14,9 @@ from tensorlab.backends.cuda.kernels import kernels, listing_of
 from tensorlab.backends.cuda.libraries import DEFAULT_STREAM, library_of, streams_of
 from tensorlab.backends.flat import allocations
 from tensorlab.backends.job import Job, Stored
+from tensorlab.core.dtypes import working
 from tensorlab.core.errors import TensorlabError
-from tensorlab.core.expr import Access, Buffer, op
+from tensorlab.core.expr import Access, Buffer, Const, Expr, op
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Loop, Nest, Program, fresh
 
@@ -77,10 +78,12 @@ def prepared(job: Job) -> Job:
 def _copy(given: Buffer, wanted: Buffer) -> Nest:
     loops = tuple(Loop(f"i{axis}", size) for axis, size in enumerate(given.shape))
     axes = tuple(Index.of(loop.label) for loop in loops)
-    value = Access(given, axes)
-    return Nest(
-        loops, Access(wanted, axes), value if wanted.dtype.kind == "c" else op("real", value)
-    )
+    value: Expr = Access(given, axes)
+    if wanted.dtype.kind == "b":
+        value = op("differ", value, Const(0, working(given.dtype)))
+    elif wanted.dtype.kind != "c":
+        value = op("real", value)
+    return Nest(loops, Access(wanted, axes), value)
 
 
 class _Run:

@@ -67,10 +67,11 @@ def _compile(kernel: Kernel, capability: tuple[int, int]) -> Compiled:
         divmod32=divmod32,
         unroll=unroll,
     )
-    pointers = [types.CPointer(from_dtype(buffer.dtype)) for buffer in kernel.buffers]
+    # Numba miscompiles a read through a pointer to bool, so those are pointers to bytes.
+    cells = (types.uint8 if b.dtype == bool else from_dtype(b.dtype) for b in kernel.buffers)
     ptx, _ = cuda.compile_ptx(
         function.py_func,  # type: ignore[attr-defined]
-        types.void(*pointers),
+        types.void(*map(types.CPointer, cells)),
         cc=capability,
     )
     (name,) = re.findall(r"\.entry (\w+)", ptx)

@@ -24,7 +24,8 @@ class Numba:
     def empty(self, shape: tuple[int, ...], dtype: np.dtype, order: str, stream: int) -> Any:
         from numba import cuda
 
-        return cuda.device_array(shape, dtype, order=order, stream=cuda.external_stream(stream))
+        on = stream and cuda.external_stream(stream)
+        return cuda.device_array(shape, dtype, order=order, stream=on)
 
     def address(self, array: Any) -> int:
         return array.__cuda_array_interface__["data"][0]

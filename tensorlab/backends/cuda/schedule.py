@@ -32,6 +32,7 @@ TEACHING_TILES = {
 MAX_BLOCKS = 2**31 - 1
 ACCURATE_TERMS = 8192  # the most that one float32 total takes before it is set aside
 STREAMING_THREADS = 1 << 20  # a few times what a large GPU holds at once, so none idles long
+LEAST_TERMS = 32  # for one thread, so that the partial totals add little traffic
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ def _plan(nest: Nest, rung: object, unaligned: Collection[str]) -> Plan:
     shape = tiles.as_product(nest)
     tile = rung if isinstance(rung, Tile) else TEACHING_TILES.get(str(rung))
     if shape and rung == "tuned" and tiles.worth_tiling(shape):
-        tile = tiles.choose_tile(nest, shape)
+        tile = tiles.ranked_tiles(nest, shape)[0]
     if shape and tile:
         return tiles.plan_contraction(nest, tile, unaligned)
     if rung not in RUNGS[:-1]:
@@ -96,9 +97,7 @@ def _plan(nest: Nest, rung: object, unaligned: Collection[str]) -> Plan:
 
 def _parts_to_fill(plan: Plan) -> int:
     """Into how many parts to split each sum, so that a small result still fills the GPU."""
-    threads = plan.blocks * plan.threads
     if isinstance(plan, Contraction):
-        wanted, least_terms = 4 * tiles.BUSY_THREADS, tiles.LONG_SUM
-    else:
-        wanted, least_terms = STREAMING_THREADS, 32
-    return max(1, min(wanted // threads, plan.terms_per_total // least_terms))
+        return plan.tile.parts
+    wanted = STREAMING_THREADS // (plan.blocks * plan.threads)
+    return max(1, min(wanted, plan.terms_per_total // LEAST_TERMS))

@@ -1,5 +1,6 @@
 """See a nest as a batch of matrix products, and choose the tile for it."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from itertools import product
@@ -19,7 +20,7 @@ from tensorlab.core.tiling import ceil_div
 
 RESULT = 2  # the result's place among the accesses, after the two reads
 SHARED_BYTES = 48 * 1024  # what a block may declare on any GPU
-BUSY_THREADS = 1 << 16  # with register tiles, this many threads fill a large GPU
+BUSY_THREADS = 132 * 512  # with register tiles, this many threads fill a large GPU
 LONG_SUM = 256  # terms; beyond this, the stores are a small part of the work
 THREAD_COUNTS, EACH, DEPTHS = (1, 2, 4, 8, 16, 32, 64, 128), (1, 2, 4, 8, 12), (4, 8, 16)
 
@@ -61,8 +62,11 @@ def worth_tiling(shape: Product) -> bool:
     return volume(shape.depth) >= 4 and (short >= 12 or (short >= 2 and long >= 64))
 
 
-def choose_tile(nest: Nest, shape: Product) -> Tile:
-    return min(candidate_tiles(nest), key=lambda tile: tile_cost(shape, tile))
+def ranked_tiles(nest: Nest, shape: Product) -> list[Tile]:
+    """Every tile that would work, the most promising first."""
+    tiles = (replace(tile, parts=n) for tile in candidate_tiles(nest) for n in _parts(shape, tile))
+    ranked = sorted(tiles, key=lambda tile: tile_cost(shape, tile))
+    return ranked
 
 
 def candidate_tiles(nest: Nest) -> list[Tile]:
@@ -86,19 +90,28 @@ def candidate_tiles(nest: Nest) -> list[Tile]:
     return tiles
 
 
+def _blocks(shape: Product, tile: Tile) -> int:
+    (down, across), (each_row, each_column) = tile.threads, tile.each
+    rows, columns = volume(shape.rows), volume(shape.columns)
+    tiles = ceil_div(rows, down * each_row) * ceil_div(columns, across * each_column)
+    return volume(shape.batch) * tiles * tile.parts
+
+
+def _parts(shape: Product, tile: Tile) -> set[int]:
+    threads, most = _blocks(shape, tile) * math.prod(tile.threads), volume(shape.depth) // 64
+    return {max(1, min(waves * BUSY_THREADS // threads, most)) for waves in (0, 1, 2, 4)}
+
+
 def tile_cost(shape: Product, tile: Tile) -> float:
     """About how long the kernel takes, in units of one multiply-add."""
     (down, across), (each_row, each_column) = tile.threads, tile.each
     height, width = down * each_row, across * each_column
-    blocks = volume(shape.batch) * ceil_div(volume(shape.rows), height)
-    blocks *= ceil_div(volume(shape.columns), width)
-    steps = ceil_div(volume(shape.depth), tile.depth)
+    steps = ceil_div(volume(shape.depth), tile.depth * tile.parts)
     from_shared = sum(n * (1 if n % VECTOR == 0 else 3) for n in tile.each)
     from_global = 12 * (height + width) / (down * across)
     per_step = tile.depth * (each_row * each_column + from_shared + from_global) + 40
-    per_thread = steps * per_step + 6 * each_row * each_column + 200
-    parts = max(1, volume(shape.depth) // LONG_SUM)  # a long sum can be split to fill the GPU
-    return per_thread * max(blocks * down * across, BUSY_THREADS / parts)
+    per_thread = steps * per_step + (6 if tile.parts == 1 else 70) * each_row * each_column + 200
+    return per_thread * max(ceil_div(_blocks(shape, tile), 132) * down * across, 384)
 
 
 def plan_contraction(nest: Nest, tile: Tile, unaligned: Collection[str] = ()) -> Contraction:

@@ -6,6 +6,7 @@ arrays that hold nothing.
 
 import builtins
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -32,7 +33,7 @@ class Touch(NamedTuple):
     width: int  # in cells
     write: bool
     line: int
-    instruction: int  # tells apart the accesses on one line
+    ordinal: int  # tells apart the accesses on one line
     turns: tuple[int, ...]  # of the loops around it: a warp makes equal touches together
     barriers: int  # how many the thread has passed
 
@@ -76,6 +77,7 @@ class _Tracer:
         self.most_turns = turns
         self.turns: list[int] = []
         self.barriers = 0
+        self.seen: Counter[object] = Counter()
         self.touches: list[Touch] = []
 
     def jit(self, function: Callable[..., None]) -> Callable[..., None]:
@@ -97,8 +99,9 @@ class _Tracer:
 
     def record(self, array: _Array, address: int, width: int, write: bool) -> None:
         if array.memory is not None:
-            frame = sys._getframe(2)  # the kernel's
-            where = frame.f_lineno, frame.f_lasti, tuple(self.turns), self.barriers
+            line, turns = sys._getframe(2).f_lineno, tuple(self.turns)  # the kernel's line
+            self.seen[self.threadIdx.x, line, turns] += 1
+            where = line, self.seen[self.threadIdx.x, line, turns], turns, self.barriers
             self.touches.append(
                 Touch(self.threadIdx.x, array.memory, address, width, write, *where)
             )

@@ -1,6 +1,6 @@
 """The kernel that turns a box of cells around in shared memory."""
 
-from tensorlab.backends.cuda.plans import WARP, Loops, Transpose
+from tensorlab.backends.cuda.plans import Loops, Transpose
 from tensorlab.backends.cuda.writer import Writer, below, names, plus
 from tensorlab.backends.source import store
 from tensorlab.core.expr import expr_text
@@ -42,11 +42,13 @@ def _visit_box(code: Writer, plan: Transpose, order: Loops) -> None:
 
 
 def _place_in_tile(plan: Transpose) -> Index:
-    """The box in the result's order, padded once where a warp's worth of cells ends."""
-    terms, step, padded = [], 1, False
-    for loop in plan.writing:
-        if not padded and (step >= WARP or (step > 1 and loop == plan.reading[0])):
-            step, padded = step | 1, True
-        terms.append((loop.label, step))
-        step *= loop.size
+    """The box in the result's order, padded at the first loop where the two orders part."""
+    terms, step, parted = [], 1, None
+    for reading, writing in zip(plan.reading, plan.writing, strict=True):
+        if parted is None and reading != writing:
+            parted, in_common = reading, step
+        if writing == parted:
+            step = (step // in_common | 1) * in_common
+        terms.append((writing.label, step))
+        step *= writing.size
     return Index(tuple(reversed(terms)))

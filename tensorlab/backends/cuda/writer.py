@@ -11,6 +11,7 @@ import numpy as np
 
 from tensorlab.backends.cuda.plans import Loops, Plan
 from tensorlab.backends.source import Lines, guard_text, start_value, type_name, typed
+from tensorlab.core.dtypes import working
 from tensorlab.core.errors import count
 from tensorlab.core.expr import Access, Const, Expr, expr_text
 from tensorlab.core.nest import Guard, volume
@@ -70,8 +71,8 @@ class Writer(Lines):
 
     def leaf(self, leaf: Expr) -> str:
         if isinstance(leaf, Access):
-            cell = self.cell(leaf)
-            return f"np.float32({cell})" if leaf.buffer.dtype == np.float16 else cell
+            cell, dtype = self.cell(leaf), leaf.buffer.dtype
+            return f"{type_name(working(dtype))}({cell})" if dtype in (np.float16, bool) else cell
         return typed(leaf.value, leaf.dtype) if isinstance(leaf, Const) else str(leaf)
 
     def value(self, expr: Expr) -> str:

@@ -1,0 +1,19 @@
+import pytest
+
+from tensorlab.backends.registry import backend as backend_named
+
+
+@pytest.fixture(scope="session")
+def gpu(request):
+    usable, reason = backend_named("cuda").status()
+    if not usable:
+        (pytest.fail if request.config.getoption("--gpu") else pytest.skip)(
+            f"needs a GPU: {reason}"
+        )
+
+
+@pytest.fixture(scope="session", params=["python", "cpu", "cudasim", "cuda"])
+def backend(request):
+    if request.param == "cuda":
+        request.getfixturevalue("gpu")
+    return request.param

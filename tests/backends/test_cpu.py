@@ -1,0 +1,97 @@
+"""The cpu backend at sizes that use its threads, and its cache on disk."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import tensorlab as tl
+from tensorlab.backends.cpu import compiler
+from tests.oracle import scrambled, values
+
+SCRIPT = """if True:
+    import numpy as np, tensorlab as tl
+    from numba.core import event
+    with event.install_recorder("numba:compile") as compiles:
+        total = tl.einsum("i,i->", np.arange(4.0), np.arange(4.0), backend="cpu")
+    print(total, "compiled" if any(
+        e.data["dispatcher"].__name__ == "kernel" for _, e in compiles.buffer) else "loaded")
+"""
+
+
+def in_new_process(cache):
+    environment = os.environ | {"TENSORLAB_CACHE": str(cache)}
+    return subprocess.check_output(
+        [sys.executable, "-c", SCRIPT], env=environment, text=True
+    ).split()
+
+
+@pytest.mark.parametrize(
+    ("spec", "shapes"),
+    [
+        ("ij,jk->ik", [(67, 130), (130, 1100)]),
+        ("ij,kj->ki", [(90, 301), (71, 301)]),
+        ("i,i->", [(5_000_003,)] * 2),
+        ("ij->j", [(700_001, 3)]),
+        ("ijk->j", [(150, 7, 1501)]),
+        ("ijk->kji", [(70, 80, 90)]),
+        ("bi,ij,bj->b", [(3000, 20), (20, 21), (3000, 21)]),
+    ],
+)
+def test_threaded_sizes_in_any_layout(spec, shapes):
+    rng = np.random.default_rng(0)
+    arrays = [values(rng, shape, "float64") for shape in shapes]
+    expected = np.einsum(spec, *arrays, optimize=True)
+    for operands in arrays, [scrambled(rng, array) for array in arrays]:
+        np.testing.assert_array_equal(tl.einsum(spec, *operands, backend="cpu"), expected)
+
+
+def test_a_large_scatter_has_no_races():
+    rng = np.random.default_rng(0)
+    x, w = values(rng, 50_000, "float64"), values(rng, 301, "float64")
+    np.testing.assert_array_equal(tl.einsum("i,k->i+k", x, w, backend="cpu"), np.convolve(x, w))
+
+
+def test_the_source_shown_is_the_source_compiled_and_serves_every_size(monkeypatch):
+    compiled, compile_kernel = [], compiler.compile_kernel
+
+    def spy(source, *rest):
+        compiled.append(source)
+        return compile_kernel(source, *rest)
+
+    monkeypatch.setattr(compiler, "compile_kernel", spy)
+    for size in 40, 50:
+        e = tl.explain("ij,jk->ik", (size, size), (size, size))
+        e.run("cpu")
+        assert compiled[-1] in e.code("cpu")
+    assert compiled[0] == compiled[1]
+
+
+def _row_sums(size):
+    return tl.einsum("ij->i", np.ones((size, size)), backend="cpu").tolist() == [size] * size
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_many_threads_and_a_forked_child():
+    with ThreadPoolExecutor(8) as pool:
+        assert all(pool.map(_row_sums, range(800, 832)))
+    if "fork" in multiprocessing.get_all_start_methods():
+        child = multiprocessing.get_context("fork").Process(
+            target=lambda: os._exit(not _row_sums(900))
+        )
+        child.start()
+        child.join(60)
+        assert child.exitcode == 0
+
+
+def test_the_cache_saves_a_compile_and_damage_only_costs_one(tmp_path):
+    assert in_new_process(tmp_path) == ["14.0", "compiled"]
+    assert in_new_process(tmp_path) == ["14.0", "loaded"]
+    (machine_code,) = tmp_path.rglob("*.nbc")
+    machine_code.write_bytes(machine_code.read_bytes()[::-1])
+    assert in_new_process(tmp_path) == ["14.0", "compiled"]
+    assert in_new_process(machine_code) == ["14.0", "compiled"]  # a file cannot hold a cache

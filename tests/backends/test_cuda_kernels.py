@@ -1,0 +1,214 @@
+"""Every family of CUDA kernel: simulated, checked for races, compiled, and run if there is a GPU."""
+
+import re
+from dataclasses import replace
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tensorlab as tl
+from tensorlab.backends.cuda.compiler import compile_kernel
+from tensorlab.backends.cuda.kernels import kernels
+from tensorlab.backends.cuda.plans import Tile
+from tensorlab.backends.cuda.trace import trace
+from tensorlab.explain.threads import bank_turns, gpu_threads, rungs, sectors
+from tests.backends.kernel_cases import CASES
+from tests.backends.lockstep import faults, run_in_lockstep
+from tests.oracle import DTYPES, assert_solves, problems, scrambled, values
+
+pytestmark = pytest.mark.filterwarnings("ignore::tensorlab.TensorlabWarning")
+every_case = pytest.mark.parametrize("case", CASES, ids=str)
+tiles = st.builds(
+    Tile,
+    threads=st.sampled_from([(1, 32), (4, 8), (8, 4), (16, 2)]),
+    each=st.tuples(*[st.sampled_from([1, 2, 4, 8, 12])] * 2),
+    depth=st.sampled_from([4, 8]),
+    run=st.sampled_from([4, 8, 16]),
+)
+
+
+@pytest.fixture(scope="session")
+def toolkit(missing):
+    if find_spec("numba_cuda") is None:
+        missing("needs the cuda extra")
+
+
+@every_case
+def test_on_the_simulator(case):
+    assert [type(kernel.plan).__name__ for kernel in case.kernels()] == case.families.split()
+    e = case.explain()
+    np.testing.assert_array_equal(e.run("cudasim", case.rung), e.run("python"), strict=True)
+
+
+@every_case
+@pytest.mark.parametrize("dtype", ["float32", "float16", "float64", "int8", "bool"])
+def test_on_a_gpu(gpu, case, dtype):
+    e = case.explain(dtype)
+    np.testing.assert_array_equal(e.run("cuda", case.rung), e.run("python"), strict=True)
+
+
+@every_case
+def test_accesses_are_in_bounds_and_synchronised(case):
+    assert [faults(kernel) for kernel in case.kernels()] == [set()] * len(case.families.split())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "fault"),
+    [
+        ("cuda.syncthreads()", "pass", "unsynchronised shared memory"),
+        ("= A[", "= A[-1 + ", "negative index"),
+        ("= A[", "= A[1 + ", "past the end"),
+        ("B[", "B[0 * 0 if True else ", "two writers of one cell"),
+    ],
+)
+def test_the_checker_finds_a_planted_fault(old, new, fault):
+    (kernel,) = kernels(tl.explain("ij->ji", (40, 40)).operation.job)
+    assert fault in faults(replace(kernel, source=kernel.source.replace(old, new)))
+
+
+@every_case
+@pytest.mark.parametrize("capability", [(8, 0), (9, 0)], ids=["sm_80", "sm_90"])
+def test_compiles_without_spills_or_float64(toolkit, case, capability):
+    for kernel in case.kernels():
+        compiled = compile_kernel(kernel, capability)
+        assert ".target sm_{}{}".format(*capability) in compiled.ptx
+        assert "0 bytes spill stores" in compiled.report
+        assert not compiled.spills
+        assert not re.findall(r"\.f64", compiled.ptx)
+
+
+@pytest.mark.parametrize(
+    ("spec", "shapes"),
+    [
+        ("ij,jk->ik", [(4096, 4096)] * 2),
+        ("fbea,ecfd->dcba", [(68, 68, 68, 72), (68, 68, 68, 72)]),
+        ("adb,cd->cba", [(384, 384, 384), (24, 384)]),
+        ("bij,bjk->bik", [(4_000_001, 3, 3)] * 2),
+    ],
+)
+def test_full_size_tiles_compile_without_spills_or_float64(toolkit, spec, shapes):
+    for kernel in kernels(tl.explain(spec, *shapes, dtype="float32").operation.job):
+        for capability in (8, 0), (9, 0):
+            compiled = compile_kernel(kernel, capability)
+            assert not compiled.spills
+            assert ".f64" not in compiled.ptx
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_every_dtype_compiles(toolkit, dtype):
+    for spec in "ij,jk->ik", "ij->ji", "ij->i":
+        for kernel in kernels(
+            tl.explain(spec, sizes={"i": 48, "j": 48}, dtype=dtype).operation.job
+        ):
+            assert compile_kernel(kernel, (9, 0)).cubin.startswith(b"\x7fELF")
+
+
+@settings(max_examples=150)
+@given(problems(largest=7), st.one_of(st.sampled_from(["tuned", "cell"]), tiles))
+def test_random_nests_in_lockstep(problem, rung):
+    e = tl.explain(problem.spec, *problem.arrays, **problem.options)
+    assert_solves(run_in_lockstep(e, rung), problem)
+
+
+@st.composite
+def contractions(draw, extents=(2, 3, 4, 8, 12, 13, 16), most=12_000):
+    """Two operands with any mix of batch, row, column and depth labels, in any order."""
+    rng = np.random.default_rng(draw(st.integers(0, 10**6)))
+    homes = {"a": "LO", "b": "RO", "c": "LR"}
+    homes |= {label: rng.choice(["LO", "RO", "LR", "LRO"]) for label in "def"[: rng.integers(4)]}
+    sizes = {label: int(rng.choice(extents)) for label in homes}
+    while np.prod(list(sizes.values())) > most:
+        sizes[rng.choice(list(sizes))] = 2
+    left, right, out = (
+        "".join(rng.permutation([x for x in homes if t in homes[x]])) for t in "LRO"
+    )
+    arrays = [values(rng, [sizes[x] for x in term], "float32") for term in (left, right)]
+    if rng.random() < 0.25:
+        arrays = [scrambled(rng, array) for array in arrays]
+    return f"{left},{right}->{out}", arrays
+
+
+@settings(max_examples=40)
+@given(contractions(most=4_000), tiles)
+def test_random_tiles_in_lockstep(contraction, tile):
+    spec, arrays = contraction
+    e = tl.explain(spec, *arrays)
+    np.testing.assert_array_equal(run_in_lockstep(e, tile), np.einsum(spec, *arrays))
+    for kernel in kernels(replace(e.operation.job, rung=tile)):
+        assert faults(kernel, {0, kernel.plan.blocks - 1}) == set()
+
+
+@pytest.mark.parametrize("most", [10**4, 10**6, 10**8])
+def test_random_contractions_on_a_gpu(gpu, most):
+    @settings(max_examples=40)
+    @given(contractions((3, 4, 8, 13, 24, 44, 64, 100, 257), most), st.one_of(st.none(), tiles))
+    def check(contraction, tile):
+        spec, arrays = contraction
+        expected = np.einsum(spec, *arrays, optimize=True)
+        np.testing.assert_array_equal(tl.explain(spec, *arrays).run("cuda", tile), expected)
+
+    check()
+
+
+@pytest.mark.parametrize("spec", ["ij->ji", "ij->i", "ij->j", "ij,ij->ij", "ij,jk->ik"])
+def test_offsets_past_32_bits(spec):
+    """The last block of a kernel on 2**34 cells reaches the last cell, and none beyond."""
+    sizes = {"i": 2**24, "j": 2**10} | ({"k": 2**10} if "k" in spec else {})
+    kernel = kernels(tl.explain(spec, sizes=sizes, dtype="float32").operation.job)[0]
+    assert kernel.plan.blocks < 2**31
+    touches = trace(kernel, kernel.plan.blocks - 1, [kernel.plan.threads - 1])
+    assert max(t.address + t.width for t in touches if not t.memory.line) == 2**34
+
+
+@every_case
+def test_the_thread_map_names_the_thread_that_stores_each_cell(case):
+    e = case.explain()
+    view = gpu_threads(e.operation, case.rung)
+    result, stores = len(view.kernel.buffers) - 1, {}
+    for block in range(view.blocks):
+        for touch in trace(view.kernel, block, range(view.threads)):
+            if touch.write and not touch.memory.line and touch.memory.place == result:
+                cells = range(touch.address, touch.address + touch.width)
+                stores |= dict.fromkeys(cells, (block, touch.thread))
+    owners = [view.owner(cell) for cell in np.ndindex(e.shape)]
+    assert owners == [stores.get(address) for address in range(len(owners))]
+
+
+def test_the_ladder_shows_what_each_rung_gains():
+    operation = tl.explain("ij,jk->ik", (2048, 2048), (2048, 2048), dtype="float32").operation
+    assert rungs(operation) == ("cell", "coalesced", "shared", "registers", "tuned")
+
+    def in_global(rung):
+        traffic = gpu_threads(operation, rung).traffic()
+        return {x.array: (x.transactions, x.fewest) for x in traffic if not x.shared}
+
+    assert in_global("cell") == {"A": (32, 4), "B": (1, 1), "C": (32, 4)}
+    assert in_global("coalesced") == {"A": (1, 1), "B": (4, 4), "C": (4, 4)}
+    assert in_global("shared") == {"A": (4, 4), "B": (4, 4), "C": (4, 4)}
+    assert in_global("tuned") == {"A": (16, 16), "B": (16, 16), "C": (16, 16)}
+
+
+def test_a_transpose_is_coalesced_and_free_of_bank_conflicts():
+    operation = tl.explain("ij->ji", (1024, 1024), dtype="float32").operation
+    traffic = gpu_threads(operation, "tuned").traffic()
+    assert [(x.shared, x.transactions) for x in traffic if not x.write] == [(False, 4), (True, 1)]
+    assert all(x.transactions == x.fewest for x in traffic)
+    with pytest.raises(tl.TensorlabError, match="no rung 'shared'"):
+        gpu_threads(operation, "shared")
+
+
+@pytest.mark.parametrize(
+    ("stride", "in_sectors", "in_banks"),
+    [(0, 1, 1), (1, 4, 1), (2, 8, 2), (32, 32, 32), (33, 32, 1)],
+)
+def test_textbook_strides(stride, in_sectors, in_banks):
+    starts = [4 * stride * thread for thread in range(32)]
+    assert (sectors(starts, 4)[0], bank_turns(starts, 4)[0]) == (in_sectors, in_banks)
+
+
+def test_the_simulator_refuses_what_would_take_too_long():
+    with pytest.raises(tl.TensorlabError, match="too large to simulate"):
+        tl.explain("ij,jk->ik", (500, 500), (500, 500)).run("cudasim")
