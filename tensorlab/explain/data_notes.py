@@ -22,11 +22,14 @@ from tensorlab.explain.values import MAX_TERMS, Box, operand_window, result_wind
 MOST_CELLS = 1 << 20  # to read, over all operands: about 2 ms
 MOST_TERMS = 4_000  # to add up in the interpreter, unless a single cell has more
 MOST_FACTORS = 6  # to write out
+STAND_INS = "stand-in-values"  # the code of a note that says that the real values are gone
 
 
 def data_notes(operation: Operation) -> Iterator[Note]:
     nest = operation.nest
     if operation.binding is None or nest.terms == 0 or nest.dtype.kind not in "iufc":
+        return
+    if any(note.code == STAND_INS for note in operation.binding.notes):
         return
     room = max(1, MOST_CELLS // len(operation.operands))
     values = [_corner_values(operand, room) for operand in operation.operands]
@@ -106,7 +109,7 @@ def _nan(operation: Operation, corners: list[np.ndarray]) -> Iterator[Note]:
         for flat in np.flatnonzero(corner != corner)[:20]:
             cell = tuple(map(int, np.unravel_index(flat, corner.shape)))
             for point in islice(_points_reading(nest, read, cell), 1):
-                yield _nan_note(operation, point, "is NaN")
+                yield _nan_note(operation, point)
     box = _corner(nest.result.buffer.shape, MOST_TERMS // volume(nest.summed))
     result = result_window(operation, box)
     for found in np.argwhere(result != result)[:1] if result is not None else ():
@@ -115,9 +118,9 @@ def _nan(operation: Operation, corners: list[np.ndarray]) -> Iterator[Note]:
             term = reduce(add if operation.options.combine == "add" else mul, _at(operation, point))
             total += term if nest.reduce == "sum" else 0
             if term != term:
-                yield _nan_note(operation, point, "is NaN")
+                yield _nan_note(operation, point)
             if total != total:
-                yield _nan_note(operation, point, "meets an infinity of the other sign")
+                yield _nan_note(operation, point, ", added to an infinity of the other sign")
 
 
 def _points_reading(nest: Nest, read: Access, cell: tuple[int, ...]) -> Iterator[Point]:
@@ -135,7 +138,7 @@ def _at(operation: Operation, point: Point) -> list[Any]:
     return [cell.item() for cell in cells if cell is not None]
 
 
-def _nan_note(operation: Operation, point: Point, because: str) -> Note:
+def _nan_note(operation: Operation, point: Point, detail: str = "") -> Note:
     nest, values = operation.nest, _at(operation, point)
     sign = " + " if operation.options.combine == "add" else " * "
     factors = list(zip(nest.reads, values, strict=True))
@@ -144,8 +147,8 @@ def _nan_note(operation: Operation, point: Point, because: str) -> Note:
     cells = sign.join(_cell_text(read.buffer.name, cell_at(read, point)) for read, _ in factors)
     more = f"{sign}..." * (len(factors) < len(values))
     message = (
-        f"{_cell_text(nest.result.buffer.name, cell_at(nest.result, point))} is NaN because its "
-        f"term {cells}{more} = {sign.join(f'{value:g}' for _, value in factors)}{more} {because}."
+        f"{_cell_text(nest.result.buffer.name, cell_at(nest.result, point))} is NaN because of its "
+        f"term {cells}{more} = {sign.join(f'{value:g}' for _, value in factors)}{more}{detail}."
     )
     masked = " A factor of zero does not hide NaN or infinity." * (0 in values and "*" in sign)
     return Note("nan-source", message + masked)

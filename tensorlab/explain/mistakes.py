@@ -26,6 +26,9 @@ def mistakes(operation: Operation) -> Iterator[Note]:
         if note.code == "stretched-sum" and (fixable := fixable - 1) >= 0:
             note = replace(note, fix=_unstretched(operation, binding, note.spans[0]))
         yield note
+    if operation.made_up and (misread := _words_as_letters(binding)):
+        yield misread
+        return
     slots: dict[str, list[Slot]] = {}
     for slot in (slot for operand in binding.matched.operands for slot in operand):
         for label in slot.axis.index.labels if not slot.dotted else ():
@@ -62,6 +65,17 @@ def _unstretched(operation: Operation, binding: Binding, span: Span) -> str | No
         if sum(note.code.startswith("stretched") for note in notes) < stretches:
             return fix
     return None
+
+
+def _words_as_letters(binding: Binding) -> Note | None:
+    """With operands, their ranks would have refused this reading."""
+    spec = binding.spec
+    if not spec.implicit or not re.search(r"\w{3} \w|\w \w{3}", spec.text):
+        return None
+    once = (word for word, times in Counter(re.findall(r"\w+", spec.text)).items() if times == 1)
+    fix = " ".join([spec.text, "->", *["..."] * ("..." in spec.text), *once])
+    message = "With no '->', every letter is a label of its own. Words need an arrow and a result."
+    return Note("words-as-letters", message, fix, True)
 
 
 def _unpaired(
@@ -140,7 +154,9 @@ def _diagonals(binding: Binding, slots: dict[str, list[Slot]]) -> Iterator[Note]
         new = f"{label}2" if label[1:] else as_letters([after], binding.sizes).get(after)
         fix = None
         if new and new not in binding.sizes:
-            explicit = f"->{_result_text(binding)}{label}" * binding.spec.implicit
+            explicit = (
+                f"->{_result_text(binding)}{label * (len(others) == 1)}" * binding.spec.implicit
+            )
             changes = ((slot.axis.span, new) for slot in (nearer, partner))
             fix = edited(binding.spec.text, *changes) + explicit
         yield Note("accidental-diagonal", message, fix, True, tuple(x.axis.span for x in twins))

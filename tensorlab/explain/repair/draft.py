@@ -2,7 +2,11 @@
 
 import functools
 import re
+import string
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 from tensorlab.core.spec import Spelling
@@ -23,6 +27,9 @@ class Draft(NamedTuple):
         return Draft((*before, *patterns, *after), self.result)
 
 
+Edits = Iterator[tuple[float, Draft]]  # each with its cost, which is 1 for an ordinary slip
+
+
 @dataclass(frozen=True)
 class Style:
     """How the user wrote the spec, so that a repair looks like it."""
@@ -41,6 +48,10 @@ class Style:
     def labels(self, axis: str) -> tuple[str, ...]:
         return _labels(axis, self.label)
 
+    def labels_in(self, draft: Draft) -> list[str]:
+        axes = chain(*draft.operands, draft.result or ())
+        return list(dict.fromkeys(label for axis in axes for label in self.labels(axis)))
+
     def stored(self, pattern: Pattern) -> Pattern:
         """The axes in the order of the array's, which in rows is batch, output, input."""
         if self.spelling != "rows":
@@ -56,7 +67,8 @@ class Style:
             return draft.result
         axes = [axis for pattern in draft.operands for axis in pattern]
         labels = [label for axis in axes for label in self.labels(axis)]
-        once = (label for label in labels if labels.count(label) == 1)
+        once = [label for label, times in Counter(labels).items() if times == 1]
+        once = sorted(once) if self.spelling == "letters" else once
         return (*["..."] * ("..." in axes), *once)
 
     def write(self, draft: Draft) -> str:
@@ -74,6 +86,21 @@ class Style:
         if self.spelling == "rows" and self.words:
             return re.sub(r"(?:, )?(\||->)(?:, )?", r" \1 ", ", ".join(axes)).strip()
         return {"words": " ", "formula": self.comma}.get(self.spelling, "").join(axes)
+
+
+def inserted(pattern: Pattern, place: int, axis: str) -> Pattern:
+    return (*pattern[:place], axis, *pattern[place:])
+
+
+def without(pattern: Pattern, axis: str) -> Pattern:
+    return tuple(other for other in pattern if other != axis)
+
+
+def new_labels(labels: list[str], number: int, first: str = "") -> list[str]:
+    """Unused labels, going on through the alphabet from the last letter in use."""
+    start = max((string.ascii_lowercase.find(x) for x in labels if len(x) == 1), default=7) + 1
+    names = (first, *string.ascii_lowercase[start:], *string.ascii_letters, *"αβγδεζηθ")
+    return [name for name in dict.fromkeys(names) if name and name not in labels][:number]
 
 
 @functools.lru_cache(maxsize=4096)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations
 
 from tensorlab.explain.repair.draft import Draft, Pattern, Style
 
@@ -44,9 +45,10 @@ class Target:
         fit = Fit(sizes=dict(self.given))
         for position, (pattern, shape) in enumerate(zip(patterns, shapes, strict=False)):
             axes = _spread(self.style.stored(pattern), shape)
-            if len(axes) != len(shape):
-                fit.misranked[position] = len(shape) - len(axes)
-                fit.faults += WRONG_RANK * abs(len(shape) - len(axes))
+            ambiguous = pattern.count("...") > 1 and self.style.spelling != "rows"
+            if lacking := -len(pattern) if ambiguous else len(shape) - len(axes):
+                fit.misranked[position] = lacking
+                fit.faults += WRONG_RANK * abs(lacking)
                 continue
             for axis, size in zip(axes, shape, strict=True):
                 known = fit.sizes.setdefault(axis, size)
@@ -70,6 +72,10 @@ class Target:
         lone = sum(times == 1 and label not in result for label, times in readers.items())
         diagonals = sum(len(labels) - len(set(labels)) for labels in operands)
         several = len(operands) > 1
+        pairs = {pair for labels in (*operands, result) for pair in combinations(labels[:8], 2)}
+        crossed = sum(one < other and (other, one) in pairs for one, other in pairs)
+        dotted = any("..." in pattern for pattern in draft.operands)
+        lost_dots = dotted != ("..." in self.style.result_of(draft))
         apart = sum(several and all(readers[x] == 1 for x in labels) for labels in operands)
         return (
             lone * (0.9 if several else 0.1)
@@ -77,6 +83,8 @@ class Target:
             + (len(result) - len(set(result))) * 1.5
             + fit.stretched * 0.8
             + apart * 0.1
+            + min(crossed, 10) * 0.02
+            + lost_dots * 0.9
             + (several and readers.keys() == set(result)) * 0.2  # nothing is summed
         )
 

@@ -24,14 +24,14 @@ class Reading(NamedTuple):
 def lenient_readings(text: str, has_shapes: bool) -> Iterator[Reading]:
     if len(re.findall(r"[^\w\s,;|()\[\]+*=<>.:@-]", text)) > MOST_STRAY:
         return
-    text = re.sub(r"\.{4,}", "...", text)
+    text = re.sub(r"(?<!\.)\.{4,5}(?!\.)", "...", text)
     if "[" in text:
         yield from _as_formula(text)
         return
     if "=>" in text or "|" in text:
         yield from _as_rows(text)
     if "|" not in text and not ("=>" in text and "->" in text):
-        yield from _as_arrow(re.sub(r"\.\.+", "...", text), has_shapes)
+        yield from _as_arrow(re.sub(r"\.\.\.?", "...", text), has_shapes)
 
 
 def _axes(text: str, words: bool) -> Pattern:

@@ -15,8 +15,8 @@ from tensorlab.notation.parse import read, read_alone
 from tensorlab.notation.text import clean
 
 MOST_SUGGESTIONS = 5
-MOST_COST = 4.0  # of the edits and the oddness together; further away is another spec
-MARGIN = 1.2  # a repair this much worse than the best one is not worth reading
+MOST_COST = 3.2  # of the edits and the oddness together; further away is another spec
+MARGIN = 0.8  # a repair this much worse than the best one is not worth reading
 # Work is counted in axes looked at, not in seconds, so that the same call gets the same answer.
 QUICK_BUDGET, FULL_BUDGET = 20_000, 400
 
@@ -59,27 +59,29 @@ def _candidates(
     for cost, draft, style, far_fetched in lenient_readings(text, shapes is not None):
         target = Target(style, _per_pattern(style.names[:-1], shapes), given)
         fit = target.fit(draft)
-        queue.append((cost, fit.faults, next(tickets), draft, fit, target, far_fetched))
-        if not fit.faults:
-            best = min(best, score := cost + target.oddness(draft, fit))
+        if not fit.faults and fits(style.write(draft), shapes, given):
+            best = min(best, score := cost + min(target.oddness(draft, fit), 1 + cost))
             yield Candidate(score, draft, target)
+        else:
+            queue.append((0.0, fit.faults, next(tickets), cost, draft, fit, target, far_fetched))
     heapq.heapify(queue)
     budget, seen = max(30, QUICK_BUDGET // _length(text)), dict[object, float]()
     while queue and budget > 0:
-        spent, _, _, parent, was, target, far_fetched = heapq.heappop(queue)
+        _, _, _, spent, parent, was, target, far_fetched = heapq.heappop(queue)
         if spent + 0.9 > min(best + MARGIN, MOST_COST):
-            break
+            continue
+        usual = min(1.0, 0.2 * len(parent.operands))  # a longer spec has more that looks odd
         for cost, draft in islice(edits(parent, was, target, far_fetched), budget):
             budget, cost = budget - 1, cost + spent
             if draft == parent or seen.get((draft, id(target)), MOST_COST) <= cost:
                 continue
             seen[draft, id(target)] = cost
             fit = target.fit(draft)
-            if not fit.faults and (score := cost + target.oddness(draft, fit)) < MOST_COST:
+            if not fit.faults and (score := cost + target.oddness(draft, fit)) < MOST_COST + usual:
                 best = min(best, score) if was.faults else best
                 yield Candidate(score, draft, target)
             elif 0 < fit.faults < was.faults:
-                entry = (cost, fit.faults, next(tickets), draft, fit, target, far_fetched)
+                entry = (cost, fit.faults, next(tickets), cost, draft, fit, target, far_fetched)
                 heapq.heappush(queue, entry)
 
 

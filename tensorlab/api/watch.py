@@ -1,0 +1,175 @@
+"""`tl.watch()`: record the einsums that other code runs."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from tensorlab.api.explanation import Explanation
+from tensorlab.api.intercept import Interception
+from tensorlab.core.errors import printable
+from tensorlab.explain.foreign import FUNCTIONS, ForeignCall, foreign_call, remembered
+from tensorlab.explain.operation import Operation
+from tensorlab.render.calls import MOST_ROWS, Failure, Row, Table, for_notebook, for_terminal
+from tensorlab.render.terminal import plain_text
+
+ABOUT_DATA = ("integer-wrap", "float-overflow", "nan-source")
+
+
+class Site(NamedTuple):
+    """The calls that make one row: the same line, spec, shapes and dtypes."""
+
+    file: str
+    line: int
+    call: ForeignCall
+
+
+class Call(Explanation):
+    """One row of the table: an Explanation that knows where it was called, and how often."""
+
+    def __init__(self, operation: Operation, site: Site) -> None:
+        super().__init__(operation)
+        self.file, self.line, self.library = site.file, site.line, site.call.library
+        self.shapes = [look.shape for look in site.call.looks]
+        self.count = 0
+        self.seconds = 0.0  # in the library, over all the calls
+
+    def _row(self) -> Row:
+        """With the notes that call for a change to the code."""
+        codes = (*ABOUT_DATA, *["cheaper-order"] * (not self.operation.options.optimize))
+        notes = [note for note in self.notes if note.warns or note.code in codes]
+        place = self.file, self.line, self.library
+        return Row(self.operation, *place, self.count, self.seconds, notes)
+
+
+class Calls(Sequence[Call]):
+    """What a watch recorded, with the most FLOPs in all first. It displays as a table."""
+
+    def __init__(self) -> None:
+        self._calls: dict[Site, Call] = {}
+        self._failures: dict[Site, Failure] = {}
+
+    @property
+    def failures(self) -> list[Failure]:
+        return list(self._failures.values())
+
+    def __len__(self) -> int:
+        return len(self._calls)
+
+    def __iter__(self) -> Iterator[Call]:
+        return iter(sorted([*self._calls.values()], key=lambda call: -call.count * call.flops))
+
+    def __getitem__(self, row: Any) -> Any:
+        return [*self][row]
+
+    def __rich__(self) -> Any:
+        return for_terminal(self._table())
+
+    def _repr_html_(self) -> str:
+        return for_notebook(self._table())
+
+    def __repr__(self) -> str:
+        return plain_text(self.__rich__())
+
+    def _table(self) -> Table:
+        rows = [call._row() for call in self[:MOST_ROWS]]
+        return Table(rows, len(self) - len(rows), self.failures)
+
+
+_lock = threading.RLock()
+_watching: list[Calls] = []
+_this_thread = threading.local()
+
+
+@contextlib.contextmanager
+def watch() -> Iterator[Calls]:
+    """Record each einsum of NumPy, PyTorch, JAX, opt_einsum and einops, in any thread.
+
+    No result changes. A call that fails gets tensorlab's diagnosis as a note on its exception.
+    """
+    calls = Calls()
+    try:
+        with _lock:
+            _watching.append(calls)
+            if len(_watching) == 1:
+                _interception.start()
+        yield calls
+    finally:
+        with _lock:
+            _watching.remove(calls)
+            if not _watching:
+                _interception.stop()
+
+
+def _listen(
+    library: str, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    """Stands in for the library's function. The einsums that it runs in turn are not recorded."""
+    if getattr(_this_thread, "inside", False):
+        return function(*args, **kwargs)
+    _this_thread.inside = True
+    try:
+        site, operands = None, None
+        with contextlib.suppress(Exception):  # an operand can be anything: the library will judge
+            site, operands = _before(library, args, kwargs)
+        started = time.perf_counter()
+        try:
+            result = function(*args, **kwargs)
+        except Exception as error:
+            if site:
+                _record_failure(site, _diagnosed(site, error))
+            raise
+        if site:
+            _record(site, operands or site.call.looks, time.perf_counter() - started)
+        return result
+    finally:
+        _this_thread.inside = False
+
+
+def _before(
+    library: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> tuple[Site, list[Any] | None]:
+    """Where the call is, and on its first visit its operands, which `out` may overwrite."""
+    caller = sys._getframe(3)  # above this, the listener and the library's function
+    call, operands = foreign_call(library, args, kwargs)
+    site = Site(caller.f_code.co_filename, caller.f_lineno, call)
+    known = all(site in calls._calls for calls in _watching)
+    return site, None if known else list(map(remembered, operands, call.looks))
+
+
+def _record(site: Site, operands: Sequence[Any], seconds: float) -> None:
+    with _lock:
+        for calls in _watching:
+            if site not in calls._calls:
+                try:
+                    calls._calls[site] = Call(site.call.understood(operands), site)
+                except Exception as error:  # the watched program goes on regardless
+                    _record_failure(site, f"It ran, but tensorlab cannot explain it. {error}")
+                    return
+            calls._calls[site].count += 1
+            calls._calls[site].seconds += seconds
+
+
+def _diagnosed(site: Site, error: Exception) -> str:
+    """What went wrong. If tensorlab can tell, the exception says so too."""
+    with contextlib.suppress(Exception):  # nothing may take the place of the library's exception
+        if diagnosis := site.call.diagnosis():
+            error.add_note(f"tensorlab: {diagnosis}")
+            return diagnosis
+    return printable(str(error))
+
+
+def _record_failure(site: Site, message: str) -> None:
+    file, line, call = site
+    shapes = [look.shape for look in call.looks]
+    failure = Failure(file, line, call.library, call.text, shapes, message)
+    with _lock:
+        for calls in _watching:
+            calls._failures[site] = failure
+
+
+_interception = Interception(FUNCTIONS, _listen)

@@ -1,0 +1,125 @@
+"""A call to another library's einsum, as a spec and operands that tensorlab can explain."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tensorlab.core.errors import Note, TensorlabError, printable
+from tensorlab.explain.data_notes import STAND_INS
+from tensorlab.explain.examples import Example
+from tensorlab.explain.mistakes import mistakes
+from tensorlab.explain.operation import Operation, Options, understand
+from tensorlab.explain.phrases import few
+from tensorlab.explain.portability import refusals
+from tensorlab.explain.spellings import spellings
+from tensorlab.notation.calls import as_words
+from tensorlab.notation.sublists import from_sublists
+
+FUNCTIONS = {
+    "numpy": "einsum",
+    "torch": "einsum",
+    "jax": "numpy.einsum",
+    "opt_einsum": "contract",
+    "einops": "einsum",
+}
+MOST_CELLS_COPIED = 4096  # of one operand; a larger one is remembered by its shape and dtype
+
+
+@dataclass(frozen=True)
+class ForeignCall:
+    library: str
+    text: str  # the spec as it was passed
+    looks: tuple[Example, ...]  # each operand's shape and dtype
+    optimize: bool
+    dtype: np.dtype | None
+
+    def understood(self, operands: Sequence[Any]) -> Operation:
+        """As the library reads it: einops in words, and the others in letters."""
+        spec = as_words(self.text) if self.library == "einops" else self.text.replace(" ", "")
+        casting = "safe" if self.dtype is None else "unsafe"
+        operation = understand(spec, operands, Options(self.dtype, "K", casting, self.optimize))
+        pairs = zip(operation.program.inputs, operands, strict=True)
+        names = [buffer.name for buffer, operand in pairs if isinstance(operand, Example)]
+        if not names or operation.binding is None:
+            return operation
+        message = (
+            f"Only the shape and dtype of {few(names)} were kept. The values and strides here are "
+            "made up."
+        )
+        notes = (*operation.binding.notes, Note(STAND_INS, message))
+        return replace(operation, binding=replace(operation.binding, notes=notes))
+
+    def diagnosis(self) -> str | None:
+        """Why the library refused this call, if the spec or the shapes are the reason."""
+        spec = as_words(self.text) if self.library == "einops" else self.text
+        try:
+            operation = understand(spec, self.looks, Options())
+        except TensorlabError as error:
+            return str(error)
+        spelling = operation.binding.spec.spelling if operation.binding else None
+        if self.library != "einops" and spelling != "letters":
+            letters = spellings(operation).get("letters")
+            advice = f" In letters it is {letters}" if letters else ""
+            return printable(
+                f"This spec is in {spelling}, which {self.library} cannot read.{advice}"
+            )
+        notes = (*refusals(operation), *mistakes(operation))
+        codes = ("not-portable", "dots-summed", "stretched-sum")
+        return next((printable(note.message) for note in notes if note.code in codes), None)
+
+
+def foreign_call(
+    library: str, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> tuple[ForeignCall, Sequence[Any]]:
+    """The call without its data, and its operands."""
+    if library == "einops":
+        text, operands = args[-1], args[:-1]
+    elif isinstance(args[0], str | bytes):
+        text, operands = args[0] if isinstance(args[0], str) else args[0].decode(), args[1:]
+        if library == "torch" and len(operands) == 1 and isinstance(operands[0], list | tuple):
+            operands = operands[0]
+    elif library == "opt_einsum":  # whose labels can be any objects
+        from opt_einsum.parser import convert_interleaved_input
+
+        text, operands = convert_interleaved_input(args)
+    else:
+        text, operands = from_sublists(args)
+    if not isinstance(text, str) or not operands:
+        raise TensorlabError("This call has no spec, or no operands.")
+    # PyTorch and einops take no option. They, JAX and opt_einsum work in pairwise steps.
+    optimize = kwargs.get("optimize", library != "numpy") not in (False, None) or library == "jax"
+    dtype = None if kwargs.get("dtype") is None else _dtype(kwargs["dtype"])
+    return ForeignCall(library, text, tuple(map(_look, operands)), optimize, dtype), operands
+
+
+def remembered(operand: Any, look: Example) -> np.ndarray | Example:
+    """A copy of a small operand in host memory. Any other is replaced by made-up values."""
+    if math.prod(look.shape) > MOST_CELLS_COPIED or look.dtype.kind == "O":
+        return look
+    try:
+        values = np.asarray(operand.detach() if hasattr(operand, "detach") else operand)
+    except (TypeError, RuntimeError):  # it is on a GPU, is being traced, or has no NumPy dtype
+        return look
+    return values.astype(look.dtype)
+
+
+def _look(operand: Any) -> Example:
+    operand = operand if hasattr(operand, "shape") else np.asarray(operand)
+    shape = tuple(operand.shape)
+    if any(type(size) is not int for size in shape):  # to ask for its value would fix it in a trace
+        raise TensorlabError("The sizes of this operand are symbols.")
+    return Example(shape, _dtype(operand.dtype))
+
+
+def _dtype(foreign: Any) -> np.dtype:
+    """The NumPy dtype with that name. bfloat16 and the 8-bit floats count as float32."""
+    if type(foreign).__module__ == "torch":
+        foreign = str(foreign).removeprefix("torch.")
+    try:
+        dtype = np.dtype(foreign)
+    except TypeError:
+        return np.dtype(np.float32)
+    return np.dtype(np.float32) if dtype.isbuiltin == 2 else dtype  # 2: added by a library

@@ -1,0 +1,164 @@
+"""The table of the einsums that `tl.watch()` recorded, for a terminal and for a notebook."""
+
+from collections.abc import Iterator, Sequence
+from html import escape
+from pathlib import PurePath
+from typing import NamedTuple
+
+from rich.text import Text
+
+from tensorlab.core.errors import Note, count, printable
+from tensorlab.explain.indices import indices
+from tensorlab.explain.operation import Operation
+from tensorlab.explain.phrases import few
+from tensorlab.explain.words import words
+from tensorlab.notation.highlight import label_spans
+from tensorlab.render.numbers import amount, duration
+from tensorlab.render.palette import ON_LIGHT, colour_numbers
+from tensorlab.render.static import card
+from tensorlab.render.tty.screen import Block, Pen, Screen, quiet
+from tensorlab.render.tty.summary import note_lines
+
+MOST_ROWS = 30
+HEADS = (">#", "spec", "library", ">calls", ">FLOPs", ">time")
+LONGEST_SPEC = 200  # characters
+
+
+class Row(NamedTuple):
+    operation: Operation
+    file: str
+    line: int
+    library: str
+    calls: int
+    seconds: float
+    notes: list[Note]
+
+
+class Failure(NamedTuple):
+    """A call with no row. Its exception is not kept, because the frames hold the operands."""
+
+    file: str
+    line: int
+    library: str
+    spec: str
+    shapes: list[tuple[int, ...]]
+    message: str
+
+
+class Table(NamedTuple):
+    rows: Sequence[Row]  # the first MOST_ROWS
+    hidden: int  # how many more there are
+    failures: Sequence[Failure]
+
+    @property
+    def caption(self) -> str:
+        if not self.rows:
+            return "No einsum was recorded."
+        more = f"{count(self.hidden, 'cheaper row')} not shown. " if self.hidden else ""
+        return f"{more}FLOPs and time are totals. Index this table to explain a row: calls[0]."
+
+
+def for_terminal(table: Table) -> Screen:
+    return Screen(_blocks, table)
+
+
+def _blocks(pen: Pen, table: Table) -> Iterator[Block]:
+    cells: list[list[Text | str]] = []
+    for number, row in enumerate(table.rows):
+        colours = Pen(pen.width, (fact.label for fact in indices(row.operation)))
+        cells.append([str(number), colours.spec(_spec(row)), row.library, *_totals(row)])
+    head, *lines = pen.table(HEADS, cells)
+    indent = " " * (len(str(len(cells) - 1)) + 2)
+    for number, (row, line) in enumerate(zip(table.rows, lines, strict=True)):
+        block = [head, line] if number == 0 else [line]
+        shapes = [operand.shape for operand in row.operation.operands]
+        block += pen.wrap(quiet(f"{_place(row)}   {_shapes(shapes)}"), indent)
+        for note in row.notes:
+            inner = Pen(pen.width - len(indent))
+            block += [Text(indent) + text for text in note_lines(inner, note)]
+        yield block
+    for failure in table.failures[:MOST_ROWS]:
+        first, *rest = failure.message.splitlines() or [""]
+        block = pen.wrap(Text.assemble(("failed: ", "error"), _failure(failure)))
+        block += pen.wrap(first, "  ")
+        for text in rest:  # a spec and its carets are indented, and must stay in line
+            block += pen.clip([Text(text)]) if text.startswith(" ") else pen.wrap(text, "  ")
+        yield block
+    yield pen.wrap(quiet(table.caption))
+
+
+def for_notebook(table: Table) -> str:
+    """Plain HTML with inline styles, which an untrusted notebook keeps."""
+    lines = [_html_row("th", [head.lstrip(">") for head in HEADS])]
+    for number, row in enumerate(table.rows):
+        shapes = _shapes([operand.shape for operand in row.operation.operands])
+        about = (
+            f'<details><summary style="cursor:pointer">{_coloured(row)}</summary>'
+            f"{escape(words(row.operation))}</details>"
+            f'<div style="color:#5c6470">{escape(_place(row))} &ensp; {shapes}</div>'
+        )
+        for note in row.notes:
+            lead = '<b style="color:#9a5b00">Warning:</b>' if note.warns else "<b>Note:</b>"
+            about += f"<div>{lead} {escape(_note(note))}</div>"
+        lines.append(_html_row("td", [str(number), about, row.library, *_totals(row)]))
+    html = f'<table style="color:inherit;border-collapse:collapse">{"".join(lines)}</table>'
+    html = html if table.rows else ""
+    for failure in table.failures[:MOST_ROWS]:
+        html += (
+            f'<p><b style="color:#b3263e">Failed:</b> {escape(_failure(failure))}</p>'
+            '<pre style="color:inherit;background:none;white-space:pre-wrap">'
+            f"{escape(failure.message)}</pre>"
+        )
+    return card([], f'{html}<p style="color:#5c6470">{table.caption}</p>')
+
+
+def _html_row(tag: str, cells: Sequence[str]) -> str:
+    style = "vertical-align:top;padding:6px 10px;border-bottom:1px solid #dde1e6;max-width:44em"
+    sides = ("right;white-space:nowrap" if head[0] == ">" else "left" for head in HEADS)
+    tags = (
+        f'<{tag} style="{style};text-align:{side}">{cell}</{tag}>'
+        for cell, side in zip(cells, sides, strict=True)
+    )
+    return f'<tr style="background:none">{"".join(tags)}</tr>'
+
+
+def _coloured(row: Row) -> str:
+    spec, parts, done = _spec(row), [], 0
+    colours = colour_numbers(fact.label for fact in indices(row.operation))
+    for start, stop, label in label_spans(spec):
+        if label in colours:
+            style = f"color:{ON_LIGHT[colours[label]]}"
+            parts += [escape(spec[done:start]), f'<b style="{style}">{escape(label)}</b>']
+            done = stop
+    return f'<span style="font-family:monospace">{"".join(parts)}{escape(spec[done:])}</span>'
+
+
+def _spec(row: Row) -> str:
+    return _short(row.operation.binding.spec.text if row.operation.binding else "")
+
+
+def _short(spec: str) -> str:
+    return spec if len(spec) <= LONGEST_SPEC else spec[:LONGEST_SPEC] + "…"
+
+
+def _totals(row: Row) -> list[str]:
+    flops = row.calls * row.operation.job.program.flops
+    return [f"{row.calls:,}", amount(flops), duration(row.seconds)]
+
+
+def _place(call: Row | Failure) -> str:
+    """The file with its folder, which tells apart the many files called model.py."""
+    return printable(f"{PurePath(*PurePath(call.file).parts[-2:])}:{call.line}")
+
+
+def _shapes(shapes: Sequence[tuple[int, ...]]) -> str:
+    return few("×".join(map(str, shape)) or "scalar" for shape in shapes)
+
+
+def _note(note: Note) -> str:
+    return note.message + (f" Try {_short(note.fix)}" if note.fix else "")
+
+
+def _failure(call: Failure) -> str:
+    spec = printable(_short(call.spec))
+    return f"{spec} on {_shapes(call.shapes)}, in {call.library} at {_place(call)}"
