@@ -1,0 +1,84 @@
+"""`tl.strides`: an array drawn over its buffer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tensorlab.backends.arrays import GpuArray, as_array
+from tensorlab.core.errors import TensorlabError, printable
+from tensorlab.explain.rearranging import Steps, rearranged
+from tensorlab.explain.strided import Strided
+from tensorlab.render.embed import document
+from tensorlab.render.view.strides import strides_fragment
+
+
+def strides(array: Any) -> Strides:
+    """Show where an array's cells lie in memory.
+
+    Go on as with the array, to see each step: `tl.strides(a).T[::2].reshape(-1)`.
+    """
+    array = as_array(array)
+    if isinstance(array, GpuArray):
+        raise TensorlabError("tl.strides reads host memory. Copy the array from the GPU first.")
+    return Strides((("array", Strided.of(array)),))
+
+
+class Strides:
+    """An array and the rearrangements made to it. Strides and offsets count elements."""
+
+    def __init__(self, steps: Steps) -> None:
+        self._steps, last = steps, steps[-1][1]
+        self.shape, self.strides, self.offset = last.shape, last.strides, last.offset
+        self.copied, self.verdict = last.copied, last.verdict  # of the last step
+
+    @property
+    def T(self) -> Strides:
+        return self.transpose()
+
+    def transpose(self, *axes: Any) -> Strides:
+        return self._then("transpose", _spread(axes))
+
+    def flip(self, *axes: Any) -> Strides:
+        return self._then("flip", _spread(axes))
+
+    def broadcast_to(self, *shape: Any) -> Strides:
+        return self._then("broadcast_to", _spread(shape))
+
+    def reshape(self, *shape: Any) -> Strides:
+        return self._then("reshape", _spread(shape))
+
+    def as_strided(self, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> Strides:
+        return self._then("as_strided", (tuple(shape), tuple(strides), offset))
+
+    def __getitem__(self, key: Any) -> Strides:
+        return self._then("slice", key if isinstance(key, tuple) else (key,))
+
+    def widget(self) -> Any:
+        """The same view with a kernel behind it: rearrange it further, and link its sliders."""
+        from tensorlab.render.live.strides import StridesWidget
+
+        return StridesWidget(self._steps)
+
+    def to_html(self) -> str:
+        """One page that needs no kernel and no network."""
+        return document("Strides", self._repr_html_())
+
+    def _repr_html_(self) -> str:
+        return strides_fragment(self._steps)
+
+    def __repr__(self) -> str:
+        return "\n".join(
+            f"{printable(code)}: shape {view.shape}, strides {view.strides}, offset {view.offset}\n"
+            f"    {'A copy. ' * view.copied}{view.verdict}"
+            for code, view in self._steps
+        )
+
+    def _then(self, name: str, arguments: tuple[Any, ...]) -> Strides:
+        return Strides(rearranged(self._steps, name, arguments))
+
+
+def _spread(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+    """NumPy takes both `reshape(2, 3)` and `reshape((2, 3))`."""
+    packed = len(arguments) == 1 and isinstance(arguments[0], tuple | list)
+    return tuple(arguments[0]) if packed else arguments

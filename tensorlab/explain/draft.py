@@ -1,0 +1,66 @@
+"""An operand that someone is experimenting with: other strides, or a few cells changed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tensorlab.backends.job import Stored
+from tensorlab.core.errors import TensorlabError
+from tensorlab.core.layout import Layout
+from tensorlab.explain.examples import Example
+from tensorlab.explain.values import Box, operand_window
+
+LAYOUTS = ("as given", "row-major", "column-major", "reversed", "every other")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Draft(Example):
+    """It copies nothing until it is run, and never changes its source."""
+
+    source: np.ndarray | Example
+    layout: str
+    edits: Mapping[tuple[int, ...], Any]
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        """In elements."""
+        if self.layout == "as given" and isinstance(self.source, np.ndarray):
+            return Layout.in_bytes(self.shape, self.source.strides, self.dtype.itemsize).strides
+        dense = Layout.dense(self.shape, "F" if self.layout == "column-major" else "C")
+        times = {"reversed": -1, "every other": 2}.get(self.layout, 1)
+        return tuple(times * stride for stride in dense.strides)
+
+    @property
+    def stored(self) -> Stored:
+        return Stored(self.shape, tuple(n * self.dtype.itemsize for n in self.strides), self.dtype)
+
+    def window(self, ranges: Box) -> np.ndarray:
+        values = np.array(operand_window(self.source, ranges))
+        for cell, value in self.edits.items():
+            if all(map(range.__contains__, ranges, cell)):
+                values[tuple(map(range.index, ranges, cell))] = value
+        return values
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        layout = self.stored.layout
+        buffer = np.zeros(max(layout.span, 1), self.dtype)
+        array = np.lib.stride_tricks.as_strided(
+            buffer[layout.offset :], self.shape, self.stored.strides
+        )
+        array[...] = self.window(tuple(map(range, self.shape)))
+        return np.asarray(array, dtype)
+
+
+def typed_value(text: str, dtype: np.dtype) -> Any:
+    """The number that someone typed into a cell of this dtype."""
+    word = text.replace("−", "-").replace(" ", "").lower()
+    try:
+        if dtype.kind == "b":
+            return {"true": True, "1": True, "false": False, "0": False}[word]
+        if dtype.kind in "iu":
+            return dtype.type(int(word))
+        return complex(word) if dtype.kind == "c" else float(word)
+    except (KeyError, ValueError, OverflowError):
+        raise TensorlabError(f"A cell of {dtype} cannot hold {text!r}.") from None

@@ -1,0 +1,80 @@
+"""The rearrangements of the strides view, by name, with arguments given as values or as text."""
+
+import ast
+from collections.abc import Callable
+from types import EllipsisType
+from typing import Any
+
+import numpy as np
+
+from tensorlab.core.errors import TensorlabError
+from tensorlab.explain.strided import Strided
+
+
+def _transpose(view: Strided, axes: tuple[int, ...]) -> Strided:
+    return view.viewed(lambda x: x.transpose(axes or None), "The strides trade places.")
+
+
+def _flip(view: Strided, axes: tuple[int, ...]) -> Strided:
+    verdict = "A flipped axis has a negative stride, and the offset moves to its far end."
+    return view.viewed(lambda x: np.flip(x, axes or None) if x.ndim or axes else x, verdict)
+
+
+def _broadcast(view: Strided, shape: tuple[int, ...]) -> Strided:
+    verdict = "An axis that repeats has stride 0, so its cells share one address."
+    return view.viewed(lambda x: np.broadcast_to(x, shape), verdict)
+
+
+def _slice(view: Strided, key: tuple[Any, ...]) -> Strided:
+    basic = int | np.integer | slice | EllipsisType | None
+    if any(isinstance(part, bool) or not isinstance(part, basic) for part in key):
+        raise TensorlabError("Lists and masks always copy. Use integers, slices and None.")
+    key = key if ... in key else (*key, ...)  # so that NumPy gives a view and never reads a cell
+    return view.viewed(lambda x: x[key], "A start moves the offset, and a step scales a stride.")
+
+
+REARRANGEMENTS: dict[str, Callable[[Strided, Any], Strided]] = {
+    "transpose": _transpose,
+    "slice": _slice,
+    "flip": _flip,
+    "broadcast_to": _broadcast,
+    "reshape": Strided.reshaped,
+    "as_strided": lambda view, arguments: view.restrided(*arguments),
+}
+
+Steps = tuple[tuple[str, Strided], ...]  # each view, after the code that made it
+
+
+def rearranged(steps: Steps, name: str, arguments: tuple[Any, ...]) -> Steps:
+    listed = ", ".join(map(_argument_text, arguments))
+    code, view = f"[{listed or '()'}]" if name == "slice" else f".{name}({listed})", steps[-1][1]
+    try:
+        return (*steps, (code, REARRANGEMENTS[name](view, arguments)))
+    except TensorlabError:
+        raise
+    except (ValueError, IndexError, TypeError, OverflowError) as error:
+        raise TensorlabError(f"{code} does not fit shape {view.shape}: {error}") from None
+
+
+def parse_arguments(text: str) -> tuple[Any, ...]:
+    """`1, 0` or `::2, 1:`, as they would stand between brackets. Nothing is run."""
+
+    def value(node: ast.expr | None) -> Any:
+        if isinstance(node, ast.Slice):
+            return slice(value(node.lower), value(node.upper), value(node.step))
+        return node and ast.literal_eval(node)
+
+    try:
+        key = ast.parse(f"x[{text.strip(' []') or '()'}]", mode="eval").body.slice  # type: ignore[attr-defined]
+        return tuple(map(value, key.elts if isinstance(key, ast.Tuple) else [key]))
+    except (SyntaxError, ValueError, AttributeError):
+        raise TensorlabError(
+            f"Cannot read {text!r}. Write numbers or slices: 1, 0 or ::2."
+        ) from None
+
+
+def _argument_text(argument: Any) -> str:
+    if not isinstance(argument, slice):
+        return "..." if argument is ... else str(argument)
+    parts = ("" if n is None else str(n) for n in (argument.start, argument.stop, argument.step))
+    return ":".join(parts).removesuffix(":")

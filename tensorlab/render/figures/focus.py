@@ -1,0 +1,57 @@
+"""The one result cell that a figure is about."""
+
+import operator
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorlab.core.errors import TensorlabError
+from tensorlab.core.expr import Access
+from tensorlab.core.points import Point, cell_at, points_of
+from tensorlab.explain.operation import Operation
+from tensorlab.render.scene.scene import Scene, scenes
+from tensorlab.render.scene.sheet import Cell
+from tensorlab.render.scene.window import choose_window
+
+
+class Focus(NamedTuple):
+    scene: Scene
+    point: Point | None  # the term that is marked; None if there are none
+    terms: list[Point]  # of the same result cell
+
+    def states(self, access: Access) -> dict[Cell, str]:
+        """How to draw the cells of an access that take part."""
+        lit = {cell_at(access, point): "lit" for point in self.terms}
+        return lit if self.point is None else lit | {cell_at(access, self.point): "now"}
+
+
+def focuses(operation: Operation, cell: Sequence[int] | int | None) -> list[Focus]:
+    """One for each nest, all at one point of the loops."""
+    wanted = None if cell is None else _first_term(operation, cell)
+    drawn = scenes(operation, choose_window(operation.program, wanted))
+    point = drawn[-1].opening_point()
+    if wanted is not None:
+        point = wanted
+    if point is None:
+        return [Focus(scene, None, []) for scene in drawn]
+    points = ({label: point.get(label, 0) for label in scene.nest.sizes} for scene in drawn)
+    return [
+        Focus(scene, at, scene.terms_of(cell_at(scene.nest.result, at)))
+        for scene, at in zip(drawn, points, strict=True)
+    ]
+
+
+def _first_term(operation: Operation, cell: Sequence[int] | int) -> Point:
+    result = operation.program.result
+    try:
+        pairs = list(zip(map(operator.index, np.atleast_1d(cell)), result.shape, strict=True))
+    except (TypeError, ValueError):
+        pairs = [(0, 0)]
+    if all(-size <= position < size for position, size in pairs):
+        point = next(points_of(operation.nest, [n % size for n, size in pairs]), None)
+        if point is not None:
+            return point
+    raise TensorlabError(
+        f"No term lands on cell {cell!r} of {result.name}, of shape {result.shape}."
+    )

@@ -1,0 +1,39 @@
+"""The lab's Run button."""
+
+from typing import Any
+
+from tensorlab.core.errors import TensorlabError
+from tensorlab.explain.cost import cost
+from tensorlab.explain.operation import Operation
+from tensorlab.explain.timing import measure
+from tensorlab.render.live.widget import problem_data
+from tensorlab.render.numbers import amount, byte_size, duration
+from tensorlab.render.view.panes import bars
+
+# A mistyped size must not take the kernel's memory, or hours that nothing can interrupt.
+MOST_BYTES = 2 << 30
+MOST_FLOPS = 50_000_000_000
+
+
+def timing_data(operation: Operation, backend: str) -> dict[str, Any]:
+    try:
+        _check_size(operation)
+        timing = measure(operation, backend)
+    except Exception as error:  # this runs on a thread of its own
+        return {"text": problem_data(error)["message"], "failed": True}
+    times = {timing.backend: timing.best} | ({"NumPy": timing.numpy} if timing.numpy else {})
+    beside = f"NumPy took {duration(timing.numpy)}" if timing.numpy else "np.einsum cannot say this"
+    text = (
+        f"Ran on {timing.backend} in {duration(timing.best)}; {beside}. "
+        f"The first call, with any compile, took {duration(timing.first)}."
+    )
+    return {"text": text, "bars": bars(times, duration)}
+
+
+def _check_size(operation: Operation) -> None:
+    costs = cost(operation)
+    if costs.bytes > MOST_BYTES or costs.flops > MOST_FLOPS:
+        raise TensorlabError(
+            f"{amount(costs.flops)} FLOPs on {byte_size(costs.bytes)} are too much for this "
+            "button. Choose smaller sizes, or call lab.explanation.run() in a cell."
+        )

@@ -1,0 +1,1 @@
+"""What there is to draw of an operation, whatever draws it: the browser or matplotlib."""

@@ -1,0 +1,99 @@
+"""A Scene: one nest, a window on its loops, and a sheet for each of its tensors."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+from tensorlab.core.expr import Access, Buffer
+from tensorlab.core.nest import Nest, Program
+from tensorlab.core.points import Point, cell_at
+from tensorlab.explain.operation import Operation
+from tensorlab.explain.values import MAX_TERMS, operand_window, result_window
+from tensorlab.render.scene.sheet import Cell, Fetch, Sheet, fetched
+from tensorlab.render.scene.window import WHOLE, Window, reached
+
+
+@dataclass(frozen=True)
+class Scene:
+    nest: Nest
+    window: Window
+    sheets: dict[str, Sheet]  # the result's holds what it has once this nest has run
+
+    @property
+    def complete(self) -> bool:
+        """Whether the window holds every term of each result cell that it holds."""
+        nest = self.nest
+        return all(len(self.window[x]) == n or x in nest.determined for x, n in nest.loops)
+
+    def sheet(self, access: Access) -> Sheet:
+        return self.sheets[access.buffer.name]
+
+    def points(self) -> Iterator[Point]:
+        labels = list(self.nest.sizes)
+        for values in itertools.product(*(self.window[label] for label in labels)):
+            yield dict(zip(labels, values, strict=True))
+
+    def skips(self, point: Point) -> bool:
+        return not all(0 <= position.at(point) < size for position, size in self.nest.guards)
+
+    def terms_of(self, cell: Cell) -> list[Point]:
+        """The points of the window that land on a result cell."""
+        points = itertools.filterfalse(self.skips, self.points())
+        return [point for point in points if cell_at(self.nest.result, point) == cell]
+
+    def opening_point(self) -> Point | None:
+        """Where a picture starts: mid-way, which shows more than a corner does."""
+        middle = {x: values[len(values) // 2] for x, values in self.window.items() if values}
+        if self.nest.terms and not self.skips(middle):
+            return {label: middle[label] for label in self.nest.sizes}
+        return next(itertools.filterfalse(self.skips, self.points()), None)
+
+
+def scenes(operation: Operation, window: Window) -> list[Scene]:
+    """One for each nest. A label that the window lacks is shown at its first value."""
+    program, made = operation.program, []
+    lacking = {x: range(min(size, 1)) for nest in program.nests for x, size in nest.loops}
+    window = lacking | window
+    layouts = operation.with_options(optimize=False).job.layouts
+
+    def sheet(buffer: Buffer, fetch: Fetch) -> Sheet:
+        positions = _positions(program, buffer, window)
+        values = fetched(fetch, positions, buffer.shape)
+        return Sheet(buffer, layouts[buffer.name], positions, values)
+
+    sheets = {
+        buffer.name: sheet(buffer, partial(operand_window, operand))
+        for buffer, operand in zip(program.inputs, operation.operands, strict=True)
+    }
+    for count, nest in enumerate(program.nests, 1):
+        so_far = replace(operation, program=Program(program.inputs, program.nests[:count]))
+        result = nest.result.buffer
+        sheets[result.name] = sheet(result, _result_fetcher(so_far, window))
+        made.append(Scene(nest, window, {b.name: sheets[b.name] for b in nest.buffers}))
+    return made
+
+
+def _result_fetcher(operation: Operation, window: Window) -> Fetch:
+    """Each box keeps within the limit on work by itself, and this keeps many boxes within it."""
+    nest, boxes = operation.nest, itertools.count()
+    terms = math.prod(len(window[x]) if x in nest.result.labels else n for x, n in nest.loops)
+    costly = terms > MAX_TERMS or len(operation.program.nests) > 1
+    return lambda box: None if next(boxes) and costly else result_window(operation, box)
+
+
+def _positions(program: Program, buffer: Buffer, window: Window) -> tuple[tuple[int, ...], ...]:
+    """Those that the window reaches. A short axis is shown whole, with its unread cells."""
+    accesses = [
+        a for nest in program.nests for a in (*nest.reads, nest.result) if a.buffer == buffer
+    ]
+    sizes = {label: size for nest in program.nests for label, size in nest.loops}
+    used, filled = [], []
+    for axis, size in enumerate(buffer.shape):
+        indices = [access.axes[axis] for access in accesses]
+        used.append(set().union(*(reached(index, window) for index in indices)))
+        whole = all(len(window[x]) == sizes[x] for index in indices for x in index.labels)
+        filled.append(used[-1] | set(range(size if whole and size <= WHOLE.along else 0)))
+    chosen = filled if math.prod(map(len, filled)) <= WHOLE.tensor else used
+    return tuple(tuple(sorted(positions)) for positions in chosen)

@@ -1,0 +1,85 @@
+"""Text in runs, so that each label can get its colour."""
+
+import re
+from collections.abc import Iterable, Mapping
+
+from tensorlab.core.errors import Span
+from tensorlab.core.expr import Const, Expr, expr_text, leaves
+from tensorlab.core.nest import Nest
+from tensorlab.explain.indices import indices
+from tensorlab.explain.operation import Operation
+from tensorlab.notation.calls import pasted_call
+from tensorlab.notation.highlight import label_spans
+from tensorlab.render.numbers import number
+from tensorlab.render.palette import colour_numbers
+
+Colours = Mapping[str, int]
+Piece = tuple[str, int | None]  # the text, and its place in the palette if it is a label
+
+# "a" and "A" before a longer word are English, unless that word could follow a label.
+_WORD = re.compile(r"(\b[aA] (?!and |or |to |over |moves |innermost|would )[a-z]{3,}|\w+)")
+
+
+def colours_of(operation: Operation) -> dict[str, int]:
+    return colour_numbers(fact.label for fact in indices(operation))
+
+
+def prose(text: str, colours: Colours) -> list[Piece]:
+    """A sentence or a formula."""
+    runs: list[Piece] = []
+    for part in filter(None, _WORD.split(text)):
+        if part not in colours and runs and runs[-1][1] is None:
+            part = runs.pop()[0] + part
+        runs.append((part, colours.get(part)))
+    return runs
+
+
+def heading(operation: Operation, colours: Colours) -> list[Piece]:
+    """The spec, or the formula where there is none."""
+    if operation.binding is None:
+        return prose(str(operation.nest), colours)
+    return spec_pieces(operation.binding.spec.text, operation.binding.spec.spelling, colours)
+
+
+def spec_pieces(text: str, spelling: str | None, colours: Colours | None = None) -> list[Piece]:
+    """A spec as it was typed. Without `colours`, its labels take them in order."""
+    spans = label_spans(text, spelling)
+    colours = colours or colour_numbers(dict.fromkeys(label for *_, label in spans))
+    runs: list[Piece] = []
+    done = 0
+    for start, stop, label in spans:
+        runs += [(text[done:start], None), (text[start:stop], colours.get(label))]
+        done = stop
+    return [run for run in (*runs, (text[done:], None)) if run[0]]
+
+
+def typed_pieces(text: str, spelling: str | None, colours: Colours | None) -> list[Piece]:
+    """A spec, or a pasted call with a spec in it."""
+    call = pasted_call(text)
+    before, spec, after = text.partition(call.spec) if call and call.spec else ("", text, "")
+    return [(before, None), *spec_pieces(spec, spelling, colours), (after, None)]
+
+
+def underlined(text: str, spans: Iterable[Span]) -> list[tuple[str, None, bool]]:
+    """Each letter, and whether a span marks it. A span past the end marks a space there."""
+    marked = {n for start, stop in spans for n in range(start, max(stop, start + 1))}
+    return [(char, None, n in marked) for n, char in enumerate(text + " ")] if marked else []
+
+
+def term_template(nest: Nest) -> tuple[str, list[Expr]]:
+    """How to write one term, such as `{0}·{1}`, and the leaves that fill its places."""
+    filled: list[Expr] = [leaf for leaf in leaves(nest.body) if not isinstance(leaf, Const)]
+    places = iter(range(len(filled)))
+
+    def write(leaf: Expr) -> str:
+        return number(leaf.value) if isinstance(leaf, Const) else f"{{{next(places)}}}"
+
+    text = expr_text(nest.body, write).replace(" * ", "·")
+    text = re.sub(r"(\{\d+\})\.conjugate\(\)", r"conj\1", text)
+    text = re.sub(r"\((\{\d+\})\)", r"\1", text)
+    return f"({text})" if " " in text and nest.reduce == "sum" else text, filled
+
+
+def joiner(nest: Nest) -> str:
+    """The sign between the operands' grids."""
+    return {"multiply": "×", "add": "+"}.get(getattr(nest.body, "name", ""), ",")

@@ -1,0 +1,66 @@
+"""What remains where scripts are stripped: tables and inline styles, which sanitisers keep."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from html import escape
+
+from tensorlab.render.palette import ON_LIGHT
+from tensorlab.render.scene.text import Piece, prose
+from tensorlab.render.view.program import Data
+
+CARD = "background:#fff;color:#1d2127;padding:12px 16px;font-family:sans-serif"
+LIT = ' style="background:#ffe9ab;font-weight:bold"'
+
+
+def static_workbench(view: Data) -> str:
+    scene, colours = view["program"]["scenes"][-1], view["colours"]
+    title = f"<b>{escape(view['title'])}.</b> " if view["title"] else ""
+    sizes = ", ".join("{label} = {size} ({role})".format(**fact) for fact in view["indices"])
+    paragraphs = [
+        f'<span style="font:20px monospace">{_coloured(view["spec"])}</span>',
+        title + _coloured(view["sentence"]),
+        _coloured(prose(sizes, colours)),
+        *(escape(note["message"]) for note in view["notes"]),
+    ]
+    grids = (_grid(scene, access, colours) for access in scene["accesses"])
+    source = f'<pre style="color:inherit;background:none">{escape(view["program"]["source"])}</pre>'
+    return card(paragraphs, "".join(grids) + source)
+
+
+def card(paragraphs: Iterable[str], rest: str) -> str:
+    return f'<div style="{CARD}">{"".join(f"<p>{text}</p>" for text in paragraphs)}{rest}</div>'
+
+
+def table(heading: str, positions: Sequence[Sequence[int]], cells: Iterable[str]) -> str:
+    """One row for each position of all axes but the last. `cells` are td elements, in C order."""
+    cells, columns = iter(cells), positions[-1] if positions else [""]
+    rows = [f"<tr><th></th>{''.join(f'<th>{n}</th>' for n in columns)}</tr>"]
+    for row in itertools.product(*positions[:-1]):
+        line = "".join(itertools.islice(cells, len(columns)))
+        rows.append(f"<tr><th>{', '.join(map(str, row))}</th>{line}</tr>")
+    return (
+        f'<div style="display:inline-block;vertical-align:top;margin:0 24px 8px 0">{heading}'
+        '<table cellpadding="5" style="color:inherit;font-family:monospace;text-align:right">'
+        f"{''.join(rows)}</table></div>"
+    )
+
+
+def _grid(scene: Data, access: Data, colours: dict[str, int]) -> str:
+    """With the cell lit that the opening point touches."""
+    sheet, point = scene["sheets"][access["name"]], scene["opening"]
+    now = tuple(
+        axis["offset"] + sum(step * point.get(label, 0) for label, step in axis["terms"])
+        for axis in access["axes"]
+    )
+    cells = zip(itertools.product(*sheet["positions"]), sheet["texts"], strict=True)
+    name = f"{access['name']}[{', '.join(axis['text'] for axis in access['axes'])}]"
+    heading = f"<b>{_coloured(prose(name, colours))}</b> {' × '.join(map(str, sheet['shape']))}"
+    tags = (f"<td{LIT if cell == now else ''}>{escape(text)}</td>" for cell, text in cells)
+    return table(heading, sheet["positions"], tags)
+
+
+def _coloured(pieces: Iterable[Piece]) -> str:
+    return "".join(
+        escape(text) if n is None else f'<b style="color:{ON_LIGHT[n]}">{escape(text)}</b>'
+        for text, n in pieces
+    )

@@ -1,0 +1,1 @@
+"""An operation as the JSON-ready data that the browser draws: see widgets/types.d.ts."""

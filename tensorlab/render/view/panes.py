@@ -1,0 +1,154 @@
+"""The data of each tab."""
+
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from tensorlab.backends.registry import backend
+from tensorlab.core.errors import TensorlabError
+from tensorlab.explain.backward import backward
+from tensorlab.explain.cost import cost
+from tensorlab.explain.memory import memory
+from tensorlab.explain.operation import Operation
+from tensorlab.explain.tasks import tiling
+from tensorlab.explain.threads import GpuThreads, gpu_threads, rungs
+from tensorlab.render.numbers import amount, byte_size
+from tensorlab.render.scene.network import network
+from tensorlab.render.scene.text import Colours, heading, prose
+from tensorlab.render.scene.window import Window
+from tensorlab.render.view.program import Data, program_data
+
+WARP = 32
+QUICK_RUNGS = ("cell", "coalesced")  # a warp of these is traced in a few milliseconds
+SAVED_WARPS = 6  # for each of those rungs
+MOST_ACCESSES = 8  # of one warp
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What the panes are about. A saved page has every gradient and rung, and a lab has one."""
+
+    operation: Operation  # as it runs
+    stepped: Operation  # in the loop order that is shown
+    window: Window
+    colours: Colours
+    cells: list[tuple[int, ...] | None]  # of the result, in the window; None in the padding
+    gradient: int | None = None
+    rung: str | None = None
+
+
+def loops_pane(subject: Subject) -> Data:
+    facts = memory(subject.stepped)
+    return {
+        "order": facts.loop_order,
+        "best": facts.best_order,
+        "movable": all(nest.reduce == "sum" for nest in subject.operation.program.nests),
+        "advice": prose(facts.advice, subject.colours),
+    }
+
+
+def gradient_pane(subject: Subject) -> list[Data]:
+    names = [buffer.name for buffer in subject.operation.program.inputs]
+    entries: list[Data] = [{"name": name} for name in names]
+    wanted = range(len(names)) if subject.gradient is None else [subject.gradient]
+    for place in (min(place, len(names) - 1) for place in itertools.islice(wanted, 6)):
+        entries[place] |= or_refusal(_gradient, subject, place)
+    return entries
+
+
+def _gradient(subject: Subject, place: int) -> Data:
+    operation = backward(subject.operation, place)
+    return {
+        "spec": heading(operation, subject.colours) if operation.binding else None,
+        "program": program_data(operation, subject.window, subject.colours),
+    }
+
+
+def diagram_pane(subject: Subject) -> Data:
+    costs = cost(subject.operation)
+    flops = {"this order": costs.flops, "one nest": costs.naive_flops}
+    facts = f"{amount(costs.flops)} FLOPs on {byte_size(costs.bytes)} of memory."
+    if costs.largest_intermediate:
+        facts += f" The largest intermediate takes {byte_size(costs.largest_intermediate)}."
+    drawn = map(network, subject.operation.program.nests)
+    return {
+        "networks": [asdict(each) | {"bounds": each.bounds} for each in drawn],
+        "steps": [
+            {
+                "formula": step.formula,
+                "shape": "×".join(map(str, step.shape)) or "scalar",
+                "flops": amount(step.flops),
+                "bytes": byte_size(step.bytes),
+            }
+            for step in costs.steps
+        ],
+        "bars": bars(flops, lambda n: f"{amount(n)} FLOPs") if len(set(flops.values())) > 1 else [],
+        "facts": facts,
+    }
+
+
+def bars(values: dict[str, Any], write: Callable[[Any], str]) -> list[Data]:
+    most = max(values.values()) or 1
+    return [{"name": x, "share": n / most, "text": write(n)} for x, n in values.items()]
+
+
+def cpu_pane(subject: Subject) -> Data:
+    source = backend("cpu").source(subject.operation.job)
+    tiles = tiling(subject.operation)
+    return {"source": source, "summary": tiles.summary, "tasks": _each(tiles.task_of, subject)}
+
+
+def gpu_pane(subject: Subject) -> list[Data]:
+    subject.operation.job.require_compilable("cuda")
+    names = rungs(subject.operation)
+    wanted = (
+        names if subject.rung is None else [subject.rung if subject.rung in names else names[0]]
+    )
+    return [{"name": name} | (_rung(subject, name) if name in wanted else {}) for name in names]
+
+
+def _rung(subject: Subject, name: str) -> Data:
+    threads = gpu_threads(subject.operation, name)
+    owners = _each(threads.owner, subject)
+    warps: Iterable[tuple[int, int]] = []
+    if subject.rung is None and name in QUICK_RUNGS:
+        warps = dict.fromkeys((block, thread // WARP) for block, thread in filter(None, owners))
+    return {
+        "source": threads.source,
+        "summary": threads.summary,
+        "owners": owners,
+        "traffic": {
+            f"{block},{warp}": traffic_data(threads, block, warp)
+            for block, warp in itertools.islice(warps, SAVED_WARPS)
+        },
+    }
+
+
+def traffic_data(threads: GpuThreads, block: int, warp: int) -> list[Data]:
+    """The first access to each array on each line."""
+    first: dict[object, Data] = {}
+    for access in threads.traffic(block, warp):
+        first.setdefault((access.line, access.array, access.write), asdict(access))
+    return list(first.values())[:MOST_ACCESSES]
+
+
+def _each(function: Callable[[Any], Any], subject: Subject) -> Sequence[Any]:
+    return [None if cell is None else function(cell) for cell in subject.cells]
+
+
+def or_refusal(make: Callable[..., Any], *arguments: Any) -> Any:
+    """A pane that cannot be made, such as CUDA for Python objects, says why in its place."""
+    try:
+        return make(*arguments)
+    except TensorlabError as error:
+        return {"refusal": error.message}
+
+
+PANES: dict[str, Callable[[Subject], Any]] = {
+    "loops": loops_pane,
+    "gradient": gradient_pane,
+    "diagram": diagram_pane,
+    "cpu": cpu_pane,
+    "gpu": gpu_pane,
+}

@@ -1,0 +1,58 @@
+"""The whole workbench as data."""
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+
+from tensorlab.explain.equivalents import equivalents
+from tensorlab.explain.indices import indices
+from tensorlab.explain.memory import with_loop_order
+from tensorlab.explain.notes import all_notes
+from tensorlab.explain.operation import Operation
+from tensorlab.explain.words import sentence, title
+from tensorlab.render.scene.text import colours_of, heading, prose
+from tensorlab.render.scene.window import choose_window
+from tensorlab.render.view.panes import PANES, Subject, or_refusal
+from tensorlab.render.view.program import Data, program_data
+
+LONGEST_EQUIVALENT = 44  # characters; a longer one explains nothing at a glance
+
+
+def view(
+    operation: Operation,
+    panes: Iterable[str] = tuple(PANES),
+    *,
+    loop_order: Sequence[str] = (),
+    starts: Mapping[str, int] | None = None,
+    gradient: int | None = None,
+    rung: str | None = None,
+) -> Data:
+    """With `gradient` and `rung`, only that gradient and that rung of the CUDA ladder are made."""
+    stepped = with_loop_order(operation, loop_order) if loop_order else operation
+    window, colours = choose_window(operation.program, starts), colours_of(operation)
+    program = program_data(stepped, window, colours)
+    result = program["scenes"][-1]["sheets"][operation.program.result.name]
+    cells = [
+        cell if all(0 <= n < size for n, size in zip(cell, result["shape"], strict=True)) else None
+        for cell in itertools.product(*result["positions"])
+    ]
+    subject = Subject(operation, stepped, window, colours, cells, gradient, rung)
+    return {
+        "spec": heading(operation, colours),
+        "title": title(operation),
+        "sentence": prose(sentence(operation), colours),
+        "same": _in_numpy(operation),
+        "indices": [fact._asdict() for fact in indices(operation)],
+        "colours": colours,
+        "notes": [
+            {"message": note.message, "warns": note.warns, "fix": note.fix}
+            for note in all_notes(operation)
+        ],
+        "inputs": [buffer.name for buffer in operation.program.inputs],
+        "program": program,
+        "panes": {name: or_refusal(PANES[name], subject) for name in panes},
+    }
+
+
+def _in_numpy(operation: Operation) -> str | None:
+    code = equivalents(operation)["numpy"].partition(" = ")[2]
+    return code if "\n" not in code and len(code) <= LONGEST_EQUIVALENT else None

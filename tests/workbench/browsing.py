@@ -1,0 +1,123 @@
+"""A real browser and a real JupyterLab, for the tests and for benchmarks/workbench.py."""
+
+import contextlib
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from urllib.parse import urlsplit
+
+FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+OFFLINE = [
+    "--no-browser",
+    "--ServerApp.allow_root=True",
+    "--ServerApp.port=0",
+    "--LabApp.news_url=",
+    "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+    "--LabApp.extension_manager=readonly",
+    "--LabApp.expose_app_in_browser=True",
+]
+LAUNCH = (
+    "import sys, pathlib; from tensorlab.shell.jupyter import launch; "
+    "sys.exit(launch(pathlib.Path(sys.argv[1]), sys.argv[2:]))"
+)
+PATIENCE = 90  # seconds
+
+
+def find_chromium():
+    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+@contextlib.contextmanager
+def chromium():
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=find_chromium(), args=FLAGS)
+        yield browser
+        browser.close()
+
+
+@contextlib.contextmanager
+def jupyterlab(home: Path):
+    """Start it as `tensorlab lab` does, with private settings. Gives what the server announces."""
+    folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
+    env = os.environ | {name: str(home / name) for name in folders}
+    command = [sys.executable, "-c", LAUNCH, str(home / "notebooks"), *OFFLINE]
+    with (home / "log").open("w") as log:
+        launcher = subprocess.Popen(
+            command, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+        )
+    deadline = time.monotonic() + PATIENCE
+    while "is running at" not in (home / "log").read_text():
+        assert launcher.poll() is None and time.monotonic() < deadline, (home / "log").read_text()
+        time.sleep(0.1)
+    (announced,) = (home / "JUPYTER_RUNTIME_DIR").glob("jpserver-*.json")
+    server = json.loads(announced.read_text())
+    try:
+        yield server
+    finally:
+        os.kill(server["pid"], signal.SIGTERM)
+        launcher.wait(PATIENCE)
+
+
+def write_notebook(server, name, *sources):
+    import nbformat
+
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    cells = list(map(nbformat.v4.new_code_cell, sources))
+    notebook = nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})
+    nbformat.write(notebook, Path(server["root_dir"]) / name)
+
+
+def open_notebook(browser, server, name, height=2400):
+    """A page that shows the notebook, once its kernel is idle. Nothing leaves this computer."""
+    page = browser.new_page(viewport={"width": 1400, "height": height})
+    page.set_default_timeout(PATIENCE * 1000)
+    host = re.escape(urlsplit(server["url"]).netloc)
+    page.route(re.compile(rf"^https?://(?!{host}/)"), lambda route: route.abort())
+    page.goto(f"{server['url']}lab/tree/{name}?reset&token={server['token']}")
+    page.wait_for_function(
+        """name => {
+            const panel = window.jupyterapp?.shell.currentWidget;
+            return panel?.context?.path === name
+                && panel.sessionContext.session?.kernel?.status === "idle";
+        }""",
+        arg=name,
+    )
+    return page
+
+
+def command(page, name, **arguments):
+    page.evaluate(
+        "async ([name, args]) => { await jupyterapp.commands.execute(name, args) }",
+        [name, arguments],
+    )
+
+
+def in_kernel(page, expression):
+    """The text of a Python expression, evaluated in the notebook's kernel."""
+    reply = page.evaluate(
+        """async (value) => {
+            const { kernel } = jupyterapp.shell.currentWidget.sessionContext.session;
+            const request = { code: "", user_expressions: { value } };
+            const reply = await kernel.requestExecute(request).done;
+            return reply.content.user_expressions.value;
+        }""",
+        expression,
+    )
+    assert reply["status"] == "ok", reply
+    return reply["data"]["text/plain"]

@@ -1,0 +1,81 @@
+// The lab's menus and fields.
+
+import { el, input, redraw } from "../dom.js";
+
+/**
+ * @param {string} name @param {string[]} options @param {string} value
+ * @param {(value: string) => void} pick
+ */
+function menu(name, options, value, pick) {
+  const items = options.map((text) => el("option", { selected: text === value }, text));
+  /** @param {{target: HTMLSelectElement}} event */
+  const onchange = ({ target }) => pick(target.value);
+  return el("select", { "aria-label": name, "data-key": name, onchange }, items);
+}
+
+/** Drawn again whenever one of the traits changes.
+ * @param {string} selector @param {Model} model @param {string[]} traits @param {() => Node[]} draw */
+function following(selector, model, traits, draw) {
+  const element = el(selector, {}, draw());
+  for (const trait of traits) model.on(`change:${trait}`, () => redraw(element, ...draw()));
+  return element;
+}
+
+/** The gallery, the backend and Run. @param {Model} model @param {Kernel} kernel */
+export function actions(model, kernel) {
+  const menus = kernel.get("menus");
+  return following(".actions", model, ["backend", "timing", "spec"], () => [
+    menu("Examples", ["Examples", ...menus.examples], "", (title) => {
+      if (title !== "Examples") kernel.ask("example", title);
+    }),
+    menu("Backend", menus.backend, kernel.get("backend"), (backend) => kernel.set({ backend })),
+    el(
+      "button.run",
+      {
+        "data-key": "run",
+        "aria-disabled": String(Boolean(kernel.get("timing").running)),
+        onclick: () => kernel.get("timing").running || kernel.ask("run"),
+      },
+      "Run",
+    ),
+  ]);
+}
+
+/** The shapes, the two operations and each operand's layout. @param {Model} model @param {Kernel} kernel */
+export function settings(model, kernel) {
+  const menus = kernel.get("menus");
+  const shapes = input(".field", { onchange: () => kernel.ask("reshape", shapes.value.trim()) });
+  const [showShapes, showHint] = [
+    () => (shapes.value = kernel.get("shapes")),
+    () => (shapes.placeholder = kernel.get("status").shapes ?? ""),
+  ];
+  model.on("change:shapes", showShapes);
+  model.on("change:status", showHint);
+  showShapes();
+  showHint();
+
+  /** @param {string} name */
+  const choice = (name) =>
+    el(
+      "label",
+      {},
+      name,
+      menu(name, menus[name], kernel.get(name), (value) => kernel.set({ [name]: value })),
+    );
+  /** @param {string} name */
+  const layout = (name) =>
+    el(
+      "label",
+      {},
+      `${name} layout`,
+      menu(`Layout of ${name}`, menus.layouts, kernel.get("layouts")[name], (value) =>
+        kernel.set({ layouts: { ...kernel.get("layouts"), [name]: value } }),
+      ),
+    );
+  const rest = following(".menus", model, ["view", "reduce", "combine"], () => [
+    choice("combine"),
+    choice("reduce"),
+    ...(kernel.get("view")?.inputs ?? []).map(layout),
+  ]);
+  return el(".settings", {}, el("label", {}, "shapes", shapes), rest);
+}

@@ -1,0 +1,67 @@
+// Evaluate a scene's body, for running totals and finite differences. All numbers are complex.
+
+import { indexAt } from "./space.js";
+
+/** @type {(a: Complex, b: Complex) => Complex} */
+export const add = (a, b) => [a[0] + b[0], a[1] + b[1]];
+
+/** @type {(a: Complex, b: Complex) => Complex} */
+const multiply = (a, b) =>
+  a[1] || b[1] ? [a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]] : [a[0] * b[0], 0];
+
+/** The operators of tensorlab/core/expr.py. @type {Record<string, (args: Complex[]) => Complex>} */
+const OPERATORS = {
+  multiply: (args) => args.reduce(multiply),
+  add: (args) => args.reduce(add),
+  conj: ([z]) => [z[0], -z[1]],
+  real: ([z]) => [z[0], 0],
+  where: ([test, yes, no]) => (test[0] ? yes : no),
+  equal: ([a, b]) => [Number(a[0] === b[0]), 0],
+  wins: ([a, b]) => [Number(a[0] === b[0] || Number.isNaN(a[0])), 0],
+};
+
+/** @type {Record<string, (a: Complex, b: Complex) => Complex>} */
+const REDUCTIONS = {
+  sum: add,
+  max: (a, b) => [Math.max(a[0], b[0]), 0],
+  min: (a, b) => [Math.min(a[0], b[0]), 0],
+};
+
+/** @param {Sheet} sheet @param {number} cell @returns {Complex} */
+export function valueOf(sheet, cell) {
+  const value = sheet.numbers?.[cell] ?? NaN;
+  return Array.isArray(value) ? [Number(value[0]), Number(value[1])] : [Number(value), 0];
+}
+
+/** Whether every read has numbers. @param {import("./space.js").Space} space */
+export function evaluable(space) {
+  return space.sheets.slice(0, -1).every((sheet) => sheet.numbers);
+}
+
+/**
+ * The reduction of the terms at these points; null if all are skipped.
+ * @param {import("./space.js").Space} space @param {number[]} points
+ * @param {typeof valueOf} [read]
+ */
+export function total(space, points, read = valueOf) {
+  /** @param {Expr} body @param {number} n @returns {Complex} */
+  function evaluate(body, n) {
+    if ("value" in body) return [body.value, 0];
+    if ("op" in body) return OPERATORS[body.op](body.args.map((arg) => evaluate(arg, n)));
+    const leaf = space.scene.leaves[body.leaf];
+    if (typeof leaf === "number") return read(space.sheets[leaf], space.cells[leaf][n]);
+    return [indexAt(leaf, space.point(n)), 0];
+  }
+  const terms = points.filter((n) => !space.skipped[n]).map((n) => evaluate(space.scene.body, n));
+  return terms.length ? terms.reduce(REDUCTIONS[space.scene.reduce]) : null;
+}
+
+/** Four significant digits, like the cells. @param {Complex} z @returns {string} */
+export function format([real, imaginary]) {
+  if (imaginary) return `${format([real, 0])}${imaginary < 0 ? "" : "+"}${format([imaginary, 0])}j`;
+  if (!Number.isFinite(real)) return String(real).toLowerCase().replace("infinity", "inf");
+  const size = Math.abs(real);
+  if (size >= 1000 && (size < 1e9 || Number.isSafeInteger(real))) return String(Math.round(real));
+  const rounded = Number(real.toPrecision(4));
+  return size && (size < 1e-3 || size >= 1e9) ? rounded.toExponential() : String(rounded);
+}

@@ -1,0 +1,90 @@
+// The "Diagram and cost" pane.
+
+import { el, painted, svg, when } from "../dom.js";
+
+const UNIT = 104; // pixels between two nodes
+
+/** @param {Bench} bench @param {DiagramData} data */
+export function diagramPane(bench, { networks, steps, bars, facts }) {
+  const rows = steps.map((step) =>
+    el(
+      "tr",
+      {},
+      el("td", {}, el("code", {}, painted(step.formula, bench.view.colours))),
+      [step.shape, step.flops, step.bytes].map((text) => el("td", {}, text)),
+    ),
+  );
+  const heads = ["Step", "Shape", "FLOPs", "Memory"].map((text) => el("th", {}, text));
+  const timing = bench.kernel?.get("timing");
+  return el(
+    ".columns",
+    {},
+    el(
+      ".network",
+      {},
+      network(bench, networks[bench.spaces.indexOf(bench.space)]),
+      el("p.quiet", {}, "A wire with an open end is kept. The others are reduced away."),
+    ),
+    el(
+      ".cost",
+      {},
+      el(".scrolls", {}, el("table.steps", {}, el("tr", {}, heads), rows)),
+      barChart(bars),
+      el("p.advice", {}, facts),
+      timing?.bars && [el("b", {}, "Measured"), barChart(timing.bars)],
+    ),
+  );
+}
+
+/** @param {Bar[]} bars */
+function barChart(bars) {
+  const rows = bars.flatMap(({ name, share, text }, place) => [
+    el("span.quiet", {}, name),
+    el(".track", {}, el(`.bar${when("ours", place === 0)}`, { style: `width: ${100 * share}%` })),
+    el("span", {}, text),
+  ]);
+  return el(".bars", {}, rows);
+}
+
+/** @param {Bench} bench @param {DiagramData["networks"][number]} layout */
+function network({ cursor, space, view }, { bounds, nodes, wires }) {
+  const [left, top, right, bottom] = bounds.map((edge) => edge * UNIT);
+  const pixels = (/** @type {Spot} */ spot) => spot.map((value) => value * UNIT);
+
+  const drawn = wires.map(({ label, curves, name_at, junction }) => {
+    const path = curves.map(([from, ...rest]) => `M${pixels(from)}C${rest.map(pixels).join(" ")}`);
+    const [[x, y], dot] = [pixels(name_at), junction && pixels(junction)];
+    const name = svg("text", { x, y }, label);
+    const colour = when(`c${view.colours[label]}`, Object.hasOwn(view.colours, label));
+    const element = svg(
+      `g.wire${colour}`,
+      {},
+      svg("path", { d: path.join("") }),
+      dot && svg("circle", { cx: dot[0], cy: dot[1], r: 4 }),
+      name,
+    );
+    return { label, name, element };
+  });
+  const shapes = nodes.map(({ name, x, tensor }) => {
+    const [height, width] = tensor ? [36, Math.max(36, 16 + 9 * name.length)] : [20, 20];
+    const box = { x: x * UNIT - width / 2, y: -height / 2, width, height, rx: height / 2 };
+    return svg("g.node", {}, svg("rect", box), svg("text", { x: x * UNIT, y: 0 }, name));
+  });
+  const picture = svg(
+    "svg",
+    {
+      viewBox: `${left} ${top} ${right - left} ${bottom - top}`,
+      width: 1.15 * (right - left),
+      role: "img",
+      "aria-label": `Tensor network of ${space.scene.formula}`,
+    },
+    drawn.map((wire) => wire.element),
+    shapes,
+  );
+  return cursor.watch(picture, () => {
+    const point = space.size ? space.point(space.number(cursor.point)) : {};
+    for (const { label, name } of drawn) {
+      name.textContent = Object.hasOwn(point, label) ? `${label}=${point[label]}` : label;
+    }
+  });
+}

@@ -1,0 +1,212 @@
+// What Python sends: see tensorlab/render/view/. The browser evaluates these and parses no spec.
+
+type Point = Record<string, number>;
+type Colours = Record<string, number>;
+type Complex = [number, number];
+/** A run of text, the palette number of its label if it is one, and whether it is at fault. */
+type Piece = [string, number | null, boolean?];
+
+interface Index {
+  terms: [string, number][];
+  offset: number;
+  text: string;
+}
+
+interface Access {
+  name: string;
+  axes: Index[];
+  address: Index;
+  caption: string;
+}
+
+interface Sheet {
+  shape: number[];
+  positions: number[][];
+  across: number;
+  texts: string[];
+  /** A real number, a pair, or the name of an infinity or of NaN. */
+  numbers: (number | string | (number | string)[])[] | null;
+  known: boolean;
+  strides: number[];
+  offset: number;
+  span: number;
+  itemsize: number;
+}
+
+type Expr = { op: string; args: Expr[] } | { leaf: number } | { value: number };
+
+interface Scene {
+  formula: string;
+  loops: { label: string; size: number; start: number; count: number }[];
+  /** The reads, and then the result. */
+  accesses: Access[];
+  sheets: Record<string, Sheet>;
+  guards: { position: Index; size: number }[];
+  body: Expr;
+  /** The number of a read, or a bare index. */
+  leaves: (number | Index)[];
+  term: string;
+  joiner: string;
+  reduce: string;
+  logical: boolean;
+  accumulate: boolean;
+  finish: string;
+  /** Whether the window holds every term of each result cell in it. */
+  complete: boolean;
+  termsPerCell: string | null;
+  opening: Point;
+  lines: { term: number; store: number; guards: number[]; loops: Record<string, number> };
+}
+
+interface Program {
+  scenes: Scene[];
+  source: string;
+  colours: Colours;
+}
+
+interface Note {
+  message: string;
+  warns: boolean;
+  fix: string | null;
+}
+
+interface Problem {
+  message: string;
+  where: Piece[];
+  repairs: string[];
+}
+
+interface LoopsData {
+  order: string[];
+  best: string[];
+  movable: boolean;
+  advice: Piece[];
+}
+
+interface Gradient {
+  name: string;
+  spec?: Piece[] | null;
+  program?: Program;
+  refusal?: string;
+}
+
+type Spot = [number, number];
+
+interface DiagramData {
+  networks: {
+    bounds: number[];
+    nodes: { name: string; x: number; tensor: boolean }[];
+    wires: { label: string; curves: Spot[][]; name_at: Spot; junction: Spot | null }[];
+  }[];
+  steps: { formula: string; shape: string; flops: string; bytes: string }[];
+  bars: Bar[];
+  facts: string;
+}
+
+interface Bar {
+  name: string;
+  share: number;
+  text: string;
+}
+
+interface CpuData {
+  source: string;
+  summary: string;
+  tasks: (number | null)[];
+}
+
+interface Traffic {
+  line: number;
+  array: string;
+  shared: boolean;
+  write: boolean;
+  /** In cells, for each thread; null for one that sits this out. */
+  addresses: (number | null)[];
+  width: number;
+  itemsize: number;
+  transactions: number;
+  fewest: number;
+}
+
+interface Rung {
+  name: string;
+  source?: string;
+  summary?: string;
+  owners?: ([number, number] | null)[];
+  /** By "block,warp". */
+  traffic?: Record<string, Traffic[]>;
+}
+
+interface PaneData {
+  loops: LoopsData;
+  gradient: Gradient[];
+  diagram: DiagramData;
+  cpu: CpuData;
+  gpu: Rung[];
+}
+
+interface View {
+  spec: Piece[];
+  title: string | null;
+  sentence: Piece[];
+  same: string | null;
+  indices: { label: string; size: number; role: string }[];
+  colours: Colours;
+  notes: Note[];
+  program: Program;
+  inputs: string[];
+  panes: { [Name in keyof PaneData]?: PaneData[Name] | { refusal: string } };
+}
+
+/** What is open, which lasts from one picture to the next. */
+interface Choices {
+  pane: keyof PaneData;
+  gradient: number;
+  rung: string;
+  nest?: number;
+}
+
+/** The way to Python. A saved page has none. */
+interface Kernel {
+  get(name: string): any;
+  set(changes: Record<string, unknown>): void;
+  ask(action: string, ...args: unknown[]): Promise<any>;
+}
+
+/** The part of anywidget's model that is used here. */
+interface Model {
+  get(name: string): any;
+  set(name: string, value: unknown): void;
+  save_changes(): void;
+  send(content: unknown): void;
+  on(event: string, listener: (...args: any[]) => void): void;
+}
+
+interface Bench {
+  view: View;
+  cursor: import("./model/cursor.js").Cursor;
+  /** One for each nest, and the one that is being stepped through. */
+  spaces: import("./model/space.js").Space[];
+  space: import("./model/space.js").Space;
+  choices: Choices;
+  choose(changes: Partial<Choices>): void;
+  kernel: Kernel | null;
+}
+
+interface Strided {
+  shape: number[];
+  strides: number[];
+  offset: number;
+}
+
+interface StridesStep extends Strided {
+  code: string;
+  copied: boolean;
+  verdict: string;
+  /** How many cells to show along each axis, at most. */
+  most: number[];
+  length: number;
+  unit: number;
+  itemsize: number;
+  texts: Record<number, string>;
+}

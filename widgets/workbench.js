@@ -1,0 +1,102 @@
+// The workbench: one view from Python, drawn as panes around one cursor.
+
+import { chooser, el, painted, redraw } from "./dom.js";
+import { Cursor } from "./model/cursor.js";
+import { Space } from "./model/space.js";
+import { cpuPane } from "./panes/cpu.js";
+import { diagramPane } from "./panes/diagram.js";
+import { gpuPane } from "./panes/gpu.js";
+import { gradientPane } from "./panes/gradient.js";
+import { loopsPane } from "./panes/loops.js";
+import { cells } from "./parts/cells.js";
+import { stepper } from "./parts/stepper.js";
+import { summary } from "./parts/summary.js";
+
+/** @type {Record<keyof PaneData, [string, (bench: Bench, data: any) => HTMLElement]>} */
+const PANES = {
+  loops: ["Loops and memory", loopsPane],
+  gradient: ["Gradient", gradientPane],
+  diagram: ["Diagram and cost", diagramPane],
+  cpu: ["Tuned CPU code", cpuPane],
+  gpu: ["GPU threads", gpuPane],
+};
+
+/**
+ * Draw a view in `root`, with the cursor as near to `point` as it can be.
+ * @param {HTMLElement} root @param {View} view @param {Choices} choices @param {Point} point
+ * @param {Kernel | null} kernel @param {(point: Point) => void} [onPin]
+ * @returns {Cursor}
+ */
+export function workbench(root, view, choices, point, kernel, onPin = () => {}) {
+  const spaces = view.program.scenes.map((scene) => new Space(scene));
+  const last = spaces[spaces.length - 1];
+  const start = last.size ? last.point(last.number({ ...last.scene.opening, ...point })) : {};
+  const cursor = new Cursor(root, start, onPin);
+
+  /** @param {Partial<Choices>} changes */
+  function choose(changes) {
+    Object.assign(choices, changes);
+    kernel?.set({ pane: choices.pane, gradient: choices.gradient, rung: choices.rung });
+    draw();
+  }
+
+  function draw() {
+    const space = spaces[choices.nest ?? -1] ?? last;
+    const bench = { view, cursor, spaces, space, choices, choose, kernel };
+    const formulas = spaces.map(({ scene }) =>
+      el("code", {}, painted(scene.formula, view.colours)),
+    );
+    const nests =
+      spaces.length > 1 &&
+      chooser("Nest", formulas, spaces.indexOf(space), (nest) => choose({ nest }));
+    const stage = el(
+      "section.stage",
+      {},
+      nests,
+      cells(bench, space),
+      space.size > 1 && stepper(bench),
+    );
+    redraw(root, summary(bench), stage, tabs(bench), pane(bench));
+  }
+
+  draw();
+  return cursor;
+}
+
+/** @param {Bench} bench */
+function tabs({ choices, choose }) {
+  const names = /** @type {(keyof PaneData)[]} */ (Object.keys(PANES));
+  const buttons = names.map((pane) =>
+    el(
+      "button.tab",
+      {
+        role: "tab",
+        "aria-selected": String(pane === choices.pane),
+        tabindex: pane === choices.pane ? 0 : -1,
+        "data-key": pane,
+        onclick: () => choose({ pane }),
+      },
+      PANES[pane][0],
+    ),
+  );
+
+  /** @param {KeyboardEvent} event */
+  function onkeydown(event) {
+    const by = { ArrowLeft: names.length - 1, ArrowRight: 1 }[event.key];
+    if (!by) return;
+    const place = (names.indexOf(choices.pane) + by) % names.length;
+    buttons[place].focus();
+    choose({ pane: names[place] });
+  }
+
+  return el(".tabs", { role: "tablist", onkeydown }, buttons);
+}
+
+/** @param {Bench} bench */
+function pane(bench) {
+  const [title, draw] = PANES[bench.choices.pane];
+  const data = bench.view.panes[bench.choices.pane];
+  const excuse = !data ? "Working…" : "refusal" in data && data.refusal;
+  const content = excuse ? el("p.hint", {}, excuse) : draw(bench, data);
+  return el("section.pane", { role: "tabpanel", "aria-label": title }, content);
+}
