@@ -3,7 +3,8 @@
 import importlib
 from typing import Any
 
-from tensorlab.api.einsum import compile, einsum
+from tensorlab.api.compile import compile
+from tensorlab.api.einsum import einsum
 from tensorlab.api.explanation import Explanation, explain
 from tensorlab.core.errors import TensorlabError, TensorlabWarning
 from tensorlab.tensor.tensor import Tensor, range_of_shape, tensor

@@ -1,14 +1,13 @@
-"""`tl.einsum` and `tl.compile`."""
+"""`tl.einsum`."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tensorlab.api.plan import Plan
 from tensorlab.backends.arrays import GpuArray, as_array, stored
-from tensorlab.backends.runner import automatic
 from tensorlab.core.dtypes import CASTINGS, promote
 from tensorlab.core.errors import TensorlabError, TensorlabWarning
 from tensorlab.explain.operation import Options, understand
@@ -42,7 +41,7 @@ def einsum(
     """
     if not isinstance(spec, str):
         spec, operands = from_sublists((spec, *operands))  # type: ignore[assignment]
-    arrays, looks = _arrays(operands)
+    arrays, looks = arrays_and_looks(operands)
     if out is not None:
         dtype = _dtype_for_out(arrays, out, dtype, casting)
     options = dtype, order, casting, optimize, backend, sizes, reduce, combine, strict
@@ -59,29 +58,7 @@ def einsum(
     return plan(arrays) if out is None else plan.into(out, arrays)
 
 
-def compile(spec: str, *operands: Any, **options: Any) -> Callable[..., Any]:
-    """Plan and compile once, for operands like these. Calling the result is the fastest einsum.
-
-    An operand can be a tuple, which is a shape. A later call with other shapes, strides or dtypes
-    is still right: it is planned anew, as `tl.einsum` would.
-    """
-    operation = understand(spec, operands, Options.of(options))
-    if operation.options.backend == "auto":
-        options["backend"] = automatic(operation.job, repeated=True)
-    plan = Plan(operation, options["backend"])
-    options["backend"] = operation.options.backend
-    for warning in plan.warnings:
-        warnings.warn(warning, TensorlabWarning, stacklevel=2)
-    expected = operation.stored if not operation.tensors else None
-
-    def compiled(*operands: Any) -> Any:
-        arrays, looks = _arrays(operands)
-        return plan(arrays) if looks == expected else einsum(spec, *operands, **options)
-
-    return compiled
-
-
-def _arrays(operands: Sequence[Any]) -> tuple[Sequence[Any], tuple[object, ...]]:
+def arrays_and_looks(operands: Sequence[Any]) -> tuple[Sequence[Any], tuple[object, ...]]:
     """The operands as arrays, and everything about them that a plan depends on."""
     looks = []
     for operand in operands:

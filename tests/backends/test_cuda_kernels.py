@@ -1,4 +1,4 @@
-"""Every family of CUDA kernel: simulated, checked for races, compiled, and run if there is a GPU."""
+"""Every family of CUDA kernel: simulated, checked for races, compiled, and run on any GPU."""
 
 import re
 from dataclasses import replace

@@ -65,8 +65,7 @@ def worth_tiling(shape: Product) -> bool:
 def ranked_tiles(nest: Nest, shape: Product) -> list[Tile]:
     """Every tile that would work, the most promising first."""
     tiles = (replace(tile, parts=n) for tile in candidate_tiles(nest) for n in _parts(shape, tile))
-    ranked = sorted(tiles, key=lambda tile: tile_cost(shape, tile))
-    return ranked
+    return sorted(tiles, key=lambda tile: tile_cost(shape, tile))
 
 
 def candidate_tiles(nest: Nest) -> list[Tile]:
