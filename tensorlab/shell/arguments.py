@@ -1,6 +1,7 @@
 """The operands of a command line: files, shapes and settings."""
 
 import os
+from itertools import groupby
 from typing import Any
 
 from tensorlab.core.errors import TensorlabError
@@ -22,15 +23,13 @@ def operation_of_arguments(spec: str, arguments: list[str], shapes_allowed: bool
     settings = [x for x in arguments if is_setting(x) and not os.path.exists(x) and ".np" not in x]
     options = Options.of((call.options if call else {}) | read_options(settings))
     named: list[tuple[str, Any]] = []
-    for argument in (x for x in arguments if x not in settings):
-        if os.path.isfile(argument) or not is_shape(clean(argument)):
-            named += read_arrays(argument)
-        elif shapes_allowed:
-            named += [("", shape) for shape in parse_shapes(argument)]
+    for are_shapes, run in groupby((x for x in arguments if x not in settings), _is_of_a_shape):
+        if not are_shapes:
+            named += [array for argument in run for array in read_arrays(argument)]
+        elif shapes_allowed:  # joined, as the user's shell cuts `2 x 3` and `[2, 3]` at the spaces
+            named += [("", shape) for shape in parse_shapes(" ".join(run))]
         else:
-            raise TensorlabError(
-                f"{argument} is a shape, and run needs values: a .npy or .npz file."
-            )
+            raise TensorlabError(f"{next(run)} is a shape, and run needs values: a .npy or .npz.")
     if not named and not shapes_allowed:
         raise TensorlabError("run needs values: a .npy or .npz file for each operand.")
     if not named:
@@ -47,6 +46,11 @@ def _in_formula_order(spec: str, named: list[tuple[str, Any]]) -> list[tuple[str
         if all(names.count(name) == 1 for name in wanted):
             return [named[names.index(name)] for name in wanted]
     return named
+
+
+def _is_of_a_shape(argument: str) -> bool:
+    text = clean(argument)
+    return not os.path.isfile(argument) and (is_shape(text) or text in ("x", "X", "*"))
 
 
 def _name(text: str) -> str | None:

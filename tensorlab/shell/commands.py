@@ -49,7 +49,8 @@ def _grad(session: Session, text: str) -> object:
     """Any command can follow the operand, and then applies to its gradient."""
     operand, rest = [*text.split(maxsplit=1), "", ""][:2]
     if not operand:
-        return session.show(gradients.gradients_view)
+        session.show(gradients.gradients_view)
+        return None
     if operand in COMMANDS and operand not in _operands(session):
         operand, rest = "0", text
     position = int(operand) if operand.isdecimal() and len(operand) < 9 else operand
@@ -59,7 +60,8 @@ def _grad(session: Session, text: str) -> object:
     if rest:
         return execute(aside, rest)
     session.show(gradients.gradient_heading, gradient)
-    return aside.show(summary_view)
+    aside.show(summary_view)
+    return None
 
 
 def _help(session: Session, text: str) -> None:
@@ -105,7 +107,7 @@ SPECS = (
 # fmt: off
 TABLE = (
     Command("einsum", "[SPEC ...]", "explain a spec, or show the last one again", looking.einsum,
-            ("einsum ii", "einsum ij,jk->ik a b", 'einsum "a b, b -> a" b a')),
+            ("einsum ii", "einsum ij,jk->ik a b", 'einsum "a b -> b a" a')),
     Command("examples", "[NUMBER|WORD]", "list specs from real work, or open one", looking.examples,
             ("examples", "examples 3", "examples attention")),
     Command("sizes", "[i=8 ...|SHAPES]", "show the sizes, or change them", looking.sizes,
@@ -143,5 +145,5 @@ TABLE = (
             ("help grad",), lambda _: COMMANDS),
 )
 # fmt: on
-COMMANDS = {command.name: command for command in TABLE}
+COMMANDS: dict[str, Command] = {command.name: command for command in TABLE}
 COMMANDS["explain"], COMMANDS["gradient"] = COMMANDS["einsum"], COMMANDS["grad"]

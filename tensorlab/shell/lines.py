@@ -5,6 +5,7 @@ import builtins
 import io
 import keyword
 import re
+import textwrap
 import warnings
 from collections.abc import Callable, Container, Iterator
 
@@ -18,6 +19,8 @@ _ONLY_PYTHON = re.compile(r"[%!?#@]|(async\s+)?def\s+\w+\s*[(\[]|.*('''|\"\"\")"
 _ARROW = re.compile(r"- ?>|=>|^\w+ ?(\[[^\]]*\])? ?:=")
 _QUOTED_SPEC = re.compile(r"'[^'{}]*(->|=>|\] ?:?=)[^'{}]*('[ ,]|'?$)")
 _NO_ARROW = re.compile(r"[\w.]+(, ?[\w.]*)+( [^=]*)?|[^\W\d][\w.]* \(?\d[\dxX*, ]*\)?")
+_CLAUSE = re.compile(r"(else|finally)\s*:|(elif|except)\b")
+_CLAUSE_OR_INDENT = re.compile(rf"\s|{_CLAUSE.pattern}")
 
 
 def command_line(line: str, variables: Container[str]) -> str | None:
@@ -47,25 +50,24 @@ def command_line(line: str, variables: Container[str]) -> str | None:
 
 def cells(script: str, is_complete: Callable[[str], bool]) -> Iterator[tuple[int, str]]:
     """The script's statements with their line numbers. Each is run before the next is read."""
-    lines = io.StringIO(script, newline=None).read().split("\n")
+    lines = textwrap.dedent(io.StringIO(script, newline=None).read()).split("\n")
     start = 0
     while start < len(lines):
         stop = start + 1
-        while stop < len(lines) and lines[start].strip():
-            text = "\n".join(lines[start:stop])
-            if is_complete(text) or (is_complete(text + "\n\n") and not _continues(lines, stop)):
-                break
-            stop += 1
         if lines[start].strip():
+            more = _CLAUSE if is_complete(lines[start]) else _CLAUSE_OR_INDENT
+            while stop < len(lines) and (
+                more.match(_next_code(lines, stop))
+                or not is_complete("\n".join(lines[start:stop]) + "\n\n")
+            ):
+                stop += 1
             yield start + 1, "\n".join(lines[start:stop])
         start = stop
 
 
-def _continues(lines: list[str], position: int) -> bool:
-    """Whether the next line of code still belongs to the block before it."""
-    code = (lines[n] for n in range(position, len(lines)))
-    following = next((line for line in code if line.strip() and line[0] != "#"), "")
-    return bool(re.match(r"\s|(else|finally)\s*:|(elif|except)\b", following))
+def _next_code(lines: list[str], position: int) -> str:
+    following = (lines[n] for n in range(position, len(lines)))
+    return next((line for line in following if line.strip() and line[0] != "#"), "")
 
 
 def _statement(line: str) -> ast.stmt | None:

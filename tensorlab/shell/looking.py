@@ -1,8 +1,9 @@
 """The commands that choose an operation, or a place in it, to look at."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 from rich.text import Text
 
@@ -46,29 +47,11 @@ def examples(session: Session, text: str) -> Explanation | None:
 
 
 def sizes(session: Session, text: str) -> None:
-    """New sizes mean new operands, so the values are made up from then on."""
     old = session.operation
     if text:
-        if old.binding is None:
-            raise TensorlabError("This gradient has no spec. Change the sizes before taking it.")
-        spec, names = old.binding.spec.text, [buffer.name for buffer in old.program.buffers]
-        request = read_request(f'"{spec}" {text}', session.variables)
-        options = old.options.changed() | request.options
-        if request.operands:
-            given = dict(old.options.sizes or {}) | request.options.get("sizes", {})
-            new = operation_of(
-                replace(request, options=options | {"sizes": given}), session.variables
-            )
-        else:
-            labels = old.binding.spec.labels
-            options["sizes"] = {x: n for x, n in old.binding.sizes.items() if x in labels}
-            options["sizes"] |= request.options.get("sizes", {})
-            if old.program.result.dtype != float:
-                options.setdefault("dtype", old.program.result.dtype)
-            new = with_made_up_operands(spec, Options.of(options), [*names[:-1]])
-        session.open(new)
+        session.open(_resized(old, text, session.variables))
     session.show(sizes_view)
-    if text and _is_made_up(session.operation) and not _is_made_up(old):
+    if _is_made_up(session.operation) and not _is_made_up(old):
         session.say("The values are now made up. Your arrays have not changed.")
 
 
@@ -122,6 +105,30 @@ def chosen_cell(session: Session, text: str) -> Cell:
     if any(not -size <= place < size for place, size in zip(places, shape, strict=True)):
         raise TensorlabError(f"The result has shape {shape}, so it has no cell {tuple(places)}.")
     return tuple(place % size for place, size in zip(places, shape, strict=True))
+
+
+def _resized(old: Operation, text: str, variables: Mapping[str, Any]) -> Operation:
+    """The same spec on other operands. It keeps as many of its old sizes as can still hold."""
+    if old.binding is None:
+        raise TensorlabError("This gradient has no spec. Change the sizes before taking it.")
+    spec = old.binding.spec
+    request = read_request(f'"{spec.text}" {text}', variables)
+    options = old.options.changed() | request.options
+    if request.operands:
+        kept = list((old.options.sizes or {}).items())
+    else:
+        kept = [(label, size) for label, size in old.binding.sizes.items() if label in spec.labels]
+        options.setdefault("dtype", old.program.result.dtype)
+    while True:
+        options["sizes"] = dict(kept) | request.options.get("sizes", {})
+        try:
+            if request.operands:
+                return operation_of(replace(request, options=options), variables)
+            return with_made_up_operands(spec.text, Options.of(options), list(spec.names))
+        except TensorlabError:
+            if not kept:
+                raise
+            kept.pop()
 
 
 def _is_made_up(operation: Operation) -> bool:

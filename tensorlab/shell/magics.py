@@ -18,7 +18,8 @@ class Mistake(TensorlabError):
 
 
 def load_ipython_extension(shell: InteractiveShell) -> None:
-    register(shell, Session(shell.user_ns))
+    if not isinstance(getattr(shell, "session", None), Session):  # the REPL has them already
+        register(shell, Session(shell.user_ns))
 
 
 def register(shell: InteractiveShell, session: Session) -> None:

@@ -2,7 +2,8 @@
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from numbers import Number
 from typing import Any
 
 from tensorlab.core.errors import TensorlabError, listing
@@ -10,9 +11,10 @@ from tensorlab.explain.operation import Operation, Options, understand
 from tensorlab.notation.parse import readings
 from tensorlab.notation.shapes import parse_shape
 from tensorlab.shell.request import Request, is_shape
+from tensorlab.tensor.tensor import Tensor
 
 # Evaluating these runs none of the user's functions, so it is safe while a line is being typed.
-_HARMLESS = re.compile(r"\w+(?:\.T|\.mT|\.real|\.imag|\[[\d\s:,.-]*\])*")
+_HARMLESS = re.compile(r"(\w+)(?:\.T|\.mT|\.real|\.imag|\[[\d\s:,.-]*\])*")
 
 
 class NeedsEnter(Exception):
@@ -29,7 +31,7 @@ def operation_of(request: Request, variables: Mapping[str, Any], typing: bool = 
     return understand(request.spec, operands, options, names)
 
 
-def with_made_up_operands(spec: str, options: Options, names: list[str | None]) -> Operation:
+def with_made_up_operands(spec: str, options: Options, names: Sequence[str | None]) -> Operation:
     made_up = understand(spec, (), options)
     if not any(names) or len(names) != len(made_up.operands) or "=>" in spec:
         return made_up
@@ -41,13 +43,25 @@ def _formula_names(spec: str, variables: Mapping[str, Any]) -> tuple[str, ...]:
     if "[" not in spec:
         return ()
     names = readings(spec)[0].names
-    found = [name for name in names if name in variables]
-    if found and (missing := [name for name in names if name not in variables]):
+    found = [name for name in names if _is_operand(variables.get(name))]
+    if found and (missing := [name for name in names if name not in found]):
         raise TensorlabError(
-            f"You have {listing(found)}, but no variable {listing(missing, 'or')}. Define it, "
+            f"You have {listing(found)}, but no array {listing(missing, 'or')}. Define it, "
             "or give every operand after the formula, each as a variable or a shape such as 2x3."
         )
     return tuple(found)
+
+
+def _is_operand(value: object) -> bool:
+    """A formula may well name `In`, which in IPython is the list of lines entered."""
+    if isinstance(value, list | tuple):
+        return not any(isinstance(item, str) for item in value[:1])
+    return hasattr(value, "shape") or isinstance(value, Number)
+
+
+def _is_at_hand(value: object) -> bool:
+    """Whether it is an array in memory, a shape or a number, and so costs nothing to look at."""
+    return isinstance(value, Tensor | Number | tuple) or hasattr(type(value), "__dlpack__")
 
 
 def _defined(source: str, variables: Mapping[str, Any]) -> bool:
@@ -65,7 +79,8 @@ def _operand(source: str, variables: Mapping[str, Any], typing: bool) -> Any:
         raise TensorlabError(
             f"There is no variable {source}. An operand is an array, or a shape such as 2x3."
         )
-    if typing and not _HARMLESS.fullmatch(source):
+    harmless = _HARMLESS.fullmatch(source)
+    if typing and not (harmless and _is_at_hand(variables.get(harmless[1]))):
         raise NeedsEnter(source)
     try:
         value = eval(source, dict(variables))  # the user's own Python, typed at their own prompt

@@ -39,6 +39,7 @@ class Preview(NamedTuple):
     words: str = ""
     style: str = "class:hint"
     colours: tuple[tuple[int, int, int], ...] | None = None  # start, stop, colour; None for Python
+    repair: str = ""
 
 
 def preview(session: Session, line: str) -> Preview:
@@ -49,31 +50,34 @@ def preview(session: Session, line: str) -> Preview:
     name, text = [*entered.split(maxsplit=1), ""][:2]
     command = COMMANDS[name.lower()]
     if command.name != "einsum" or not text:
-        return Preview(
-            f"{command.name} {command.arguments}".strip() + f": {command.summary}", colours=()
-        )
-    spec, start, spelling, labels = text, line.find(text), None, []
+        usage = f"{command.name} {command.arguments}".strip()
+        return Preview(f"{usage}: {command.summary}", colours=())
+    skipped = len(name) if entered in line else 0  # a bare spec has no command before it
+    return _preview_spec(session, text, line.find(text, len(line) - len(line.lstrip()) + skipped))
+
+
+def _preview_spec(session: Session, text: str, start: int) -> Preview:
+    spec, spelling, labels, repair = text, None, [], ""
     try:
         request = read_request(text, session.variables)
         spec, start = request.spec, start + request.start
         operation = operation_of(request, session.variables, typing=True)
         result = operation.program.result
-        spelling = operation.binding and operation.binding.spec.spelling
+        spelling = operation.binding.spec.spelling if operation.binding else None
         labels = [fact.label for fact in indices(operation)]
-        words, style = f"{result.name} has shape {result.shape}   {title(operation) or ''}", ""
-        for note in likely_mistakes(operation)[:1]:
-            words, style = (
-                f"{result.name} has shape {result.shape}, but: {note.message}",
-                "class:warning",
-            )
+        notes = likely_mistakes(operation)
+        remark = notes[0].message if notes else title(operation) or ""
+        words = f"{result.name} has shape {result.shape}   {remark}"
+        style = "class:warning" if notes else ""
     except TensorlabError as error:
-        repair = f"Did you mean {error.suggestions[0]} ? " if error.suggestions else ""
-        words, style = repair + error.message, "class:error"
+        repair = f"Did you mean {error.suggestions[0]}" if error.suggestions else ""
+        words, style = error.message, "class:error"
     except NeedsEnter as code:
         words, style = f"Enter evaluates {code}", "class:hint"
     spans = label_spans(spec, spelling)
     numbers = colour_numbers(dict.fromkeys([*labels, *(label for *_, label in spans)]))
-    return Preview(words, style, tuple((start + a, start + b, numbers[x]) for a, b, x in spans))
+    colours = tuple((start + a, start + b, numbers[label]) for a, b, label in spans)
+    return Preview(words, style, colours, repair)
 
 
 def welcome(pen: Pen, _: None) -> Iterator[Block]:
@@ -92,7 +96,13 @@ class Prompt(Lexer, Completer):
 
     def __init__(self, session: Session) -> None:
         self.session = session
-        self.preview = functools.lru_cache(maxsize=16)(functools.partial(preview, session))
+        self.preview = functools.lru_cache(maxsize=16)(self._preview)
+
+    def _preview(self, line: str) -> Preview:
+        try:
+            return preview(self.session, line)
+        except Exception as error:  # an odd operand can raise anything, and typing must go on
+            return Preview(f"{type(error).__name__}: {error}", "class:error")
 
     def install(self, prompt: PromptSession) -> None:
         console = self.session.console
@@ -115,12 +125,12 @@ class Prompt(Lexer, Completer):
 
     def bottom_line(self) -> StyleAndTextTuples:
         app = get_app()
-        words, style, _ = self.preview(app.current_buffer.text)
+        words, style, _, repair = self.preview(app.current_buffer.text)
         width = max(app.output.get_size().columns - 1, 10)
         lines = textwrap.wrap(
             printable(words[: 4 * width]), width, max_lines=MOST_LINES, placeholder=" …"
         )
-        return [(style, "\n".join(lines))]
+        return [(style, "\n".join(lines)), ("bold", f"\n{repair[:width]}" if repair else "")]
 
     def lex_document(self, document: Document) -> Callable[[int], StyleAndTextTuples]:
         text, colours = document.text, self.preview(document.text).colours

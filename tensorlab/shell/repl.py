@@ -5,7 +5,7 @@ import sys
 import warnings
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from IPython.core.displayhook import DisplayHook
@@ -37,7 +37,7 @@ class Values(DisplayHook):
     def compute_format_data(self, result: object) -> Any:
         if not hasattr(type(result), "__rich__"):
             return super().compute_format_data(result)
-        console = self.shell.session.console
+        console = cast(Repl, self.shell).session.console
         with console.capture() as drawn:
             console.print(result, crop=False)
         return {"text/plain": drawn.get().rstrip("\n")}, {}
@@ -58,7 +58,7 @@ class Repl(TerminalInteractiveShell):
         self.prompt = Prompt(self.session)
         self.true_color = self.session.console.color_system == "truecolor"
         super().init_prompt_toolkit_cli()
-        if not self.simple_prompt:
+        if self.pt_app:
             self.prompt.install(self.pt_app)
 
     def _extra_prompt_options(self) -> dict[str, Any]:

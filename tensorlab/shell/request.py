@@ -111,44 +111,42 @@ def split_operands(text: str) -> tuple[str, ...]:
 
 
 def _spec_length(words: list[str], variables: Container[str]) -> int:
-    """How many words are the spec. After its arrow, they are the result until an operand starts."""
+    """How many of the words are the spec, and not its operands."""
     if not words or "[" in words[0]:
-        return 1  # a formula has operators at all its spaces
+        return 1  # a formula has an operator at each of its spaces
     rows = any("=>" in word for word in words)
     arrow = next((n for n, word in enumerate(words) if ("=>" if rows else ">") in word), None)
     if arrow is None:
-        starts = (
-            n
-            for n, word in enumerate(words[1:], 1)
-            if is_shape(word) or (_root(word) in variables and not words[n - 1].endswith(","))
-        )
-        return next(starts, len(words))
-    last, _, glued = words[arrow].rpartition(">")
-    left = " ".join((*words[:arrow], last))
-    labels, spaced = set(_NAME.findall(left)), bool(re.search(r"[\w).] [\w(.]|\(", left))
-    result = [glued] * bool(glued)
+        for n, word in enumerate(words[1:], 1):
+            if is_shape(word) or (_root(word) in variables and not words[n - 1].endswith(",")):
+                return n
+        return len(words)
+    last, _, first = words[arrow].rpartition(">")
+    left, result = " ".join((*words[:arrow], last)), [first] * bool(first)
     for n, word in enumerate(words[arrow + 1 :], arrow + 1):
-        names = _NAME.findall(word)
-        known = all(set(name) <= set(left) for name in names)
-        as_words = spaced or (len(result) > 0 and set(_NAME.findall(result[0])) <= labels)
-        as_words = as_words and (spaced or len(words[:arrow]) > 0)
-        if rows and result[-1:] and result[-1].endswith(","):
-            ends = False
-        elif is_shape(word):
-            ends = not (word in ("1", "()") and spaced) and not (
-                rows and not result and word.isdigit()
-            )
-        elif re.search(r"\w[\[(]|\w\.\w", word):
-            ends = True  # such as a.T, x[0] or np.ones(3)
-        elif _root(word) in variables:
-            is_label = word not in result and set(names) <= labels
-            ends = not (is_label and as_words) if result else not known
-        else:
-            ends = bool(result) and not (known or spaced or as_words)
-        if ends:
+        in_row = rows and (result[-1].endswith(",") if result else word.isdigit())
+        if not in_row and not _continues_result(word, result, left, variables):
             return n
         result.append(word)
     return len(words)
+
+
+def _continues_result(word: str, result: list[str], left: str, variables: Container[str]) -> bool:
+    """Whether a word after the arrow is part of the result. Quotes round the spec settle doubts."""
+    labels, names = set(_NAME.findall(left)), _NAME.findall(word)
+    spaced = bool(re.search(r"[\w).] [\w(.]|\(", left))  # so its labels are words
+    if is_shape(word):
+        return spaced and word in ("1", "()")
+    if re.search(r"\[|\w\(|\w\.\w", word):
+        return False  # such as x[0], np.ones(3) or a.T
+    of_its_letters = set("".join(names)) <= set(left)
+    if not result:
+        is_label = set(names) <= labels if spaced else of_its_letters
+        return is_label or _root(word) not in variables
+    in_words = spaced or (" -" in left and set(_NAME.findall(result[0])) <= labels)
+    if _root(word) in variables:
+        return in_words and word not in result and set(names) <= labels
+    return in_words or of_its_letters
 
 
 def _root(word: str) -> str:

@@ -7,14 +7,18 @@ from typing import Any
 from tensorlab.api.explanation import Explanation
 from tensorlab.backends.registry import backend
 from tensorlab.core.errors import TensorlabError
+from tensorlab.explain.examples import Example
+from tensorlab.explain.operation import Operation
 from tensorlab.explain.timing import measure
-from tensorlab.render.numbers import duration
+from tensorlab.render.numbers import byte_size, duration
 from tensorlab.render.tty.costs import timing_view
 from tensorlab.render.tty.loops import source_view
 from tensorlab.shell.files import write_whole
 from tensorlab.shell.looking import chosen_cell
 from tensorlab.shell.request import QUOTES
 from tensorlab.shell.session import Session
+
+MOST_MADE_UP = 2 << 30  # bytes
 
 
 def code(session: Session, text: str) -> None:
@@ -28,7 +32,7 @@ def cuda(session: Session, text: str) -> None:
 
 def run(session: Session, text: str) -> Any:
     """Say which backend ran, and give the result."""
-    explanation = Explanation(session.operation)
+    explanation = Explanation(_affordable(session.operation))
     name, rung = _backend_and_rung(text, session.operation.options.backend)
     name, started = explanation.backend(name), default_timer()
     result = explanation.run(name, rung)
@@ -40,7 +44,7 @@ def run(session: Session, text: str) -> Any:
 
 def time(session: Session, text: str) -> None:
     name, _ = _backend_and_rung(text, session.operation.options.backend, rungs_apply=False)
-    session.show(timing_view, measure(session.operation, name))
+    session.show(timing_view, measure(_affordable(session.operation), name))
 
 
 def threads(session: Session, text: str) -> None:
@@ -64,6 +68,18 @@ def html(session: Session, text: str) -> None:
     page = Explanation(session.operation).to_html()
     write_whole(Path(name).expanduser(), lambda file: file.write(page.encode()))
     session.say(f"Wrote {name}.")
+
+
+def _affordable(operation: Operation) -> Operation:
+    """Shapes are easy to type large, and running out of memory would end the whole session."""
+    made_up = [x for x in operation.operands if isinstance(x, Example)]
+    size = sum(b.size * b.dtype.itemsize for b in operation.job.program.buffers)
+    if made_up and size > MOST_MADE_UP:
+        raise TensorlabError(
+            f"These shapes need {byte_size(size)}, and made-up operands run only up to "
+            f"{byte_size(MOST_MADE_UP)}. Choose smaller sizes, or give arrays of your own."
+        )
+    return operation
 
 
 def _backend_and_rung(text: str, default: str, rungs_apply: bool = True) -> tuple[str, str | None]:

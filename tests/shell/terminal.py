@@ -7,7 +7,7 @@ import time
 import pexpect
 import pyte
 
-PATIENCE = 60  # seconds; only a failure waits this long
+PATIENCE = 30  # seconds; only a failure waits this long
 SETTINGS = ("NO_COLOR", "FORCE_COLOR", "COLORTERM", "COLUMNS", "LINES", "TTY_COMPATIBLE")
 
 

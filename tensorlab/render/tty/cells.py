@@ -9,7 +9,7 @@ from rich.text import Text
 
 from tensorlab.core.expr import Access, Op
 from tensorlab.core.nest import leaf_text
-from tensorlab.core.points import Point, cell_at
+from tensorlab.core.points import Point
 from tensorlab.explain.operation import Operation
 from tensorlab.explain.values import Box
 from tensorlab.render.numbers import amount, number
@@ -20,6 +20,7 @@ from tensorlab.render.tty.terms import (
     Term,
     Values,
     cell_name,
+    cells_read,
     term_cells,
     term_count,
     terms_of,
@@ -27,8 +28,8 @@ from tensorlab.render.tty.terms import (
 
 MOST_GRIDS = 6
 MOST_ROWS, MOST_COLUMNS = 6, 10
-TERMS_TO_COMPUTE = 6_000  # for the result's grid: a few milliseconds
-TERMS_TO_LIST = 12
+TERMS_TO_INTERPRET, TERMS_FOR_NUMPY = 6_000, 200_000  # for the result's grid: a few milliseconds
+TERMS_TO_LIST, FEW_TERMS = 12, 6
 
 
 def cell_view(pen: Pen, operation: Operation, cell: Cell) -> Iterator[Block]:
@@ -40,7 +41,7 @@ def cell_view(pen: Pen, operation: Operation, cell: Cell) -> Iterator[Block]:
         for term in terms[:TERMS_TO_LIST]
     ]
     if rows:
-        more = [quiet("⋮")] if len(terms) > len(rows) else []
+        more = [quiet("…")] if len(terms) > len(rows) else []
         yield pen.table(("where", "term", "values"), rows) + more
     yield spelled_out(pen, values, cell, terms)
 
@@ -51,19 +52,13 @@ def grids(pen: Pen, values: Values, cell: Cell, terms: list[Term]) -> Block:
     accesses = {read.buffer: read for nest in program.nests for read in nest.reads[::-1]}
     blocks = []
     for buffer in program.inputs[: MOST_GRIDS - 1]:
-        reads = (
-            cell_at(read, term.point)
-            for term in terms
-            for read in term.nest.reads
-            if read.buffer.name == buffer.name
-        )
         if buffer in accesses:
-            blocks.append(_slice(pen, values, accesses[buffer], list(reads)))
+            blocks.append(_slice(pen, values, accesses[buffer], cells_read(terms, buffer)))
     return pen.flow([*blocks, _slice(pen, values, values.operation.nest.result, [cell])])
 
 
 def spelled_out(pen: Pen, values: Values, cell: Cell, terms: list[Term]) -> Block:
-    """`C[1,2] = 4×3 + 5×7 + 6×11 = 113`, with as many terms as fit on the line."""
+    """`C[1,2] = 4×3 + 5×7 + 6×11 = 113`, with the terms that fit on a line, or two if few."""
     nest = values.operation.nest
     name, total = cell_name(nest.result.buffer, cell), values.at(nest.result.buffer, cell)
     answer = "" if total is None else number(total)
@@ -72,12 +67,14 @@ def spelled_out(pen: Pen, values: Values, cell: Cell, terms: list[Term]) -> Bloc
     size = term_count(values.operation, terms)
     rest = f"… {amount(size)} terms" if size else "…"
     loose = isinstance(nest.body, Op) and nest.body.name != "multiply" and nest.reduce == "sum"
+    room = 2 * pen.width - 20 if size and size <= FEW_TERMS else pen.width
     texts: list[str] = []
     for term in terms:
         text = values.term_text(term)
+        text = text if len(text) < pen.width else f"{text[: pen.width // 2].rstrip('0123456789.')}…"
         text = f"({text})" if loose and len(terms) > 1 else text
         reserve = 0 if len(texts) + 1 == size else len(rest) + 3
-        if texts and len(f"{name} = {' + '.join((*texts, text))} = {answer}") + reserve > pen.width:
+        if texts and len(f"{name} = {' + '.join((*texts, text))} = {answer}") + reserve > room:
             break
         texts.append(text)
     texts += [] if len(texts) == size else [rest]
@@ -88,7 +85,7 @@ def spelled_out(pen: Pen, values: Values, cell: Cell, terms: list[Term]) -> Bloc
     right = f"real({right})" if nest.finish else right
     if answer and right in (answer, f"({answer})") and len(nest.reads) == 1:
         right = term_cells(terms[0])
-    line = Text.assemble(f"{name} = {right}", *[" = ", (answer, "bold")] * bool(answer))
+    line = Text(f"{name} = {right}{' = ' * bool(answer)}").append(answer, "bold")
     return pen.wrap(line, most=3)
 
 
@@ -121,14 +118,19 @@ def cell_grid(
         style = pen.styles.get(index.plain or "", "quiet")
         rulers.append(Ruler(index.text(space=""), box[axis], shape[axis], style))
     fixed = [axis for axis in range(len(shape)) if axis not in drawn]
+    if (window := look(tuple(box))) is None:
+        return [heading, quiet("not computed")]
+    headings = [heading]
     if fixed:
         places = dict.fromkeys(f"{access.axes[n].text(space='')}={focus[n]}" for n in fixed)
-        heading.append(" at ", "quiet").append(pen.prose(" ".join(places)))
+        where = Text.assemble(quiet("at "), pen.prose(" ".join(places)))
+        short = heading.cell_len + where.cell_len < pen.width // 2
+        headings = [Text.assemble(heading, " ", where)] if short else [heading, where]
     in_slice = (cell for cell in cells if all(cell[axis] == focus[axis] for axis in fixed))
-    marks = {(0, 0, *(cell[axis] for axis in drawn))[-2:] for cell in in_slice}
-    window = look(tuple(box))
-    lines = [heading, *grid(window, rulers[-2], rulers[-1], pen.width, marks)]  # type: ignore[arg-type]
-    return lines + [quiet("not computed")] * (window is None)
+    marks = {
+        (row, column) for *_, row, column in ((0, 0, *(c[n] for n in drawn)) for c in in_slice)
+    }
+    return headings + grid(window, rulers[-2], rulers[-1], pen.width, marks)
 
 
 def _slice(pen: Pen, values: Values, access: Access, cells: list[Cell]) -> Block:
@@ -137,7 +139,11 @@ def _slice(pen: Pen, values: Values, access: Access, cells: list[Cell]) -> Block
     large = len(buffer.shape) > 1 and max(buffer.shape) > 2 * MOST_COLUMNS
     rows, columns = (3, 3) if large else (MOST_ROWS, MOST_COLUMNS)
     if buffer == program.result:
-        affordable = max(1, TERMS_TO_COMPUTE * buffer.size // max(program.terms, 1))
+        nest = program.nests[-1]
+        plain = len(program.nests) == 1 and all(index.plain for index in nest.indices)
+        by_numpy = plain and nest.covers_result and nest.reduce == "sum" and nest.dtype != object
+        budget = TERMS_FOR_NUMPY if by_numpy else TERMS_TO_INTERPRET
+        affordable = max(1, budget * buffer.size // max(program.terms, 1))
         side = math.isqrt(affordable) if len(buffer.shape) > 1 else affordable
         rows, columns = min(rows, side), min(columns, side)
     return cell_grid(pen, access, cells, partial(values.window, buffer), (rows, columns))

@@ -29,19 +29,16 @@ def around(focus: int, size: int, most: int) -> range:
 
 
 def grid(
-    values: np.ndarray | None,
+    values: np.ndarray,
     rows: Ruler,
     columns: Ruler,
     width: int,
     marks: Collection[tuple[int, int]] = (),
 ) -> Block:
-    """The values, or dots if they are unknown. Columns that do not fit are left out."""
+    """The values, with their positions. Columns that do not fit are left out."""
     shape = len(rows.shown), len(columns.shown)
-    cells = [
-        ["·" if values is None else number(value) for value in row]
-        for row in (np.zeros(shape) if values is None else values.reshape(shape))
-    ]
-    cell_width = max(map(cell_len, (str(columns.shown[-1]), *(c for row in cells for c in row))))
+    cells = [[number(value) for value in row] for row in values.reshape(shape)]
+    cell_width = max(2, len(str(columns.shown[-1])), *(cell_len(c) for row in cells for c in row))
     corner = Text.assemble(
         (rows.name, rows.style), quiet("\\" if rows.name else ""), (columns.name, columns.style)
     )
@@ -60,7 +57,7 @@ def grid(
         place = Text(f"{row if rows.name else '':>{margin}} ", rows.style)
         lines.append(Text.assemble(place, _row(padded, lit), more))
     if rows.shown.stop < rows.size:
-        lines.append(quiet("⋮".rjust(margin)))
+        lines.append(quiet("…".rjust(margin)))
     return lines
 
 

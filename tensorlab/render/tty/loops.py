@@ -13,7 +13,7 @@ from rich.text import Text
 from tensorlab.backends import python
 from tensorlab.core.dtypes import widest
 from tensorlab.core.expr import Access, factors
-from tensorlab.core.nest import Nest, Program
+from tensorlab.core.nest import Nest
 from tensorlab.core.points import Point, cell_at, points_of
 from tensorlab.explain.operation import Operation
 from tensorlab.render.numbers import number
@@ -21,9 +21,9 @@ from tensorlab.render.tty.cells import grids, point_text
 from tensorlab.render.tty.screen import Block, Pen, marked, quiet
 from tensorlab.render.tty.terms import Term, Values, cell_name, nearest_cell, term_cells
 
-MOST_LINES = 20
+MOST_LINES, MOST_STEPS = 20, 5
 MOST_TERMS_SO_FAR = 500
-_JOIN = {"sum": operator.add, "max": np.maximum, "min": np.minimum}
+_JOIN: dict[str, Any] = {"sum": operator.add, "max": np.maximum, "min": np.minimum}
 
 
 def source_view(pen: Pen, operation: Operation, source: str) -> Iterator[Block]:
@@ -32,11 +32,17 @@ def source_view(pen: Pen, operation: Operation, source: str) -> Iterator[Block]:
 
 
 def short_loops(pen: Pen, operation: Operation) -> Block:
-    """The body of the python backend's function, without its middle if it is long."""
+    """The body of the python backend's function. If it is long, early steps keep just a heading."""
     lines = [line[4:] for line in python.source(operation.job).splitlines()[1:-1]]
+    steps = [n for n, line in enumerate(lines) if line.startswith("#")]
+    if len(lines) > MOST_LINES and len(steps) > 1:
+        early = [f"{lines[n]}   …" for n in steps[:-1]]
+        if len(early) > MOST_STEPS:
+            early[MOST_STEPS - 1 :] = [f"# … {len(early) - MOST_STEPS + 1:,} more steps"]
+        lines[: steps[-1]] = early
     if len(lines) > MOST_LINES:
         lines[MOST_LINES // 2 : -4] = [f"# … {len(lines) - MOST_LINES // 2 - 4:,} more lines"]
-    if max(map(len, lines)) > pen.width:
+    if any(len(line) > pen.width and line.startswith(" ") for line in lines):
         lines = [line[(len(line) - len(line.lstrip())) * 3 // 4 :] for line in lines]
     return pen.clip(pen.code(line[: pen.width + 1]) for line in lines)
 
@@ -84,7 +90,7 @@ def step_view(pen: Pen, operation: Operation, step: int) -> Iterator[Block]:
 def _loops_at(pen: Pen, operation: Operation, point: Point) -> Block:
     """The loops in one piece, each with its value, and an arrow at the line that runs."""
     nest = operation.nest
-    job = replace(operation.job, program=Program(operation.program.inputs, operation.program.nests))
+    job = replace(operation.job, program=operation.program)
     body = python.source(job).split("\n\n")[-1].splitlines()
     lines = [line[4:] for line in body if line.startswith("    ")][:-1][-MOST_LINES:]
     depths = [len(line) - len(line.lstrip()) for line in lines]

@@ -16,6 +16,7 @@ from tensorlab.tensor.tensor import Tensor
 
 MOST_ROWS, MOST_COLUMNS = 8, 12
 MOST_FRAMES, MOST_GRIDS = 4, 12
+SHOWN_WHOLE = 240  # cells; a larger tensor of several grids shows just a corner of each
 STYLES = {"batch": "index0", "output": "index1", "input": "index2", "axis": "quiet"}
 
 Place = dict[int, int]  # a position on each of some axes
@@ -79,7 +80,8 @@ class _Nested:
     def _grid(self, pen: Pen, frame: Place, place: Place) -> Block:
         box = {axis: slice(at, at + 1) for axis, at in (frame | place).items()}
         rulers = [Ruler(), Ruler()]
-        limits = (MOST_ROWS, MOST_COLUMNS)[2 - len(self.drawn) :]
+        crowded = self.data.ndim > 2 and self.data.size > SHOWN_WHOLE
+        limits = ((3, 4) if crowded else (MOST_ROWS, MOST_COLUMNS))[2 - len(self.drawn) :]
         for axis, most in zip(self.drawn, limits, strict=True):
             size, box[axis] = self.data.shape[axis], slice(most)
             rulers.append(

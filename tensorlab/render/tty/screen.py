@@ -89,6 +89,19 @@ class Pen:
                 cell.align("right" if head.startswith(">") else "left", width)
         return self.clip(Text("  ").join(row) for row in cells)
 
+    def chips(self, parts: Iterable[Text], most: int = 12) -> Block:
+        """Short phrases side by side. A line breaks only between two of them."""
+        lines: Block = []
+        for part in parts:
+            if lines and lines[-1].cell_len + 3 + part.cell_len <= self.width - 2:
+                lines[-1].append("   ").append(part)
+            elif len(lines) < most:
+                lines.append(Text.assemble(part))
+            else:
+                lines[-1].append(" …")
+                break
+        return self.clip(lines)
+
     def flow(self, blocks: Iterable[Block], gap: int = 4) -> Block:
         """The blocks side by side, in as many bands as they need."""
         bands: list[list[Block]] = []

@@ -40,8 +40,7 @@ def heading(pen: Pen, operation: Operation) -> Block:
         said = pen.spec(spec.text[: pen.width], spec.spelling)
         said.truncate(max(pen.width - 18, 10), overflow="ellipsis")
         parts += [said] * (spec.spelling != "formula") + [quiet(f"read as {spec.spelling}")]
-    lines = pen.flow([[part] for part in parts], gap=3)
-    lines = [line for line in lines if line]
+    lines = pen.chips(parts)
     for nest in operation.program.nests[:MOST_LINES]:
         lines += pen.wrap(pen.formula(str(nest)[: 4 * pen.width]), most=3)
     return lines
@@ -53,12 +52,8 @@ def sizes_view(pen: Pen, operation: Operation, most: int = 1000) -> Iterator[Blo
     labels = pen.table(("index", ">size", "role"), rows) + _more(len(facts) - most) if rows else []
     tensors = _tensors(pen, operation, most)
     if width_of(labels) + 5 + width_of(tensors) > pen.width and len(facts) > 4:
-        chips = (
-            Text.assemble(pen.label(f.label), f"={f.size:,}\xa0", quiet(f.role)) for f in facts
-        )
-        labels = pen.wrap(Text("   ").join(chips), most=most // 2)
-        for line in labels:
-            line.plain = line.plain.replace("\xa0", " ")
+        chips = (Text.assemble(pen.label(f.label), f"={f.size:,} ", quiet(f.role)) for f in facts)
+        labels = pen.chips(chips, most // 2)
     in_rows = operation.binding and operation.binding.spec.spelling == "rows"
     stored = "Rows are written batch|input->output, and stored batch, output, input."
     yield pen.flow([labels, tensors], gap=5) + (pen.wrap(quiet(stored)) if in_rows else [])
@@ -98,7 +93,18 @@ def _tensors(pen: Pen, operation: Operation, most: int) -> Block:
     ]
     if left_out := _more(len(program.inputs) + 1 - most):
         rows.insert(-1, (left_out[0], "", "", ""))
-    return pen.table(("tensor", "shape", "strides", "dtype"), rows)
+    table = Pen(10 * pen.width).table(("tensor", "shape", "strides", "dtype"), rows)
+    return table if width_of(table) <= pen.width else _stacked(pen, rows)
+
+
+def _stacked(pen: Pen, rows: list[Sequence[Text | str]]) -> Block:
+    """With many axes, a shape and its strides need lines of their own."""
+    lines = []
+    for name, shape, strides, dtype in rows:
+        lines += pen.clip([Text.assemble(name, "  ", dtype)])
+        for head, numbers in (("shape", shape), ("strides", strides)) if shape else ():
+            lines += pen.wrap(numbers, quiet(f"  {head:<9}"), most=2)
+    return lines
 
 
 def _more(number: int) -> Block:

@@ -1,8 +1,9 @@
 """The terms of one result cell, and the values that they read."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from tensorlab.render.numbers import number
 
 Cell = tuple[int, ...]
 MOST_TERMS = 40  # to find for one cell
+NEARBY = 10  # positions along an axis; no grid draws more
+ALL_AT_ONCE = 6_000  # terms; so few that computing the whole result is quickest
 
 
 class Term(NamedTuple):
@@ -53,6 +56,27 @@ def terms_of(operation: Operation, cell: Cell, most: int = MOST_TERMS) -> list[T
     return list(islice(terms, most))
 
 
+def cells_read(terms: list[Term], buffer: Buffer) -> list[Cell]:
+    """The cells that the terms read. If more terms exist, also those near the first one's cell."""
+    cells = [
+        cell_at(read, point)
+        for nest, point in terms
+        for read in nest.reads
+        if read.buffer.name == buffer.name
+    ]
+    if len(terms) < MOST_TERMS:
+        return cells
+    nest, first = terms[0]
+    summed = dict(nest.summed)
+    for read in (read for read in nest.reads if read.buffer.name == buffer.name):
+        labels = [label for label in read.labels if summed.get(label, 0) > 1][-2:]
+        for moves in product(*(range(first[x], summed[x])[:NEARBY] for x in labels)):
+            point = first | dict(zip(labels, moves, strict=True))
+            if all(0 <= position.at(point) < size for position, size in nest.guards):
+                cells.append(cell_at(read, point))
+    return cells
+
+
 def term_count(operation: Operation, found: list[Term]) -> int | None:
     """How many terms the cell has, or None if that would take counting them all."""
     nest = operation.nest
@@ -73,7 +97,8 @@ class Values:
     def window(self, buffer: Buffer, box: Box) -> np.ndarray | None:
         if buffer in self._operands:
             return operand_window(self._operands[buffer], box)
-        program = self.operation.program
+        program, steps = self.operation.program, self.operation.job.program
+        program = steps if steps.terms <= ALL_AT_ONCE and len(steps.nests) > 1 else program
         last = max(n for n, nest in enumerate(program.nests) if nest.result.buffer == buffer)
         making = replace(self.operation, program=Program(program.inputs, program.nests[: last + 1]))
         self._computed[buffer] = box, result_window(making, box)
@@ -109,7 +134,7 @@ def cell_name(buffer: Buffer, cell: Cell) -> str:
     return f"{buffer.name}[{','.join(map(str, cell))}]"
 
 
-def _body_text(term: Term, read_text: Any) -> str:
+def _body_text(term: Term, read_text: Callable[[Access], str]) -> str:
     def leaf_text(leaf: Expr) -> str:
         if isinstance(leaf, Access):
             return read_text(leaf)

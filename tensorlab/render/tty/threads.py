@@ -29,14 +29,14 @@ def threads_view(pen: Pen, operation: Operation, rung: str, cell: Cell) -> Itera
     traffic = gpu.traffic(block, thread // WARP)
     name = cell_name(operation.program.result, cell)
     whose = f", which stores {name}," if gpu.owner(cell) else ""
-    heads = (">line", "access", "addresses, by thread", ">takes", ">at best", "")
+    heads = (">line", "access", "addresses", ">transactions", ">at best", "")
     lines = pen.wrap(f"What warp {thread // WARP} of block {block}{whose} asks of memory:")
     lines += pen.table(heads, map(_row, traffic[:MOST_ACCESSES]))
     more = len(traffic) - MOST_ACCESSES
     yield lines + [quiet(f"… {more:,} more")] * (more > 0)
     key = "Global memory takes one transaction for each 32-byte sector."
     if any(access.shared for access in traffic):
-        key += " Shared memory takes a turn for each word that is wanted from the same bank."
+        key += " Shared memory takes one for each word that is wanted from the same bank."
     yield pen.wrap(quiet(f"{key} The lines are those of the kernel in: cuda {rung}"))
 
 
@@ -45,18 +45,18 @@ def _thread_map(pen: Pen, operation: Operation, gpu: GpuThreads, cell: Cell) -> 
         found = (gpu.owner(place) for place in product(*box))
         return np.array(["-" if at is None else f"{at[0]}:{at[1]}" for at in found], object)
 
-    heading, *lines = cell_grid(pen, operation.nest.result, [cell], owners, (6, 12))
-    return pen.clip([heading.append("   block:thread that stores each cell", "quiet"), *lines])
+    lines = cell_grid(pen, operation.nest.result, [cell], owners, (6, 8))
+    return pen.clip([Text("The block:thread that stores each cell:"), *lines])
 
 
 def _row(access: Traffic) -> tuple[Text | str, ...]:
     what = f"{'write' if access.write else 'read'} {access.array}"
     addresses = [f"{address}" for address in access.addresses if address is not None]
     shown = " ".join(addresses)
-    shown = shown if len(shown) <= 24 else f"{shown[:23].rpartition(' ')[0]} …"
+    shown = shown if len(shown) <= 18 else f"{shown[:17].rpartition(' ')[0]} …"
     wasteful = access.transactions > access.fewest
     if access.shared:
-        verdict = Text("bank conflicts", "warning") if wasteful else quiet("shared, no conflict")
+        verdict = Text("bank conflicts", "warning") if wasteful else quiet("no conflict")
     elif access.transactions > access.fewest + 1:  # one more is only a start inside a sector
         verdict = Text("scattered", "warning")
     else:

@@ -1,0 +1,101 @@
+"""The REPL, typed at through a real pseudo-terminal."""
+
+import pytest
+
+from tests.shell.terminal import Terminal
+
+UP, TAB, CTRL_C, CTRL_D = "\x1b[A", "\t", "\x03", "\x04"
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    terminal = Terminal(tmp_path_factory.mktemp("ipython"))
+    yield terminal
+    terminal.close()
+
+
+@pytest.fixture
+def terminal(running):
+    running.type(CTRL_C)
+    running.enter("pass")
+    return running
+
+
+def test_the_newcomers_path(terminal):
+    screen = terminal.enter("bij,bjk->bik")
+    assert "C[1,1,2] = 17×23 + 18×28 + 19×33 + 20×38 = 2282" in screen
+    typed, formula = terminal.colours("bij,bjk->bik"), terminal.colours("C[b,i,k] = A[b,i,j]")
+    colour = dict(zip("bijk", typed[:3] + typed[6:7], strict=True))
+    assert len({*colour.values(), "default"}) == 5
+    assert formula[2:7:2] == [colour[label] for label in "bik"]
+    assert terminal.colours("for j in")[4] == colour["j"]
+    terminal.enter("grad B")
+    assert terminal.colours("dB[b,j,k]")[3:8:2] == [colour[label] for label in "bjk"]
+    assert "@cuda.jit" in terminal.enter("cuda")
+    assert "Ran on python" in terminal.enter("run python")
+
+
+def test_the_bottom_line_follows_every_key(terminal):
+    terminal.enter("w = np.ones((5, 3))")
+    for keys, shown in [
+        ("bi,io->b", "C has shape (2,)"),
+        ("o", "C has shape (2, 4)"),
+        (" 2x3", "2 operands"),
+        (" w", "Did you mean bi,oi->bo"),
+        (".T", "C has shape (2, 5)"),
+    ]:
+        terminal.type(keys)
+        terminal.wait(lambda shown=shown: shown in terminal.bottom)
+
+
+def test_tab_completes_commands_their_arguments_and_python(terminal):
+    terminal.enter("weights = np.eye(2)")
+    for keys, line in [
+        ("equiv", "equivalents"),
+        ("run pyt", "run python"),
+        ("ii-> weig", "ii-> weights"),
+        ("weights.transp", "weights.transpose"),
+    ]:
+        terminal.enter("ij->i")
+        terminal.type(keys + TAB)
+        terminal.wait(lambda line=line: terminal.lines[terminal.screen.cursor.y] == f"tl> {line}")
+        terminal.type(CTRL_C + CTRL_C)
+
+
+def test_errors_and_ctrl_c_keep_the_variables(terminal):
+    terminal.enter("kept = 6 * 7")
+    assert "error: " in terminal.enter("ij,jk->ik( 2x3")
+    assert "error: ZeroDivisionError" in terminal.enter("kept / 0")
+    assert "----> 1 kept / 0" in terminal.enter("%tb")
+    terminal.enter("ij,jk->ik 900x900 900x900")
+    terminal.type("print('started'.upper()); _.run('python')\r")
+    terminal.wait("STARTED")
+    terminal.type(CTRL_C)
+    terminal.wait("Interrupted")
+    terminal.wait(terminal.at_prompt)
+    assert "\n42\n" in terminal.enter("kept")
+
+
+def test_pasted_lines_can_mix_python_and_specs(terminal):
+    pasted = "v = np.arange(3)\nfor n in range(2):\n    v = v * 2\ni,i-> v v\ncell"
+    assert "0×0 + 4×4 + 8×8 = 80" in terminal.enter(f"\x1b[200~{pasted}\x1b[201~")
+
+
+def test_a_block_of_python_takes_several_lines(terminal):
+    terminal.enter("def cube(x) -> int:\rreturn x ** 3\r")
+    assert "\n8\n" in terminal.enter("cube(2)")
+
+
+def test_history_outlasts_the_session_and_no_color_is_obeyed(tmp_path):
+    first = Terminal(tmp_path, NO_COLOR="1")
+    assert "[17 18 19 20]" in first.enter("bij,bjk->bik")
+    cells = [cell for row in first.screen.buffer.values() for cell in row.values()]
+    assert {colour for cell in cells for colour in (cell.fg, cell.bg)} == {"default"}
+    first.type(CTRL_D)
+    assert first.child.wait() == 0
+
+    second = Terminal(tmp_path, TERM="xterm", COLORTERM="")
+    second.type(UP)
+    second.wait(lambda: "tl> bij,bjk->bik" in second.text and "shape" in second.bottom)
+    assert len(set(second.colours("tl> bij,bjk")[4:])) == 5  # four indices and the comma
+    second.close()
