@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
+from IPython.terminal.prompts import Prompts
 from prompt_toolkit import PromptSession
 from prompt_toolkit.application import get_app
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
@@ -12,6 +13,7 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.lexers import Lexer
 from prompt_toolkit.styles import Style, merge_styles
+from pygments.token import Token  # type: ignore[import-untyped]
 from rich.text import Text
 
 from tensorlab.core.errors import TensorlabError, printable
@@ -88,6 +90,16 @@ def welcome(pen: Pen, _: None) -> Iterator[Block]:
     )
 
 
+class Marks(Prompts):
+    """`tl>` before a line, and dots before the next lines of a block."""
+
+    def in_prompt_tokens(self) -> list[Any]:
+        return [(Token.Tl, "tl> ")]
+
+    def continuation_prompt_tokens(self, *args: Any, **kwargs: Any) -> list[Any]:
+        return [(Token.Tl, "... ")]
+
+
 class Prompt(Lexer, Completer):
     """Stands in front of IPython's lexer and completer, which still take every line of Python."""
 
@@ -107,7 +119,7 @@ class Prompt(Lexer, Completer):
     def install(self, prompt: PromptSession) -> None:
         console = self.session.console
         colours = prompt_colours(None if console.no_color else console.color_system)
-        ours = Style.from_dict(colours | {"bottom-toolbar": "noreverse", "prompt": "bold"})
+        ours = Style.from_dict(colours | {"bottom-toolbar": "noreverse", "pygments.tl": "bold"})
         assert prompt.completer and prompt.style
         self.python_completer, prompt.completer = prompt.completer, self
         prompt.style = merge_styles([prompt.style, ours])
@@ -116,15 +128,12 @@ class Prompt(Lexer, Completer):
         """Asked for before each prompt, when the variables may have changed."""
         self.preview.cache_clear()
         self.python_lexer = stock["lexer"]
-        return stock | {
-            "lexer": self,
-            "message": [("class:prompt", "tl> ")],
-            "prompt_continuation": "... ",
-            "bottom_toolbar": self.bottom_line,
-        }
+        return stock | {"lexer": self, "bottom_toolbar": self.bottom_line}
 
     def bottom_line(self) -> StyleAndTextTuples:
         app = get_app()
+        if app.layout.is_searching:
+            return []
         words, style, _, repair = self.preview(app.current_buffer.text)
         width = max(app.output.get_size().columns - 1, 10)
         lines = textwrap.wrap(

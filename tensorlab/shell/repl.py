@@ -22,7 +22,7 @@ from tensorlab.render.tty.screen import Screen
 from tensorlab.shell.commands import COMMANDS
 from tensorlab.shell.lines import cells, command_line
 from tensorlab.shell.magics import register
-from tensorlab.shell.prompt import Prompt, welcome
+from tensorlab.shell.prompt import Marks, Prompt, welcome
 from tensorlab.shell.session import Session
 
 INTERRUPTED = 130  # the exit status after Ctrl-C
@@ -182,5 +182,6 @@ def _config(interactive: bool) -> Config:
     shell = config.TerminalInteractiveShell
     shell.simple_prompt = not interactive or not console.is_terminal or console.is_dumb_terminal
     shell.colors = "nocolor" if console.no_color or not console.color_system else "neutral"
+    shell.prompts_class = Marks
     shell.confirm_exit = shell.term_title = False
     return config
