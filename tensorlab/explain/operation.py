@@ -18,6 +18,7 @@ from tensorlab.core.errors import TensorlabError, listing
 from tensorlab.core.nest import Nest, Program
 from tensorlab.core.order import order
 from tensorlab.core.spec import Shape
+from tensorlab.core.views import view_layout
 from tensorlab.explain.examples import Example
 from tensorlab.notation.parse import read, read_alone
 from tensorlab.tensor.tensor import Tensor, checked_shape
@@ -87,6 +88,15 @@ class Operation:
             layout = "F" if arrays and all(x.flags.f_contiguous for x in arrays) else "C"
         steps = order(self.program, self.options.optimize)
         return Job(steps, self.stored, "F" if layout == "F" else "C")
+
+    @property
+    def view(self) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
+        """If the result is a view of the operand, as in NumPy: its first cell and byte strides."""
+        options, operand = self.options, self.operands[0]
+        as_given = options.backend == "auto" and options.order == "K" and options.dtype is None
+        if not as_given or len(self.program.nests) > 1 or isinstance(operand, GpuArray):
+            return None
+        return view_layout(self.nest, self.stored[0].strides)
 
     def arrays(self) -> list[np.ndarray | GpuArray]:
         """The operands, with values for those that were only shapes."""

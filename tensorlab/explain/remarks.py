@@ -3,11 +3,8 @@
 from collections.abc import Iterator
 from itertools import combinations
 
-import numpy as np
-
 from tensorlab.core.errors import Note
 from tensorlab.core.order import order
-from tensorlab.core.views import view_layout
 from tensorlab.explain.memory import CACHE_LINE, memory
 from tensorlab.explain.operation import Operation
 from tensorlab.explain.phrases import big
@@ -19,7 +16,7 @@ WORTH_TUNING = 100_000  # FLOPs or terms; less work is quick in any order
 def remarks(operation: Operation) -> Iterator[Note]:
     yield from _equal_sizes(operation)
     yield from _cheaper_order(operation)
-    if _is_view(operation):
+    if operation.binding and operation.view:
         name = operation.program.inputs[0].name
         message = (
             f"tl.einsum and NumPy return a view for this: no cell is copied, and writing to the "
@@ -73,14 +70,6 @@ def _jumping_loop(operation: Operation) -> Iterator[Note]:
     if any(abs(tensor.inner_stride) * tensor.itemsize >= CACHE_LINE for tensor in facts.tensors):
         tail = " The cpu backend picks its own order." * (facts.best_order != facts.loop_order)
         yield Note("jumping-loop", facts.advice + tail)
-
-
-def _is_view(operation: Operation) -> bool:
-    options, operand = operation.options, operation.operands[0]
-    as_given = options.backend == "auto" and options.order == "K" and options.dtype is None
-    if not as_given or operation.binding is None or not isinstance(operand, np.ndarray):
-        return False
-    return view_layout(operation.nest, operand.strides) is not None
 
 
 def _shared_cells(operation: Operation) -> Iterator[Note]:

@@ -57,6 +57,9 @@ def title(operation: Operation) -> str | None:
         return _with_arithmetic(nest, ordinary)
     accesses = (*nest.reads, nest.result)
     patterns = [[axis.plain for axis in access.axes if axis.plain] for access in accesses]
+    fixed = [any(n > 1 and not axis.terms for axis, n in axes_of(x)) for x in accesses]
+    if any(fixed):
+        return "Slice" if fixed == [True, False] and patterns[0] == patterns[1] else None
     if len(nest.reads) == 1:
         return _of_one_operand(nest, patterns)
     name = _looked_up(patterns) or _family(nest, patterns)
@@ -104,10 +107,6 @@ def _looked_up(patterns: Patterns) -> str | None:
 
 def _of_one_operand(nest: Nest, patterns: Patterns) -> str | None:
     (read,), (source, result) = nest.reads, patterns
-    if any(size > 1 and not axis.terms for axis, size in axes_of(read)):
-        return None if nest.summed else "Slice"
-    if any(size > 1 and not axis.terms for axis, size in axes_of(nest.result)):
-        return None
     if (nest.reduce == "sum" or not nest.summed) and (name := _looked_up(patterns)):
         return name
     if has_diagonal(read) or has_diagonal(nest.result):

@@ -35,14 +35,14 @@ def real_specs():
     return [line for line in lines if not line.startswith("#")]
 
 
-def call_of(spec, rng):
+def call_of(spec, rng, sizes=SIZES):
     """The spec with shapes. The libraries' own sizes depend on their inputs, so these are drawn."""
     left, arrow, right = spec.replace(" ", "").replace("...", "…").partition("->")
     *operands, result = (
         [x.replace("…", "...") for x in part] for part in (*left.split(","), right)
     )
-    sizes = {label: (rng.choice(SIZES),) for label in sorted(set(left))} | {"...": DOTS}
-    shapes = [tuple(size for axis in axes for size in sizes[axis]) for axes in operands]
+    drawn = {label: (rng.choice(sizes),) for label in sorted(set(left))} | {"...": DOTS}
+    shapes = [tuple(size for axis in axes for size in drawn[axis]) for axes in operands]
     return Call(operands, result if arrow else None, shapes)
 
 

@@ -24,8 +24,7 @@ def whole_arrays(nest: Nest, library: Library) -> list[str] | None:
     if len(views) < len(parts):
         return None
     lines, wanted = [], nest.result.labels
-    how = "any" if nest.reduce == "sum" and nest.dtype.kind == "b" else nest.reduce
-    distributes = how == "sum" and combine == "multiply"
+    distributes = nest.reduce == "sum" and combine == "multiply" and nest.dtype.kind != "b"
     users = Counter(label for labels in (*(v.labels for v in views), wanted) for label in labels)
     view = views[0]
     for number, other in enumerate(views[1:], 1):
@@ -40,9 +39,7 @@ def whole_arrays(nest: Nest, library: Library) -> list[str] | None:
         if number % MOST_NESTED == 0:
             lines.append(f"term = {view.code}")
             view = view.becomes("term", view.labels)
-    view = _as_result(view.reduced(wanted, how), nest)
-    if how == "sum" and nest.summed and nest.dtype.kind in "iu" and nest.dtype != "int64":
-        view = view.becomes(library.cast(view.atom, nest.dtype), ())  # both sum in 64 bits
+    view = _as_result(_reduced(view, wanted, nest), nest)
     return [*lines, f"{nest.result.buffer.name} = {view.code}"]
 
 
@@ -64,6 +61,15 @@ def _regular(nest: Nest, combine: str) -> bool:
         )
         and nest.result.buffer.size == math.prod(nest.sizes[label] for label in placed)
     )
+
+
+def _reduced(view: View, keep: Sequence[str], nest: Nest) -> View:
+    """In the nest's dtype. Both libraries would sum booleans and narrow integers in 64 bits."""
+    how = "any" if nest.reduce == "sum" and nest.dtype.kind == "b" else nest.reduce
+    smaller = view.reduced(keep, how)
+    if smaller != view and how == "sum" and nest.dtype.kind in "iu" and nest.dtype.itemsize < 8:
+        return replace(smaller, code=view.library.cast(smaller.code, nest.dtype))
+    return smaller
 
 
 def _as_result(view: View, nest: Nest) -> View:
@@ -89,11 +95,11 @@ def _joined(x: View, y: View, operator: str, first: Sequence[str]) -> View:
 
 def _contracted(x: View, y: View, keep: list[str], nest: Nest) -> View:
     """The sum of products of two arrays, in the shortest way that forms no large temporary."""
-    x, y = x.reduced([*keep, *y.labels], "sum"), y.reduced([*keep, *x.labels], "sum")
+    x, y = _reduced(x, [*keep, *y.labels], nest), _reduced(y, [*keep, *x.labels], nest)
     summed = [label for label in x.labels if label not in keep]
     ways = [*_products(x, y, summed, keep, nest), *_products(y, x, summed, keep, nest)]
     if not summed or set(x.labels) == set(y.labels):
-        ways.append(_joined(x, y, " * ", keep).reduced(keep, "sum"))
+        ways.append(_reduced(_joined(x, y, " * ", keep), keep, nest))
     return min(ways, key=lambda way: len(way.arranged(keep).code))
 
 

@@ -91,9 +91,9 @@ class Target:
 
 def _spread(axes: Pattern, shape: Sizes) -> Pattern:
     """With the dots replaced by as many axes as they stand for, numbered from the right."""
-    if ".." not in "".join(axes):
-        return axes
     named = tuple(axis for axis in axes if axis[0] != ".")
+    if len(named) == len(axes):
+        return axes
     first = next(n for n, axis in enumerate(axes) if axis[0] == ".")
     spare = (f"{axes[first]}{n}" for n in range(len(shape) - len(named), 0, -1))
     return (*named[:first], *spare, *named[first:])

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from tensorlab.explain.repair.draft import LETTER, WORD, Draft, Pattern, Style
 from tensorlab.explain.spellings import as_letters
 
-_ARROW = re.compile(r"<-+|[-=~_]* ?>+|-+|:?=+|:")
+_ARROW = re.compile(r"<-+|[-=~_]{0,3} ?>+|-+|:?=+|:")
 _COMMA = re.compile(r"[,;@&/]|(?<!\.)\.(?!\.)|(?<![0-9]) ?\*(?! ?[0-9])")
-_TENSOR = re.compile(rf"({WORD}) ?\[([^\[\]]*)\]?")
+_TENSOR = re.compile(rf"(?<!\w)({WORD}) ?\[([^\[\]]*)\]?")
 MOST_STRAY = 2  # characters that mean nothing; with more, the text is not a spec at all
 
 
@@ -36,7 +36,7 @@ def lenient_readings(text: str, has_shapes: bool) -> Iterator[Reading]:
 
 def _axes(text: str, words: bool) -> Pattern:
     """Whatever looks like an axis. A group that was left open is closed."""
-    term = rf"(?:[0-9]+ ?\* ?)?(?:{WORD if words else LETTER}|[0-9]{'+' * words})(?: ?\* ?[0-9]+)?"
+    term = rf"(?:[0-9]{{1,18}} ?\* ?)?(?:{WORD if words else LETTER}|[0-9]{'+' * words})(?: ?\* ?[0-9]+)?"
     axis = rf"\.\.\.|\.\.\w+\.\.|\||->|\([^()]*\)?|{term}(?: ?[<=])?(?: ?\+ ?{term})*"
     found = (part.strip() for part in re.findall(axis, text))
     return tuple(part + ")" * (part[0] == "(" and part[-1] != ")") for part in found)
@@ -102,7 +102,7 @@ def _as_formula(text: str) -> Iterator[Reading]:
     names = [name for name, _ in tensors]
     has_result = bool(between[1] or between[3])
     names += [] if has_result else as_letters("C", [*names, *text]).values()
-    comma = ", " if re.search(r", [^\[]*\]", text) else ","
+    comma = ", " if re.search(r", [^\[]{0,40}\]", text) else ","
     style = Style("formula", True, comma, ":=" if ":=" in text else "=", tuple(names))
     for words in (True, False):  # as letters, `A[ij]` is `A[i,j]`
         patterns = tuple(_axes(inside, words) for _, inside in tensors)

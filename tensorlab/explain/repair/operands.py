@@ -52,7 +52,7 @@ def whole_operands(draft: Draft, target: Target) -> Edits:
             continue
         shape = shapes[position]
         for dotted in range(len(shape) + 1) if "..." in uses else [0]:
-            for pattern in _patterns(shape[dotted:], labels, others.sizes):
+            for pattern in islice(_patterns(shape[dotted:], labels, others.sizes), MOST_WAYS):
                 pattern = ("...",) * bool(dotted) + pattern
                 operands = (*draft.operands[:position], pattern, *draft.operands[position:])
                 cost = 1.0 + 0.3 * ("..." in uses and not dotted)
@@ -66,14 +66,13 @@ def whole_operands(draft: Draft, target: Target) -> Edits:
 
 def _patterns(shape: Sizes, labels: list[str], sizes: Mapping[str, int]) -> Iterator[Pattern]:
     """Ways to label a shape. A label that has the size comes before one whose size is open."""
-    choices = (
-        [*(x for x in labels if sizes.get(x) == size), *(x for x in labels if x not in sizes), new]
-        for size, new in zip(shape, new_labels(labels, len(shape)), strict=False)
-    )
-    tried = islice(product(*choices), 50 * MOST_WAYS)
-    unplaced = {label for label in labels if label not in sizes}
-    distinct = (pattern for pattern in tried if len(set(pattern)) == len(pattern))
-    return islice((pattern for pattern in distinct if unplaced.issubset(pattern)), MOST_WAYS)
+    unplaced, unused = [x for x in labels if x not in sizes], new_labels(labels, len(shape))
+    choices = ([*(x for x in labels if sizes.get(x) == size), *unplaced, ""] for size in shape)
+    for choice in islice(product(*choices), 50 * MOST_WAYS):
+        new = iter(unused)
+        pattern = tuple(label or next(new, "") for label in choice)
+        if len(set(pattern) - {""}) == len(pattern) and set(unplaced).issubset(pattern):
+            yield pattern
 
 
 def _cut(axes: Pattern, ends: Sequence[int]) -> tuple[Pattern, ...]:

@@ -26,7 +26,8 @@ def other_ranks(draft: Draft, lacking: Mapping[int, int], fit: Fit, target: Targ
         if label not in pattern:
             # A shared label tends to have the same place in every pattern.
             usual = any(axes[place : place + 1] == (label,) for axes in draft.operands)
-            yield 1.0 - 0.05 * usual, draft.with_operand(position, inserted(pattern, place, label))
+            cost = 1.0 - 0.05 * usual + 0.3 * (label not in labels)
+            yield cost, draft.with_operand(position, inserted(pattern, place, label))
     short = [position for position, axes in lacking.items() if axes > 0]
     (new,) = new_labels(labels, 1, "batch" if any(label[1:] for label in labels) else "b")
     yield from _everywhere(draft, new, short, target)
