@@ -27,6 +27,7 @@ interface Sheet {
   /** A real number, a pair, or the name of an infinity or of NaN. */
   numbers: (number | string | (number | string)[])[] | null;
   known: boolean;
+  complex: boolean;
   strides: number[];
   offset: number;
   span: number;
@@ -65,7 +66,7 @@ interface Program {
 }
 
 interface Note {
-  message: string;
+  message: Piece[];
   warns: boolean;
   fix: string | null;
 }
@@ -128,13 +129,22 @@ interface Traffic {
   fewest: number;
 }
 
+/** A block and a thread. */
+type Owner = [number, number] | null;
+
+interface Launch {
+  step: number;
+  source: string;
+  summary: string;
+  /** For each cell of the result; null if this kernel does not write the result. */
+  owners: Owner[] | null;
+  /** By "block,warp". */
+  traffic: Record<string, Traffic[]>;
+}
+
 interface Rung {
   name: string;
-  source?: string;
-  summary?: string;
-  owners?: ([number, number] | null)[];
-  /** By "block,warp". */
-  traffic?: Record<string, Traffic[]>;
+  launches?: Launch[];
 }
 
 interface PaneData {
@@ -164,6 +174,9 @@ interface Choices {
   gradient: number;
   rung: string;
   nest?: number;
+  launch?: number;
+  playing?: boolean;
+  notes?: boolean;
 }
 
 /** The way to Python. A saved page has none. */

@@ -36,6 +36,7 @@ export function workbench(root, view, choices, point, kernel, onPin = () => {}) 
   /** @param {Partial<Choices>} changes */
   function choose(changes) {
     Object.assign(choices, changes);
+    if (kernel) root.style.minHeight = `${root.offsetHeight}px`; // until Python sends the pane
     kernel?.set({ pane: choices.pane, gradient: choices.gradient, rung: choices.rung });
     draw();
   }

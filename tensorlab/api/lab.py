@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from traitlets import TraitError
+
 from tensorlab.api.explanation import Explanation
 from tensorlab.core.errors import TensorlabError
 from tensorlab.explain.editing import shape_of, shapes_text
@@ -37,4 +39,7 @@ def lab(spec: Any = None, *operands: Any, **options: Any) -> Lab:
     options = Options.of(options).changed()
     traits = {x: options.pop(x) for x in ("sizes", "reduce", "combine", "backend") if x in options}
     shapes = shapes_text(list(map(shape_of, operands)))
-    return Lab(operands, options, spec=spec, shapes=shapes, **traits)
+    try:
+        return Lab(operands, options, spec=spec, shapes=shapes, **traits)
+    except TraitError as error:
+        raise TensorlabError(str(error)) from None

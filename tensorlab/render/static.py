@@ -20,7 +20,7 @@ def static_workbench(view: Data) -> str:
         f'<span style="font:20px monospace">{_coloured(view["spec"])}</span>',
         title + _coloured(view["sentence"]),
         _coloured(prose(sizes, colours)),
-        *(escape(note["message"]) for note in view["notes"]),
+        *(_coloured(note["message"]) for note in view["notes"]),
     ]
     grids = (_grid(scene, access, colours) for access in scene["accesses"])
     source = f'<pre style="color:inherit;background:none">{escape(view["program"]["source"])}</pre>'

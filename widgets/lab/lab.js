@@ -18,6 +18,8 @@ export function render(model, element, css) {
 
   /** @type {import("../model/cursor.js").Cursor | null} */
   let cursor = null;
+  /** @type {Choices & Record<string, unknown>} */
+  const choices = { pane: "loops", gradient: 0, rung: "" };
 
   /** @param {Problem | null} [refused] what went wrong with the last request */
   function showMessages(refused = null) {
@@ -47,11 +49,8 @@ export function render(model, element, css) {
   function draw() {
     const view = kernel.get("view");
     if (!view) return;
-    const choices = {
-      pane: kernel.get("pane"),
-      gradient: kernel.get("gradient"),
-      rung: kernel.get("rung"),
-    };
+    for (const name of ["pane", "gradient", "rung"]) choices[name] = kernel.get(name);
+    picture.style.minHeight = "";
     cursor = workbench(picture, view, choices, kernel.get("cursor"), kernel, (point) =>
       kernel.set({ cursor: point }),
     );

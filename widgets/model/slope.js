@@ -9,9 +9,9 @@ const TOLERANCE = 2e-3; // loose enough for float16 gradients
  * The slope of the result's sum at one cell of an operand, from above and from below.
  * For a complex cell, the slope along the imaginary axis is the imaginary part.
  * @param {import("./space.js").Space[]} spaces the forward nests that write the result
- * @param {string} name @param {number} cell
+ * @param {string} name @param {number} cell @param {boolean} complex
  */
-export function slopes(spaces, name, cell) {
+export function slopes(spaces, name, cell, complex) {
   const moved = spaces.filter((space) => Object.hasOwn(space.scene.sheets, name));
   const sheet = moved[0]?.scene.sheets[name];
   const step = NUDGE * Math.max(1, sheet ? Math.hypot(...valueOf(sheet, cell)) : 0);
@@ -29,7 +29,7 @@ export function slopes(spaces, name, cell) {
     return result;
   }
 
-  const [level, complex] = [loss([0, 0]), Array.isArray(sheet?.numbers?.[cell])];
+  const level = loss([0, 0]);
   const [above, below] = [step, -step].map(
     /** @returns {Complex} */
     (h) => [(loss([h, 0]) - level) / h, complex ? (loss([0, h]) - level) / h : 0],

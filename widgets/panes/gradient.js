@@ -7,6 +7,7 @@ import { inside, positionsOf, Space } from "../model/space.js";
 import { cells } from "../parts/cells.js";
 import { loops } from "../parts/code.js";
 import { cellName } from "../parts/sum.js";
+import { absent } from "../parts/summary.js";
 
 /** @param {Bench} bench @param {Gradient[]} gradients */
 export function gradientPane(bench, gradients) {
@@ -15,18 +16,14 @@ export function gradientPane(bench, gradients) {
   const { name, spec, program, refusal } = gradients[chosen];
   const names = gradients.map((gradient) => gradient.name);
   const top = chooser("Gradient for", names, chosen, (gradient) => choose({ gradient }));
-  if (!program) {
-    const absent = kernel
-      ? "Working…"
-      : "A saved page has no room for this one. Open it in tl.lab().";
-    return el("", {}, top, el("p.hint", {}, refusal ?? absent));
-  }
+  if (!program) return el("", {}, top, refusal ? el("p.hint", {}, refusal) : absent(kernel));
   const spaces = program.scenes.map((scene) => new Space(scene));
   const last = spaces[spaces.length - 1];
   const result = bench.spaces.at(-1)?.scene.accesses.at(-1)?.name;
   if (spec) top.append(el("code.backward", {}, pieces(spec)));
+  const real = last.sheets.some((sheet) => sheet.complex) ? "the real parts of " : "";
   const why =
-    `L is the sum of ${result}, so the gradient that arrives from ${result} is all ones. ` +
+    `L is the sum of ${real}${result}, so the gradient that arrives from ${result} is all ones. ` +
     (spaces.length === 1
       ? `The loops are the same, and now write where they read ${name}.`
       : `No one spec says this gradient. It takes ${spaces.length} nests over the same loops.`);
@@ -39,7 +36,12 @@ export function gradientPane(bench, gradients) {
       el("code.formula", {}, painted(space.scene.formula, view.colours)),
       cells(bench, space),
     ]),
-    el(".columns", {}, loops(bench, program, last), last.size > 0 && check(bench, name, spaces)),
+    el(
+      ".columns.fitted",
+      {},
+      loops(bench, program, last),
+      last.size > 0 && check(bench, name, spaces),
+    ),
   );
 }
 
@@ -62,6 +64,7 @@ function check(bench, name, spaces) {
     );
   }
   const gradient = last.sheets[last.result];
+  const complex = gradient.complex;
   const operand = bench.spaces.map((space) => space.scene.sheets[name]).find(Boolean);
 
   return bench.cursor.watch(box, () => {
@@ -73,13 +76,13 @@ function check(bench, name, spaces) {
       return box.replaceChildren(title, el("p", {}, "There is no cell to nudge here."));
     }
     const target = cellName(last, last.result, cell);
-    const { above, below, central } = slopes(forward, name, cell);
+    const { above, below, central } = slopes(forward, name, cell, complex);
     const parts = backward.map((space) => total(space, space.touching(space.result, cell)));
     const inWindow = parts.reduce(
       (/** @type {Complex} */ sum, part) => add(sum, part ?? [0, 0]),
       [0, 0],
     );
-    if (last.scene.finish) inWindow[1] = 0;
+    if (!complex) inWindow[1] = 0;
     const claimed = whole && gradient.numbers ? valueOf(gradient, cell) : inWindow;
     const tie = forward.some(({ scene }) => scene.reduce !== "sum") && !close(above, below);
     const slope = tie ? `${format(above)} upward, ${format(below)} downward` : format(central);

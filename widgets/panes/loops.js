@@ -17,7 +17,7 @@ export function loopsPane(bench, data) {
       painted(data.best.join(" "), view.colours),
     );
   return el(
-    ".columns",
+    ".columns.fitted",
     {},
     el("", {}, data.order.length > 1 && orderChips(bench, data), loops(bench, view.program, space)),
     el(

@@ -4,6 +4,7 @@ import { el, painted, tuple } from "../dom.js";
 import { indexAt, inside, positionsOf } from "../model/space.js";
 import { CACHE_LINE, strip, written } from "../parts/strip.js";
 
+const ROOM = 52; // letters, for a formula and the same with its numbers filled in
 const SLOTS = 48; // the most that one strip shows, unless one cache line has more
 
 /** @param {Bench} bench @param {number} n which access */
@@ -51,8 +52,7 @@ export function memory({ cursor, space, view }, n) {
   const head = el(
     ".buffer-head",
     {},
-    el("b", {}, access.name),
-    formula,
+    el("span.named", {}, el("b", {}, access.name), formula),
     el("span.quiet", {}, painted(facts, view.colours)),
   );
 
@@ -71,6 +71,7 @@ export function memory({ cursor, space, view }, n) {
     const sides = [String, (/** @type {string} */ label) => String(point[label])].map((write) =>
       written(access.address, write),
     );
+    if (sides.join("").length > ROOM) sides.pop();
     const sum = [...new Set([...sides, String(indexAt(access.address, point))])].join(" = ");
     const text = Number.isFinite(address)
       ? `${sum} · byte ${address * sheet.itemsize}`

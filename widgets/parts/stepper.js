@@ -10,22 +10,25 @@ const ICONS = {
 };
 
 /** @param {Bench} bench */
-export function stepper({ cursor, space, view }) {
+export function stepper({ choices, cursor, space, view }) {
   const { size, scene } = space;
   let timer = 0;
 
   /** @param {number} by */
   const step = (by) => cursor.pin(space.point((space.number(cursor.pinned[0]) + by + size) % size));
 
-  function toggle() {
+  /** @param {boolean} playing */
+  function setPlaying(playing) {
     clearInterval(timer);
-    timer = timer ? 0 : setInterval(tick, Math.max(40, Math.min(PACE, LONGEST_PLAY / size)));
-    play.textContent = timer ? "Pause" : "Play";
+    choices.playing = playing;
+    if (playing) timer = setInterval(tick, Math.max(40, Math.min(PACE, LONGEST_PLAY / size)));
+    play.textContent = playing ? "Pause" : "Play";
   }
 
   function tick() {
-    if (element.isConnected) step(1);
-    if (!element.isConnected || space.number(cursor.point) === size - 1) toggle();
+    if (!element.isConnected) return clearInterval(timer); // a new stepper carries on
+    step(1);
+    if (space.number(cursor.point) === size - 1) setPlaying(false);
   }
 
   /** @param {keyof typeof ICONS} way @param {number} by */
@@ -36,7 +39,10 @@ export function stepper({ cursor, space, view }) {
       svg("svg", { viewBox: "0 0 16 16", "aria-hidden": "true" }, svg("path", { d: ICONS[way] })),
     );
 
-  const play = el("button.play", { "data-key": "play", onclick: toggle }, "Play");
+  const play = el("button.play", {
+    "data-key": "play",
+    onclick: () => setPlaying(!choices.playing),
+  });
   const slider = input("", {
     type: "range",
     max: size - 1,
@@ -59,6 +65,7 @@ export function stepper({ cursor, space, view }) {
     point,
   );
 
+  setPlaying(Boolean(choices.playing));
   return cursor.watch(element, () => {
     const now = space.number(cursor.point);
     const values = space.point(now);

@@ -21,7 +21,7 @@ export function strip(lines, { perLine, length }, textAt) {
       const slot = el(
         "span.slot",
         { "data-at": first + n, title },
-        text && text.length > 6 ? "•" : text,
+        text && text.length > 8 ? "•" : text,
       );
       slots.set(first + n, slot);
       return slot;

@@ -19,7 +19,7 @@ export function sum({ cursor }, space) {
   const hint = el("p.hint", { "aria-live": "polite" });
   const widest = space.sheets.slice(0, -1).map((s) => Math.max(...s.texts.map((t) => t.length)));
   const letters = scene.term.replace(/\{(\d+)\}/g, (_, n) => "x".repeat(widest[n] ?? 2)).length;
-  const perPage = Math.max(1, Math.min(12, Math.floor(ROOM / (letters + 3))));
+  const perPage = Math.max(1, Math.min(12, Math.floor(ROOM / (isChoice(space) ? 8 : letters + 3))));
   let drawn = "";
 
   return cursor.watch(el(".spelled", {}, line, hint), () => {
@@ -53,7 +53,8 @@ function equation(space, cell, points, first, stop) {
   if (first > 0) terms.unshift("…");
   if (stop < points.length || !scene.complete) terms.push("…");
   const calls = [finish, reduce === "sum" ? "" : reduce].filter(Boolean);
-  const lone = terms.length === 1 && !calls.length && /^\{0\}$/.test(scene.term) && !accumulate;
+  const bare = scene.term === "{0}" || isChoice(space);
+  const lone = terms.length === 1 && bare && !calls.length && !accumulate;
   return [
     `${cellName(space, result, cell)} ${accumulate ? "+=" : "="} `,
     calls.map((call) => `${call}(`).join(""),
@@ -63,10 +64,18 @@ function equation(space, cell, points, first, stop) {
   ];
 }
 
+/** A term such as `a if b == c else 0` reads better as its outcome. @param {Space} space */
+function isChoice(space) {
+  const { body } = space.scene;
+  return "op" in body && body.op === "where" && evaluable(space);
+}
+
 /** @param {Space} space @param {number} n */
 function term(space, n) {
   if (space.skipped[n]) return el("span.term.skipped", { "data-at": n }, "pad");
   const { term, leaves } = space.scene;
+  const outcome = isChoice(space) && total(space, [n]);
+  if (outcome) return el("span.term", { "data-at": n }, format(outcome));
   const text = term.replace(/\{(\d+)\}/g, (whole, place) => {
     const leaf = leaves[place];
     if (typeof leaf !== "number") return String(indexAt(leaf, space.point(n)));

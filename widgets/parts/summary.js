@@ -1,6 +1,6 @@
 // The operation in words, its indices, and the notes on it.
 
-import { el, input, pieces, when } from "../dom.js";
+import { count, el, input, pieces, when } from "../dom.js";
 
 /** @param {Bench} bench */
 export function summary(bench) {
@@ -17,19 +17,31 @@ export function summary(bench) {
     { "aria-label": "Indices" },
     indices.map((index) => chip(bench, index)),
   );
+  /** @param {Note} note */
+  const line = ({ message, warns, fix }) =>
+    el(
+      `p.note${when("warns", warns)}`,
+      {},
+      warns && el("b", {}, "Check this. "),
+      pieces(message),
+      fix && repair(fix, bench.kernel),
+    );
+  const asides = notes.filter((note) => !note.warns);
+  const folded = el(
+    "details",
+    {
+      open: Boolean(bench.choices.notes),
+      ontoggle: ({ target }) => (bench.choices.notes = target.open),
+    },
+    el("summary.quiet", {}, count(asides.length, "note")),
+    asides.map(line),
+  );
+  const warnings = notes.filter((note) => note.warns).map(line);
   return el(
     "section.summary",
     {},
-    el(".said", {}, words, chips),
-    notes.map(({ message, warns, fix }) =>
-      el(
-        `p.note${when("warns", warns)}`,
-        {},
-        el("b", {}, warns ? "Check this. " : "Note. "),
-        message,
-        fix && repair(fix, bench.kernel),
-      ),
-    ),
+    el(".said", {}, words, chips, asides.length > 0 && folded),
+    warnings,
   );
 }
 
@@ -37,6 +49,11 @@ export function summary(bench) {
 export function repair(spec, kernel) {
   if (!kernel) return el("span.repair", {}, "Try ", el("code", {}, spec));
   return el("button.repair", { onclick: () => kernel.set({ spec }) }, "Use ", el("code", {}, spec));
+}
+
+/** In place of a part that the view does not hold. @param {Kernel | null} kernel */
+export function absent(kernel) {
+  return el("p.hint", {}, kernel ? "Working…" : "A saved page has no room for this. See tl.lab().");
 }
 
 /** @param {Bench} bench @param {View["indices"][number]} index */

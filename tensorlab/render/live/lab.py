@@ -22,7 +22,8 @@ from tensorlab.render.assets import WORKBENCH_STYLES, styles
 from tensorlab.render.live.running import timing_data
 from tensorlab.render.live.widget import Answering, module, problem_data
 from tensorlab.render.scene.text import colours_of, typed_pieces
-from tensorlab.render.view.panes import PANES, traffic_data
+from tensorlab.render.view.gpu import traffic_data
+from tensorlab.render.view.panes import PANES
 from tensorlab.render.view.workbench import view
 
 MENUS = {
@@ -41,7 +42,7 @@ class Workbench(Answering):
 
     spec = t.Unicode().tag(**ASKS)
     shapes = t.Unicode().tag(**ASKS)
-    sizes = t.Dict(t.Int(min=0)).tag(**ASKS)
+    sizes = t.Dict().tag(**ASKS)
     reduce = t.Enum(REDUCTIONS, "sum").tag(**ASKS)
     combine = t.Enum(COMBINERS, "multiply").tag(**ASKS)
     layouts = t.Dict(t.Enum(LAYOUTS)).tag(**ASKS)
@@ -129,8 +130,8 @@ class Workbench(Answering):
             raise TensorlabError(self.status["problem"]["message"])
         return self.operation
 
-    def _traffic(self, rung: str, block: int, warp: int) -> list[dict[str, Any]]:
-        return traffic_data(gpu_threads(self._shown, rung), block, warp)
+    def _traffic(self, rung: str, step: int, block: int, warp: int) -> list[dict[str, Any]]:
+        return traffic_data(gpu_threads(self._shown, rung, step), block, warp)
 
     def _refresh(self, _change: object = None) -> None:
         if self._drawn == (wanted := self.trait_values(shows=True)):

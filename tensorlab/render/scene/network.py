@@ -89,10 +89,7 @@ def _above(joining: dict[str, list[float]]) -> list[Wire]:
         level = next(n for n in range(lowest, lowest + len(busy) + 1) if n not in busy)
         taken.append((left, right, level))
         y = -level * LEVEL
-        if left == right:  # a trace: out of the node and back into it
-            curves = [((left, 0.0), (left + s, y), (left + s, y), (left, y)) for s in (-0.3, 0.3)]
-        else:
-            curves = [_bend(x, (middle, y)) for x in xs]
+        curves = _bends(xs, (middle, y))
         wires.append(Wire(label, curves, (middle, y - 0.12), (middle, y) if len(xs) > 2 else None))
     return wires
 
@@ -101,25 +98,31 @@ def _below(hanging: dict[str, list[float]], kept: Counter[str]) -> list[Wire]:
     """Legs that end in the open. One that is summed all alone ends in a dot."""
     middles = {label: sum(xs) / len(xs) for label, xs in hanging.items()}
     wires, depth = [], LEG + LEVEL * any(len(set(xs)) > 1 for xs in hanging.values())
+    room = 0.9 if len(set(middles.values())) > 1 else 3  # for the legs of one node to fan out
     for label, xs in hanging.items():
         crowd = [other for other in hanging if abs(middles[other] - middles[label]) < 0.3]
         place = crowd.index(label)
-        x = middles[label] + (place - (len(crowd) - 1) / 2) * min(0.36, 0.9 / len(crowd))
-        foot, name_at = (x, depth), (x, depth + 0.13 + 0.15 * (place % 2) * (len(crowd) > 2))
+        x = middles[label] + (place - (len(crowd) - 1) / 2) * min(0.4, room / len(crowd))
+        foot, name_at = (
+            (x, depth),
+            (x, depth + 0.13 + 0.15 * (place % 2) * (room / len(crowd) < 0.35)),
+        )
         if len(xs) == 1 and kept[label] < 2:
             curves = [((xs[0], 0.0), (x, depth / 2), (x, depth / 2), foot)]
             wires.append(Wire(label, curves, name_at, None if label in kept else foot))
             continue
         hub = (x, depth - LEVEL * (1.4 - 0.6 * (place % 2)))
-        if len(set(xs)) == 1 < len(xs):  # a diagonal: two axes of one node meet
-            curves = [((xs[0], 0.0), (x + s, hub[1]), (x + s, hub[1]), hub) for s in (-0.2, 0.2)]
-        else:
-            curves = [_bend(end, hub) for end in xs]
+        curves = _bends(xs, hub)
         feet = [(x + 0.2 * n - 0.1 * (kept[label] - 1), depth) for n in range(kept[label])]
         wires.append(Wire(label, [*curves, *((hub, hub, end, end) for end in feet)], name_at, hub))
     return wires
 
 
-def _bend(x: float, hub: Spot) -> Curve:
-    """From the node at x, to arrive level at the hub."""
-    return (x, 0.0), (x + (hub[0] - x) * 0.2, hub[1] * 0.7), ((x + hub[0]) / 2, hub[1]), hub
+def _bends(xs: list[float], hub: Spot) -> list[Curve]:
+    """From each node to the hub. Two axes of one node, as in a trace, bow apart."""
+    curves = []
+    for x, ends in Counter(xs).items():
+        for bow in (0.5 * (n - (ends - 1) / 2) for n in range(ends)):
+            leaving = (x + bow + (hub[0] - x) * 0.2, hub[1] * 0.7)
+            curves.append(((x, 0.0), leaving, ((x + hub[0]) / 2 + bow, hub[1]), hub))
+    return curves

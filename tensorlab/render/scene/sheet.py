@@ -36,7 +36,7 @@ class Sheet:
     @property
     def across(self) -> int:
         """How many facets stand side by side. The first half of their axes run down the page."""
-        outer = self.positions[:-2]
+        outer = [along for along in self.positions[:-2] if len(along) != 1]
         return max(1, math.prod(map(len, outer[(len(outer) + 1) // 2 :])))
 
     def rows(self, facet: Cell) -> list[list[Cell]]:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from tensorlab.core.expr import Access
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Program
-from tensorlab.explain.values import MAX_TERMS
 
 Window = dict[str, range]  # the values that each label takes in the picture
 
@@ -33,11 +32,11 @@ def choose_window(program: Program, starts: Mapping[str, int] | None = None) -> 
     if _crowding(accesses, counts, WHOLE):
         counts = {x: size if size <= PART.along else LONGEST_PART for x, size in sizes.items()}
         facets = {x for access in accesses for axis in access.axes[:-2] for x in axis.labels}
+        _limit_facets(accesses, counts)
         while crowded := _crowding(accesses, counts, PART):
             counts[
                 max(crowded, key=lambda x: counts[x] * (FACET_WEIGHT if x in facets else 1))
             ] -= 1
-        _shrink_until_computable(program, counts)
     first = {x: max(0, min((starts or {}).get(x, 0), sizes[x] - n)) for x, n in counts.items()}
     return {label: range(first[label], first[label] + n) for label, n in counts.items()}
 
@@ -48,6 +47,13 @@ def reached(axis: Index, window: Window) -> set[int]:
     for label, step in axis.terms:
         positions = {old + step * value for old in positions for value in window[label]}
     return positions
+
+
+def _limit_facets(accesses: list[Access], counts: dict[str, int]) -> None:
+    """Of several facet axes, the first is shown at one position, and the others at two."""
+    for outer in (access.axes[:-2] for access in accesses if access.axes[3:]):
+        for place, axis in enumerate(outer):
+            counts.update({x: min(counts[x], 2 if place else 1) for x in axis.labels})
 
 
 def _crowding(accesses: list[Access], counts: dict[str, int], budget: Budget) -> list[str]:
@@ -76,15 +82,3 @@ def _length(axis: Index, counts: dict[str, int]) -> int:
     """At most how many positions the index takes."""
     low, high = axis.bounds({label: max(counts[label], 1) for label in axis.labels})
     return min(high - low + 1, math.prod(max(counts[label], 1) for label in axis.labels))
-
-
-def _shrink_until_computable(program: Program, counts: dict[str, int]) -> None:
-    """Show fewer result cells, if that is what it takes to have their values."""
-    nest = program.nests[-1]
-    kept = {label: counts[label] for label, _ in nest.kept}
-    per_cell = math.prod(size for _, size in nest.summed)
-    while math.prod(kept.values()) * per_cell > MAX_TERMS:
-        if max(kept.values(), default=0) <= 2:
-            return
-        kept[max(kept, key=kept.__getitem__)] -= 1
-    counts.update(kept)

@@ -1,8 +1,8 @@
 """The data of each tab."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any
 
 from tensorlab.backends.registry import backend
@@ -10,32 +10,15 @@ from tensorlab.core.errors import TensorlabError
 from tensorlab.explain.backward import backward
 from tensorlab.explain.cost import cost
 from tensorlab.explain.memory import memory
-from tensorlab.explain.operation import Operation
 from tensorlab.explain.tasks import tiling
-from tensorlab.explain.threads import GpuThreads, gpu_threads, rungs
 from tensorlab.render.numbers import amount, byte_size
 from tensorlab.render.scene.network import network
-from tensorlab.render.scene.text import Colours, heading, prose
-from tensorlab.render.scene.window import Window
+from tensorlab.render.scene.text import heading, prose
+from tensorlab.render.view.gpu import gpu_pane
 from tensorlab.render.view.program import Data, program_data
+from tensorlab.render.view.subject import Subject
 
-WARP = 32
-QUICK_RUNGS = ("cell", "coalesced")  # a warp of these is traced in a few milliseconds
-SAVED_WARPS = 6  # for each of those rungs
-MOST_ACCESSES = 8  # of one warp
-
-
-@dataclass(frozen=True)
-class Subject:
-    """What the panes are about. A saved page has every gradient and rung, and a lab has one."""
-
-    operation: Operation  # as it runs
-    stepped: Operation  # in the loop order that is shown
-    window: Window
-    colours: Colours
-    cells: list[tuple[int, ...] | None]  # of the result, in the window; None in the padding
-    gradient: int | None = None
-    rung: str | None = None
+MOST_GRADIENTS = 6  # in a saved page
 
 
 def loops_pane(subject: Subject) -> Data:
@@ -52,7 +35,7 @@ def gradient_pane(subject: Subject) -> list[Data]:
     names = [buffer.name for buffer in subject.operation.program.inputs]
     entries: list[Data] = [{"name": name} for name in names]
     wanted = range(len(names)) if subject.gradient is None else [subject.gradient]
-    for place in (min(place, len(names) - 1) for place in itertools.islice(wanted, 6)):
+    for place in (min(place, len(names) - 1) for place in itertools.islice(wanted, MOST_GRADIENTS)):
         entries[place] |= or_refusal(_gradient, subject, place)
     return entries
 
@@ -96,45 +79,7 @@ def bars(values: dict[str, Any], write: Callable[[Any], str]) -> list[Data]:
 def cpu_pane(subject: Subject) -> Data:
     source = backend("cpu").source(subject.operation.job)
     tiles = tiling(subject.operation)
-    return {"source": source, "summary": tiles.summary, "tasks": _each(tiles.task_of, subject)}
-
-
-def gpu_pane(subject: Subject) -> list[Data]:
-    subject.operation.job.require_compilable("cuda")
-    names = rungs(subject.operation)
-    wanted = (
-        names if subject.rung is None else [subject.rung if subject.rung in names else names[0]]
-    )
-    return [{"name": name} | (_rung(subject, name) if name in wanted else {}) for name in names]
-
-
-def _rung(subject: Subject, name: str) -> Data:
-    threads = gpu_threads(subject.operation, name)
-    owners = _each(threads.owner, subject)
-    warps: Iterable[tuple[int, int]] = []
-    if subject.rung is None and name in QUICK_RUNGS:
-        warps = dict.fromkeys((block, thread // WARP) for block, thread in filter(None, owners))
-    return {
-        "source": threads.source,
-        "summary": threads.summary,
-        "owners": owners,
-        "traffic": {
-            f"{block},{warp}": traffic_data(threads, block, warp)
-            for block, warp in itertools.islice(warps, SAVED_WARPS)
-        },
-    }
-
-
-def traffic_data(threads: GpuThreads, block: int, warp: int) -> list[Data]:
-    """The first access to each array on each line."""
-    first: dict[object, Data] = {}
-    for access in threads.traffic(block, warp):
-        first.setdefault((access.line, access.array, access.write), asdict(access))
-    return list(first.values())[:MOST_ACCESSES]
-
-
-def _each(function: Callable[[Any], Any], subject: Subject) -> Sequence[Any]:
-    return [None if cell is None else function(cell) for cell in subject.cells]
+    return {"source": source, "summary": tiles.summary, "tasks": subject.each_cell(tiles.task_of)}
 
 
 def or_refusal(make: Callable[..., Any], *arguments: Any) -> Any:

@@ -105,6 +105,7 @@ def _sheet(sheet: Sheet) -> Data:
         "texts": list(map(sheet.text, sheet.cells)),
         "numbers": numbers,
         "known": values is not None,
+        "complex": dtype.kind == "c",
         "strides": sheet.layout.strides,
         "offset": sheet.layout.offset,
         "span": sheet.layout.span,

@@ -1,8 +1,9 @@
 """The whole workbench as data."""
 
-import itertools
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from tensorlab.core.points import cell_at
 from tensorlab.explain.equivalents import equivalents
 from tensorlab.explain.indices import indices
 from tensorlab.explain.memory import with_loop_order
@@ -11,8 +12,9 @@ from tensorlab.explain.operation import Operation
 from tensorlab.explain.words import sentence, title
 from tensorlab.render.scene.text import colours_of, heading, prose
 from tensorlab.render.scene.window import choose_window
-from tensorlab.render.view.panes import PANES, Subject, or_refusal
+from tensorlab.render.view.panes import PANES, or_refusal
 from tensorlab.render.view.program import Data, program_data
+from tensorlab.render.view.subject import Subject
 
 LONGEST_EQUIVALENT = 44  # characters; a longer one explains nothing at a glance
 
@@ -30,27 +32,30 @@ def view(
     stepped = with_loop_order(operation, loop_order) if loop_order else operation
     window, colours = choose_window(operation.program, starts), colours_of(operation)
     program = program_data(stepped, window, colours)
-    result = program["scenes"][-1]["sheets"][operation.program.result.name]
-    cells = [
-        cell if all(0 <= n < size for n, size in zip(cell, result["shape"], strict=True)) else None
-        for cell in itertools.product(*result["positions"])
-    ]
-    subject = Subject(operation, stepped, window, colours, cells, gradient, rung)
+    last, result = program["scenes"][-1], operation.nest.result
+    positions = last["sheets"][result.buffer.name]["positions"]
+    opening = cell_at(result, last["opening"]) if last["opening"] else None
+    subject = Subject(operation, stepped, window, colours, positions, opening, gradient, rung)
     return {
         "spec": heading(operation, colours),
         "title": title(operation),
-        "sentence": prose(sentence(operation), colours),
+        "sentence": prose(_unbroken(sentence(operation)), colours),
         "same": _in_numpy(operation),
         "indices": [fact._asdict() for fact in indices(operation)],
         "colours": colours,
         "notes": [
-            {"message": note.message, "warns": note.warns, "fix": note.fix}
+            {"message": prose(note.message, colours), "warns": note.warns, "fix": note.fix}
             for note in all_notes(operation)
         ],
         "inputs": [buffer.name for buffer in operation.program.inputs],
         "program": program,
         "panes": {name: or_refusal(PANES[name], subject) for name in panes},
     }
+
+
+def _unbroken(text: str) -> str:
+    """A line can break after the hyphen in `A[i+k-1]`, and not after a minus sign."""
+    return re.sub(r"-(?=[^\[\] ]*\])", "−", text)
 
 
 def _in_numpy(operation: Operation) -> str | None:

@@ -1,0 +1,29 @@
+"""What the panes are about."""
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from tensorlab.explain.operation import Operation
+from tensorlab.render.scene.sheet import Cell
+from tensorlab.render.scene.text import Colours
+from tensorlab.render.scene.window import Window
+
+
+@dataclass(frozen=True)
+class Subject:
+    operation: Operation  # as it runs
+    stepped: Operation  # in the loop order that is shown
+    window: Window
+    colours: Colours
+    positions: tuple[tuple[int, ...], ...]  # that are shown, along each axis of the result
+    opening: Cell | None  # the result cell under the cursor at first
+    gradient: int | None  # None for all of them, as in a saved page
+    rung: str | None
+
+    def each_cell(self, function: Callable[[Cell], Any]) -> list[Any]:
+        """For the result's cells in the picture. Those in the padding get None."""
+        axes = list(map(range, self.operation.program.result.shape))
+        cells = itertools.product(*self.positions)
+        return [function(x) if all(map(range.__contains__, axes, x)) else None for x in cells]

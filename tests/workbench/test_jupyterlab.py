@@ -1,0 +1,190 @@
+"""The widgets in a real JupyterLab, started as `tensorlab lab` starts it."""
+
+import re
+import urllib.error
+import urllib.request
+from urllib.parse import urlsplit
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.workbench.browsing import command, in_kernel, open_notebook, write_notebook
+from tests.workbench.looking import addresses, button, cell, grid, lit, now, open_tab
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def notebook(browser, server):
+    write_notebook(server, "test.ipynb", "import numpy as np, tensorlab as tl", "")
+    page = open_notebook(browser, server, "test.ipynb")
+    command(page, "notebook:run-cell-and-select-next")
+    yield page
+    page.close()
+
+
+@pytest.fixture
+def run(notebook):
+    """Runs code in the notebook's second cell, and gives the card that it displays."""
+    faults = []
+
+    def run(source):
+        notebook.evaluate(
+            """source => {
+                const { content } = jupyterapp.shell.currentWidget;
+                content.activeCellIndex = 1;
+                content.activeCell.model.sharedModel.setSource(source);
+            }""",
+            source,
+        )
+        notebook.mouse.move(0, 0)
+        command(notebook, "notebook:run-cell")
+        expect(card := notebook.locator(".card")).to_be_visible()
+        return card
+
+    notebook.on("pageerror", record := lambda error: faults.append(error.stack))
+    yield run
+    notebook.remove_listener("pageerror", record)
+    assert not faults
+
+
+def spec_box(card):
+    return card.get_by_role("textbox", name="Spec")
+
+
+def values(figure):
+    return figure.locator("td[data-at]")
+
+
+def test_the_server_is_on_loopback_and_wants_its_token(server):
+    assert urlsplit(server["url"]).hostname in ("localhost", "127.0.0.1")
+    with pytest.raises(urllib.error.HTTPError, match="403"):
+        urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            f"{server['url']}api/contents"
+        )
+
+
+def test_type_hover_and_step(run, notebook):
+    card = run("lab = tl.lab(); lab")
+    spec_box(card).clear()
+    spec_box(card).press_sequentially("ab,cb->ac", delay=15)  # a, b and c are also shortcuts
+    expect(grid(card, "C")).to_contain_text("C[a, c]")
+    expect(spec_box(card)).to_be_focused()
+    expect(card.locator(".mirror .c1")).to_have_text(["b", "b"])
+    expect(notebook.locator(".jp-Cell")).to_have_count(2)
+
+    cell(grid(card, "C"), 0, 3).click()
+    assert lit(grid(card, "B")) == {(3, 0), (3, 1), (3, 2)}
+    assert (addresses(card, "B", "lit"), addresses(card, "B", "now")) == ([9, 10, 11], [10])
+    button(card, "Step forward").click()
+    assert (now(grid(card, "A")), addresses(card, "B", "now")) == ((0, 2), [11])
+    expect(card.locator(".line.now")).to_have_text("total += A[a, b] * B[c, b]")
+    expect(card.locator(".line.lit")).to_have_text("C[a, c] = total")
+
+    grid(card, "C").press("ArrowDown")
+    expect(grid(card, "C")).to_be_focused()
+    assert now(grid(card, "C")) == (1, 3)
+
+
+def test_an_error_keeps_the_text_and_the_picture_and_offers_a_repair(run):
+    card = run("tl.lab('bi,oi->bo', np.ones((2, 3)), np.ones((5, 3)))")
+    spec_box(card).fill("bi,io->bo")
+    expect(card.get_by_role("alert")).to_contain_text("5")
+    expect(spec_box(card)).to_have_value("bi,io->bo")
+    expect(card.locator(".stale .stage figure")).to_have_count(3)
+    button(card, "Use bi,oi->bo").click()
+    expect(spec_box(card)).to_have_value("bi,oi->bo")
+    expect(card.locator(".stale, .problem")).to_have_count(0)
+
+
+def test_a_lab_that_starts_with_a_mistake_recovers(run):
+    card = run("tl.lab('ij,jk->ik', (2, 3), (5, 4))")
+    button(card, "Use made-up shapes").click()
+    expect(grid(card, "C")).to_contain_text("2 × 4")
+    card.get_by_role("textbox", name="shapes").fill("3x2 2x5")
+    card.get_by_role("textbox", name="shapes").press("Enter")
+    expect(grid(card, "C")).to_contain_text("3 × 5")
+
+
+def test_sizes_values_layout_and_loop_order_can_be_edited(run):
+    card = run("tl.lab('ij->i')")
+    card.get_by_label("Size of j").fill("2")
+    card.get_by_label("Size of j").press("Enter")
+    expect(values(grid(card, "B"))).to_have_text(["3", "7"])
+
+    for text, result in ("oops", "7"), ("10", "14"):
+        cell(grid(card, "A"), 1, 0).dblclick()
+        card.get_by_label("New value").fill(text)
+        card.get_by_label("New value").press("Enter")
+        expect(card.get_by_role("alert")).to_have_count(text == "oops")
+        expect(values(grid(card, "B"))).to_have_text(["3", result])
+
+    card.get_by_label("Layout of A").select_option("column-major")
+    expect(card.locator('.buffer[data-name="A"] .slot')).to_have_text(["1", "10", "2", "4"])
+    card.locator(".movable").last.drag_to(card.locator(".movable").first)
+    expect(card.locator(".line", has_text="for")).to_contain_text(["for j", "for i"])
+    card.locator(".movable").first.press("ArrowRight")
+    expect(card.locator(".line", has_text="for")).to_contain_text(["for i", "for j"])
+
+
+def test_the_gallery_and_run(run):
+    card = run("tl.lab()")
+    card.get_by_label("Examples").select_option("Trace")
+    expect(spec_box(card)).to_have_value("ii->")
+    card.get_by_label("Backend").select_option("python")
+    button(card, "Run").click()
+    expect(card.locator(".timing")).to_have_text(re.compile(r"Ran on python in .*s; NumPy took"))
+    expect(open_tab(card, "Diagram and cost").locator(".bars").last).to_contain_text("NumPy")
+
+
+def test_the_window_moves_and_costly_rungs_are_traced_on_demand(run):
+    card = run("tl.lab('ij,jk->ik', (256, 256), (256, 256), dtype='float32')")
+    card.get_by_label("First i shown").fill("200")
+    card.get_by_label("First i shown").press("Enter")
+    expect(grid(card, "C").locator("th[scope=row]").first).to_have_text("200")
+    pane = open_tab(card, "GPU threads")
+    button(pane, "shared").click()
+    expect(pane.locator(".code")).to_contain_text("cuda.shared.array")
+    expect(pane.locator(".access", has_text="shared").first).to_contain_text("at the banks")
+
+
+def test_traits_go_both_ways(run, notebook):
+    card = run("lab = tl.lab(); lab")
+    in_kernel(notebook, "setattr(lab, 'cursor', {'i': 0, 'j': 2, 'k': 1})")
+    expect(card.locator(".point")).to_have_text("i=0 k=1 j=2")
+    button(card, "Step forward").click()
+    spec_box(card).fill("ij,jk->ki")
+    expect(grid(card, "C")).to_contain_text("C[k, i]")
+    assert in_kernel(notebook, "lab.spec, lab.cursor['k']") == "('ij,jk->ki', 2)"
+
+
+def test_the_strides_widget(run, notebook):
+    card = run("view = tl.strides(np.arange(12).reshape(3, 4)).widget(); view")
+    card.get_by_role("slider", name="size of j").fill("2")
+    card.get_by_label("Arguments").fill("-1")
+    button(card, "reshape").click()
+    expect(card.locator(".words")).to_contain_text("Axes 0 and 1 could not merge")
+    expect(card.locator(".slot")).to_have_text(["0", "1", "4", "5", "8", "9"])
+    button(card, "Undo").click()
+    expect(card.locator("figcaption")).to_contain_text("shape (3, 2), strides (4, 1)")
+    assert in_kernel(notebook, "view.shape") == "[3, 2]"
+
+
+def test_an_explanation_is_alive_and_follows_the_theme(run, notebook):
+    card = run("tl.explain('ij,jk->ik')")
+    grid(card, "C").click()
+    grid(card, "C").press("ArrowDown")
+    expect(grid(card, "C")).to_be_focused()
+    assert now(grid(card, "C"))[0] == 1
+    expect(card).to_have_css("background-color", "rgb(255, 255, 255)")
+    command(notebook, "apputils:change-theme", theme="JupyterLab Dark")
+    expect(card).to_have_css("background-color", "rgb(23, 25, 29)")
+
+
+def test_the_starter_notebook_runs(browser, server):
+    page = open_notebook(browser, server, "01-first-look.ipynb", height=7000)
+    command(page, "notebook:run-all-cells")
+    expect(page.locator(".card")).to_have_count(6)
+    expect(page.locator(".jp-RenderedImage img")).to_have_count(1)
+    expect(page.locator('[data-mime-type="application/vnd.jupyter.stderr"]')).to_have_count(0)
+    page.close()
