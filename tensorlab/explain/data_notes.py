@@ -21,6 +21,7 @@ from tensorlab.explain.values import MAX_TERMS, Box, operand_window, result_wind
 
 MOST_CELLS = 1 << 20  # to read, over all operands: about 2 ms
 MOST_TERMS = 4_000  # to add up in the interpreter, unless a single cell has more
+MOST_OPERANDS = 50  # with more, finding an order for the wider sum would take too long
 MOST_FACTORS = 6  # to write out
 STAND_INS = "stand-in-values"  # the code of a note that says that the real values are gone
 
@@ -31,6 +32,8 @@ def data_notes(operation: Operation) -> Iterator[Note]:
         return
     if any(note.code == STAND_INS for note in operation.binding.notes):
         return
+    if not all(np.can_cast(x.dtype, nest.dtype, "same_kind") for x in operation.operands):
+        return  # the values that are computed with are not the operands' own
     room = max(1, MOST_CELLS // len(operation.operands))
     values = [_corner_values(operand, room) for operand in operation.operands]
     corners = dict(zip(operation.program.inputs, values, strict=True))
@@ -79,16 +82,20 @@ def _overflow(operation: Operation, peaks: list[float]) -> Iterator[Note]:
     wide = np.dtype(object if whole else float)
     program = operation.program.map_buffers(lambda buffer: replace(buffer, dtype=wide))
     box = _corner(result.shape, MOST_TERMS // per_cell)
-    exact = result_window(replace(operation, program=program), box)
+    few = len(nest.reads) <= MOST_OPERANDS
+    exact = result_window(replace(operation, program=program), box) if few else None
     code, fate = ("integer-wrap", "wraps") if whole else ("float-overflow", "overflows")
-    if exact is not None and len(outside := np.argwhere((exact < low) | (exact > high))):
+    # The max of no terms is infinite, and that is no overflow.
+    beyond = False if exact is None else ((exact < low) | (exact > high)) & (abs(exact) < math.inf)
+    if exact is not None and len(outside := np.argwhere(beyond)):
         cell = tuple(map(int, outside[0]))
         value = int(exact[cell]) if whole else exact[cell]
         becomes = (value - low) % (high - low + 1) + low if whole else math.inf * value
         message = (
             f"{_cell_text(result.name, cell)} is {big(value) if whole else f'{value:.4g}'}, which "
-            f"does not fit {result.dtype}, so it {fate} to {becomes}."
+            f"does not fit {result.dtype}, so it {fate}"
         )
+        message += f" to {becomes}." if nest.reduce == "sum" else "."
     elif (exact is None or exact.size < result.size) and result.dtype.itemsize <= 2 + 2 * whole:
         if not whole and bound <= high * math.sqrt(per_cell):
             return  # floats of both signs cancel, so their sum is rarely near the bound

@@ -27,9 +27,17 @@ def _code(operation: Operation, program: Program, library: Library) -> str:
         for buffer, operand in zip(program.inputs, operation.operands, strict=True)
         if operand.dtype.name != buffer.dtype.name
     }
-    lines = []
-    for nest in program.map_buffers(lambda buffer: converted.get(buffer, buffer)).nests:
-        lines += _named(nest, library) or whole_arrays(nest, library) or scattered(nest, library)
+    nests = program.map_buffers(lambda buffer: converted.get(buffer, buffer)).nests
+    whole = [_named(nest, library) or whole_arrays(nest, library) for nest in nests]
+    # What whole arrays give may be a view, which a later nest must not scatter into.
+    in_place = {nest.result.buffer for nest, code in zip(nests, whole, strict=True) if not code}
+    lines, made = [], set()
+    for nest, code in zip(nests, whole, strict=True):
+        buffer = nest.result.buffer
+        lines += scattered(nest, library, buffer not in made) if buffer in in_place else code or []
+        made.add(buffer)
+    if any("scipy.special." in line for line in lines):
+        lines.insert(0, "import scipy.special")
     if any("sliding_window_view(" in line for line in lines):
         lines.insert(0, "from numpy.lib.stride_tricks import sliding_window_view")
     return "\n".join(lines)

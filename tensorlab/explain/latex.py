@@ -19,7 +19,22 @@ _GREEK = dict(
         strict=True,
     )
 )
-_INFIX = {"multiply": r" \, ", "add": " + ", "equal": " = ", "wins": " = "}
+_INFIX = {
+    **{"multiply": r" \, ", "add": " + ", "subtract": " - "},
+    **{"equal": " = ", "wins": " = ", "not_equal": r" \neq ", "differ": r" \neq "},
+    **{"less": " < ", "less_equal": r" \leq ", "greater": " > ", "greater_equal": r" \geq "},
+}
+_ENCLOSING = {
+    "conj": r"\overline{{{0}}}",
+    "real": r"\operatorname{{Re}} \left( {0} \right)",
+    "divide": r"\frac{{{0}}}{{{1}}}",
+    "sqrt": r"\sqrt{{{0}}}",
+    "abs": r"\left| {0} \right|",
+    "negative": r"\left( -{atom} \right)",
+    "square": "{{{atom}}}^{{2}}",
+    "power": "{{{atom}}}^{{{1}}}",
+}
+_TOTAL = "\0"  # stands for the reduced value in a finishing expression
 
 
 def latex(operation: Operation) -> str:
@@ -45,9 +60,9 @@ def _equation(nest: Nest, equals: str) -> str:
     if under:
         body = f"\\{nest.reduce}_{{{','.join(under)}}} {body}"
     if nest.finish is not None:
-        body = rf"\operatorname{{Re}} \left( {body} \right)"
+        body = _expression(nest.finish).replace(_TOTAL, body)
     if nest.accumulate:
-        body = f"{cell} + {body}"
+        body = f"{cell} + {body}" if nest.reduce == "sum" else f"\\{nest.reduce}({cell}, {body})"
     guards = (rf", \quad 0 \leq {_index(position)} < {size}" for position, size in nest.guards)
     return f"{cell} {equals} {body}{''.join(guards)}"
 
@@ -60,7 +75,7 @@ def _expression(expr: Expr, nested: bool = False) -> str:
     if isinstance(expr, Index):
         return _index(expr) if expr.plain or not nested else f"({_index(expr)})"
     if not isinstance(expr, Op):
-        return str(expr.value) if isinstance(expr, Const) else ""
+        return _constant(expr.value, nested) if isinstance(expr, Const) else _TOTAL
     if expr.name == "where":  # with Iverson's bracket, which is 1 if what it holds is true
         condition = _expression(expr.args[0])
         chosen, other = (_expression(arg, nested=True) for arg in expr.args[1:])
@@ -68,13 +83,19 @@ def _expression(expr: Expr, nested: bool = False) -> str:
         if other == "0":
             return text
         return rf"\left( {text} + \left[ \neg ({condition}) \right] {other} \right)"
-    args = [_expression(arg, nested=expr.name == "multiply") for arg in expr.args]
-    if expr.name == "conj":
-        return rf"\overline{{{args[0]}}}"
+    args = [_expression(arg, nested=expr.name in _INFIX) for arg in expr.args]
+    if expr.name in _ENCLOSING:
+        atom = args[0] if not isinstance(expr.args[0], Op) else rf"\left( {args[0]} \right)"
+        return _ENCLOSING[expr.name].format(*args, atom=atom)
     if expr.name not in _INFIX:
         return rf"\operatorname{{{expr.name}}}({', '.join(args)})"
     text = _INFIX[expr.name].join(args)
     return rf"\left( {text} \right)" if nested and expr.name != "multiply" else text
+
+
+def _constant(value: bool | int | float, nested: bool) -> str:
+    text = (f"{value:g}" if isinstance(value, float) else str(value)).replace("inf", r"\infty")
+    return f"({text})" if nested and text.startswith("-") else text
 
 
 def _index(index: Index) -> str:

@@ -101,7 +101,7 @@ def _unpaired(
             what = f"{one} in {first.pattern.name} and {other} in {second.pattern.name} are each"
         else:
             what = f"{other} in {second.pattern.name} is nearly {one}, but it is"
-        message = f"{what} {_reduced(operation)} alone. Only axes with one label are paired up."
+        message = f"{what} {_reduced(operation)} alone. Axes pair up only under the same label."
         fix = edited(binding.spec.text, (second.axis.span, one))
         yield Note("unpaired-labels", message, fix, True, (first.axis.span, second.axis.span))
         if len(used) == 2 * MOST_OF_A_KIND:

@@ -35,8 +35,8 @@ def refusals(operation: Operation) -> Iterator[Note]:
         dtypes = dict.fromkeys(operand.dtype.name for operand in operation.operands)
         if contracts and len(dtypes) > 1 and len(shared) >= len(operation.nest.summed):
             message = (
-                f"PyTorch would refuse to contract {few(dtypes)}. Here, as in NumPy, both become "
-                f"{operation.program.result.dtype} first."
+                f"PyTorch would refuse to contract {few(dtypes)}. tensorlab and NumPy "
+                f"convert both to {operation.program.result.dtype} first."
             )
             yield Note("not-portable", message)
 

@@ -50,7 +50,7 @@ MOST_OPERANDS = 4  # in any of those
 def title(operation: Operation) -> str | None:
     """The usual name, such as "Batched matrix product", if the operation has one."""
     if operation.binding is None:
-        return None
+        return getattr(operation, "title", None)  # a step of a graph knows its own
     nest, combine = operation.nest, operation.options.combine
     ordinary = nest.reduce == "sum" and (combine == "multiply" or len(nest.reads) == 1)
     if any(not axis.plain and axis.terms for axis in nest.indices):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from tensorlab.core.errors import count
 from tensorlab.core.expr import Access, Const, Op, expr_text
 from tensorlab.core.nest import Nest, leaf_text
 from tensorlab.explain.indices import axes_of, has_diagonal, is_group, windows
@@ -14,6 +15,7 @@ __all__ = ["sentence", "title", "words"]
 REDUCING = {"sum": "sum", "max": "take the maximum", "min": "take the minimum"}
 LANDING = {"sum": "add it into", "max": "keep the largest in", "min": "keep the smallest in"}
 MOST_REMARKS = 4
+MOST_NESTS = 3
 
 
 def words(operation: Operation) -> str:
@@ -24,36 +26,46 @@ def words(operation: Operation) -> str:
 def sentence(operation: Operation) -> str:
     """What the loops do, followed by a remark on each axis that is more than a label."""
     nests, result = operation.program.nests, operation.program.result
-    if helper := next((nest for nest in nests if nest.result.buffer != result), None):
-        extreme = "maximum" if helper.reduce == "max" else "minimum"
+    if any(_finds_winner(nest) for nest in nests):
+        extremes = {nest.reduce for nest in nests if not _finds_winner(nest)} - {"sum"}
+        extreme = f"{extremes.pop()}imum" if len(extremes) == 1 else "maximum or minimum"
         return (
             f"Find the first term that reaches each {extreme}. Only that term passes its "
             f"gradient on to {result.name}, and a cell that never wins gets zero."
         )
-    if isinstance(operation.nest.body, Const):
-        return f"{result.name} is zero everywhere: nothing depends on that operand."
     if len(nests) > 1:
-        parts = few(expr_text(nest.body, leaf_text) for nest in nests)
-        return (
-            f"The operand is read {len(nests):,} times, so {result.name} adds up one gradient "
-            f"for each: {parts}, each summed over the indices that its cell does not have."
-        )
+        first, *later = map(_main, nests[:MOST_NESTS])
+        steps = [first, *(f"Then {text[0].lower()}{text[1:]}" for text in later)]
+        more = len(nests) - len(steps)
+        return " ".join(
+            steps
+        ) + f" After that {count(more, 'more step follows', 'more steps follow')}." * bool(more)
+    if isinstance(body := operation.nest.body, Const) and body.value == 0:
+        return f"{result.name} is zero everywhere."
     remarks = list(dict.fromkeys(_remarks(operation.nest)))[:MOST_REMARKS]
     return " ".join([_main(operation.nest), *remarks])
+
+
+def _finds_winner(nest: Nest) -> bool:
+    tests = nest.body.args[:1] if isinstance(nest.body, Op) else ()
+    return any(isinstance(test, Op) and test.name == "wins" for test in tests)
 
 
 def _main(nest: Nest) -> str:
     cell, term = leaf_text(nest.result), _term(nest)
     over = few(loop.label for loop in nest.summed)
+    goal = f"{', and ' + LANDING[nest.reduce] if nest.accumulate else ' to get'} {cell}"
     if not nest.one_to_one:
         each, action = nest.loops, f"{term} and {LANDING[nest.reduce]} {cell}"
     elif not isinstance(nest.body, Access):
         reducing = f" and {REDUCING[nest.reduce]} over {over}" if over else ""
-        each, action = nest.kept, f"{term}{reducing} to get {cell}"
+        each, action = nest.kept, f"{term}{reducing}{goal}"
     elif over:
         of = "" if nest.reduce == "sum" else " of"
         read = leaf_text(nest.body)
-        each, action = nest.kept, f"{REDUCING[nest.reduce]}{of} {read} over {over} to get {cell}"
+        each, action = nest.kept, f"{REDUCING[nest.reduce]}{of} {read} over {over}{goal}"
+    elif nest.accumulate:
+        each, action = nest.kept, f"{term}{goal}"
     else:
         each, action = nest.kept, f"copy {leaf_text(nest.body)} to {cell}"
     if not each:
@@ -64,7 +76,7 @@ def _main(nest: Nest) -> str:
 def _term(nest: Nest) -> str:
     body = nest.body
     if not isinstance(body, Op) or body.name not in ("multiply", "add"):
-        return f"take {expr_text(body, leaf_text)}"
+        return f"compute {expr_text(body, leaf_text)}"
     parts = [expr_text(arg, leaf_text, nested=True) for arg in body.args]
     if body.name == "multiply" and len(parts) == 2:
         return f"multiply {parts[0]} by {parts[1]}"
@@ -95,7 +107,7 @@ def _remarks(nest: Nest) -> Iterator[str]:
     if nest.terms and nest.one_to_one and not nest.covers_result and not nest.guards:
         yield f"The other cells of {name} are zero."
     if nest.finish is not None:
-        yield "Only the real part is kept."
+        yield f"Of that value x, {expr_text(nest.finish, lambda _: 'x')} is stored."
 
 
 def _once(labels: Iterable[str]) -> str:

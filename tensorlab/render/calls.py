@@ -130,7 +130,7 @@ def _coloured(row: Row) -> str:
             style = f"color:{ON_LIGHT[colours[label]]}"
             parts += [escape(spec[done:start]), f'<b style="{style}">{escape(label)}</b>']
             done = stop
-    return f'<span style="font-family:monospace">{"".join(parts)}{escape(spec[done:])}</span>'
+    return f'<span style="font:16px monospace">{"".join(parts)}{escape(spec[done:])}</span>'
 
 
 def _spec(row: Row) -> str:

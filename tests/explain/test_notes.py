@@ -77,6 +77,8 @@ def test_a_boolean_sum_warns_until_a_dtype_is_chosen():
 def test_the_gallery_never_warns(entry):
     assert warned(entry.spec, *entry.shapes, **entry.options) == []
     assert warned(entry.spec, **entry.options) == []
+    gradient = tl.explain(entry.spec, *entry.shapes, **entry.options).grad()
+    assert not any(note.warns for note in gradient.notes)
 
 
 def test_ordinary_specs_never_warn():
@@ -126,6 +128,11 @@ def test_integers_are_said_to_wrap_exactly_when_they_do(problem):
         cell = tuple(np.argwhere(wrapped != exact)[0])
         assert f"is {exact[cell]:,}, " in note.message
         assert f"wraps to {wrapped[cell]}." in note.message
+
+
+def test_overflow_beside_a_maximum_of_no_terms():
+    values = np.full(2, 100, np.uint8)
+    assert "integer-wrap" in notes("i=+3*j; j => i", values, values, reduce="max")
 
 
 def test_overflow():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 # Names that the code itself uses.
-RESERVED = ("np", "torch", "cell", "term", "inside", "sliding_window_view")
+RESERVED = ("np", "torch", "scipy", "cell", "total", "term", "inside", "sliding_window_view")
 
 
 @dataclass(frozen=True)

@@ -1,47 +1,60 @@
 """Any nest at all: list the points of its loops, read at each, and scatter into the result."""
 
-from tensorlab.core.expr import Access, Const, Expr, Op, labels_of
+from functools import partial
+
+from tensorlab.core.expr import Access, Buffer, Const, Expr, labels_of, leaves
 from tensorlab.core.index import Index
 from tensorlab.core.layout import Layout
 from tensorlab.core.nest import Nest
 from tensorlab.explain.arraycode.library import NUMPY, Library
+from tensorlab.explain.arraycode.scalars import array_code
 
-_CALLS = {
-    "conj": "{0}.conj()",
-    "real": "{0}.real",
-    "where": "{module}.where({0}, {1}, {2})",
-    "equal": "({0} == {1})",
-    "wins": "(({0} == {1}) | ({0} != {0}))",
-}
 _UFUNCS = {"sum": "add", "max": "maximum", "min": "minimum"}
 
 
-def scattered(nest: Nest, library: Library) -> list[str]:
+def scattered(nest: Nest, library: Library, first: bool) -> list[str]:
+    """With `first`, the lines make the result. Otherwise they change the one that is there."""
     result, module = nest.result.buffer, library.module
-    zeros = f"{result.name} = {module}.zeros({result.shape}, dtype={library.dtype(result.dtype)})"
-    lines = [] if nest.accumulate else [zeros]
-    if nest.terms == 0 or isinstance(nest.body, Const):
+    lines = [_zeros(result, library)] if first else []
+    if nest.terms == 0 or (first and isinstance(nest.body, Const) and nest.body.value == 0):
         return lines
-    term = _code(nest.body, module)
-    if nest.finish is not None:
-        term = f"({term}).real"
-    if not nest.loops:
-        return [*lines, f"{_code(nest.result, module)} += {term}"]
-    lines += _points(nest, library)
-    address = Layout.dense(result.shape).address(nest.result.axes)
-    cell = (
-        str(address) if address.terms else f"{module}.full_like({nest.loops[0].label}, {address})"
-    )
+    target = result if nest.finish is None else Buffer("total", result.shape, nest.dtype)
+    code = partial(array_code, library=library, leaf=_leaf)
+    term = code(nest.body)
     if not labels_of(nest.body):
+        term = f"{module}.asarray({term}, dtype={library.dtype(target.dtype)})"
         term = f"{module}.broadcast_to({term}, cell.shape)"
+    elif nest.dtype != target.dtype or {type(x) for x in leaves(nest.body)} - {Access, Const}:
+        term = library.cast(code(nest.body, atom=True), target.dtype)
+    address = Layout.dense(result.shape).address(nest.result.axes)
+    cell = str(address) if address.terms else f"{module}.asarray([{address}])"
+    if nest.loops:
+        lines += _points(nest, library)
+        cell = cell if address.terms else f"{module}.full_like({nest.loops[0].label}, {address})"
     lines += [f"cell = {cell}  # in the flattened result", f"term = {term}"]
-    flat = f"{result.name}.ravel()"
+    if nest.finish is None:
+        cleared = not (first or nest.accumulate) and nest.reduce == "sum"
+        lines += [f"{result.name}.ravel()[cell] = 0"] * cleared
+        return lines + _reduce(result.name, nest.reduce, nest.accumulate, library)
+    lines += [_zeros(target, library), *_reduce("total", nest.reduce, False, library)]
+    sign = "+=" if nest.accumulate else "="
+    return [*lines, f"{result.name}.ravel()[cell] {sign} {code(nest.finish)}"]
+
+
+def _zeros(buffer: Buffer, library: Library) -> str:
+    dtype = library.dtype(buffer.dtype)
+    return f"{buffer.name} = {library.module}.zeros({buffer.shape}, dtype={dtype})"
+
+
+def _reduce(name: str, how: str, keep: bool, library: Library) -> list[str]:
+    """Each term into its cell. With `keep`, what a cell holds takes part in a max or a min."""
+    flat = f"{name}.ravel()"
     if library is NUMPY:
-        start = [] if nest.reduce == "sum" else [f"{flat}[cell] = term"]
-        return [*lines, *start, f"np.{_UFUNCS[nest.reduce]}.at({flat}, cell, term)"]
-    if nest.reduce == "sum":
-        return [*lines, f"{flat}.index_add_(0, cell, term)"]
-    return [*lines, f"{flat}.scatter_reduce_(0, cell, term, 'a{nest.reduce}', include_self=False)"]
+        start = [] if how == "sum" or keep else [f"{flat}[cell] = term"]
+        return [*start, f"np.{_UFUNCS[how]}.at({flat}, cell, term)"]
+    if how == "sum":
+        return [f"{flat}.index_add_(0, cell, term)"]
+    return [f"{flat}.scatter_reduce_(0, cell, term, 'a{how}', include_self={keep})"]
 
 
 def _points(nest: Nest, library: Library) -> list[str]:
@@ -58,15 +71,9 @@ def _points(nest: Nest, library: Library) -> list[str]:
     return lines
 
 
-def _code(expr: Expr, module: str, nested: bool = False) -> str:
-    if isinstance(expr, Access):
-        return f"{expr.buffer.name}[{', '.join(map(str, expr.axes)) or '()'}]"
-    if isinstance(expr, Index):
-        return f"({expr})" if nested and not expr.plain else str(expr)
-    if not isinstance(expr, Op):
-        return str(getattr(expr, "value", ""))
-    args = [_code(arg, module, nested=True) for arg in expr.args]
-    if expr.name in _CALLS:
-        return _CALLS[expr.name].format(*args, module=module)
-    text = (" * " if expr.name == "multiply" else " + ").join(args)
-    return f"({text})" if nested else text
+def _leaf(leaf: Expr) -> str:
+    if isinstance(leaf, Access):
+        return f"{leaf.buffer.name}[{', '.join(map(str, leaf.axes)) or '()'}]"
+    if isinstance(leaf, Index):
+        return leaf.plain or f"({leaf})"
+    return "total.ravel()[cell]"

@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from tensorlab.core.expr import Access, Op, factors
+from tensorlab.core.expr import Expr, factors, leaves
+from tensorlab.core.index import Index
 from tensorlab.core.nest import Guard, Nest
 from tensorlab.explain.arraycode.library import Library
+from tensorlab.explain.arraycode.scalars import array_code
 from tensorlab.explain.arraycode.views import View, view_of
 from tensorlab.explain.indices import axes_of, is_group
 
@@ -16,42 +18,67 @@ MOST_NESTED = 6  # factors in one expression; a longer product is built up line 
 
 def whole_arrays(nest: Nest, library: Library) -> list[str] | None:
     """Lines that compute the nest with whole arrays, or None if it needs more than that."""
-    combine = "add" if isinstance(nest.body, Op) and nest.body.name == "add" else "multiply"
-    parts = factors(nest.body, combine)
-    if not _regular(nest, combine) or not all(isinstance(part, Access) for part in parts):
-        return None
     views = [view for read in nest.reads if (view := view_of(read, nest, library))]
-    if len(views) < len(parts):
+    if not _regular(nest) or len(views) < len(nest.reads):
         return None
-    lines, wanted = [], nest.result.labels
-    distributes = nest.reduce == "sum" and combine == "multiply" and nest.dtype.kind != "b"
-    users = Counter(label for labels in (*(v.labels for v in views), wanted) for label in labels)
-    view = views[0]
+    lines, view = _product(views, nest) if _is_product(nest) else ([], _cell_by_cell(views, nest))
+    view = _reduced(view, nest.result.labels, nest)
+    if nest.finish is not None:
+        total = view.atom
+        view = view.becomes(array_code(nest.finish, library, lambda _: total, True), view.labels)
+    name, view = nest.result.buffer.name, _as_result(view, nest)
+    return [
+        *lines,
+        f"{name} = {name} + {view.atom}" if nest.accumulate else f"{name} = {view.code}",
+    ]
+
+
+def _is_product(nest: Nest) -> bool:
+    return nest.reduce == "sum" and factors(nest.body, "multiply") == nest.reads
+
+
+def _product(views: list[View], nest: Nest) -> tuple[list[str], View]:
+    """From left to right, summing each label as soon as no later factor has it."""
+    lines, wanted, view = [], nest.result.labels, views[0]
+    users = Counter(label for labels in (*(x.labels for x in views), wanted) for label in labels)
     for number, other in enumerate(views[1:], 1):
         users.subtract((*view.labels, *other.labels))
         present = dict.fromkeys((*view.labels, *other.labels))
         keep = [x for x in dict.fromkeys((*wanted, *present)) if x in present and users[x]]
-        if distributes:
-            view = _contracted(view, other, keep, nest)
+        if nest.dtype.kind == "b":  # PyTorch has no matrix product for these
+            view = _reduced(_multiplied(view, other, keep), keep, nest)
         else:
-            view = _joined(view, other, " + " if combine == "add" else " * ", keep)
+            view = _contracted(view, other, keep, nest)
         users.update(view.labels)
         if number % MOST_NESTED == 0:
             lines.append(f"term = {view.code}")
             view = view.becomes("term", view.labels)
-    view = _as_result(_reduced(view, wanted, nest), nest)
-    return [*lines, f"{nest.result.buffer.name} = {view.code}"]
+    return lines, view
 
 
-def _regular(nest: Nest, combine: str) -> bool:
+def _cell_by_cell(views: list[View], nest: Nest) -> View:
+    """The body at every point of the loops, by broadcasting."""
+    read = dict.fromkeys(label for view in views for label in view.labels)
+    labels = list(read) if nest.summed else [x for x in nest.result.labels if x in read]
+    code: dict[Expr, str] = {
+        access: view.arranged(labels).atom for access, view in zip(nest.reads, views, strict=True)
+    }
+    text = array_code(nest.body, views[0].library, code.__getitem__)
+    bare = text == array_code(nest.body, views[0].library, code.__getitem__, atom=True)
+    return views[0].becomes(text, labels, infix=not bare)
+
+
+def _regular(nest: Nest) -> bool:
     """Whether the result is dense, and any padding can be made of zeros."""
     read = {label for access in nest.reads for label in access.labels}
     edges = {Guard(*axis) for access in nest.reads for axis in axes_of(access)}
-    zeros_will_do = nest.reduce == "sum" and combine == "multiply" and edges >= set(nest.guards)
+    zeros_will_do = _is_product(nest) and edges >= set(nest.guards)
     placed = [label for axis in nest.result.axes for label in axis.labels]
     return (
         nest.terms > 0
-        and not (nest.accumulate or nest.finish)
+        and bool(nest.reads)
+        and not any(isinstance(leaf, Index) for leaf in leaves(nest.body))
+        and (nest.reduce == "sum" or not nest.accumulate)
         and (zeros_will_do or not nest.guards)
         and all(loop.label in read for loop in nest.summed)
         and len(placed) == len(set(placed))
@@ -82,13 +109,13 @@ def _as_result(view: View, nest: Nest) -> View:
     return view if shape == result.shape else view.reshaped(result.shape, labels)
 
 
-def _joined(x: View, y: View, operator: str, first: Sequence[str]) -> View:
+def _multiplied(x: View, y: View, first: Sequence[str]) -> View:
     """Cell by cell, with broadcasting. The axes are in whichever order reads shortest."""
     present = (*x.labels, *y.labels)
     ways = []
     for leading in (x.labels, y.labels, first):
         labels = list(dict.fromkeys((*leading, *present)))
-        code = x.arranged(labels).atom + operator + y.arranged(labels).atom
+        code = f"{x.arranged(labels).atom} * {y.arranged(labels).atom}"
         ways.append(x.becomes(code, labels, infix=True))
     return min(ways, key=lambda way: len(way.reduced(first, "sum").arranged(first).code))
 
@@ -99,7 +126,7 @@ def _contracted(x: View, y: View, keep: list[str], nest: Nest) -> View:
     summed = [label for label in x.labels if label not in keep]
     ways = [*_products(x, y, summed, keep, nest), *_products(y, x, summed, keep, nest)]
     if not summed or set(x.labels) == set(y.labels):
-        ways.append(_reduced(_joined(x, y, " * ", keep), keep, nest))
+        ways.append(_reduced(_multiplied(x, y, keep), keep, nest))
     return min(ways, key=lambda way: len(way.arranged(keep).code))
 
 

@@ -1,6 +1,7 @@
 """Add to an error what would put it right."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.spec import Shape
@@ -8,14 +9,16 @@ from tensorlab.explain.repair.fit import Target
 from tensorlab.explain.repair.lenient import lenient_readings
 from tensorlab.explain.repair.search import repairs
 
+LONGEST_SPEC = 20_000  # characters
+
 
 def diagnose(
     error: TensorlabError, shapes: Sequence[Shape] | None, sizes: Mapping[str, int] | None
 ) -> None:
     """The spec may be wrong, so offer others. Or an operand may be, so say what shape it needs."""
-    if not error.spans:  # the fault is not in the spec
+    if not error.spans or len(error.spec) > LONGEST_SPEC:  # with no spans, the spec is not at fault
         return
-    sizes = {label: size for label, size in (sizes or {}).items() if isinstance(size, int)}
+    sizes = {label: int(n) for label, n in (sizes or {}).items() if isinstance(n, Integral)}
     error.suggestions = repairs(error.spec, shapes, sizes)
     if shapes and (needed := _needed_shape(error, shapes, sizes)):
         error.message += f" The other operands call for shape {needed}."

@@ -36,7 +36,8 @@ def lenient_readings(text: str, has_shapes: bool) -> Iterator[Reading]:
 
 def _axes(text: str, words: bool) -> Pattern:
     """Whatever looks like an axis. A group that was left open is closed."""
-    term = rf"(?:[0-9]{{1,18}} ?\* ?)?(?:{WORD if words else LETTER}|[0-9]{'+' * words})(?: ?\* ?[0-9]+)?"
+    name = f"{WORD}|[0-9]+" if words else f"{LETTER}|[0-9]"
+    term = rf"(?:[0-9]{{1,18}} ?\* ?)?(?:{name})(?: ?\* ?[0-9]+)?"
     axis = rf"\.\.\.|\.\.\w+\.\.|\||->|\([^()]*\)?|{term}(?: ?[<=])?(?: ?\+ ?{term})*"
     found = (part.strip() for part in re.findall(axis, text))
     return tuple(part + ")" * (part[0] == "(" and part[-1] != ")") for part in found)
