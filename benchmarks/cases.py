@@ -37,6 +37,23 @@ class Case:
             case = replace(case, sizes=case.sizes | {label: case.sizes[label] + step})
         return case
 
+    def varied(self, seed: int) -> "Case":
+        """The case with every tensor's axes shuffled, and sizes up to a fifth away."""
+        rng = random.Random(f"{seed} {self.spec}")
+        *operands, result = ("".join(rng.sample(term, len(term))) for term in self.terms)
+        sizes = {label: round(size * rng.uniform(0.8, 1.2)) for label, size in self.sizes.items()}
+        return replace(self, spec=f"{','.join(operands)}->{result}", sizes=sizes)
+
+    def gradient(self) -> "Case":
+        """The einsum for the first operand's gradient; itself, if the peers cannot write that."""
+        first, *others, result = self.terms
+        if not set(first) <= set("".join(others) + result):
+            return self
+        return replace(self, spec=f"{','.join([result, *others])}->{first}")
+
+    def __str__(self) -> str:
+        return f"{self.spec} {'x'.join(map(str, self.sizes.values()))}"
+
 
 def from_file(path: Path) -> list[Case]:
     """A JSON list of {"spec": "ij,jk->ik", "sizes": {"i": 2, ...}}."""
@@ -49,7 +66,7 @@ def _case(group: str, spec: str, *sizes: int) -> Case:
     return Case(spec, dict(zip(labels, sizes, strict=True)), group)
 
 
-def random_contractions(number: int, cells: int, seed: int) -> list[Case]:
+def random_contractions(number: int, cells: int, seed: int, most_terms: float = 4e11) -> list[Case]:
     """Two operands with one to three row, column and depth labels each, in random orders."""
     rng, cases = random.Random(seed), []
     while len(cases) < number:
@@ -58,11 +75,31 @@ def random_contractions(number: int, cells: int, seed: int) -> list[Case]:
         left, right, result = ("".join(rng.sample(term, len(term))) for term in terms)
         sizes = {x: rng.choice((6, 12, 16, 20, 27, 32, 50, 64)) for x in rows + columns + depth}
         case = Case(f"{left},{right}->{result}", sizes, "random").grown(cells)
-        if max(case.cells) < 2 * cells and math.prod(case.sizes.values()) < 4e11:
+        if max(case.cells) < 2 * cells and math.prod(case.sizes.values()) < most_terms:
             cases.append(case)
     return cases
 
 
+CPU_SUITE = [
+    _case("everyday", "ij,jk->ik", 1000, 700, 900),
+    _case("everyday", "ij,j->i", 3000, 1500),
+    _case("everyday", "btd,df->btf", 16, 100, 256, 512),
+    _case("everyday", "bthd,bshd->bhts", 4, 200, 6, 48, 200),
+    _case("everyday", "bhts,bshd->bthd", 4, 6, 200, 200, 48),
+    _case("everyday", "bthd,hdm->btm", 8, 120, 6, 48, 288),
+    _case("everyday", "nij,njk->nik", 50_000, 4, 4, 4),
+    _case("everyday", "nij,nkj->nik", 8000, 12, 12, 12),
+    _case("everyday", "nij,nj->ni", 300_000, 3, 3),
+    _case("everyday", "nd,nd->n", 20_000, 96),
+    _case("everyday", "nd,ne->de", 60_000, 24, 24),
+    _case("everyday", "nd,de,ne->n", 30_000, 20, 20),
+    _case("everyday", "ni,nj->nij", 6000, 20, 28),
+    _case("everyday", "nchw,c->nchw", 16, 48, 56, 56),
+    _case("everyday", "nchw->c", 16, 48, 56, 56),
+    _case("everyday", "nchw->nhwc", 16, 48, 56, 56),
+    _case("everyday", "ij->ji", 1800, 1900),
+    _case("everyday", "ijk,ia,jb,kc->abc", 100, 110, 120, 30, 30, 30),
+]
 GPU_SUITE = [
     _case("product", "ij,jk->ik", 4096, 4096, 4096),
     _case("product", "ij,kj->ik", 8192, 4096, 8192),

@@ -109,7 +109,7 @@ def job_of(case: Case, operands: list[Any] | None = None) -> Any:
 
 def product_of(case: Case) -> Any:
     nest, *more = flat_nests(job_of(case))
-    return None if more else tiles.as_product(nest)
+    return None if more else tiles.tileable(nest)
 
 
 def other_tiles(case: Case, number: int) -> list[Any]:
@@ -176,7 +176,7 @@ def ratios(rows: list[dict[str, Any]]) -> str:
 
 
 def describe(row: dict[str, Any]) -> str:
-    name = f"{row['spec']} {'x'.join(map(str, row['sizes'].values()))}"
+    name = str(Case(row["spec"], row["sizes"]))
     text = f"{name[:41]:42}{row['bound'][0]} {row['tensorlab'] * 1e3:8.3f} {ratios([row])}"
     if row["sweep"]:
         best = min(row["sweep"], key=lambda tile: tile["time"])

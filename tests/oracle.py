@@ -164,3 +164,22 @@ def assert_solves(result, problem):
     if problem.reduce != "sum":  # the max of no terms has tests of its own
         result = np.where(reached, result, expected)
     np.testing.assert_array_equal(result, expected)
+
+
+@st.composite
+def contractions(draw, extents=(2, 3, 4, 8, 12, 13, 16), most=12_000, dtypes=("float32",)):
+    """Two operands with any mix of batch, row, column and depth labels, in any order."""
+    rng = np.random.default_rng(draw(st.integers(0, 10**6)))
+    homes = {"a": "LO", "b": "RO", "c": "LR"}
+    homes |= {label: rng.choice(["LO", "RO", "LR", "LRO"]) for label in "def"[: rng.integers(4)]}
+    sizes = {label: int(rng.choice(extents)) for label in homes}
+    while np.prod(list(sizes.values())) > most:
+        sizes[rng.choice(list(sizes))] = 2
+    left, right, out = (
+        "".join(rng.permutation([x for x in homes if t in homes[x]])) for t in "LRO"
+    )
+    dtype = rng.choice(dtypes)
+    arrays = [values(rng, [sizes[x] for x in term], dtype) for term in (left, right)]
+    if rng.random() < 0.25:
+        arrays = [scrambled(rng, array) for array in arrays]
+    return f"{left},{right}->{out}", arrays

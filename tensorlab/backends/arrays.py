@@ -30,6 +30,8 @@ class GpuArray:
 def as_array(operand: Any) -> np.ndarray | GpuArray:
     if type(operand) is np.ndarray or isinstance(operand, GpuArray):
         return operand
+    if hasattr(operand, "__tensorlab_array__"):
+        return operand.__tensorlab_array__()
     if isinstance(operand, np.ndarray) and isinstance(operand, np.ma.MaskedArray):
         raise TensorlabError("A masked array would lose its mask. Pass array.filled(0) instead.")
     if getattr(operand, "requires_grad", False):

@@ -46,6 +46,11 @@ def cached(key: str, load: Callable[[Path | None], Kernel]) -> Kernel:
     return kernel
 
 
+def texts_of(*modules: str) -> list[bytes]:
+    """The files of the helpers that kernels call, for a key: editing one changes every kernel."""
+    return [(Path(__file__).parent / f"{module}.py").read_bytes() for module in modules]
+
+
 def write_whole(path: Path, content: bytes) -> None:
     """Write so that no other process ever sees half of the file."""
     with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".part", delete=False) as file:

@@ -4,7 +4,7 @@ In a flat nest every buffer has one axis, so a label's coefficient in an access 
 Each result cell has one writer, no loop has size 1, and loops that act as one are merged.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import permutations
 from typing import NamedTuple
@@ -15,7 +15,9 @@ from tensorlab.backends.job import Job
 from tensorlab.core.expr import Access, Buffer
 from tensorlab.core.gather import gather
 from tensorlab.core.index import Index
+from tensorlab.core.layout import Layout
 from tensorlab.core.nest import Loop, Nest, fresh
+from tensorlab.core.points import Point, points_of
 
 
 def flat_nests(job: Job) -> list[Nest]:
@@ -27,7 +29,11 @@ def flat_nests(job: Job) -> list[Nest]:
         return Access(Buffer(buffer.name, (layout.span,), buffer.dtype), (address,))
 
     nests = (gather(nest) for nest in job.program.nests if nest.terms)
-    return [_by_stride(_merge(_drop_ones(nest.map_accesses(flat)))) for nest in nests]
+    return [tidied(nest.map_accesses(flat)) for nest in nests]
+
+
+def tidied(nest: Nest) -> Nest:
+    return _by_stride(_merge(_drop_ones(nest)))
 
 
 class Allocation(NamedTuple):
@@ -44,6 +50,14 @@ def allocations(job: Job, written: Iterable[Buffer]) -> list[Allocation]:
     buffers = (job.program.result, *job.program.buffers[len(job.operands) :], *written)
     by_name = {buffer.name: buffer for buffer in buffers}
     return [Allocation(name, b.size, b.dtype, name in zeroed) for name, b in by_name.items()]
+
+
+def point_at(nest: Nest, layout: Layout, cell: Sequence[int]) -> Point | None:
+    """The point of a flat nest's kept loops that writes a cell of its result, if any does."""
+    address = sum(position * step for position, step in zip(cell, layout.strides, strict=True))
+    loops = tuple(reversed(fastest_first(nest.result, nest.kept)))
+    guards = tuple(g for g in nest.guards if set(g.position.labels) <= set(nest.result.labels))
+    return next(points_of(replace(nest, loops=loops, guards=guards), [address]), None)
 
 
 def stride(access: Access, loop: Loop) -> int:

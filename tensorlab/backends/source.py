@@ -10,13 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from tensorlab.backends import scalars
 from tensorlab.core.dtypes import neutral
 from tensorlab.core.expr import expr_text
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Guard, Loop, Nest, Program, fresh
 
 MAX_NESTED_LOOPS = 14  # Python allows 20 nested blocks, and kernels need a few of their own
-ALWAYS_RESERVED = frozenset({"np", "range", "min", "max", "total", "term", *keyword.kwlist})
+ALWAYS_RESERVED = frozenset(
+    {"np", "range", "min", "max", "abs", "total", "term", *scalars.KNOWN, *keyword.kwlist}
+)
 
 
 def with_safe_names(program: Program, reserved: Collection[str]) -> Program:
@@ -145,8 +148,16 @@ def store(code: Lines, nest: Nest, cell: str, total: str) -> None:
         code.add(f"{cell} = {total}")
 
 
+def listing_of(sources: list[str], glossary: dict[str, str]) -> str:
+    """Kernels in the order in which they run, under a line on each special name that they use."""
+    if not sources:
+        return "# There are no terms, so no kernel runs.\n"
+    code = "\n\n".join(sources)
+    return "".join(f"# {line}\n" for name, line in glossary.items() if name in code) + "\n" + code
+
+
 def define(source: str, name: str, **known: Any) -> Callable[..., Any]:
     """Run the source, and return the function that it defines."""
-    namespace = {"__name__": "tensorlab_kernel", "np": np, **known}
+    namespace = {"__name__": "tensorlab_kernel", "np": np, **scalars.KNOWN, **known}
     exec(compile(source, "<tensorlab>", "exec"), namespace)
     return namespace[name]

@@ -3,12 +3,16 @@
 import functools
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
+
+THREADS_PAY_FROM = 400_000  # processor cycles; waking a thread costs about a quarter of that
 Result = TypeVar("Result")
 _compiling = threading.Lock()
+_thread = threading.local()
 
 
 @functools.cache
@@ -32,17 +36,36 @@ def compile_aside(compiler: Callable[[], Result]) -> Result:
     return _pool("compile").submit(locked).result()
 
 
+def scratch(cells: int, dtype: np.dtype) -> np.ndarray:
+    """This thread's working memory, which starts on a cache line."""
+    memory = vars(_thread).get(dtype.char)
+    if memory is None or len(memory) < cells:
+        raw = np.zeros(cells * dtype.itemsize + 64, np.uint8)
+        memory = raw[-raw.ctypes.data % 64 :][: cells * dtype.itemsize].view(dtype)
+        vars(_thread)[dtype.char] = memory
+    return memory
+
+
+def _slices(tasks: int, largest: int) -> Iterator[tuple[int, int]]:
+    """They shrink toward the end, so that threads finish together however late one starts."""
+    first, smallest = 0, max(1, min(largest, tasks // (8 * thread_count())))
+    while first < tasks:
+        size = max(smallest, min(largest, (tasks - first) // (2 * thread_count())))
+        yield first, (first := min(first + size, tasks))
+
+
 def share(run: Callable[[int, int], None], tasks: int, per_slice: int) -> None:
     """Call `run(first, last)` on slices of the tasks. An interrupt waits for one slice at most."""
-    starts, stop = iter(range(0, tasks, per_slice)), threading.Event()
+    slices = list(_slices(tasks, per_slice))
+    waiting, stop = iter(slices), threading.Event()
 
     def work() -> None:
-        for first in starts:
+        for first, last in waiting:
             if stop.is_set():
                 return
-            run(first, min(first + per_slice, tasks))
+            run(first, last)
 
-    helpers = [_pool("run").submit(work) for _ in range(thread_count() - 1)]
+    helpers = [_pool("run").submit(work) for _ in range(min(thread_count(), len(slices)) - 1)]
     try:
         work()
         for helper in helpers:

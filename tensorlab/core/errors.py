@@ -23,7 +23,10 @@ class TensorlabError(ValueError):
         if self.spans:
             lines += [f"    {line}" for line in underline(self.spec, self.spans)]
         if self.suggestions:
-            lines.append("Did you mean " + "  or  ".join(self.suggestions[:3]) + " ?")
+            cut = (
+                x if len(x) <= SHOWN_WIDTH else f"{x[:SHOWN_WIDTH]}…" for x in self.suggestions[:3]
+            )
+            lines.append(printable(f"Did you mean {'  or  '.join(cut)} ?"))
         return "\n".join(lines)
 
 

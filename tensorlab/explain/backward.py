@@ -52,7 +52,8 @@ def backward(forward: Operation, operand: int | str, cotangent: Any = None) -> O
         options |= {"dtype": dtype, "casting": forward.options.casting}
     options |= spelled.options
     named = understand(spelled.spec, given, Options(**options), [*names, program.result.name])
-    return replace(named, shapes=(*named.shapes[:-1], shapes[-1]), tensors=forward.tensors)
+    shapes = (*named.shapes[:-1], shapes[-1])
+    return replace(named, shapes=shapes, tensors=forward.tensors, made_up=forward.made_up)
 
 
 def _position(forward: Operation, operand: int | str) -> int:

@@ -9,9 +9,9 @@ from tensorlab.backends.cuda.backend import prepared
 from tensorlab.backends.cuda.kernels import Kernel, kernels
 from tensorlab.backends.cuda.plans import WARP
 from tensorlab.backends.cuda.trace import Touch, trace
+from tensorlab.backends.flat import point_at
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.layout import Layout
-from tensorlab.core.points import points_of
 from tensorlab.core.tiling import ceil_div
 from tensorlab.explain.operation import Operation
 
@@ -60,17 +60,8 @@ class GpuThreads:
 
     def owner(self, cell: Sequence[int]) -> tuple[int, int] | None:
         """The block and thread that store a cell of the result. None if it is left at zero."""
-        if self.layout is None:
-            return None
-        plan, steps = self.kernel.plan, zip(cell, self.layout.strides, strict=True)
-        address = sum(position * stride for position, stride in steps)
-        nest = plan.nest
-        terms = sorted(nest.result.axes[0].terms, key=lambda term: -abs(term[1]))
-        loops = tuple(loop for label, _ in terms for loop in nest.kept if loop.label == label)
-        kept = set(nest.result.labels)
-        guards = tuple(guard for guard in nest.guards if kept.issuperset(guard.position.labels))
-        point = next(points_of(replace(nest, loops=loops, guards=guards), [address]), None)
-        return None if point is None else plan.owner(point)
+        point = point_at(self.kernel.plan.nest, self.layout, cell) if self.layout else None
+        return None if point is None else self.kernel.plan.owner(point)
 
     def traffic(self, block: int = 0, warp: int = 0) -> list[Traffic]:
         """Every load and store of one warp, in the order of the source."""

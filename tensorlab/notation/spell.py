@@ -96,7 +96,9 @@ def _words(nest: Nest) -> str:
         return axis.plain or (f"({axis.text(space='')})" if axis.terms else "1")
 
     *operands, result = patterns = _patterns(nest, axis_text, " ")
-    if not any(" " in pattern for pattern in patterns):  # nothing would mark it as words
+    if not any(
+        " " in pattern or "(" in pattern for pattern in patterns
+    ):  # nothing would mark it as words
         *operands, result = (f"({word})" if word[1:] or word == "1" else word for word in patterns)
     return f"{', '.join(operands)} -> {result}".strip()
 

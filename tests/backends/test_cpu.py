@@ -56,19 +56,16 @@ def test_a_large_scatter_has_no_races():
     np.testing.assert_array_equal(tl.einsum("i,k->i+k", x, w, backend="cpu"), np.convolve(x, w))
 
 
-def test_the_source_shown_is_the_source_compiled_and_serves_every_size(monkeypatch):
-    compiled, compile_kernel = [], compiler.compile_kernel
-
-    def spy(source, *rest):
-        compiled.append(source)
-        return compile_kernel(source, *rest)
-
-    monkeypatch.setattr(compiler, "compile_kernel", spy)
-    for size in 40, 50:
-        e = tl.explain("ij,jk->ik", (size, size), (size, size))
+def test_the_source_shown_is_the_source_compiled_and_serves_other_sizes(monkeypatch):
+    compiled, anonymous = [], compiler.anonymous
+    monkeypatch.setattr(
+        compiler, "anonymous", lambda text: compiled.append(text) or anonymous(text)
+    )
+    for spec, size in ("ij->i", 40), ("ab->a", 50), ("ij,jk->ik", 96):
+        e = tl.explain(spec, sizes=dict.fromkeys(spec[:2], size))
         e.run("cpu")
         assert compiled[-1] in e.code("cpu")
-    assert compiled[0] == compiled[1]
+    assert anonymous(compiled[0]) == anonymous(compiled[1]) != anonymous(compiled[2])
 
 
 def _row_sums(size):

@@ -17,7 +17,7 @@ from tensorlab.backends.cuda.trace import trace
 from tensorlab.explain.threads import bank_turns, gpu_threads, rungs, sectors
 from tests.backends.kernel_cases import CASES
 from tests.backends.lockstep import faults, run_in_lockstep
-from tests.oracle import DTYPES, assert_solves, problems, scrambled, values
+from tests.oracle import DTYPES, assert_solves, contractions, problems
 
 pytestmark = pytest.mark.filterwarnings("ignore::tensorlab.TensorlabWarning")
 every_case = pytest.mark.parametrize("case", CASES, ids=str)
@@ -111,24 +111,6 @@ def test_every_dtype_compiles(toolkit, dtype):
 def test_random_nests_in_lockstep(problem, rung):
     e = tl.explain(problem.spec, *problem.arrays, **problem.options)
     assert_solves(run_in_lockstep(e, rung), problem)
-
-
-@st.composite
-def contractions(draw, extents=(2, 3, 4, 8, 12, 13, 16), most=12_000):
-    """Two operands with any mix of batch, row, column and depth labels, in any order."""
-    rng = np.random.default_rng(draw(st.integers(0, 10**6)))
-    homes = {"a": "LO", "b": "RO", "c": "LR"}
-    homes |= {label: rng.choice(["LO", "RO", "LR", "LRO"]) for label in "def"[: rng.integers(4)]}
-    sizes = {label: int(rng.choice(extents)) for label in homes}
-    while np.prod(list(sizes.values())) > most:
-        sizes[rng.choice(list(sizes))] = 2
-    left, right, out = (
-        "".join(rng.permutation([x for x in homes if t in homes[x]])) for t in "LRO"
-    )
-    arrays = [values(rng, [sizes[x] for x in term], "float32") for term in (left, right)]
-    if rng.random() < 0.25:
-        arrays = [scrambled(rng, array) for array in arrays]
-    return f"{left},{right}->{out}", arrays
 
 
 @settings(max_examples=40)

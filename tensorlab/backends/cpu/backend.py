@@ -1,24 +1,35 @@
 """Run a job's kernels on threads."""
 
+import textwrap
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-from tensorlab.backends.cpu.kernel import write_kernel
-from tensorlab.backends.cpu.schedule import TASK_TERMS, THREADS_PAY_FROM, Schedule, schedules
-from tensorlab.backends.host import on_host
+from tensorlab.backends.cpu.blocking import Blocking
+from tensorlab.backends.cpu.kernel import Kernel
+from tensorlab.backends.cpu.loops import write_loops
+from tensorlab.backends.cpu.packed import write_packed
+from tensorlab.backends.cpu.schedule import TASK_CYCLES, Schedule, schedules
+from tensorlab.backends.cpu.strips import Strips
+from tensorlab.backends.cpu.transpose import write_transpose
+from tensorlab.backends.host import Step, on_host
 from tensorlab.backends.job import Job
-from tensorlab.backends.threads import share, thread_count
+from tensorlab.backends.source import listing_of
+from tensorlab.backends.threads import THREADS_PAY_FROM, scratch, share, thread_count
 from tensorlab.core.dtypes import working
 from tensorlab.core.errors import count
 
-HEADER = """\
-# Compiled by numba.njit. Every array is a flat buffer, and a name such as A_i is a stride.
-# at() is np.uintp: an unsigned index needs no check for being negative.
-"""
+GLOSSARY = {
+    "def ": "Compiled by numba.njit. Every array is a flat buffer.",
+    "at(": "at() is np.uintp: an unsigned index needs no check for being negative.",
+    "tasks[": "The arguments from `tasks` on are tables of offsets, worked out from the strides.",
+    "move(": "move(n, width, ...) copies vectors of `width` cells, and transposes them if n > 1.",
+    "multiply_tile(": "multiply_tile((rows, vectors, lanes), ...) sums one tile in registers.",
+}
 
 
 def status() -> tuple[bool, str]:
@@ -26,19 +37,20 @@ def status() -> tuple[bool, str]:
 
 
 def source(job: Job) -> str:
-    parts = [HEADER]
+    parts = []
     for schedule in schedules(_without_float16(job)):
         kernel = write_kernel(schedule)
-        numbers = "".join(f", {name}={value}" for name, value in kernel.numbers.items())
-        parts.append(f"{kernel.source}# Runs {count(schedule.tasks, 'task')}{numbers}\n")
-    return "\n".join(parts)
+        numbers = ", ".join(f"{name}={value}" for name, value in kernel.numbers.items())
+        about = schedule.summary + (f" Here {numbers}." if numbers else "")
+        parts.append(textwrap.fill(about, 88, initial_indent="# ", subsequent_indent="# "))
+        parts[-1] += f"\n{kernel.source}"
+    return listing_of(parts, GLOSSARY)
 
 
 def build(job: Job) -> Callable[..., Any]:
     job.require_host("cpu")
     wanted, job = job.program.result, _without_float16(job)
-    steps = [(_launcher(schedule), schedule.nest.buffers) for schedule in schedules(job)]
-    run = on_host(job, steps)
+    run = on_host(job, [_step(schedule) for schedule in schedules(job)])
 
     if wanted.dtype == job.program.result.dtype:
         return run
@@ -52,17 +64,28 @@ def _without_float16(job: Job) -> Job:
     return replace(job, program=program)
 
 
-def _launcher(schedule: Schedule) -> Callable[..., None]:
-    from tensorlab.backends.cpu.compiler import compile_kernel
+def write_kernel(schedule: Schedule) -> Kernel:
+    if isinstance(schedule, Strips):
+        return write_loops(schedule)
+    return write_packed(schedule) if isinstance(schedule, Blocking) else write_transpose(schedule)
 
-    kernel, tasks, terms = write_kernel(schedule), schedule.tasks, schedule.nest.terms
-    compiled = compile_kernel(kernel.source, kernel.dtypes, len(kernel.numbers), kernel.reassociate)
-    numbers = tuple(kernel.numbers.values())
-    if terms < THREADS_PAY_FROM or tasks == 1:
-        return lambda *buffers: compiled(*buffers, 0, tasks, *numbers)
-    per_slice = max(1, min(tasks // (4 * thread_count()), tasks * TASK_TERMS // terms))
 
-    def launch(*buffers: np.ndarray) -> None:
-        share(lambda first, last: compiled(*buffers, first, last, *numbers), tasks, per_slice)
+def _step(schedule: Schedule) -> Step:
+    from tensorlab.backends.cpu.compiler import anonymous, compile_kernel
 
-    return launch
+    kernel, tasks = write_kernel(schedule), schedule.tasks
+    dtypes, tables = tuple(buffer.dtype for buffer in kernel.buffers), kernel.tables()
+    extras = bool(kernel.scratch), len(kernel.numbers), len(tables)
+    compiled = compile_kernel(anonymous(kernel.source), dtypes, extras, kernel.reassociate)
+    arguments = (*kernel.numbers.values(), *tables)
+
+    def run(buffers: tuple[np.ndarray, ...], first: int, last: int) -> None:
+        if kernel.scratch:
+            compiled(*buffers, first, last, scratch(kernel.scratch, dtypes[-1]), *arguments)
+        else:
+            compiled(*buffers, first, last, *arguments)
+
+    if schedule.cycles < THREADS_PAY_FROM:
+        return lambda *buffers: run(buffers, 0, tasks), kernel.buffers
+    per_slice = max(1, int(tasks * TASK_CYCLES / schedule.cycles))
+    return lambda *buffers: share(partial(run, buffers), tasks, per_slice), kernel.buffers

@@ -1,69 +1,90 @@
-"""How to run a flat nest on the CPU: which loop is innermost, and what one thread takes."""
+"""Choose how each nest of a job runs on the CPU: packed, as a transpose, or as its own loops."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
-from tensorlab.backends.flat import flat_nests, stride
+from tensorlab.backends.cpu.blocking import LONG_SUM, Blocking, choose_blocking
+from tensorlab.backends.cpu.strips import Strips, choose_strips
+from tensorlab.backends.cpu.transpose import Transpose, choose_transpose
+from tensorlab.backends.flat import flat_nests, stride, tidied
 from tensorlab.backends.job import Job
+from tensorlab.backends.product import as_product, unpadded
+from tensorlab.backends.threads import THREADS_PAY_FROM, thread_count
 from tensorlab.core.dtypes import widest
+from tensorlab.core.expr import Access, Buffer, factors
+from tensorlab.core.index import Index
 from tensorlab.core.nest import Loop, Nest, fresh, volume
 from tensorlab.core.tiling import ceil_div, split_sum
 
-MAX_STRIP = 1024  # cells; their float64 totals stay in the first-level cache
-TASK_TERMS = 1 << 22  # a few milliseconds: threads stay balanced, and Ctrl-C is heard
-THREADS_PAY_FROM = 1 << 18  # terms; waking a thread costs about 30 microseconds
-CACHE_LINE = 16  # cells
-
-
-@dataclass(frozen=True)
-class Schedule:
-    """A task is one strip of result cells along `along`, at one point of the other kept loops."""
-
-    nest: Nest
-    along: Loop | None
-    strip: int
-    strip_innermost: bool  # sum whole strips at a time, because their cells are read in sequence
-
-    @property
-    def outer(self) -> tuple[Loop, ...]:
-        return tuple(loop for loop in self.nest.kept if loop != self.along)
-
-    @property
-    def strips(self) -> int:
-        return ceil_div(self.along.size, self.strip) if self.along else 1
-
-    @property
-    def tasks(self) -> int:
-        return volume(self.outer) * self.strips
+Schedule = Strips | Blocking | Transpose
+TASK_CYCLES = 30_000_000  # about 10 ms: threads stay balanced, and Ctrl-C is heard
+BLOCKING_PAYS_FROM = 8_000  # terms
+PEELING_PAYS_FROM = 500_000  # terms
+ACCURATE_STEPS = 512  # the most steps that are added into one total
 
 
 def schedules(job: Job) -> list[Schedule]:
     taken = {buffer.name for buffer in job.program.buffers}
-    result = []
-    for nest in flat_nests(job):
-        whole = _schedule(nest)
-        parts = ceil_div(nest.terms // whole.tasks, TASK_TERMS)
-        if whole.tasks == 1 and nest.terms >= 4 * THREADS_PAY_FROM:
-            parts = max(parts, 8)
-        if parts == 1 or whole.tasks >= 64:
-            result.append(whole)
-            continue
-        taken.add(name := fresh("partial", taken))
-        dtype = widest(nest.dtype) if nest.reduce == "sum" else nest.dtype
-        result += map(_schedule, split_sum(nest, parts, name, dtype))
-    return result
+    chosen: list[Schedule] = []
+    for nest in (x for whole in flat_nests(job) for x in unpadded(whole, PEELING_PAYS_FROM)):
+        taken.add(partial := fresh("partial", taken))
+        chosen += _packed(nest, partial) or _transposed(nest) or _in_strips(nest, partial)
+    return chosen
 
 
-def _schedule(nest: Nest) -> Schedule:
-    def cost(loop: Loop) -> float:
-        """Of a term, with this loop innermost: memory jumped over, and the loop's overhead."""
-        accesses = (*nest.reads, nest.result) if not nest.summed else nest.reads
-        return sum(min(stride(access, loop), CACHE_LINE) for access in accesses) + 32 / loop.size
+def _suits_blocks(nest: Nest) -> bool:
+    same_dtype = all(buffer.dtype == nest.dtype for buffer in nest.buffers)
+    return same_dtype and not nest.guards and nest.terms >= BLOCKING_PAYS_FROM
 
-    along = min(reversed(nest.kept), key=cost, default=None)
-    if along is None:
-        return Schedule(nest, None, 1, strip_innermost=False)
-    if nest.summed and cost(along) < cost(nest.summed[-1]):
-        return Schedule(nest, along, min(along.size, MAX_STRIP), strip_innermost=True)
-    along = nest.kept[-1] if nest.summed else along
-    strip = max(1, THREADS_PAY_FROM // 4 // volume(nest.summed))
-    return Schedule(nest, along, min(along.size, strip), strip_innermost=False)
+
+def _packed(nest: Nest, partial: str) -> list[Schedule]:
+    product = as_product(nest)
+    if not product or not _suits_blocks(nest) or nest.dtype.itemsize < 4:
+        return []
+    if factors(nest.body, "multiply") != nest.reads or not product.rows + product.columns:
+        return []
+    plan = choose_blocking(nest, product)
+    if plan.cycles > choose_strips(nest).cycles:
+        return []
+    parts = ceil_div(plan.steps, ACCURATE_STEPS)
+    if (
+        plan.cycles > THREADS_PAY_FROM
+        and plan.steps >= LONG_SUM
+        and plan.tasks < 4 * thread_count()
+    ):
+        parts = ceil_div(parts, thread_count()) * thread_count()
+    parts = min(plan.steps, max(parts, int(plan.cycles / plan.tasks / (4 * TASK_CYCLES))))
+    if parts == 1 and not nest.accumulate and nest.finish is None:
+        return [plan]
+
+    # Each part of the sum goes to a result of its own, and a second kernel adds those up.
+    buffer = Buffer(partial, (parts * volume(nest.kept),), nest.dtype)
+    cell = Index.counting((loop.label for loop in nest.kept), nest.sizes)
+    first = replace(nest, result=Access(buffer, (cell,)), accumulate=False, finish=None)
+    part = Loop(fresh("part", nest.sizes), parts)
+    total = Access(buffer, (cell + Index.of(part.label, volume(nest.kept)),))
+    second = tidied(replace(nest, loops=(*nest.kept, part), body=total))
+    accesses = (*plan.accesses[:2], first.result)
+    plan = replace(plan, nest=first, accesses=accesses, parts=parts)
+    return [plan if plan.possible else replace(plan, packed=(True,) * 3), choose_strips(second)]
+
+
+def _transposed(nest: Nest) -> list[Schedule]:
+    read = nest.body
+    plain = not (nest.summed or nest.accumulate or nest.finish) and _suits_blocks(nest)
+    if not plain or not isinstance(read, Access) or len(read.labels) < len(nest.loops):
+        return []
+    in_long_runs = stride(read, nest.kept[-1]) == 1 and nest.kept[-1].size >= 64
+    return [] if in_long_runs else [choose_transpose(nest)]
+
+
+def _in_strips(nest: Nest, partial: str) -> list[Schedule]:
+    plan = choose_strips(nest)
+    if plan.cycles < THREADS_PAY_FROM or plan.tasks >= 64:
+        return [plan]
+    parts = max(
+        ceil_div(4 * thread_count(), plan.tasks), int(plan.cycles / plan.tasks / TASK_CYCLES)
+    )
+    if parts == 1 or volume(nest.summed) < 16 * parts:
+        return [plan]
+    dtype = widest(nest.dtype) if nest.reduce == "sum" else nest.dtype
+    return list(map(choose_strips, split_sum(nest, parts, partial, dtype)))

@@ -10,7 +10,7 @@ import numpy as np
 
 from tensorlab.backends.arrays import GpuArray
 from tensorlab.backends.cuda.compiler import compile_kernel
-from tensorlab.backends.cuda.kernels import kernels, listing_of
+from tensorlab.backends.cuda.kernels import kernels, source_of
 from tensorlab.backends.cuda.libraries import DEFAULT_STREAM, library_of, streams_of
 from tensorlab.backends.flat import allocations
 from tensorlab.backends.job import Job, Stored
@@ -34,7 +34,7 @@ def status() -> tuple[bool, str]:
 
 
 def source(job: Job) -> str:
-    return listing_of(kernels(prepared(job)))
+    return source_of(kernels(prepared(job)))
 
 
 def build(job: Job) -> Callable[..., Any]:
@@ -80,7 +80,7 @@ def _copy(given: Buffer, wanted: Buffer) -> Nest:
     axes = tuple(Index.of(loop.label) for loop in loops)
     value: Expr = Access(given, axes)
     if wanted.dtype.kind == "b":
-        value = op("differ", value, Const(0, working(given.dtype)))
+        value = op("not_equal", value, Const(0, working(given.dtype)))
     elif wanted.dtype.kind != "c":
         value = op("real", value)
     return Nest(loops, Access(wanted, axes), value)

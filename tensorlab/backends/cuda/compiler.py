@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from tensorlab.backends.cache import cached, write_whole
+from tensorlab.backends.cache import cached, texts_of, write_whole
 from tensorlab.backends.cuda.kernels import Kernel
+from tensorlab.backends.scalars import KNOWN
 from tensorlab.backends.source import define
 from tensorlab.backends.threads import compile_aside
 
@@ -43,9 +44,7 @@ def compile_kernel(kernel: Kernel, capability: tuple[int, int]) -> Compiled:
         return compiled
 
     dtypes = [buffer.dtype.name for buffer in kernel.buffers]
-    helpers = [
-        Path(__file__).with_name(name).read_text() for name in ("intrinsics.py", "compiler.py")
-    ]
+    helpers = texts_of("cuda/intrinsics", "cuda/compiler", "scalars")
     key = repr((kernel.source, dtypes, capability, helpers, version("numba-cuda")))
     return compile_aside(lambda: cached(key, load))
 
@@ -58,15 +57,9 @@ def _compile(kernel: Kernel, capability: tuple[int, int]) -> Compiled:
 
     from tensorlab.backends.cuda.intrinsics import copy4, divmod32, unroll
 
-    function = define(
-        kernel.source,
-        "kernel",
-        cuda=cuda,
-        at=np.uint64,
-        copy4=copy4,
-        divmod32=divmod32,
-        unroll=unroll,
-    )
+    helpers = {"at": np.uint64, "copy4": copy4, "divmod32": divmod32, "unroll": unroll}
+    helpers |= {name: cuda.jit(function, device=True) for name, function in KNOWN.items()}
+    function = define(kernel.source, "kernel", cuda=cuda, **helpers)
     # Numba miscompiles a read through a pointer to bool, so those are pointers to bytes.
     cells = (types.uint8 if b.dtype == bool else from_dtype(b.dtype) for b in kernel.buffers)
     ptx, _ = cuda.compile_ptx(

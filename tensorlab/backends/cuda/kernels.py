@@ -9,7 +9,7 @@ from tensorlab.backends.cuda import cells, contraction, reduction, transpose
 from tensorlab.backends.cuda.plans import Cells, Contraction, Plan, Reduction, Transpose
 from tensorlab.backends.cuda.schedule import launches
 from tensorlab.backends.job import Job
-from tensorlab.backends.source import define
+from tensorlab.backends.source import define, listing_of
 from tensorlab.core.expr import Buffer
 
 _WRITERS: dict[type, ModuleType] = {
@@ -45,12 +45,8 @@ def kernels(job: Job, default_rung: str = "tuned") -> list[Kernel]:
     return written
 
 
-def listing_of(written: list[Kernel]) -> str:
-    """The kernels in the order of their launches, under a note on the names that they use."""
-    if not written:
-        return "# There are no terms, so no kernel is launched.\n"
-    code = "\n\n".join(kernel.source for kernel in written)
-    return "".join(f"# {line}\n" for name, line in _GLOSSARY.items() if name in code) + "\n" + code
+def source_of(written: list[Kernel]) -> str:
+    return listing_of([kernel.source for kernel in written], _GLOSSARY)
 
 
 def interpreted(

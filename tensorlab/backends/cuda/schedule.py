@@ -18,6 +18,7 @@ from tensorlab.backends.cuda.streaming import THREADS, plan_streaming
 from tensorlab.backends.cuda.writer import RESERVED
 from tensorlab.backends.flat import flat_nests
 from tensorlab.backends.job import Job
+from tensorlab.backends.product import unpadded
 from tensorlab.backends.source import safe_nest
 from tensorlab.core.errors import TensorlabError, listing
 from tensorlab.core.expr import Buffer
@@ -29,6 +30,7 @@ TEACHING_TILES = {
     "shared": Tile(threads=(16, 16), each=(1, 1), depth=16, tuned=False),
     "registers": Tile(threads=(16, 16), each=(4, 4), depth=16, tuned=False),
 }
+PEELING_PAYS_FROM = 200_000_000  # terms; each piece of the border is one more launch
 MAX_BLOCKS = 2**31 - 1
 ACCURATE_TERMS = 8192  # the most that one float32 total takes before it is set aside
 STREAMING_THREADS = 1 << 20  # a few times what a large GPU holds at once, so none idles long
@@ -43,7 +45,7 @@ class Launch:
 
 def rungs(job: Job) -> tuple[str, ...]:
     """The rungs that apply: the two with tiles need a contraction."""
-    has_product = any(tiles.as_product(nest) for nest in flat_nests(job))
+    has_product = any(tiles.tileable(nest) for nest in flat_nests(job))
     return tuple(rung for rung in RUNGS if has_product or rung not in TEACHING_TILES)
 
 
@@ -58,7 +60,10 @@ def launches(job: Job, default: str = "tuned") -> list[Launch]:
         buffer.name for buffer, operand in stored if operand.on_gpu and not operand.aligned
     }
     taken = {buffer.name for buffer in job.program.buffers}
-    return [x for nest in flat_nests(job) for x in _launches(nest, rung, unaligned, taken)]
+    nests = flat_nests(job)
+    if rung == "tuned":
+        nests = [piece for nest in nests for piece in unpadded(nest, PEELING_PAYS_FROM)]
+    return [launch for nest in nests for launch in _launches(nest, rung, unaligned, taken)]
 
 
 def _launches(
@@ -83,7 +88,7 @@ def _launches(
 
 
 def _plan(nest: Nest, rung: object, unaligned: Collection[str]) -> Plan:
-    shape = tiles.as_product(nest)
+    shape = tiles.tileable(nest)
     tile = rung if isinstance(rung, Tile) else TEACHING_TILES.get(str(rung))
     if shape and rung == "tuned" and tiles.worth_tiling(shape):
         tile = tiles.ranked_tiles(nest, shape)[0]

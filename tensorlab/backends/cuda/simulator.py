@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.backends.cuda.kernels import Kernel, interpreted, kernels, listing_of
+from tensorlab.backends.cuda.kernels import Kernel, interpreted, kernels, source_of
 from tensorlab.backends.cuda.plans import VECTOR, Cells
 from tensorlab.backends.host import on_host
 from tensorlab.backends.job import Job
@@ -27,7 +27,7 @@ def status() -> tuple[bool, str]:
 
 
 def source(job: Job) -> str:
-    return listing_of(kernels(job, RUNG))
+    return source_of(kernels(job, RUNG))
 
 
 def build(job: Job) -> Callable[..., Any]:

@@ -1,8 +1,8 @@
-"""See a nest as a batch of matrix products, and choose the tile for it."""
+"""Choose the tile for a contraction, and lay its loops out in it."""
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 
 from tensorlab.backends.cuda.grain import (
@@ -14,7 +14,8 @@ from tensorlab.backends.cuda.grain import (
 )
 from tensorlab.backends.cuda.plans import VECTOR, WARP, Contraction, Loops, Side, Tile
 from tensorlab.backends.flat import fastest_first, footprint
-from tensorlab.core.expr import Access, factors, leaves
+from tensorlab.backends.product import Product, as_product
+from tensorlab.core.expr import Access, factors
 from tensorlab.core.nest import Nest, volume
 from tensorlab.core.tiling import ceil_div
 
@@ -25,35 +26,16 @@ LONG_SUM = 256  # terms; beyond this, the stores are a small part of the work
 THREAD_COUNTS, EACH, DEPTHS = (1, 2, 4, 8, 16, 32, 64, 128), (1, 2, 4, 8, 12), (4, 8, 16)
 
 
-@dataclass(frozen=True)
-class Product:
-    """The loops of `result[batch, rows, columns] = sum over depth of left * right`."""
-
-    left: int  # the place of the read that moves along the rows
-    batch: Loops
-    rows: Loops
-    columns: Loops
-    depth: Loops
-
-
-def as_product(nest: Nest) -> Product | None:
-    """None unless the body is two factors, and a skipped term can be two zeros instead."""
-    parts = factors(nest.body, "multiply")
-    if nest.reduce != "sum" or len(parts) != 2 or len(nest.reads) != 2 or not nest.summed:
+def tileable(nest: Nest) -> Product | None:
+    """The nest as a product, if a term that a guard skips can be made two zeros instead."""
+    shape = as_product(nest)
+    if shape is None or not shape.depth:
         return None
-    if any(len(list(leaves(part))) != 1 for part in parts):
-        return None
-    first, second = (set(read.labels) for read in nest.reads)
-    own = [
-        tuple(x for x in nest.kept if x.label in only) for only in (first - second, second - first)
+    groups = [
+        dict(shape.batch + group).keys() for group in (shape.rows, shape.columns, shape.depth)
     ]
-    batch = tuple(loop for loop in nest.kept if loop not in own[0] + own[1])
-    groups = [{loop.label for loop in batch + group} for group in (*own, nest.summed)]
-    if not all(any(g.issuperset(guard.position.labels) for g in groups) for guard in nest.guards):
-        return None
-    along = fastest_first(nest.result, own[0] + own[1])[:1]
-    left = 1 if along and along[0] in own[0] else 0  # threads store along the columns
-    return Product(left, batch, own[left], own[1 - left], nest.summed)
+    within = (any(set(guard.position.labels) <= group for group in groups) for guard in nest.guards)
+    return shape if all(within) else None
 
 
 def worth_tiling(shape: Product) -> bool:

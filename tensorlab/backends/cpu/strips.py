@@ -1,0 +1,113 @@
+"""The schedule for any nest: its own loops, ordered by stride, with the result cut into strips."""
+
+from dataclasses import dataclass, replace
+
+from tensorlab.backends.cpu.boxes import IN_CACHE
+from tensorlab.backends.flat import fastest_first, footprint, stride
+from tensorlab.core.errors import count
+from tensorlab.core.index import Index
+from tensorlab.core.nest import Loop, Nest, volume
+from tensorlab.core.points import Point
+from tensorlab.core.tiling import ceil_div, cut
+
+MAX_LINE = 2048  # cells; their totals stay in the first-level cache
+STRIP_TERMS = 1 << 15  # enough that finding a task's place costs nothing
+CACHE_LINE = 16  # cells
+AGAINST_GRAIN = 64  # steps that an inner loop may take across a tensor's lines before it returns
+SHORT = 8  # a loop this short is written out by the compiler
+
+
+@dataclass(frozen=True)
+class Strips:
+    """A task is a strip of values of `along`, with all of the `inner` loops at each."""
+
+    nest: Nest
+    outer: tuple[Loop, ...]
+    along: Loop | None
+    strip: int
+    inner: tuple[Loop, ...]
+    by_lines: bool  # sum a whole line of cells at a time, because they are read in sequence
+    cycles: float
+
+    @property
+    def strips(self) -> int:
+        return ceil_div(self.along.size, self.strip) if self.along else 1
+
+    @property
+    def tasks(self) -> int:
+        return volume(self.outer) * self.strips
+
+    @property
+    def vectorised(self) -> Loop | None:
+        cells = (self.along, *self.inner)
+        return self.nest.summed[-1] if self.nest.summed and not self.by_lines else cells[-1]
+
+    @property
+    def summary(self) -> str:
+        text = f"{count(self.tasks, 'task')}, each of up to "
+        text += count(self.strip * volume(self.inner), "cell")
+        text += f" in a strip along {self.along.label}." if self.along else "."
+        if self.vectorised:
+            text += f" {self.vectorised.label} is innermost, where it can be vectorised,"
+            text += " because it takes the shortest steps in memory."
+        return text
+
+    def task_at(self, point: Point) -> int:
+        place = Index.counting((loop.label for loop in self.outer), self.nest.sizes).at(point)
+        return place * self.strips + (point[self.along.label] // self.strip if self.along else 0)
+
+
+def choose_strips(nest: Nest) -> Strips:
+    if not nest.loops:
+        return Strips(nest, (), None, 1, (), False, 1)
+    line = min(reversed(nest.kept), key=lambda loop: _cycles(nest, loop), default=None)
+    best_summed = min(reversed(nest.summed), key=lambda loop: _cycles(nest, loop), default=None)
+    tiny = volume(nest.summed) <= SHORT and (line is None or line.size <= SHORT)
+    by_lines = bool(line and best_summed and not tiny) and (
+        _cycles(nest, line) < _cycles(nest, best_summed)  # type: ignore[arg-type]
+    )
+    innermost = line if by_lines or not best_summed else best_summed
+    assert innermost is not None
+    cycles = nest.terms * _cycles(nest, innermost)
+    nest, innermost = _innermost_last(nest, innermost)
+    kept = list(nest.kept)
+    if not kept:
+        return Strips(nest, (), None, 1, (), False, cycles)
+    inner: list[Loop] = []
+    room = max(1, STRIP_TERMS // volume(nest.summed))
+    while len(kept) > 1 and len(inner) < 4:
+        if kept[-1].size > (MAX_LINE if by_lines and not inner else room // volume(inner)):
+            break
+        inner.insert(0, kept.pop())
+    along = kept.pop()
+    strip = MAX_LINE if by_lines and not inner else max(1, room // volume(inner))
+    strip = ceil_div(along.size, ceil_div(along.size, strip))
+    return Strips(nest, tuple(kept), along, strip, tuple(inner), by_lines, cycles)
+
+
+def _cycles(nest: Nest, loop: Loop) -> float:
+    """For one term, with this loop innermost."""
+    accesses = nest.reads if nest.summed else (*nest.reads, nest.result)
+    jumps = [min(stride(access, loop), CACHE_LINE) for access in accesses]
+    start_up = 0.5 if loop.size <= SHORT else 16 / loop.size
+    if max(jumps, default=0) <= 1:
+        return 0.15 * (1 + sum(jumps)) + start_up
+    return 1 + sum(jumps) / 8 + start_up
+
+
+def _innermost_last(nest: Nest, innermost: Loop) -> tuple[Nest, Loop]:
+    """If the innermost loop crosses a large tensor's lines, it takes turns with the loop that runs
+    along them, so that each line is used up while it is in the cache."""
+    group = nest.summed if innermost in nest.summed else nest.kept
+    last = [innermost]
+    for read in nest.reads:
+        far = footprint(nest, read) * read.buffer.dtype.itemsize > IN_CACHE
+        along = fastest_first(read, nest.loops)[0]
+        if far and stride(read, innermost) >= CACHE_LINE and along in group and along != innermost:
+            if innermost.size > 2 * AGAINST_GRAIN:
+                nest, _, innermost = cut(nest, innermost, AGAINST_GRAIN)
+            last = [along, innermost]
+            break
+    ordered = sorted(nest.loops, key=lambda loop: last.index(loop) if loop in last else -1)
+    ordered.sort(key=nest.summed.__contains__)
+    return replace(nest, loops=tuple(ordered)), innermost
