@@ -2,13 +2,19 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
+from operator import attrgetter
 from typing import Any
 
-from tensorlab.api.einsum import arrays_and_looks, einsum
+import numpy as np
+
+from tensorlab.api.einsum import einsum
 from tensorlab.api.plan import Plan
 from tensorlab.backends.runner import automatic
 from tensorlab.core.errors import TensorlabWarning
 from tensorlab.explain.operation import Options, understand
+
+_looks = attrgetter("__class__", "shape", "strides", "dtype", "flags.aligned")
 
 
 def compile(spec: str, *operands: Any, **options: Any) -> Callable[..., Any]:
@@ -24,10 +30,19 @@ def compile(spec: str, *operands: Any, **options: Any) -> Callable[..., Any]:
     options["backend"] = operation.options.backend
     for warning in plan.warnings:
         warnings.warn(warning, TensorlabWarning, stacklevel=2)
-    expected = operation.stored if not operation.tensors else None
+    general = partial(einsum, spec, **options)
+    on_gpu = any(stored.on_gpu for stored in operation.stored)
+    if operation.tensors or on_gpu:
+        return general
+    expected = [(np.ndarray, x.shape, x.strides, x.dtype, x.aligned) for x in operation.stored]
+    plain = operation.program.result.shape and not plan.view
+    run = plan.runner.run if plain else lambda *arrays: plan(arrays)
 
     def compiled(*operands: Any) -> Any:
-        arrays, looks = arrays_and_looks(operands)
-        return plan(arrays) if looks == expected else einsum(spec, *operands, **options)
+        try:
+            as_planned = list(map(_looks, operands)) == expected
+        except AttributeError:
+            as_planned = False
+        return run(*operands) if as_planned else general(*operands)
 
     return compiled

@@ -52,6 +52,19 @@ def allocations(job: Job, written: Iterable[Buffer]) -> list[Allocation]:
     return [Allocation(name, b.size, b.dtype, name in zeroed) for name, b in by_name.items()]
 
 
+def lifetimes(
+    needed: Sequence[Allocation], arguments: Sequence[Sequence[Buffer]]
+) -> list[tuple[list[Allocation], list[Allocation]]]:
+    """For each kernel, the buffers that it is the first to use, and those it is the last to."""
+    uses = [(buffer.name, step) for step, buffers in enumerate(arguments) for buffer in buffers]
+    first, last = dict(reversed(uses)), dict(uses)
+    spans: list[tuple[list[Allocation], list[Allocation]]] = [([], []) for _ in arguments]
+    for allocation in (x for x in needed if x.name in first):
+        spans[first[allocation.name]][0].append(allocation)
+        spans[last[allocation.name]][1].append(allocation)
+    return spans
+
+
 def point_at(nest: Nest, layout: Layout, cell: Sequence[int]) -> Point | None:
     """The point of a flat nest's kept loops that writes a cell of its result, if any does."""
     address = sum(position * step for position, step in zip(cell, layout.strides, strict=True))

@@ -1,30 +1,65 @@
 """Run a sequence of kernels over flat buffers in host memory."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from tensorlab.backends.flat import allocations
+from tensorlab.backends.flat import Allocation, allocations, lifetimes
 from tensorlab.backends.job import Job
+from tensorlab.backends.source import Lines, define
 from tensorlab.core.expr import Buffer
 
-Step = tuple[Callable[..., None], tuple[Buffer, ...]]  # a kernel, and the buffers to pass to it
+CACHE_LINE = 64  # bytes
+WORTH_ALIGNING = 1 << 16  # bytes
+
+
+class Step(NamedTuple):
+    """The call `kernel(*buffers, *more)`."""
+
+    kernel: Callable[..., None]
+    buffers: tuple[Buffer, ...]
+    more: tuple[object, ...] = ()
 
 
 def on_host(job: Job, steps: Sequence[Step]) -> Callable[..., np.ndarray]:
-    flatteners = [job.flattener(position) for position in range(len(job.operands))]
-    needed = allocations(job, (buffers[-1] for _, buffers in steps))
-    makers = [(np.zeros if new.zeroed else np.empty, new.size, new.dtype) for new in needed]
-    names = [buffer.name for buffer in job.program.inputs] + [new.name for new in needed]
-    calls = [(kernel, [names.index(b.name) for b in buffers]) for kernel, buffers in steps]
-    result, shape = len(flatteners), job.program.result.shape
-    fortran = job.order == "F"
+    """The steps as one straight run of calls, since a loop over them would outlast a small job.
 
-    def run(*arrays: np.ndarray) -> np.ndarray:
-        flat = [flatten(array) for flatten, array in zip(flatteners, arrays, strict=True)]
-        flat += [make(size, dtype) for make, size, dtype in makers]
-        for kernel, places in calls:
-            kernel(*[flat[place] for place in places])
-        return flat[result].reshape(shape, order="F" if fortran else "C")
+    An intermediate exists only from the kernel that writes it to the last one that reads it.
+    """
+    result, *others = allocations(job, (step.buffers[-1] for step in steps))
+    inputs = [buffer.name for buffer in job.program.inputs]
+    local = {name: f"b{n}" for n, name in enumerate(inputs + [x.name for x in (result, *others)])}
+    code = Lines()
+    known: dict[str, object] = {}
 
-    return run
+    def refer(value: object) -> str:
+        known[name := f"known{len(known)}"] = value
+        return name
+
+    code.open(f"def run({', '.join(local[name] for name in inputs)})")
+    for position, name in enumerate(inputs):
+        code.add(f"{local[name]} = {refer(job.flattener(position))}({local[name]})")
+    code.add(f"{local[result.name]} = {refer(_maker(result))}()")
+    spans = lifetimes(others, [step.buffers for step in steps])
+    for (kernel, buffers, more), (born, dead) in zip(steps, spans, strict=True):
+        code.add(*(f"{local[new.name]} = {refer(_maker(new))}()" for new in born))
+        arguments = [*(local[buffer.name] for buffer in buffers), *map(refer, more)]
+        code.add(f"{refer(kernel)}({', '.join(arguments)})")
+        code.add(*(f"del {local[old.name]}" for old in dead))
+    order = ', order="F"' if job.order == "F" else ""
+    code.add(f"return {local[result.name]}.reshape({job.program.result.shape}{order})")
+    return define(str(code), "run", **known)
+
+
+def aligned(cells: int, dtype: np.dtype, zeroed: bool) -> np.ndarray:
+    """A flat array that starts on a cache line, so that no vector in it straddles two."""
+    raw = (np.zeros if zeroed else np.empty)(cells * dtype.itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(cells, dtype, raw, -raw.__array_interface__["data"][0] % CACHE_LINE)
+
+
+def _maker(new: Allocation) -> Callable[[], np.ndarray]:
+    if new.size * new.dtype.itemsize >= WORTH_ALIGNING:
+        return partial(aligned, new.size, new.dtype, new.zeroed)
+    return partial(np.zeros if new.zeroed else np.empty, new.size, new.dtype)

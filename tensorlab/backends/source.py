@@ -16,7 +16,7 @@ from tensorlab.core.expr import expr_text
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Guard, Loop, Nest, Program, fresh
 
-MAX_NESTED_LOOPS = 14  # Python allows 20 nested blocks, and kernels need a few of their own
+MAX_NESTED_LOOPS = 12  # Python allows 20 nested blocks, and kernels need a few of their own
 ALWAYS_RESERVED = frozenset(
     {"np", "range", "min", "max", "abs", "total", "term", *scalars.KNOWN, *keyword.kwlist}
 )

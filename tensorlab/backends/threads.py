@@ -5,14 +5,19 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from typing import TypeVar
 
 import numpy as np
+
+from tensorlab.backends.host import aligned
 
 THREADS_PAY_FROM = 400_000  # processor cycles; waking a thread costs about a quarter of that
 Result = TypeVar("Result")
 _compiling = threading.Lock()
 _thread = threading.local()
+# Set this to be told, between slices, what fraction of a long kernel has been handed out.
+progress: ContextVar[Callable[[float], None] | None] = ContextVar("progress", default=None)
 
 
 @functools.cache
@@ -40,9 +45,7 @@ def scratch(cells: int, dtype: np.dtype) -> np.ndarray:
     """This thread's working memory, which starts on a cache line."""
     memory = vars(_thread).get(dtype.char)
     if memory is None or len(memory) < cells:
-        raw = np.zeros(cells * dtype.itemsize + 64, np.uint8)
-        memory = raw[-raw.ctypes.data % 64 :][: cells * dtype.itemsize].view(dtype)
-        vars(_thread)[dtype.char] = memory
+        memory = vars(_thread)[dtype.char] = aligned(cells, dtype, zeroed=True)
     return memory
 
 
@@ -59,15 +62,17 @@ def share(run: Callable[[int, int], None], tasks: int, per_slice: int) -> None:
     slices = list(_slices(tasks, per_slice))
     waiting, stop = iter(slices), threading.Event()
 
-    def work() -> None:
+    def work(report: Callable[[float], None] | None = None) -> None:
         for first, last in waiting:
             if stop.is_set():
                 return
             run(first, last)
+            if report:
+                report(last / tasks)
 
     helpers = [_pool("run").submit(work) for _ in range(min(thread_count(), len(slices)) - 1)]
     try:
-        work()
+        work(progress.get())
         for helper in helpers:
             if not helper.cancel():
                 helper.result()

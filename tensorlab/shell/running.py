@@ -13,6 +13,7 @@ from tensorlab.explain.timing import measure
 from tensorlab.render.numbers import byte_size, duration
 from tensorlab.render.tty.costs import timing_view
 from tensorlab.render.tty.loops import source_view
+from tensorlab.render.tty.progress import showing_progress
 from tensorlab.shell.files import write_whole
 from tensorlab.shell.looking import chosen_cell
 from tensorlab.shell.request import QUOTES
@@ -35,7 +36,8 @@ def run(session: Session, text: str) -> Any:
     explanation = Explanation(_affordable(session.operation))
     name, rung = _backend_and_rung(text, session.operation.options.backend)
     name, started = explanation.backend(name), default_timer()
-    result = explanation.run(name, rung)
+    with showing_progress(session.console):
+        result = explanation.run(name, rung)
     took = duration(default_timer() - started)
     where = f"{name}, rung {rung}," if rung else name
     session.say(f"Ran on {where} in {took}{'' if name == 'python' else ', set-up included'}.")
@@ -44,7 +46,9 @@ def run(session: Session, text: str) -> Any:
 
 def time(session: Session, text: str) -> None:
     name, _ = _backend_and_rung(text, session.operation.options.backend, rungs_apply=False)
-    session.show(timing_view, measure(_affordable(session.operation), name))
+    with showing_progress(session.console):
+        timing = measure(_affordable(session.operation), name)
+    session.show(timing_view, timing)
 
 
 def threads(session: Session, text: str) -> None:

@@ -62,6 +62,7 @@ def interpret(monkeypatch):
 
     def compile_kernel(source, *_):
         names = {"np": np, "at": int, "move": checked_move, "multiply_tile": checked_tile}
+        names["prefetch"] = lambda array, base, lines, row: lines[row]
         exec(source, names)
         return names["kernel"]
 

@@ -76,6 +76,17 @@ def test_errors_and_ctrl_c_keep_the_variables(terminal):
     assert "\n42\n" in terminal.enter("kept")
 
 
+def test_a_long_run_shows_progress_and_stops_at_ctrl_c(terminal):
+    terminal.enter("ones = np.broadcast_to(1.0, (2000, 10**6))")
+    terminal.enter("ij,kj->ik ones ones")
+    terminal.type("run cpu\r")
+    terminal.wait("Running")
+    terminal.type(CTRL_C)
+    terminal.wait("Interrupted")
+    terminal.wait(terminal.at_prompt)
+    assert "(2000, 1000000)" in terminal.enter("ones.shape")
+
+
 def test_pasted_lines_can_mix_python_and_specs(terminal):
     pasted = "v = np.arange(3)\nfor n in range(2):\n    v = v * 2\ni,i-> v v\ncell"
     assert "0×0 + 4×4 + 8×8 = 80" in terminal.enter(f"\x1b[200~{pasted}\x1b[201~")

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tensorlab.backends import ufuncs
 from tensorlab.backends.cpu.blocking import Blocking
 from tensorlab.backends.cpu.kernel import Kernel
 from tensorlab.backends.cpu.loops import write_loops
@@ -28,6 +29,7 @@ GLOSSARY = {
     "at(": "at() is np.uintp: an unsigned index needs no check for being negative.",
     "tasks[": "The arguments from `tasks` on are tables of offsets, worked out from the strides.",
     "move(": "move(n, width, ...) copies vectors of `width` cells, and transposes them if n > 1.",
+    "prefetch(": "prefetch(...) starts to bring cache lines in, and does not wait for them.",
     "multiply_tile(": "multiply_tile((rows, vectors, lanes), ...) sums one tile in registers.",
 }
 
@@ -37,6 +39,8 @@ def status() -> tuple[bool, str]:
 
 
 def source(job: Job) -> str:
+    if ufuncs.applies(job):
+        return ufuncs.source(job)
     parts = []
     for schedule in schedules(_without_float16(job)):
         kernel = write_kernel(schedule)
@@ -49,6 +53,8 @@ def source(job: Job) -> str:
 
 def build(job: Job) -> Callable[..., Any]:
     job.require_host("cpu")
+    if ufuncs.applies(job):
+        return ufuncs.build(job)
     wanted, job = job.program.result, _without_float16(job)
     run = on_host(job, [_step(schedule) for schedule in schedules(job)])
 
@@ -85,7 +91,9 @@ def _step(schedule: Schedule) -> Step:
         else:
             compiled(*buffers, first, last, *arguments)
 
-    if schedule.cycles < THREADS_PAY_FROM:
-        return lambda *buffers: run(buffers, 0, tasks), kernel.buffers
-    per_slice = max(1, int(tasks * TASK_CYCLES / schedule.cycles))
-    return lambda *buffers: share(partial(run, buffers), tasks, per_slice), kernel.buffers
+    if schedule.cycles >= THREADS_PAY_FROM:
+        per_slice = max(1, int(tasks * TASK_CYCLES / schedule.cycles))
+        return Step(lambda *buffers: share(partial(run, buffers), tasks, per_slice), kernel.buffers)
+    if kernel.scratch:
+        return Step(lambda *buffers: run(buffers, 0, tasks), kernel.buffers)
+    return Step(compiled, kernel.buffers, (0, tasks, *arguments))

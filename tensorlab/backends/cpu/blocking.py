@@ -24,9 +24,11 @@ from tensorlab.core.points import Point
 from tensorlab.core.tiling import ceil_div
 
 LEFT, RIGHT, RESULT = range(3)
-BOX_BYTES = 1_200_000  # for the three tensors together: about a second-level cache
+BOX_BYTES = 500_000  # for the three tensors together: half of a second-level cache
+SLACK = 1.25  # how far past that a box may go to hold whole tiles
 MAX_DEPTH = 256  # terms in a step; a tile's part of `right` then stays in the first-level cache
 REUSE_TO_PACK = 5  # passes over an operand's box, from which a compact copy repays itself
+MAX_ROWS = 8  # each needs a pointer in a register; with 12, a tile ran at half the speed
 LONG_SUM = 8  # steps; threads can share a sum of this many
 Labels = tuple[str, ...]
 
@@ -126,6 +128,16 @@ class Blocking:
         return moves
 
     @cached_property
+    def traffic(self) -> list[Traffic]:
+        return [Traffic(x, self.nest.sizes, self.nest.dtype.itemsize) for x in self.strides]
+
+    @property
+    def prefetched(self) -> list[int]:
+        """The tensors whose next box is asked for while tiles keep the processor busy."""
+        far = (tensor for tensor, traffic in enumerate(self.traffic) if traffic.far)
+        return [tensor for tensor in far if tensor != RESULT or self.packed[RESULT]]
+
+    @cached_property
     def column_run(self) -> Labels:
         """The columns that vectors run through, in sequence in both `right` and the result."""
         return tuple(run_of(self.columns, self.box, self.seen[RIGHT], self.seen[RESULT]))
@@ -156,6 +168,9 @@ class Blocking:
 
     @property
     def possible(self) -> bool:
+        cells = sum(traffic.cells_and_run(self.box)[0] for traffic in self.traffic)
+        if cells * self.nest.dtype.itemsize > SLACK * BOX_BYTES:
+            return False
         if self.packed[RIGHT] and self.packed[RESULT]:
             return True
         adds_twice = self.overlapping and self.steps > 1 and self.tile[1] == 1
@@ -165,12 +180,12 @@ class Blocking:
     def cycles(self) -> float:
         (rows, wide), (down, across), dtype = self.tile, self.tiles, self.nest.dtype
         totals = rows * wide * (2 if dtype.kind == "c" else 1)
-        per_term = max(totals / 2, (rows + wide) / 2 + 0.5, 4) + 0.15 * max(0, rows + wide - 10)
+        per_term = max(totals / 2, (rows + wide) / 2 + 0.5, 4)
         per_tile = cells_in(self.depth, self.box) * per_term + 25 + 1.5 * rows * wide
         per_step = cells_in(self.batch, self.box) * down * across * per_tile + 100
         per_task = 0.0
         for tensor, strides in enumerate(self.strides):
-            traffic = Traffic(strides, self.nest.sizes, dtype.itemsize).cycles(self.box)
+            traffic = self.traffic[tensor].cycles(self.box)
             cycles = traffic + (self.moves[tensor].cycles if self.packed[tensor] else 0)
             if tensor == RESULT:
                 per_task += cycles
@@ -256,7 +271,7 @@ def _tiles(blocking: Blocking) -> list[tuple[int, int]]:
     totals = vectors().registers * 3 // 4 // (2 if blocking.nest.dtype.kind == "c" else 1)
     rows = cells_in(blocking.rows, blocking.box)
     widths = (1, 2, 3, 4) if totals > 12 else (1, 2, 3)
-    tallest = {wide: min(totals // wide, 12) for wide in widths}
+    tallest = {wide: min(totals // wide, MAX_ROWS) for wide in widths}
     return [(ceil_div(rows, ceil_div(rows, most)), wide) for wide, most in tallest.items()]
 
 

@@ -9,13 +9,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tensorlab.backends.cpu.machine import CACHE_LINE
 from tensorlab.backends.cpu.moves import Box, Strides, grown, starts
+from tensorlab.backends.host import CACHE_LINE
 from tensorlab.core.points import Point
 from tensorlab.core.tiling import ceil_div
 
 IN_CACHE = 400_000  # bytes; a tensor this small is read from the second-level cache
-LINE_CYCLES, RUN_CYCLES = 6, 30  # to fetch a line from further away, and to start on a new run
+LINE_CYCLES, RUN_CYCLES = 6, 20  # to fetch a line from further away, and to start on a new run
 WORTH_GROWING = 0.997  # of the cost before
 
 

@@ -12,13 +12,20 @@ import numpy as np
 from llvmlite import binding
 
 from tensorlab.backends.cache import cached, texts_of, write_whole
-from tensorlab.backends.cpu.intrinsics import move, multiply_tile
+from tensorlab.backends.cpu.intrinsics import move, multiply_tile, prefetch
 from tensorlab.backends.scalars import KNOWN
 from tensorlab.backends.threads import compile_aside
 
-HELPERS = {"np": np, "at": np.uintp, "move": move, "multiply_tile": multiply_tile}
+HELPERS = {
+    "np": np,
+    "at": np.uintp,
+    "move": move,
+    "prefetch": prefetch,
+    "multiply_tile": multiply_tile,
+}
 HELPERS |= {name: numba.njit(function, error_model="numpy") for name, function in KNOWN.items()}
 NOT_VARIABLES = {"kernel", *HELPERS, "range", "len", "min", "max", "abs", "divmod"}
+_alive: list[object] = []  # an entry point does not keep its own machine code loaded
 
 
 def anonymous(source: str) -> str:
@@ -32,7 +39,7 @@ def anonymous(source: str) -> str:
     return ast.unparse(tree)
 
 
-@functools.lru_cache(maxsize=512)
+@functools.cache
 def compile_kernel(
     source: str, dtypes: tuple[np.dtype, ...], extras: tuple[bool, int, int], reassociate: bool
 ) -> Callable[..., None]:
@@ -56,7 +63,11 @@ def compile_kernel(
         exec(compile(source, path, "exec"), namespace)
         options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
         jit = numba.njit(signature, cache=bool(folder), fastmath=fastmath, **options)
-        return jit(namespace["kernel"])
+        # The plan has fixed every type, so calls can skip the dispatcher that would check them.
+        dispatcher = jit(namespace["kernel"])
+        (compiled,) = dispatcher.overloads.values()
+        _alive.append(compiled)
+        return compiled.entry_point
 
     machine = numba.config.CPU_NAME or binding.get_host_cpu_name(), numba.config.CPU_FEATURES
     helpers = texts_of("cpu/intrinsics", "cpu/compiler", "scalars")

@@ -1,4 +1,4 @@
-"""The two innermost operations of blocked kernels, written with LLVM's vector instructions.
+"""The innermost operations of blocked kernels, written with LLVM's vector instructions.
 
 Numba's own loops leave it to the compiler to find vectors and to keep totals in registers, which
 it does not manage for a tile of 24. These say so outright.
@@ -28,7 +28,7 @@ class _Emitter:
     def step(self, pointer: Any, offset: Any) -> Any:
         return self.builder.gep(pointer, [INT(offset) if isinstance(offset, int) else offset])
 
-    def entry(self, table: Any, place: int) -> Any:
+    def entry(self, table: Any, place: Any) -> Any:
         return self.builder.load(self.step(table, place))
 
     def load(self, pointer: Any, kind: Any) -> Any:
@@ -87,6 +87,24 @@ def move(
         return context.get_dummy_value()
 
     return types.void(vectors, width, target, types.int64, source, types.int64, items), emit
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, base: Any, lines: Any, row: Any) -> Any:
+    """Start to bring the cells at `base + lines[row]` into the cache, and do not wait for them."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        e = _Emitter(context, builder, signature, args)
+        first, count = e.step(*e.args[:2]), builder.extract_value(e.arrays[2].shape, 1)
+        offsets = e.step(e.args[2], builder.mul(e.args[3], count))
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, LANE, LANE, LANE])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        with cgutils.for_range(builder, count) as loop:
+            cell = builder.bitcast(e.step(first, e.entry(offsets, loop.index)), cgutils.voidptr_t)
+            builder.call(hint, [cell, LANE(0), LANE(2), LANE(1)])  # for reading, to level 2, data
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64, lines, types.int64), emit
 
 
 @intrinsic

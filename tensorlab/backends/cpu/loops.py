@@ -9,7 +9,7 @@ import copy
 from dataclasses import replace
 
 from tensorlab.backends.cpu.kernel import Kernel
-from tensorlab.backends.cpu.strips import SHORT, Strips
+from tensorlab.backends.cpu.strips import SHORT, SUBTOTAL_TERMS, Strips
 from tensorlab.backends.source import (
     MAX_NESTED_LOOPS,
     Lines,
@@ -26,7 +26,8 @@ from tensorlab.core.expr import Access, Const, Expr, expr_text
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Guard, Loop, fresh, volume
 
-_NAMES = "kernel first last task rest start stop totals at divmod len move multiply_tile"
+_NAMES = """kernel first last task rest start stop totals subtotal
+at divmod len move multiply_tile prefetch"""
 RESERVED = frozenset(_NAMES.split())
 WORTH_UNROLLING = 1 << 18  # terms
 ACCURATE_TERMS = 256  # up to this many, a float32 total needs no float64
@@ -95,9 +96,22 @@ class _Writer:
         if nest.summed:
             code.add(f"total = {self.start}")
             with code.scope():
-                self.open_summed(guards)
-                reduce_into(code, nest, "total", term)
+                if self.dtype != nest.dtype and SHORT < nest.summed[-1].size <= SUBTOTAL_TERMS:
+                    self.sum_through_subtotals(term, guards)
+                else:
+                    self.open_summed(nest.summed, guards)
+                    reduce_into(code, nest, "total", term)
         store(code, nest, self.leaf(nest.result), "total" if nest.summed else term)
+
+    def sum_through_subtotals(self, term: str, guards: PendingGuards) -> None:
+        """The innermost loop sums in the narrow type, which fits twice as much in a vector."""
+        *outer, innermost = self.nest.summed
+        self.open_summed(tuple(outer), guards)
+        self.code.add(f"subtotal = {typed(0, self.nest.dtype)}")
+        with self.code.scope():
+            self.open_summed((innermost,), guards)
+            self.code.add(f"subtotal += {term}")
+        self.code.add("total += subtotal")
 
     def sum_line(self, line: Loop, guards: PendingGuards) -> None:
         nest, code = self.nest, self.code
@@ -105,7 +119,7 @@ class _Writer:
         code.add(f"totals[:] = {self.start}")
         with code.scope():
             on_terms = copy.deepcopy(guards)
-            self.open_summed(on_terms)
+            self.open_summed(nest.summed, on_terms)
             self.open_kept(line, on_terms)
             reduce_into(code, nest, total, expr_text(nest.body, self.leaf, wrap=True))
         self.open_kept(line, guards)
@@ -115,8 +129,7 @@ class _Writer:
         ends = ("start", "stop") if loop == self.schedule.along else ("0", self.size(loop))
         self.open_loop(loop, *ends, guards)
 
-    def open_summed(self, guards: PendingGuards) -> None:
-        summed = self.nest.summed
+    def open_summed(self, summed: tuple[Loop, ...], guards: PendingGuards) -> None:
         joined, nested = summed[:-MAX_NESTED_LOOPS], summed[-MAX_NESTED_LOOPS:]
         if joined:
             self.code.open(f"for rest in range({self.number('joined', 'joined', volume(joined))})")

@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-CACHE_LINE = 64  # bytes
-
 
 class Vectors(NamedTuple):
     bytes: int

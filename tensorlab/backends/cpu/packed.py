@@ -9,7 +9,8 @@ import numpy as np
 from tensorlab.backends.cpu.blocking import LEFT, RESULT, RIGHT, Blocking
 from tensorlab.backends.cpu.boxes import box_table
 from tensorlab.backends.cpu.kernel import Kernel
-from tensorlab.backends.cpu.moves import cells_in, offsets, starts
+from tensorlab.backends.cpu.moves import cells_in, offsets, run_of, starts
+from tensorlab.backends.host import CACHE_LINE
 from tensorlab.backends.source import Lines
 from tensorlab.core.tiling import ceil_div
 
@@ -24,6 +25,7 @@ def write_packed(plan: Blocking) -> Kernel:
         numbers[f"{NAMES[tensor]}_copy"] = scratch
         span = sum(step * (plan.box[x] - 1) for x, step in plan.seen[tensor].items()) + 1
         scratch += (ceil_div(span, plan.lanes) + 1) * plan.lanes
+    moved += [f"{NAMES[tensor]}_lines" for tensor in plan.prefetched]
     arguments = [*NAMES, "first", "last", "scratch", *numbers, "tasks", "steps", "batch"]
     code.open(f"def kernel({', '.join([*arguments, 'rows', 'columns', 'depth', *moved])})")
     if held := [f"{NAMES[tensor]}_held" for tensor in plan.moves if tensor != RESULT]:
@@ -40,11 +42,28 @@ def write_packed(plan: Blocking) -> Kernel:
                     plan.moves[tensor].write(code, name, *ends)
                     code.add(f"{name}_held = {name}_box")
         code.add("done = steps[step, 2]  # terms that the step before has had, if this overlaps it")
+        _write_next_boxes(code, plan)
         _write_tiles(code, plan, tall, wide)
     if plan.packed[RESULT]:
         plan.moves[RESULT].write(code, "result", "result, result_box", "scratch, result_copy")
     buffers = tuple(access.buffer for access in plan.accesses)
     return Kernel(str(code), buffers, numbers, lambda: _tables(plan), scratch)
+
+
+def _write_next_boxes(code: Lines, plan: Blocking) -> None:
+    if not plan.prefetched:
+        return
+    code.add("# Each tile asks for its share of the cache lines that will be needed next.")
+    code.add("tile, then, next_step = 0, task, step + 1")
+    with code.scope("if next_step == tasks[task, 4]"):
+        code.add("then = min(task + 1, len(tasks) - 1)", "next_step = tasks[then, 3]")
+    for tensor in plan.prefetched:
+        box = (
+            "result_box"
+            if tensor == RESULT
+            else f"tasks[then, {tensor}] + steps[next_step, {tensor}]"
+        )
+        code.add(f"{NAMES[tensor]}_next = {box}")
 
 
 def _write_tiles(code: Lines, plan: Blocking, tall: int, wide: int) -> None:
@@ -61,6 +80,11 @@ def _write_tiles(code: Lines, plan: Blocking, tall: int, wide: int) -> None:
     ]
     for loop in loops[::-1] if plan.rows_outermost else loops:
         code.open(loop)
+    for tensor in plan.prefetched:
+        name = NAMES[tensor]
+        with code.scope("if step == tasks[task, 4] - 1" if tensor == RESULT else ""):
+            code.add(f"prefetch({name}, {name}_next, {name}_lines, tile)")
+    code.add(*["tile += 1"] * bool(plan.prefetched))
     code.add(
         "multiply_tile(",
         f"    ({tall}, {wide}, {plan.lanes}), ({arrays}), bases,",
@@ -82,7 +106,20 @@ def _tables(plan: Blocking) -> list[np.ndarray]:
         _whole_tiles((runs[:, None] + vectors[:, None]).reshape(-1, 2), wide),
         offsets(plan.depth, box, left, right),
     ]
-    return tables + [x for n, move in plan.moves.items() for x in move.tables(plan.strides[n])]
+    tables += [x for n, move in plan.moves.items() for x in move.tables(plan.strides[n])]
+    return tables + [_lines(plan, tensor) for tensor in plan.prefetched]
+
+
+def _lines(plan: Blocking, tensor: int) -> np.ndarray:
+    """An offset in each cache line of the tensor's box, shared out in a row for each tile."""
+    box, strides = plan.box, plan.strides[tensor]
+    run = run_of(strides, box, strides)
+    others = sorted(strides.keys() - run, key=lambda label: abs(strides[label]))
+    per_line = CACHE_LINE // plan.nest.dtype.itemsize
+    along = np.append(np.arange(0, cells_in(run, box) - 1, per_line), cells_in(run, box) - 1)
+    lines = (offsets(others, box, strides) + along).reshape(-1, 1)
+    tiles = cells_in(plan.batch, box) * plan.tiles[0] * plan.tiles[1]
+    return _whole_tiles(lines, tiles).reshape(tiles, -1)
 
 
 def _whole_tiles(table: np.ndarray, tile: int) -> np.ndarray:

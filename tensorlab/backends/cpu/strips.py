@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 from tensorlab.backends.cpu.boxes import IN_CACHE
 from tensorlab.backends.flat import fastest_first, footprint, stride
+from tensorlab.core.dtypes import widest
 from tensorlab.core.errors import count
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Loop, Nest, volume
@@ -14,6 +15,7 @@ MAX_LINE = 2048  # cells; their totals stay in the first-level cache
 STRIP_TERMS = 1 << 15  # enough that finding a task's place costs nothing
 CACHE_LINE = 16  # cells
 AGAINST_GRAIN = 64  # steps that an inner loop may take across a tensor's lines before it returns
+SUBTOTAL_TERMS = 4096  # of float32, summed as float32 before they join a float64 total
 SHORT = 8  # a loop this short is written out by the compiler
 
 
@@ -69,7 +71,7 @@ def choose_strips(nest: Nest) -> Strips:
     innermost = line if by_lines or not best_summed else best_summed
     assert innermost is not None
     cycles = nest.terms * _cycles(nest, innermost)
-    nest, innermost = _innermost_last(nest, innermost)
+    nest = _innermost_last(nest, innermost)
     kept = list(nest.kept)
     if not kept:
         return Strips(nest, (), None, 1, (), False, cycles)
@@ -89,13 +91,14 @@ def _cycles(nest: Nest, loop: Loop) -> float:
     """For one term, with this loop innermost."""
     accesses = nest.reads if nest.summed else (*nest.reads, nest.result)
     jumps = [min(stride(access, loop), CACHE_LINE) for access in accesses]
-    start_up = 0.5 if loop.size <= SHORT else 16 / loop.size
+    unrolled = loop.size <= SHORT and volume(nest.summed) <= SHORT
+    start_up = 0.5 if unrolled else 16 / loop.size
     if max(jumps, default=0) <= 1:
         return 0.15 * (1 + sum(jumps)) + start_up
     return 1 + sum(jumps) / 8 + start_up
 
 
-def _innermost_last(nest: Nest, innermost: Loop) -> tuple[Nest, Loop]:
+def _innermost_last(nest: Nest, innermost: Loop) -> Nest:
     """If the innermost loop crosses a large tensor's lines, it takes turns with the loop that runs
     along them, so that each line is used up while it is in the cache."""
     group = nest.summed if innermost in nest.summed else nest.kept
@@ -108,6 +111,9 @@ def _innermost_last(nest: Nest, innermost: Loop) -> tuple[Nest, Loop]:
                 nest, _, innermost = cut(nest, innermost, AGAINST_GRAIN)
             last = [along, innermost]
             break
+    long_sum = nest.reduce == "sum" and group is nest.summed and innermost.size > SUBTOTAL_TERMS
+    if long_sum and widest(nest.dtype) != nest.dtype:
+        nest, _, last[-1] = cut(nest, innermost, SUBTOTAL_TERMS)
     ordered = sorted(nest.loops, key=lambda loop: last.index(loop) if loop in last else -1)
     ordered.sort(key=nest.summed.__contains__)
-    return replace(nest, loops=tuple(ordered)), innermost
+    return replace(nest, loops=tuple(ordered))

@@ -10,7 +10,6 @@ import numpy as np
 
 from tensorlab.backends.cache import cached, texts_of, write_whole
 from tensorlab.backends.cuda.kernels import Kernel
-from tensorlab.backends.scalars import KNOWN
 from tensorlab.backends.source import define
 from tensorlab.backends.threads import compile_aside
 
@@ -44,7 +43,7 @@ def compile_kernel(kernel: Kernel, capability: tuple[int, int]) -> Compiled:
         return compiled
 
     dtypes = [buffer.dtype.name for buffer in kernel.buffers]
-    helpers = texts_of("cuda/intrinsics", "cuda/compiler", "scalars")
+    helpers = texts_of("cuda/intrinsics", "cuda/compiler", "cuda/maths", "scalars")
     key = repr((kernel.source, dtypes, capability, helpers, version("numba-cuda")))
     return compile_aside(lambda: cached(key, load))
 
@@ -56,10 +55,10 @@ def _compile(kernel: Kernel, capability: tuple[int, int]) -> Compiled:
     from numba.cuda.np.numpy_support import from_dtype
 
     from tensorlab.backends.cuda.intrinsics import copy4, divmod32, unroll
+    from tensorlab.backends.cuda.maths import MATHS
 
     helpers = {"at": np.uint64, "copy4": copy4, "divmod32": divmod32, "unroll": unroll}
-    helpers |= {name: cuda.jit(function, device=True) for name, function in KNOWN.items()}
-    function = define(kernel.source, "kernel", cuda=cuda, **helpers)
+    function = define(kernel.source, "kernel", cuda=cuda, **MATHS, **helpers)
     # Numba miscompiles a read through a pointer to bool, so those are pointers to bytes.
     cells = (types.uint8 if b.dtype == bool else from_dtype(b.dtype) for b in kernel.buffers)
     ptx, _ = cuda.compile_ptx(

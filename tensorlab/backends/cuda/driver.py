@@ -36,6 +36,13 @@ def current_device(arrays: Sequence[GpuArray] = ()) -> int:
     return device
 
 
+def capability(device: int) -> tuple[int, int]:
+    names = (f"CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_{part}" for part in ("MAJOR", "MINOR"))
+    attributes = (getattr(driver.CUdevice_attribute, name) for name in names)
+    major, minor = (call(driver.cuDeviceGetAttribute, name, device) for name in attributes)
+    return major, minor
+
+
 @functools.lru_cache(maxsize=4096)
 def load(compiled: Compiled, device: int) -> Any:
     module = call(driver.cuModuleLoadData, compiled.cubin)

@@ -11,7 +11,7 @@ import numpy as np
 
 from tensorlab.backends.cuda.kernels import Kernel, interpreted, kernels, source_of
 from tensorlab.backends.cuda.plans import VECTOR, Cells
-from tensorlab.backends.host import on_host
+from tensorlab.backends.host import Step, on_host
 from tensorlab.backends.job import Job
 from tensorlab.core.errors import TensorlabError
 
@@ -37,7 +37,7 @@ def build(job: Job) -> Callable[..., Any]:
     plans = [kernel.plan for kernel in written]
     work = (p.blocks * p.threads * (1 if isinstance(p, Cells) else BARRIER_COST) for p in plans)
     _refuse_above(sum(work), MAX_THREADS, "threads' worth of work")
-    return on_host(job, [(partial(_simulate, kernel), kernel.buffers) for kernel in written])
+    return on_host(job, [Step(partial(_simulate, kernel), kernel.buffers) for kernel in written])
 
 
 def _refuse_above(amount: int, limit: int, what: str) -> None:
