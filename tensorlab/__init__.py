@@ -1,16 +1,21 @@
 """Learn, teach and debug einsum, then run the same loops on a CPU or a GPU."""
 
-import importlib
 from typing import Any
 
 from tensorlab.api.compile import compile
 from tensorlab.api.einsum import einsum
-from tensorlab.api.explanation import Explanation, explain
+from tensorlab.api.explanation import Explanation
+from tensorlab.api.graph import Graph, explain
 from tensorlab.core.errors import TensorlabError, TensorlabWarning
-from tensorlab.tensor.tensor import Tensor, range_of_shape, tensor
+from tensorlab.tensor.making import placeholder, range_of_shape, tensor
+from tensorlab.tensor.step import no_grad
+from tensorlab.tensor.tensor import Tensor
 
-# These bring in IPython or ipywidgets, so they are imported when they are first used.
+# These bring in IPython, ipywidgets or all the operators, so each is imported on first use.
 _LAZY = {
+    "ops": "tensorlab.tensor",
+    "grad": "tensorlab.tensor.autograd",
+    "gradcheck": "tensorlab.tensor.gradcheck",
     "lab": "tensorlab.api.lab",
     "strides": "tensorlab.api.strides",
     "watch": "tensorlab.api.watch",
@@ -19,12 +24,15 @@ _LAZY = {
 
 __all__ = [
     "Explanation",
+    "Graph",
     "Tensor",
     "TensorlabError",
     "TensorlabWarning",
     "compile",
     "einsum",
     "explain",
+    "no_grad",
+    "placeholder",
     "range_of_shape",
     "tensor",
 ]
@@ -33,7 +41,9 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'tensorlab' has no attribute {name!r}")
-    return getattr(importlib.import_module(_LAZY[name]), name)
+    found = getattr(__import__(_LAZY[name], fromlist=[name]), name)  # from ... import name
+    globals()[name] = found
+    return found
 
 
 def __dir__() -> list[str]:

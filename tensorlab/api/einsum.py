@@ -12,6 +12,7 @@ from tensorlab.core.dtypes import CASTINGS, promote
 from tensorlab.core.errors import TensorlabError, TensorlabWarning
 from tensorlab.explain.operation import Options, understand
 from tensorlab.notation.sublists import from_sublists
+from tensorlab.tensor.making import as_tensor
 from tensorlab.tensor.tensor import Tensor
 
 MAX_PLANS = 1024
@@ -43,8 +44,10 @@ def einsum(
         spec, operands = from_sublists((spec, *operands))  # type: ignore[assignment]
     arrays, looks = arrays_and_looks(operands)
     if out is not None:
-        dtype = _dtype_for_out(arrays, out, dtype, casting)
+        dtype = _dtype_for_out(operands, out, dtype, casting)
     options = dtype, order, casting, optimize, backend, sizes, reduce, combine, strict
+    if arrays is not operands and any(array is None for array in arrays):
+        return _without_values(spec, operands, Options.of(vars(Options(*options))))
     key = spec, looks, options if sizes is None and type(optimize) is bool else repr(options)
     try:
         plan = _plans[key]
@@ -55,11 +58,18 @@ def einsum(
         _plans[key] = plan
     for warning in plan.warnings:
         warnings.warn(warning, TensorlabWarning, stacklevel=2)
-    return plan(arrays) if out is None else plan.into(out, arrays)
+    if out is None:
+        return plan.in_graph(operands, arrays) if plan.tensors else plan(arrays)
+    if isinstance(out, Tensor):
+        return _into_tensor(out, plan.in_graph(operands, arrays) if plan.tensors else plan(arrays))
+    return plan.into(out, arrays)
 
 
 def arrays_and_looks(operands: Sequence[Any]) -> tuple[Sequence[Any], tuple[object, ...]]:
-    """The operands as arrays, and everything about them that a plan depends on."""
+    """The operands as arrays, and everything about them that a plan depends on.
+
+    The array of a placeholder is None.
+    """
     looks = []
     for operand in operands:
         if type(operand) is not np.ndarray:
@@ -67,9 +77,9 @@ def arrays_and_looks(operands: Sequence[Any]) -> tuple[Sequence[Any], tuple[obje
         looks.append((operand.shape, operand.strides, operand.dtype, operand.flags.aligned, False))
     else:
         return operands, tuple(looks)
-    arrays = [as_array(operand) for operand in operands]
+    arrays = [x.data if isinstance(x, Tensor) else as_array(x) for x in operands]
     tensors = [(n, x.row_ranks, x.name) for n, x in enumerate(operands) if isinstance(x, Tensor)]
-    return arrays, (*map(stored, arrays), *tensors)
+    return arrays, (*[None if x is None else stored(x) for x in arrays], *tensors)
 
 
 def _plan(spec: str, operands: Sequence[Any], arrays: Sequence[Any], options: Options) -> Plan:
@@ -79,9 +89,23 @@ def _plan(spec: str, operands: Sequence[Any], arrays: Sequence[Any], options: Op
     return Plan(understand(spec, given, options), options.backend)
 
 
-def _dtype_for_out(arrays: Sequence[Any], out: Any, dtype: Any, casting: Any) -> np.dtype:
+def _without_values(spec: str, operands: Sequence[Any], options: Options) -> Tensor:
+    from tensorlab.tensor.ops.contraction import contract
+
+    return contract("einsum", spec, list(map(as_tensor, operands)), options.changed())
+
+
+def _into_tensor(out: Tensor, result: Any) -> Tensor:
+    from tensorlab.tensor.ops.inplace import assign
+
+    if out.shape != tuple(result.shape):
+        raise TensorlabError(f"out has shape {out.shape}, but the result has {result.shape}.")
+    return assign(out, as_tensor(result))
+
+
+def _dtype_for_out(operands: Sequence[Any], out: Any, dtype: Any, casting: Any) -> np.dtype:
     """As in NumPy, `out` takes part in promotion, and must be able to hold the result."""
-    target = as_array(out)
+    *arrays, target = map(as_array, (*operands, out))
     if not isinstance(target, GpuArray) and not isinstance(out, np.ndarray | Tensor):
         raise TensorlabError(f"out must be an array, not {type(out).__name__}.")
     common = promote([*(array.dtype for array in arrays), target.dtype], dtype, "unsafe")

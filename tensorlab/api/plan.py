@@ -13,7 +13,8 @@ from tensorlab.core.layout import sliced
 from tensorlab.core.views import view_layout
 from tensorlab.explain.notes import likely_mistakes
 from tensorlab.explain.operation import Operation
-from tensorlab.tensor.tensor import Tensor
+from tensorlab.tensor.nests import Nests
+from tensorlab.tensor.tensor import Tensor, record
 
 
 class Plan:
@@ -26,11 +27,22 @@ class Plan:
         self.tensors = operation.tensors
         self.view = _viewer(operation)
         self.runner = Runner(replace(operation.job, rung=rung), "python" if self.view else backend)
+        self.rule = _rule(operation, backend, bool(self.view)) if self.tensors else None
+
+    def in_graph(self, operands: Sequence[Any], arrays: Sequence[Any]) -> Tensor:
+        """The result for operands of which some are Tensors, as the next step of their graph."""
+        assert self.rule is not None
+        data = as_array(self.view(arrays[0]) if self.view else self.runner.run(*arrays))
+        pairs = zip(operands, arrays, strict=True)
+        tensors = [x if isinstance(x, Tensor) else Tensor(array) for x, array in pairs]
+        made = record(self.rule, tensors, data, self.shape, data.dtype)
+        made.step.row_ranks = self.row_ranks
+        return made
 
     def __call__(self, arrays: Sequence[Any]) -> Any:
         result = self.view(arrays[0]) if self.view else self.runner.run(*arrays)
         if self.tensors:
-            return Tensor(result, self.row_ranks)
+            return Tensor(as_array(result), self.row_ranks)
         return result[()] if not self.shape and type(result) is np.ndarray else result
 
     def into(self, out: Any, arrays: Sequence[Any]) -> Any:
@@ -50,6 +62,14 @@ class Plan:
         else:
             raise TensorlabError("out is read-only.")
         return out
+
+
+def _rule(operation: Operation, backend: str, view: bool) -> Nests:
+    """What the graph needs to differentiate the operation, and to explain it later."""
+    rule = Nests("einsum", operation.program, view, backend)
+    if operation.binding:
+        rule.einsum = operation.binding.spec.text, operation.options.changed()
+    return rule
 
 
 def _complaint(operation: Operation, note: Note) -> str:

@@ -1,8 +1,9 @@
-"""The scalar body of a nest: an expression tree, and the table of what can appear in one."""
+"""The scalar body of a nest: an expression tree over the rows of core/operators.py."""
 
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ import numpy as np
 
 from tensorlab.core.dtypes import POSITION, working
 from tensorlab.core.index import Index
+from tensorlab.core.operators import OPERATORS
 
 
 @dataclass(frozen=True)
@@ -57,21 +59,7 @@ class Op:
 
 
 Expr = Access | Const | Total | Op | Index  # a bare Index is its own value, as an integer
-
-
-@dataclass(frozen=True)
-class Operator:
-    """How to write one scalar operation, and how to differentiate it."""
-
-    code: str  # a format string over the arguments, or the infix between any number of them
-    # Given the cotangent of the result, the arguments and a position: that argument's cotangent.
-    derivative: Callable[[Expr, tuple[Expr, ...], int], Expr | None]
-    dtype: Callable[..., np.dtype] = lambda *dtypes: np.result_type(*set(dtypes))
-    logical: str = ""  # the code for booleans, where it differs
-
-    @property
-    def infix(self) -> bool:
-        return "{" not in self.code
+_CALL = re.compile(r"[\w.]+\([^()]*\)")
 
 
 def op(name: str, *args: Expr) -> Expr:
@@ -80,40 +68,16 @@ def op(name: str, *args: Expr) -> Expr:
         args = tuple(part for arg in args for part in factors(arg, name))
         if len(args) == 1:
             return args[0]
-    if name in ("conj", "real") and dtype_of(args[0]).kind != "c":
+    if name in ("conj", "real") and (isinstance(args[0], Const) or dtype_of(args[0]).kind != "c"):
         return args[0]
+    if name == "conj" and isinstance(args[0], Op) and args[0].name == "conj":
+        return args[0].args[0]
     return Op(name, args)
 
 
 def factors(expr: Expr, name: str) -> tuple[Expr, ...]:
     """What the expression joins with the operator `name`: itself, if it is something else."""
     return expr.args if isinstance(expr, Op) and expr.name == name else (expr,)
-
-
-def _of_product(cotangent: Expr, args: tuple[Expr, ...], position: int) -> Expr:
-    # The conjugate is PyTorch's convention, and does nothing to real numbers.
-    others = args[:position] + args[position + 1 :]
-    return op("multiply", cotangent, *(op("conj", other) for other in others))
-
-
-def _of_where(cotangent: Expr, args: tuple[Expr, ...], position: int) -> Expr | None:
-    if position == 0:
-        return None
-    zero = Const(0, dtype_of(cotangent))
-    return op("where", args[0], *((cotangent, zero) if position == 1 else (zero, cotangent)))
-
-
-OPERATORS: dict[str, Operator] = {
-    "multiply": Operator(" * ", _of_product, logical=" & "),
-    "add": Operator(" + ", lambda g, *_: g, logical=" | "),
-    "conj": Operator("{0}.conjugate()", lambda g, *_: op("conj", g)),
-    "real": Operator("{0}.real", lambda g, *_: op("real", g), lambda z: np.finfo(z).dtype),
-    "where": Operator("{1} if {0} else {2}", _of_where, lambda _, a, b: np.result_type(a, b)),
-    "equal": Operator("{0} == {1}", lambda *_: None, lambda *_: np.dtype(bool)),
-    "differ": Operator("{0} != {1}", lambda *_: None, lambda *_: np.dtype(bool)),
-    # Is {0} the term that became the maximum or minimum {1}? A NaN beats every number.
-    "wins": Operator("{0} == {1} or {0} != {0}", lambda *_: None, lambda *_: np.dtype(bool)),
-}
 
 
 def dtype_of(expr: Expr) -> np.dtype:
@@ -123,7 +87,11 @@ def dtype_of(expr: Expr) -> np.dtype:
         case Index():
             return POSITION
         case Op():
-            return OPERATORS[expr.name].dtype(*map(dtype_of, expr.args))
+            gives = OPERATORS[expr.name].gives
+            if gives == "bool":
+                return np.dtype(bool)
+            common = np.result_type(*set(map(dtype_of, expr.args[gives == "choice" :])))
+            return np.finfo(common).dtype if gives == "real" and common.kind == "c" else common
     return expr.dtype
 
 
@@ -152,15 +120,17 @@ def expr_text(
 ) -> str:
     """The expression as Python, with `leaf_text` to write what is not an operator.
 
-    With `wrap`, small integers are cast after arithmetic, for Numba, which would widen them.
+    With `wrap`, constants and small integers are cast, for Numba, which would widen them.
     """
     if not isinstance(expr, Op):
         text = leaf_text(expr)
         return f"({text})" if nested and isinstance(expr, Index) and not expr.plain else text
-    operator = OPERATORS[expr.name]
-    code = operator.logical if operator.logical and dtype_of(expr) == np.bool_ else operator.code
-    args = [expr_text(arg, leaf_text, wrap, nested=True) for arg in expr.args]
-    text = code.join(args) if operator.infix else code.format(*args)
-    if wrap and operator.infix and (dtype := dtype_of(expr)).kind in "iu" and dtype.itemsize < 8:
+    operator, dtype = OPERATORS[expr.name], dtype_of(expr)
+    code = operator.logical if operator.logical and dtype == np.bool_ else operator.code
+    call = _CALL.fullmatch(code)
+    args = [expr_text(arg, leaf_text, wrap, nested=not call) for arg in expr.args]
+    zero, one = (f"np.{dtype}({n})" if wrap else n for n in "01")
+    text = code.join(args) if operator.infix else code.format(*args, zero=zero, one=one)
+    if wrap and dtype.kind in "iu" and dtype.itemsize < 8:
         return f"np.{dtype}({text})"
-    return f"({text})" if nested and " " in code else text
+    return f"({text})" if nested and not call and not code.startswith("{0}.") else text

@@ -1,1 +1,1 @@
-"""Tensors that know their batch, input and output rows."""
+"""Tensors, the graph of steps that made them, their gradients and their operators."""

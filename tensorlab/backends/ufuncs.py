@@ -1,0 +1,86 @@
+"""An elementwise nest that calls exp, tanh or their kin, run by NumPy on one block at a time.
+
+A compiled loop calls the maths library once for each cell. NumPy has vector forms of those
+functions, which are several times faster, and this path needs no compile either.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from tensorlab.backends.flat import flat_nests
+from tensorlab.backends.host import Step, on_host
+from tensorlab.backends.job import Job
+from tensorlab.backends.source import define, safe_nest, typed
+from tensorlab.backends.threads import share
+from tensorlab.core.expr import Access, Const, Expr, Op, expr_text, leaves
+from tensorlab.core.index import Index
+from tensorlab.core.nest import Nest
+from tensorlab.core.operators import OPERATORS
+from tensorlab.core.tiling import ceil_div
+
+BLOCK = 1 << 14  # cells; the temporaries stay in the cache, and the allocator reuses them
+BLOCKS_PER_SLICE = 16
+RESERVED = ("kernel", "first", "last", "block", "cells", "slice")
+
+
+def applies(job: Job) -> bool:
+    nest, *others = job.program.nests
+    operators = [OPERATORS[name] for name in _names(nest.body)]
+    if others or not any(operator.library for operator in operators) or nest.dtype.kind not in "fc":
+        return False
+    on_arrays = not any(x.scalar_only for x in operators) and not (nest.finish or nest.guards)
+    counts = any(isinstance(leaf, Index) for leaf in leaves(nest.body))
+    if not on_arrays or counts or nest.summed or not nest.covers_result:
+        return False
+    if any(buffer.dtype == np.float16 for buffer in nest.buffers):  # it computes in float32
+        return False
+    (flat,) = flat_nests(job)
+    in_step = all(read.axes in (flat.result.axes, (Index(),)) for read in flat.reads)
+    return len(flat.loops) == 1 and in_step
+
+
+def source(job: Job) -> str:
+    nest = safe_nest(flat_nests(job)[0], RESERVED)
+    return (
+        "# Not compiled: this calls NumPy's own ufuncs, which use vector instructions.\n"
+        f"def kernel({', '.join(buffer.name for buffer in nest.buffers)}, first, last):\n"
+        "    for block in range(first, last):\n"
+        f"        cells = slice(block * {BLOCK}, (block + 1) * {BLOCK})\n"
+        f"        {_statement(nest)}\n"
+    )
+
+
+def build(job: Job) -> Callable[..., Any]:
+    (nest,) = flat_nests(job)
+    kernel = np.errstate(all="ignore")(define(source(job), "kernel"))
+    blocks = ceil_div(nest.terms, BLOCK)
+
+    def launch(*buffers: np.ndarray) -> None:
+        if blocks <= BLOCKS_PER_SLICE:
+            kernel(*buffers, 0, blocks)
+        else:
+            share(lambda first, last: kernel(*buffers, first, last), blocks, BLOCKS_PER_SLICE)
+
+    return on_host(job, [Step(launch, nest.buffers)])
+
+
+def _statement(nest: Nest) -> str:
+    text, result = expr_text(nest.body, _leaf), _leaf(nest.result)
+    lone = isinstance(nest.body, Op) and text.startswith(f"np.{nest.body.name}(")
+    return f"{text[:-1]}, out={result})" if lone else f"{result} = {text}"
+
+
+def _leaf(leaf: Expr) -> str:
+    if isinstance(leaf, Const):
+        return typed(leaf.value, leaf.dtype)
+    assert isinstance(leaf, Access)
+    return f"{leaf.buffer.name}[{'cells' if leaf.labels else 0}]"
+
+
+def _names(expr: Expr) -> Iterator[str]:
+    if isinstance(expr, Op):
+        yield expr.name
+        for arg in expr.args:
+            yield from _names(arg)

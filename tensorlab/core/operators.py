@@ -1,0 +1,144 @@
+"""The table of scalar operations. A row with a description is also a function of `tl.ops`.
+
+`code` is Python over the arguments {0}, {1} and {2}, which the interpreter and both compilers run.
+A derivative is the cotangent of one argument, written with other rows: x, y and z are the
+arguments, r is the result and g is its cotangent. An argument without one has the gradient zero.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Operator:
+    code: str  # or the infix between any number of arguments
+    derivatives: tuple[str | None, ...] = ()
+    description: str = ""
+    takes: str = "fc"  # the kinds of dtype that it computes in; other integers become floats
+    gives: Literal["same", "bool", "real", "choice"] = "same"
+    logical: str = ""  # the code for booleans, where it differs
+    library: bool = False  # a call into the maths library, which NumPy has a vector form of
+
+    @property
+    def infix(self) -> bool:
+        return "{" not in self.code
+
+    @property
+    def scalar_only(self) -> bool:
+        """Whether the code branches on its arguments, and so cannot take whole arrays."""
+        return any(word in self.code for word in (" if ", " or ", "dawsn"))
+
+    @property
+    def arity(self) -> int:
+        return 2 if self.infix else sum(f"{{{n}}}" in self.code for n in range(3))
+
+
+REAL, NUMBERS, ORDERED, ANY = "f", "iufc", "biuf", "biufc"
+
+
+def _smooth(name: str, derivative: str, description: str) -> Operator:
+    return Operator(f"np.{name}({{0}})", (derivative,), description, library=True)
+
+
+def _test(code: str, description: str = "", takes: str = ORDERED) -> Operator:
+    return Operator(code, (), description, takes, "bool")
+
+
+OPERATORS: dict[str, Operator] = {
+    # Arithmetic. A sum or a product can have any number of arguments.
+    "add": Operator(" + ", ("g", "g"), "x + y.", ANY, logical=" | "),
+    "multiply": Operator(" * ", ("g * y", "g * x"), "x * y.", ANY, logical=" & "),
+    "subtract": Operator("{0} - {1}", ("g", "-g"), "x - y.", NUMBERS),
+    "divide": Operator("{0} / {1}", ("g / y", "-g * r / y"), "x / y."),
+    "negative": Operator("-{0}", ("-g",), "-x.", NUMBERS),
+    "square": Operator("{0} * {0}", ("2 * g * x",), "x².", NUMBERS),
+    "fma": Operator("{0} * {1} + {2}", ("g * y", "g * x", "g"), "x * y + z, in one pass.", NUMBERS),
+    "power": Operator(
+        "{0} ** {1}",  # at x = 0 the textbook derivatives would be 0 times infinity
+        ("g * y * x ** (0 if y == 0 else y - 1)", "g * r * log(1 if x == 0 else x)"),
+        "x to the power y.",
+        NUMBERS,
+        library=True,
+    ),
+    "sqrt": Operator("np.sqrt({0})", ("g / (2 * r)",), "The square root."),
+    "hypot": Operator(
+        "np.hypot({0}, {1})",
+        ("g * x / r", "g * y / r"),
+        "The square root of x² + y², without overflow.",
+        REAL,
+        library=True,
+    ),
+    # Exponentials and logarithms.
+    "exp": _smooth("exp", "g * r", "e to the power x."),
+    "log": _smooth("log", "g / x", "The natural logarithm."),
+    "log2": _smooth("log2", "g / (x * 0.6931471805599453)", "The logarithm to base 2."),
+    "log10": _smooth("log10", "g / (x * 2.302585092994046)", "The logarithm to base 10."),
+    # Trigonometry.
+    "sin": _smooth("sin", "g * cos(x)", "The sine."),
+    "cos": _smooth("cos", "-g * sin(x)", "The cosine."),
+    "tan": _smooth("tan", "g * (1 + square(r))", "The tangent."),
+    "sinh": _smooth("sinh", "g * cosh(x)", "The hyperbolic sine."),
+    "cosh": _smooth("cosh", "g * sinh(x)", "The hyperbolic cosine."),
+    "tanh": _smooth("tanh", "g * (1 - square(r))", "The hyperbolic tangent."),
+    "arcsin": _smooth("arcsin", "g / sqrt(1 - square(x))", "The inverse sine."),
+    "arccos": _smooth("arccos", "-g / sqrt(1 - square(x))", "The inverse cosine."),
+    "arctan": _smooth("arctan", "g / (1 + square(x))", "The inverse tangent."),
+    "arcsinh": _smooth("arcsinh", "g / sqrt(1 + square(x))", "The inverse hyperbolic sine."),
+    "arccosh": _smooth("arccosh", "g / (sqrt(x - 1) * sqrt(x + 1))", "The inverse of cosh."),
+    "arctanh": _smooth("arctanh", "g / (1 - square(x))", "The inverse hyperbolic tangent."),
+    "arctan2": Operator(
+        "np.arctan2({0}, {1})",
+        ("g * y / (square(x) + square(y))", "-g * x / (square(x) + square(y))"),
+        "The angle whose tangent is x / y, in the right quadrant.",
+        REAL,
+        library=True,
+    ),
+    # Activations and special functions.
+    "relu": Operator(
+        "{zero} if {0} <= {zero} else {0}",
+        ("0 if x <= 0 else g",),
+        "x where it is positive, and otherwise 0.",
+        "iuf",
+    ),
+    "sigmoid": Operator(
+        "{one} / ({one} + np.exp(-{0}))", ("g * r * (1 - r)",), "1 / (1 + exp(-x)).", library=True
+    ),
+    "dawsn": Operator("dawsn({0})", ("g * (1 - 2 * x * r)",), "Dawson's integral.", REAL),
+    # Signs and rounding. In a derivative x stands for its conjugate, so conj(x) is x itself.
+    "abs": Operator(
+        "abs({0})",
+        ("0 if x == 0 else real(g) * conj(x) / abs(x)",),
+        "The magnitude.",
+        NUMBERS,
+        "real",
+    ),
+    "sign": Operator("np.sign({0})", (), "-1, 0 or 1.", "iuf"),
+    "floor": Operator("np.floor({0})", (), "The nearest whole number below.", REAL),
+    "ceil": Operator("np.ceil({0})", (), "The nearest whole number above.", REAL),
+    "rint": Operator("np.rint({0})", (), "The nearest whole number, with ties to even.", REAL),
+    "conj": Operator("{0}.conjugate()", ("conj(g)",), "The complex conjugate.", ANY),
+    "real": Operator("{0}.real", ("real(g)",), "The real part.", ANY, "real"),
+    # Choices. A NaN is never lost, and in a tie x takes the gradient.
+    "maximum": Operator(
+        "np.maximum({0}, {1})", ("0 if x < y else g", "g if x < y else 0"), "The larger.", ORDERED
+    ),
+    "minimum": Operator(
+        "np.minimum({0}, {1})", ("0 if x > y else g", "g if x > y else 0"), "The smaller.", ORDERED
+    ),
+    "where": Operator(
+        "{1} if {0} else {2}",
+        (None, "g if x else 0", "0 if x else g"),
+        "y where x is true, and otherwise z.",
+        ANY,
+        "choice",
+    ),
+    # Comparisons.
+    "equal": _test("{0} == {1}", "x == y.", ANY),
+    "not_equal": _test("{0} != {1}", "x != y.", ANY),
+    "less": _test("{0} < {1}", "x < y."),
+    "less_equal": _test("{0} <= {1}", "x <= y."),
+    "greater": _test("{0} > {1}", "x > y."),
+    "greater_equal": _test("{0} >= {1}", "x >= y."),
+    # Is {0} the term that became the maximum or minimum {1}? A NaN beats every number.
+    "wins": _test("{0} == {1} or {0} != {0}"),
+}

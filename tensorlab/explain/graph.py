@@ -1,0 +1,168 @@
+"""The graph that made a Tensor, as plain data: one Node for each step."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tensorlab.core.errors import TensorlabError
+from tensorlab.core.expr import Op
+from tensorlab.core.gradient import gradient
+from tensorlab.core.nest import Nest, Program, fresh
+from tensorlab.core.order import order
+from tensorlab.core.symbolic import UNKNOWN, Size
+from tensorlab.explain.steps import MADE_UP_SIZE, program_of
+from tensorlab.tensor.nests import Nests
+from tensorlab.tensor.ops.views import Reshape
+from tensorlab.tensor.step import Step, history
+from tensorlab.tensor.tensor import Tensor
+
+MOST_OPERANDS = 8  # to show of one step
+MOST_NESTS = 4  # in the formula of one step
+
+
+@dataclass(frozen=True)
+class Handback:
+    """What a step passes to one of its operands in the backward pass."""
+
+    operand: int  # the number of that Node
+    formula: str
+    flops: int | None
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    number: int
+    name: str
+    step: Step
+    operands: tuple[int, ...]
+    names: tuple[str, ...]  # of the operands
+    reached: bool  # by the backward pass
+
+    @property
+    def operator(self) -> str | None:
+        """None for a tensor that was given."""
+        return self.step.rule.name if self.step.rule else None
+
+    @property
+    def shape(self) -> tuple[int | str | None, ...] | None:
+        return self.step.shown_shape
+
+    @property
+    def shape_text(self) -> str:
+        """Such as `batch×28×28`."""
+        shape = self.step.shape
+        sizes = (x if str(x).isalnum() or x == "?" else f"({x})" for x in shape or ())
+        return "unknown" if shape is None else "×".join(map(str, sizes)) or "scalar"
+
+    @property
+    def call(self) -> str:
+        """Such as `conv2d(x, w)`."""
+        rule, names = self.step.rule, list(self.names[:MOST_OPERANDS])
+        names += ["…"] * bool(self.names[MOST_OPERANDS:])
+        if isinstance(rule, Nests) and rule.einsum and rule.name == "einsum":
+            names.insert(0, repr(rule.einsum[0]))
+        return f"{rule.name}({', '.join(names)})" if rule else ""
+
+    @property
+    def kind(self) -> str:
+        """How its memory came about: "given", "view" or "copy"."""
+        return "given" if self.step.rule is None else "view" if self.step.rule.view else "copy"
+
+    @property
+    def sized(self) -> bool:
+        """Whether every size here is a number."""
+        shapes = [step.shape for step in (self.step, *self.step.operands)]
+        return all(x is not None and all(type(size) is int for size in x) for x in shapes)
+
+    @property
+    def flops(self) -> Size | None:
+        """A formula where sizes are names. None if the step is not a nest, or nothing is known."""
+        rule = self.step.rule
+        if self.kind != "copy" or isinstance(rule, Reshape):
+            return 0
+        if not isinstance(rule, Nests) or (rule.einsum and not self.sized):
+            return None
+        return _known(_flops(order(rule.program) if self.sized else rule.program))
+
+    @property
+    def bytes(self) -> Size | None:
+        """Of the buffer that the step allocates."""
+        if self.kind != "copy":
+            return 0
+        shape = self.step.shape
+        return None if shape is None else _known(math.prod(shape) * self.step.dtype.itemsize)
+
+    @cached_property
+    def programs(self) -> tuple[Program, ...]:
+        """Its nests under the graph's names. Where sizes are names, twice, with other numbers."""
+        try:
+            tried = (MADE_UP_SIZE,) if self.sized else (MADE_UP_SIZE, 3 * MADE_UP_SIZE)
+            return tuple(program_of(self.step, [*self.names, self.name], {}, n) for n in tried)
+        except TensorlabError:
+            return ()
+
+    @property
+    def formula(self) -> str:
+        """Empty if it has none, or none without made-up numbers."""
+        return _common_text(program.nests for program in self.programs)
+
+    @cached_property
+    def handbacks(self) -> tuple[Handback, ...]:
+        operands = enumerate(self.step.operands) if self.reached else ()
+        wanting = [n for n, operand in operands if operand.requires_grad]
+        return tuple(map(self._handback, wanting[:MOST_OPERANDS]))
+
+    def _handback(self, position: int) -> Handback:
+        rule = self.step.rule
+        assert rule is not None
+        programs = [
+            gradient(program, program.inputs[position], program.inputs[position].dtype, reuse=True)
+            for program in self.programs
+        ]
+        text = _common_text([x for x in p.nests if x.result.buffer == p.result] for p in programs)
+        how = f"by the rule of {rule.name}" if rule.backward else "is not defined"
+        flops = _flops(order(programs[0])) if programs and self.sized else None
+        return Handback(self.operands[position], text or f"d{self.names[position]} {how}", flops)
+
+
+def nodes_of(tensor: Tensor) -> list[Node]:
+    """Oldest first. A tensor with no name is called t1, t2, ... and a lone number by its value."""
+    steps = history(tensor.step)
+    numbers = {step: number for number, step in enumerate(steps)}
+    nodes: list[Node] = []
+    reached = set(history(steps[-1], lambda x: x.requires_grad) * steps[-1].requires_grad)
+    labels, taken = {step.label for step in steps if step.label}, set[str]()
+    for number, step in enumerate(steps):
+        name = step.label or _value_text(step) or fresh(f"t{number}", labels)
+        name = f"{name}_{number}" if step.label in taken else name
+        taken.add(name)
+        operands = tuple(numbers[operand] for operand in step.operands)
+        names = tuple(nodes[n].name for n in operands)
+        nodes.append(Node(number, name, step, operands, names, step in reached))
+    return nodes
+
+
+def _value_text(step: Step) -> str:
+    data = step.data
+    lone = step.rule is None and not step.requires_grad and isinstance(data, np.ndarray)
+    return f"{data.item():.6g}" if lone and data.shape == () and data.dtype.kind in "iuf" else ""  # type: ignore[union-attr]
+
+
+def _flops(program: Program) -> Size:
+    """A function of one cell, such as exp, counts as one operation."""
+    return sum(nest.flops or nest.terms * int(isinstance(nest.body, Op)) for nest in program.nests)
+
+
+def _known(size: Size) -> Size | None:
+    return None if size is UNKNOWN else size
+
+
+def _common_text(versions: Iterable[Sequence[Nest]]) -> str:
+    texts = {
+        "\n".join(map(str, nests[:MOST_NESTS])) + "\n…" * bool(nests[MOST_NESTS:])
+        for nests in versions
+    }
+    return texts.pop().replace("[]", "") if len(texts) == 1 else ""

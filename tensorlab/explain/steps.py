@@ -1,0 +1,121 @@
+"""One step of a graph as an Operation, which every view of an einsum can show."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tensorlab.backends.arrays import GpuArray
+from tensorlab.core.errors import TensorlabError
+from tensorlab.core.expr import Buffer
+from tensorlab.core.nest import Program, fresh
+from tensorlab.core.spec import Shape
+from tensorlab.core.symbolic import with_values
+from tensorlab.explain.examples import Example
+from tensorlab.explain.operation import Operand, Operation, Options, understand
+from tensorlab.explain.values import MAX_CELLS
+from tensorlab.notation.spell import spell_somehow
+from tensorlab.tensor.devices import to_host
+from tensorlab.tensor.nests import Nests
+from tensorlab.tensor.ops.views import Reshape
+from tensorlab.tensor.step import Step
+from tensorlab.tensor.tensor import Tensor
+
+MADE_UP_SIZE = 8  # for a size that is only a name
+
+
+@dataclass(frozen=True)
+class StepOperation(Operation):
+    title: str = ""
+
+
+def program_of(
+    step: Step, names: Sequence[str], sizes: Mapping[str, int], other: int = MADE_UP_SIZE
+) -> Program:
+    """The step's nests, with these names for the operands and then the result.
+
+    A size that is only a name is taken from `sizes`, or else is `other`.
+    """
+    rule = step.rule
+    if rule is None:
+        raise TensorlabError(f"{names[-1]} was given, not computed, so it has no loops.")
+    if not isinstance(rule, Nests | Reshape):
+        raise TensorlabError(f"{rule.name} cannot be opened. {rule.note}")
+    shapes = [with_values(x.shape, sizes, other) for x in step.operands]
+    if isinstance(rule, Reshape):
+        shape = with_values(step.shape, sizes, other)
+        program = rule.program(Buffer("A", (math.prod(shape),), step.dtype), shape)
+        return _renamed(program, [f"{names[0]}_flat", names[1]])
+    if rule.recipe is None or shapes == [x.shape for x in step.operands]:
+        return _renamed(rule.program, names)
+    build, options = rule.recipe
+    pairs = enumerate(zip(shapes, step.operands, strict=True))
+    buffers = [Buffer(f"A{n}", shape, x.dtype) for n, (shape, x) in pairs]
+    try:
+        return _renamed(build(*buffers, *with_values(options, sizes, other)), names)
+    except TensorlabError as error:
+        raise TensorlabError(
+            f"{rule.name} does not fit with {other} for each named size: {error.message} "
+            "Give sizes, as in graph.step(3, sizes={'batch': 2})."
+        ) from None
+
+
+def _renamed(program: Program, names: Sequence[str]) -> Program:
+    taken = {loop.label for nest in program.nests for loop in nest.loops}
+    wanted = dict(zip((*program.inputs, program.result), names, strict=True))
+    new = {}
+    for buffer in program.buffers:
+        name = wanted.get(buffer, buffer.name)
+        new[buffer] = replace(buffer, name=fresh(f"{name}_" if name in taken else name, taken))
+        taken.add(new[buffer].name)
+    return program.map_buffers(new.__getitem__)
+
+
+def operation_of(step: Step, names: Sequence[str], sizes: Mapping[str, int]) -> Operation:
+    """With its spec, if it had one or one can say it. Values that are gone are made up."""
+    program, rule = program_of(step, names, sizes), step.rule
+    assert rule is not None
+    values = [
+        _value(x, step, buffer) for x, buffer in zip(step.operands, program.inputs, strict=True)
+    ]
+    names = [buffer.name for buffer in (*program.inputs, program.result)]
+    if isinstance(rule, Nests) and rule.einsum:
+        spec, options = rule.einsum
+        return understand(spec, _with_rows(values, step, rule.name), Options.of(options), names)
+    nest, *others = program.nests
+    spelled = None if others or nest.buffers[:-1] != program.inputs else spell_somehow(nest)
+    if spelled and spelled.operands == nest.reads and len(nest.reads) == len(values):
+        converted = any(value.dtype != nest.dtype for value in values)
+        options = {"dtype": program.inputs[0].dtype, "casting": "unsafe"} if converted else {}
+        return understand(spelled.spec, values, Options.of(options | spelled.options), names)
+    shapes = tuple(Shape(buffer.shape) for buffer in (*program.inputs, program.result))
+    return StepOperation(program, tuple(values), Options(), None, shapes, False, title=rule.name)
+
+
+def _with_rows(values: list[Operand], step: Step, name: str) -> list[Any]:
+    """A rows spec needs to know each operand's rows, which only a Tensor carries."""
+    given: list[Any] = []
+    for value, operand in zip(values, step.operands, strict=True):
+        ranks = operand.row_ranks or ((0, len(value.shape), 0) if name == "compose" else None)
+        if ranks and isinstance(value, Example):
+            small = math.prod(value.shape) <= MAX_CELLS
+            value = (
+                np.asarray(value) if small else np.broadcast_to(value.dtype.type(1), value.shape)
+            )
+        given.append(Tensor(value, ranks) if ranks else value)  # type: ignore[arg-type]
+    return given
+
+
+def _value(operand: Step, reader: Step, buffer: Buffer) -> Operand:
+    data = operand.data
+    flattened = data is not None and data.shape != buffer.shape
+    costly = buffer.size > MAX_CELLS
+    if isinstance(data, GpuArray) and not costly:
+        data = to_host(data)
+    if data is None or operand.changed_since(reader):
+        return Example(buffer.shape, operand.dtype)
+    if flattened and (isinstance(data, GpuArray) or (costly and not data.flags.c_contiguous)):
+        return Example(buffer.shape, operand.dtype)
+    return data.reshape(buffer.shape) if flattened else data  # type: ignore[union-attr]

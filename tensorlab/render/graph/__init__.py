@@ -1,0 +1,1 @@
+"""The graph of a Tensor, in a terminal and on a page."""

@@ -1,0 +1,59 @@
+"""What both views say about a graph."""
+
+from collections.abc import Sequence
+
+from tensorlab.core.errors import count
+from tensorlab.core.symbolic import Size
+from tensorlab.explain.graph import Node
+from tensorlab.render.numbers import amount, byte_size
+
+FIRST, LAST = 20, 40  # steps to show of a long graph
+
+
+def shown(nodes: Sequence[Node]) -> list[Node | int]:
+    """The nodes, with a count in place of the middle of a long graph."""
+    if len(nodes) <= FIRST + LAST + 1:
+        return list(nodes)
+    return [*nodes[:FIRST], len(nodes) - FIRST - LAST, *nodes[-LAST:]]
+
+
+def summary(nodes: Sequence[Node]) -> str:
+    made = [node for node in nodes if node.operator]
+    views = sum(node.kind == "view" for node in made)
+    parts = [count(len(made), "step"), count(views, "view")]
+    flops, sizes = [node.flops for node in made], [node.bytes for node in made]
+    if None not in sizes:
+        more = " or more" if None in flops else ""
+        parts.append(f"{flops_text(sum(filter(None, flops)))} FLOPs{more}")
+        parts.append(f"{bytes_text(sum(filter(None, sizes)))} allocated")
+    return ", ".join(parts)
+
+
+def flops_text(flops: Size | None) -> str:
+    return amount(flops) if isinstance(flops, int) else flops or "?"
+
+
+def bytes_text(size: Size | None) -> str:
+    return (
+        byte_size(size)
+        if isinstance(size, int)
+        else f"({size}) B"
+        if size and " " in size
+        else f"{size} B"
+        if size
+        else "?"
+    )
+
+
+def cost_text(node: Node) -> str:
+    parts = [f"{flops_text(node.flops)} FLOPs"] * bool(node.flops)
+    return ", ".join(parts + [bytes_text(node.bytes)] * bool(node.bytes))
+
+
+def remark(node: Node) -> str:
+    """What is worth saying beyond "view" or "copy": a forced copy, or that there are no loops."""
+    rule = node.step.rule
+    return rule.note if rule and (node.kind == "copy" or not node.programs) else ""
+
+
+NO_GRADIENT = "No backward pass: nothing here has requires_grad=True."

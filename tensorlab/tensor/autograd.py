@@ -1,0 +1,106 @@
+"""Reverse mode: walk a graph from its last step to its first, handing cotangents back."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorlab.core.errors import TensorlabError
+from tensorlab.tensor import ops
+from tensorlab.tensor.making import as_tensor
+from tensorlab.tensor.step import Step, history, recording
+from tensorlab.tensor.tensor import Tensor
+
+
+def backward(result: Tensor, cotangent: Any = None, create_graph: bool = False) -> None:
+    with recording(create_graph):
+        for step, found in _cotangents(result, cotangent, None).items():
+            found = _owned(found) if step.grad is None else step.grad + found
+            found.step.row_ranks, found.name = step.row_ranks, step.label and f"d{step.label}"
+            step.grad = found
+
+
+def grad(result: Tensor, inputs: Tensor | Sequence[Tensor], cotangent: Any = None) -> Any:
+    """The gradient of `result` for one tensor, or a tuple for several. No `.grad` changes.
+
+    Each is a Tensor in the graph, so it can be explained and differentiated again.
+    """
+    if isinstance(inputs, Tensor):
+        return grad(result, [inputs], cotangent)[0]
+    for x in inputs:
+        if not isinstance(x, Tensor) or not x.requires_grad:
+            raise TensorlabError("A gradient is for a Tensor that has requires_grad=True.")
+    steps = [x.step for x in inputs]
+    found = _cotangents(result, cotangent, set(steps)) if result.requires_grad else {}
+    return tuple(_owned(found[s]) if s in found else ops.copy(_filled(s, 0)) for s in steps)
+
+
+def _cotangents(
+    result: Tensor, cotangent: Any, wanted: Collection[Step] | None
+) -> dict[Step, Tensor]:
+    """Of the wanted steps, or else of all those that were given and require a gradient."""
+    if not result.requires_grad:
+        raise TensorlabError(
+            "Nothing that led to this tensor has requires_grad=True. To differentiate a gradient, "
+            "get it from tl.grad or from backward(create_graph=True)."
+        )
+    steps = history(result.step, lambda step: step.requires_grad)
+    wanted = {step for step in steps if step.rule is None} if wanted is None else wanted
+    useful: set[Step] = set()
+    for step in steps:
+        if step in wanted or not useful.isdisjoint(step.operands):
+            useful.add(step)
+
+    waiting, found = {result.step: _seed(result, cotangent)}, {}
+    for step in reversed(steps):
+        if step not in useful:
+            continue
+        total = waiting.pop(step)
+        if step in wanted:
+            found[step] = total
+        for position, operand in enumerate(step.operands):
+            if operand in useful:
+                part = _handed_back(step, position, total)
+                waiting[operand] = waiting[operand] + part if operand in waiting else part
+    return found
+
+
+def _handed_back(step: Step, position: int, cotangent: Tensor) -> Tensor:
+    operand, rule = step.operands[position], step.rule
+    assert rule is not None
+    if rule.backward is None:
+        raise TensorlabError(f"{rule.name} has no gradient. {rule.note}")
+    if cotangent.data is None:
+        return Tensor.of(operand.remade(None, (), None), None)
+    return _like(rule.backward(step, position, cotangent), operand)
+
+
+def _seed(result: Tensor, cotangent: Any) -> Tensor:
+    if result.data is None:
+        return result.detach()
+    if cotangent is None:
+        return _filled(result.step, 1)
+    given = as_tensor(cotangent)
+    if given.shape != result.shape:
+        raise TensorlabError(
+            f"The cotangent must have the result's shape, {result.shape}, not {given.shape}."
+        )
+    return ops.identity(_like(given, result.step))
+
+
+def _filled(step: Step, value: int) -> Tensor:
+    return ops.broadcast_to(_like(Tensor(np.array(value, step.dtype)), step), step.shape)
+
+
+def _like(value: Tensor, step: Step) -> Tensor:
+    """A gradient has the dtype and the device of the tensor that it is for."""
+    if value.dtype != step.dtype:
+        value = ops.astype(value, step.dtype)
+    if (value.device == "cuda") != step.on_gpu:
+        value = ops.to(value, "cuda" if step.on_gpu else "cpu")
+    return value
+
+
+def _owned(value: Tensor) -> Tensor:
+    """A gradient may be changed in place, so it shares memory with no other."""
+    return ops.copy(value) if value.is_view else value

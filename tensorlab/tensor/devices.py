@@ -1,0 +1,106 @@
+"""A tensor's memory. It is the same few moves on the host and on a GPU."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from tensorlab.backends.arrays import GpuArray, stored
+from tensorlab.backends.registry import backend
+from tensorlab.core.errors import TensorlabError
+from tensorlab.core.layout import sliced
+
+Data = np.ndarray | GpuArray
+Shape = tuple[int, ...]
+
+
+def first_address(data: Data) -> int:
+    """Of the cell whose indices are all 0."""
+    if isinstance(data, GpuArray):
+        return data.address + data.stored.layout.offset * data.dtype.itemsize
+    return data.__array_interface__["data"][0]
+
+
+def cuda_interface(data: GpuArray) -> dict[str, Any]:
+    return {
+        "version": 3,
+        "shape": data.shape,
+        "strides": data.stored.strides,
+        "typestr": data.dtype.str,
+        "data": (first_address(data) if all(data.shape) else 0, False),
+        "stream": data.stream,
+    }
+
+
+def restrided(data: Data, shape: Shape, strides: Shape, corner: Shape = ()) -> Data:
+    """A view that starts at the cell `corner`. Its strides are in bytes."""
+    if isinstance(data, GpuArray):
+        shift = sum(n * stride for n, stride in zip(corner, data.stored.strides, strict=False))
+        start = first_address(data) + shift * all(shape)
+        changes = {"shape": shape, "strides": strides, "data": (start, False)}
+        return GpuArray(data.owner, cuda_interface(data) | changes)
+    if any(corner):
+        data = sliced(data, [slice(n, None) for n in corner])
+    return as_strided(data, shape, strides, writeable=not repeats(shape, strides))
+
+
+def repeats(shape: Shape, strides: Shape) -> bool:
+    """Whether many cells are one place in memory, as after a broadcast."""
+    stuck = (size > 1 and stride == 0 for size, stride in zip(shape, strides, strict=True))
+    return 0 in strides and all(shape) and any(stuck)
+
+
+def owner(data: Data) -> Any:
+    """The array that owns the memory, which all views of it have in common."""
+    if isinstance(data, GpuArray):
+        return data.owner
+    found: Any = data
+    link = found
+    while (link := getattr(link, "base", None)) is not None:
+        found = link if isinstance(link, np.ndarray) else found
+    return found
+
+
+def to_gpu(array: np.ndarray) -> GpuArray:
+    usable, reason = backend("cuda").status()
+    if not usable:
+        raise TensorlabError(f"A tensor cannot move to the GPU: {reason}.")
+    if array.dtype.char in "OgG":
+        raise TensorlabError(f"A GPU cannot compute in {array.dtype}.")
+    from tensorlab.backends.cuda import driver
+    from tensorlab.backends.cuda.libraries import DEFAULT_STREAM, library_of
+
+    dense = np.asarray(array, array.dtype.newbyteorder("="), order="C")
+    driver.current_device()
+    made = library_of(None).empty((dense.size,), dense.dtype, "C", DEFAULT_STREAM)
+    data = GpuArray(made, made.__cuda_array_interface__ | {"shape": dense.shape, "strides": None})
+    driver.upload(data.address, dense, DEFAULT_STREAM)
+    return data
+
+
+def to_host(data: Data) -> np.ndarray:
+    """A host array as it is, or a dense copy of one on a GPU."""
+    if not isinstance(data, GpuArray):
+        return data
+    from tensorlab.backends.cuda import driver
+    from tensorlab.backends.cuda.libraries import streams_of
+
+    layout = data.stored.layout
+    flat = np.empty(layout.span, data.dtype)
+    driver.current_device([data])
+    driver.download(flat, data.address, streams_of([data])[0])
+    return np.asarray(as_strided(flat[layout.offset :], data.shape, data.stored.strides), order="C")
+
+
+def write(target: Data, values: Data) -> None:
+    """Both have one shape, dtype and device. On a GPU they must not overlap."""
+    read_only = isinstance(target, np.ndarray) and not target.flags.writeable
+    if read_only or repeats(target.shape, stored(target).strides):
+        raise TensorlabError("This tensor is read-only, as a broadcast is. Change a copy() of it.")
+    if isinstance(target, GpuArray):
+        from tensorlab.backends.cuda.backend import copy_into
+
+        if all(target.shape):
+            copy_into(target, values)
+    else:
+        np.copyto(target, values)  # type: ignore[arg-type]

@@ -1,0 +1,113 @@
+"""The ways to make a Tensor that no step computes."""
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorlab.backends.arrays import as_array
+from tensorlab.core.errors import TensorlabError
+from tensorlab.core.symbolic import UNKNOWN, Size, Symbolic
+from tensorlab.tensor.step import Step
+from tensorlab.tensor.tensor import Tensor, checked_shape
+
+_NUMBERS = (bool, int, float, complex)
+
+
+def tensor(
+    data: Any,
+    requires_grad: bool = False,
+    name: str | None = None,
+    *,
+    batch_axes: int = 0,
+    input_axes: int = 0,
+) -> Tensor:
+    """A Tensor of these values. It shares the memory of a NumPy array or of a GPU array.
+
+    The first `batch_axes` axes are its batch row, the last `input_axes` its input row, and those
+    between its output row.
+    """
+    if isinstance(data, Tensor):
+        made = data.detach()
+    else:
+        array = as_array(data)
+        if array.dtype.kind not in "biufcO":
+            raise TensorlabError(f"A tensor holds numbers, and {array.dtype} is not numeric.")
+        made = Tensor(array)
+    return _dressed(made, requires_grad, name, batch_axes, input_axes)
+
+
+def placeholder(
+    shape: Sequence[int | str | None] | int | str | None,
+    name: str | None = None,
+    *,
+    dtype: Any = float,
+    requires_grad: bool = False,
+    batch_axes: int = 0,
+    input_axes: int = 0,
+) -> Tensor:
+    """A Tensor with no values, to find shapes with. A size is a number, a name or None."""
+    step = Step(None, (), None, None if shape is None else open_shape(shape), np.dtype(dtype))
+    return _dressed(Tensor.of(step, None), requires_grad, name, batch_axes, input_axes)
+
+
+def range_of_shape(
+    batch: Sequence[int] | int = (),
+    input: Sequence[int] | int = (),
+    output: Sequence[int] | int = (),
+    *,
+    name: str | None = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """A Tensor with these rows that holds 0.0, 1.0, 2.0, ... in stored order."""
+    rows = [checked_shape(row if np.ndim(row) else [row]) for row in (batch, output, input)]
+    shape = rows[0] + rows[1] + rows[2]
+    values = np.arange(math.prod(shape), dtype=float).reshape(shape)
+    return _dressed(Tensor(values, tuple(map(len, rows))), requires_grad, name, 0, 0)
+
+
+def _dressed(made: Tensor, requires_grad: bool, name: str | None, batch: int, input: int) -> Tensor:
+    if not isinstance(requires_grad, bool | np.bool_):
+        raise TensorlabError(f"requires_grad is True or False, not {requires_grad!r}.")
+    if requires_grad and made.dtype.kind not in "fc":
+        raise TensorlabError(f"A gradient needs floats, and this is {made.dtype}. Write 1.0 for 1.")
+    if batch or input:
+        if min(checked_shape((batch, input))) < 0 or batch + input > made.ndim:
+            raise TensorlabError(f"{made.shape} has no {batch} batch and {input} input axes.")
+        made.step.row_ranks = batch, made.ndim - batch - input, input
+    made.step.requires_grad, made.name = bool(requires_grad), made.name if name is None else name
+    return made
+
+
+def open_shape(shape: Any, least: int = 0) -> tuple[Size, ...]:
+    """A shape as a person gives it, in which a size can also be a name or None."""
+
+    def checked(size: Any) -> Size:
+        if size is None or isinstance(size, Symbolic):
+            return UNKNOWN if size is None else size
+        if isinstance(size, str) and size.isidentifier():
+            return Symbolic(size)
+        if hasattr(size, "__index__") and operator.index(size) >= least:
+            return operator.index(size)
+        raise TensorlabError(f"A size is a whole number, a name or None, and {size!r} is not.")
+
+    return tuple(
+        map(checked, shape if isinstance(shape, tuple | list) or np.ndim(shape) else [shape])
+    )
+
+
+def as_tensor(value: Any) -> Tensor:
+    return value if isinstance(value, Tensor) else tensor(value)
+
+
+def as_tensors(*values: Any) -> list[Tensor]:
+    """As in NumPy, a Python number takes the precision of the tensors beside it."""
+    made = [x if type(x) in _NUMBERS else as_tensor(x) for x in values]
+    for place, value in enumerate(made):
+        if type(value) in _NUMBERS:
+            dtype = np.result_type(*[x.dtype if type(x) is Tensor else x for x in made])
+            fits = dtype.kind not in "iu" or np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
+            made[place] = Tensor(np.array(value, dtype if fits else None))
+    return made

@@ -1,0 +1,85 @@
+"""Python's operators and NumPy's methods on a Tensor. Each is a function of `tl.ops`."""
+
+import functools
+import importlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+
+@functools.cache
+def _function(name: str, module: str = "ops") -> Callable[..., Any]:
+    """Looked up on first use, because the operators import Tensor, and einsum needs none."""
+    return getattr(importlib.import_module(f"tensorlab.tensor.{module}"), name)
+
+
+def _method(name: str, module: str = "ops") -> Any:
+    def method(*args: Any, **options: Any) -> Any:
+        return _function(name, module)(*args, **options)
+
+    method.__doc__ = f"See tl.ops.{name}." if module == "ops" else None
+    return method
+
+
+def _spread(name: str) -> Any:
+    """NumPy takes both `reshape(2, 3)` and `reshape((2, 3))`."""
+
+    def method(self: Any, *args: Any, **options: Any) -> Any:
+        packed = args[:1] if len(args) == 1 or not args else (args,)
+        return _function(name)(self, *packed, **options)
+
+    return method
+
+
+def _operator(name: str) -> tuple[Any, Any, Any]:
+    """`x + y`, `y + x` and `x += y`."""
+
+    def reflected(self: Any, other: Any) -> Any:
+        return _function(name)(other, self)
+
+    def in_place(self: Any, other: Any) -> Any:
+        return _function("update", "ops.inplace")(self, _function(name), other)
+
+    return _method(name), reflected, in_place
+
+
+def _equality(name: str) -> Any:
+    def method(self: Any, other: Any) -> Any:
+        comparable = np.isscalar(other) or isinstance(other, list | tuple | Methods | np.ndarray)
+        if not comparable or isinstance(other, str | bytes):
+            return NotImplemented
+        return _function(name)(self, other)
+
+    return method
+
+
+class Methods:
+    __add__, __radd__, __iadd__ = _operator("add")
+    __sub__, __rsub__, __isub__ = _operator("subtract")
+    __mul__, __rmul__, __imul__ = _operator("multiply")
+    __truediv__, __rtruediv__, __itruediv__ = _operator("divide")
+    __pow__, __rpow__, __ipow__ = _operator("power")
+    __matmul__, __rmatmul__, __imatmul__ = _operator("matmul")
+    __neg__, __pos__, __abs__ = _method("negative"), _method("copy"), _method("abs")
+    __lt__, __le__ = _method("less"), _method("less_equal")
+    __gt__, __ge__ = _method("greater"), _method("greater_equal")
+    __eq__, __ne__, __hash__ = _equality("equal"), _equality("not_equal"), object.__hash__
+    __getitem__, __setitem__ = _method("index", "ops.indexing"), _method("put", "ops.inplace")
+    __array_ufunc__ = _method("ufunc_call", "ufuncs")
+
+    reshape, view, transpose, flip = map(_spread, ("reshape", "view", "transpose", "flip"))
+    swapaxes, squeeze, diagonal = map(_method, ("swapaxes", "squeeze", "diagonal"))
+    broadcast_to, copy, astype, to = map(_method, ("broadcast_to", "copy", "astype", "to"))
+    sum, mean, max, min = map(_method, ("sum", "mean", "max", "min"))
+    compose, conj = map(_method, ("compose", "conj"))
+    addmm_, addmv_, addr_ = map(_method, ("addmm_", "addmv_", "addr_"))
+    addbmm_, baddbmm_ = map(_method, ("addbmm_", "baddbmm_"))
+    T = property(_method("transpose"))
+
+    def backward(self, g: Any = None, *, create_graph: bool = False) -> None:
+        """Add the gradient to `.grad` of every tensor that requires one. `g` defaults to ones.
+
+        With `create_graph`, those gradients can be differentiated in turn.
+        """
+        _function("backward", "autograd")(self, g, create_graph)

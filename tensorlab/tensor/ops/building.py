@@ -1,0 +1,135 @@
+"""Small parts from which operators build their nests. A size here can be a name."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tensorlab.core.errors import TensorlabError, count
+from tensorlab.core.expr import Access, Buffer, Expr
+from tensorlab.core.index import Index
+from tensorlab.core.nest import Loop, Nest, Program
+from tensorlab.core.symbolic import Size, agreed, broadcast
+
+LABELS = "ijklmnpqrstuvw"
+
+
+def loops_over(shape: Sequence[Size], labels: str = LABELS) -> tuple[Loop, ...]:
+    names = (labels[n] if n < len(labels) else f"{labels[0]}{n}" for n in range(len(shape)))
+    return tuple(map(Loop, names, shape))
+
+
+def along(loops: Iterable[Loop]) -> tuple[Index, ...]:
+    return tuple(Index.of(loop.label) for loop in loops)
+
+
+def result(shape: Iterable[Size], dtype: np.dtype) -> Buffer:
+    return Buffer("R", tuple(shape), dtype)
+
+
+def each_cell(loops: tuple[Loop, ...], dtype: np.dtype) -> Access:
+    """The cell of a result that has one axis for each of these loops."""
+    return Access(result((loop.size for loop in loops), dtype), along(loops))
+
+
+def one_nest(
+    inputs: Iterable[Buffer], loops: tuple[Loop, ...], cell: Access, body: Expr, **more: Any
+) -> Program:
+    return Program(tuple(inputs), (Nest(loops, cell, body, **more),))
+
+
+def promoted(*buffers: Buffer, at_least: Any = bool) -> list[Buffer]:
+    """The buffers in their common dtype. Backends convert an operand on its way in."""
+    for buffer in buffers:
+        if buffer.dtype.kind not in "biufc":
+            raise TensorlabError(f"{buffer.name} holds {buffer.dtype}, and this needs numbers.")
+    dtype = np.result_type(at_least, *{buffer.dtype for buffer in buffers})
+    return [replace(buffer, dtype=dtype) for buffer in buffers]
+
+
+def same_size(a: Buffer, a_axis: int, b: Buffer, b_axis: int) -> Size:
+    size = agreed(a.shape[a_axis], b.shape[b_axis])
+    if size is None:
+        raise mismatch(a, a_axis, b, b_axis)
+    return size
+
+
+def mismatch(a: Buffer, a_axis: int, b: Buffer, b_axis: int) -> TensorlabError:
+    return TensorlabError(
+        f"axis {a_axis % len(a.shape)} of {a.name} has size {a.shape[a_axis]}, "
+        f"but axis {b_axis % len(b.shape)} of {b.name} has size {b.shape[b_axis]}."
+    )
+
+
+def need_axes(buffer: Buffer, rank: int, meaning: str = "") -> None:
+    if len(buffer.shape) != rank:
+        needs = count(rank, "axis", "axes") + meaning
+        raise TensorlabError(f"{buffer.name} needs {needs}, and has {len(buffer.shape)}.")
+
+
+def broadcast_shape(buffers: Sequence[Buffer], skip: int = 0) -> tuple[Size, ...]:
+    """NumPy's rule, for all but the last `skip` axes."""
+    shape = []
+    for axis in range(-max(len(buffer.shape) for buffer in buffers), -skip):
+        having = [buffer for buffer in buffers if len(buffer.shape) >= -axis]
+        size, source = 1, having[0]
+        for buffer in having:
+            if (both := broadcast(size, buffer.shape[axis])) is None:
+                raise mismatch(source, axis, buffer, axis)
+            size, source = both, source if both == size else buffer
+        shape.append(size)
+    return tuple(shape)
+
+
+def stretched(buffer: Buffer, loops: Sequence[Loop], *more: Index) -> Access:
+    """Read at the last of these loops, and then at `more`. An axis of size 1 stays at 0."""
+    shape = buffer.shape[: len(buffer.shape) - len(more)]
+    pairs = zip(shape, loops[len(loops) - len(shape) :], strict=True)
+    axes = (Index() if size == 1 != loop.size else Index.of(loop.label) for size, loop in pairs)
+    return Access(buffer, (*axes, *more))
+
+
+def check_broadcasts(buffer: Buffer, shape: tuple[Size, ...]) -> None:
+    target = Buffer("the result", shape, buffer.dtype)
+    if len(buffer.shape) > len(shape):
+        raise TensorlabError(f"{buffer.name} has more axes than the result, of shape {shape}.")
+    for axis in range(-len(buffer.shape), 0):
+        if buffer.shape[axis] != 1:
+            same_size(buffer, axis, target, axis)
+
+
+def whole_numbers(given: Any, what: str) -> tuple[int, ...]:
+    """One whole number or several, as a tuple."""
+    try:
+        return (operator.index(given),)
+    except TypeError:
+        pass
+    try:
+        return tuple(map(operator.index, given))
+    except TypeError:
+        raise TensorlabError(f"{what} takes whole numbers, not {given!r}.") from None
+
+
+def whole_number(given: Any, what: str) -> int:
+    if not hasattr(given, "__index__"):
+        raise TensorlabError(f"{what} is a whole number, not {given!r}.")
+    return operator.index(given)
+
+
+def axes_in(x: Any, given: Any, name: str, spare: int = 0) -> tuple[int, ...]:
+    """The axes of a tensor that `given` names, counted from the front. None names them all."""
+    rank = x.ndim + spare
+    axes = tuple(range(rank)) if given is None else whole_numbers(given, f"The axis of {name}")
+    for axis in axes:
+        if not -rank <= axis < rank:
+            raise TensorlabError(f"{name} of {x.name or 'A'} {x.shape}: there is no axis {axis}.")
+    axes = tuple(axis % rank for axis in axes)
+    if len(set(axes)) < len(axes):
+        raise TensorlabError(f"{name} of {x.name or 'A'} {x.shape}: {given} repeats an axis.")
+    return axes
+
+
+def axis_in(x: Any, given: Any, name: str, spare: int = 0) -> int:
+    return axes_in(x, whole_number(given, f"The axis of {name}"), name, spare)[0]

@@ -1,0 +1,51 @@
+"""The list of public operators, from which `tl.ops` and its reference are made."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tensorlab.core.errors import TensorlabError
+from tensorlab.tensor.step import Rule
+from tensorlab.tensor.tensor import Tensor, UnknownShape, record
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+FAMILIES: dict[str, dict[str, Callable[..., Any]]] = {}
+# NumPy passes these to a method, as in np.sum(t). With these values they change nothing.
+_IDLE_OPTIONS = {"out": None, "dtype": None, "order": "C"}
+
+
+def listed(family: str, name: str = "") -> Callable[[Function], Function]:
+    """Make a function public. It refuses other options by name, and lets unknown shapes flow."""
+
+    def decorate(function: Function) -> Function:
+        public = name or function.__name__
+        known = set(inspect.signature(function).parameters)
+
+        @functools.wraps(function)
+        def operator(*args: Any, **options: Any) -> Any:
+            for option in options.keys() - known if options else ():
+                value = options.pop(option)
+                if option not in _IDLE_OPTIONS or repr(value) != repr(_IDLE_OPTIONS[option]):
+                    raise TensorlabError(f"{public} has no option {option}=.")
+            try:
+                return function(*args, **options)
+            except UnknownShape:
+                return unknown(public, [*args, *options.values()])
+
+        operator.__name__ = operator.__qualname__ = public
+        FAMILIES.setdefault(family, {})[public] = operator
+        return operator  # type: ignore[return-value]
+
+    return decorate
+
+
+def unknown(name: str, arguments: list[Any]) -> Tensor:
+    spread = (
+        x for given in arguments for x in (given if type(given) in (list, tuple) else [given])
+    )
+    operands = [x for x in spread if isinstance(x, Tensor)]
+    rule = Rule(name, lambda step, n, _: operands[n], "An operand's shape is unknown.")
+    return record(rule, operands, None, None, np.result_type(*(x.dtype for x in operands)))

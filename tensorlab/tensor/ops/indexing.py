@@ -1,0 +1,161 @@
+"""Picking cells. Numbers and slices give a view; lists and masks go through `take`, a copy."""
+
+import builtins
+import operator
+from typing import Any
+
+import numpy as np
+
+from tensorlab.core.errors import TensorlabError, count
+from tensorlab.core.expr import Access, Buffer
+from tensorlab.core.index import Index
+from tensorlab.core.nest import Loop, Program
+from tensorlab.core.symbolic import Size
+from tensorlab.core.tiling import ceil_div
+from tensorlab.tensor.making import as_tensor
+from tensorlab.tensor.nests import apply
+from tensorlab.tensor.ops.building import axis_in, each_cell, loops_over, one_nest, whole_number
+from tensorlab.tensor.ops.catalogue import listed
+from tensorlab.tensor.ops.loopless import on_host
+from tensorlab.tensor.ops.views import reshape
+from tensorlab.tensor.tensor import Tensor
+
+FAMILY = "Picking cells"
+Slice = tuple[int | None, int | None, int | None]  # a slice cannot be a key of the plan cache
+
+
+class OutOfRange(TensorlabError, IndexError):
+    pass
+
+
+@listed(FAMILY)
+def index(x: Any, key: Any) -> Tensor:
+    """`x[key]`, as in NumPy. Numbers, slices, None and ... give a view; lists and masks a copy."""
+    x, parts = as_tensor(x), key if type(key) is tuple else (key,)
+    if all(map(_is_basic, parts)):
+        return apply("index", _sliced, [x], tuple(map(_hashable, parts)), view=True)
+    parts = tuple(part.numpy() if isinstance(part, Tensor) else part for part in parts)
+    return _picked("index", x, parts)
+
+
+def _is_basic(part: Any) -> bool:
+    number = isinstance(part, int | np.integer) and not isinstance(part, bool)
+    return number or part is None or part is ... or isinstance(part, slice)
+
+
+def _hashable(part: Any) -> Any:
+    if not isinstance(part, slice):
+        return part
+    ends = part.start, part.stop, part.step
+    return tuple(None if end is None else whole_number(end, "Each part of a slice") for end in ends)
+
+
+def _sliced(x: Buffer, key: tuple[Any, ...]) -> Program:
+    spare = len(x.shape) - sum(part is not None and part is not ... for part in key)
+    if spare < 0 or key.count(...) > 1:
+        has = count(len(x.shape), "axis", "axes")
+        raise OutOfRange(f"{x.name} has {has}: too few for these indices, or ... is used twice.")
+    at = key.index(...) if ... in key else len(key)
+    key = (*key[:at], *[(None, None, None)] * spare, *key[at + 1 :])
+    labels = iter(loops_over(key))
+    loops: list[Loop] = []
+    axes: list[Index] = []
+    for part in key:
+        if part is None:
+            loops.append(Loop(next(labels).label, 1))
+        elif isinstance(part, tuple):
+            start, step, length = _progression(part, x.shape[len(axes)])
+            loops.append(Loop(next(labels).label, length))
+            axes.append(Index.of(loops[-1].label, step) + start)
+        else:
+            size, position = x.shape[len(axes)], operator.index(part)
+            if position >= size or position < -size:
+                raise OutOfRange(f"axis {len(axes)} of {x.name} has no position {position}.")
+            axes.append(Index((), position + size if position < 0 else position))
+    return one_nest([x], tuple(loops), each_cell(tuple(loops), x.dtype), Access(x, tuple(axes)))
+
+
+def _progression(part: Slice, size: Size) -> tuple[Size, int, Size]:
+    """The first position, the step and the length. A named size is taken to hold both ends."""
+    start, stop, step = part
+    if step == 0:
+        raise TensorlabError("a slice's step cannot be 0.")
+    if isinstance(size, int):
+        positions = range(size)[slice(*part)]
+        return positions.start if positions else 0, positions.step, len(positions)
+    step = step or 1
+    first, end = (0, size) if step > 0 else (size - 1, -1)
+    first = first if start is None else start + size if start < 0 else start
+    end = end if stop is None else stop + size if stop < 0 else stop
+    length = ceil_div(end - first, step) if step > 0 else ceil_div(first - end, -step)
+    return first, step, builtins.max(length, 0)
+
+
+@listed(FAMILY)
+def item(x: Any, position: Any = ()) -> Tensor:
+    """One cell, as a tensor with no axes. A lone number counts the cells in C order."""
+    x = as_tensor(x)
+    if position == ():
+        return reshape(x, ())
+    if not isinstance(position, tuple | list):
+        return index(reshape(x, -1), whole_number(position, "A position"))
+    if len(position) != x.ndim:
+        raise TensorlabError(f"item of {x.name or 'A'} {x.shape}: {position} is not one cell.")
+    return index(x, tuple(whole_number(n, "A position") for n in position))
+
+
+@listed(FAMILY)
+def row(x: Any, i: int) -> Tensor:
+    """`x[i:i+1]`: one row, with its axis kept."""
+    return index(x, (whole_number(i, "A row"), None))
+
+
+@listed(FAMILY)
+def take(x: Any, indices: Any, axis: int | None = None) -> Tensor:
+    """The slices at these positions of an axis, or of the flattened x. It has no loops."""
+    x, indices = as_tensor(x), as_tensor(indices)
+    if axis is None:
+        x, axis = reshape(x, -1), 0
+    at = axis_in(x, axis, "take")
+    if indices.dtype.kind not in "iu" and indices.size != 0:
+        raise TensorlabError(f"take needs whole numbers as positions, not {indices.dtype}.")
+    if indices.data is None or x.data is None:
+        shape = (*x.sizes[:at], *indices.sizes, *x.sizes[at + 1 :])
+        return on_host("take", np.take, [x, indices], shape, x.dtype, lambda *_: x)
+    return _picked("take", x, (*[slice(None)] * at, indices.numpy().astype(np.intp)))
+
+
+def _picked(name: str, x: Tensor, key: tuple[Any, ...]) -> Tensor:
+    """`x[key]` by NumPy. Its gradient adds the cotangent into place, and that one's picks again."""
+    if not all(isinstance(size, int) for size in x.sizes):
+        raise TensorlabError(f"Lists and masks need known sizes, not {x.shape}. Use ops.take.")
+    key = tuple(part if _is_basic(part) else np.array(part) for part in key)  # they may change
+    key = tuple(part.astype(int) if getattr(part, "size", 1) == 0 else part for part in key)
+    whole, dtype = x.sizes, x.dtype
+    try:
+        picked = np.asarray((np.broadcast_to(False, whole) if x.data is None else x.numpy())[key])
+    except IndexError as error:
+        raise OutOfRange(f"{name} of {x.name or 'A'} {x.shape}: {error}.") from None
+
+    def placed(values: np.ndarray) -> np.ndarray:
+        total = np.zeros(whole, dtype)
+        np.add.at(total, key, values)
+        return total
+
+    def backward(_: Any, __: int, g: Tensor) -> Tensor:
+        again = lambda _, __, h: _picked(name, h, key)  # noqa: E731
+        return on_host(f"gradient of {name}", placed, [g], whole, dtype, again)
+
+    return on_host(name, lambda _: picked, [x], picked.shape, dtype, backward)
+
+
+@listed(FAMILY)
+def sample(x: Any, n: int, axis: int = 0, *, seed: Any = None) -> Tensor:
+    """n slices along an axis, drawn with replacement. It has no loops."""
+    x, n = as_tensor(x), whole_number(n, "n")
+    size = x.sizes[axis_in(x, axis, "sample")]
+    if n < 0 or (n and size == 0):
+        raise TensorlabError(f"sample of {x.name or 'A'} {x.shape}: cannot draw {n} of {size}.")
+    return take(
+        x, np.random.default_rng(seed).integers(0, 1 if x.data is None else size or 1, n), axis
+    )

@@ -1,0 +1,81 @@
+"""Writing into a tensor. The graph treats a write as a step that made the whole buffer anew."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from tensorlab.core.errors import TensorlabError
+from tensorlab.tensor import devices
+from tensorlab.tensor.making import as_tensors
+from tensorlab.tensor.ops.elementwise import elementwise
+from tensorlab.tensor.ops.indexing import index
+from tensorlab.tensor.ops.moving import astype, copy, to
+from tensorlab.tensor.ops.views import broadcast_to, identity
+from tensorlab.tensor.step import Rule, Step, gradients_on, note_write
+from tensorlab.tensor.tensor import Tensor
+
+
+def put(x: Tensor, key: Any, values: Any) -> None:
+    """`x[key] = values`."""
+    target = index(x, key)
+    if not target.is_view:
+        raise TensorlabError("A list or a mask picks a copy. Write with slices, or use ops.where.")
+    assign(target, as_tensors(target, values)[1])
+
+
+def update(x: Tensor, function: Callable[..., Tensor], other: Any) -> Tensor:
+    """`x += other` and its kin. The gradient may need the old values, so they are set aside."""
+    tracked = gradients_on.get() and (x.requires_grad or getattr(other, "requires_grad", False))
+    old = copy(x) if tracked else x
+    return replace_values(x, function(old, old if other is x else other))
+
+
+def replace_values(x: Tensor, values: Tensor) -> Tensor:
+    """As `assign`, but nothing is broadcast and no kind of number is lost."""
+    if values.shape != x.shape:
+        raise TensorlabError(f"A result of shape {values.shape} does not fit in shape {x.shape}.")
+    if not np.can_cast(values.dtype, x.dtype, "same_kind"):
+        raise TensorlabError(f"A tensor of {x.dtype} cannot hold a result of {values.dtype}.")
+    return assign(x, values)
+
+
+def assign(target: Tensor, values: Tensor) -> Tensor:
+    step = target.step
+    views = target.view_steps()
+    whole = target.base if views and target.base is not None else target
+    before = whole.step if views else step
+    if gradients_on.get() and before.requires_grad and before.rule is None:
+        raise TensorlabError(
+            f"{whole.name or 'This tensor'} requires a gradient, so change it in place only "
+            "within `with tl.no_grad():`."
+        )
+    values = values if values.dtype == target.dtype else astype(values, target.dtype)
+    values = to(values, target.device)
+    values = values if values.shape == target.shape else broadcast_to(values, target.sizes)
+    if target.data is not None:
+        source = values.__tensorlab_array__()
+        if step.on_gpu and devices.owner(source) is devices.owner(target.data):
+            source = copy(values).data
+        devices.write(target.data, source)
+        note_write(target.data)
+    if gradients_on.get() or not before.requires_grad:
+        source_step = (values if gradients_on.get() else values.detach()).step
+        operands = (source_step, before) if views else (source_step,)
+        rule = Rule("write in place", partial(_backward, views), "It has no loops of its own.")
+        whole._step = before.remade(rule, operands, whole.data)
+    return target
+
+
+def _backward(views: list[Step], step: Step, position: int, cotangent: Tensor) -> Tensor:
+    """The new values get the cotangent of their cells, and the old buffer gets the rest."""
+    rules: list[Any] = [view.rule for view in views]
+    if position == 0:
+        for rule in rules:
+            cotangent = rule.view(cotangent)
+        return identity(cotangent)
+    written = broadcast_to(to(np.ones((), step.dtype), cotangent.device), views[-1].shape)
+    for view, rule in zip(views[::-1], rules[::-1], strict=True):
+        written = rule.backward(view, 0, written)
+    return elementwise("where", elementwise("equal", written, 0), cotangent, 0)

@@ -1,0 +1,188 @@
+"""Operators that join, cut, pad and repeat."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorlab.core.errors import TensorlabError
+from tensorlab.core.expr import Access, Buffer
+from tensorlab.core.index import Index
+from tensorlab.core.nest import Loop, Nest, Program
+from tensorlab.core.symbolic import agreed
+from tensorlab.tensor.making import as_tensor, as_tensors
+from tensorlab.tensor.nests import apply
+from tensorlab.tensor.ops.building import (
+    along,
+    axis_in,
+    loops_over,
+    mismatch,
+    need_axes,
+    one_nest,
+    promoted,
+    result,
+    whole_numbers,
+)
+from tensorlab.tensor.ops.catalogue import listed
+from tensorlab.tensor.ops.indexing import index, take
+from tensorlab.tensor.ops.moving import astype, copy
+from tensorlab.tensor.ops.views import expand_dims, reshape
+from tensorlab.tensor.tensor import Tensor
+
+FAMILY = "Joining and repeating"
+
+
+@listed(FAMILY)
+def concatenate(xs: Sequence[Any], axis: int | None = 0) -> Tensor:
+    """The tensors end to end along an axis, or flattened. Each piece is one nest."""
+    pieces = [as_tensor(x) if axis is not None else reshape(x, -1) for x in xs]
+    if not pieces:
+        raise TensorlabError("There must be at least one tensor to join.")
+    return apply("concatenate", _joined, pieces, axis_in(pieces[0], axis or 0, "concatenate"))
+
+
+def _joined(*arguments: Any) -> Program:
+    *given, axis = arguments
+    first, *_ = pieces = promoted(*given)
+    shape = list(first.shape)
+    for piece in pieces:
+        need_axes(piece, len(shape), f", as {first.name} has")
+        for n in set(range(len(shape))) - {axis}:
+            if (size := agreed(shape[n], piece.shape[n])) is None:
+                raise mismatch(next(x for x in pieces if x.shape[n] == shape[n]), n, piece, n)
+            shape[n] = size
+    *starts, shape[axis] = itertools.accumulate((x.shape[axis] for x in pieces), initial=0)
+    whole, corners = result(shape, first.dtype), ({axis: start} for start in starts)
+    return Program(tuple(pieces), tuple(map(_placed, pieces, corners, itertools.repeat(whole))))
+
+
+def _placed(piece: Buffer, corner: dict[int, int], whole: Buffer) -> Nest:
+    loops = loops_over(piece.shape)
+    cell = tuple(axis + corner.get(n, 0) for n, axis in enumerate(along(loops)))
+    return Nest(loops, Access(whole, cell), Access(piece, along(loops)))
+
+
+@listed(FAMILY)
+def stack(xs: Sequence[Any], axis: int = 0) -> Tensor:
+    """Tensors of one shape, side by side along a new axis."""
+    return concatenate([expand_dims(x, axis) for x in xs], axis)
+
+
+@listed(FAMILY)
+def vstack(xs: Sequence[Any]) -> Tensor:
+    """Rows and matrices, one under another."""
+    return concatenate([x if x.ndim > 1 else reshape(x, (1, -1)) for x in map(as_tensor, xs)])
+
+
+@listed(FAMILY)
+def array(values: Any, shape: Any = None) -> Tensor:
+    """A new tensor from nested lists of numbers or of Tensors, in `shape` if that is given."""
+    if _holds_tensors(values):
+        made = stack([array(value) if _holds_tensors(value) else value for value in values])
+    else:
+        made = copy(values) if isinstance(values, Tensor) else as_tensor(np.array(values))
+    return made if shape is None else reshape(made, shape)
+
+
+def _holds_tensors(values: Any) -> bool:
+    nested = isinstance(values, list | tuple)
+    return nested and any(isinstance(x, Tensor) or _holds_tensors(x) for x in values)
+
+
+@listed(FAMILY)
+def split(x: Any, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
+    """Views of x along an axis: so many equal sections, or cut at these positions."""
+    x, cuts = as_tensor(x), whole_numbers(indices_or_sections, "split")
+    equal = not np.ndim(indices_or_sections)
+    if x.shape is None:
+        return [index(x, ...) for _ in range(cuts[0] if equal else len(cuts) + 1)]
+    at = axis_in(x, axis, "split")
+    size, before = x.sizes[at], (slice(None),) * at
+    if not equal:
+        return [index(x, (*before, slice(*ends))) for ends in itertools.pairwise((0, *cuts, None))]
+    (sections,) = cuts
+    if sections < 1 or agreed(size // sections * sections, size) is None:
+        raise TensorlabError(
+            f"split of {x.name or 'A'} {x.shape}: axis {at} does not make {sections} equal parts."
+        )
+    return unstack(
+        reshape(x, (*x.sizes[:at], sections, size // sections, *x.sizes[at + 1 :])), axis=at
+    )
+
+
+@listed(FAMILY)
+def unstack(x: Any, *, axis: int = 0) -> list[Tensor]:
+    """A view of x at each position of an axis, without that axis."""
+    x = as_tensor(x)
+    if x.shape is None or not isinstance(x.sizes[at := axis_in(x, axis, "unstack")], int):
+        raise TensorlabError(f"unstack of {x.name or 'A'} {x.shape}: how many parts is unknown.")
+    return [index(x, (*[slice(None)] * at, n)) for n in range(x.sizes[at])]
+
+
+@listed(FAMILY)
+def pad(x: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Tensor:
+    """x with (before, after) more cells on each axis. It fills the result, then copies x in."""
+    x = as_tensor(x)
+    if mode != "constant":
+        raise TensorlabError(f"pad has no mode {mode!r}, only 'constant'.")
+    if isinstance(constant_values, Tensor) or np.ndim(constant_values):
+        raise TensorlabError("pad takes one number as constant_values.")
+    rank = x.ndim
+    try:
+        pairs = np.broadcast_to(pad_width, (rank, 2))
+    except ValueError:
+        raise TensorlabError(f"pad needs (before, after) for each axis of {x.shape}.") from None
+    widths = tuple(whole_numbers(pair, "pad_width") for pair in pairs)
+    if pairs.size and pairs.min() < 0:
+        raise TensorlabError("pad cannot remove cells. Use a slice.")
+    fill = [astype(as_tensors(x, constant_values)[1], x.dtype)] if constant_values != 0 else []
+    return apply("pad", _padded, [x, *fill], widths)
+
+
+def _padded(*arguments: Any) -> Program:
+    x, *fill, widths = arguments
+    whole = result((size + sum(pair) for size, pair in zip(x.shape, widths, strict=True)), x.dtype)
+    loops = loops_over(whole.shape, "abcdefgh")
+    filling = [Nest(loops, Access(whole, along(loops)), Access(value, ())) for value in fill]
+    corner = dict(enumerate(before for before, _ in widths))
+    return Program((x, *fill), (*filling, _placed(x, corner, whole)))
+
+
+@listed(FAMILY)
+def tile(x: Any, reps: Any) -> Tensor:
+    """Whole copies of x, so many along each of the last axes."""
+    x, times = as_tensor(x), whole_numbers(reps, "reps")
+    if len(times) > x.ndim:
+        x = reshape(x, (1,) * (len(times) - x.ndim) + x.sizes)
+    return apply("tile", repeated, [x], (1,) * (x.ndim - len(times)) + times, True)
+
+
+@listed(FAMILY)
+def repeat(x: Any, repeats: Any, axis: int | None = None) -> Tensor:
+    """Each slice along an axis, or each cell, several times. A list of counts makes it a take."""
+    x = as_tensor(x) if axis is not None else reshape(x, -1)
+    at, times = axis_in(x, axis or 0, "repeat"), whole_numbers(repeats, "repeats")
+    if len(times) == 1:
+        return apply("repeat", repeated, [x], (1,) * at + times + (1,) * (x.ndim - at - 1), False)
+    if agreed(len(times), x.sizes[at]) is None or min(times, default=0) < 0:
+        raise TensorlabError(
+            f"repeat of {x.name or 'A'} {x.shape}: axis {at} needs {x.sizes[at]} counts, 0 or more."
+        )
+    return take(x, np.repeat(np.arange(len(times)), times), at)
+
+
+def repeated(x: Buffer, times: tuple[int, ...], whole: bool) -> Program:
+    """With `whole`, 1 2 1 2. Without, 1 1 2 2."""
+    if min(times, default=0) < 0:
+        raise TensorlabError(f"nothing can be repeated {min(times)} times.")
+    own, loops, axes = loops_over(x.shape), list[Loop](), []
+    for loop, again in zip(own, loops_over(times, "abcdefgh"), strict=True):
+        outer, inner = (again, loop) if whole else (loop, again)
+        loops += [outer, inner] if again.size != 1 else [loop]
+        both = Index.of(outer.label, inner.size) + Index.of(inner.label)
+        axes.append(both if again.size != 1 else Index.of(loop.label))
+    shape = (size * n for size, n in zip(x.shape, times, strict=True))
+    return one_nest(
+        [x], tuple(loops), Access(result(shape, x.dtype), tuple(axes)), Access(x, along(own))
+    )

@@ -1,0 +1,174 @@
+"""Operators that are not nests. They keep a shape rule and, where one exists, a gradient."""
+
+import builtins
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorlab.core.errors import TensorlabError
+from tensorlab.core.symbolic import agreed
+from tensorlab.tensor.devices import to_gpu
+from tensorlab.tensor.making import as_tensor, open_shape, tensor
+from tensorlab.tensor.ops.building import whole_number
+from tensorlab.tensor.ops.catalogue import listed
+from tensorlab.tensor.ops.views import identity, swapaxes
+from tensorlab.tensor.step import Rule, Step, recording
+from tensorlab.tensor.tensor import Tensor, record
+
+FAMILY = "Not nests"
+Backward = Callable[[Step, int, Tensor], Tensor]
+
+
+def on_host(
+    name: str,
+    function: Callable[..., Any],
+    operands: Sequence[Tensor],
+    shape: Any,
+    dtype: np.dtype,
+    backward: Backward | None = None,
+) -> Tensor:
+    """A step that NumPy or the user's function computes. GPU operands travel there and back."""
+    rule = Rule(name, backward, "It has no loops: it is not a nest, and runs on the host.")
+    if any(x.data is None for x in operands):
+        return record(rule, operands, None, shape, dtype)
+    arrays = [x.numpy().view() for x in operands]
+    for array in arrays:
+        array.flags.writeable = False
+    made = tensor(function(*arrays)).numpy()
+    if made.shape != shape:
+        raise TensorlabError(f"{name} must give the shape {shape}, and gave {made.shape}.")
+    if any(np.may_share_memory(made, array) for array in arrays):
+        made = made.copy()
+    on_gpu = any(x.device == "cuda" for x in operands)
+    return record(rule, operands, to_gpu(made) if on_gpu else made, shape, made.dtype)
+
+
+def saved(value: Step, reader: Step) -> Tensor:
+    """A value of the forward pass, for the gradient of `reader`."""
+    value.check_unchanged(reader)
+    return Tensor.of(value, value.data)
+
+
+@listed(FAMILY)
+def inv(x: Any) -> Tensor:
+    """The inverse of a matrix, or of each in a stack."""
+    x = as_tensor(x)
+    about = f"inv of {x.name or 'A'} {x.shape}:"
+    if x.ndim < 2 or (size := agreed(*x.sizes[-2:])) is None:
+        raise TensorlabError(f"{about} its last two axes must have one size.")
+    dtype = x.dtype if x.dtype.kind in "fc" else np.dtype(float)
+
+    def inverse(matrix: np.ndarray) -> np.ndarray:
+        try:
+            return np.linalg.inv(np.asarray(matrix, np.promote_types(dtype, "f4"))).astype(
+                dtype, copy=False
+            )
+        except np.linalg.LinAlgError:
+            raise TensorlabError(f"{about} it is singular.") from None
+
+    def backward(step: Step, _: int, g: Tensor) -> Tensor:
+        adjoint = swapaxes(saved(step, step), -1, -2)
+        adjoint = adjoint.conj() if dtype.kind == "c" else adjoint
+        return -(adjoint @ g @ adjoint)
+
+    return on_host("inv", inverse, [x], (*x.sizes[:-2], size, size), dtype, backward)
+
+
+@listed(FAMILY)
+def one_hot(x: Any, depth: int, dtype: Any = float) -> Tensor:
+    """A new last axis of size depth, with 1 at the position that x names and 0 elsewhere."""
+    x, depth = as_tensor(x), whole_number(depth, "depth")
+
+    def encoded(classes: np.ndarray) -> np.ndarray:
+        hot = classes[..., None] == np.arange(depth)
+        if np.count_nonzero(hot) != classes.size:
+            wrong = classes[~hot.any(-1)].flat[0]
+            raise TensorlabError(f"one_hot takes whole numbers from 0 to {depth - 1}, not {wrong}.")
+        return hot.astype(dtype)
+
+    shape = (*x.sizes, *open_shape(depth))
+    return on_host("one_hot", encoded, [without_gradient(x)], shape, np.dtype(dtype))
+
+
+@listed(FAMILY)
+def map(function: Callable[[Any], Any], x: Any) -> Tensor:
+    """The function of each cell. It has a gradient if the function also takes a Tensor."""
+    x = as_tensor(x)
+
+    def each(values: np.ndarray) -> np.ndarray:
+        cells = [np.asarray(function(value))[()] for value in values.flat]
+        return np.array(cells, None if cells else values.dtype).reshape(values.shape)
+
+    def backward(step: Step, _: int, g: Tensor) -> Tensor:
+        return g * map(_slope(function), saved(step.operands[0], step)).conj()
+
+    return on_host("map", each, [x], x.sizes, x.dtype, backward)
+
+
+def _slope(function: Callable[[Any], Any]) -> Callable[[Any], Tensor]:
+    def slope(value: Any) -> Tensor:
+        from tensorlab.tensor.autograd import grad
+
+        with recording(True):
+            cell = value if isinstance(value, Tensor) else tensor(value, requires_grad=True)
+            made = function(cell)
+            if not isinstance(made, Tensor):
+                raise TensorlabError("map has no gradient: its function leaves the graph.")
+            return grad(made, cell).conj()
+
+    return slope
+
+
+@listed(FAMILY)
+def apply(function: Callable[..., Any], x: Any, *, backward: Any = None) -> Tensor:
+    """A function from a NumPy array to one of the same shape. `backward(g, x)` is its gradient."""
+    x = as_tensor(x)
+    each = backward and (lambda g, x: [backward(g, x)])
+    return _applied("apply", function, [x], x.sizes, each)
+
+
+@listed(FAMILY)
+def apply_many(
+    function: Callable[..., Any], xs: Sequence[Any], shape: Any, *, backward: Any = None
+) -> Tensor:
+    """`function(*arrays)`, which has this shape. `backward(g, *xs)` gives a gradient for each."""
+    return _applied(
+        "apply_many", function, [*builtins.map(as_tensor, xs)], open_shape(shape), backward
+    )
+
+
+def _applied(name: str, function: Any, xs: list[Tensor], shape: Any, given: Any) -> Tensor:
+    def backward(step: Step, position: int, g: Tensor) -> Tensor:
+        found = as_tensor(given(g, *(saved(x, step) for x in step.operands))[position])
+        if found.shape != (wanted := step.operands[position].shape):
+            raise TensorlabError(f"{name}'s backward must give {wanted}, not {found.shape}.")
+        return identity(found)
+
+    dtype = np.result_type(*(x.dtype for x in xs)) if xs and all(x.ndim >= 0 for x in xs) else float
+    return on_host(name, function, xs, shape, np.dtype(dtype), backward if given else None)
+
+
+@listed(FAMILY)
+def debug_print(x: Any, message: str = "") -> Tensor:
+    """Print x, and pass it on unchanged."""
+    x = as_tensor(x)
+    print(f"{message}\n{x!r}" if message else repr(x))
+    return passed_on("debug_print", x, "It has no loops: it prints its operand.")
+
+
+def without_gradient(x: Tensor) -> Tensor:
+    """As `detach`, but the graph still shows where the values came from."""
+    if not x.requires_grad:
+        return x
+    made = passed_on("detach", x, "No gradient passes through it.")
+    made.step.requires_grad = False
+    return made
+
+
+def passed_on(name: str, x: Tensor, note: str) -> Tensor:
+    """A step that only gives its name to what other steps have made."""
+    rule = Rule(name, lambda _, __, g: identity(g), note, identity)
+    made = record(rule, [x], x.data, x.step.shape, x.dtype)
+    made.step.row_ranks = x.row_ranks
+    return made

@@ -1,0 +1,85 @@
+"""Operators that make a tensor, or move one to a new buffer, dtype or device."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tensorlab.core.errors import TensorlabError
+from tensorlab.core.expr import Access, Buffer, op
+from tensorlab.core.nest import Program
+from tensorlab.tensor.devices import to_gpu, to_host
+from tensorlab.tensor.making import as_tensor, open_shape, placeholder
+from tensorlab.tensor.nests import apply
+from tensorlab.tensor.ops.building import (
+    along,
+    check_broadcasts,
+    each_cell,
+    loops_over,
+    one_nest,
+    stretched,
+)
+from tensorlab.tensor.ops.catalogue import listed
+from tensorlab.tensor.ops.elementwise import with_rows
+from tensorlab.tensor.step import Rule
+from tensorlab.tensor.tensor import Tensor, record
+
+FAMILY = "Making and moving"
+
+
+@listed(FAMILY)
+def copy(x: Any) -> Tensor:
+    """The same values in a dense buffer of their own."""
+    x = as_tensor(x)
+    return with_rows(apply("copy", converted, [x], x.dtype), [x])
+
+
+@listed(FAMILY)
+def astype(x: Any, dtype: Any) -> Tensor:
+    """A copy in another dtype. A real dtype takes the real part."""
+    x = as_tensor(x)
+    if np.dtype(dtype).kind not in "biufc":
+        raise TensorlabError(f"A tensor holds numbers, and {np.dtype(dtype)} is not numeric.")
+    return with_rows(apply("astype", converted, [x], np.dtype(dtype)), [x])
+
+
+def converted(x: Buffer, dtype: np.dtype) -> Program:
+    dtype, loops = dtype.newbyteorder("="), loops_over(x.shape)
+    x = x if x.dtype.kind == "c" and dtype.kind in "iuf" else replace(x, dtype=dtype)
+    read = Access(x, along(loops))
+    return one_nest(
+        [x], loops, each_cell(loops, dtype), read if x.dtype == dtype else op("real", read)
+    )
+
+
+@listed(FAMILY)
+def to(x: Any, device: str) -> Tensor:
+    """x on "cuda" or on "cpu": itself, if it is there already. Its gradient travels back."""
+    x = as_tensor(x)
+    if device not in ("cpu", "cuda"):
+        raise TensorlabError(f"A device is 'cpu' or 'cuda', not {device!r}.")
+    if x.device == device or x.data is None:
+        return x
+    data = to_gpu(x.data) if device == "cuda" else to_host(x.data)
+    home = x.device
+    rule = Rule(f"to {device}", lambda _, __, g: to(g, home), "It has no loops: bytes are sent.")
+    moved = with_rows(record(rule, [x], data, x.shape, data.dtype), [x])
+    moved.name = x.name
+    return moved
+
+
+@listed(FAMILY)
+def full(shape: Any, fill_value: Any, dtype: Any = None) -> Tensor:
+    """A tensor of this shape with fill_value in every cell, on the device of fill_value."""
+    value = as_tensor(fill_value)
+    value = value if dtype is None or value.dtype == dtype else astype(value, dtype)
+    sizes = open_shape(shape)
+    if not all(isinstance(size, int) for size in sizes):
+        value = placeholder(value.shape, value.name, dtype=value.dtype)
+    return apply("full", spread, [value], sizes)
+
+
+def spread(x: Buffer, shape: tuple[int, ...]) -> Program:
+    check_broadcasts(x, shape)
+    loops = loops_over(shape)
+    return one_nest([x], loops, each_cell(loops, x.dtype), stretched(x, loops))

@@ -1,0 +1,188 @@
+"""Operators that only change the shape, the strides and the offset."""
+
+import math
+from typing import Any
+
+from tensorlab.backends.arrays import stored
+from tensorlab.core.errors import TensorlabError
+from tensorlab.core.expr import Access, Buffer
+from tensorlab.core.index import Index
+from tensorlab.core.layout import Layout
+from tensorlab.core.nest import Loop, Program
+from tensorlab.core.reshape import reshaped_strides
+from tensorlab.core.symbolic import UNKNOWN, Size, agreed, at_least
+from tensorlab.tensor.devices import restrided
+from tensorlab.tensor.making import as_tensor, open_shape, placeholder
+from tensorlab.tensor.nests import apply
+from tensorlab.tensor.ops.building import (
+    along,
+    axes_in,
+    axis_in,
+    each_cell,
+    loops_over,
+    one_nest,
+    whole_number,
+)
+from tensorlab.tensor.ops.catalogue import listed
+from tensorlab.tensor.ops.elementwise import with_rows
+from tensorlab.tensor.ops.moving import converted, copy, spread
+from tensorlab.tensor.step import Rule
+from tensorlab.tensor.tensor import Tensor, record
+
+FAMILY = "Views"
+
+
+@listed(FAMILY)
+def identity(x: Any) -> Tensor:
+    """x as it is."""
+    x = as_tensor(x)
+    return with_rows(apply("identity", converted, [x], x.dtype, view=True), [x])
+
+
+@listed(FAMILY)
+def transpose(x: Any, axes: Any = None) -> Tensor:
+    """x with its axes in this order, or reversed."""
+    x = as_tensor(x)
+    order = axes_in(x, axes, "transpose")[:: -1 if axes is None else 1]
+    if len(order) != x.ndim:
+        raise TensorlabError(f"transpose of {x.name or 'A'} {x.shape}: {axes} leaves out an axis.")
+    return apply("transpose", _permuted, [x], order, view=True)
+
+
+@listed(FAMILY)
+def swapaxes(x: Any, axis1: int, axis2: int) -> Tensor:
+    """x with two axes exchanged."""
+    x = as_tensor(x)
+    order, a, b = list(range(x.ndim)), axis_in(x, axis1, "swapaxes"), axis_in(x, axis2, "swapaxes")
+    order[a], order[b] = b, a
+    return apply("swapaxes", _permuted, [x], tuple(order), view=True)
+
+
+def _permuted(x: Buffer, order: tuple[int, ...]) -> Program:
+    loops = loops_over(x.shape)
+    moved = tuple(loops[axis] for axis in order)
+    return one_nest([x], moved, each_cell(moved, x.dtype), Access(x, along(loops)))
+
+
+@listed(FAMILY)
+def flip(x: Any, axis: Any = None) -> Tensor:
+    """x backward along these axes, or along all."""
+    x = as_tensor(x)
+    return with_rows(apply("flip", _flipped, [x], axes_in(x, axis, "flip"), view=True), [x])
+
+
+def _flipped(x: Buffer, axes: tuple[int, ...]) -> Program:
+    loops = loops_over(x.shape)
+    read = (
+        Index.of(label, -1) + (size - 1) if axis in axes else Index.of(label)
+        for axis, (label, size) in enumerate(loops)
+    )
+    return one_nest([x], loops, each_cell(loops, x.dtype), Access(x, tuple(read)))
+
+
+@listed(FAMILY)
+def broadcast_to(x: Any, shape: Any) -> Tensor:
+    """x repeated to this shape, with strides of 0. It is read-only."""
+    x, sizes = as_tensor(x), open_shape(shape)
+    if x.data is not None and not all(isinstance(size, int) for size in sizes):
+        x = placeholder(x.shape, x.name, dtype=x.dtype)
+    return apply("broadcast_to", spread, [x], sizes, view=True)
+
+
+@listed(FAMILY)
+def diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+    """The cells whose index on axis2 is `offset` more than on axis1, as a new last axis."""
+    x = as_tensor(x)
+    axes = axes_in(x, (axis1, axis2), "diagonal")
+    return apply("diagonal", diagonal_cells, [x], whole_number(offset, "offset"), axes, view=True)
+
+
+def diagonal_cells(x: Buffer, offset: int, axes: tuple[int, int], summed: bool = False) -> Program:
+    starts = dict(zip(axes, (max(-offset, 0), max(offset, 0)), strict=True))
+    rooms = [x.shape[axis] - start for axis, start in starts.items()]
+    if all(isinstance(room, int) for room in rooms):
+        size = at_least(min(rooms), 0)
+    else:
+        size = rooms[0] if rooms[0] == rooms[1] else UNKNOWN
+    loops = loops_over(x.shape)
+    kept = tuple(loop for axis, loop in enumerate(loops) if axis not in axes)
+    read = (Index.of("d") + starts[n] if n in axes else i for n, i in enumerate(along(loops)))
+    loops = (*kept, Loop("d", size))
+    return one_nest(
+        [x], loops, each_cell(kept if summed else loops, x.dtype), Access(x, tuple(read))
+    )
+
+
+@listed(FAMILY)
+def reshape(x: Any, shape: Any) -> Tensor:
+    """The cells in C order, in this shape. One size can be -1. It copies only if it must."""
+    return _reshaped("reshape", as_tensor(x), shape)
+
+
+@listed(FAMILY)
+def view(x: Any, shape: Any) -> Tensor:
+    """As reshape, but where strides forbid a view, an error names the two axes."""
+    return _reshaped("view", as_tensor(x), shape)
+
+
+@listed(FAMILY)
+def expand_dims(x: Any, axis: int) -> Tensor:
+    """x with a new axis of size 1."""
+    x = as_tensor(x)
+    at = axis_in(x, axis, "expand_dims", spare=1)
+    return _reshaped("expand_dims", x, (*x.sizes[:at], 1, *x.sizes[at:]))
+
+
+@listed(FAMILY)
+def squeeze(x: Any, axis: Any = None) -> Tensor:
+    """x without these axes of size 1, or without all of them."""
+    x = as_tensor(x)
+    axes = [n for n in axes_in(x, axis, "squeeze") if axis is not None or x.sizes[n] == 1]
+    if long := [n for n in axes if agreed(x.sizes[n], 1) is None]:
+        raise TensorlabError(f"squeeze of {x.name or 'A'} {x.shape}: axis {long[0]} is not 1 long.")
+    return _reshaped("squeeze", x, [size for n, size in enumerate(x.sizes) if n not in axes])
+
+
+def _reshaped(name: str, x: Tensor, wanted: Any) -> Tensor:
+    old, shape = x.sizes, _filled_in(name, x, open_shape(wanted, least=-1))
+    rule = Reshape(name, lambda _, __, g: reshape(g, old), "Every axis that had to merge could.")
+    rule.view = lambda other: reshape(other, shape)
+    if x.data is None:
+        rule.note = "With values, it is a copy where their strides cannot merge."
+        return record(rule, [x], None, shape, x.dtype)
+    data, itemsize = x.data, x.dtype.itemsize
+    strides = reshaped_strides(Layout(old, stored(data).strides), shape)
+    if isinstance(strides, str):
+        why = reshaped_strides(stored(data).layout, shape)
+        if name == "view":
+            raise TensorlabError(f"view of {x.name or 'A'} {old} as {shape}: {why} reshape copies.")
+        rule.view, rule.note, data = None, f"It had to copy. {why}", copy(x.detach()).data
+    if isinstance(strides, str) or x.size <= 1 or stored(data).layout == Layout.dense(old):
+        strides = tuple(stride * itemsize for stride in Layout.dense(shape).strides)
+    elif 1 in shape:  # such an axis may have any stride, but it must be whole cells
+        strides = tuple(itemsize if abs(n) == 1 else n for n in strides)
+    return record(rule, [x], restrided(data, shape, strides), shape, x.dtype)
+
+
+class Reshape(Rule):
+    """It reads its operand in C order, which is a nest once that operand is seen as flat."""
+
+    @staticmethod
+    def program(flat: Buffer, shape: tuple[int, ...]) -> Program:
+        loops = loops_over(shape)
+        read = Access(flat, (Index.counting((loop.label for loop in loops), dict(loops)),))
+        return one_nest([flat], loops, each_cell(loops, flat.dtype), read)
+
+
+def _filled_in(name: str, x: Tensor, shape: tuple[Size, ...]) -> tuple[Size, ...]:
+    known = math.prod(size for size in shape if size != -1)
+    if shape.count(-1) == 1 and known != 0:
+        full = tuple(x.size // known if size == -1 else size for size in shape)
+    else:
+        full = shape
+    named = x.data is not None and not isinstance(known, int)
+    if -1 in full or named or agreed(math.prod(full), x.size) is None:
+        raise TensorlabError(
+            f"{name} of {x.name or 'A'} {x.shape}: {x.size} cells do not make the shape {shape}."
+        )
+    return full
