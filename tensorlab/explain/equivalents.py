@@ -2,14 +2,18 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from tensorlab.backends.source import with_safe_names
-from tensorlab.core.expr import Access, Op
+from tensorlab.core.expr import Access, Const, Op
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Nest, Program
 from tensorlab.explain.arraycode.library import NUMPY, RESERVED, TORCH, Library
 from tensorlab.explain.arraycode.pointwise import scattered
 from tensorlab.explain.arraycode.products import whole_arrays
+from tensorlab.explain.arraycode.scalars import array_code
 from tensorlab.explain.operation import Operation
+from tensorlab.explain.phrases import is_number
 
 
 def equivalents(operation: Operation) -> dict[str, str]:
@@ -27,11 +31,18 @@ def _code(operation: Operation, program: Program, library: Library) -> str:
         for buffer, operand in zip(program.inputs, operation.operands, strict=True)
         if operand.dtype.name != buffer.dtype.name
     }
+    for old, buffer, x in zip(
+        operation.program.inputs, program.inputs, operation.operands, strict=True
+    ):
+        if is_number(old.name) and isinstance(x, np.ndarray) and not x.shape:
+            value = array_code(Const(x.item(), x.dtype), library, str)
+            number = f"{library.module}.asarray({value}, dtype={library.dtype(buffer.dtype)})"
+            converted[buffer] = replace(buffer, name=number)
     nests = program.map_buffers(lambda buffer: converted.get(buffer, buffer)).nests
     whole = [_named(nest, library) or whole_arrays(nest, library) for nest in nests]
     # What whole arrays give may be a view, which a later nest must not scatter into.
     in_place = {nest.result.buffer for nest, code in zip(nests, whole, strict=True) if not code}
-    lines, made = [], set()
+    lines, made = list[str](), set()
     for nest, code in zip(nests, whole, strict=True):
         buffer = nest.result.buffer
         lines += scattered(nest, library, buffer not in made) if buffer in in_place else code or []

@@ -7,6 +7,7 @@ from tensorlab.core.expr import Access, Const, Expr, Op
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Nest, fresh
 from tensorlab.explain.operation import Operation
+from tensorlab.explain.phrases import is_number
 
 _GREEK = dict(
     zip(
@@ -108,4 +109,6 @@ def _name(name: str) -> str:
         return f"{{\\{_GREEK[name]}}}"
     if len(name) == 1 and name.isalpha():
         return name
+    if is_number(name):
+        return f"({name})" if name.startswith("-") else name
     return "\\mathit{" + re.sub(r"[\W_]", r"\\_", name) + "}"

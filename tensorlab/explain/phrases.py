@@ -1,5 +1,6 @@
 """Pieces of sentences that stay short however large the operation is."""
 
+import re
 from collections.abc import Iterable
 from decimal import Decimal
 
@@ -14,6 +15,11 @@ def few(items: Iterable[object]) -> str:
     if len(listed) > MOST_LISTED:
         listed[5:] = [f"{len(listed) - 5:,} more"]
     return listing(listed)
+
+
+def is_number(name: str) -> bool:
+    """Whether a tensor is named after its value, as the 2.5 in `t * 2.5` is."""
+    return bool(re.fullmatch(r"-?[0-9][0-9.e+-]*", name))
 
 
 def big(number: int) -> str:

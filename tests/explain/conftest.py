@@ -1,11 +1,12 @@
 import importlib
 
+import numpy as np
 import pytest
 
 
 @pytest.fixture(scope="session")
 def peer(missing):
-    """Imports PyTorch, JAX or einops."""
+    """Imports a library that may be absent."""
 
     def imported(name):
         try:
@@ -14,3 +15,23 @@ def peer(missing):
             return missing(f"{name} is not installed")
 
     return imported
+
+
+@pytest.fixture(scope="session", params=["numpy", "torch"])
+def run(request, peer):
+    """Runs an explanation's code for one library, on its operands."""
+    module = peer(request.param)
+
+    def run(explanation):
+        code, facts = explanation.equivalents[request.param], explanation.operation.program
+        assert "einsum" not in code
+        arrays = [module.asarray(np.array(x, order="C")) for x in explanation.operands]
+        given = {buffer.name: array for buffer, array in zip(facts.inputs, arrays, strict=True)}
+        names = {"np" if request.param == "numpy" else "torch": module, **given}
+        with np.errstate(all="ignore"):
+            exec(code, names)
+        assert all(names[name] is array for name, array in given.items())
+        result = names[facts.result.name]
+        return np.asarray(result if request.param == "numpy" else result.resolve_conj())
+
+    return run

@@ -16,26 +16,6 @@ from tests.explain.slips import call_of, real_specs
 IN_BOTH = ["bool", "int8", "uint8", "int32", "int64", "float32", "float64", "complex128"]
 
 
-@pytest.fixture(scope="module", params=["numpy", "torch"])
-def run(request, peer):
-    """Runs an explanation's code for one library, on its operands."""
-    module = peer(request.param)
-
-    def run(explanation):
-        code, facts = explanation.equivalents[request.param], explanation.operation.program
-        assert "einsum" not in code
-        arrays = [module.asarray(np.array(x, order="C")) for x in explanation.operands]
-        given = {buffer.name: array for buffer, array in zip(facts.inputs, arrays, strict=True)}
-        names = {"np" if request.param == "numpy" else "torch": module, **given}
-        with np.errstate(over="ignore"):
-            exec(code, names)
-        assert all(names[name] is array for name, array in given.items())
-        result = names[facts.result.name]
-        return np.asarray(result if request.param == "numpy" else result.resolve_conj())
-
-    return run
-
-
 @settings(max_examples=250)
 @given(oracle.problems(IN_BOTH))
 def test_any_operation(run, problem):
@@ -113,6 +93,12 @@ def test_a_thousand_operands(run, optimize):
 )
 def test_it_is_what_a_person_would_write(spec, code):
     assert tl.explain(spec).equivalents["numpy"] == code
+
+
+def test_a_number_that_is_named_after_its_value(run):
+    explanation = tl.explain("i,->i", np.ones(2), tl.tensor(-2.5, name="-2.5"))
+    assert run(explanation).tolist() == [-2.5, -2.5]
+    assert explanation.latex.endswith("(-2.5)")
 
 
 def test_a_name_is_never_code():

@@ -32,12 +32,14 @@ def scattered(nest: Nest, library: Library, first: bool) -> list[str]:
         lines += _points(nest, library)
         cell = cell if address.terms else f"{module}.full_like({nest.loops[0].label}, {address})"
     lines += [f"cell = {cell}  # in the flattened result", f"term = {term}"]
+    sign = "+=" if nest.accumulate else "="
+    if nest.finish is None and nest.reduce == "sum" and nest.one_to_one and not nest.summed:
+        return [*lines, f"{result.name}.ravel()[cell] {sign} term"]
     if nest.finish is None:
         cleared = not (first or nest.accumulate) and nest.reduce == "sum"
         lines += [f"{result.name}.ravel()[cell] = 0"] * cleared
         return lines + _reduce(result.name, nest.reduce, nest.accumulate, library)
     lines += [_zeros(target, library), *_reduce("total", nest.reduce, False, library)]
-    sign = "+=" if nest.accumulate else "="
     return [*lines, f"{result.name}.ravel()[cell] {sign} {code(nest.finish)}"]
 
 
