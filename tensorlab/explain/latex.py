@@ -22,7 +22,7 @@ _GREEK = dict(
 )
 _INFIX = {
     **{"multiply": r" \, ", "add": " + ", "subtract": " - "},
-    **{"equal": " = ", "wins": " = ", "not_equal": r" \neq ", "differ": r" \neq "},
+    **{"equal": " = ", "wins": " = ", "not_equal": r" \neq "},
     **{"less": " < ", "less_equal": r" \leq ", "greater": " > ", "greater_equal": r" \geq "},
 }
 _ENCLOSING = {

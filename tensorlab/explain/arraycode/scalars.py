@@ -8,7 +8,7 @@ from tensorlab.explain.arraycode.library import TORCH, Library
 # Whatever is in none of these tables is a function of both libraries, under its own name.
 _INFIX = {
     **{"add": "+", "multiply": "*", "subtract": "-", "divide": "/", "power": "**"},
-    **{"equal": "==", "not_equal": "!=", "differ": "!="},
+    **{"equal": "==", "not_equal": "!="},
     **{"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="},
 }
 _IN_BOTH = {
