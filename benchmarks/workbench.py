@@ -79,7 +79,7 @@ def keystrokes(browser, server, name, spec, *shapes):
     browsing.command(page, "notebook:run-all-cells")
     card = page.locator(".card")
     # The last index gets a name that it has not had, so that no cache knows the spec.
-    names = iter(map(chr, range(ord("一"), ord("一") + 1000)))
+    names = iter(map(chr, range(ord("А"), ord("я"))))
     specs = (spec.replace(spec[-1], label) for label in names)
     times = slowest_tab(card, lambda: card.evaluate(KEYSTROKES, [next(specs) for _ in range(12)]))
     page.close()

@@ -17,7 +17,7 @@ export function frame(host, css) {
   host.classList.add("tensorlab");
   host.setAttribute("data-lm-suppress-shortcuts", "true"); // or JupyterLab would take the keys
   // It also cancels the input event of Enter, without which a field reports no change.
-  host.addEventListener("beforeinput", (event) => event.stopPropagation());
+  card.addEventListener("beforeinput", (event) => event.stopPropagation());
   host.append(el("style", {}, THEMES));
   host.attachShadow({ mode: "open" }).append(el("style", {}, css), card);
   return card;

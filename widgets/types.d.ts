@@ -34,7 +34,7 @@ interface Sheet {
   itemsize: number;
 }
 
-type Expr = { op: string; args: Expr[] } | { leaf: number } | { value: number };
+type Expr = { op: string; args: Expr[] } | { leaf: number } | { value: number | string };
 
 interface Scene {
   formula: string;

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from numpy.lib.stride_tricks import as_strided
 
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.layout import Layout, sliced
+from tensorlab.core.reshape import reshaped_strides
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,7 @@ class Strided:
         return Strided(storage, array.shape, layout.strides, offset, verdict=verdict)
 
     def address(self, cell: Sequence[int]) -> int:
-        return self.offset + sum(int(n) * step for n, step in zip(cell, self.strides, strict=True))
+        return self.offset + sum(n * step for n, step in zip(cell, self.strides, strict=True))
 
     def viewed(self, change: Callable[[np.ndarray], np.ndarray], verdict: str) -> Strided:
         """Let NumPy work out a view, on a stand-in whose cells are never read."""
@@ -81,37 +82,20 @@ class Strided:
         return Strided(self.storage, layout.shape, layout.strides, offset, verdict=verdict)
 
     def reshaped(self, shape: tuple[int, ...]) -> Strided:
-        """Axes merge only if the outer one steps over exactly all of the inner one."""
         shape = np.broadcast_to(0, math.prod(self.shape)).reshape(shape).shape  # fills in a -1
-        old = [axis for axis, size in enumerate(self.shape) if size > 1] if all(shape) else []
-        strides, inner, room, step = [], None, 1, 1
-        for size in reversed(shape):
-            while old and room % size:
-                outer = old.pop()
-                if inner is None or room == 1:
-                    step = self.strides[outer]
-                elif self.strides[outer] != self.strides[inner] * self.shape[inner]:
-                    return self._copy(shape, outer, inner)
-                inner, room = outer, room * self.shape[outer]
-            strides.append(step)
-            room, step = max(room // max(size, 1), 1), step * size
+        strides = reshaped_strides(Layout(self.shape, self.strides), shape)
+        if isinstance(strides, str):
+            return self._copy(shape, verdict=strides)
         verdict = "Every axis that had to merge could, so only the shape and strides change."
-        return Strided(self.storage, shape, tuple(reversed(strides)), self.offset, verdict=verdict)
+        return Strided(self.storage, shape, strides, self.offset, verdict=verdict)
 
-    def _copy(self, shape: tuple[int, ...], outer: int, inner: int) -> Strided:
-        size, stride = self.shape[inner], self.strides[inner]
-        verdict = (
-            f"Axes {outer} and {inner} could not merge: axis {outer} has stride "
-            f"{self.strides[outer]}, and to run on from axis {inner} it needs "
-            f"{size} × {stride} = {size * stride}."
-        )
-
+    def _copy(self, shape: tuple[int, ...], verdict: str) -> Strided:
         def read(address: int) -> Any:
-            return self.storage.read(self.address(np.unravel_index(address, self.shape)))  # type: ignore[arg-type]
+            cell = np.unravel_index(address, self.shape)
+            return self.storage.read(self.address(list(map(int, cell))))
 
         storage = Storage(read, math.prod(shape), self.storage.itemsize, self.storage.itemsize)
-        copy = Strided(storage, shape, Layout.dense(shape).strides, 0)
-        return replace(copy, copied=True, verdict=verdict)
+        return Strided(storage, shape, Layout.dense(shape).strides, 0, True, verdict)
 
 
 def _pointer(array: np.ndarray) -> int:

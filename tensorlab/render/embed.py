@@ -16,7 +16,7 @@ def to_json(data: Any) -> str:
 
 def embedded(entry: str, css: str, data: Any, static: str) -> str:
     """An element that shows `static` until the entry module's `mount` takes it over."""
-    code, arguments = script(entry), f"{to_json(css)}, {to_json(data)}"
+    code, arguments = script(entry), f"{to_json(css)}, {_parsed(data)}"
     key = hashlib.sha256((code + arguments).encode()).hexdigest()[:16]
     hosts = f"document.querySelectorAll('[data-tensorlab=\"{key}\"]')"
     return (
@@ -24,6 +24,12 @@ def embedded(entry: str, css: str, data: Any, static: str) -> str:
         f"<script>\nfor (const host of {hosts}) if (!host.shadowRoot)\n"
         f"{code}.mount(host, {arguments});\n</script>"
     )
+
+
+def _parsed(data: Any) -> str:
+    """JavaScript that gives the data. As a bare literal, a key `__proto__` would be lost."""
+    quoted = to_json(data).replace("\\", "\\\\").replace("'", "\\'")
+    return f"JSON.parse('{quoted}')"
 
 
 def document(title: str, body: str) -> str:

@@ -8,6 +8,7 @@ from tensorlab.render.view.program import Data
 from tensorlab.render.view.workbench import view
 
 DATA_BUDGET = 170_000  # bytes; with the script and the static version, a page is under 300 kB
+MOST_OPERANDS = 12  # with more, only the first gradient and the first rung are worked out
 
 
 def page(operation: Operation) -> str:
@@ -18,7 +19,8 @@ def page(operation: Operation) -> str:
 
 def fragment(operation: Operation) -> str:
     """For a notebook's output, or to put in another page. Several can share one."""
-    data = view(operation)
+    crowded = len(operation.nest.reads) > MOST_OPERANDS
+    data = view(operation, gradient=0, rung="") if crowded else view(operation)
     _fit(data)
     return embedded("page.js", styles(*WORKBENCH_STYLES), data, static_workbench(data))
 
@@ -28,7 +30,11 @@ def _fit(data: Data) -> None:
     lists = [pane for name in ("gradient", "gpu") if isinstance(pane := data["panes"][name], list)]
     optional = [entry for pane in lists for entry in pane[:1]]
     optional += [entry for pane in lists for entry in pane[1:]]
-    while optional and len(to_json(data).encode()) > DATA_BUDGET:
+    excess = _size(data) - DATA_BUDGET
+    while optional and excess > 0:
         entry = optional.pop()
-        for key in set(entry) - {"name"}:
-            del entry[key]
+        excess -= sum(_size(entry.pop(key)) for key in set(entry) - {"name"})
+
+
+def _size(data: object) -> int:
+    return len(to_json(data).encode())

@@ -2,8 +2,6 @@
 
 import importlib.util
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import platformdirs
@@ -13,30 +11,24 @@ from tensorlab.render.assets import folder as shipped
 
 
 def launch(folder: Path | None, extra_args: list[str]) -> int:
-    """Run JupyterLab until it is stopped, and return its exit status."""
+    """Run JupyterLab until it is stopped. By default it listens on loopback and wants a token."""
     if importlib.util.find_spec("jupyterlab") is None:
         raise TensorlabError(
             "JupyterLab is not installed. In a clone of tensorlab, run `make lab` "
             'or `pip install ".[lab]"`.'
         )
-    folder = (folder or platformdirs.user_documents_path() / "tensorlab").expanduser().resolve()
+    folder = folder or platformdirs.user_documents_path() / "tensorlab-notebooks"
+    folder = folder.expanduser().resolve()
     try:
         first = copy_notebooks(folder)[0]
     except OSError as error:
         raise TensorlabError(f"Cannot put the notebooks in {folder}: {error.strerror}.") from None
     print(f"Your notebooks are in {folder}", flush=True)
-    command = [
-        *(sys.executable, "-m", "jupyterlab"),
-        f"--ServerApp.root_dir={folder}",
-        f"--LabApp.default_url=/lab/tree/{first.name}",
-        *extra_args,
-    ]
-    with subprocess.Popen(command) as server:
-        while True:
-            try:
-                return server.wait()
-            except KeyboardInterrupt:
-                continue  # the server heard it too, and asks whether to shut down
+    from jupyterlab.labapp import LabApp
+
+    start = [f"--ServerApp.root_dir={folder}", f"--LabApp.default_url=/lab/tree/{first.name}"]
+    LabApp.launch_instance([*start, *extra_args])
+    return 0
 
 
 def copy_notebooks(folder: Path) -> list[Path]:

@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import time
@@ -70,15 +69,17 @@ def jupyterlab(home: Path):
     try:
         yield server
     finally:
-        os.kill(server["pid"], signal.SIGTERM)
+        launcher.terminate()
         launcher.wait(PATIENCE)
 
 
-def write_notebook(server, name, *sources):
+def write_notebook(server, name, *sources, saved_html=None):
     import nbformat
 
     kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
     cells = list(map(nbformat.v4.new_code_cell, sources))
+    if saved_html:
+        cells[0].outputs = [nbformat.v4.new_output("display_data", {"text/html": saved_html})]
     notebook = nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel})
     nbformat.write(notebook, Path(server["root_dir"]) / name)
 

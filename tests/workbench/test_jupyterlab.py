@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect
 
+import tensorlab as tl
 from tests.workbench.browsing import command, in_kernel, open_notebook, write_notebook
 from tests.workbench.looking import addresses, button, cell, grid, lit, now, open_tab
 
@@ -116,7 +117,7 @@ def test_sizes_values_layout_and_loop_order_can_be_edited(run):
         cell(grid(card, "A"), 1, 0).dblclick()
         card.get_by_label("New value").fill(text)
         card.get_by_label("New value").press("Enter")
-        expect(card.get_by_role("alert")).to_have_count(text == "oops")
+        expect(card.get_by_role("alert")).to_have_count(1 if text == "oops" else 0)
         expect(values(grid(card, "B"))).to_have_text(["3", result])
 
     card.get_by_label("Layout of A").select_option("column-major")
@@ -179,6 +180,20 @@ def test_an_explanation_is_alive_and_follows_the_theme(run, notebook):
     expect(card).to_have_css("background-color", "rgb(255, 255, 255)")
     command(notebook, "apputils:change-theme", theme="JupyterLab Dark")
     expect(card).to_have_css("background-color", "rgb(23, 25, 29)")
+
+
+def test_an_untrusted_notebook_is_readable_and_comes_alive_once_trusted(browser, server):
+    write_notebook(server, "saved.ipynb", "", saved_html=tl.explain("ij->ji")._repr_html_())
+    page = open_notebook(browser, server, "saved.ipynb")
+    output = page.locator(".jp-OutputArea-output")
+    expect(output.locator("table").last.locator("td")).to_have_text([*"142536"])
+    expect(output).not_to_contain_text("attachShadow")
+    expect(page.locator(".card")).to_have_count(0)
+    page.evaluate("void jupyterapp.commands.execute('notebook:trust')")
+    page.get_by_role("dialog").get_by_role("button", name="Trust").last.click()
+    button(page, "Step back").click()
+    assert now(grid(page, "B")) == (1, 0)
+    page.close()
 
 
 def test_the_starter_notebook_runs(browser, server):

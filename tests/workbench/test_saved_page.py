@@ -198,7 +198,7 @@ AWKWARD = {
     "booleans": (lambda: tl.explain("i,i->", [True, False], [True, True]), " or "),
     "not finite": (lambda: tl.explain("i->", np.array([1, np.inf, np.nan])), "1 + inf + nan = nan"),
     "too large": (lambda: tl.explain("i,i->", (10**9,), (10**9,)), "= ?"),
-    "inherited names": (lambda: tl.explain("constructor toString -> toString"), "toString=1"),
+    "inherited names": (lambda: tl.explain("__proto__ toString -> toString"), "toString=1"),
     "many axes": (lambda: tl.explain("abcdefghijklmnopqrst->", (2,) * 20), "t=1"),
     "second gradient": (lambda: pooled().grad(0).grad(1), "is zero everywhere"),
 }
@@ -214,7 +214,7 @@ def test_awkward_operations_still_have_every_pane(show, name):
 
 
 def test_names_and_values_stay_text(show):
-    markup = "</script><img src=x>"
+    markup = r"</script><img src=x>\'"
     values = np.array([markup, "<!--<script>"], object)
     page = show(tl.explain("i->i", tl.tensor(values, name=markup)))
     expect(page.locator(".stage figcaption").first).to_contain_text(markup)

@@ -10,7 +10,8 @@ function menu(name, options, value, pick) {
   const items = options.map((text) => el("option", { selected: text === value }, text));
   /** @param {{target: HTMLSelectElement}} event */
   const onchange = ({ target }) => pick(target.value);
-  return el("select", { "aria-label": name, "data-key": name, onchange }, items);
+  const props = { "aria-label": name, "data-key": name, onchange };
+  return /** @type {HTMLSelectElement} */ (el("select", props, items));
 }
 
 /** Drawn again whenever one of the traits changes.
@@ -24,10 +25,12 @@ function following(selector, model, traits, draw) {
 /** The gallery, the backend and Run. @param {Model} model @param {Kernel} kernel */
 export function actions(model, kernel) {
   const menus = kernel.get("menus");
-  return following(".actions", model, ["backend", "timing", "spec"], () => [
-    menu("Examples", ["Examples", ...menus.examples], "", (title) => {
-      if (title !== "Examples") kernel.ask("example", title);
-    }),
+  const examples = menu("Examples", ["Examples", ...menus.examples], "", (title) => {
+    if (title !== "Examples") kernel.ask("example", title);
+  });
+  examples.addEventListener("blur", () => (examples.selectedIndex = 0));
+  return following(".actions", model, ["backend", "timing"], () => [
+    examples,
     menu("Backend", menus.backend, kernel.get("backend"), (backend) => kernel.set({ backend })),
     el(
       "button.run",

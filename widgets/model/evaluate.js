@@ -1,24 +1,7 @@
 // Evaluate a scene's body, for running totals and finite differences. All numbers are complex.
 
+import { add, apply, knows } from "./operators.js";
 import { indexAt } from "./space.js";
-
-/** @type {(a: Complex, b: Complex) => Complex} */
-export const add = (a, b) => [a[0] + b[0], a[1] + b[1]];
-
-/** @type {(a: Complex, b: Complex) => Complex} */
-const multiply = (a, b) =>
-  a[1] || b[1] ? [a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]] : [a[0] * b[0], 0];
-
-/** The operators of tensorlab/core/expr.py. @type {Record<string, (args: Complex[]) => Complex>} */
-const OPERATORS = {
-  multiply: (args) => args.reduce(multiply),
-  add: (args) => args.reduce(add),
-  conj: ([z]) => [z[0], -z[1]],
-  real: ([z]) => [z[0], 0],
-  where: ([test, yes, no]) => (test[0] ? yes : no),
-  equal: ([a, b]) => [Number(a[0] === b[0]), 0],
-  wins: ([a, b]) => [Number(a[0] === b[0] || Number.isNaN(a[0])), 0],
-};
 
 /** @type {Record<string, (a: Complex, b: Complex) => Complex>} */
 const REDUCTIONS = {
@@ -33,9 +16,13 @@ export function valueOf(sheet, cell) {
   return Array.isArray(value) ? [Number(value[0]), Number(value[1])] : [Number(value), 0];
 }
 
-/** Whether every read has numbers. @param {import("./space.js").Space} space */
-export function evaluable(space) {
-  return space.sheets.slice(0, -1).every((sheet) => sheet.numbers);
+/** Whether every read has numbers, and every operator is known.
+ * @param {import("./space.js").Space} space */
+export function evaluable({ scene, sheets }) {
+  const complex = sheets.some((sheet) => sheet.complex);
+  /** @param {Expr} body @returns {boolean} */
+  const known = (body) => !("op" in body) || (knows(body.op, complex) && body.args.every(known));
+  return sheets.slice(0, -1).every((sheet) => sheet.numbers) && known(scene.body);
 }
 
 /**
@@ -46,8 +33,12 @@ export function evaluable(space) {
 export function total(space, points, read = valueOf) {
   /** @param {Expr} body @param {number} n @returns {Complex} */
   function evaluate(body, n) {
-    if ("value" in body) return [body.value, 0];
-    if ("op" in body) return OPERATORS[body.op](body.args.map((arg) => evaluate(arg, n)));
+    if ("value" in body) return [Number(body.value), 0];
+    if ("op" in body)
+      return apply(
+        body.op,
+        body.args.map((arg) => evaluate(arg, n)),
+      );
     const leaf = space.scene.leaves[body.leaf];
     if (typeof leaf === "number") return read(space.sheets[leaf], space.cells[leaf][n]);
     return [indexAt(leaf, space.point(n)), 0];

@@ -1,8 +1,10 @@
 // Check a gradient without calculus: nudge one cell, run the forward terms again, and compare.
 
-import { add, total, valueOf } from "./evaluate.js";
+import { total, valueOf } from "./evaluate.js";
+import { add } from "./operators.js";
 
 const NUDGE = 1e-5; // of the cell's size
+const CORNER = 0.02; // between the two slopes; a smooth curve bends far less over one nudge
 const TOLERANCE = 2e-3; // loose enough for float16 gradients
 
 /**
@@ -36,7 +38,8 @@ export function slopes(spaces, name, cell, complex) {
   );
   /** @type {Complex} */
   const central = [(above[0] + below[0]) / 2, (above[1] + below[1]) / 2];
-  return { above, below, central };
+  const bend = Math.hypot(above[0] - below[0], above[1] - below[1]);
+  return { above, below, central, corner: bend > CORNER * Math.max(1, Math.hypot(...central)) };
 }
 
 /** @param {Complex} a @param {Complex} b */

@@ -8,10 +8,15 @@ import { owners } from "../parts/owners.js";
 export function cpuPane(bench, { source, summary, tasks }) {
   const texts = tasks.map((task) => String(task ?? ""));
   const { figure, now } = owners(bench, tasks, texts, () => true);
+  const windowed = bench.space.scene.loops.some((loop) => loop.count < loop.size);
+  const beyond = windowed ? " Its tile can reach beyond the window." : "";
   const hint = el("p.hint");
   bench.cursor.watch(hint, () => {
     const task = tasks[now()] ?? null;
-    hint.textContent = task === null ? "" : `Task ${task} writes the lit cells, all on one thread.`;
+    hint.textContent =
+      task === null
+        ? "The main kernel does not write this cell."
+        : `Task ${task} writes the lit cells, all on one thread.${beyond}`;
   });
   return el(
     ".columns.wide-code",

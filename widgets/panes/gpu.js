@@ -56,7 +56,7 @@ function threadMap(bench, threads, follow) {
   bench.cursor.watch(who, () => {
     const owner = threads[now()] ?? null;
     follow(owner);
-    if (!owner) return who.replaceChildren("No thread writes this cell.");
+    if (!owner) return who.replaceChildren("No thread of this kernel writes this cell.");
     const [block, thread] = owner;
     const lane = ` writes this cell. It is lane ${thread % WARP} of warp ${warps[now()]}, which is lit.`;
     who.replaceChildren(el("b", {}, `Thread ${thread} of block ${block}`), lane);

@@ -28,6 +28,7 @@ export function memory({ cursor, space, view }, n) {
   const formula = el("code.offset");
   /** @type {Map<number, HTMLElement>} */
   let slots = new Map();
+  let drawn = "";
 
   /** All the lines if they are few, and else the nearest that are lit. @param {number[]} lit @param {number} now */
   function draw(lit, now) {
@@ -36,8 +37,11 @@ export function memory({ cursor, space, view }, n) {
       (a, b) => Math.abs(a - now) - Math.abs(b - now),
     );
     const lines = all <= most ? [...Array(all).keys()] : near.slice(0, Math.ceil(most * 0.66));
+    lines.sort((a, b) => a - b);
+    if (drawn === String(lines)) return;
+    drawn = String(lines);
     const made = strip(
-      lines.sort((a, b) => a - b),
+      lines,
       { perLine, length: sheet.span },
       (address) => sheet.texts[cellAt.get(address) ?? -1],
     );

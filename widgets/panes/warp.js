@@ -32,8 +32,8 @@ export function trafficRow({
   });
   const wasteful = transactions > fewest;
   const cost = shared
-    ? `${count(transactions, "turn")} at the banks: ${wasteful ? `bank conflicts, as ${fewest} would do` : "no conflict"}`
-    : `${count(transactions, "transaction")}: ${wasteful ? `not coalesced, as ${fewest} would do` : "coalesced"}`;
+    ? `${count(transactions, "turn")} at the banks: ${wasteful ? `conflicts; ${fewest} would do` : "no conflict"}`
+    : `${count(transactions, "transaction")}: ${wasteful ? `not coalesced; ${fewest} would do` : "coalesced"}`;
   const active = addresses.filter((cell) => cell !== null);
   const listed = active.length > 8 ? [...active.slice(0, 6), "…", active.at(-1)] : active;
   const mine = el("b.mine");
@@ -44,7 +44,7 @@ export function trafficRow({
       "p",
       {},
       el("b", {}, `${write ? "Store to" : "Load from"} ${array}`),
-      el("span.quiet", {}, ` line ${line}${shared ? ", shared" : ""} `),
+      el("span.quiet", {}, ` line ${line} `),
       el(`span.verdict.${wasteful ? "bad" : "good"}`, {}, `${wasteful ? "✗" : "✓"} ${cost}`),
     ),
     svg(
@@ -56,7 +56,7 @@ export function trafficRow({
     el(
       "p.quiet",
       {},
-      `Offsets ${listed.join(", ")}${width > 1 ? `, ${width} cells each` : ""}. `,
+      `${shared ? "In shared memory, offsets" : "Offsets"} ${listed.join(", ")}${width > 1 ? `, ${width} cells each` : ""}. `,
       mine,
     ),
   );

@@ -13,6 +13,14 @@ export function cells(bench, space) {
     return el(".signed", {}, sign, grid(bench, space, n).figure);
   });
   const shown = space.sheets.reduce((cells, sheet) => cells + sheet.texts.length, 0);
-  const density = shown > 150 ? ".tiny" : shown > 64 || accesses.length > 3 ? ".small" : "";
+  const wide = accesses.reduce((sum, _, n) => sum + lettersAcross(space.sheets[n]), 0);
+  const crowded = shown > 64 || wide > 64 || accesses.length > 3;
+  const density = shown > 150 || wide > 96 ? ".tiny" : crowded ? ".small" : "";
   return el(`.cells${density}`, {}, el(".tensors", {}, tensors), sum(bench, space));
+}
+
+/** About how wide a tensor's grid is. @param {Sheet} sheet */
+function lettersAcross({ texts, across, positions }) {
+  const longest = Math.max(2, ...texts.map((text) => text.length));
+  return across * (positions.at(-1)?.length ?? 1) * (longest + 1);
 }

@@ -102,6 +102,7 @@ function editInPlace(cell, home, save) {
       if (box.value !== before) save(box.value);
     },
   });
+  cell.classList.add("editing");
   cell.append(box);
   box.focus();
   box.select();

@@ -73,14 +73,17 @@ function isChoice(space) {
 /** @param {Space} space @param {number} n */
 function term(space, n) {
   if (space.skipped[n]) return el("span.term.skipped", { "data-at": n }, "pad");
-  const { term, leaves } = space.scene;
+  const { term, leaves, reduce, termsPerCell } = space.scene;
+  const added = reduce === "sum" && termsPerCell !== "1";
   const outcome = isChoice(space) && total(space, [n]);
   if (outcome) return el("span.term", { "data-at": n }, format(outcome));
-  const text = term.replace(/\{(\d+)\}/g, (whole, place) => {
+  const text = term.replace(/\{(\d+)\}/g, (whole, place, at) => {
     const leaf = leaves[place];
     if (typeof leaf !== "number") return String(indexAt(leaf, space.point(n)));
     const value = space.sheets[leaf].texts[space.cells[leaf][n]];
-    return whole !== term && /^-|[^e][+-]/.test(value) ? `(${value})` : value;
+    const alone =
+      (whole === term && !added) || (term[at - 1] === "(" && term[at + whole.length] === ")");
+    return !alone && /^-|[^e][+-]/.test(value) ? `(${value})` : value;
   });
   return el("span.term", { "data-at": n }, text);
 }

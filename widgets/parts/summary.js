@@ -10,7 +10,7 @@ export function summary(bench) {
     {},
     title && el("b", {}, `${title}. `),
     pieces(sentence),
-    same && [" Same as ", el("code", {}, same), "."],
+    same && [" ", el("span.same", {}, "Same as ", el("code", {}, same), ".")],
   );
   const chips = el(
     "ul.indices",

@@ -97,7 +97,8 @@ def _above(joining: dict[str, list[float]]) -> list[Wire]:
 def _below(hanging: dict[str, list[float]], kept: Counter[str]) -> list[Wire]:
     """Legs that end in the open. One that is summed all alone ends in a dot."""
     middles = {label: sum(xs) / len(xs) for label, xs in hanging.items()}
-    wires, depth = [], LEG + LEVEL * any(len(set(xs)) > 1 for xs in hanging.values())
+    forks = any(len(xs) > 1 or kept[label] > 1 for label, xs in hanging.items())
+    wires, depth = [], LEG + LEVEL * forks
     room = 0.9 if len(set(middles.values())) > 1 else 3  # for the legs of one node to fan out
     for label, xs in hanging.items():
         crowd = [other for other in hanging if abs(middles[other] - middles[label]) < 0.3]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from tensorlab.core.errors import Span
-from tensorlab.core.expr import Const, Expr, expr_text, leaves
+from tensorlab.core.expr import Const, Expr, Op, expr_text, leaves
 from tensorlab.core.nest import Nest
 from tensorlab.explain.indices import indices
 from tensorlab.explain.operation import Operation
@@ -74,12 +74,17 @@ def term_template(nest: Nest) -> tuple[str, list[Expr]]:
     def write(leaf: Expr) -> str:
         return number(leaf.value) if isinstance(leaf, Const) else f"{{{next(places)}}}"
 
-    text = expr_text(nest.body, write).replace(" * ", "·")
-    text = re.sub(r"(\{\d+\})\.conjugate\(\)", r"conj\1", text)
-    text = re.sub(r"\((\{\d+\})\)", r"\1", text)
-    return f"({text})" if " " in text and nest.reduce == "sum" else text, filled
+    text = expr_text(nest.body, write).replace(" * ", "·").replace("np.", "")
+    text = re.sub(r"(?<!\w)\((\{\d+\})\)", r"\1", text)
+    text = re.sub(r"(\{\d+\})\.conjugate\(\)", r"conj(\1)", text)
+    adds = nest.reduce == "sum" and (nest.summed or not nest.one_to_one)
+    return f"({text})" if " " in text and adds else text, filled
 
 
 def joiner(nest: Nest) -> str:
     """The sign between the operands' grids."""
-    return {"multiply": "×", "add": "+"}.get(getattr(nest.body, "name", ""), ",")
+    signs = {"multiply": "×", "add": "+", "subtract": "−", "divide": "÷"}
+    if not isinstance(nest.body, Op):
+        return ","
+    flat = len(nest.body.args) == len(nest.reads)
+    return signs.get(nest.body.name, ",") if flat else ","

@@ -20,7 +20,7 @@ class Budget(NamedTuple):
 
 WHOLE = Budget(along=16, tensor=160, picture=360, points=6000)  # if all fits this, all is shown
 PART = Budget(along=8, tensor=64, picture=240, points=6000)
-LONGEST_PART = 5  # values of a label that does not fit whole
+LONGEST_PART = 5  # values of a label that does not fit whole; one fewer beside facets
 FACET_WEIGHT = 2.5  # a label that makes facets takes this much more room than one that makes rows
 
 
@@ -30,8 +30,9 @@ def choose_window(program: Program, starts: Mapping[str, int] | None = None) -> 
     accesses = list(dict.fromkeys(a for nest in program.nests for a in (*nest.reads, nest.result)))
     counts = dict(sizes)
     if _crowding(accesses, counts, WHOLE):
-        counts = {x: size if size <= PART.along else LONGEST_PART for x, size in sizes.items()}
         facets = {x for access in accesses for axis in access.axes[:-2] for x in axis.labels}
+        part = LONGEST_PART - bool(facets)
+        counts = {x: size if size <= PART.along else part for x, size in sizes.items()}
         _limit_facets(accesses, counts)
         while crowded := _crowding(accesses, counts, PART):
             counts[

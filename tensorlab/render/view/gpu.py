@@ -9,7 +9,7 @@ from tensorlab.render.view.subject import Subject
 
 QUICK_RUNGS = ("cell", "coalesced")  # a warp of these is traced in a few milliseconds
 SAVED_WARPS = 16  # for each of those rungs; a lab traces any warp when the cursor gets there
-MOST_KERNELS = 6
+MOST_KERNELS = 8  # of a longer chain, only the last is shown
 MOST_ACCESSES = 8  # of one warp
 
 
@@ -32,7 +32,7 @@ def traffic_data(threads: GpuThreads, block: int, warp: int) -> list[Data]:
 
 def _rung(subject: Subject, name: str) -> Data:
     last = gpu_threads(subject.operation, name)
-    *earlier, final = range(last.kernels)[-MOST_KERNELS:]
+    *earlier, final = range(last.kernels)[0 if last.kernels <= MOST_KERNELS else -1 :]
     kernels = {step: gpu_threads(subject.operation, name, step) for step in earlier} | {final: last}
     saved = subject.rung is None and name in QUICK_RUNGS
     return {"launches": [_launch(subject, *kernel, saved) for kernel in kernels.items()]}

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -83,20 +84,20 @@ def _scene(operation: Operation, scene: Scene) -> Data:
     }
 
 
-def _body(expr: Expr, places: Any) -> Data:
+def _body(expr: Expr, places: Iterator[int]) -> Data:
     if isinstance(expr, Op):
         return {"op": expr.name, "args": [_body(arg, places) for arg in expr.args]}
     if isinstance(expr, Access | Index):
         return {"leaf": next(places)}
     assert isinstance(expr, Const)
-    return {"value": float(expr.value)}
+    return {"value": _json_number(expr.value, np.dtype(float))}
 
 
 def _sheet(sheet: Sheet) -> Data:
     values, dtype = sheet.values, sheet.buffer.dtype
     numbers = None
     # The browser computes in doubles, which would hide the wrapping of a narrow integer.
-    if values is not None and (dtype.kind in "fc" or dtype == np.int64):
+    if values is not None and (dtype.kind in "bfc" or dtype == np.int64):
         numbers = [_json_number(values.get(cell, 0), dtype) for cell in sheet.cells]
     return {
         "shape": sheet.buffer.shape,

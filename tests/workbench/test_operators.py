@@ -1,0 +1,27 @@
+"""The browser's arithmetic, held to the code that the backends run."""
+
+import itertools
+
+import numpy as np
+
+from tensorlab.core.operators import OPERATORS
+from tensorlab.render.assets import script
+
+VALUES = np.array([-2.5, -0.5, 0, 0.3, 1.5, 2])
+APPLY = """([name, rows]) => operators.knows(name, false)
+    && rows.map(row => operators.apply(name, row.map(x => [x, 0]))[0])"""
+
+
+def test_every_operator_that_the_browser_knows_agrees_with_numpy(show):
+    page, unknown = show(f"<script>const operators = {script('model/operators.js')}</script>"), []
+    for name, operator in OPERATORS.items():
+        rows = list(itertools.product(VALUES, repeat=operator.arity))
+        if not (found := page.evaluate(APPLY, [name, np.array(rows).tolist()])):
+            unknown.append(name)
+            continue
+        template = operator.code.join(["{0}", "{1}"]) if operator.infix else operator.code
+        code = template.format("x[0]", "x[1]", "x[2]", zero=0, one=1)
+        with np.errstate(all="ignore"):
+            wanted = [float(eval(code, {"np": np, "x": row})) for row in rows]
+        np.testing.assert_allclose(found, wanted, rtol=1e-12, err_msg=name)
+    assert unknown == ["dawsn"]

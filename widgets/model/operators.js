@@ -1,0 +1,75 @@
+// The scalar operations of tensorlab/core/operators.py. A body with any other is not evaluated.
+
+/** @type {(a: Complex, b: Complex) => Complex} */
+export const add = (a, b) => [a[0] + b[0], a[1] + b[1]];
+
+/** Real numbers go their own way, or an infinity would make the imaginary part NaN.
+ * @type {(a: Complex, b: Complex) => Complex} */
+const multiply = (a, b) =>
+  a[1] || b[1] ? [a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]] : [a[0] * b[0], 0];
+
+/** @type {Record<string, (args: Complex[]) => Complex>} */
+const COMPLEX = {
+  add: (args) => args.reduce(add),
+  multiply: (args) => args.reduce(multiply),
+  subtract: ([a, b]) => [a[0] - b[0], a[1] - b[1]],
+  negative: ([z]) => [-z[0], -z[1]],
+  square: ([z]) => multiply(z, z),
+  fma: ([a, b, c]) => add(multiply(a, b), c),
+  conj: ([z]) => [z[0], -z[1]],
+  real: ([z]) => [z[0], 0],
+  where: ([test, yes, no]) => (test[0] === 0 && test[1] === 0 ? no : yes),
+};
+
+/** @type {Record<string, (x: number, y: number) => number | boolean>} */
+const REAL = {
+  divide: (x, y) => x / y,
+  power: Math.pow,
+  sqrt: Math.sqrt,
+  hypot: Math.hypot,
+  exp: Math.exp,
+  log: Math.log,
+  log2: Math.log2,
+  log10: Math.log10,
+  sin: Math.sin,
+  cos: Math.cos,
+  tan: Math.tan,
+  sinh: Math.sinh,
+  cosh: Math.cosh,
+  tanh: Math.tanh,
+  arcsin: Math.asin,
+  arccos: Math.acos,
+  arctan: Math.atan,
+  arcsinh: Math.asinh,
+  arccosh: Math.acosh,
+  arctanh: Math.atanh,
+  arctan2: Math.atan2,
+  relu: (x) => Math.max(x, 0),
+  sigmoid: (x) => 1 / (1 + Math.exp(-x)),
+  abs: Math.abs,
+  sign: Math.sign,
+  floor: Math.floor,
+  ceil: Math.ceil,
+  rint: (x) => (Math.abs(x % 1) === 0.5 ? 2 * Math.round(x / 2) : Math.round(x)),
+  maximum: Math.max,
+  minimum: Math.min,
+  equal: (x, y) => x === y,
+  not_equal: (x, y) => x !== y,
+  differ: (x, y) => x !== y,
+  less: (x, y) => x < y,
+  less_equal: (x, y) => x <= y,
+  greater: (x, y) => x > y,
+  greater_equal: (x, y) => x >= y,
+  wins: (x, y) => x === y || Number.isNaN(x),
+};
+
+/** @param {string} op @param {boolean} complex whether an argument can be complex */
+export function knows(op, complex) {
+  return Object.hasOwn(COMPLEX, op) || (!complex && Object.hasOwn(REAL, op));
+}
+
+/** @param {string} op @param {Complex[]} args @returns {Complex} */
+export function apply(op, args) {
+  if (Object.hasOwn(COMPLEX, op)) return COMPLEX[op](args);
+  return [Number(REAL[op](args[0][0], args[1]?.[0])), 0];
+}
