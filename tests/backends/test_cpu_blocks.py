@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import tensorlab as tl
 from tensorlab.backends import python
-from tensorlab.backends.cpu import blocking, schedule, transpose
+from tensorlab.backends.cpu import blocking, schedule, search, transpose
 from tensorlab.core.gather import gather
 from tensorlab.core.nest import Program
 from tensorlab.core.peel import peel
@@ -25,7 +25,8 @@ EXTENTS = (2, 3, 5, 8, 17, 24, 44, 67)
 
 def small_boxes(patch, box_bytes):
     patch.setattr(blocking, "BOX_BYTES", box_bytes)
-    patch.setattr(blocking, "MAX_DEPTH", 12)
+    patch.setattr(search, "BOX_BYTES", box_bytes)
+    patch.setattr(search, "MAX_DEPTH", 12)
     patch.setattr(transpose, "BOX_BYTES", box_bytes // 4)
     patch.setattr(schedule, "BLOCKING_PAYS_FROM", 0)
     patch.setattr(schedule, "PEELING_PAYS_FROM", 0)

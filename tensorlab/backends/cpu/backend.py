@@ -11,7 +11,7 @@ import numpy as np
 
 from tensorlab.backends import ufuncs
 from tensorlab.backends.cpu.blocking import Blocking
-from tensorlab.backends.cpu.kernel import Kernel
+from tensorlab.backends.cpu.kernel import INTRINSICS, Kernel
 from tensorlab.backends.cpu.loops import write_loops
 from tensorlab.backends.cpu.packed import write_packed
 from tensorlab.backends.cpu.schedule import TASK_CYCLES, Schedule, schedules
@@ -28,9 +28,7 @@ GLOSSARY = {
     "def ": "Compiled by numba.njit. Every array is a flat buffer.",
     "at(": "at() is np.uintp: an unsigned index needs no check for being negative.",
     "tasks[": "The arguments from `tasks` on are tables of offsets, worked out from the strides.",
-    "move(": "move(n, width, ...) copies vectors of `width` cells, and transposes them if n > 1.",
-    "prefetch(": "prefetch(...) starts to bring cache lines in, and does not wait for them.",
-    "multiply_tile(": "multiply_tile((rows, vectors, lanes), ...) sums one tile in registers.",
+    **{f"{name}(": name + meaning for name, meaning in INTRINSICS.items()},
 }
 
 

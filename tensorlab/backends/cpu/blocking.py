@@ -8,15 +8,13 @@ through a copy of its box in scratch memory.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
-from tensorlab.backends.cpu.boxes import Traffic, box_number, count_boxes, grow_box
+from tensorlab.backends.cpu.boxes import Traffic, box_number, count_boxes
 from tensorlab.backends.cpu.machine import vectors
 from tensorlab.backends.cpu.moves import Box, Move, Strides, cells_in, plan_move, run_of
-from tensorlab.backends.product import Loops, Product
-from tensorlab.backends.threads import THREADS_PAY_FROM, thread_count
 from tensorlab.core.errors import count, listing
 from tensorlab.core.expr import Access
 from tensorlab.core.nest import Nest
@@ -26,10 +24,7 @@ from tensorlab.core.tiling import ceil_div
 LEFT, RIGHT, RESULT = range(3)
 BOX_BYTES = 500_000  # for the three tensors together: half of a second-level cache
 SLACK = 1.25  # how far past that a box may go to hold whole tiles
-MAX_DEPTH = 256  # terms in a step; a tile's part of `right` then stays in the first-level cache
-REUSE_TO_PACK = 5  # passes over an operand's box, from which a compact copy repays itself
-MAX_ROWS = 8  # each needs a pointer in a register; with 12, a tile ran at half the speed
-LONG_SUM = 8  # steps; threads can share a sum of this many
+FIRST_LEVEL_BYTES = 24_000
 Labels = tuple[str, ...]
 
 
@@ -45,6 +40,7 @@ class Blocking:
     tile: tuple[int, int]  # rows, and vectors of columns
     packed: tuple[bool, bool, bool]
     parts: int = 1  # of the sum, each with a result of its own
+    plain: bool = False  # too little work to deserve a compile of its own: see `plain_blocking`
 
     @property
     def lanes(self) -> int:
@@ -124,7 +120,7 @@ class Blocking:
             own, scratch = self.strides[tensor], self.seen[tensor]
             box = {label: self.box[label] for label in own}
             ends = (own, scratch) if tensor == RESULT else (scratch, own)
-            moves[tensor] = plan_move(box, *ends, self.lanes)
+            moves[tensor] = plan_move(box, *ends, self.lanes, self.plain)
         return moves
 
     @cached_property
@@ -134,7 +130,9 @@ class Blocking:
     @property
     def prefetched(self) -> list[int]:
         """The tensors whose next box is asked for while tiles keep the processor busy."""
-        far = (tensor for tensor, traffic in enumerate(self.traffic) if traffic.far)
+        far = (
+            tensor for tensor, traffic in enumerate(self.traffic) if traffic.far and not self.plain
+        )
         return [tensor for tensor in far if tensor != RESULT or self.packed[RESULT]]
 
     @cached_property
@@ -164,7 +162,8 @@ class Blocking:
     @property
     def rows_outermost(self) -> bool:
         """Tiles go along the rows, so that `right` stays close, unless all of it does anyway."""
-        return cells_in(self.depth + self.columns, self.box) * self.nest.dtype.itemsize <= 24_000
+        size = cells_in(self.depth + self.columns, self.box) * self.nest.dtype.itemsize
+        return size <= FIRST_LEVEL_BYTES and not self.plain
 
     @property
     def possible(self) -> bool:
@@ -192,88 +191,3 @@ class Blocking:
             elif any(self.box[label] < self.nest.sizes[label] for label in strides):
                 per_step += cycles
         return self.tasks / self.parts * (self.steps * per_step + per_task)
-
-
-def choose_blocking(nest: Nest, product: Product) -> Blocking:
-    box = _choose_box(nest, product)
-    drafts = (draft for side in (product, product.flipped) for draft in _drafts(nest, side, box))
-    best = min(drafts, key=lambda draft: draft.cycles)
-    for label in best.kept:  # nudge each side of the box to a whole number of tiles
-        size = nest.sizes[label]
-        count = ceil_div(size, best.box[label])
-        if count > 1:
-            counts = range(max(1, count - min(count // 4, 3)), count + min(count // 2, 4) + 1)
-            extents = {ceil_div(size, n) for n in counts}
-            extents |= {ceil_div(best.box[label], unit) * unit for unit in (6, best.lanes)}
-            boxes = ({**best.box, label: extent} for extent in extents if extent <= size)
-            trials = (replace(best, box=x, tile=tile) for x in boxes for tile in _tiles(best))
-            best = min((best, *filter(lambda x: x.possible, trials)), key=lambda x: x.cycles)
-    return best
-
-
-def _choose_box(nest: Nest, product: Product) -> Box:
-    sizes, itemsize, lanes = nest.sizes, nest.dtype.itemsize, vectors().lanes(nest.dtype)
-    accesses = (*nest.reads, nest.result)
-    *operands, result = (Traffic(dict(x.axes[0].terms), sizes, itemsize) for x in accesses)
-    rows, columns, depth = map(_labels, (product.rows, product.columns, product.depth))
-    kept = rows + columns + _labels(product.batch)
-
-    def cost(box: Box) -> float:
-        short, long = sorted((cells_in(rows, box), cells_in(columns, box)))
-        terms = cells_in(kept, box) * cells_in(depth, box)
-        unused = (1 + 2 / short) * (1 + lanes / long) * (1 + 5 / cells_in(depth, box))
-        step = terms / (2 * lanes) * unused + 100
-        step += sum(x.cycles(box) + x.cells_and_run(box)[0] / lanes for x in operands)
-        task = count_boxes(depth, sizes, box) * step + result.cycles(box)
-        return count_boxes(kept, sizes, box) * task
-
-    def size(box: Box) -> float:
-        ragged = sum(sizes[label] % box[label] > 0 for label in depth)
-        if ragged > 1 or cells_in(depth, box) > MAX_DEPTH:
-            return 2
-        cells = sum(x.cells_and_run(box)[0] for x in (*operands, result))
-        return cells * itemsize / BOX_BYTES
-
-    box = grow_box(sizes, cost, size)
-    if cost(box) > THREADS_PAY_FROM and count_boxes(depth, sizes, box) < LONG_SUM:
-        while count_boxes(kept, sizes, box) < 2 * thread_count() and cells_in(kept, box) > 1024:
-            box = min((box | {x: ceil_div(box[x], 2)} for x in kept if box[x] > 1), key=cost)
-    return box
-
-
-def _drafts(nest: Nest, product: Product, box: Box) -> Iterator[Blocking]:
-    """Every sensible way to run the box with this operand on the left."""
-    accesses = nest.reads[product.left], nest.reads[1 - product.left], nest.result
-    left, right, result = (dict(access.axes[0].terms) for access in accesses)
-
-    def along(loops: Loops, strides: Strides) -> Labels:
-        return tuple(sorted(_labels(loops), key=lambda label: abs(strides.get(label, 0))))
-
-    written_first = run_of(result, box, result)[:2]
-    by_right = along(product.columns, right)
-    avoiding = tuple(sorted(by_right, key=written_first.__contains__))  # so that a move transposes
-    ragged_last = sorted(along(product.depth, left), key=lambda x: nest.sizes[x] % box[x] > 0)
-    larger = max((left, result), key=lambda strides: cells_in(strides, nest.sizes))
-    for columns in dict.fromkeys((along(product.columns, result), by_right, avoiding)):
-        groups = along(product.batch, result), along(product.rows, larger), columns
-        base = Blocking(nest, accesses, *groups, tuple(ragged_last), box, (1, 1), (True,) * 3)
-        for tile in _tiles(base):
-            down, across = replace(base, tile=tile).tiles
-            for pack_right in {True, down >= REUSE_TO_PACK}:
-                for pack_result in {True, base.steps > 1}:
-                    packed = across >= 2 * REUSE_TO_PACK, pack_right, pack_result
-                    if (draft := replace(base, tile=tile, packed=packed)).possible:
-                        yield draft
-
-
-def _tiles(blocking: Blocking) -> list[tuple[int, int]]:
-    """Tiles that leave a few registers for the operands. Complex totals take two each."""
-    totals = vectors().registers * 3 // 4 // (2 if blocking.nest.dtype.kind == "c" else 1)
-    rows = cells_in(blocking.rows, blocking.box)
-    widths = (1, 2, 3, 4) if totals > 12 else (1, 2, 3)
-    tallest = {wide: min(totals // wide, MAX_ROWS) for wide in widths}
-    return [(ceil_div(rows, ceil_div(rows, most)), wide) for wide, most in tallest.items()]
-
-
-def _labels(loops: Loops) -> Labels:
-    return tuple(loop.label for loop in loops)

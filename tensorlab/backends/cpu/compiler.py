@@ -12,17 +12,12 @@ import numpy as np
 from llvmlite import binding
 
 from tensorlab.backends.cache import cached, texts_of, write_whole
-from tensorlab.backends.cpu.intrinsics import move, multiply_tile, prefetch
+from tensorlab.backends.cpu import intrinsics
+from tensorlab.backends.cpu.kernel import INTRINSICS
 from tensorlab.backends.scalars import KNOWN
 from tensorlab.backends.threads import compile_aside
 
-HELPERS = {
-    "np": np,
-    "at": np.uintp,
-    "move": move,
-    "prefetch": prefetch,
-    "multiply_tile": multiply_tile,
-}
+HELPERS = {"np": np, "at": np.uintp, **{name: getattr(intrinsics, name) for name in INTRINSICS}}
 HELPERS |= {name: numba.njit(function, error_model="numpy") for name, function in KNOWN.items()}
 NOT_VARIABLES = {"kernel", *HELPERS, "range", "len", "min", "max", "abs", "divmod"}
 _alive: list[object] = []  # an entry point does not keep its own machine code loaded

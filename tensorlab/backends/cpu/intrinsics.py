@@ -181,3 +181,15 @@ def multiply_tile(
 
     numbers = types.UniTuple(types.int64, 3)
     return types.void(shape, tensors, numbers, tables, numbers, types.boolean), emit
+
+
+@intrinsic
+def one_at_a_time(typing: Any) -> Any:
+    """Nothing, in a form that stops the compiler from vectorising the loop around it. Across tiny
+    matrices it would gather each vector cell by cell, which measured five times slower."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+        return context.get_dummy_value()
+
+    return types.void(), emit

@@ -7,6 +7,13 @@ import numpy as np
 
 from tensorlab.core.expr import Buffer
 
+INTRINSICS = {  # what a kernel may call, apart from NumPy
+    "move": "(n, width, ...) copies vectors of `width` cells, and transposes them if n > 1.",
+    "prefetch": "(...) starts to bring cache lines in, and does not wait for them.",
+    "multiply_tile": "((rows, vectors, lanes), ...) sums one tile in registers.",
+    "one_at_a_time": "() keeps a loop from being vectorised where that would be slower.",
+}
+
 
 @dataclass(frozen=True)
 class Kernel:

@@ -8,8 +8,9 @@ loops are written out too, so that it can unroll them.
 import copy
 from dataclasses import replace
 
-from tensorlab.backends.cpu.kernel import Kernel
+from tensorlab.backends.cpu.kernel import INTRINSICS, Kernel
 from tensorlab.backends.cpu.strips import SHORT, SUBTOTAL_TERMS, Strips
+from tensorlab.backends.flat import stride
 from tensorlab.backends.source import (
     MAX_NESTED_LOOPS,
     Lines,
@@ -26,9 +27,8 @@ from tensorlab.core.expr import Access, Const, Expr, expr_text
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Guard, Loop, fresh, volume
 
-_NAMES = """kernel first last task rest start stop totals subtotal
-at divmod len move multiply_tile prefetch"""
-RESERVED = frozenset(_NAMES.split())
+_NAMES = "kernel first last task rest start stop totals subtotal at divmod len"
+RESERVED = frozenset({*_NAMES.split(), *INTRINSICS})
 WORTH_UNROLLING = 1 << 18  # terms
 ACCURATE_TERMS = 256  # up to this many, a float32 total needs no float64
 
@@ -100,7 +100,7 @@ class _Writer:
                     self.sum_through_subtotals(term, guards)
                 else:
                     self.open_summed(nest.summed, guards)
-                    reduce_into(code, nest, "total", term)
+                    reduce_into(code, nest, "total", term, narrow=True)
         store(code, nest, self.leaf(nest.result), "total" if nest.summed else term)
 
     def sum_through_subtotals(self, term: str, guards: PendingGuards) -> None:
@@ -128,6 +128,10 @@ class _Writer:
     def open_kept(self, loop: Loop, guards: PendingGuards) -> None:
         ends = ("start", "stop") if loop == self.schedule.along else ("0", self.size(loop))
         self.open_loop(loop, *ends, guards)
+        inside = {*self.schedule.inner, *self.nest.summed}
+        scattered = any(stride(read, loop) > 2 for read in self.nest.reads)
+        if loop == self.schedule.along and inside and inside <= self.unrolled and scattered:
+            self.code.add("one_at_a_time()")
 
     def open_summed(self, summed: tuple[Loop, ...], guards: PendingGuards) -> None:
         joined, nested = summed[:-MAX_NESTED_LOOPS], summed[-MAX_NESTED_LOOPS:]

@@ -109,12 +109,15 @@ class Move:
         return MoveTables(outer, inner)
 
 
-def plan_move(box: Box, target: Strides, source: Strides, lanes: int) -> Move:
-    """The cheaper of copying vectors and transposing squares."""
+def plan_move(box: Box, target: Strides, source: Strides, lanes: int, plain: bool = False) -> Move:
+    """The cheaper of copying vectors and transposing squares. A `plain` move never transposes,
+    and takes whole vectors or single cells."""
     cells, common = cells_in(box, box), run_of(box, box, target, source)
-    width, waste = _fit(cells_in(common, box), lanes)
+    width, waste = _fit(
+        cells_in(common, box), 1 if plain and cells_in(common, box) < lanes else lanes
+    )
     best = Move(box, target, source, width, common, common, cells * waste * 1.3 / width)
-    if common:
+    if common or plain:
         return best
     ours, theirs = run_of(box, box, target), run_of(box, box, source)
     for side in (16, 8, 4):

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from tensorlab.backends.cpu.blocking import LONG_SUM, Blocking, choose_blocking
+from tensorlab.backends.cpu.blocking import Blocking
+from tensorlab.backends.cpu.search import LONG_SUM, choose_blocking, plain_blocking
 from tensorlab.backends.cpu.strips import Strips, choose_strips
 from tensorlab.backends.cpu.transpose import Transpose, choose_transpose
 from tensorlab.backends.flat import flat_nests, stride, tidied
@@ -19,31 +20,37 @@ Schedule = Strips | Blocking | Transpose
 TASK_CYCLES = 30_000_000  # about 10 ms: threads stay balanced, and Ctrl-C is heard
 BLOCKING_PAYS_FROM = 8_000  # terms
 PEELING_PAYS_FROM = 500_000  # terms
+BORDER = 0.2  # a piece with less than this of the largest one's terms is not worth tuning
 ACCURATE_STEPS = 512  # the most steps that are added into one total
 
 
 def schedules(job: Job) -> list[Schedule]:
     taken = {buffer.name for buffer in job.program.buffers}
     chosen: list[Schedule] = []
-    for nest in (x for whole in flat_nests(job) for x in unpadded(whole, PEELING_PAYS_FROM)):
-        taken.add(partial := fresh("partial", taken))
-        chosen += _packed(nest, partial) or _transposed(nest) or _in_strips(nest, partial)
+    for whole in flat_nests(job):
+        pieces = unpadded(whole, PEELING_PAYS_FROM)
+        for nest in pieces:
+            taken.add(partial := fresh("partial", taken))
+            minor = nest.terms < BORDER * max(piece.terms for piece in pieces)
+            chosen += (
+                _packed(nest, partial, minor) or _transposed(nest) or _in_strips(nest, partial)
+            )
     return chosen
 
 
-def _suits_blocks(nest: Nest) -> bool:
+def _suits_blocks(nest: Nest, minor: bool = False) -> bool:
     same_dtype = all(buffer.dtype == nest.dtype for buffer in nest.buffers)
-    return same_dtype and not nest.guards and nest.terms >= BLOCKING_PAYS_FROM
+    return same_dtype and not nest.guards and (minor or nest.terms >= BLOCKING_PAYS_FROM)
 
 
-def _packed(nest: Nest, partial: str) -> list[Schedule]:
+def _packed(nest: Nest, partial: str, minor: bool) -> list[Schedule]:
     product = as_product(nest)
-    if not product or not _suits_blocks(nest) or nest.dtype.itemsize < 4:
+    if not product or not _suits_blocks(nest, minor) or nest.dtype.itemsize < 4:
         return []
     if factors(nest.body, "multiply") != nest.reads or not product.rows + product.columns:
         return []
-    plan = choose_blocking(nest, product)
-    if plan.cycles > choose_strips(nest).cycles:
+    plan = (plain_blocking if minor else choose_blocking)(nest, product)
+    if not minor and plan.cycles > choose_strips(nest).cycles:
         return []
     parts = ceil_div(plan.steps, ACCURATE_STEPS)
     if (

@@ -16,6 +16,7 @@ STRIP_TERMS = 1 << 15  # enough that finding a task's place costs nothing
 CACHE_LINE = 16  # cells
 AGAINST_GRAIN = 64  # steps that an inner loop may take across a tensor's lines before it returns
 SUBTOTAL_TERMS = 4096  # of float32, summed as float32 before they join a float64 total
+SCATTERED_STORE = 8  # cycles
 SHORT = 8  # a loop this short is written out by the compiler
 
 
@@ -40,7 +41,7 @@ class Strips:
         return volume(self.outer) * self.strips
 
     @property
-    def vectorised(self) -> Loop | None:
+    def innermost(self) -> Loop | None:
         cells = (self.along, *self.inner)
         return self.nest.summed[-1] if self.nest.summed and not self.by_lines else cells[-1]
 
@@ -49,9 +50,9 @@ class Strips:
         text = f"{count(self.tasks, 'task')}, each of up to "
         text += count(self.strip * volume(self.inner), "cell")
         text += f" in a strip along {self.along.label}." if self.along else "."
-        if self.vectorised:
-            text += f" {self.vectorised.label} is innermost, where it can be vectorised,"
-            text += " because it takes the shortest steps in memory."
+        if self.innermost:
+            text += f" {self.innermost.label} is innermost, for its short steps in memory,"
+            text += " and is vectorised if they are single cells."
         return text
 
     def task_at(self, point: Point) -> int:
@@ -70,7 +71,9 @@ def choose_strips(nest: Nest) -> Strips:
     )
     innermost = line if by_lines or not best_summed else best_summed
     assert innermost is not None
-    cycles = nest.terms * _cycles(nest, innermost)
+    cycles = nest.terms * (1 if tiny and nest.summed else _cycles(nest, innermost))
+    if by_lines and stride(nest.result, innermost) > 1:
+        cycles += volume(nest.kept) * SCATTERED_STORE
     nest = _innermost_last(nest, innermost)
     kept = list(nest.kept)
     if not kept:
