@@ -123,12 +123,10 @@ def start_value(nest: Nest) -> bool | int | float:
     return neutral(nest.reduce, nest.dtype)
 
 
-def reduce_into(code: Lines, nest: Nest, total: str, term: str, narrow: bool = False) -> None:
-    """The lines that fold one term into a running total. `narrow` stops Numba from widening it."""
+def reduce_into(code: Lines, nest: Nest, total: str, term: str) -> None:
+    """The lines that fold one term into a running total."""
     if nest.dtype.kind == "b":
         code.add(f"{total} {'&' if nest.reduce == 'min' else '|'}= {term}")
-    elif nest.reduce == "sum" and narrow and nest.dtype.kind in "iu" and nest.dtype.itemsize < 8:
-        code.add(f"{total} = {type_name(nest.dtype)}({total} + {term})")
     elif nest.reduce == "sum":
         code.add(f"{total} += {term}")
     else:

@@ -193,3 +193,20 @@ def one_at_a_time(typing: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(), emit
+
+
+def _extreme(name: str) -> Any:
+    """LLVM's own maximum or minimum keeps a NaN, and unlike an `if` it can be vectorised."""
+
+    def choose(typing: Any, a: Any, b: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            kind = args[0].type
+            function = ir.FunctionType(kind, [kind, kind])
+            return builder.call(builder.module.declare_intrinsic(name, [kind], function), args)
+
+        return a(a, a), emit
+
+    return intrinsic(choose)
+
+
+maximum, minimum = _extreme("llvm.maximum"), _extreme("llvm.minimum")

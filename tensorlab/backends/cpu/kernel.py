@@ -11,6 +11,8 @@ INTRINSICS = {  # what a kernel may call, apart from NumPy
     "move": "(n, width, ...) copies vectors of `width` cells, and transposes them if n > 1.",
     "prefetch": "(...) starts to bring cache lines in, and does not wait for them.",
     "multiply_tile": "((rows, vectors, lanes), ...) sums one tile in registers.",
+    "maximum": "(a, b) is np.maximum, in a form that can be vectorised.",
+    "minimum": "(a, b) is np.minimum, in a form that can be vectorised.",
     "one_at_a_time": "() keeps a loop from being vectorised where that would be slower.",
 }
 

@@ -100,7 +100,7 @@ class _Writer:
                     self.sum_through_subtotals(term, guards)
                 else:
                     self.open_summed(nest.summed, guards)
-                    reduce_into(code, nest, "total", term, narrow=True)
+                    self.fold("total", term)
         store(code, nest, self.leaf(nest.result), "total" if nest.summed else term)
 
     def sum_through_subtotals(self, term: str, guards: PendingGuards) -> None:
@@ -121,9 +121,18 @@ class _Writer:
             on_terms = copy.deepcopy(guards)
             self.open_summed(nest.summed, on_terms)
             self.open_kept(line, on_terms)
-            reduce_into(code, nest, total, expr_text(nest.body, self.leaf, wrap=True))
+            self.fold(total, expr_text(nest.body, self.leaf, wrap=True))
         self.open_kept(line, guards)
         store(code, nest, self.leaf(nest.result), total)
+
+    def fold(self, total: str, term: str) -> None:
+        reduce, dtype = self.nest.reduce, self.nest.dtype
+        if reduce != "sum" and dtype.kind == "f":
+            self.code.add(f"{total} = {reduce}imum({total}, {term})")
+        elif reduce == "sum" and dtype.kind in "iu" and dtype.itemsize < 8:  # Numba would widen it
+            self.code.add(f"{total} = {type_name(dtype)}({total} + {term})")
+        else:
+            reduce_into(self.code, self.nest, total, term)
 
     def open_kept(self, loop: Loop, guards: PendingGuards) -> None:
         ends = ("start", "stop") if loop == self.schedule.along else ("0", self.size(loop))
