@@ -104,6 +104,7 @@ function fill(opened, row) {
   if (row.bench) {
     inside.append(el("header", {}, el("code.spec", {}, pieces(row.bench.spec))), picture);
     workbench(picture, row.bench, { pane: "loops", gradient: 0, rung: "" }, {}, null);
-  } else if (row.opens) inside.append(`This page does not hold that step. Use graph[${row.number}].`);
+  } else if (row.opens)
+    inside.append(`This page does not hold that step. Use graph[${row.number}].`);
   else inside.append(row.remark || "There are no loops to show for these sizes.");
 }

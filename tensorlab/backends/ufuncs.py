@@ -12,16 +12,15 @@ import numpy as np
 from tensorlab.backends.flat import flat_nests
 from tensorlab.backends.host import Step, on_host
 from tensorlab.backends.job import Job
-from tensorlab.backends.source import define, safe_nest, typed
+from tensorlab.backends.source import Lines, define, safe_nest, typed
 from tensorlab.backends.threads import share
 from tensorlab.core.expr import Access, Const, Expr, Op, expr_text, leaves
 from tensorlab.core.index import Index
-from tensorlab.core.nest import Nest
 from tensorlab.core.operators import OPERATORS
 from tensorlab.core.tiling import ceil_div
 
-BLOCK = 1 << 14  # cells; the temporaries stay in the cache, and the allocator reuses them
-BLOCKS_PER_SLICE = 16
+BLOCK = 1 << 16  # cells; the temporaries stay in the second-level cache
+BLOCKS_PER_SLICE = 8
 RESERVED = ("kernel", "first", "last", "block", "cells", "slice")
 
 
@@ -43,13 +42,17 @@ def applies(job: Job) -> bool:
 
 def source(job: Job) -> str:
     nest = safe_nest(flat_nests(job)[0], RESERVED)
-    return (
-        "# Not compiled: this calls NumPy's own ufuncs, which use vector instructions.\n"
-        f"def kernel({', '.join(buffer.name for buffer in nest.buffers)}, first, last):\n"
-        "    for block in range(first, last):\n"
-        f"        cells = slice(block * {BLOCK}, (block + 1) * {BLOCK})\n"
-        f"        {_statement(nest)}\n"
-    )
+    text, result, code = expr_text(nest.body, _leaf), _leaf(nest.result), Lines()
+    code.add("# Not compiled: this calls NumPy's own ufuncs, which use vector instructions.")
+    code.open(f"def kernel({', '.join(buffer.name for buffer in nest.buffers)}, first, last)")
+    name, *inner = _names(nest.body)
+    if not inner and isinstance(getattr(np, name, None), np.ufunc):
+        code.add(f"cells = slice(first * {BLOCK}, last * {BLOCK})")
+        code.add(f"np.{name}({', '.join(map(_leaf, leaves(nest.body)))}, out={result})")
+    else:
+        code.open("for block in range(first, last)")
+        code.add(f"cells = slice(block * {BLOCK}, (block + 1) * {BLOCK})", f"{result} = {text}")
+    return str(code)
 
 
 def build(job: Job) -> Callable[..., Any]:
@@ -64,12 +67,6 @@ def build(job: Job) -> Callable[..., Any]:
             share(lambda first, last: kernel(*buffers, first, last), blocks, BLOCKS_PER_SLICE)
 
     return on_host(job, [Step(launch, nest.buffers)])
-
-
-def _statement(nest: Nest) -> str:
-    text, result = expr_text(nest.body, _leaf), _leaf(nest.result)
-    lone = isinstance(nest.body, Op) and text.startswith(f"np.{nest.body.name}(")
-    return f"{text[:-1]}, out={result})" if lone else f"{result} = {text}"
 
 
 def _leaf(leaf: Expr) -> str:

@@ -14,6 +14,7 @@ _SYMBOLS: dict[type, str] = {
     ast.Sub: "subtract",
     ast.Mult: "multiply",
     ast.Div: "divide",
+    ast.FloorDiv: "floor_divide",
     ast.Pow: "power",
     ast.USub: "negative",
     ast.Eq: "equal",

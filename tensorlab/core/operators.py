@@ -50,6 +50,8 @@ OPERATORS: dict[str, Operator] = {
     "multiply": Operator(" * ", ("g * y", "g * x"), "x * y.", ANY, logical=" & "),
     "subtract": Operator("{0} - {1}", ("g", "-g"), "x - y.", NUMBERS),
     "divide": Operator("{0} / {1}", ("g / y", "-g * r / y"), "x / y."),
+    "floor_divide": Operator("{0} // {1}", (), "x / y, rounded down.", "iuf"),
+    "remainder": Operator("{0} % {1}", ("g", "-g * (x // y)"), "x % y, with y's sign.", "iuf"),
     "negative": Operator("-{0}", ("-g",), "-x.", NUMBERS),
     "square": Operator("{0} * {0}", ("2 * g * x",), "x².", NUMBERS),
     "fma": Operator("{0} * {1} + {2}", ("g * y", "g * x", "g"), "x * y + z, in one pass.", NUMBERS),

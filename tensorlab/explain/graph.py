@@ -79,11 +79,12 @@ class Node:
 
     @property
     def flops(self) -> Size | None:
-        """A formula where sizes are names. None if the step is not a nest, or nothing is known."""
+        """A formula where sizes are names. None if the step is not a nest, or if its cost
+        hangs on a contraction order that only numbers can choose."""
         rule = self.step.rule
         if self.kind != "copy" or isinstance(rule, Reshape):
             return 0
-        if not isinstance(rule, Nests) or (rule.einsum and not self.sized):
+        if not isinstance(rule, Nests) or (rule.einsum and self.names[2:] and not self.sized):
             return None
         return _known(_flops(order(rule.program) if self.sized else rule.program))
 

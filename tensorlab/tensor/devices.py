@@ -1,5 +1,6 @@
 """A tensor's memory. It is the same few moves on the host and on a GPU."""
 
+from operator import mul
 from typing import Any
 
 import numpy as np
@@ -35,10 +36,12 @@ def cuda_interface(data: GpuArray) -> dict[str, Any]:
 def restrided(data: Data, shape: Shape, strides: Shape, corner: Shape = ()) -> Data:
     """A view that starts at the cell `corner`. Its strides are in bytes."""
     if isinstance(data, GpuArray):
-        shift = sum(n * stride for n, stride in zip(corner, data.stored.strides, strict=False))
-        start = first_address(data) + shift * all(shape)
+        start = first_address(data) + sum(map(mul, corner, data.stored.strides)) * all(shape)
         changes = {"shape": shape, "strides": strides, "data": (start, False)}
         return GpuArray(data.owner, cuda_interface(data) | changes)
+    if data.flags.c_contiguous and all(shape) and all(strides) and not data.dtype.hasobject:
+        shift = sum(map(mul, corner, data.strides))  # a quicker way than as_strided
+        return np.ndarray(shape, data.dtype, data, shift, strides)
     if any(corner):
         data = sliced(data, [slice(n, None) for n in corner])
     return as_strided(data, shape, strides, writeable=not repeats(shape, strides))

@@ -69,15 +69,11 @@ def range_of_shape(
 
 
 def _dressed(made: Tensor, requires_grad: bool, name: str | None, batch: int, input: int) -> Tensor:
-    if not isinstance(requires_grad, bool | np.bool_):
-        raise TensorlabError(f"requires_grad is True or False, not {requires_grad!r}.")
-    if requires_grad and made.dtype.kind not in "fc":
-        raise TensorlabError(f"A gradient needs floats, and this is {made.dtype}. Write 1.0 for 1.")
     if batch or input:
-        if min(checked_shape((batch, input))) < 0 or batch + input > made.ndim:
+        if sum(checked_shape((batch, input))) > made.ndim:
             raise TensorlabError(f"{made.shape} has no {batch} batch and {input} input axes.")
         made.step.row_ranks = batch, made.ndim - batch - input, input
-    made.step.requires_grad, made.name = bool(requires_grad), made.name if name is None else name
+    made.requires_grad, made.name = requires_grad, made.name if name is None else name
     return made
 
 
@@ -89,17 +85,27 @@ def open_shape(shape: Any, least: int = 0) -> tuple[Size, ...]:
             return UNKNOWN if size is None else size
         if isinstance(size, str) and size.isidentifier():
             return Symbolic(size)
-        if hasattr(size, "__index__") and operator.index(size) >= least:
+        if isinstance(size, int | np.integer) and operator.index(size) >= least:
             return operator.index(size)
         raise TensorlabError(f"A size is a whole number, a name or None, and {size!r} is not.")
 
-    return tuple(
-        map(checked, shape if isinstance(shape, tuple | list) or np.ndim(shape) else [shape])
-    )
+    several = isinstance(shape, tuple | list) or (isinstance(shape, np.ndarray) and shape.ndim)
+    return tuple(map(checked, shape if several else [shape]))
 
 
 def as_tensor(value: Any) -> Tensor:
-    return value if isinstance(value, Tensor) else tensor(value)
+    if isinstance(value, Tensor):
+        return value
+    if holds_tensors(value):
+        from tensorlab.tensor.ops.joining import stack
+
+        return stack(value)
+    return tensor(value)
+
+
+def holds_tensors(values: Any) -> bool:
+    nested = isinstance(values, list | tuple)
+    return nested and any(isinstance(x, Tensor) or holds_tensors(x) for x in values)
 
 
 def as_tensors(*values: Any) -> list[Tensor]:

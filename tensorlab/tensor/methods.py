@@ -54,19 +54,35 @@ def _equality(name: str) -> Any:
     return method
 
 
+def _logical(name: str) -> Any:
+    """On booleans, a product is `and`, a sum is `or`, and `== False` is `not`."""
+
+    def method(self: Any, other: Any = False) -> Any:
+        if self.dtype != bool or np.result_type(getattr(other, "dtype", other)) != np.bool_:
+            raise TypeError("&, |, ^ and ~ take tensors of booleans.")
+        return _function(name)(self, other)
+
+    return method
+
+
 class Methods:
     __add__, __radd__, __iadd__ = _operator("add")
     __sub__, __rsub__, __isub__ = _operator("subtract")
     __mul__, __rmul__, __imul__ = _operator("multiply")
     __truediv__, __rtruediv__, __itruediv__ = _operator("divide")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operator("floor_divide")
+    __mod__, __rmod__, __imod__ = _operator("remainder")
     __pow__, __rpow__, __ipow__ = _operator("power")
     __matmul__, __rmatmul__, __imatmul__ = _operator("matmul")
     __neg__, __pos__, __abs__ = _method("negative"), _method("copy"), _method("abs")
     __lt__, __le__ = _method("less"), _method("less_equal")
     __gt__, __ge__ = _method("greater"), _method("greater_equal")
     __eq__, __ne__, __hash__ = _equality("equal"), _equality("not_equal"), object.__hash__
+    __and__, __or__ = _logical("multiply"), _logical("add")
+    __xor__, __invert__ = _logical("not_equal"), _logical("equal")
     __getitem__, __setitem__ = _method("index", "ops.indexing"), _method("put", "ops.inplace")
-    __array_ufunc__ = _method("ufunc_call", "ufuncs")
+    __array_ufunc__ = _method("call_ufunc", "dispatch")
+    __array_function__ = _method("call_function", "dispatch")
 
     reshape, view, transpose, flip = map(_spread, ("reshape", "view", "transpose", "flip"))
     swapaxes, squeeze, diagonal = map(_method, ("swapaxes", "squeeze", "diagonal"))

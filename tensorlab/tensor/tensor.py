@@ -72,6 +72,17 @@ class Tensor(Methods):
     def requires_grad(self) -> bool:
         return self.step.requires_grad
 
+    @requires_grad.setter
+    def requires_grad(self, wanted: bool) -> None:
+        """A change makes the tensor a given one, with no history."""
+        if not isinstance(wanted, bool | np.bool_):
+            raise TensorlabError(f"requires_grad is True or False, not {wanted!r}.")
+        if wanted and self.dtype.kind not in "fc":
+            raise TensorlabError(f"A gradient needs floats, not {self.dtype}. Write 1.0 for 1.")
+        if wanted != self.requires_grad:
+            self._step, self._base_step = self._step.remade(None, (), self.data), None
+            self._step.requires_grad = bool(wanted)
+
     @property
     def grad(self) -> Tensor | None:
         """What `backward` has added up, in a tensor that was made with `requires_grad`."""
@@ -120,7 +131,10 @@ class Tensor(Methods):
     def offset(self) -> int:
         """How many elements the first cell lies above the start of the buffer."""
         data = self.__tensorlab_array__()
-        whole = data if self.base is None else self.base.data
+        owner = self
+        while owner.base is not None:
+            owner = owner.base
+        whole = owner.data
         moved = (first_address(data) - first_address(whole)) // self.dtype.itemsize
         return stored(whole).layout.offset + moved
 
@@ -221,7 +235,7 @@ class Tensor(Methods):
 
 def _restored(values: np.ndarray, row_ranks: Any, name: str | None, requires_grad: bool) -> Tensor:
     made = Tensor(values, row_ranks, name)
-    made.step.requires_grad = requires_grad
+    made.requires_grad = requires_grad
     return made
 
 
@@ -236,9 +250,9 @@ def record(
     made = Tensor.of(Step(rule, tuple(steps), data, shape, dtype), data)
     if rule.view:
         viewed = operands[0]
-        made.base = viewed if viewed.base is None else viewed.base
+        made.base = viewed if viewed._base_step is None else viewed.base
         if steps[0] is viewed._step:
-            made._base_step = viewed._step if viewed.base is None else viewed._base_step
+            made._base_step = viewed._base_step or viewed._step
     return made
 
 

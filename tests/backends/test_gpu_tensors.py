@@ -37,7 +37,6 @@ def test_values_travel_there_and_back(shape):
     assert (there.device, there.shape, there.dtype) == ("cuda", values.shape, values.dtype)
     np.testing.assert_array_equal(there.to("cpu").numpy(), values)
     np.testing.assert_array_equal((there + there).numpy(), 2 * values)
-    assert "on the GPU" in repr(there)
 
 
 @pytest.mark.parametrize("name", ROWS)
@@ -60,6 +59,7 @@ def test_every_row_of_the_table(name):
         (lambda x, w: tl.ops.conv_transpose2d(x, w, stride=2), [(2, 3, 4, 3), (3, 3, 3, 4)]),
         (lambda x: tl.ops.max_pool2d(x, 3, stride=2, padding="same"), [(2, 7, 6, 3)]),
         (lambda x: tl.ops.avg_pool2d(x, 3, stride=2, padding="same"), [(2, 7, 6, 3)]),
+        (lambda x: abs(tl.ops.exp(tl.ops.sin(x * 1j + 1)) + tl.ops.tan(x * 1j)), [(4,)]),
         (lambda x: tl.grad((x**3).sum(), x), [(4,)]),
     ],
 )
@@ -106,7 +106,9 @@ def test_training_brings_nothing_back_to_the_host(monkeypatch):
                     w -= 0.02 * w.grad
                     w.grad = None
     assert float(losses[-1]) < float(losses[0]) / 2
-    assert "conv2d" in repr(tl.explain(losses[-1]))
+    graph = tl.explain(losses[-1])
+    (step,) = (node for node in graph.steps if node.operator == "conv2d")
+    assert graph[step.number].shape == (8, 6, 6, 4)
 
 
 def test_other_libraries_share_the_memory():

@@ -96,8 +96,8 @@ def sliding(rank):
 ONE, CUBE, TWO = [(2, 3)], [(2, 3, 4)], [(2, 1, 3), (2, 1)]
 UNARY = """abs negative floor ceil rint round square exp sin cos tan sinh cosh tanh arcsin arccos
 arctan arcsinh arctanh sign conj real copy transpose flip"""
-BINARY = """add subtract multiply divide arctan2 hypot minimum maximum equal not_equal less
-less_equal greater greater_equal"""
+BINARY = """add subtract multiply divide floor_divide remainder arctan2 hypot minimum maximum
+equal not_equal less less_equal greater greater_equal"""
 
 CASES = [
     *(like_numpy(name, ONE) for name in UNARY.split()),

@@ -127,6 +127,7 @@ def test_gradients_pass_through_writes():
         table[::2, 1:3] += y
         table.reshape(-1)[::5] *= x[:3]
         table[0].addmv_(x[:, None] * y, y)
+        table[[2, 0], [0, 3]] = y
         table *= table
         return early * 1
 
@@ -136,6 +137,7 @@ def test_gradients_pass_through_writes():
         table[::2, 1:3] += y
         table.reshape(-1)[::5] *= x[:3]
         table[0] += np.outer(x, y) @ y
+        table[[2, 0], [0, 3]] = y
         return (table * table).T[1:]
 
     x, y = RNG.normal(size=4), RNG.normal(size=2)
@@ -154,6 +156,14 @@ def test_a_parameter_changes_only_under_no_grad():
         assert not (w * 2).requires_grad
     (row * row).backward()
     np.testing.assert_allclose(w.grad.numpy(), [2 * (before[0] - 1), 0])
+
+
+def test_a_tensor_can_start_to_require_a_gradient():
+    w = tl.tensor(np.arange(600.0).reshape(2, 300)).flip(0)
+    w.requires_grad = True
+    ops.take(w, [[1, 1], [0, 1]], 0).backward()
+    np.testing.assert_array_equal(w.grad.numpy(), [[1] * 300, [3] * 300])
+    assert w[1].offset == 0
 
 
 def test_values_are_freed_with_their_graph():

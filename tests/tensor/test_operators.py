@@ -153,6 +153,12 @@ def test_windows_of_any_geometry(data, rank, padding):
         assert np.vdot(tl.grad(ours, given, g).numpy(), x) == pytest.approx(np.vdot(g, expected))
 
 
+def test_clip_by_norm_survives_a_gradient_that_exploded():
+    clipped = ops.clip_by_norm(np.array([3e30, 4e30], "float32"), 5).numpy()
+    np.testing.assert_allclose(clipped, np.array([3, 4], "float32"), rtol=1e-6, strict=True)
+    assert np.isnan(ops.clip_by_norm([np.nan, 1], 5).numpy()).all()
+
+
 def test_beta_zero_never_reads_m_and_in_place_forms_may_overlap():
     a = np.arange(9.0).reshape(3, 3)
     np.testing.assert_array_equal(ops.addmm(a * np.nan, a, a, beta=0).numpy(), a @ a)

@@ -62,6 +62,16 @@ def test_chains_of_views_match_numpy(data, shape):
     np.testing.assert_array_equal(x.grad.numpy(), np.isin(whole, flat))
 
 
+@pytest.mark.parametrize("dtype", ["int8", ">f4", "i4,f8", object])
+def test_views_of_unusual_memory(dtype):
+    array = np.zeros((2, 3), dtype)
+    array = array["f1"] if array.dtype.names else array
+    array[...] = [[1, 2, 3], [4, 5, 6]]
+    ours = tl.tensor(array).flip().reshape(6, 1)[1:]
+    assert ours.numpy().tolist() == [[5], [4], [3], [2], [1]]
+    assert np.shares_memory(ours.numpy(), array)
+
+
 def test_view_never_copies_and_reshape_says_why_it_did():
     turned = cube().swapaxes(0, 1)
     with pytest.raises(tl.TensorlabError, match="Axes 1 and 2 could not merge"):
@@ -80,6 +90,8 @@ def test_writes_reach_every_view():
         x[1] += x[1, ::-1]
         x[2, 0, 0] = 7
         x *= 2
+        x[(x > 50) & ~(x > 70) | (x < 3)] = -1
+        x[[2, 0], 1] = np.arange(5)
     np.testing.assert_array_equal(s.numpy(), expected)
 
 
@@ -87,8 +99,6 @@ def test_writes_that_cannot_work_are_refused():
     s, whole = cube(), tl.tensor([1, 2])
     with pytest.raises(tl.TensorlabError, match="read-only"):
         s[0, 0].broadcast_to((2, 5))[0] = 1
-    with pytest.raises(tl.TensorlabError, match="picks a copy"):
-        s[[0, 1]] = 0
     with pytest.raises(tl.TensorlabError, match="cannot hold"):
         whole /= 2
     with pytest.raises(IndexError, match="axis 1 of s has no position 4"):
@@ -116,7 +126,14 @@ def test_numpy_cannot_drop_a_gradient_unnoticed():
     x = tl.tensor([1.0, 2.0], requires_grad=True)
     with pytest.raises(tl.TensorlabError, match="would lose the gradient"):
         np.log1p(x)
+    with pytest.raises(tl.TensorlabError, match="would lose the gradient"):
+        np.cumsum(x)
+    with pytest.raises(tl.TensorlabError, match="cannot write to a Tensor"):
+        np.copyto(x, 0)
     assert not np.isnan(x).any()
+    assert np.allclose(x, np.ones_like(x) * [1, 2])
+    for made in np.concatenate([x, x]), np.clip(x, 0, 1), tl.ops.exp([x, x]), np.abs(x), x % 2:
+        assert made.requires_grad
 
 
 def test_einsum_needs_neither_the_operators_nor_sympy():

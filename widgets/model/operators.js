@@ -21,9 +21,14 @@ const COMPLEX = {
   where: ([test, yes, no]) => (test[0] === 0 && test[1] === 0 ? no : yes),
 };
 
+/** With the sign of y, as in Python. @type {(x: number, y: number) => number} */
+const remainder = (x, y) => ((x % y) * y < 0 ? (x % y) + y : x % y);
+
 /** @type {Record<string, (x: number, y: number) => number | boolean>} */
 const REAL = {
   divide: (x, y) => x / y,
+  floor_divide: (x, y) => (y ? Math.round((x - remainder(x, y)) / y) : x / y),
+  remainder,
   power: Math.pow,
   sqrt: Math.sqrt,
   hypot: Math.hypot,

@@ -6,7 +6,6 @@ from typing import Any
 from tensorlab.core.bind import Binding, checked_sizes, labels_in
 from tensorlab.core.dtypes import promote
 from tensorlab.core.errors import TensorlabError
-from tensorlab.core.expr import Buffer, Const
 from tensorlab.core.nest import Program
 from tensorlab.core.ranks import Matched, Slot, match_ranks
 from tensorlab.core.sizes import _check, axis_size
@@ -16,7 +15,6 @@ from tensorlab.notation.names import rename
 from tensorlab.notation.parse import read, readings
 from tensorlab.tensor.making import as_tensor
 from tensorlab.tensor.nests import rule_for
-from tensorlab.tensor.ops.building import each_cell, loops_over, one_nest
 from tensorlab.tensor.ops.catalogue import listed, unknown
 from tensorlab.tensor.tensor import Tensor
 
@@ -76,11 +74,7 @@ def _contracted(*arguments: Any) -> Program:
     known = all(isinstance(size, int) for buffer in buffers for size in buffer.shape)
     binding = (read if known else _read_open)(call.spec, shapes, option("sizes"), names)
     call.result_ranks = binding.shape.row_ranks
-    if known:
-        return binding.program(dtype, option("reduce", "sum"), option("combine", "multiply"))
-    loops = loops_over(binding.shape.sizes)  # a stand-in that only has the right shape
-    inputs = (Buffer(buffer.name, buffer.shape, dtype) for buffer in buffers)
-    return one_nest(inputs, loops, each_cell(loops, dtype), Const(0, dtype))
+    return binding.program(dtype, option("reduce", "sum"), option("combine", "multiply"))
 
 
 def _read_open(text: str, shapes: list[Shape], given: Any, names: list[str]) -> Binding:

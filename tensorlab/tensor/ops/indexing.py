@@ -1,6 +1,5 @@
 """Picking cells. Numbers and slices give a view; lists and masks go through `take`, a copy."""
 
-import builtins
 import operator
 from typing import Any
 
@@ -21,6 +20,7 @@ from tensorlab.tensor.ops.views import reshape
 from tensorlab.tensor.tensor import Tensor
 
 FAMILY = "Picking cells"
+LONG_SLICE = 256  # cells
 Slice = tuple[int | None, int | None, int | None]  # a slice cannot be a key of the plan cache
 
 
@@ -34,8 +34,12 @@ def index(x: Any, key: Any) -> Tensor:
     x, parts = as_tensor(x), key if type(key) is tuple else (key,)
     if all(map(_is_basic, parts)):
         return apply("index", _sliced, [x], tuple(map(_hashable, parts)), view=True)
-    parts = tuple(part.numpy() if isinstance(part, Tensor) else part for part in parts)
-    return _picked("index", x, parts)
+    return _picked("index", x, on_host_key(parts))
+
+
+def on_host_key(key: Any) -> tuple[Any, ...]:
+    parts = key if type(key) is tuple else (key,)
+    return tuple(part.numpy() if isinstance(part, Tensor) else part for part in parts)
 
 
 def _is_basic(part: Any) -> bool:
@@ -88,7 +92,7 @@ def _progression(part: Slice, size: Size) -> tuple[Size, int, Size]:
     first = first if start is None else start + size if start < 0 else start
     end = end if stop is None else stop + size if stop < 0 else stop
     length = ceil_div(end - first, step) if step > 0 else ceil_div(first - end, -step)
-    return first, step, builtins.max(length, 0)
+    return first, step, max(length, 0)
 
 
 @listed(FAMILY)
@@ -130,7 +134,7 @@ def _picked(name: str, x: Tensor, key: tuple[Any, ...]) -> Tensor:
     if not all(isinstance(size, int) for size in x.sizes):
         raise TensorlabError(f"Lists and masks need known sizes, not {x.shape}. Use ops.take.")
     key = tuple(part if _is_basic(part) else np.array(part) for part in key)  # they may change
-    key = tuple(part.astype(int) if getattr(part, "size", 1) == 0 else part for part in key)
+    key = tuple(part.astype(int) if _is_empty_list(part) else part for part in key)
     whole, dtype = x.sizes, x.dtype
     try:
         picked = np.asarray((np.broadcast_to(False, whole) if x.data is None else x.numpy())[key])
@@ -138,15 +142,32 @@ def _picked(name: str, x: Tensor, key: tuple[Any, ...]) -> Tensor:
         raise OutOfRange(f"{name} of {x.name or 'A'} {x.shape}: {error}.") from None
 
     def placed(values: np.ndarray) -> np.ndarray:
-        total = np.zeros(whole, dtype)
-        np.add.at(total, key, values)
-        return total
+        return _added_at(np.zeros(whole, dtype), key, values)
 
     def backward(_: Any, __: int, g: Tensor) -> Tensor:
-        again = lambda _, __, h: _picked(name, h, key)  # noqa: E731
-        return on_host(f"gradient of {name}", placed, [g], whole, dtype, again)
+        return on_host(f"gradient of {name}", placed, [g], whole, dtype, picks_again)
+
+    def picks_again(_: Any, __: int, g: Tensor) -> Tensor:
+        return _picked(name, g, key)
 
     return on_host(name, lambda _: picked, [x], picked.shape, dtype, backward)
+
+
+def _is_empty_list(part: Any) -> bool:
+    return isinstance(part, np.ndarray) and part.size == 0 and part.dtype != bool
+
+
+def _added_at(total: np.ndarray, key: tuple[Any, ...], values: np.ndarray) -> np.ndarray:
+    """np.add.at goes cell by cell, so long slices are added one whole slice at a time."""
+    *before, last = key
+    along_axis = isinstance(last, np.ndarray) and last.dtype.kind in "iu"
+    along_axis &= all(isinstance(part, slice) and part == slice(None) for part in before)
+    if along_axis and values.size >= LONG_SLICE * last.size:
+        for place, position in np.ndenumerate(last):
+            total[(*before, position)] += values[(*before, *place)]
+    else:
+        np.add.at(total, key, values)
+    return total
 
 
 @listed(FAMILY)

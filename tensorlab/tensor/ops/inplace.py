@@ -10,7 +10,8 @@ from tensorlab.core.errors import TensorlabError
 from tensorlab.tensor import devices
 from tensorlab.tensor.making import as_tensors
 from tensorlab.tensor.ops.elementwise import elementwise
-from tensorlab.tensor.ops.indexing import index
+from tensorlab.tensor.ops.indexing import index, on_host_key, take
+from tensorlab.tensor.ops.joining import concatenate
 from tensorlab.tensor.ops.moving import astype, copy, to
 from tensorlab.tensor.ops.views import broadcast_to, identity
 from tensorlab.tensor.step import Rule, Step, gradients_on, note_write
@@ -19,10 +20,15 @@ from tensorlab.tensor.tensor import Tensor
 
 def put(x: Tensor, key: Any, values: Any) -> None:
     """`x[key] = values`."""
-    target = index(x, key)
-    if not target.is_view:
-        raise TensorlabError("A list or a mask picks a copy. Write with slices, or use ops.where.")
-    assign(target, as_tensors(target, values)[1])
+    target, values = index(x, key), as_tensors(x, values)[1]
+    if target.is_view:
+        assign(target, values)
+        return
+    # A list or a mask picks a copy, so each cell is taken anew from the old ones or the values.
+    sources = np.arange(x.size).reshape(x.shape)
+    sources[on_host_key(key)] = x.size + np.arange(target.size).reshape(target.shape)
+    new = broadcast_to(to(astype(values, x.dtype), x.device), target.shape)
+    assign(x, take(concatenate([x, new], axis=None), sources))
 
 
 def update(x: Tensor, function: Callable[..., Tensor], other: Any) -> Tensor:

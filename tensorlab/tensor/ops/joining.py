@@ -11,7 +11,7 @@ from tensorlab.core.expr import Access, Buffer
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Loop, Nest, Program
 from tensorlab.core.symbolic import agreed
-from tensorlab.tensor.making import as_tensor, as_tensors
+from tensorlab.tensor.making import as_tensor, as_tensors, holds_tensors
 from tensorlab.tensor.nests import apply
 from tensorlab.tensor.ops.building import (
     along,
@@ -78,16 +78,8 @@ def vstack(xs: Sequence[Any]) -> Tensor:
 @listed(FAMILY)
 def array(values: Any, shape: Any = None) -> Tensor:
     """A new tensor from nested lists of numbers or of Tensors, in `shape` if that is given."""
-    if _holds_tensors(values):
-        made = stack([array(value) if _holds_tensors(value) else value for value in values])
-    else:
-        made = copy(values) if isinstance(values, Tensor) else as_tensor(np.array(values))
+    made = stack(values) if holds_tensors(values) else copy(values)
     return made if shape is None else reshape(made, shape)
-
-
-def _holds_tensors(values: Any) -> bool:
-    nested = isinstance(values, list | tuple)
-    return nested and any(isinstance(x, Tensor) or _holds_tensors(x) for x in values)
 
 
 @listed(FAMILY)

@@ -166,9 +166,9 @@ def without_gradient(x: Tensor) -> Tensor:
     return made
 
 
-def passed_on(name: str, x: Tensor, note: str) -> Tensor:
+def passed_on(name: str, x: Tensor, note: str, view: bool = True) -> Tensor:
     """A step that only gives its name to what other steps have made."""
-    rule = Rule(name, lambda _, __, g: identity(g), note, identity)
+    rule = Rule(name, lambda _, __, g: identity(g), note, identity if view else None)
     made = record(rule, [x], x.data, x.step.shape, x.dtype)
     made.step.row_ranks = x.row_ranks
     return made

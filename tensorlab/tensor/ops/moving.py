@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tensorlab.core.dtypes import promote
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Access, Buffer, op
 from tensorlab.core.nest import Program
@@ -38,9 +39,8 @@ def copy(x: Any) -> Tensor:
 def astype(x: Any, dtype: Any) -> Tensor:
     """A copy in another dtype. A real dtype takes the real part."""
     x = as_tensor(x)
-    if np.dtype(dtype).kind not in "biufc":
-        raise TensorlabError(f"A tensor holds numbers, and {np.dtype(dtype)} is not numeric.")
-    return with_rows(apply("astype", converted, [x], np.dtype(dtype)), [x])
+    dtype = promote([x.dtype], float if dtype is None else dtype, "unsafe")
+    return with_rows(apply("astype", converted, [x], dtype), [x])
 
 
 def converted(x: Buffer, dtype: np.dtype) -> Program:

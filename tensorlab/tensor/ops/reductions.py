@@ -118,12 +118,15 @@ def _narrowed(made: Tensor, x: Tensor) -> Tensor:
 @listed(FAMILY)
 def clip_by_norm(x: Any, limit: Any) -> Tensor:
     """x * min(1, limit / l2norm(x))."""
-    x, ceiling = as_tensor(x), limit * limit
-    squares = l2norm_sqr(_widened(x))
-    over = squares > ceiling  # the root is taken only then, because it has no slope at 0
-    norm = elementwise("sqrt", elementwise("where", over, squares, 1))
-    kept = elementwise("where", squares == squares, 1, squares)  # NaN is not lost
-    return _narrowed(x * elementwise("where", over, limit / norm, kept), x)
+    x, limit = as_tensor(x), as_tensor(limit)
+    if limit.data is not None and limit.size == 1 and limit.device == "cpu" and limit.item() < 0:
+        raise TensorlabError(f"clip_by_norm needs a limit of 0 or more, not {limit.item()}.")
+    # The huge gradients that this is for have squares that float32 cannot hold.
+    squares = l2norm_sqr(astype(x, np.promote_types(x.dtype, float)))
+    within = squares <= limit * limit  # then no root is taken, because it has no slope at 0
+    norm = elementwise("sqrt", elementwise("where", within, 1, squares))
+    scale = elementwise("where", within, 1, limit / norm)
+    return x * (astype(scale, np.finfo(x.dtype).dtype) if x.dtype.kind in "fc" else scale)
 
 
 def _shifted(x: Tensor, axis: Any) -> Tensor:

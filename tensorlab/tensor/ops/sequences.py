@@ -42,7 +42,7 @@ def fold(
     total = copy(functools.reduce(function, slices))
     if total.shape != before + after:
         raise TensorlabError(f"fold's function must keep the shape {before + after}.")
-    return passed_on("fold", expand_dims(total, at) if keepdims else total, NOTE)
+    return passed_on("fold", expand_dims(total, at) if keepdims else total, NOTE, view=False)
 
 
 @listed(FAMILY)
@@ -53,7 +53,7 @@ def scan(function: Callable[[Tensor, Tensor], Any], x: Any, axis: int = 0) -> Te
     if x.data is None:
         return on_host("scan", function, [x], x.sizes, x.dtype, _shape_only)
     totals = list(itertools.accumulate(unstack(x, axis=at), function))
-    return passed_on("scan", stack(totals, at) if totals else copy(x), NOTE)
+    return passed_on("scan", stack(totals, at) if totals else copy(x), NOTE, view=False)
 
 
 def _shape_only(step: Any, position: int, cotangent: Tensor) -> Tensor:

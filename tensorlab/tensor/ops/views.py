@@ -157,10 +157,11 @@ def _reshaped(name: str, x: Tensor, wanted: Any) -> Tensor:
         if name == "view":
             raise TensorlabError(f"view of {x.name or 'A'} {old} as {shape}: {why} reshape copies.")
         rule.view, rule.note, data = None, f"It had to copy. {why}", copy(x.detach()).data
-    if isinstance(strides, str) or x.size <= 1 or stored(data).layout == Layout.dense(old):
+    if isinstance(strides, str) or x.size <= 1:
         strides = tuple(stride * itemsize for stride in Layout.dense(shape).strides)
     elif 1 in shape:  # such an axis may have any stride, but it must be whole cells
-        strides = tuple(itemsize if abs(n) == 1 else n for n in strides)
+        pairs = zip(shape, strides, strict=True)
+        strides = tuple(itemsize if size == 1 and n % itemsize else n for size, n in pairs)
     return record(rule, [x], restrided(data, shape, strides), shape, x.dtype)
 
 

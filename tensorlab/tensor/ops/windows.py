@@ -67,7 +67,7 @@ def _over(
                 f"the window spans {span * (cells != 0)} cells, "
                 f"but axis {axis} of {x.name} has size {size}."
             )
-        places.append(ceil_div(size if padding == "same" else size - span + 1, s))
+        places.append(ceil_div(size, s) if padding == "same" else (size - span + s) // s)
         front.append(
             at_least((places[-1] - 1) * s + span - size, 0) // 2 if padding == "same" else 0
         )

@@ -1,0 +1,130 @@
+"""`tl.explain(t)`: what it says, and that every step opens."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+from rich.cells import cell_len
+
+import tensorlab as tl
+from tensorlab import ops
+from tensorlab.tensor.nests import Nests
+from tests.tensor.cases import CASES, IDS
+from tests.workbench.browsing import chromium, find_chromium
+
+MARKUP = "</script><img src=x onerror=alert(1)>[red]"
+
+
+def network(x):
+    w = tl.tensor(np.arange(12.0).reshape(3, 4) - 5, requires_grad=True, name="w")
+    hidden = ops.relu(x @ w)
+    return ops.inv(hidden.T.reshape(-1)[:4].reshape(2, 2) + np.eye(2)).sum()
+
+
+def real():
+    return tl.explain(network(tl.tensor(np.arange(6.0).reshape(2, 3), name="x")))
+
+
+def test_steps_shapes_memory_and_cost():
+    graph = real()
+    rows = [(node.call, node.shape, node.kind, node.flops) for node in graph.steps]
+    assert rows[2:6] == [
+        ("matmul(x, w)", (2, 4), "copy", 48),
+        ("relu(t2)", (2, 4), "copy", 8),
+        ("transpose(t3)", (4, 2), "view", 0),
+        ("reshape(t4)", (8,), "copy", 0),
+    ]
+    shown = " ".join(repr(graph).split())
+    assert "2 t2 matmul(x, w) 2×4 copy 48 64 B" in shown
+    assert "t5: It had to copy. Axes 0 and 1 could not merge" in shown
+    assert "t10: It has no loops" in shown
+    assert "2 dw[j,k] = dt2[i,k] * x[i,j] 48 FLOPs" in shown
+    assert "dx" not in shown
+
+
+def test_the_backward_pass_shows_only_what_runs():
+    shown = repr(tl.explain(ops.softmax(tl.tensor([1.0, 2], True, "x"))))
+    assert "max(x)" in shown
+    assert "first" not in shown
+    assert "No backward pass" in repr(tl.explain(tl.tensor([1.0]) + 1))
+
+
+def test_a_step_opens_as_an_explanation():
+    graph = real()
+    step = graph["t2"]
+    assert (step.spec, step.title, step.formula) == (
+        "ij,jk->ik",
+        "Matrix product",
+        "t2[i,k] = x[i,j] * w[j,k]",
+    )
+    np.testing.assert_array_equal(step.run(), graph.steps[2].step.data)
+    np.testing.assert_array_equal(graph[3].grad(0).run(), step.run() > 0)
+    for which, message in ("x", "was given"), (10, "no loops"), (99, "no step"), ([], "no step"):
+        with pytest.raises(tl.TensorlabError, match=message):
+            graph[which]
+
+
+@pytest.mark.parametrize("case", CASES, ids=IDS)
+def test_every_operator_can_be_looked_at(case):
+    graph = tl.explain(case.ours(*(tl.tensor(x, requires_grad=True) for x in case.arrays())))
+    assert max(map(cell_len, repr(graph).splitlines())) <= 80
+    node = graph.steps[-1]
+    if isinstance(node.step.rule, Nests):
+        step = graph[-1]
+        np.testing.assert_allclose(np.asarray(step.run()), node.step.data, atol=1e-12)
+        assert node.name in repr(step)
+        assert json.loads(json.dumps(step.to_dict()))["shape"] == list(node.shape)
+        assert step.grad(0).shape == step.operands[0].shape
+
+
+def test_a_gradient_is_a_graph_too():
+    x = tl.tensor([1.0, 2.0], requires_grad=True, name="x")
+    ops.sin(x).sum().backward()
+    graph = tl.explain(x.grad)
+    assert graph.steps[-1].operator == "gradient of sin"
+    np.testing.assert_allclose(graph["dx"].run(), np.cos([1, 2]))
+
+
+def test_placeholders_have_formulas_for_costs_and_open_with_numbers():
+    x = ops.conv1d(tl.placeholder(("batch", "n", 2), "x"), tl.placeholder((3, 2, 4)), stride=2)
+    graph = tl.explain(tl.einsum("bnc->bc", x))
+    assert graph.steps[2].shape_text == "batch×(ceil(n/2))×4"
+    assert graph.steps[2].flops == "48*batch*ceil(n/2)"
+    assert graph.step(2, sizes={"batch": 3, "n": 9}).shape == (3, 5, 4)
+    assert graph.steps[3].flops == "4*batch*ceil(n/2)"
+    assert graph[3].spec == "bnc->bc"
+    assert "unknown" in repr(tl.explain(ops.exp(tl.placeholder(None))))
+
+
+def test_long_and_wide_graphs_stay_short():
+    x = tl.tensor(np.ones(300), requires_grad=True)
+    graph = tl.explain(ops.scan(ops.add, x))
+    assert len(repr(graph).splitlines()) < 170
+    assert len(graph.to_html()) < 1_500_000
+
+
+@pytest.fixture
+def page(missing):
+    if not find_chromium():
+        missing("needs Chromium")
+    with chromium() as browser:
+        page, errors = browser.new_page(), []
+        page.on("pageerror", errors.append)
+        yield page
+        assert errors == []
+
+
+def test_the_page_opens_any_step_and_keeps_names_as_text(page):
+    graph = tl.explain(network(tl.tensor(np.arange(6.0).reshape(2, 3), name=MARKUP)))
+    page.set_content(graph.to_html())
+    assert page.locator("img").count() == 0
+    assert page.locator(".graph-operand").first.inner_text().split("\n") == [MARKUP, "2×3"]
+    assert page.locator(".graph-back").first.inner_text().startswith("dw[j,k] = ")
+    steps, opened = page.locator(".graph-step"), page.locator(".graph-opened")
+    for n in range(steps.count()):
+        assert not opened.nth(n).is_visible()
+        steps.nth(n).click()
+        expected = "no loops" if "inv(" in steps.nth(n).inner_text() else r"def einsum\("
+        assert re.search(expected, opened.nth(n).inner_text())
+    assert steps.count() == 9
