@@ -71,8 +71,8 @@ def _digits(loops: Loops, tile: int, in_depth: bool) -> list[Digit]:
     digits: list[Digit] = []
     worth = 1
     for loop in loops:
-        if tile % (worth * loop.size) or tile == worth * loop.size:
+        if tile % (worth * loop.size) or tile == worth * loop.size or loop == loops[-1]:
             return [*digits, Digit(in_depth, loop, tile // worth, worth)]
         digits.append(Digit(in_depth, loop, loop.size, worth))
         worth *= loop.size
-    return [*digits, Digit(in_depth, None, tile // worth, worth)]
+    return [Digit(in_depth, None, tile, 1)]

@@ -48,15 +48,9 @@ def _rounding(name: str) -> Any:
     return _in_kernel(lambda x: _calling(getattr(libdevice, name + "f" * (x.bitwidth == 32))))
 
 
-def _sign(x: Any) -> Any:
-    kind = type(x)
-    return kind(1) if x > kind(0) else kind(-1) if x < kind(0) else x
-
-
 _numpy = ModuleType("numpy_in_a_kernel")
 vars(_numpy).update({name: value for name, value in vars(np).items() if name[0] != "_"})
 vars(_numpy).update({name: _real_or_complex(name) for name in ("exp", "sqrt")})
 vars(_numpy).update({name: _rounding(name) for name in ("floor", "ceil", "rint")})
-vars(_numpy).update(sign=_always(_sign))
 
 MATHS = {"np": _numpy} | {name: _always(function) for name, function in KNOWN.items()}

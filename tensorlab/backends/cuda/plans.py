@@ -150,6 +150,15 @@ class Contraction:
     def terms_per_total(self) -> int:
         return volume(self.depth)
 
+    @property
+    def steps(self) -> int:
+        return ceil_div(volume(self.depth), self.tile.depth)
+
+    @property
+    def ahead(self) -> bool:
+        """Whether each step fetches the tiles of the next."""
+        return self.tile.tuned and self.steps > 1
+
     def owner(self, point: Point) -> tuple[int, int]:
         block, thread = number_of(point, self.batch), 0
         for side in self.rows, self.columns:
