@@ -114,7 +114,9 @@ OPERATORS: dict[str, Operator] = {
         NUMBERS,
         "real",
     ),
-    "sign": Operator("np.sign({0})", (), "-1, 0 or 1.", "iuf"),
+    "sign": Operator(  # Numba's np.sign takes a large unsigned number for a negative one
+        "{one} if {0} > {zero} else -{one} if {0} < {zero} else {0}", (), "-1, 0 or 1.", "iuf"
+    ),
     "floor": Operator("np.floor({0})", (), "The nearest whole number below.", REAL),
     "ceil": Operator("np.ceil({0})", (), "The nearest whole number above.", REAL),
     "rint": Operator("np.rint({0})", (), "The nearest whole number, with ties to even.", REAL),

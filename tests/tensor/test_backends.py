@@ -103,6 +103,11 @@ def test_large_library_calls_go_to_numpy_and_say_so(name):
     np.testing.assert_allclose(made.numpy(), theirs(values, *operands[1:]), rtol=1e-6, strict=True)
 
 
+def test_a_compiled_sign_knows_unsigned_numbers():
+    signs = tl.explain(ops.sign(np.array([0, 1, 2**64 - 1], "uint64")))[-1].run("cpu")
+    assert signs.tolist() == [0, 1, 1]
+
+
 def test_a_new_constant_or_size_needs_no_new_kernel():
     def kernel(size, factor):
         code = tl.explain(tl.tensor(np.ones((size, 100))) * factor)[-1].code("cpu")
