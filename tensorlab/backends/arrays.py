@@ -36,6 +36,8 @@ def as_array(operand: Any) -> np.ndarray | GpuArray:
         raise TensorlabError("A masked array would lose its mask. Pass array.filled(0) instead.")
     if getattr(operand, "requires_grad", False):
         raise TensorlabError("tensorlab does not record PyTorch's gradients. Pass tensor.detach().")
+    if any(name in str(getattr(operand, "dtype", "")) for name in ("bfloat", "float8")):
+        raise TensorlabError(f"NumPy has no {operand.dtype}. Convert the operand to float32 first.")
     if hasattr(operand, "resolve_conj"):  # PyTorch conjugates and negates by setting a flag
         operand = operand.resolve_conj().resolve_neg()
     if interface := getattr(operand, "__cuda_array_interface__", None):

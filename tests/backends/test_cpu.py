@@ -92,3 +92,8 @@ def test_the_cache_saves_a_compile_and_damage_only_costs_one(tmp_path):
     machine_code.write_bytes(machine_code.read_bytes()[::-1])
     assert in_new_process(tmp_path) == ["14.0", "compiled"]
     assert in_new_process(machine_code) == ["14.0", "compiled"]  # a file cannot hold a cache
+
+
+def test_a_result_larger_than_memory_is_refused():
+    with pytest.raises(tl.TensorlabError, match="the result"):
+        tl.einsum("i,j,k->ijk", *[np.ones(10**6)] * 3)
