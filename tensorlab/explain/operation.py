@@ -13,6 +13,7 @@ import numpy as np
 from tensorlab.backends.arrays import GpuArray, as_array, stored
 from tensorlab.backends.job import Job, Stored
 from tensorlab.core.bind import Binding
+from tensorlab.core.capacity import shortage
 from tensorlab.core.dtypes import promote
 from tensorlab.core.errors import TensorlabError, listing
 from tensorlab.core.nest import Nest, Program
@@ -100,6 +101,10 @@ class Operation:
 
     def arrays(self) -> list[np.ndarray | GpuArray]:
         """The operands, with values for those that were only shapes."""
+        pairs = zip(self.program.inputs, self.operands, strict=True)
+        made_up = [buffer for buffer, x in pairs if isinstance(x, Example)]
+        if made_up and (message := shortage(self.job.program, made_up)):
+            raise TensorlabError(message)
         return [np.asarray(x) if isinstance(x, Example) else x for x in self.operands]
 
     def with_options(self, **changes: Any) -> Operation:
@@ -149,7 +154,7 @@ def _repairs_offered(shapes: Sequence[Shape] | None, options: Options) -> Iterat
 def _operands(given: Sequence[Any], options: Options) -> tuple[Operand, ...]:
     """A bare shape takes the dtype of its company, so that it changes nothing."""
     known = {n: x for n, x in enumerate(given) if not isinstance(x, tuple)}
-    arrays = {n: x if isinstance(x, Example) else as_array(x) for n, x in known.items()}
+    arrays = {n: x if isinstance(x, Example) else _values(x) for n, x in known.items()}
     if len(arrays) == len(given):
         return tuple(arrays.values())
     dtypes = [array.dtype for array in arrays.values()] or [np.dtype(float)]
@@ -157,6 +162,12 @@ def _operands(given: Sequence[Any], options: Options) -> tuple[Operand, ...]:
     return tuple(
         arrays[n] if n in arrays else Example(checked_shape(x), dtype) for n, x in enumerate(given)
     )
+
+
+def _values(operand: Any) -> np.ndarray | GpuArray:
+    """To look at a tensor loses no gradient, so one that records its gradient is welcome."""
+    recording = not isinstance(operand, Tensor) and getattr(operand, "requires_grad", False)
+    return as_array(operand.detach() if recording else operand)
 
 
 def _open_sizes(binding: Binding) -> dict[str, int]:

@@ -83,9 +83,8 @@ def _operand(source: str, variables: Mapping[str, Any], typing: bool) -> Any:
     if typing and not (harmless and _is_at_hand(variables.get(harmless[1]))):
         raise NeedsEnter(source)
     try:
-        value = eval(source, dict(variables))  # the user's own Python, typed at their own prompt
+        return eval(source, dict(variables))  # the user's own Python, typed at their own prompt
     except SyntaxError:
         raise TensorlabError(f"{source} is neither a shape, such as 2x3, nor Python.") from None
     except Exception as error:
         raise TensorlabError(f"{source} failed with {type(error).__name__}: {error}") from error
-    return value.detach() if getattr(value, "requires_grad", False) else value
