@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
@@ -15,7 +14,7 @@ from tensorlab.backends import registry
 from tensorlab.backends.arrays import GpuArray
 from tensorlab.backends.runner import automatic
 from tensorlab.core.errors import Note, TensorlabError
-from tensorlab.core.points import cell_at, points_of
+from tensorlab.core.points import cell_at, checked_cell, points_of
 from tensorlab.explain.backward import backward
 from tensorlab.explain.cost import Cost, cost
 from tensorlab.explain.equivalents import equivalents
@@ -134,7 +133,7 @@ class Explanation:
 
     def sources(self, cell: Sequence[int] | int = ()) -> list[tuple[tuple[int, ...], ...]]:
         """The terms of one result cell. Each is the cell that it reads from every operand."""
-        program, index = self.operation.program, self._checked_cell(cell)
+        program, index = self.operation.program, checked_cell(cell, self.shape)
         nests = (nest for nest in program.nests if nest.result.buffer == program.result)
         terms = (
             tuple(cell_at(read, point) for read in nest.reads)
@@ -155,9 +154,8 @@ class Explanation:
 
     def run(self, backend: str | None = None, rung: str | None = None) -> Any:
         """A fresh result, from the backend in the options unless another is named."""
-        name = self.backend(backend)
-        plan = Plan(self.operation.with_options(backend=name), name, rung)
-        return plan(self.operation.arrays())
+        name, arrays = self.backend(backend), self.operation.arrays()
+        return Plan(self.operation.with_options(backend=name), name, rung)(arrays)
 
     def backend(self, name: str | None = None) -> str:
         """The backend that `run(name)` uses, which is how to find out what "auto" means."""
@@ -204,12 +202,3 @@ class Explanation:
         from tensorlab.render.terminal import plain_text
 
         return plain_text(self.__rich__())
-
-    def _checked_cell(self, cell: Any) -> tuple[int, ...]:
-        try:
-            pairs = list(zip(map(operator.index, np.atleast_1d(cell)), self.shape, strict=True))
-        except (TypeError, ValueError):
-            pairs = [(0, 0)]
-        if any(not -size <= position < size for position, size in pairs):
-            raise TensorlabError(f"The result has shape {self.shape}, so it has no cell {cell!r}.")
-        return tuple(position % size for position, size in pairs)

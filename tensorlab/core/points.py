@@ -1,7 +1,12 @@
 """Which points of a nest make a given cell of its result."""
 
+import operator
 from collections.abc import Iterator, Sequence
+from typing import Any
 
+import numpy as np
+
+from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Access
 from tensorlab.core.nest import Nest
 
@@ -10,6 +15,17 @@ Point = dict[str, int]
 
 def cell_at(access: Access, point: Point) -> tuple[int, ...]:
     return tuple(axis.at(point) for axis in access.axes)
+
+
+def checked_cell(cell: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """A user's position in a result of this shape. A negative number counts from the end."""
+    try:
+        pairs = list(zip(map(operator.index, np.atleast_1d(cell)), shape, strict=True))
+    except (TypeError, ValueError):
+        pairs = [(0, 0)]
+    if any(not -size <= position < size for position, size in pairs):
+        raise TensorlabError(f"The result has shape {shape}, so it has no cell {cell!r}.")
+    return tuple(position % size for position, size in pairs)
 
 
 def points_of(nest: Nest, cell: Sequence[int]) -> Iterator[Point]:
@@ -38,17 +54,22 @@ def points_of(nest: Nest, cell: Sequence[int]) -> Iterator[Point]:
 
 
 def _candidates(nest: Nest, cell: Sequence[int], point: Point, depth: int) -> range:
-    """The values of one loop from which the loops inside it can still reach the cell."""
+    """The values of one loop from which those inside it can still reach the cell, unpadded."""
     label, size = nest.loops[depth]
     first, last = 0, size - 1
-    for axis, wanted in zip(nest.result.axes, cell, strict=True):
-        step = axis.coefficient(label)
-        if step > 0:
-            gap = wanted - axis.offset - sum(n * point.get(name, 0) for name, n in axis.terms)
-            inner = [term for term in axis.terms if term[0] != label and term[0] not in point]
-            reaches = [n * (nest.sizes[name] - 1) for name, n in inner]
-            first = max(first, -((sum(max(r, 0) for r in reaches) - gap) // step))
-            last = min(last, (gap - sum(min(r, 0) for r in reaches)) // step)
-        elif not axis.terms and axis.offset != wanted:
+    limits = [(axis, n, n) for axis, n in zip(nest.result.axes, cell, strict=True)]
+    limits += [(position, 0, end - 1) for position, end in nest.guards]
+    for axis, low, high in limits:
+        settled = axis.offset + sum(n * point.get(name, 0) for name, n in axis.terms)
+        inner = [term for term in axis.terms if term[0] != label and term[0] not in point]
+        reaches = [n * (nest.sizes[name] - 1) for name, n in inner]
+        low -= settled + sum(max(reach, 0) for reach in reaches)
+        high -= settled + sum(min(reach, 0) for reach in reaches)
+        step = axis.coefficient(label)  # now low <= step * value <= high
+        if step < 0:
+            step, low, high = -step, -high, -low
+        if step:
+            first, last = max(first, -(-low // step)), min(last, high // step)
+        elif not low <= 0 <= high:
             return range(0)
     return range(first, last + 1)

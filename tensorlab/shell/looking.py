@@ -9,6 +9,7 @@ from rich.text import Text
 
 from tensorlab.api.explanation import Explanation
 from tensorlab.core.errors import TensorlabError
+from tensorlab.core.points import checked_cell
 from tensorlab.explain.examples import Example
 from tensorlab.explain.gallery import GALLERY, Entry
 from tensorlab.explain.memory import memory, with_loop_order
@@ -102,9 +103,7 @@ def chosen_cell(session: Session, text: str) -> Cell:
     if places is None or len(places) != len(shape):
         position = ",".join(map(str, example)) or "()"
         raise TensorlabError(f"The result has shape {shape}, so a position looks like {position}.")
-    if any(not -size <= place < size for place, size in zip(places, shape, strict=True)):
-        raise TensorlabError(f"The result has shape {shape}, so it has no cell {tuple(places)}.")
-    return tuple(place % size for place, size in zip(places, shape, strict=True))
+    return checked_cell(tuple(places), shape)
 
 
 def _resized(old: Operation, text: str, variables: Mapping[str, Any]) -> Operation:

@@ -63,7 +63,7 @@ def test_the_gradient_figure_has_the_gradient():
         ({"kind": "pie"}, "kind is 'cells'"),
         ({"theme": "blue"}, "theme is 'light' or 'dark'"),
         ({"operand": 0}, "takes theme and cell"),
-        ({"cell": (9, 9)}, "No term lands"),
+        ({"cell": (9, 9)}, "has no cell"),
     ],
 )
 def test_bad_options_name_their_cause(options, message):

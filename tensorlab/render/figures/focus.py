@@ -1,14 +1,11 @@
 """The one result cell that a figure is about."""
 
-import operator
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Access
-from tensorlab.core.points import Point, cell_at, points_of
+from tensorlab.core.points import Point, cell_at, checked_cell, points_of
 from tensorlab.explain.operation import Operation
 from tensorlab.render.scene.scene import Scene, scenes
 from tensorlab.render.scene.sheet import Cell
@@ -44,14 +41,7 @@ def focuses(operation: Operation, cell: Sequence[int] | int | None) -> list[Focu
 
 def _first_term(operation: Operation, cell: Sequence[int] | int) -> Point:
     result = operation.program.result
-    try:
-        pairs = list(zip(map(operator.index, np.atleast_1d(cell)), result.shape, strict=True))
-    except (TypeError, ValueError):
-        pairs = [(0, 0)]
-    if all(-size <= position < size for position, size in pairs):
-        point = next(points_of(operation.nest, [n % size for n, size in pairs]), None)
-        if point is not None:
-            return point
-    raise TensorlabError(
-        f"No term lands on cell {cell!r} of {result.name}, of shape {result.shape}."
-    )
+    point = next(points_of(operation.nest, checked_cell(cell, result.shape)), None)
+    if point is None:
+        raise TensorlabError(f"No term lands on cell {cell!r} of {result.name}.")
+    return point
