@@ -73,6 +73,12 @@ def _read_group(tokens: Tokens) -> Axis:
     for axis in inside:
         if axis.index == Index(offset=1):
             continue
+        if axis.kind == "fixed":
+            message = (
+                "A group such as (h d) holds labels, not numbers. Write a new label such as p "
+                f"here, and give its size, as in sizes={{'p': {axis.index.offset}}}."
+            )
+            raise tokens.error(message, axis.span)
         if axis.index.plain is None or axis.index.plain in labels:
             message = "A group such as (h d) holds different labels and nothing else."
             raise tokens.error(message, axis.span)

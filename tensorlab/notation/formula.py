@@ -3,11 +3,11 @@
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.spec import Pattern, Spec
 from tensorlab.notation.axes import check_dots, read_axis
-from tensorlab.notation.text import Tokens
+from tensorlab.notation.text import NO_SUBTRACTION, Tokens
 
 ONE_PRODUCT = (
     "The right side of a formula is one product of tensors, as in C[i,k] = A[i,j] * B[j,k]. "
-    "Apply any other operation to the operands or to the result."
+    "For anything else, such as A + B, use Tensors and the operators in tl.ops."
 )
 
 
@@ -34,8 +34,7 @@ def _refuse_other_operators(text: str) -> None:
         if depth == 0 and char in "-/^@":
             raise TensorlabError(ONE_PRODUCT, text, [(position, position + 1)])
         if depth and char == "-":
-            message = "An index can add and multiply by positive whole numbers, but not subtract."
-            raise TensorlabError(message, text, [(position, position + 1)])
+            raise TensorlabError(NO_SUBTRACTION, text, [(position, position + 1)])
 
 
 def _read_tensor(tokens: Tokens) -> Pattern:

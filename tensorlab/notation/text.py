@@ -7,6 +7,7 @@ from typing import NamedTuple
 from tensorlab.core.errors import Span, TensorlabError
 
 MAX_LENGTH = 100_000
+NO_SUBTRACTION = "An index can add and multiply by positive whole numbers, but not subtract."
 _PLAIN = str.maketrans(
     {"→": "->", "⟶": "->", "⇒": "=>", "⟹": "=>", "…": "...", "×": "*", "·": "*", "、": ","}
     | dict.fromkeys("–—−‐‑", "-")
@@ -55,6 +56,10 @@ class Tokens:
             return Token(symbol[0].replace(" ", ""), symbol[0], symbol.span())
         if number := re.compile("[0-9]{1,18}" if words else "[0-9]").match(text, start):
             return Token("number", number[0], number.span())
+        if text[start] == "-" and re.search("- ?>|=>", text):  # so this is no broken arrow
+            raise TensorlabError(
+                f"'-' has no meaning here. {NO_SUBTRACTION}", text, [(start, stop)]
+            )
         if not (text[start].isalpha() or text[start] == "_"):
             hint = {"-": " An arrow is '->'.", ">": " An arrow is '->'.", ".": " Write '...'."}
             message = f"{text[start]!r} has no meaning in a spec.{hint.get(text[start], '')}"

@@ -192,3 +192,18 @@ def test_made_up_operands_fit_their_spec(problem):
         assert "in no operand" in str(error)
         return
     np.testing.assert_array_equal(tl.einsum(e.spec, *e.operands, **e.options), e.run())
+
+
+@pytest.mark.parametrize(
+    ("spec", "advice"),
+    [
+        ("C[i] = A[i] + B[i]", "tl.ops"),
+        ("c (h 2) -> c h", "sizes={'p': 2}"),
+        ("i-k,k->i", "not subtract"),
+        ("ij,jk-ik", "An arrow is"),
+    ],
+)
+def test_what_a_spec_cannot_say_comes_with_a_way_forward(spec, advice):
+    with pytest.raises(tl.TensorlabError) as caught:
+        tl.explain(spec)
+    assert advice in caught.value.message

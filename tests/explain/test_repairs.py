@@ -71,7 +71,12 @@ def test_every_entry_point_offers_it(call):
 
 @pytest.mark.parametrize(
     ("spec", "shapes"),
-    [("b (h d) -> b h d", [(2, 6)]), ("C[i] = A[i] + B[i]", []), ("what?! no!", PRODUCT)],
+    [
+        ("ij,jk->ik", [(2, 3), (4, 5)]),
+        ("b (h d) -> b h d", [(2, 6)]),
+        ("C[i] = A[i] + B[i]", []),
+        ("what?! no!", PRODUCT),
+    ],
 )
 def test_no_repair_is_better_than_a_wild_one(spec, shapes):
     assert failure(spec, *shapes).suggestions == []
@@ -105,3 +110,8 @@ def test_whatever_is_suggested_works(text, shapes):
         assert len(set(error.suggestions)) == len(error.suggestions) <= 5
         for suggestion in error.suggestions:
             tl.explain(suggestion, *shapes)
+
+
+def test_if_either_operand_could_be_transposed_the_first_is_trusted():
+    error = failure("bhqd,bhkd->bhqk", (2, 8, 16, 64), (2, 8, 64, 16))
+    assert error.suggestions[:2] == ["bhqd,bhdk->bhqk", "bhdq,bhkd->bhqk"]

@@ -28,7 +28,8 @@ def edits(draft: Draft, fit: Fit, target: Target, punctuation_only: bool) -> Edi
         yield from other_ranks(draft, fit.misranked, fit, target)
     else:
         for position in suspects or (() if fit.faults else everyone):
-            yield from _reorderings(draft, position)
+            trust = 0.01 * (position == 0)  # it settles ties: data comes first, and weights slip
+            yield from ((cost + trust, edited) for cost, edited in _reorderings(draft, position))
         yield from _result_labels(draft, fit, target, labels)
         for position in everyone if fit.unknown and everyone else suspects:
             yield from _relabellings(draft, position, fit, target, labels)

@@ -1,6 +1,7 @@
 """Search outward from a failing spec, cheapest edits first, for specs that fit."""
 
 import heapq
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, islice
 from typing import NamedTuple
@@ -37,6 +38,8 @@ def repairs(
         if len(found) == MOST_SUGGESTIONS or score > min(found.values(), default=score) + MARGIN:
             break
         spec, meaning = target.style.write(draft), _meaning(draft, target)
+        if _hides_a_mismatch(draft, target, text):
+            continue
         if meaning not in meanings and spec != text and fits(spec, shapes, sizes):
             meanings.add(meaning)
             found.setdefault(spec, score)
@@ -83,6 +86,17 @@ def _candidates(
             elif 0 < fit.faults < was.faults:
                 entry = (cost, fit.faults, next(tickets), cost, draft, fit, target, far_fetched)
                 heapq.heappush(queue, entry)
+
+
+def _hides_a_mismatch(draft: Draft, target: Target, text: str) -> bool:
+    """`il,jk->ik` fits any two matrices, but only as it gives up the pairing that was asked for."""
+    *operands, result = (
+        {label for axis in pattern for label in target.style.labels(axis)}
+        for pattern in (*draft.operands, target.style.result_of(draft))
+    )
+    readers = Counter(label for labels in operands for label in labels)
+    lone = [{x for x in labels - result if readers[x] == 1} for labels in operands]
+    return sum(map(bool, lone)) > 1 and any(x not in text for labels in lone for x in labels)
 
 
 def _per_pattern(
