@@ -50,7 +50,8 @@ def memory(operation: Operation, loop_order: Sequence[str] | None = None) -> Mem
         stride = address.coefficient(inner) if inner else 0
         tensors.append(TensorMemory(access, layout, access.buffer.dtype.itemsize, address, stride))
     best = _best_order(nest, tensors, inner) if inner else order
-    return Memory(tuple(tensors), order, inner, best, _advice(tensors, inner, order, best))
+    advice = _conversions(operation) + _advice(tensors, inner, order, best)
+    return Memory(tuple(tensors), order, inner, best, advice)
 
 
 def with_loop_order(operation: Operation, labels: Sequence[str]) -> Operation:
@@ -83,6 +84,15 @@ def _best_order(nest: Nest, tensors: list[TensorMemory], inner: str) -> tuple[st
     best = tuple(sorted(nest.sizes, key=cost, reverse=True))
     jumping = any(abs(tensor.inner_stride) > 1 for tensor in tensors)
     return best if jumping and cost(best[-1])[:2] < cost(inner)[:2] else tuple(nest.sizes)
+
+
+def _conversions(operation: Operation) -> str:
+    """The addresses of an operand that changes dtype are not those of the user's array."""
+    pairs = zip(operation.program.inputs, operation.stored, strict=True)
+    names = [new.name for new, old in pairs if new.dtype != old.dtype and not old.on_gpu]
+    if not names:
+        return ""
+    return f"The loops read a dense copy of {few(names)}, converted to {operation.nest.dtype}. "
 
 
 def _advice(

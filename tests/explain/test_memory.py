@@ -42,3 +42,9 @@ def test_an_order_must_name_every_index_once():
     assert tl.explain("row col -> row").reorder("col, row").memory.loop_order == ("col", "row")
     with pytest.raises(tl.TensorlabError, match="each of i, k and j once"):
         tl.explain("ij,jk->ik").reorder("iij")
+
+
+def test_the_addresses_of_a_converted_copy_are_not_passed_off_as_the_operand_s():
+    a, b = np.ones((2, 3), np.float32, order="F"), np.ones((3, 4))
+    assert "copy of A, converted to float64" in tl.explain("ij,jk", a, b).memory.advice
+    assert "copy" not in tl.explain("ij,jk", a, b.astype(np.float32)).memory.advice
