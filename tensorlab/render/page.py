@@ -1,40 +1,56 @@
 """The workbench as HTML that needs no kernel and no network."""
 
+from collections.abc import Iterator
+from typing import Any
+
 from tensorlab.explain.operation import Operation
 from tensorlab.render.assets import WORKBENCH_STYLES, styles
 from tensorlab.render.embed import document, embedded, to_json
-from tensorlab.render.static import static_workbench
+from tensorlab.render.static import static_summary, static_workbench
 from tensorlab.render.view.program import Data
 from tensorlab.render.view.workbench import view
 
-DATA_BUDGET = 170_000  # bytes; with the script and the static version, a page is under 300 kB
+MOST_BYTES = 295_000  # of a fragment, so that a whole page stays under 300 kB
+LONGEST_TITLE = 200  # characters
 MOST_OPERANDS = 12  # with more, only the first gradient and the first rung are worked out
+LEFT_OUT = "This is too long for a saved page. The REPL and tl.lab() can show it."
 
 
 def page(operation: Operation) -> str:
     """A whole HTML file."""
     title = operation.binding.spec.text if operation.binding else str(operation.nest)
-    return document(title, fragment(operation))
+    return document(title[:LONGEST_TITLE], fragment(operation))
 
 
 def fragment(operation: Operation) -> str:
     """For a notebook's output, or to put in another page. Several can share one."""
     crowded = len(operation.nest.reads) > MOST_OPERANDS
     data = view(operation, gradient=0, rung="") if crowded else view(operation)
-    _fit(data)
-    return embedded("page.js", styles(*WORKBENCH_STYLES), data, static_workbench(data))
+    static = static_workbench(data)
+    if (excess := _size(whole := _embedded(data, static)) - MOST_BYTES) <= 0:
+        return whole
+    for holder, key, shorter in _savings(data):
+        excess -= _size(to_json(holder[key])) - _size(to_json(shorter))
+        holder[key] = shorter
+        if excess <= 0:
+            return _embedded(data, static)
+    return static_summary(data, LEFT_OUT)
 
 
-def _fit(data: Data) -> None:
-    """Leave out the last rungs and gradients, if many operands make the page too large."""
-    lists = [pane for name in ("gradient", "gpu") if isinstance(pane := data["panes"][name], list)]
-    optional = [entry for pane in lists for entry in pane[:1]]
-    optional += [entry for pane in lists for entry in pane[1:]]
-    excess = _size(data) - DATA_BUDGET
-    while optional and excess > 0:
-        entry = optional.pop()
-        excess -= sum(_size(entry.pop(key)) for key in set(entry) - {"name"})
+def _savings(data: Data) -> Iterator[tuple[Any, Any, Data]]:
+    """What a page with many operands can do without, least missed first, and what replaces it."""
+    panes = data["panes"]
+    lists = [pane for name in ("gpu", "gradient") if isinstance(pane := panes[name], list)]
+    places = [(pane, n) for pane in lists for n in reversed(range(1, len(pane)))]
+    for pane, n in places + [(pane, 0) for pane in lists if pane]:
+        yield pane, n, {"name": pane[n]["name"]}
+    for name in ("cpu", "diagram"):
+        yield panes, name, {"refusal": LEFT_OUT}
 
 
-def _size(data: object) -> int:
-    return len(to_json(data).encode())
+def _embedded(data: Data, static: str) -> str:
+    return embedded("page.js", styles(*WORKBENCH_STYLES), data, static)
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="backslashreplace"))

@@ -9,6 +9,7 @@ from tensorlab.render.scene.text import Piece, prose
 from tensorlab.render.view.program import Data
 
 CARD = "background:#fff;color:#1d2127;padding:12px 16px;font-family:sans-serif"
+LONGEST = 1000  # characters, in a summary
 LIT = ' style="background:#ffe9ab;font-weight:bold"'
 
 
@@ -25,6 +26,13 @@ def static_workbench(view: Data) -> str:
     grids = (_grid(scene, access, colours) for access in scene["accesses"])
     source = f'<pre style="color:inherit;background:none">{escape(view["program"]["source"])}</pre>'
     return card(paragraphs, "".join(grids) + source)
+
+
+def static_summary(view: Data, reason: str) -> str:
+    """The start of the spec and the sentence, for an operation too large to draw."""
+    spec, sentence = ("".join(text for text, _ in view[key]) for key in ("spec", "sentence"))
+    cut = (text if len(text) <= LONGEST else f"{text[:LONGEST]}…" for text in (spec, sentence))
+    return card(map(escape, (*cut, reason)), "")
 
 
 def card(paragraphs: Iterable[str], rest: str) -> str:
