@@ -1,3 +1,4 @@
+import importlib
 import os
 
 import pytest
@@ -22,3 +23,16 @@ def private_kernel_cache(tmp_path_factory):
 def missing():
     """Call this when something optional is absent. It skips, except in CI, which installs all."""
     return pytest.fail if os.environ.get("CI") else pytest.skip
+
+
+@pytest.fixture(scope="session")
+def peer(missing):
+    """Imports a library that may be absent."""
+
+    def imported(name):
+        try:
+            return importlib.import_module(name)
+        except ImportError:
+            return missing(f"{name} is not installed")
+
+    return imported

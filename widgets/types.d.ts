@@ -145,6 +145,8 @@ interface Launch {
 interface Rung {
   name: string;
   launches?: Launch[];
+  /** The place in `launches` of the kernel with the most terms. */
+  busiest?: number;
 }
 
 interface PaneData {

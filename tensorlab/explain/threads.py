@@ -10,7 +10,7 @@ from tensorlab.backends.cuda.kernels import Kernel, kernels
 from tensorlab.backends.cuda.plans import WARP
 from tensorlab.backends.cuda.trace import Touch, trace
 from tensorlab.backends.flat import point_at
-from tensorlab.core.errors import TensorlabError
+from tensorlab.core.errors import TensorlabError, count
 from tensorlab.core.layout import Layout
 from tensorlab.core.tiling import ceil_div
 from tensorlab.explain.operation import Operation
@@ -36,9 +36,10 @@ class Traffic:
 
 @dataclass(frozen=True)
 class GpuThreads:
-    """One kernel of an operation. Unless another is asked for, the one that writes the result."""
+    """One kernel of an operation. Unless another is asked for, the one with the most terms."""
 
     kernel: Kernel
+    step: int  # its place among them, from 0
     kernels: int  # how many the operation launches
     layout: Layout | None  # of the result, if this kernel writes it
 
@@ -91,14 +92,20 @@ def rungs(operation: Operation) -> tuple[str, ...]:
     return schedule.rungs(operation.job) if operation.job.compilable else ()
 
 
-def gpu_threads(operation: Operation, rung: str = "coalesced", step: int = -1) -> GpuThreads:
+def gpu_threads(
+    operation: Operation, rung: str = "coalesced", step: int | None = None
+) -> GpuThreads:
     job = prepared(replace(operation.job, rung=rung))
     written = kernels(job)
     if not written:
         raise TensorlabError("There are no terms, so no kernel is launched.")
+    if step is None:
+        step = max(reversed(range(len(written))), key=lambda n: written[n].plan.nest.terms)
+    if not -len(written) <= step < len(written):
+        raise TensorlabError(f"Rung {rung} launches only {count(len(written), 'kernel')} here.")
     kernel, result = written[step], job.program.result.name
     layout = job.layouts[result] if kernel.buffers[-1].name == result else None
-    return GpuThreads(kernel, len(written), layout)
+    return GpuThreads(kernel, step % len(written), len(written), layout)
 
 
 def sectors(starts: Sequence[int | None], size: int) -> tuple[int, int]:

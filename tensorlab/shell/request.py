@@ -12,6 +12,7 @@ from tensorlab.notation.text import clean
 QUOTES = "'\"‘’“”„«»`"
 _QUOTED = re.compile(rf"\s*[{QUOTES}]([^{QUOTES}]*)[{QUOTES}]?")
 _SETTING = re.compile(r"(\w+) ?= ?'?([\w.-]+)'?,?")
+_SIZES = re.compile(r"sizes ?= ?\{([^{}]*)\},?")
 _SHAPE = re.compile(r"(?:(?:torch\.)?size ?\(|[^\w.])*\d[\d x*,;()\[\].]*|[(\[ \]),]+", re.I)
 _NAME = re.compile(r"[^\W\d]\w*")
 
@@ -37,7 +38,7 @@ def read_request(line: str, variables: Container[str]) -> Request:
         return Request(call.spec, call.operand_sources, call.options, start, pasted=True)
     quoted = _QUOTED.match(line)
     words = split_words(line[quoted.end() :] if quoted else line)
-    settings = [word for word in words[not quoted :] if _SETTING.fullmatch(word.text)]
+    settings = [word for word in words[not quoted :] if is_setting(word.text)]
     words = [word for word in words if word not in settings]
     taken = 0 if quoted else _spec_length([word.text for word in words], variables)
     spec = quoted[1] if quoted else line[: words[taken - 1].stop] if words else ""
@@ -51,8 +52,8 @@ def read_request(line: str, variables: Container[str]) -> Request:
 def read_options(settings: list[str]) -> dict[str, Any]:
     """`h=8` gives a label its size, and `reduce=max` sets an option of `tl.einsum`."""
     options: dict[str, Any] = {}
-    for setting in settings:
-        if not (found := _SETTING.fullmatch(clean(setting))):
+    for setting in (one for given in settings for one in _one_by_one(clean(given))):
+        if not (found := _SETTING.fullmatch(setting)):
             raise TensorlabError(f"Expected a setting such as i=8 or reduce=max, not {setting!r}.")
         name, value = found.groups()
         if re.fullmatch(r"[0-9][0-9_]{0,20}(?<!_)", value):
@@ -65,7 +66,14 @@ def read_options(settings: list[str]) -> dict[str, Any]:
 
 
 def is_setting(text: str) -> bool:
-    return bool(_SETTING.fullmatch(clean(text)))
+    return bool(_SETTING.fullmatch(clean(text)) or _SIZES.fullmatch(clean(text)))
+
+
+def _one_by_one(setting: str) -> list[str]:
+    """`sizes={'h': 8, 'd': 2}`, as the library and its errors write it, is `h=8` and `d=2`."""
+    if not (found := _SIZES.fullmatch(setting)):
+        return [setting]
+    return re.findall(r"[^,]+", re.sub("[' ]", "", found[1]).replace(":", "="))
 
 
 def is_shape(text: str) -> bool:
@@ -86,7 +94,7 @@ def split_words(line: str) -> list[Word]:
             words[-1] = Word(f"{before} {text}", found.end())
         elif text:
             words.append(Word(text, found.end()))
-        depth += sum(map(text.count, "([")) - sum(map(text.count, ")]"))
+        depth += sum(map(text.count, "([{")) - sum(map(text.count, ")]}"))
     return words
 
 

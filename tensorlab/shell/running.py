@@ -1,5 +1,6 @@
 """The commands that involve a backend or a file."""
 
+import re
 from pathlib import Path
 from timeit import default_timer
 from typing import Any
@@ -54,10 +55,15 @@ def time(session: Session, text: str) -> None:
 def threads(session: Session, text: str) -> None:
     from tensorlab.render.tty.threads import threads_view  # and with it, the kernel writers
 
+    step = None
+    if kernel := re.search(r"\bkernel\b\s*(\d{0,9})", text, re.IGNORECASE):
+        step, text = int(kernel[1] or 0) - 1, text.replace(kernel[0], "").strip()
+        if step < 0:
+            raise TensorlabError("Kernels are numbered from 1, as in: threads tuned kernel 1")
     first, _, rest = text.partition(" ")
     named = first.isalpha()
     rung = first.lower() if named else "coalesced"
-    session.show(threads_view, rung, chosen_cell(session, rest.strip() if named else text))
+    session.show(threads_view, rung, chosen_cell(session, rest.strip() if named else text), step)
 
 
 def rungs(session: Session) -> tuple[str, ...]:

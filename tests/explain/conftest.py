@@ -1,20 +1,5 @@
-import importlib
-
 import numpy as np
 import pytest
-
-
-@pytest.fixture(scope="session")
-def peer(missing):
-    """Imports a library that may be absent."""
-
-    def imported(name):
-        try:
-            return importlib.import_module(name)
-        except ImportError:
-            return missing(f"{name} is not installed")
-
-    return imported
 
 
 @pytest.fixture(scope="session", params=["numpy", "torch"])

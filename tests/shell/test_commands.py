@@ -83,12 +83,10 @@ def test_a_pasted_call_keeps_names_that_are_not_defined(enter):
     assert "query[b,q,d] * key[b,k,d]" in enter('torch.einsum("bqd,bkd->bqk", query, key)')
 
 
-def test_a_tensor_that_requires_grad_can_be_explained(user, missing):
-    try:
-        import torch
-    except ImportError:
-        missing("PyTorch is not installed")
+def test_a_tensor_that_requires_grad_can_be_explained(user, peer):
+    torch = peer("torch")
     assert "B[] = 1 + 1 + 1 = 3" in user(w=torch.ones(3, requires_grad=True))("i-> w")
+    assert tl.explain("i->", torch.nn.Parameter(torch.ones(3))).run() == 3
 
 
 @pytest.mark.parametrize("backend", ["python", "cpu", "cudasim"])
@@ -171,6 +169,32 @@ def test_threads_tell_scattered_from_coalesced(enter):
     assert re.search(r"read B +0 1 2 .* 4 +4 +coalesced", shown := enter("threads coalesced 0,0"))
     assert "scattered" not in shown
     assert "conflict" in enter("threads shared")
+
+
+def test_threads_show_the_kernel_that_does_the_work_or_any_other(enter):
+    enter("i,i-> 1000000 1000000")
+    assert "kernel 1 of" in (shown := enter("threads tuned")) and "read B" in shown
+    assert "kernel 2 of" in (shown := enter("threads tuned kernel 2")) and "read B" not in shown
+    for line, complaint in [("threads kernel 9", "only 1 kernel"), ("threads kernel 0", "from 1")]:
+        with pytest.raises(tl.TensorlabError, match=complaint):
+            enter(line)
+
+
+def test_threads_quote_the_lines_that_they_number(enter):
+    enter("ij,jk,kl->il")
+    shown = enter("threads cell kernel 2")
+    number = re.search(r"(\d+) +write D", shown)[1]
+    assert re.search(rf"^ *{number} +(D\[.*\] = total)$", shown, re.M)[1] in enter("cuda cell")
+
+
+@pytest.mark.parametrize("sizes", ["sizes={'d': 3}", 'sizes = {"b": 2, "d":3}', "sizes={d: 3}"])
+def test_sizes_can_be_given_as_an_error_advises(enter, sizes):
+    enter(f"b (h d) -> b h d 2x12 {sizes}")
+    assert enter.value.shape == (2, 4, 3)
+
+
+def test_a_stretched_axis_is_not_captioned_as_a_label(enter):
+    assert "A[a,0,i,j] at a=1  " in enter("...ij,...jk->...ik 5x1x2x3 4x3x2")
 
 
 def test_html_writes_the_page(enter, tmp_path):

@@ -140,6 +140,21 @@ def test_each_kernel_of_a_chain_can_be_chosen(show):
     expect(pane).to_contain_text("Store to T1")
 
 
+def test_the_gpu_pane_opens_on_the_kernel_that_does_the_work(show):
+    pane = open_tab(show(tl.explain("ij,jk,k->i", (2, 30), (30, 40), (40,))), "GPU threads")
+    expect(pane).to_contain_text("Store to T1")
+
+
+def test_an_axis_with_no_label_is_captioned_by_its_number(show):
+    page = show(tl.explain("C[i,j] = A[1,i,j]"))
+    assert grid(page, "A").locator("caption").all_text_contents() == ["axis0=0", "axis0=1"]
+
+
+def test_a_crowded_page_says_what_it_left_out(show):
+    spec = ",".join(f"a{n} a{n + 1}" for n in range(150)) + "->a0"
+    expect(open_tab(show(tl.explain(spec)), "Tuned CPU code")).to_contain_text("too long for a")
+
+
 def test_the_code_panes_show_the_code_that_runs(show):
     explanation = tl.explain("bij,bjk->bik")
     page = show(explanation)
@@ -258,6 +273,7 @@ def test_the_strides_page_links_cells_to_addresses_and_its_sliders_work(show):
     button(page, ".transpose()").click()
     cell(page.locator("figure"), 2, 1).hover()
     expect(page.locator(".slot.now")).to_have_text(str(a.T[2, 1]))
+    page.mouse.move(0, 0)  # or it would point at whichever cell is redrawn beneath it
     page.get_by_role("slider", name="stride of j").fill("0")
     assert lit(page.locator("figure")) == {(3, 0), (3, 1), (3, 2)}
     page.get_by_role("slider", name="offset").fill("10")

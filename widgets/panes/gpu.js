@@ -12,11 +12,11 @@ export function gpuPane(bench, rungs) {
   const { choices, choose, kernel, view } = bench;
   const names = rungs.map((rung) => rung.name);
   const chosen = Math.max(0, names.indexOf(choices.rung));
-  const { name, launches } = rungs[chosen];
+  const { name, launches, busiest = 0 } = rungs[chosen];
   const top = chooser("Rung", names, chosen, (place) => choose({ rung: names[place] }));
   if (!launches) return el("", {}, top, absent(kernel));
 
-  const launch = launches[choices.launch ?? -1] ?? launches[launches.length - 1];
+  const launch = launches[choices.launch ?? -1] ?? launches[busiest];
   const numbers = launches.map(({ step }) => String(step + 1));
   const which = chooser("Kernel", numbers, launches.indexOf(launch), (n) => choose({ launch: n }));
   const listing = code(launch.source, view.colours, "The CUDA source");

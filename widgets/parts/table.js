@@ -58,9 +58,8 @@ export function tables(sheet, axes) {
     const parts = [];
     for (let axis = rank - 3; axis >= 0; axis--) {
       const along = positions[axis];
-      parts.unshift(
-        el(`span${tint(axis)}`, {}, `${axes[axis].text}=${along[facet % along.length]}`),
-      );
+      const name = /^\d+$/.test(axes[axis].text) ? `axis${axis}` : axes[axis].text;
+      parts.unshift(el(`span${tint(axis)}`, {}, `${name}=${along[facet % along.length]}`));
       facet = Math.floor(facet / along.length);
     }
     return parts;

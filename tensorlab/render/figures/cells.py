@@ -63,8 +63,9 @@ class _Grid:
         self.height = 14 + self.facet[1] * (len(sheet.facets) // sheet.across)
 
     def caption(self, facet: tuple[int, ...]) -> str:
-        axes = zip(self.access.axes, facet, strict=False)
-        return " ".join(f"{axis.text(space='')}={position}" for axis, position in axes)
+        axes = enumerate(self.access.axes)
+        names = (axis.text(space="") if axis.terms else f"axis{n}" for n, axis in axes)
+        return " ".join(f"{name}={position}" for name, position in zip(names, facet, strict=False))
 
     def draw(self, canvas: Canvas, x: float, y: float, states: dict[tuple[int, ...], str]) -> None:
         sheet, axes = self.sheet, self.access.axes

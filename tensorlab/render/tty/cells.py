@@ -121,8 +121,8 @@ def cell_grid(
     if (window := look(tuple(box))) is None:
         return [heading, quiet("not computed")]
     headings = [heading]
-    if fixed:
-        places = dict.fromkeys(f"{access.axes[n].text(space='')}={focus[n]}" for n in fixed)
+    if labelled := [n for n in fixed if access.axes[n].terms]:
+        places = dict.fromkeys(f"{access.axes[n].text(space='')}={focus[n]}" for n in labelled)
         where = Text.assemble(quiet("at "), pen.prose(" ".join(places)))
         short = heading.cell_len + where.cell_len < pen.width // 2
         headings = [Text.assemble(heading, " ", where)] if short else [heading, where]

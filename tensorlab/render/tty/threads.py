@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 from rich.text import Text
 
+from tensorlab.backends.cuda.plans import WARP
 from tensorlab.core.errors import count
 from tensorlab.explain.operation import Operation
 from tensorlab.explain.threads import GpuThreads, Traffic, gpu_threads, rungs
@@ -13,18 +14,24 @@ from tensorlab.render.tty.cells import cell_grid
 from tensorlab.render.tty.screen import Block, Pen, marked, quiet
 from tensorlab.render.tty.terms import Cell, cell_name
 
-WARP = 32
 MOST_ACCESSES = 14
 
 
-def threads_view(pen: Pen, operation: Operation, rung: str, cell: Cell) -> Iterator[Block]:
-    gpu = gpu_threads(operation, rung)
+def threads_view(
+    pen: Pen, operation: Operation, rung: str, cell: Cell, step: int | None = None
+) -> Iterator[Block]:
+    gpu = gpu_threads(operation, rung, step)
     ladder = (marked(name) if name == rung else quiet(f" {name} ") for name in rungs(operation))
     launch = f"{count(gpu.blocks, 'block')} of {count(gpu.threads, 'thread')}."
+    top = [Text.assemble(("rung  ", "bold"), *ladder), *pen.wrap(f"{gpu.summary} {launch}")]
     if gpu.kernels > 1:
-        launch += f" This is the last of {gpu.kernels} kernels."
-    yield [Text.assemble(("rung  ", "bold"), *ladder), *pen.wrap(f"{gpu.summary} {launch}")]
-    yield _thread_map(pen, operation, gpu, cell)
+        other = f"threads {rung} kernel {(gpu.step + 1) % gpu.kernels + 1}"
+        top += pen.wrap(f"This is kernel {gpu.step + 1} of {gpu.kernels}. For another: {other}")
+    yield top
+    if gpu.layout:
+        yield _thread_map(pen, operation, gpu, cell)
+    else:
+        yield pen.wrap(f"It writes {gpu.kernel.buffers[-1].name}, which a later kernel reads.")
     block, thread = gpu.owner(cell) or (0, 0)
     traffic = gpu.traffic(block, thread // WARP)
     name = cell_name(operation.program.result, cell)
@@ -34,10 +41,13 @@ def threads_view(pen: Pen, operation: Operation, rung: str, cell: Cell) -> Itera
     lines += pen.table(heads, map(_row, traffic[:MOST_ACCESSES]))
     more = len(traffic) - MOST_ACCESSES
     yield lines + [quiet(f"… {more:,} more")] * (more > 0)
+    source = gpu.source.splitlines()
+    numbers = dict.fromkeys(access.line for access in traffic[:MOST_ACCESSES])
+    yield pen.clip(Text.assemble(f"{n:4}  ", pen.code(source[n - 1].strip())) for n in numbers)
     key = "Global memory takes one transaction for each 32-byte sector."
     if any(access.shared for access in traffic):
         key += " Shared memory takes one for each word that is wanted from the same bank."
-    yield pen.wrap(quiet(f"{key} The lines are those of the kernel in: cuda {rung}"))
+    yield pen.wrap(quiet(f"{key} For the whole source: cuda {rung}"))
 
 
 def _thread_map(pen: Pen, operation: Operation, gpu: GpuThreads, cell: Cell) -> Block:

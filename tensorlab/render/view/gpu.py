@@ -9,7 +9,7 @@ from tensorlab.render.view.subject import Subject
 
 QUICK_RUNGS = ("cell", "coalesced")  # a warp of these is traced in a few milliseconds
 SAVED_WARPS = 16  # for each of those rungs; a lab traces any warp when the cursor gets there
-MOST_KERNELS = 8  # of a longer chain, only the last is shown
+MOST_KERNELS = 8  # of a longer chain, only the busiest and the last are shown
 MOST_ACCESSES = 8  # of one warp
 
 
@@ -31,20 +31,25 @@ def traffic_data(threads: GpuThreads, block: int, warp: int) -> list[Data]:
 
 
 def _rung(subject: Subject, name: str) -> Data:
-    last = gpu_threads(subject.operation, name)
-    *earlier, final = range(last.kernels)[0 if last.kernels <= MOST_KERNELS else -1 :]
-    kernels = {step: gpu_threads(subject.operation, name, step) for step in earlier} | {final: last}
+    busiest = gpu_threads(subject.operation, name)
+    steps = range(busiest.kernels)
+    shown = steps if len(steps) <= MOST_KERNELS else sorted({busiest.step, steps[-1]})
+    kernels = (
+        busiest if step == busiest.step else gpu_threads(subject.operation, name, step)
+        for step in shown
+    )
     saved = subject.rung is None and name in QUICK_RUNGS
-    return {"launches": [_launch(subject, *kernel, saved) for kernel in kernels.items()]}
+    launches = [_launch(subject, kernel, saved) for kernel in kernels]
+    return {"launches": launches, "busiest": shown.index(busiest.step)}
 
 
-def _launch(subject: Subject, step: int, threads: GpuThreads, traced: bool) -> Data:
+def _launch(subject: Subject, threads: GpuThreads, traced: bool) -> Data:
     owners = subject.each_cell(threads.owner) if threads.layout else None
     first = None if subject.opening is None else threads.owner(subject.opening)
     wanted = filter(None, [first, *owners] if owners else [(0, 0)])
     warps = list(dict.fromkeys((block, thread // WARP) for block, thread in wanted))
     return {
-        "step": step,
+        "step": threads.step,
         "source": threads.source,
         "summary": threads.summary,
         "owners": owners,
