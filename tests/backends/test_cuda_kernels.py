@@ -148,7 +148,7 @@ def test_offsets_past_32_bits(spec):
 @every_case
 def test_the_thread_map_names_the_thread_that_stores_each_cell(case):
     e = case.explain()
-    view = gpu_threads(e.operation, case.rung)
+    view = gpu_threads(e.operation, case.rung, step=-1)
     result, stores = len(view.kernel.buffers) - 1, {}
     for block in range(view.blocks):
         for touch in trace(view.kernel, block, range(view.threads)):
