@@ -18,7 +18,7 @@ Path = Sequence[Sequence[int]]
 
 
 def order(program: Program, optimize: Any = True) -> Program:
-    """`optimize` is a bool, the name of an opt_einsum strategy, or an explicit path."""
+    """`optimize` is a bool, a path, or an opt_einsum strategy: its name, or (name, most cells)."""
     if optimize is False or optimize is None:
         return program
     taken = {buffer.name for buffer in program.buffers}
@@ -32,19 +32,24 @@ def _split(nest: Nest, optimize: Any, taken: set[str]) -> list[Nest]:
     wraps = nest.reduce != "sum" and nest.dtype.kind in "iu" and nest.dtype != "int64"
     if len(parts) < 2 or nest.whole or nest.guards or nest.terms == 0 or wraps:
         return [nest]
-    if not isinstance(optimize, bool | str):
-        return _follow(nest, parts, _checked_path(optimize, len(parts)), taken)
+    match optimize:
+        case bool() | str():
+            strategy, most_cells = optimize, None
+        case (str() as strategy, int() | float() as limit) if 0 < limit < float("inf"):
+            most_cells = int(limit)
+        case _:
+            return _follow(nest, parts, _checked_path(optimize, len(parts)), taken)
     if len(parts) == 2 and nest.terms < WORTH_PRESUMMING:
         return [nest]
     names = set(taken)
-    steps = _follow(nest, parts, _find_path(nest, parts, optimize), names)
+    steps = _follow(nest, parts, _find_path(nest, parts, strategy, most_cells), names)
     if sum(step.flops for step in steps) >= nest.flops:
         return [nest]
     taken.update(names)
     return steps
 
 
-def _find_path(nest: Nest, parts: list[Expr], strategy: bool | str) -> Path:
+def _find_path(nest: Nest, parts: list[Expr], strategy: bool | str, most_cells: int | None) -> Path:
     if len(parts) == 2:
         return [(0, 1)]
     from opt_einsum import paths
@@ -55,7 +60,8 @@ def _find_path(nest: Nest, parts: list[Expr], strategy: bool | str) -> Path:
         message = f"optimize={strategy!r} is no strategy. Try True, False, 'greedy' or 'optimal'."
         raise TensorlabError(message) from None
     inputs = [frozenset(labels_of(part)) for part in parts]
-    return search(inputs, frozenset(nest.result.labels) & frozenset().union(*inputs), nest.sizes)
+    kept = frozenset(nest.result.labels) & frozenset().union(*inputs)
+    return search(inputs, kept, nest.sizes, most_cells)
 
 
 def _checked_path(path: Any, operands: int) -> Path:

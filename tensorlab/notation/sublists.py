@@ -13,6 +13,8 @@ _FIRST_IDEOGRAPH, _IDEOGRAPHS = 0x4E00, 20_000
 
 def from_sublists(arguments: Sequence[Any]) -> tuple[str, Sequence[Any]]:
     """The same call as a spec in letters and its operands."""
+    if arguments and isinstance(arguments[0], bytes):  # NumPy takes that as a spec too
+        return arguments[0].decode(errors="replace"), arguments[1:]
     pairs = len(arguments) // 2
     try:
         terms = ["".join(map(_letter, labels)) for labels in arguments[1::2]]

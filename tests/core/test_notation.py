@@ -207,3 +207,7 @@ def test_what_a_spec_cannot_say_comes_with_a_way_forward(spec, advice):
     with pytest.raises(tl.TensorlabError) as caught:
         tl.explain(spec)
     assert advice in caught.value.message
+
+
+def test_a_spec_can_be_bytes_as_in_numpy():
+    assert tl.einsum(b"i,i", [1, 2], [3, 4]) == np.einsum(b"i,i", [1, 2], [3, 4])

@@ -57,3 +57,12 @@ def test_an_empty_sum_stays_zero_beside_an_infinity():
 def test_a_bad_path_is_refused(optimize):
     with pytest.raises(tl.TensorlabError, match="optimize="):
         tl.einsum("ij,jk,kl->il", *[np.ones((2, 2))] * 3, optimize=optimize)
+
+
+@pytest.mark.parametrize("strategy", ["greedy", "optimal"])
+@pytest.mark.parametrize(("most_cells", "stepped"), [(1, False), (1e6, True)])
+def test_a_strategy_takes_a_memory_limit_as_in_numpy(strategy, most_cells, stepped):
+    call = "ij,jk,kl->il", *np.random.default_rng(0).random((3, 6, 6))
+    explanation = tl.explain(*call, optimize=(strategy, most_cells))
+    assert bool(explanation.cost.largest_intermediate) == stepped
+    np.testing.assert_allclose(explanation.run(), np.einsum(*call, optimize=(strategy, most_cells)))
