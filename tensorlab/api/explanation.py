@@ -150,11 +150,11 @@ class Explanation:
     def code(self, backend: str = "python", rung: str | None = None) -> str:
         """The source that `run(backend)` executes. `rung` picks a step of the CUDA ladder."""
         job = replace(self.operation.job, rung=rung)
-        return registry.backend(self.backend(backend)).source(job)
+        return registry.backend(self._backend_for(backend, rung)).source(job)
 
     def run(self, backend: str | None = None, rung: str | None = None) -> Any:
         """A fresh result, from the backend in the options unless another is named."""
-        name, arrays = self.backend(backend), self.operation.arrays()
+        name, arrays = self._backend_for(backend, rung), self.operation.arrays()
         return Plan(self.operation.with_options(backend=name), name, rung)(arrays)
 
     def backend(self, name: str | None = None) -> str:
@@ -202,3 +202,11 @@ class Explanation:
         from tensorlab.render.terminal import plain_text
 
         return plain_text(self.__rich__())
+
+    def _backend_for(self, backend: str | None, rung: str | None) -> str:
+        name = self.backend(backend)
+        if rung is not None and name not in ("cuda", "cudasim"):
+            raise TensorlabError(
+                f"A rung is a CUDA kernel, so it needs cuda or cudasim, not {name}."
+            )
+        return name

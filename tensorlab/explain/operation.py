@@ -12,6 +12,7 @@ import numpy as np
 
 from tensorlab.backends.arrays import GpuArray, as_array, stored
 from tensorlab.backends.job import Job, Stored
+from tensorlab.backends.registry import BACKENDS, backend
 from tensorlab.core.bind import Binding
 from tensorlab.core.capacity import shortage
 from tensorlab.core.dtypes import promote
@@ -47,8 +48,12 @@ class Options:
         known = [option.name for option in fields(Options)]
         if unknown := [name for name in given if name not in known]:
             message = f"There is no option {unknown[0]!r}. The options are {listing(known)}."
+            if isinstance(size := given[unknown[0]], int):
+                message += f" For the size of a label, write sizes={{{unknown[0]!r}: {size}}}."
             raise TensorlabError(message)
         options = Options(**given)
+        if options.backend not in ("auto", *BACKENDS):
+            backend(str(options.backend))  # refuses a name that is not one
         if str(options.order).upper() not in ("C", "F", "A", "K"):
             raise TensorlabError(f"order is 'C', 'F', 'A' or 'K', not {options.order!r}.")
         if not isinstance(options.sizes, Mapping | None):
@@ -166,6 +171,8 @@ def _operands(given: Sequence[Any], options: Options) -> tuple[Operand, ...]:
 
 def _values(operand: Any) -> np.ndarray | GpuArray:
     """To look at a tensor loses no gradient, so one that records its gradient is welcome."""
+    if isinstance(operand, str):
+        raise TensorlabError(f"An operand is an array, or a shape as in (2, 3), not {operand!r}.")
     recording = not isinstance(operand, Tensor) and getattr(operand, "requires_grad", False)
     return as_array(operand.detach() if recording else operand)
 
