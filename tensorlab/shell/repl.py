@@ -1,5 +1,6 @@
 """The REPL: IPython, taking bare specs and commands beside Python. Piped input is a script."""
 
+import os
 import re
 import sys
 import warnings
@@ -104,6 +105,8 @@ class Repl(TerminalInteractiveShell):
         _, error, traceback = self._get_exc_info(exc_tuple)
         if isinstance(error, SystemExit):
             return self._leave(error.code)
+        if isinstance(error, BrokenPipeError) and self.line_number and _reader_has_left():
+            return self._leave(1)
         if not isinstance(error, TensorlabError):
             deep = traceback and traceback.tb_next and traceback.tb_next.tb_next
             error = TensorlabError(self._describe(error, bool(deep)))
@@ -163,6 +166,16 @@ def repl() -> int:
     shell.session.draw(welcome, None)
     shell.mainloop()
     return shell.status
+
+
+def _reader_has_left() -> bool:
+    """As after `tensorlab < lesson.txt | head`. What is still to be printed then goes nowhere."""
+    try:
+        print(flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return True
+    return False
 
 
 def _piped_text() -> str:

@@ -90,3 +90,13 @@ def test_an_output_that_lacks_the_symbols_still_works(piped):
     status, out, _ = piped("i,i->", PYTHONIOENCODING="ascii")
     assert status == 0
     assert "Dot product" in out
+
+
+def test_a_reader_that_stops_early_ends_the_script_quietly(tmp_path):
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    env = os.environ | {"IPYTHONDIR": str(tmp_path)}
+    with subprocess.Popen([sys.executable, "-m", "tensorlab"], env=env, **pipes) as script:
+        script.stdout.close()  # as `head` does
+        script.stdin.write(b"ij,jk->ik\ngrad\n")
+        script.stdin.close()
+        assert script.stderr.read() == b""
