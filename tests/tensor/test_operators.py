@@ -193,6 +193,8 @@ X = np.ones((2, 3))
     [
         (lambda: ops.sum(X, where=X > 0), "sum has no option where="),
         (lambda: ops.add(X, X, out=X), "add has no option out="),
+        (lambda: tl.range_of_shape(output=[10**7] * 2), "does not fit in memory"),
+        (lambda: ops.full((10**7, 10**7), 0.0), "GiB of memory"),
         (lambda: ops.pad(X, 1, "reflect"), "no mode 'reflect'"),
         (lambda: ops.pad(X, [1, 2, 3]), "for each axis"),
         (lambda: ops.sum(X, 2), "there is no axis 2"),
