@@ -11,6 +11,7 @@ the best matrix-product rate and its bytes over the copy rate.
 import argparse
 import json
 import multiprocessing
+import os
 import statistics
 import time
 import timeit
@@ -134,6 +135,8 @@ def caller(library: str, spec: str, arrays: list[np.ndarray]) -> Callable[[], An
         return lambda: tl.einsum(spec, *arrays, order="C", backend="cpu")
     if library == "numpy":
         return lambda: np.asarray(np.einsum(spec, *arrays, optimize=True), order="C")
+    if library in ("torch", "pytblis"):  # or else two of their threads often share one core
+        os.environ["OMP_PROC_BIND"] = "true"
     if library == "torch":
         import torch
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from tensorlab.backends.flat import Allocation, allocations, lifetimes
 from tensorlab.backends.job import Job
+from tensorlab.backends.memory import aligned
 from tensorlab.backends.source import Lines, define
 from tensorlab.core.expr import Buffer
 
-CACHE_LINE = 64  # bytes
 WORTH_ALIGNING = 1 << 16  # bytes
 
 
@@ -51,12 +51,6 @@ def on_host(job: Job, steps: Sequence[Step]) -> Callable[..., np.ndarray]:
     order = ', order="F"' if job.order == "F" else ""
     code.add(f"return {local[result.name]}.reshape({job.program.result.shape}{order})")
     return define(str(code), "run", **known)
-
-
-def aligned(cells: int, dtype: np.dtype, zeroed: bool) -> np.ndarray:
-    """A flat array that starts on a cache line, so that no vector in it straddles two."""
-    raw = (np.zeros if zeroed else np.empty)(cells * dtype.itemsize + CACHE_LINE, np.uint8)
-    return np.ndarray(cells, dtype, raw, -raw.__array_interface__["data"][0] % CACHE_LINE)
 
 
 def _maker(new: Allocation) -> Callable[[], np.ndarray]:

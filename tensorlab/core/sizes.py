@@ -37,7 +37,7 @@ def solve_sizes(spec: Spec, matched: Matched, given: Mapping[str, int]) -> dict[
     while found := _solve_exact(spec, compound, sizes) or _fit_windows(spec, compound, sizes):
         sizes.update(found)
     for slot in compound:
-        _check(spec, slot, sizes)
+        check_axis(spec, slot, sizes)
     for axis in (axis for row in matched.result_rows for axis in row):
         for label in _open(axis, sizes):
             if spec.spelling != "rows":
@@ -131,7 +131,7 @@ def _fit_windows(spec: Spec, slots: list[Slot], sizes: Mapping[str, int]) -> dic
     return {label: min(room[label]) for label in list(room)[:1]}
 
 
-def _check(spec: Spec, slot: Slot, sizes: Mapping[str, int]) -> None:
+def check_axis(spec: Spec, slot: Slot, sizes: Mapping[str, int]) -> None:
     axis, name = slot.axis, slot.pattern.name
     if labels := _open(axis, sizes):
         raise spec.error(

@@ -97,3 +97,15 @@ def test_the_cache_saves_a_compile_and_damage_only_costs_one(tmp_path):
 def test_a_result_larger_than_memory_is_refused():
     with pytest.raises(tl.TensorlabError, match="the result"):
         tl.einsum("i,j,k->ijk", *[np.ones(10**6)] * 3)
+
+
+def test_memory_is_reused_only_when_no_view_of_it_is_left():
+    def outer(value):
+        return tl.einsum("i,j->ij", np.full(601, value), np.ones(599), backend="cpu")
+
+    row = outer(1.0)[0].view(np.float64).T
+    second = outer(2.0)
+    assert (row == 1).all()
+    addresses = {row.ctypes.data, second.ctypes.data}
+    del row, second
+    assert outer(3.0).ctypes.data in addresses

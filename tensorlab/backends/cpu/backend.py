@@ -14,7 +14,7 @@ from tensorlab.backends.cpu.blocking import Blocking
 from tensorlab.backends.cpu.kernel import INTRINSICS, Kernel
 from tensorlab.backends.cpu.loops import write_loops
 from tensorlab.backends.cpu.packed import write_packed
-from tensorlab.backends.cpu.schedule import TASK_CYCLES, Schedule, schedules
+from tensorlab.backends.cpu.schedule import Schedule, schedules
 from tensorlab.backends.cpu.strips import Strips
 from tensorlab.backends.cpu.transpose import write_transpose
 from tensorlab.backends.host import Step, on_host
@@ -90,8 +90,8 @@ def _step(schedule: Schedule) -> Step:
             compiled(*buffers, first, last, *arguments)
 
     if schedule.cycles >= THREADS_PAY_FROM:
-        per_slice = max(1, int(tasks * TASK_CYCLES / schedule.cycles))
-        return Step(lambda *buffers: share(partial(run, buffers), tasks, per_slice), kernel.buffers)
+        cycles = schedule.cycles
+        return Step(lambda *buffers: share(partial(run, buffers), tasks, cycles), kernel.buffers)
     if kernel.scratch:
         return Step(lambda *buffers: run(buffers, 0, tasks), kernel.buffers)
     return Step(compiled, kernel.buffers, (0, tasks, *arguments))

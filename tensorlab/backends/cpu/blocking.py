@@ -133,7 +133,8 @@ class Blocking:
         far = (
             tensor for tensor, traffic in enumerate(self.traffic) if traffic.far and not self.plain
         )
-        return [tensor for tensor in far if tensor != RESULT or self.packed[RESULT]]
+        busy = self.tile[0] >= 4  # a flatter tile does little but load, which is its own prefetch
+        return [tensor for tensor in far if self.packed[tensor] or (busy and tensor != RESULT)]
 
     @cached_property
     def column_run(self) -> Labels:

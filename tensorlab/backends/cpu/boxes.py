@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from tensorlab.backends.cpu.moves import Box, Strides, grown, starts
-from tensorlab.backends.host import CACHE_LINE
+from tensorlab.backends.memory import CACHE_LINE
 from tensorlab.core.points import Point
 from tensorlab.core.tiling import ceil_div
 

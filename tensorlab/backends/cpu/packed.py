@@ -10,7 +10,7 @@ from tensorlab.backends.cpu.blocking import LEFT, RESULT, RIGHT, Blocking
 from tensorlab.backends.cpu.boxes import box_table
 from tensorlab.backends.cpu.kernel import Kernel
 from tensorlab.backends.cpu.moves import cells_in, offsets, run_of, starts
-from tensorlab.backends.host import CACHE_LINE
+from tensorlab.backends.memory import CACHE_LINE
 from tensorlab.backends.source import Lines
 from tensorlab.core.tiling import ceil_div
 

@@ -9,7 +9,7 @@ from tensorlab.backends.cpu.transpose import Transpose, choose_transpose
 from tensorlab.backends.flat import flat_nests, stride, tidied
 from tensorlab.backends.job import Job
 from tensorlab.backends.product import as_product, unpadded
-from tensorlab.backends.threads import THREADS_PAY_FROM, thread_count
+from tensorlab.backends.threads import SLICE_CYCLES, THREADS_PAY_FROM, thread_count
 from tensorlab.core.dtypes import widest
 from tensorlab.core.expr import Access, Buffer, factors
 from tensorlab.core.index import Index
@@ -17,7 +17,7 @@ from tensorlab.core.nest import Loop, Nest, fresh, volume
 from tensorlab.core.tiling import ceil_div, split_sum
 
 Schedule = Strips | Blocking | Transpose
-TASK_CYCLES = 30_000_000  # about 10 ms: threads stay balanced, and Ctrl-C is heard
+TASK_CYCLES = SLICE_CYCLES[1]
 BLOCKING_PAYS_FROM = 8_000  # terms
 PEELING_PAYS_FROM = 500_000  # terms
 BORDER = 0.2  # a piece with less than this of the largest one's terms is not worth tuning

@@ -14,7 +14,7 @@ from tensorlab.core.tiling import ceil_div, cut
 MAX_LINE = 2048  # cells; their totals stay in the first-level cache
 STRIP_TERMS = 1 << 15  # enough that finding a task's place costs nothing
 CACHE_LINE = 16  # cells
-AGAINST_GRAIN = 64  # steps that an inner loop may take across a tensor's lines before it returns
+AGAINST_GRAIN = 32  # steps that an inner loop may take across a tensor's lines before it returns
 SUBTOTAL_TERMS = 4096  # of float32, summed as float32 before they join a float64 total
 SCATTERED_STORE = 8  # cycles
 SHORT = 8  # a loop this short is written out by the compiler
@@ -72,8 +72,8 @@ def choose_strips(nest: Nest) -> Strips:
     innermost = line if by_lines or not best_summed else best_summed
     assert innermost is not None
     cycles = nest.terms * (1 if tiny and nest.summed else _cycles(nest, innermost))
-    if by_lines and stride(nest.result, innermost) > 1:
-        cycles += volume(nest.kept) * SCATTERED_STORE
+    if by_lines:
+        cycles += volume(nest.kept) * (SCATTERED_STORE if stride(nest.result, innermost) > 1 else 1)
     nest = _innermost_last(nest, innermost)
     kept = list(nest.kept)
     if not kept:
@@ -97,7 +97,7 @@ def _cycles(nest: Nest, loop: Loop) -> float:
     unrolled = loop.size <= SHORT and volume(nest.summed) <= SHORT
     start_up = 0.5 if unrolled else 16 / loop.size
     if max(jumps, default=0) <= 1:
-        return 0.15 * (1 + sum(jumps)) + start_up
+        return 0.1 * (1 + sum(jumps)) + start_up
     return 1 + sum(jumps) / 8 + start_up
 
 

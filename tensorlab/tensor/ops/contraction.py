@@ -8,7 +8,7 @@ from tensorlab.core.dtypes import promote
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.nest import Program
 from tensorlab.core.ranks import Matched, Slot, match_ranks
-from tensorlab.core.sizes import _check, axis_size
+from tensorlab.core.sizes import axis_size, check_axis
 from tensorlab.core.spec import Shape, Spec
 from tensorlab.core.symbolic import UNKNOWN, Size, broadcast
 from tensorlab.notation.names import rename
@@ -114,7 +114,7 @@ def _solved(spec: Spec, matched: Matched, given: Mapping[str, int]) -> dict[str,
     for slot in compound:
         involved = [slot.size, *(sizes.get(label) for label in slot.axis.index.labels)]
         if None in involved or all(isinstance(size, int) for size in involved):
-            _check(spec, slot, sizes)
+            check_axis(spec, slot, sizes)
     for label in labels_in(matched):
         if label not in sizes and spec.spelling != "rows":
             raise spec.error(f"{label} is in the result but in no operand. Give it in sizes=.")

@@ -1,0 +1,47 @@
+"""Large host arrays: aligned, and in memory that earlier ones have finished with.
+
+The allocator hands large blocks back to the system, which clears them again page by page on their
+next use. That can take longer than the kernel that fills them.
+"""
+
+import weakref
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+CACHE_LINE = 64  # bytes
+REUSED_BYTES = range(1 << 20, (32 << 20) + 1)
+_spare: deque[np.ndarray] = deque(maxlen=4)
+
+
+class _Lease:
+    """The base of an array on borrowed memory. It dies with the last view of that array."""
+
+    def __init__(self, memory: np.ndarray, interface: dict[str, Any]) -> None:
+        self.memory, self.__array_interface__ = memory, interface
+        weakref.finalize(self, _spare.append, memory).atexit = False
+
+
+def aligned(cells: int, dtype: np.dtype, zeroed: bool) -> np.ndarray:
+    """A flat array that starts on a cache line, so that no vector in it straddles two."""
+    size = cells * dtype.itemsize
+    reusable = size in REUSED_BYTES and not zeroed
+    memory = _take(size + CACHE_LINE) if reusable else None
+    if memory is None:
+        memory = (np.zeros if zeroed else np.empty)(size + CACHE_LINE, np.uint8)
+    array = np.ndarray(cells, dtype, memory, -memory.__array_interface__["data"][0] % CACHE_LINE)
+    return np.asarray(_Lease(memory, array.__array_interface__)) if reusable else array
+
+
+def _take(size: int) -> np.ndarray | None:
+    """The most recent spare block of this size. Each deque operation is safe among threads."""
+    for _ in range(len(_spare)):
+        try:
+            block = _spare.pop()
+        except IndexError:  # another thread was quicker
+            break
+        if len(block) == size:
+            return block
+        _spare.appendleft(block)
+    return None
