@@ -51,7 +51,7 @@ def test_views_are_read_in_place(cupy):
 
 
 def test_only_the_result_is_allocated(torch):
-    a = torch.ones(64, 256, 64, device="cuda").permute(2, 1, 0)
+    a = torch.ones(512, 256, 512, device="cuda").permute(2, 1, 0)  # too many cells to split a sum
     b = torch.ones(32, 256, device="cuda")
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()

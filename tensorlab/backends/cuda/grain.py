@@ -30,6 +30,7 @@ def take_run(
     rest = list(loops)
     while rest and (wanted := ceil_div(run, volume(taken))) > 1:
         loop = rest.pop(0)
+        wanted = 1 << (wanted - 1).bit_length()  # a power of two divides cheaply, and aligns
         if loop.size >= 1.5 * wanted and loop not in whole:
             even = (n for n in (wanted, wanted // 2) if n >= VECTOR and loop.size % n == 0)
             nest, outer, loop = cut(nest, loop, next(even, wanted))

@@ -102,7 +102,7 @@ class Tile:
     each: tuple[int, int]  # the rows and columns that one thread keeps in registers
     depth: int  # terms per step
     parts: int = 1  # to split the sum into, where the result alone cannot fill the GPU
-    run: int = 8  # cells in sequence that one tensor gets, where two want different orders
+    run: int | None = None  # cells in sequence for one tensor, where two want different orders
     tuned: bool = True  # move four cells at a time, and fetch one step ahead
 
 

@@ -51,14 +51,19 @@ def _reduction(nest: Nest, place: int, lanes: int, lanes_adjacent: bool = True) 
 def _transpose(nest: Nest, place: int) -> Transpose:
     """The box has a run along the result, a run along the operand, and more if it is small."""
     run = WARP if nest.dtype.itemsize <= 8 else WARP // 2
-    nest, box, outside = take_run(nest, nest.kept[::-1], run)
+    cells = BOX * 4 // max(nest.dtype.itemsize, 4)
+    first = fastest(nest, nest.reads[place])
+    # Where the result's run reaches the operand's fastest loop, one long piece of it serves both.
+    before = volume(list(takewhile(lambda loop: loop != first, nest.kept[::-1])))
+    long_run = _power_of_two(cells // before) * before if 1 < before < run else run
+    nest, box, outside = take_run(nest, nest.kept[::-1], long_run)
     along = fastest_first(nest.reads[place], nest.kept)
     already = volume(list(takewhile(box.__contains__, along)))
     outside = fastest_first(nest.reads[place], outside)
     nest, more, outside = take_run(nest, outside, ceil_div(run, already))
     box += more
-    room = BOX * 4 // max(nest.dtype.itemsize, 4) // volume(box)
-    nest, more, outside = take_run(nest, fastest_first(nest.result, outside), room)
+    room = cells // volume(box)
+    nest, more, outside = take_run(nest, fastest_first(nest.result, outside), _power_of_two(room))
     box += more
     staged = nest.reads[place]
     reading, writing = (tuple(fastest_first(access, box)) for access in (staged, nest.result))

@@ -25,20 +25,30 @@ def write(plan: Transpose) -> str:
     code.unravel("block", plan.outside)
     in_tile = f"tile[at({place})]"
     with code.scope():
-        _visit_box(code, plan, plan.reading)
-        code.add(f"{in_tile} = {code.leaf(plan.staged)}")
+        _visit_box(code, plan, plan.reading, guarded=False)
+        code.add(f"{in_tile} = {_clamped(code, plan)}")
     code.add("cuda.syncthreads()")
-    _visit_box(code, plan, plan.writing)
+    _visit_box(code, plan, plan.writing, guarded=True)
     value = expr_text(nest.body, lambda x: in_tile if x == plan.staged else code.leaf(x), wrap=True)
     store(code, nest, code.cell(nest.result), value)
     return str(code)
 
 
-def _visit_box(code: Writer, plan: Transpose, order: Loops) -> None:
+def _clamped(code: Writer, plan: Transpose) -> str:
+    """Past an edge, read any real cell. It is never stored, and loads under no `if` can overlap."""
+    (address,), size = plan.staged.axes, plan.staged.buffer.size
+    low, high = address.bounds(plan.nest.sizes)
+    text = f"max({address}, 0)" if low < 0 else str(address)
+    text = f"min({text}, {size - 1})" if high >= size else text
+    return code.leaf(plan.staged).replace(f"[{address}]", f"[{text}]")
+
+
+def _visit_box(code: Writer, plan: Transpose, order: Loops, guarded: bool) -> None:
     turn = code.repeat("turn", ceil_div(volume(order), plan.threads))
     code.add(f"item = {plus((turn, plan.threads), ('thread', 1))}")
     code.unravel("item", order)
-    code.open_if(below("item", volume(order), plan.threads) + code.conditions(plan.nest.guards))
+    guards = code.conditions(plan.nest.guards if guarded else ())
+    code.open_if(below("item", volume(order), plan.threads) + guards)
 
 
 def _place_in_tile(plan: Transpose) -> Index:
