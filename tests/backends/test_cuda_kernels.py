@@ -191,6 +191,17 @@ def test_textbook_strides(stride, in_sectors, in_banks):
     assert (sectors(starts, 4)[0], bank_turns(starts, 4)[0]) == (in_sectors, in_banks)
 
 
+@settings(max_examples=300)
+@given(st.integers(0, 10**6))
+def test_any_transpose_fits_in_shared_memory(seed):
+    rng = np.random.default_rng(seed)
+    shape = tuple(rng.choice([2, 3, 4, 5, 11, 23, 33, 47, 90, 1001], rng.integers(2, 6)))
+    dtype = np.dtype(rng.choice(["float32", "float64", "complex128"]))
+    e = tl.explain(shape, range(len(shape)), rng.permutation(len(shape)), dtype=dtype)
+    cells = re.findall(r"shared.array\((\d+)", e.code("cuda"))
+    assert sum(map(int, cells)) * dtype.itemsize <= 48 * 1024
+
+
 def test_the_simulator_refuses_what_would_take_too_long():
     with pytest.raises(tl.TensorlabError, match="too large to simulate"):
         tl.explain("ij,jk->ik", (500, 500), (500, 500)).run("cudasim")

@@ -11,7 +11,8 @@ from tensorlab.core.tiling import ceil_div
 THREADS = 256
 SECTOR = 8  # cells of float32 in the 32 bytes that memory moves at the least
 MANY_CELLS = 1 << 18  # one thread for each fills a large GPU
-BOX = 2048  # cells that a block transposes
+BOX = 2048  # cells that a block transposes, roughly
+BOX_BYTES = 30_000  # at the most: with padding, that fits the 48 KiB that a block may declare
 
 
 def plan_streaming(nest: Nest) -> Plan:
@@ -22,7 +23,8 @@ def plan_streaming(nest: Nest) -> Plan:
         agreed = takewhile(lambda x: x[0] == x[1], zip(with_grain, nest.kept[::-1], strict=False))
         against = volume([loop for loop, _ in agreed]) < min(SECTOR, volume(with_grain))
         if against and footprint(nest, read) >= cells // 4:
-            return _transpose(nest, place)
+            plans = (_transpose(nest, place, WARP >> n, BOX >> 2 * n) for n in range(4))
+            return next(x for x in plans if volume(x.reading) * nest.dtype.itemsize <= BOX_BYTES)
     elif terms >= 12 and fastest(nest, read) in nest.summed:
         return _reduction(nest, place, lanes=min(THREADS, max(4, _power_of_two(terms // 16))))
     elif terms >= 16 and cells < MANY_CELLS:
@@ -48,10 +50,8 @@ def _reduction(nest: Nest, place: int, lanes: int, lanes_adjacent: bool = True) 
     return Reduction(nest, cells, terms, lanes, width, lanes_adjacent)
 
 
-def _transpose(nest: Nest, place: int) -> Transpose:
+def _transpose(nest: Nest, place: int, run: int, cells: int) -> Transpose:
     """The box has a run along the result, a run along the operand, and more if it is small."""
-    run = WARP if nest.dtype.itemsize <= 8 else WARP // 2
-    cells = BOX * 4 // max(nest.dtype.itemsize, 4)
     first = fastest(nest, nest.reads[place])
     # Where the result's run reaches the operand's fastest loop, one long piece of it serves both.
     before = volume(list(takewhile(lambda loop: loop != first, nest.kept[::-1])))
