@@ -78,7 +78,7 @@ def main() -> None:
             firsts.append(enter(child, "bij,bjk->bik"))
             child.close(force=True)
         report("Start to prompt", starts)
-        report("First spec of a session, from Enter to the last line", firsts)
+        report("The first spec, from Enter to the last line", firsts)
         child, _ = start(home)
         gallery = [enter(child, f"examples {n}") for n in range(1, len(GALLERY) + 1)]
         report(f"The {len(GALLERY)} gallery specs", gallery)
