@@ -17,7 +17,7 @@ from tensorlab.backends.cuda.trace import trace
 from tensorlab.explain.threads import bank_turns, gpu_threads, rungs, sectors
 from tests.backends.kernel_cases import CASES
 from tests.backends.lockstep import faults, run_in_lockstep
-from tests.oracle import DTYPES, assert_solves, contractions, problems
+from tests.oracle import DTYPES, assert_solves, contractions, problems, values
 
 pytestmark = pytest.mark.filterwarnings("ignore::tensorlab.TensorlabWarning")
 every_case = pytest.mark.parametrize("case", CASES, ids=str)
@@ -200,6 +200,22 @@ def test_any_transpose_fits_in_shared_memory(seed):
     e = tl.explain(shape, range(len(shape)), rng.permutation(len(shape)), dtype=dtype)
     cells = re.findall(r"shared.array\((\d+)", e.code("cuda"))
     assert sum(map(int, cells)) * dtype.itemsize <= 48 * 1024
+
+
+@pytest.mark.parametrize("where", ["lockstep", "gpu"])
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_padded_convolution_is_peeled_into_tiles(request, monkeypatch, where, stride):
+    if where == "gpu":
+        request.getfixturevalue("gpu")
+    monkeypatch.setattr("tensorlab.backends.cuda.schedule.PEELING_PAYS_FROM", 0)
+    rng = np.random.default_rng(0)
+    x, w = values(rng, (2, 30, 12), "float32"), values(rng, (3, 12, 16), "float32")
+    forward = tl.explain(f"n, {stride}*o=+k, c; k, c, f => n, o, f", x, w)
+    seed = values(rng, forward.shape, "float32")
+    for e in forward, forward.grad(0, seed), forward.grad(1, seed):
+        assert "left_tile" in e.code("cuda")
+        result = e.run("cuda") if where == "gpu" else run_in_lockstep(e, "tuned")
+        np.testing.assert_array_equal(result, e.run("python"), strict=True)
 
 
 def test_the_simulator_refuses_what_would_take_too_long():
