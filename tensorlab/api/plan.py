@@ -10,7 +10,6 @@ from tensorlab.backends.arrays import GpuArray, as_array
 from tensorlab.backends.runner import Runner
 from tensorlab.core.errors import Note, TensorlabError
 from tensorlab.core.layout import sliced
-from tensorlab.core.views import view_layout
 from tensorlab.explain.notes import likely_mistakes
 from tensorlab.explain.operation import Operation
 from tensorlab.tensor.nests import Nests
@@ -84,13 +83,8 @@ def _complaint(operation: Operation, note: Note) -> str:
 
 def _viewer(operation: Operation) -> Callable[[np.ndarray], np.ndarray] | None:
     """As in NumPy, one operand that is only rearranged gives a view of itself."""
-    options, operand = operation.options, operation.operands[0]
-    as_given = options.backend == "auto" and options.order == "K" and options.dtype is None
-    if not as_given or len(operation.program.nests) > 1 or isinstance(operand, GpuArray):
+    if operation.view is None:
         return None
-    found = view_layout(operation.nest, operation.stored[0].strides)
-    if found is None:
-        return None
-    first, strides = found
+    first, strides = operation.view
     corner, shape = [slice(n, None) for n in first], operation.program.result.shape
     return lambda array: np.lib.stride_tricks.as_strided(sliced(array, corner), shape, strides)

@@ -4,10 +4,8 @@ from dataclasses import dataclass
 
 from tensorlab.backends.flat import fastest_first, tidied
 from tensorlab.core.expr import factors, leaves
-from tensorlab.core.nest import Loop, Nest
+from tensorlab.core.nest import Loops, Nest
 from tensorlab.core.peel import peel
-
-Loops = tuple[Loop, ...]
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,9 @@ class Loop(NamedTuple):
     size: int
 
 
+Loops = tuple[Loop, ...]
+
+
 class Guard(NamedTuple):
     """Skips the points at which `0 <= index < size` fails, such as those in the padding."""
 

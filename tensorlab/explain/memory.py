@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from tensorlab.backends.memory import CACHE_LINE
 from tensorlab.core.errors import TensorlabError, count
 from tensorlab.core.expr import Access
 from tensorlab.core.index import Index
@@ -10,8 +11,6 @@ from tensorlab.core.layout import Layout
 from tensorlab.core.nest import Nest
 from tensorlab.explain.operation import Operation
 from tensorlab.explain.phrases import few
-
-CACHE_LINE = 64  # bytes
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from itertools import combinations
 
+from tensorlab.backends.memory import CACHE_LINE
 from tensorlab.core.errors import Note
 from tensorlab.core.order import order
-from tensorlab.explain.memory import CACHE_LINE, memory
+from tensorlab.explain.memory import memory
 from tensorlab.explain.operation import Operation
 from tensorlab.explain.phrases import big
 

@@ -7,9 +7,9 @@ from tensorlab.backends.cpu.blocking import BOX_BYTES, Blocking, Labels
 from tensorlab.backends.cpu.boxes import Traffic, count_boxes, grow_box
 from tensorlab.backends.cpu.machine import vectors
 from tensorlab.backends.cpu.moves import Box, Strides, cells_in, run_of
-from tensorlab.backends.product import Loops, Product
+from tensorlab.backends.product import Product
 from tensorlab.backends.threads import THREADS_PAY_FROM, thread_count
-from tensorlab.core.nest import Nest
+from tensorlab.core.nest import Loops, Nest
 from tensorlab.core.tiling import ceil_div
 
 MAX_DEPTH = 256  # terms in a step; a tile's part of `right` then stays in the first-level cache

@@ -9,9 +9,9 @@ import math
 from dataclasses import dataclass, replace
 
 from tensorlab.backends.cuda.grain import fastest
-from tensorlab.backends.cuda.plans import VECTOR, Contraction, Loops, Side
+from tensorlab.backends.cuda.plans import VECTOR, Contraction, Side
 from tensorlab.backends.flat import stride
-from tensorlab.core.nest import Loop
+from tensorlab.core.nest import Loop, Loops
 from tensorlab.core.tiling import ceil_div
 
 

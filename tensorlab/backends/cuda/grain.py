@@ -6,10 +6,10 @@ different loops, a short run along one and then the other lets both use whole se
 
 from collections.abc import Iterable
 
-from tensorlab.backends.cuda.plans import VECTOR, Loops
+from tensorlab.backends.cuda.plans import VECTOR
 from tensorlab.backends.flat import fastest_first, stride
 from tensorlab.core.expr import Access
-from tensorlab.core.nest import Loop, Nest, volume
+from tensorlab.core.nest import Loop, Loops, Nest, volume
 from tensorlab.core.tiling import ceil_div, cut
 
 

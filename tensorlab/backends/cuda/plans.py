@@ -7,11 +7,10 @@ kernel takes apart again by division.
 from dataclasses import dataclass
 
 from tensorlab.core.expr import Access, Expr
-from tensorlab.core.nest import Loop, Nest, volume
+from tensorlab.core.nest import Loops, Nest, volume
 from tensorlab.core.points import Point
 from tensorlab.core.tiling import ceil_div
 
-Loops = tuple[Loop, ...]
 WARP = 32
 VECTOR = 4  # cells that copy4 moves with one instruction
 

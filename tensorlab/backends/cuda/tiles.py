@@ -12,11 +12,11 @@ from tensorlab.backends.cuda.grain import (
     interleave,
     moves_in_fours,
 )
-from tensorlab.backends.cuda.plans import VECTOR, WARP, Contraction, Loops, Side, Tile
+from tensorlab.backends.cuda.plans import VECTOR, WARP, Contraction, Side, Tile
 from tensorlab.backends.flat import fastest_first, footprint
 from tensorlab.backends.product import Product, as_product
 from tensorlab.core.expr import Access, factors
-from tensorlab.core.nest import Nest, volume
+from tensorlab.core.nest import Loops, Nest, volume
 from tensorlab.core.tiling import ceil_div
 
 RESULT = 2  # the result's place among the accesses, after the two reads

@@ -1,11 +1,11 @@
 """The kernel that turns a box of cells around in shared memory."""
 
-from tensorlab.backends.cuda.plans import Loops, Transpose
+from tensorlab.backends.cuda.plans import Transpose
 from tensorlab.backends.cuda.writer import Writer, below, names, plus
 from tensorlab.backends.source import store
 from tensorlab.core.expr import expr_text
 from tensorlab.core.index import Index
-from tensorlab.core.nest import volume
+from tensorlab.core.nest import Loops, volume
 from tensorlab.core.tiling import ceil_div
 
 

@@ -9,12 +9,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from tensorlab.backends.cuda.plans import Loops, Plan
+from tensorlab.backends.cuda.plans import Plan
 from tensorlab.backends.source import Lines, guard_text, start_value, type_name, typed
 from tensorlab.core.dtypes import working
 from tensorlab.core.errors import count
 from tensorlab.core.expr import Access, Const, Expr, expr_text
-from tensorlab.core.nest import Guard, volume
+from tensorlab.core.nest import Guard, Loops, volume
 
 _LOCALS = """kernel cuda at divmod divmod32 copy4 unroll thread block cell turn item rest totals
 lane shares half tile row column depth step first_row first_column down across left right

@@ -3,9 +3,10 @@
 import textwrap
 from collections.abc import Sequence
 
+from tensorlab.backends.memory import CACHE_LINE
 from tensorlab.core.expr import Access
 from tensorlab.core.nest import leaf_text
-from tensorlab.explain.memory import CACHE_LINE, memory
+from tensorlab.explain.memory import memory
 from tensorlab.explain.operation import Operation
 from tensorlab.render.figures.canvas import Canvas, width_of
 from tensorlab.render.figures.focus import Focus, focuses

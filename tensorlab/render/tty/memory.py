@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
+from tensorlab.backends.memory import CACHE_LINE
 from tensorlab.core.nest import leaf_text
-from tensorlab.explain.memory import CACHE_LINE, Memory, TensorMemory, memory
+from tensorlab.explain.memory import Memory, TensorMemory, memory
 from tensorlab.explain.operation import Operation
 from tensorlab.render.numbers import byte_size
 from tensorlab.render.tty.loops import short_loops
