@@ -53,6 +53,7 @@ class _Writer:
         self.taken = {*nest.sizes, *(buffer.name for buffer in nest.buffers)}
         long_sum = nest.reduce == "sum" and volume(nest.summed) > ACCURATE_TERMS
         self.dtype = widest(nest.dtype) if long_sum else nest.dtype
+        self.rounds = long_sum and nest.dtype.kind in "fc"
         self.start = typed(start_value(nest), self.dtype)
         short = (loop for loop in (*schedule.inner, *nest.summed) if loop.size <= SHORT)
         self.unrolled = set(short) if nest.terms >= WORTH_UNROLLING else set()
@@ -96,7 +97,7 @@ class _Writer:
         if nest.summed:
             code.add(f"total = {self.start}")
             with code.scope():
-                if self.dtype != nest.dtype and SHORT < nest.summed[-1].size <= SUBTOTAL_TERMS:
+                if self.rounds and SHORT < nest.summed[-1].size <= SUBTOTAL_TERMS:
                     self.sum_through_subtotals(term, guards)
                 else:
                     self.open_summed(nest.summed, guards)
@@ -104,7 +105,7 @@ class _Writer:
         store(code, nest, self.leaf(nest.result), "total" if nest.summed else term)
 
     def sum_through_subtotals(self, term: str, guards: PendingGuards) -> None:
-        """The innermost loop sums in the narrow type, which fits twice as much in a vector."""
+        """A short sum loses little to rounding, so it can stay in the type that it reads."""
         *outer, innermost = self.nest.summed
         self.open_summed(tuple(outer), guards)
         self.code.add(f"subtotal = {typed(0, self.nest.dtype)}")

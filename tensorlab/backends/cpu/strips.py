@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 
 from tensorlab.backends.cpu.boxes import IN_CACHE
 from tensorlab.backends.flat import fastest_first, footprint, stride
-from tensorlab.core.dtypes import widest
 from tensorlab.core.errors import count
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Loop, Nest, volume
@@ -15,7 +14,7 @@ MAX_LINE = 2048  # cells; their totals stay in the first-level cache
 STRIP_TERMS = 1 << 15  # enough that finding a task's place costs nothing
 CACHE_LINE = 16  # cells
 AGAINST_GRAIN = 32  # steps that an inner loop may take across a tensor's lines before it returns
-SUBTOTAL_TERMS = 4096  # of float32, summed as float32 before they join a float64 total
+SUBTOTAL_TERMS = 4096  # summed on their own before they join a float64 total
 SCATTERED_STORE = 8  # cycles
 SHORT = 8  # a loop this short is written out by the compiler
 
@@ -115,7 +114,7 @@ def _innermost_last(nest: Nest, innermost: Loop) -> Nest:
             last = [along, innermost]
             break
     long_sum = nest.reduce == "sum" and group is nest.summed and innermost.size > SUBTOTAL_TERMS
-    if long_sum and widest(nest.dtype) != nest.dtype:
+    if long_sum and nest.dtype.kind in "fc":
         nest, _, last[-1] = cut(nest, innermost, SUBTOTAL_TERMS)
     ordered = sorted(nest.loops, key=lambda loop: last.index(loop) if loop in last else -1)
     ordered.sort(key=nest.summed.__contains__)
