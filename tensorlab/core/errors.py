@@ -30,6 +30,14 @@ class TensorlabError(ValueError):
         return "\n".join(lines)
 
 
+class TensorlabTypeError(TensorlabError, TypeError):
+    """Where NumPy raises a TypeError, so that code written for it catches this too."""
+
+
+class TensorlabPathError(TensorlabError, RuntimeError):
+    """A contraction path that does not fit, for which NumPy raises a RuntimeError."""
+
+
 class TensorlabWarning(UserWarning):
     """A spec that runs, but probably does not mean what its author meant."""
 
