@@ -14,6 +14,9 @@ from tensorlab.tensor.tensor import Tensor
 # These bring in IPython, ipywidgets or all the operators, so each is imported on first use.
 _LAZY = {
     "ops": "tensorlab.tensor",
+    "fixed": "tensorlab.tensor",
+    "tt": "tensorlab.tensor",
+    "exercises": "tensorlab.api",
     "grad": "tensorlab.tensor.autograd",
     "gradcheck": "tensorlab.tensor.gradcheck",
     "lab": "tensorlab.api.lab",
