@@ -8,11 +8,11 @@ from tensorlab.core.errors import TensorlabError
 from tensorlab.explain.operation import Operation, Options, understand
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.parse import readings
+from tensorlab.notation.request import is_setting, is_shape, read_options
 from tensorlab.notation.shapes import parse_shapes
 from tensorlab.notation.text import clean
 from tensorlab.shell.files import read_arrays
 from tensorlab.shell.operands import with_made_up_operands
-from tensorlab.shell.request import is_setting, is_shape, read_options
 
 
 def operation_of_arguments(spec: str, arguments: list[str], shapes_allowed: bool) -> Operation:

@@ -14,6 +14,7 @@ from tensorlab.explain.examples import Example
 from tensorlab.explain.gallery import GALLERY, Entry
 from tensorlab.explain.memory import memory, with_loop_order
 from tensorlab.explain.operation import Operation, Options, understand
+from tensorlab.notation.request import read_request
 from tensorlab.notation.text import clean
 from tensorlab.render.tty import loops
 from tensorlab.render.tty.cells import cell_view
@@ -22,7 +23,6 @@ from tensorlab.render.tty.screen import Block, Pen, quiet
 from tensorlab.render.tty.summary import sizes_view
 from tensorlab.render.tty.terms import Cell, example_cell, terms_of
 from tensorlab.shell.operands import operation_of, with_made_up_operands
-from tensorlab.shell.request import read_request
 from tensorlab.shell.session import Session
 
 

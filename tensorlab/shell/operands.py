@@ -9,8 +9,8 @@ from typing import Any
 from tensorlab.core.errors import TensorlabError, listing
 from tensorlab.explain.operation import Operation, Options, understand
 from tensorlab.notation.parse import readings
+from tensorlab.notation.request import Request, is_shape
 from tensorlab.notation.shapes import parse_shape
-from tensorlab.shell.request import Request, is_shape
 from tensorlab.tensor.tensor import Tensor
 
 # Evaluating these runs none of the user's functions, so it is safe while a line is being typed.

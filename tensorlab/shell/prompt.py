@@ -21,13 +21,13 @@ from tensorlab.explain.indices import indices
 from tensorlab.explain.notes import likely_mistakes
 from tensorlab.explain.words import title
 from tensorlab.notation.highlight import label_spans
+from tensorlab.notation.request import read_request
 from tensorlab.render.palette import colour_numbers
 from tensorlab.render.tty.screen import Block, Pen, quiet
 from tensorlab.render.tty.theme import prompt_colours
 from tensorlab.shell.commands import COMMANDS, TABLE
 from tensorlab.shell.lines import command_line
 from tensorlab.shell.operands import NeedsEnter, operation_of
-from tensorlab.shell.request import read_request
 from tensorlab.shell.session import Session
 
 FIRST_HINT = "Try bij,bjk->bik, or examples, or help"

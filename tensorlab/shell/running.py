@@ -11,13 +11,13 @@ from tensorlab.core.errors import TensorlabError
 from tensorlab.explain.examples import Example
 from tensorlab.explain.operation import Operation
 from tensorlab.explain.timing import measure
+from tensorlab.notation.request import QUOTES
 from tensorlab.render.numbers import byte_size, duration
 from tensorlab.render.tty.costs import timing_view
 from tensorlab.render.tty.loops import source_view
 from tensorlab.render.tty.progress import showing_progress
 from tensorlab.shell.files import write_whole
 from tensorlab.shell.looking import chosen_cell
-from tensorlab.shell.request import QUOTES
 from tensorlab.shell.session import Session
 
 MOST_MADE_UP = 2 << 30  # bytes
