@@ -82,7 +82,7 @@ def spelled_out(pen: Pen, values: Values, cell: Cell, terms: list[Term]) -> Bloc
         right = (" | " if nest.dtype.kind == "b" else " + ").join(texts)
     else:
         right = f"{nest.reduce}({', '.join(texts)})"
-    right = f"real({right})" if nest.finish else right
+    right = right.join(nest.around_sum)
     if answer and right in (answer, f"({answer})") and len(nest.reads) == 1:
         right = term_cells(terms[0])
     line = Text(f"{name} = {right}{' = ' * bool(answer)}").append(answer, "bold")

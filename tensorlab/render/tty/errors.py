@@ -12,7 +12,10 @@ MOST_REPAIRS = 3
 
 
 def error_view(pen: Pen, error: TensorlabError, line: int | None = None) -> Iterator[Block]:
-    lead = Text(f"error on line {line}: " if line else "error: ", "error")
+    yield error_lines(pen, error, Text(f"error on line {line}: " if line else "error: ", "error"))
+
+
+def error_lines(pen: Pen, error: TensorlabError, lead: Text) -> Block:
     first, *rest = error.message.splitlines() or [""]
     lines = pen.wrap(first, lead, most=40)
     for more in rest:
@@ -23,4 +26,4 @@ def error_view(pen: Pen, error: TensorlabError, line: int | None = None) -> Iter
         lines += [Text("    ") + pen.spec(spec), Text(f"    {carets}", "error")]
     for number, repair in enumerate(error.suggestions[:MOST_REPAIRS]):
         lines.append(Text("          or  " if number else "Did you mean  ") + pen.spec(repair))
-    yield lines
+    return lines

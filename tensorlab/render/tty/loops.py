@@ -110,7 +110,7 @@ def _so_far(values: Values, current: Term) -> Any:
     nest, total = current.nest, None
     combine = "add" if len(factors(nest.body, "add")) > 1 else "multiply"
     plain = all(isinstance(part, Access) for part in factors(nest.body, combine))
-    if not plain or nest.accumulate or nest.finish:
+    if not plain or nest.accumulate or nest.finish or nest.narrow:
         return None
     points = points_of(nest, cell_at(nest.result, current.point))
     for _, point in zip(range(MOST_TERMS_SO_FAR), points, strict=False):

@@ -1,0 +1,48 @@
+"""Checked exercises: `tl.exercises.check("row-totals", "")` shows a task, and takes an answer."""
+
+from typing import Any
+
+from tensorlab.api.exercises import book
+from tensorlab.api.exercises.book import add, get, lesson
+from tensorlab.api.exercises.exercise import Exercise
+from tensorlab.api.exercises.feedback import Feedback, Progress, Revealed
+from tensorlab.api.exercises.predicting import Choose, PredictShape, PredictStrides, PredictValue
+from tensorlab.api.exercises.writing import FindBug, WriteGradient, WriteSpec
+
+__all__ = [
+    "Choose",
+    "Exercise",
+    "FindBug",
+    "PredictShape",
+    "PredictStrides",
+    "PredictValue",
+    "WriteGradient",
+    "WriteSpec",
+    "add",
+    "check",
+    "get",
+    "hint",
+    "lesson",
+    "progress",
+    "solution",
+]
+
+
+def check(name: str, answer: Any = "", /, *more: Any, **options: Any) -> Feedback:
+    """The verdict on an answer, or just the task while the answer is blank."""
+    return get(name).check(answer, *more, **options)
+
+
+def hint(name: str) -> Revealed:
+    """One more hint at each call."""
+    return get(name).hint()
+
+
+def solution(name: str) -> Revealed:
+    return get(name).reveal()
+
+
+def progress(lesson: int | str | None = None) -> Progress:
+    """The exercises of one lesson, or every lesson, with what has been solved in this process."""
+    titles = book.LESSONS if lesson is None else [book.title_of(lesson)]
+    return Progress([book.summary(title) for title in titles])

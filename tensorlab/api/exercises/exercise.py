@@ -1,0 +1,131 @@
+"""What every kind of exercise has: a task, hints, a solution, and a way to check an answer."""
+
+import textwrap
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tensorlab.api.exercises.feedback import Feedback, Revealed
+from tensorlab.core.errors import TensorlabError, listing
+from tensorlab.explain.checking.verdict import Card, Comparison, Misconception, Verdict
+from tensorlab.notation.text import clean
+
+LEVELS = ("easy", "medium", "hard")
+BLANKS = ("", "...", "?", "None")
+LONGEST_ANSWER = 500  # characters
+
+
+@dataclass(eq=False, repr=False)
+class Exercise(ABC):
+    name: str
+    task: str  # with code in backticks
+    _: KW_ONLY
+    code: str = ""  # shown under the task
+    hints: Sequence[str] = ()
+    mistakes: Mapping[Any, str] = field(default_factory=dict)  # a wrong answer: what to say to it
+    why: str = ""  # said with the solution, and after a right answer
+    level: str = "easy"
+    solved: bool = field(default=False, init=False)
+    hints_given: int = field(default=0, init=False)
+
+    kind: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        if self.level not in LEVELS:
+            raise TensorlabError(
+                f"level is {listing(map(repr, LEVELS), 'or')}, not {self.level!r}."
+            )
+        self.code = textwrap.dedent(self.code).strip()
+        self.hints = (self.hints,) if isinstance(self.hints, str) else tuple(self.hints)
+
+    @property
+    @abstractmethod
+    def solution(self) -> str:
+        """One right answer, as it would be typed."""
+
+    @property
+    @abstractmethod
+    def form(self) -> str:
+        """What an answer looks like."""
+
+    @abstractmethod
+    def judge(self, text: str) -> Verdict:
+        """Raises TensorlabError if the text cannot be read as an answer."""
+
+    def example(self) -> Comparison | None:
+        return None
+
+    def offered(self) -> tuple[str, ...]:
+        """The answers to choose among, if it has any."""
+        return ()
+
+    def foreseen(self) -> Iterator[tuple[str, Misconception]]:
+        for answer, message in self.mistakes.items():
+            yield as_text(answer), Misconception("foreseen", message)
+
+    def check(self, answer: Any = "", *more: Any, **options: Any) -> Feedback:
+        """The verdict, or just the task if the answer is blank. No answer raises an error."""
+        settings = (f"{name}={value!r}" for name, value in options.items())
+        text = " ".join((as_text((answer, *more) if more else answer), *settings))
+        card = self.card  # a fault in the exercise itself is its author's, and does raise
+        try:
+            if isinstance(answer, str) and more:
+                raise TensorlabError("Give the answer alone, in one pair of quotes.")
+            if len(text) > LONGEST_ANSWER:
+                raise TensorlabError(f"An answer has at most {LONGEST_ANSWER} characters.")
+            if clean(text) in BLANKS:
+                return Feedback(card)
+            verdict = self.judge(text)
+        except TensorlabError as error:
+            verdict = Verdict("unread", error=error)
+        self.solved |= verdict.status == "right"
+        return Feedback(card, clean(text[:LONGEST_ANSWER]), verdict)
+
+    def hint(self) -> Revealed:
+        """The hints so far, and one more."""
+        self.hints_given = min(self.hints_given + 1, len(self.hints))
+        return Revealed(self.card, self.hints_given)
+
+    def reveal(self) -> Revealed:
+        return Revealed(self.card, None)
+
+    @property
+    def card(self) -> Card:
+        return Card(
+            name=self.name,
+            kind=self.kind,
+            level=self.level,
+            task=self.task,
+            code=self.code,
+            example=self.example(),
+            choices=self.offered(),
+            form=self.form,
+            hints=tuple(self.hints),
+            solution=self.solution,
+            why=self.why,
+        )
+
+    def _repr_html_(self) -> str:
+        return self.check()._repr_html_()
+
+    def __rich__(self) -> Any:
+        return self.check().__rich__()
+
+    def __repr__(self) -> str:
+        return f"<{self.name}: {self.kind.lower()}>"
+
+
+def as_text(answer: Any) -> str:
+    """An answer that is a Python value, as it would be typed."""
+    if answer is ...:
+        return ""
+    if isinstance(answer, tuple | list):
+        return f"({', '.join(map(as_text, answer))}{',' * (len(answer) == 1)})"
+    if isinstance(answer, type):
+        return answer.__name__
+    if hasattr(answer, "__array__") and np.size(answer) <= LONGEST_ANSWER:
+        return as_text(np.asarray(answer).tolist())
+    return str(answer)

@@ -1,0 +1,140 @@
+"""The exercises whose answer is a spec."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+
+from tensorlab.api.exercises.exercise import Exercise
+from tensorlab.core.errors import TensorlabError, count, listing
+from tensorlab.core.spec import Spec
+from tensorlab.explain.backward import backward
+from tensorlab.explain.checking.compare import example, proved
+from tensorlab.explain.checking.goal import Goal
+from tensorlab.explain.checking.reading import Reading, read_answer, with_names
+from tensorlab.explain.checking.specs import judge, repunctuated
+from tensorlab.explain.checking.verdict import Comparison, Misconception, Verdict
+from tensorlab.explain.operation import Options, understand
+from tensorlab.notation.parse import read_alone
+from tensorlab.notation.request import read_request
+
+
+@dataclass(eq=False, repr=False)
+class WriteSpec(Exercise):
+    """`spec` is written as at the REPL, with any settings after it: `(i p) -> i p=2 reduce=max`."""
+
+    spec: str
+    _: KW_ONLY
+    names: str = ""  # of the operands and the result, as in "X W -> Y"; one name can come twice
+
+    kind = "Write the spec"
+
+    @cached_property
+    def written(self) -> Reading:
+        """`spec`, with its tensors named."""
+        request = read_request(self.spec, ())
+        spec = read_alone(request.spec, request.options.get("sizes"))[0].spec
+        before, _, result = self.names.partition("->")
+        operands = re.findall(r"\w+", before) or _operands(spec)
+        if len(operands) != len(spec.operands):
+            has = count(len(spec.operands), "operand")
+            raise TensorlabError(f"The spec has {has}, but names gives {listing(operands)}.")
+        return with_names(spec, request.options, operands, result.strip() or spec.result.name)
+
+    @cached_property
+    def goal(self) -> Goal:
+        return Goal(self.written)
+
+    @property
+    def solution(self) -> str:
+        return self.spec
+
+    @property
+    def form(self) -> str:
+        operands = _operands(self.goal.solution.spec)
+        order = ", in that order" if len(set(operands)) > 1 else ""
+        return f"Answer with a spec for {listing(f'`{name}`' for name in operands)}{order}."
+
+    def readings(self, text: str) -> list[Reading]:
+        spec = self.goal.solution.spec
+        return list(read_answer(text, _operands(spec), spec.result.name, self.barred()))
+
+    def barred(self) -> set[str]:
+        """Tensors of the task that are not operands, and so cannot be another name for one."""
+        return set()
+
+    def judge(self, text: str) -> Verdict:
+        try:
+            readings = self.readings(text)
+        except TensorlabError as error:
+            error.suggestions = repunctuated(self.goal, text)
+            raise
+        foreseen = ((x, said) for wrong, said in self.foreseen() for x in self.readings(wrong))
+        return judge(self.goal, readings, foreseen)
+
+    def example(self) -> Comparison:
+        return example(self.goal)
+
+
+@dataclass(eq=False, repr=False)
+class FindBug(WriteSpec):
+    """`bug` is the faulty spec, which is shown with what it gives."""
+
+    bug: str
+
+    kind = "Find the bug"
+
+    def __post_init__(self) -> None:
+        self.code = self.code or self.bug
+        super().__post_init__()
+
+    def foreseen(self) -> Iterator[tuple[str, Misconception]]:
+        yield self.bug, Misconception("unchanged", "That does just what the faulty spec does.")
+        yield from super().foreseen()
+
+    def example(self) -> Comparison:
+        return example(self.goal, self.readings(self.bug))
+
+
+@dataclass(eq=False, repr=False)
+class WriteGradient(WriteSpec):
+    """`spec` is the forward one, and the solution is its gradient for the operand named `of`."""
+
+    of: str
+
+    kind = "Write the gradient"
+
+    def __post_init__(self) -> None:
+        self.code = self.code or self.spec
+        super().__post_init__()
+
+    @cached_property
+    def goal(self) -> Goal:
+        spec, sizes = self.written.spec, self.written.sizes
+        if _operands(spec).count(self.of) > 1 or ".." in spec.text:
+            raise TensorlabError("For dots, or for an operand that is read twice, use WriteSpec.")
+        alone = understand(spec.text, (), Options.of(read_request(self.spec, ()).options))
+        names = [*_operands(spec), spec.result.name]
+        gradient = backward(understand(spec.text, alone.operands, alone.options, names), self.of)
+        if gradient.binding is None:
+            raise TensorlabError(f"No spec can say the gradient of {self.spec} for {self.of}.")
+        found = gradient.binding.spec
+        return Goal(Reading(found, sizes={x: n for x, n in sizes.items() if x in found.labels}))
+
+    @property
+    def solution(self) -> str:
+        reading = self.goal.solution
+        return " ".join((reading.spec.text, *(f"{x}={n}" for x, n in reading.sizes.items())))
+
+    def foreseen(self) -> Iterator[tuple[str, Misconception]]:
+        yield from super().foreseen()
+        if "[" not in self.spec and not any(proved(self.goal, x) for x in self.readings(self.spec)):
+            message = "That is the forward spec again. A gradient reads what the forward one wrote."
+            yield self.spec, Misconception("forward", message)
+
+    def barred(self) -> set[str]:
+        return {self.of, self.written.spec.result.name}
+
+
+def _operands(spec: Spec) -> list[str]:
+    return [pattern.name for pattern in spec.operands]

@@ -1,0 +1,170 @@
+"""Misconceptions read from how an answer joins axes, keeps them and sums them."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import combinations
+from typing import NamedTuple
+
+from tensorlab.core.errors import TensorlabError, count
+from tensorlab.core.index import Index
+from tensorlab.core.ranks import Matched, Slot
+from tensorlab.core.spec import Axis, Spec
+from tensorlab.explain.checking.goal import Goal
+from tensorlab.explain.checking.reading import Reading
+from tensorlab.explain.checking.verdict import Misconception
+
+Findings = Iterator[Misconception]
+
+
+class Place(NamedTuple):
+    """One axis of one operand, as the solution writes it and as the answer does."""
+
+    factor: int
+    tensor: str
+    number: int
+    wanted: Axis
+    got: Axis
+
+    def __str__(self) -> str:
+        return f"axis {self.number} of `{self.tensor}`"
+
+
+def miswired(goal: Goal, answer: Reading) -> Findings:
+    """The most basic first: which operands, how many axes, which of them meet, which stay."""
+    solution, wanted = goal.solution.spec, goal.example.binding.matched
+    yield from _operands(solution, answer.spec)
+    yield from _dots(solution, answer.spec)
+    try:
+        got = answer.matched(goal.example.shapes)
+    except TensorlabError:
+        rule = "An operand takes exactly one label for each of its axes, whatever their sizes."
+        yield Misconception("rank", rule)
+        return
+    places = [
+        Place(factor, slot.pattern.name, number, slot.axis, other.axis)
+        for factor, pair in enumerate(
+            zip(_factors(wanted, solution), _factors(got, solution), strict=False)
+        )
+        for number, (slot, other) in enumerate(zip(*pair, strict=False))
+    ]
+    yield from _arithmetic(places, _kept(wanted), _kept(got))
+    plain = [x for x in places if x.wanted.kind == x.got.kind == "label"]
+    yield from _pairings(plain)
+    yield from _sums(plain, _kept(wanted), _kept(got))
+    yield from _result(wanted, got)
+
+
+def _factors(matched: Matched, solution: Spec) -> list[tuple[Slot, ...]]:
+    """Those that have axes, in the solution's order."""
+    return sorted(
+        filter(None, matched.operands), key=lambda x: solution.names.index(x[0].pattern.name)
+    )
+
+
+def _operands(solution: Spec, answer: Spec) -> Findings:
+    wanted, got = (Counter(pattern.name for pattern in x.operands) for x in (solution, answer))
+    for name in (name for name in wanted if wanted[name] != got[name]):
+        yield Misconception(
+            "factors",
+            f"Each term of your answer has {count(got[name], 'factor')} from `{name}`, and it "
+            f"needs {wanted[name]}.",
+        )
+
+
+def _dots(solution: Spec, answer: Spec) -> Findings:
+    wanted, got = (
+        sum(axis.kind == "dots" for pattern in (*x.operands, x.result) for axis in pattern.axes)
+        for x in (solution, answer)
+    )
+    if wanted > got:
+        yield Misconception(
+            "fixed-rank",
+            "A label stands for exactly one axis. Three dots stand for any number of them, and "
+            "belong in every tensor that has those axes, the result too.",
+        )
+
+
+def _arithmetic(places: list[Place], stays: set[str], kept: set[str]) -> Findings:
+    for place in places:
+        wanted, got = place.wanted.index, place.got.index
+        slides = "window" in (place.wanted.kind, place.got.kind)
+        if len(wanted.terms) > len(got.terms):
+            yield Misconception(
+                "whole-axis",
+                f"You read {place} as a whole, but a position along it depends on "
+                f"{len(wanted.terms)} labels. A group `(a b)` cuts an axis into blocks, and a sum "
+                "`a+b` slides a window along it.",
+            )
+        elif slides and _steps(wanted, stays) != _steps(got, kept):
+            yield Misconception(
+                "window",
+                f"`{got.text(space='')}` does not move along {place} as it should. A number on "
+                "the result's label is the stride, from one window to the next. A number on "
+                "the summed label is the dilation, from one cell of a window to the next.",
+            )
+
+
+def _pairings(places: list[Place]) -> Findings:
+    for one, other in combinations(places, 2):
+        meant, joined = one.wanted.index == other.wanted.index, one.got.index == other.got.index
+        label, diagonal = one.got.index, one.factor == other.factor
+        if meant and not joined:
+            result = "walks a diagonal" if diagonal else "moves along both axes in step"
+            yield Misconception(
+                "unpaired",
+                f"You gave {one} and {other} different labels, `{label}` and `{other.got.index}`. "
+                "Those are two loops, so every position meets every position. One label, "
+                f"written twice, {result}.",
+            )
+        elif joined and not meant and diagonal:
+            yield Misconception(
+                "diagonal",
+                f"`{label}` is on two axes of `{one.tensor}`, so only its diagonal is read.",
+            )
+        elif joined and not meant:
+            yield Misconception(
+                "tied",
+                f"`{label}` is on both {one} and {other}, so they move in step and must have one "
+                "size. Those two axes have nothing to do with each other here.",
+            )
+
+
+def _sums(places: list[Place], stays: set[str], kept: set[str]) -> Findings:
+    for place in places:
+        label = str(place.got.index)
+        if str(place.wanted.index) in stays and label not in kept:
+            yield Misconception(
+                "summed",
+                f"`{label}` is missing from the result, so it is summed away. But it runs along "
+                f"{place}, which should stay.",
+            )
+        elif str(place.wanted.index) not in stays and label in kept:
+            yield Misconception(
+                "not-summed",
+                f"`{label}` is in the result, so {place} stays. Only a label that is left out of "
+                "the result is summed.",
+            )
+
+
+def _result(wanted: Matched, got: Matched) -> Findings:
+    ours, theirs = ([len(row) for row in x.result_rows] for x in (wanted, got))
+    if sum(ours) != sum(theirs):
+        yield Misconception(
+            "result-rank",
+            f"Your result has {count(sum(theirs), 'axis', 'axes')}, and should have {sum(ours)}. "
+            "In a result, a new label repeats values along it, a label written twice makes a "
+            "diagonal, and a group `(a b)` is one axis.",
+        )
+    elif len(ours) == len(theirs) and ours != theirs:
+        yield Misconception(
+            "result-rows", "The result's axes are in the wrong rows. Write `batch|input->output`."
+        )
+
+
+def _kept(matched: Matched) -> set[str]:
+    return {label for row in matched.result_rows for axis in row for label in axis.index.labels}
+
+
+def _steps(index: Index, kept: set[str]) -> object:
+    """Where a window starts, and its stride and dilation if they are not 1."""
+    return index.offset, sorted((label in kept, n) for label, n in index.terms if n != 1)

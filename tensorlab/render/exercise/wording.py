@@ -1,0 +1,17 @@
+"""What both displays say in the same words."""
+
+from tensorlab.core.errors import count
+from tensorlab.explain.checking.verdict import Card
+
+HEADLINES = {"right": "✓ Right", "wrong": "✗ Not yet", "unread": "? Could not read"}
+
+
+def is_spec(card: Card) -> bool:
+    """Whether its answers are specs, whose labels get colours."""
+    return card.example is not None
+
+
+def out_of_hints(card: Card, given: int) -> str:
+    if left := len(card.hints) - given:
+        return f"{count(left, 'more hint')}."
+    return "That was the last hint." if given else "This one has no hints."
