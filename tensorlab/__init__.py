@@ -14,11 +14,12 @@ from tensorlab.tensor.tensor import Tensor
 # These bring in IPython, ipywidgets or all the operators, so each is imported on first use.
 _LAZY = {
     "ops": "tensorlab.tensor",
-    "fixed": "tensorlab.tensor",
+    "fixed": "tensorlab.api",
     "tt": "tensorlab.tensor",
     "exercises": "tensorlab.api",
     "grad": "tensorlab.tensor.autograd",
     "gradcheck": "tensorlab.tensor.gradcheck",
+    "images": "tensorlab.render.figures.images",
     "lab": "tensorlab.api.lab",
     "strides": "tensorlab.api.strides",
     "watch": "tensorlab.api.watch",

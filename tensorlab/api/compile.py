@@ -11,7 +11,7 @@ import numpy as np
 from tensorlab.api.einsum import einsum
 from tensorlab.api.plan import Plan
 from tensorlab.backends.runner import automatic
-from tensorlab.core.errors import TensorlabWarning
+from tensorlab.core.errors import TensorlabError, TensorlabWarning
 from tensorlab.explain.operation import Options, understand
 
 _looks = attrgetter("__class__", "shape", "strides", "dtype", "flags.aligned")
@@ -23,16 +23,16 @@ def compile(spec: str, *operands: Any, **options: Any) -> Callable[..., Any]:
     An operand can be a tuple, which is a shape. A later call with other shapes, strides or dtypes
     is still right: it is planned anew, as `tl.einsum` would.
     """
-    operation = understand(spec, operands, Options.of(options))
-    if operation.options.backend == "auto":
-        options["backend"] = automatic(operation.job, repeated=True)
-    plan = Plan(operation, options["backend"])
-    options["backend"] = operation.options.backend
+    try:
+        operation = understand(spec, operands, Options.of(options))
+        name = operation.options.backend
+        plan = Plan(operation, automatic(operation.job, repeated=True) if name == "auto" else name)
+    except TensorlabError as error:
+        raise error.at_the_call() from None
     for warning in plan.warnings:
         warnings.warn(warning, TensorlabWarning, stacklevel=2)
     general = partial(einsum, spec, **options)
-    on_gpu = any(stored.on_gpu for stored in operation.stored)
-    if operation.tensors or on_gpu:
+    if operation.tensors or any(stored.on_gpu or stored.lazy for stored in operation.stored):
         return general
     expected = [(np.ndarray, x.shape, x.strides, x.dtype, x.aligned) for x in operation.stored]
     plain = operation.program.result.shape and not plan.view

@@ -1,15 +1,20 @@
 """`tl.einsum`."""
 
+import operator
+import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from tensorlab.api.out import dtype_for, fill
 from tensorlab.api.plan import Plan
-from tensorlab.backends.arrays import GpuArray, as_array, stored
-from tensorlab.core.dtypes import CASTINGS, promote
+from tensorlab.backends.arrays import as_operand, stored
+from tensorlab.backends.unwrap import is_a, is_pandas
 from tensorlab.core.errors import TensorlabError, TensorlabWarning
+from tensorlab.explain.alignment import misaligned
 from tensorlab.explain.operation import Options, understand
 from tensorlab.notation.sublists import from_sublists
 from tensorlab.tensor.making import as_tensor
@@ -17,10 +22,12 @@ from tensorlab.tensor.tensor import Tensor
 
 MAX_PLANS = 1024
 _plans: dict[object, Plan] = {}
+_DEFAULTS = Options()
+_DEFAULT_VALUES = tuple(vars(_DEFAULTS).values())
 
 
 def einsum(
-    spec: Any,
+    spec: Any = "",
     *operands: Any,
     out: Any = None,
     dtype: Any = None,
@@ -33,85 +40,90 @@ def einsum(
     combine: str = "multiply",
     strict: bool = False,
 ) -> Any:
-    """Compute a spec in any of the four spellings. Arrays give an array, and Tensors a Tensor.
+    """Compute a spec in any of the four spellings, as a drop-in for `np.einsum`.
+
+    Arrays give an array. Tensors, PyTorch's tensors, Dask's arrays and GPU arrays give their like.
 
     `out`, `dtype`, `order`, `casting` and `optimize` mean what they do in NumPy. `backend` is
     "auto", "python", "cpu", "cuda" or "cudasim". `sizes` gives labels that the operands leave
     open. `reduce` is "sum", "max" or "min", and `combine` is "multiply" or "add". A likely
     mistake is a TensorlabWarning, or an error with `strict`.
     """
-    if not isinstance(spec, str):
-        spec, operands = from_sublists((spec, *operands))  # type: ignore[assignment]
-    arrays, looks = arrays_and_looks(operands)
-    if out is not None:
-        dtype = _dtype_for_out(operands, out, dtype, casting)
     options = dtype, order, casting, optimize, backend, sizes, reduce, combine, strict
-    if arrays is not operands and any(array is None for array in arrays):
-        return _without_values(spec, operands, Options.of(vars(Options(*options))))
-    key = spec, looks, options if sizes is None and type(optimize) is bool else repr(options)
     try:
-        plan = _plans[key]
+        if not isinstance(spec, str):
+            spec, operands = from_sublists((spec, *operands))  # type: ignore[assignment]
+        looks = []
+        for x in operands:
+            if type(x) is not np.ndarray or out is not None:
+                return _in_general(spec, operands, out, options)
+            looks.append((x.shape, x.strides, x.dtype, x.flags.aligned, False, False))
+        plan = _plan(spec, operands, tuple(looks), options)
+        for warning in plan.warnings:
+            warnings.warn(warning, TensorlabWarning, stacklevel=2)
+        return plan(operands)
+    except TensorlabError as error:
+        raise error.at_the_call() from None
+
+
+def _plan(spec: str, operands: Sequence[Any], looks: object, options: tuple[Any, ...]) -> Plan:
+    """`looks` is everything about the operands that a plan depends on."""
+    simple = options[5] is None and type(options[3]) is bool  # no sizes, and no path
+    key = spec, looks, options if simple else repr(options)
+    try:
+        return _plans[key]
     except (KeyError, TypeError):
-        plan = _plan(spec, operands, arrays, Options.of(vars(Options(*options))))
-        if len(_plans) >= MAX_PLANS:
-            _plans.clear()
-        _plans[key] = plan
-    for warning in plan.warnings:
-        warnings.warn(warning, TensorlabWarning, stacklevel=2)
-    if out is None:
-        return plan.in_graph(operands, arrays) if plan.tensors else plan(arrays)
-    if isinstance(out, Tensor):
-        return _into_tensor(out, plan.in_graph(operands, arrays) if plan.tensors else plan(arrays))
-    return plan.into(out, arrays)
-
-
-def arrays_and_looks(operands: Sequence[Any]) -> tuple[Sequence[Any], tuple[object, ...]]:
-    """The operands as arrays, and everything about them that a plan depends on.
-
-    The array of a placeholder is None.
-    """
-    looks = []
-    for operand in operands:
-        if type(operand) is not np.ndarray:
-            break
-        looks.append((operand.shape, operand.strides, operand.dtype, operand.flags.aligned, False))
-    else:
-        return operands, tuple(looks)
-    arrays = [x.data if isinstance(x, Tensor) else as_array(x) for x in operands]
-    tensors = [(n, x.row_ranks, x.name) for n, x in enumerate(operands) if isinstance(x, Tensor)]
-    return arrays, (*[None if x is None else stored(x) for x in arrays], *tensors)
-
-
-def _plan(spec: str, operands: Sequence[Any], arrays: Sequence[Any], options: Options) -> Plan:
+        pass
     if not operands:
         raise TensorlabError("einsum needs operands. To look at a spec alone, use tl.explain.")
-    given = [x if isinstance(x, Tensor) else a for x, a in zip(operands, arrays, strict=True)]
-    return Plan(understand(spec, given, options), options.backend)
+    plan = Plan(understand(spec, operands, _checked(options)), options[4])
+    if len(_plans) >= MAX_PLANS:
+        _plans.clear()
+    _plans[key] = plan
+    return plan
 
 
-def _without_values(spec: str, operands: Sequence[Any], options: Options) -> Tensor:
-    from tensorlab.tensor.ops.contraction import contract
+def _in_general(spec: str, operands: Sequence[Any], out: Any, options: tuple[Any, ...]) -> Any:
+    """For operands that are not all NumPy's arrays, and for `out`."""
+    if len(operands) == 1 and _is_torch_list(operands[0], spec):
+        operands = operands[0]
+    if "torch" in sys.modules and any(is_a(x, "torch", "Tensor") for x in (*operands, out)):
+        import tensorlab.api.pytorch as pytorch
 
-    return contract("einsum", spec, list(map(as_tensor, operands)), options.changed())
+        result, complaints = pytorch.einsum(spec, operands, out, _checked(options))
+        _warn(complaints)
+        return result
+    given = [x if isinstance(x, Tensor) else as_operand(x) for x in operands]
+    if out is not None:
+        options = (dtype_for(out, [as_operand(x).dtype for x in given], options[0]), *options[1:])
+    arrays = [x.data if isinstance(x, Tensor) else x for x in given]
+    if any(array is None for array in arrays):
+        from tensorlab.tensor.ops.contraction import contract
+
+        return contract("einsum", spec, list(map(as_tensor, given)), _checked(options).changed())
+    tensors = [(n, x.row_ranks, x.name) for n, x in enumerate(given) if isinstance(x, Tensor)]
+    plan = _plan(spec, given, (*map(stored, arrays), *tensors), options)
+    _warn(plan.warnings)
+    if "pandas" in sys.modules and any(map(is_pandas, operands)):
+        _warn(misaligned(plan.program, operands), strict=options[-1])
+    run = partial(plan.in_graph, given, arrays) if tensors else partial(plan, arrays)
+    return run() if out is None else fill(out, run, plan.program.result, *options[2:4])
 
 
-def _into_tensor(out: Tensor, result: Any) -> Tensor:
-    from tensorlab.tensor.ops.inplace import assign
-
-    if out.shape != tuple(result.shape):
-        raise TensorlabError(f"out has shape {out.shape}, but the result has {result.shape}.")
-    return assign(out, as_tensor(result))
+def _checked(options: tuple[Any, ...]) -> Options:
+    untouched = all(map(operator.is_, options, _DEFAULT_VALUES))
+    return _DEFAULTS if untouched else Options.of(vars(Options(*options)))
 
 
-def _dtype_for_out(operands: Sequence[Any], out: Any, dtype: Any, casting: Any) -> np.dtype:
-    """As in NumPy, `out` takes part in promotion, and must be able to hold the result."""
-    *arrays, target = map(as_array, (*operands, out))
-    if not isinstance(target, GpuArray) and not isinstance(out, np.ndarray | Tensor):
-        raise TensorlabError(f"out must be an array, not {type(out).__name__}.")
-    common = promote([*(array.dtype for array in arrays), target.dtype], dtype, "unsafe")
-    if not np.can_cast(common, target.dtype, casting if casting in CASTINGS else "unsafe"):
-        raise TensorlabError(
-            f"out is {target.dtype}, which cannot hold the {common} result under "
-            f"casting={casting!r}. Pass casting='unsafe' if the loss is intended."
-        )
-    return common
+def _is_torch_list(operand: Any, spec: str) -> bool:
+    """PyTorch also takes all the operands in one list."""
+    if not isinstance(operand, list | tuple) or len(operand) != spec.count(",") + 1:
+        return False
+    return "[" not in spec and all(is_a(item, "torch", "Tensor") for item in operand)
+
+
+def _warn(complaints: Iterable[str], strict: bool = False) -> None:
+    for complaint in complaints:
+        if strict:
+            raise TensorlabError(complaint)
+        warnings.warn(complaint, TensorlabWarning, stacklevel=4)

@@ -1,26 +1,30 @@
 """A Plan: an Operation made ready to run on any operands that look like its own."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from tensorlab.backends.arrays import GpuArray, as_array
+from tensorlab.backends.arrays import as_array
 from tensorlab.backends.runner import Runner
-from tensorlab.core.errors import Note, TensorlabError
+from tensorlab.core.errors import TensorlabError
 from tensorlab.core.layout import sliced
+from tensorlab.core.views import axis_moves
 from tensorlab.explain.notes import likely_mistakes
 from tensorlab.explain.operation import Operation
 from tensorlab.tensor.nests import Nests
 from tensorlab.tensor.tensor import Tensor, record
+
+Viewer = Callable[[Any], Any]
 
 
 class Plan:
     """It holds no operand, so a cache of plans keeps no array alive."""
 
     def __init__(self, operation: Operation, backend: str, rung: str | None = None) -> None:
-        self.warnings = [_complaint(operation, note) for note in likely_mistakes(operation)]
+        self.warnings, self.program = complaints(operation), operation.program
         self.shape = operation.program.result.shape
         self.row_ranks = operation.shapes[-1].row_ranks
         self.tensors = operation.tensors
@@ -44,23 +48,34 @@ class Plan:
             return Tensor(as_array(result), self.row_ranks)
         return result[()] if not self.shape and type(result) is np.ndarray else result
 
-    def into(self, out: Any, arrays: Sequence[Any]) -> Any:
-        """The result is complete before `out` changes, so `out` may overlap an operand."""
-        target = as_array(out)
-        if target.shape != self.shape:
-            raise TensorlabError(f"out has shape {target.shape}, but the result has {self.shape}.")
-        on_gpu = any(isinstance(array, GpuArray) for array in arrays)
-        if on_gpu != isinstance(target, GpuArray):
-            raise TensorlabError("out must be where the operands are: on the host or on the GPU.")
-        if isinstance(target, GpuArray):
-            from tensorlab.backends.cuda.backend import copy_into
 
-            copy_into(target, as_array(self.runner.run(*arrays)))
-        elif target.flags.writeable:
-            np.copyto(target, self.runner.run(*arrays), casting="unsafe")
-        else:
-            raise TensorlabError("out is read-only.")
-        return out
+def complaints(operation: Operation) -> list[str]:
+    """The texts of the warnings for a call. Under `strict`, the first is raised instead."""
+    spec, texts = operation.binding.spec.text if operation.binding else "", []
+    for note in likely_mistakes(operation):
+        error = TensorlabError(note.message, spec, note.spans)
+        error.suggestions = [note.fix] if note.fix else []
+        if operation.options.strict:
+            raise error
+        texts.append(str(error))
+    return texts
+
+
+def rearranger(operation: Operation) -> Viewer | None:
+    """For a view that only takes diagonals and swaps axes, as NumPy and PyTorch both can."""
+    if operation.view is None or (moves := axis_moves(operation.nest)) is None:
+        return None
+    diagonals, swaps = moves
+
+    def rearrange(array: Any) -> Any:
+        array = array[...]
+        for pair in diagonals:
+            array = array.diagonal(0, *pair)
+        for pair in swaps:
+            array = array.swapaxes(*pair)
+        return array
+
+    return rearrange
 
 
 def _rule(operation: Operation, backend: str, view: bool) -> Nests:
@@ -71,20 +86,20 @@ def _rule(operation: Operation, backend: str, view: bool) -> Nests:
     return rule
 
 
-def _complaint(operation: Operation, note: Note) -> str:
-    """The text of a warning. Under `strict`, it is raised instead."""
-    spec = operation.binding.spec.text if operation.binding else ""
-    error = TensorlabError(note.message, spec, note.spans)
-    error.suggestions = [note.fix] if note.fix else []
-    if operation.options.strict:
-        raise error
-    return str(error)
-
-
-def _viewer(operation: Operation) -> Callable[[np.ndarray], np.ndarray] | None:
+def _viewer(operation: Operation) -> Viewer | None:
     """As in NumPy, one operand that is only rearranged gives a view of itself."""
     if operation.view is None:
         return None
-    first, strides = operation.view
-    corner, shape = [slice(n, None) for n in first], operation.program.result.shape
-    return lambda array: np.lib.stride_tricks.as_strided(sliced(array, corner), shape, strides)
+    if (rearrange := rearranger(operation)) is None:
+        first, strides = operation.view
+        corner, shape = [slice(n, None) for n in first], operation.program.result.shape
+        return lambda array: np.lib.stride_tricks.as_strided(sliced(array, corner), shape, strides)
+
+    def writable_diagonal(array: np.ndarray) -> np.ndarray:
+        view = rearrange(array)
+        with contextlib.suppress(ValueError):  # the memory's owner has since been made read-only
+            view.flags.writeable = array.flags.writeable
+        return view
+
+    diagonal = len(operation.program.result.shape) < len(operation.program.inputs[0].shape)
+    return writable_diagonal if diagonal else rearrange

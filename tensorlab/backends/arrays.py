@@ -1,12 +1,12 @@
-"""Operands as backends take them: NumPy arrays, or arrays that are already on a GPU."""
+"""Operands as backends take them: NumPy's arrays, arrays on a GPU, and Dask's lazy ones."""
 
 from typing import Any
 
 import numpy as np
 
 from tensorlab.backends.job import Stored
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.layout import Layout
+from tensorlab.backends.unwrap import NUMBERS, is_a, unwrapped
+from tensorlab.core.errors import TensorlabError, TensorlabTypeError
 
 
 class GpuArray:
@@ -16,8 +16,8 @@ class GpuArray:
         self.owner = owner
         self.stream: int | None = interface.get("stream")
         shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
-        dense = (stride * dtype.itemsize for stride in Layout.dense(shape).strides)
-        stored = Stored(shape, tuple(interface.get("strides") or dense), dtype, on_gpu=True)
+        strides = interface.get("strides") or Stored.dense(shape, dtype).strides
+        stored = Stored(shape, tuple(strides), dtype, on_gpu=True)
         if interface.get("mask") is not None or any(n % dtype.itemsize for n in stored.strides):
             raise TensorlabError("A GPU array cannot have a mask, or strides that split its cells.")
         self.address: int = interface["data"][0]  # the lowest one, as Layout counts
@@ -27,31 +27,55 @@ class GpuArray:
         self.shape, self.dtype = shape, dtype
 
 
-def as_array(operand: Any) -> np.ndarray | GpuArray:
-    if type(operand) is np.ndarray or isinstance(operand, GpuArray):
+class LazyArray:
+    """A Dask array. Nothing here ever computes it."""
+
+    def __init__(self, owner: Any) -> None:
+        if np.isnan(owner.shape).any():
+            raise TensorlabError(
+                f"This Dask array has the shape {owner.shape}. Call .compute_chunk_sizes() first."
+            )
+        unwrapped(owner._meta)  # an empty array like its chunks, which may be masked or sparse
+        self.owner, self.shape, self.dtype = owner, tuple(map(int, owner.shape)), owner.dtype
+        self.stored = Stored.dense(self.shape, self.dtype)._replace(lazy=True)
+
+
+Elsewhere = GpuArray | LazyArray  # their values are not in this process's memory
+
+
+def as_operand(operand: Any) -> np.ndarray | Elsewhere:
+    if type(operand) is np.ndarray or isinstance(operand, Elsewhere):
         return operand
-    if hasattr(operand, "__tensorlab_array__"):
+    if type(operand) in NUMBERS:
+        return np.asarray(operand)
+    if hasattr(type(operand), "__tensorlab_array__"):
         return operand.__tensorlab_array__()
-    if isinstance(operand, np.ndarray) and isinstance(operand, np.ma.MaskedArray):
-        raise TensorlabError("A masked array would lose its mask. Pass array.filled(0) instead.")
-    if getattr(operand, "requires_grad", False):
-        raise TensorlabError("tensorlab does not record PyTorch's gradients. Pass tensor.detach().")
-    if any(name in str(getattr(operand, "dtype", "")) for name in ("bfloat", "float8")):
-        raise TensorlabError(f"NumPy has no {operand.dtype}. Convert the operand to float32 first.")
-    if hasattr(operand, "resolve_conj"):  # PyTorch conjugates and negates by setting a flag
-        operand = operand.resolve_conj().resolve_neg()
-    if interface := getattr(operand, "__cuda_array_interface__", None):
-        return GpuArray(operand, interface)
     try:
+        operand = unwrapped(operand)
+        if is_a(operand, "dask.array", "Array"):
+            return LazyArray(operand)
+        if any(name in str(getattr(operand, "dtype", "")) for name in ("bfloat", "float8")):
+            raise TensorlabError(f"NumPy has no {operand.dtype}. Convert it to float32 first.")
+        if interface := getattr(operand, "__cuda_array_interface__", None):
+            return GpuArray(operand, interface)
         array = np.asarray(operand)
-    except (TypeError, ValueError) as error:
+    except TensorlabError:
+        raise
+    except (TypeError, ValueError, RecursionError) as error:
         raise TensorlabError(f"A {type(operand).__name__} is not an array here: {error}") from None
     if array.dtype == object and array.ndim == 0 and not hasattr(operand, "__float__"):
-        raise TensorlabError(f"An operand is an array or a number, not {type(operand).__name__}.")
+        kind = type(operand).__name__
+        raise TensorlabTypeError(f"An operand is an array or a number, not {kind}.")
     return array
 
 
-def stored(array: np.ndarray | GpuArray) -> Stored:
-    if isinstance(array, GpuArray):
-        return array.stored
-    return Stored(array.shape, array.strides, array.dtype, array.flags.aligned)
+def as_array(operand: Any) -> np.ndarray | GpuArray:
+    if isinstance(array := as_operand(operand), LazyArray):
+        raise TensorlabError("This needs a Dask array's values. If they fit, pass x.compute().")
+    return array
+
+
+def stored(array: np.ndarray | Elsewhere) -> Stored:
+    if isinstance(array, np.ndarray):
+        return Stored(array.shape, array.strides, array.dtype, array.flags.aligned)
+    return array.stored

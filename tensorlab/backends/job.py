@@ -23,6 +23,12 @@ class Stored(NamedTuple):
     dtype: np.dtype
     aligned: bool = True  # on the host, to its dtype; on a GPU, to 16 bytes
     on_gpu: bool = False
+    lazy: bool = False  # a Dask array, whose strides are made up
+
+    @staticmethod
+    def dense(shape: tuple[int, ...], dtype: np.dtype) -> Stored:
+        strides = (stride * dtype.itemsize for stride in Layout.dense(shape).strides)
+        return Stored(shape, tuple(strides), dtype)
 
     @property
     def layout(self) -> Layout:

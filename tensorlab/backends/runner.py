@@ -1,8 +1,7 @@
 """Run a job again and again, on a named backend or on whichever suits it."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 from tensorlab.backends.job import Job
 from tensorlab.backends.registry import backend
@@ -18,7 +17,7 @@ def automatic(job: Job, repeated: bool = False) -> str:
     """The backend that "auto" starts with."""
     if any(stored.on_gpu for stored in job.operands):
         return "cuda"
-    small = job.program.terms < TERMS_PER_COMPILE // 10 and not repeated
+    small = job.program.effort < TERMS_PER_COMPILE // 10 and not repeated
     return "python" if small or not job.compilable else "cpu"
 
 
@@ -26,26 +25,38 @@ class Runner:
     """Under "auto", small work is interpreted until it has cost as much as a compile would."""
 
     def __init__(self, job: Job, name: str = "auto") -> None:
-        self.job = job
+        self.job, self.asked = job, name
         self.backend = automatic(job) if name == "auto" else name
-        pairs = zip(job.program.inputs, job.operands, strict=True)
+        self.run: Callable[..., Any] = self._if_there_is_room
+        if any(stored.lazy for stored in job.operands):
+            from tensorlab.backends import chunks
+
+            self.run = chunks.build(job, name)
+        elif not self._shortage():
+            self._build()
+
+    def _shortage(self) -> str | None:
+        pairs = zip(self.job.program.inputs, self.job.operands, strict=True)
         converted = [buffer for buffer, stored in pairs if stored.dtype != buffer.dtype]
-        if self.backend != "cuda" and (message := shortage(job.program, converted)):
-            # Only when called: a plan that gives a view of a huge mapped file never is.
-            self.run: Callable[..., Any] = partial(_refuse, message)
-            return
-        self.run = backend(self.backend).build(job)
-        if name == "auto" and self.backend == "python" and job.compilable:
-            self._budget = TERMS_PER_COMPILE
-            self._interpret, self.run = self.run, self._interpret_for_now
+        return None if self.backend == "cuda" else shortage(self.job.program, converted)
+
+    def _if_there_is_room(self, *arrays: Any) -> Any:
+        """Asked at each call: memory may have been freed, and a plan for a view makes no call."""
+        if message := self._shortage():
+            raise TensorlabError(message)
+        self._build()
+        return self.run(*arrays)
+
+    def _build(self) -> None:
+        run = backend(self.backend).build(self.job)
+        if self.asked == "auto" and self.backend == "python" and self.job.compilable:
+            self._budget, self._interpret = TERMS_PER_COMPILE, run
+            run = self._interpret_for_now
+        self.run = run
 
     def _interpret_for_now(self, *arrays: Any) -> Any:
-        self._budget -= self.job.program.terms + TERMS_PER_CALL
+        self._budget -= self.job.program.effort + TERMS_PER_CALL
         if self._budget > 0:
             return self._interpret(*arrays)
         self.run, self.backend = backend("cpu").build(self.job), "cpu"
         return self.run(*arrays)
-
-
-def _refuse(message: str, *arrays: Any) -> NoReturn:
-    raise TensorlabError(message)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.core.errors import TensorlabError
+from tensorlab.core.errors import TensorlabError, TensorlabTypeError
 
 POSITION = np.dtype(np.int64)
 CASTINGS = ("no", "equiv", "safe", "same_kind", "unsafe")
@@ -19,14 +19,14 @@ def promote(dtypes: Sequence[np.dtype], wanted: Any = None, casting: Any = "safe
     try:
         asked = [] if wanted is None else [np.dtype(wanted)]
     except TypeError:
-        raise TensorlabError(f"{wanted!r} is not a dtype.") from None
+        raise TensorlabTypeError(f"{wanted!r} is not a dtype.") from None
     for dtype in (*dtypes, *asked):
         if dtype.kind not in "biufcO":
-            raise TensorlabError(f"An einsum needs numbers, and {dtype} is not a numeric dtype.")
+            raise TensorlabTypeError(f"An einsum needs numbers, and {dtype} is not numeric.")
     common = np.result_type(*(asked or set(dtypes))).newbyteorder("=")
     for dtype in dtypes:
         if not np.can_cast(dtype, common, casting):
-            raise TensorlabError(
+            raise TensorlabTypeError(
                 f"An operand of {dtype} cannot become {common} under casting={casting!r}. "
                 "Pass casting='unsafe' if the loss is intended."
             )

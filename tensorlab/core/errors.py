@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Self
 
 Span = tuple[int, int]  # a slice of the spec's text
 SHOWN_WIDTH = 74
@@ -17,6 +18,10 @@ class TensorlabError(ValueError):
         self.spec = spec
         self.spans = tuple(spans)
         self.suggestions: list[str] = []  # repaired specs, best first
+
+    def at_the_call(self) -> Self:
+        """Without tensorlab's own frames, which would push the message off the screen."""
+        return self.with_traceback(None)
 
     def __str__(self) -> str:
         lines = [printable(self.message)]

@@ -26,3 +26,24 @@ def view_layout(
             return None  # a group whose labels are not next to each other in memory
         result_strides.append(step)
     return tuple(axis.offset for axis in read.axes), tuple(result_strides)
+
+
+def axis_moves(nest: Nest) -> tuple[list[tuple[int, int]], list[tuple[int, int]]] | None:
+    """A view as the pairs of axes to take diagonals of, each to the end, and then those to swap.
+
+    None if it also needs to slice, split or join axes.
+    """
+    have, want = ([axis.plain for axis in x.axes] for x in (*nest.reads, nest.result))
+    whole = [nest.sizes.get(label or "") for label in have] == list(nest.reads[0].buffer.shape)
+    if not whole or set(have) != set(want) or len(set(want)) < len(want):
+        return None
+    diagonals, swaps = [], []
+    for label in want:
+        while len(places := [n for n, other in enumerate(have) if other == label]) > 1:
+            diagonals.append((places[0], places[1]))
+            have = [*(other for n, other in enumerate(have) if n not in places[:2]), label]
+    for place, label in enumerate(want):
+        if (other := have.index(label)) != place:
+            swaps.append((place, other))
+            have[place], have[other] = have[other], have[place]
+    return diagonals, swaps

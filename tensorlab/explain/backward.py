@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.backends.arrays import GpuArray, as_array
+from tensorlab.backends.arrays import Elsewhere, as_operand
 from tensorlab.core.dtypes import POSITION, promote
 from tensorlab.core.errors import TensorlabError, listing
 from tensorlab.core.expr import Access, leaves
@@ -42,7 +42,7 @@ def backward(forward: Operation, operand: int | str, cotangent: Any = None) -> O
         name = next(leaf for leaf in leaves(factor) if isinstance(leaf, Access)).buffer.name
         value = values[name]
         if not isinstance(factor, Access) and value.dtype.kind == "c":
-            if isinstance(value, GpuArray):
+            if isinstance(value, Elsewhere):
                 return unspelled
             value = value if isinstance(value, Example) else np.asarray(np.conj(value))
             name = f"conj_{name}"
@@ -70,7 +70,7 @@ def _cotangent(forward: Operation, cotangent: Any) -> Operand:
     result = forward.program.result
     if cotangent is None:
         return Example(result.shape, POSITION if result.dtype == bool else result.dtype, ones=True)
-    array = as_array(cotangent)
+    array = as_operand(cotangent)
     if array.shape != result.shape:
         raise TensorlabError(
             f"The cotangent must have the result's shape, {result.shape}, not {array.shape}."

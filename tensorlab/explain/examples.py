@@ -21,8 +21,7 @@ class Example:
 
     @property
     def stored(self) -> Stored:
-        strides = (stride * self.dtype.itemsize for stride in Layout.dense(self.shape).strides)
-        return Stored(self.shape, tuple(strides), self.dtype)
+        return Stored.dense(self.shape, self.dtype)
 
     def window(self, ranges: tuple[range, ...]) -> np.ndarray:
         """The values in a box of cells."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from tensorlab.backends.unwrap import is_a
 from tensorlab.core.errors import Note, TensorlabError, printable
 from tensorlab.explain.data_notes import STAND_INS
 from tensorlab.explain.examples import Example
@@ -97,7 +98,8 @@ def foreign_call(
 
 def remembered(operand: Any, look: Example) -> np.ndarray | Example:
     """A copy of a small operand in host memory. Any other is replaced by made-up values."""
-    if math.prod(look.shape) > MOST_CELLS_COPIED or look.dtype.kind == "O":
+    lazy = is_a(operand, "dask.array", "Array")
+    if lazy or math.prod(look.shape) > MOST_CELLS_COPIED or look.dtype.kind == "O":
         return look
     try:
         values = np.asarray(operand.detach() if hasattr(operand, "detach") else operand)

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.backends.arrays import GpuArray, as_array, stored
+from tensorlab.backends.arrays import Elsewhere, as_operand, stored
 from tensorlab.backends.job import Job, Stored
 from tensorlab.backends.registry import BACKENDS, backend
+from tensorlab.backends.unwrap import is_a
 from tensorlab.core.bind import Binding
 from tensorlab.core.capacity import shortage
 from tensorlab.core.dtypes import promote
@@ -22,11 +23,11 @@ from tensorlab.core.order import order
 from tensorlab.core.spec import Shape
 from tensorlab.core.views import view_layout
 from tensorlab.explain.examples import Example
+from tensorlab.notation.limits import MAX_AXES
 from tensorlab.notation.parse import read, read_alone
 from tensorlab.tensor.tensor import Tensor, checked_shape
 
-Operand = np.ndarray | GpuArray | Example
-MAX_AXES = 64  # NumPy's limit
+Operand = np.ndarray | Elsewhere | Example
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,9 @@ class Options:
     combine: str = "multiply"
     strict: bool = False
 
+    def __hash__(self) -> int:
+        return hash((repr(self.sizes), repr(self.optimize), repr(self.dtype)))
+
     @staticmethod
     def of(given: Mapping[str, Any]) -> Options:
         known = [option.name for option in fields(Options)]
@@ -54,11 +58,12 @@ class Options:
         options = Options(**given)
         if options.backend not in ("auto", *BACKENDS):
             backend(str(options.backend))  # refuses a name that is not one
-        if str(options.order).upper() not in ("C", "F", "A", "K"):
+        layout = "K" if options.order is None else str(options.order).upper()
+        if layout not in ("C", "F", "A", "K"):
             raise TensorlabError(f"order is 'C', 'F', 'A' or 'K', not {options.order!r}.")
         if not isinstance(options.sizes, Mapping | None):
             raise TensorlabError("sizes maps labels to sizes, as in sizes={'h': 8}.")
-        return options
+        return replace(options, order=layout)
 
     def changed(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
@@ -88,7 +93,7 @@ class Operation:
     @cached_property
     def job(self) -> Job:
         """What a backend runs: the program in pairwise steps, on these layouts."""
-        layout = self.options.order.upper()
+        layout = self.options.order
         if layout == "A":
             arrays = [x for x in self.operands if isinstance(x, np.ndarray)]
             layout = "F" if arrays and all(x.flags.f_contiguous for x in arrays) else "C"
@@ -100,11 +105,11 @@ class Operation:
         """If the result is a view of the operand, as in NumPy: its first cell and byte strides."""
         options, operand = self.options, self.operands[0]
         as_given = options.backend == "auto" and options.order == "K" and options.dtype is None
-        if not as_given or len(self.program.nests) > 1 or isinstance(operand, GpuArray):
+        if not as_given or len(self.program.nests) > 1 or isinstance(operand, Elsewhere):
             return None
         return view_layout(self.nest, self.stored[0].strides)
 
-    def arrays(self) -> list[np.ndarray | GpuArray]:
+    def arrays(self) -> list[np.ndarray | Elsewhere]:
         """The operands, with values for those that were only shapes."""
         pairs = zip(self.program.inputs, self.operands, strict=True)
         made_up = [buffer for buffer, x in pairs if isinstance(x, Example)]
@@ -169,12 +174,13 @@ def _operands(given: Sequence[Any], options: Options) -> tuple[Operand, ...]:
     )
 
 
-def _values(operand: Any) -> np.ndarray | GpuArray:
-    """To look at a tensor loses no gradient, so one that records its gradient is welcome."""
+def _values(operand: Any) -> np.ndarray | Elsewhere:
+    """To look at PyTorch's tensor loses no gradient, and bfloat16 is computed as float32."""
     if isinstance(operand, str):
         raise TensorlabError(f"An operand is an array, or a shape as in (2, 3), not {operand!r}.")
-    recording = not isinstance(operand, Tensor) and getattr(operand, "requires_grad", False)
-    return as_array(operand.detach() if recording else operand)
+    if is_a(operand, "torch", "Tensor"):
+        operand = operand.detach().float() if "bfloat" in str(operand.dtype) else operand.detach()
+    return as_operand(operand)
 
 
 def _open_sizes(binding: Binding) -> dict[str, int]:

@@ -31,6 +31,8 @@ def measure(operation: Operation, backend: str = "auto") -> Timing:
         raise TensorlabError(f"{job.program.terms:,} terms are too many to time in plain Python.")
     if any(stored.on_gpu for stored in job.operands):
         raise TensorlabError("Work on GPU arrays is asynchronous. Time it with CUDA events.")
+    if any(stored.lazy for stored in job.operands):
+        raise TensorlabError("Work on Dask arrays is lazy. Time .compute() on the result.")
     arrays = operation.arrays()
     started = timeit.default_timer()
     run = partial(Runner(job, name).run, *arrays)

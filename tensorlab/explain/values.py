@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from tensorlab.backends import python
-from tensorlab.backends.arrays import GpuArray, stored
+from tensorlab.backends.arrays import Elsewhere, stored
 from tensorlab.backends.job import Job
 from tensorlab.core.dtypes import widest
-from tensorlab.core.expr import Access, factors
+from tensorlab.core.expr import Access, Buffer, factors
 from tensorlab.core.index import Index
 from tensorlab.core.layout import Layout, sliced
 from tensorlab.core.nest import Guard, Loop, Nest, Program, fits
@@ -26,8 +26,8 @@ Box = tuple[range, ...]  # the cells to look at, along each axis
 
 
 def operand_window(operand: Operand, box: Box) -> np.ndarray | None:
-    """The operand's values in the box; None if they are on a GPU."""
-    if isinstance(operand, GpuArray):
+    """The operand's values in the box; None if they are on a GPU, or not yet computed."""
+    if isinstance(operand, Elsewhere):
         return None
     if isinstance(operand, Example):
         return operand.window(box)
@@ -64,8 +64,9 @@ def _is_plain_product(program: Program) -> bool:
     read = {label for access in nest.reads for label in access.labels}
     product = nest.reduce == "sum" and factors(nest.body, "multiply") == nest.reads
     small = len(nest.loops) + len(nest.reads) < 32 and nest.dtype.kind != "O"
-    simple = not (more or nest.guards or nest.finish) and len(nest.result.axes) == len(nest.kept)
-    return plain and product and small and simple and read == nest.sizes.keys()
+    simple = not (more or nest.guards or nest.finish or nest.narrow)
+    whole = len(nest.result.axes) == len(nest.kept) and read == nest.sizes.keys()
+    return plain and product and small and simple and whole
 
 
 def _numpy_product(program: Program, arrays: list[np.ndarray]) -> np.ndarray:
@@ -88,14 +89,17 @@ def _crop(program: Program, box: Box) -> tuple[Program, list[Box]]:
     """A smaller program that makes the box, and the box of each input and of the result."""
     nest = _within(program.nests[0], box)
     boxes = {nest.result.buffer: box}
-    for buffer in program.inputs:
-        reads = [read for read in nest.reads if read.buffer == buffer]
+    reads_of: dict[Buffer, list[Access]] = {buffer: [] for buffer in program.inputs}
+    for read in nest.reads:
+        reads_of[read.buffer].append(read)
+    any_terms = nest.terms > 0
+    for buffer, reads in reads_of.items():
         bounds = [
             [read.axes[n].bounds(nest.sizes) for read in reads] for n in range(len(buffer.shape))
         ]
         boxes[buffer] = tuple(
             range(max(0, min(low for low, _ in ends)), min(size, max(high for _, high in ends) + 1))
-            if ends and nest.terms
+            if ends and any_terms
             else range(0)
             for ends, size in zip(bounds, buffer.shape, strict=True)
         )

@@ -5,10 +5,11 @@ import string
 from collections.abc import Sequence
 from typing import Any
 
-from tensorlab.core.errors import TensorlabError
+from tensorlab.core.errors import TensorlabError, TensorlabTypeError
+from tensorlab.notation.limits import MAX_LABELS
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase  # NumPy's, in order of character code
-_FIRST_IDEOGRAPH, _IDEOGRAPHS = 0x4E00, 20_000
+_FIRST_IDEOGRAPH = 0x4E00  # more than MAX_LABELS of them follow
 
 
 def from_sublists(arguments: Sequence[Any]) -> tuple[str, Sequence[Any]]:
@@ -22,7 +23,7 @@ def from_sublists(arguments: Sequence[Any]) -> tuple[str, Sequence[Any]]:
     except TypeError:
         pairs = 0
     if pairs == 0:
-        raise TensorlabError(
+        raise TensorlabTypeError(
             "Pass the spec first, as in einsum('ij,jk->ik', a, b), "
             "or a list of integers after each operand, as in einsum(a, [0, 1], b, [1, 2])."
         )
@@ -33,6 +34,6 @@ def _letter(label: Any) -> str:
     if label is Ellipsis:
         return "..."
     number = operator.index(label)
-    if not 0 <= number < _IDEOGRAPHS:
-        raise TensorlabError(f"A label in a sublist is from 0 to {_IDEOGRAPHS - 1}, not {number}.")
+    if not 0 <= number < MAX_LABELS:
+        raise TensorlabError(f"A label in a sublist is from 0 to {MAX_LABELS - 1}, not {number}.")
     return _LETTERS[number] if number < len(_LETTERS) else chr(_FIRST_IDEOGRAPH + number)

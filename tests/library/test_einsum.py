@@ -102,6 +102,13 @@ def test_bad_input_is_refused_by_name(operand, options, says):
         tl.einsum("ij->i", operand, **options)
 
 
+@pytest.mark.parametrize("call", [tl.einsum, tl.compile, tl.explain])
+def test_an_error_comes_without_tensorlabs_own_frames(call):
+    with pytest.raises(tl.TensorlabError) as caught:
+        call("ij,jk->ik", A, A)
+    assert [frame.name for frame in caught.traceback][1:] == [call.__name__]
+
+
 def test_a_likely_mistake_warns_on_every_call_and_strict_refuses_it():
     for _ in range(2):
         with pytest.warns(tl.TensorlabWarning, match="size 1 along j") as caught:

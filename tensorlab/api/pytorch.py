@@ -1,0 +1,176 @@
+"""`tl.einsum` on PyTorch's tensors, as one step of PyTorch's own graph.
+
+The gradient of a nest is another nest, so one Function is its own backward, to any order.
+This module is imported only once the user has passed a tensor.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch.autograd.forward_ad import unpack_dual
+from torch.func import debug_unwrap
+
+from tensorlab.api.out import check
+from tensorlab.api.plan import complaints, rearranger
+from tensorlab.backends.arrays import as_array
+from tensorlab.backends.job import Stored
+from tensorlab.backends.runner import Runner
+from tensorlab.backends.unwrap import refuse_torch_extras
+from tensorlab.core.batch import batched
+from tensorlab.core.dtypes import promote
+from tensorlab.core.errors import TensorlabError
+from tensorlab.explain.examples import Example
+from tensorlab.explain.operation import Options, understand
+from tensorlab.tensor.nests import Nests
+from tensorlab.tensor.tensor import Tensor
+
+Looks = tuple[tuple[torch.Size, torch.dtype], ...]
+PLAIN = torch.Tensor, torch.nn.Parameter
+
+
+class Einsum(Nests):
+    """The rule for a call as the user wrote it. It is made from shapes and dtypes alone, since
+    under torch.func a tensor has no values yet."""
+
+    def __init__(self, spec: str, looks: Looks, out: torch.dtype | None, options: Options) -> None:
+        given = [Example(tuple(shape), _numpy_dtype(dtype)) for shape, dtype in looks]
+        floats = {dtype for _, dtype in looks if dtype.is_floating_point or dtype.is_complex}
+        # What NumPy lacks is computed as float32, and goes back if no operand was wider.
+        self.widens = any(_numpy_dtype(dtype).itemsize > dtype.itemsize for dtype in floats)
+        self.narrow = floats.pop() if self.widens and len(floats) == 1 else None
+        if (dtype := options.dtype) is not None:
+            self.narrow = dtype if isinstance(dtype, torch.dtype) else None
+            dtype = _numpy_dtype(dtype) if self.narrow else dtype
+        if out is not None:
+            dtype = promote([*(x.dtype for x in given), _numpy_dtype(out)], dtype, "unsafe")
+        operation = understand(spec, given, replace(options, dtype=dtype))
+        super().__init__("einsum", operation.program, backend=options.backend)
+        self.job, self.warnings = operation.job, complaints(operation)
+        self.rearrange = rearranger(operation)
+
+    def _planned(self, looks: tuple[Stored, ...]) -> Callable[..., Any]:
+        runner = Runner(replace(self.job, operands=looks), self.backend)
+        return lambda *arrays: runner.run(*arrays)
+
+
+class Step(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(rule: Nests, *tensors: torch.Tensor) -> torch.Tensor:
+        arrays = [x.numpy(force=True) if x.is_cpu else as_array(x.detach()) for x in tensors]
+        result: Any = rule.run(arrays)
+        return torch.from_numpy(result) if isinstance(result, np.ndarray) else result.owner
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Sequence[Any], output: torch.Tensor) -> None:
+        """Only what a gradient reads is saved, so that the rest may be changed in place."""
+        ctx.rule, *tensors = inputs
+        ctx.kinds, known = [(x.dtype, x.device) for x in tensors], (*tensors, output)
+        wanted = (n for n, x in enumerate(tensors) if x.requires_grad)
+        read = {place for n in wanted for place in _gradient(ctx.rule, n, tensors[n].dtype)[1]}
+        ctx.save_for_backward(*(x if n in read else None for n, x in enumerate(known)))
+        ctx.save_for_forward(*known)
+
+    @staticmethod
+    def backward(ctx: Any, cotangent: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        def gradient(position: int, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
+            rule, reads = _gradient(ctx.rule, position, dtype)
+            return _applied(rule, cotangent, *(saved[n] for n in reads)).to(device)
+
+        saved, needed = ctx.saved_tensors, ctx.needs_input_grad[1:]
+        return None, *(gradient(n, *x) if needed[n] else None for n, x in enumerate(ctx.kinds))
+
+    @staticmethod
+    def jvp(ctx: Any, _: None, *tangents: torch.Tensor | None) -> torch.Tensor:
+        """A gradient is linear in its cotangent, so the gradient of that runs forward again."""
+        terms = []
+        for position, tangent in enumerate(tangents):
+            if tangent is not None:
+                back, reads = _gradient(ctx.rule, position, tangent.dtype)
+                forth, again = _gradient(back, 0, ctx.saved_tensors[-1].dtype)
+                saved = (ctx.saved_tensors[reads[n - 1]] for n in again)
+                terms.append(_applied(forth, tangent, *saved))
+        return functools.reduce(torch.add, terms)
+
+    @staticmethod
+    def vmap(info: Any, axes: Sequence[int | None], rule: Nests, *tensors: Any) -> Any:
+        pairs = list(zip(tensors, axes[1:], strict=True))
+        moved = (x if axis is None else x.movedim(axis, 0) for x, axis in pairs)
+        which = tuple(axis is not None for _, axis in pairs)
+        return Step.apply(_batched(rule, which, info.batch_size), *moved), 0
+
+
+# PyTorch asks for this on every call, and to work it out takes longer than a small einsum.
+vars(Step.forward)["__signature__"] = inspect.signature(Step.forward)
+
+
+def einsum(spec: str, operands: Sequence[Any], out: Any, options: Options) -> tuple[Any, list[str]]:
+    """The result, and the warnings to give."""
+    if torch.compiler.is_compiling():  # it would trace the planner, and rewrite its NumPy calls
+        return torch.compiler.disable(einsum)(spec, operands, out, options)
+    if out is not None and not isinstance(out, torch.Tensor):
+        raise TensorlabError("With PyTorch's tensors as operands, out must be one too.")
+    tensors = list(map(_as_tensor, operands))
+    looks = tuple([(x.shape, x.dtype) for x in tensors])
+    rule = _einsum_rule(spec, looks, None if out is None else out.dtype, options)
+    if rule.rearrange:
+        return rule.rearrange(*tensors), rule.warnings
+    if rule.widens:
+        tensors = [x.to(getattr(torch, _numpy_dtype(x.dtype).name)) for x in tensors]
+    result = _applied(rule, *tensors)
+    if out is not None:
+        check(rule.program.result, out.shape, _numpy_dtype(out.dtype), options.casting)
+        return out.copy_(result), rule.warnings
+    return result.to(rule.narrow) if rule.narrow else result, rule.warnings
+
+
+def _applied(rule: Nests, *tensors: torch.Tensor) -> torch.Tensor:
+    """A Function costs more than a small einsum, so it is left out if no derivative is wanted."""
+    recording = torch.is_grad_enabled()
+    for x in tensors:
+        plain = type(x) in PLAIN and not (x.requires_grad and recording)
+        if not plain or debug_unwrap(x) is not x or unpack_dual(x).tangent is not None:
+            return Step.apply(rule, *tensors)
+    return Step.apply(rule, *tensors) if torch.jit.is_tracing() else Step.forward(rule, *tensors)
+
+
+_einsum_rule = functools.lru_cache(maxsize=1024)(Einsum)
+
+
+@functools.lru_cache(maxsize=256)
+def _batched(rule: Nests, which: tuple[bool, ...], size: int) -> Nests:
+    return Nests(rule.name, batched(rule.program, which, size), backend=rule.backend)
+
+
+@functools.lru_cache(maxsize=1024)
+def _gradient(rule: Nests, position: int, given: torch.dtype) -> tuple[Nests, list[int]]:
+    dtype = np.promote_types(rule.program.inputs[position].dtype, rule.program.result.dtype)
+    gradient, reads = rule.gradient(position, dtype, real=not given.is_complex)
+    gradient.view = None  # PyTorch would not know that the result shares memory
+    return gradient, reads
+
+
+def _as_tensor(operand: Any) -> torch.Tensor:
+    if isinstance(operand, torch.Tensor):
+        refuse_torch_extras(operand)
+        return operand
+    array = None if isinstance(operand, Tensor) else as_array(operand)
+    if not isinstance(array, np.ndarray) or promote([array.dtype]).char in "OgG":
+        kind = f"{array.dtype} values" if isinstance(array, np.ndarray) else type(operand)
+        raise TensorlabError(f"PyTorch's tensors cannot be mixed with {kind}.")
+    return torch.from_numpy(np.array(array, promote([array.dtype]), order="C"))
+
+
+@functools.cache
+def _numpy_dtype(dtype: torch.dtype) -> np.dtype:
+    """NumPy lacks bfloat16 and the 8-bit floats, which float32 holds exactly."""
+    name = str(dtype).removeprefix("torch.")
+    if name == "complex32":
+        raise TensorlabError("NumPy has no complex32. Convert the operand to complex64 first.")
+    return np.dtype("float32" if name.startswith(("bfloat", "float8")) else name)
