@@ -1,49 +1,41 @@
-"""The kernel cache on disk: one folder per kernel, which is safe to delete at any time."""
+"""The kernel cache on disk: one file per kernel, which is safe to delete at any time."""
 
 import contextlib
 import hashlib
 import os
-import shutil
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 
 MAX_KERNELS = 2_000
-Kernel = TypeVar("Kernel")
 
 
 def cache_folder() -> Path:
     if chosen := os.environ.get("TENSORLAB_CACHE"):
-        return Path(chosen)
+        return Path(chosen).expanduser()
     import platformdirs
 
     return platformdirs.user_cache_path("tensorlab")
 
 
-def cached(key: str, load: Callable[[Path | None], Kernel]) -> Kernel:
-    """Call `load` with the key's folder, which it fills if it is empty and reads if it is not.
+def cached(key: str, compile_code: Callable[[], bytes]) -> bytes:
+    """What `compile_code` gives, or gave before. `key` is everything that the code depends on.
 
-    `key` is everything that the machine code depends on. A folder is trusted only if it is sealed
-    with the checksum of its files, because damaged machine code would crash the process. If the
-    cache cannot be used, `load` gets None.
+    A file starts with a checksum of the key and the code, because damaged machine code would crash
+    the process.
     """
-    folder = cache_folder() / "kernels" / hashlib.sha256(key.encode()).hexdigest()[:32]
-    seal = folder / "checksum"
-    try:
-        if seal.exists() and seal.read_bytes() == _checksum(folder):
-            with contextlib.suppress(OSError):
-                os.utime(folder)
-            return load(folder)
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True, exist_ok=True)
-        kernel = load(folder)
-    except OSError:
-        return load(None)
+    path = cache_folder() / "kernels" / f"{_checksum(key).decode()}.kernel"
     with contextlib.suppress(OSError):
-        write_whole(seal, _checksum(folder))
-        _evict(folder.parent)
-    return kernel
+        checksum, _, code = path.read_bytes().partition(b"\n")
+        if checksum == _checksum(key, code):
+            with contextlib.suppress(OSError):
+                os.utime(path)  # so that it is not the next to be evicted
+            return code
+    code = compile_code()
+    with contextlib.suppress(OSError):
+        _write_whole(path, _checksum(key, code) + b"\n" + code)
+        _evict(path.parent)
+    return code
 
 
 def texts_of(*modules: str) -> list[bytes]:
@@ -51,23 +43,25 @@ def texts_of(*modules: str) -> list[bytes]:
     return [(Path(__file__).parent / f"{module}.py").read_bytes() for module in modules]
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def _checksum(key: str, code: bytes = b"") -> bytes:
+    return hashlib.sha256(key.encode() + code).hexdigest().encode()
+
+
+def _write_whole(path: Path, content: bytes) -> None:
     """Write so that no other process ever sees half of the file."""
-    with tempfile.NamedTemporaryFile(dir=path.parent, suffix=".part", delete=False) as file:
-        file.write(content)
-    os.replace(file.name, path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, part = tempfile.mkstemp(".part.kernel", dir=path.parent)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(content)
+        os.replace(part, path)
+    finally:
+        Path(part).unlink(missing_ok=True)
 
 
-def _checksum(folder: Path) -> bytes:
-    digest = hashlib.sha256()
-    for path in sorted(folder.rglob("*")):
-        if path.is_file() and path.name != "checksum" and path.suffix != ".part":
-            digest.update(path.read_bytes())
-    return digest.digest()
-
-
-def _evict(kernels: Path) -> None:
-    folders = list(kernels.iterdir())
-    if len(folders) > MAX_KERNELS:
-        for folder in sorted(folders, key=os.path.getmtime)[: MAX_KERNELS // 4]:
-            shutil.rmtree(folder, ignore_errors=True)
+def _evict(folder: Path) -> None:
+    """Past the limit, keep the three quarters that were used last."""
+    files = list(folder.glob("*.kernel"))
+    if len(files) > MAX_KERNELS:
+        for path in sorted(files, key=os.path.getmtime)[: -MAX_KERNELS * 3 // 4]:
+            path.unlink(missing_ok=True)

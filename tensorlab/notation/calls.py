@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from tensorlab.core.errors import TensorlabError
+from tensorlab.core.syntax import parse_python
 from tensorlab.notation.sublists import from_sublists
 from tensorlab.notation.text import MAX_LENGTH
 
@@ -74,7 +75,7 @@ def _statement(text: str) -> ast.stmt | None:
     source = text.translate(_PLAIN).strip().removeprefix(">>>").strip()
     try:
         with warnings.catch_warnings(action="ignore"):
-            (statement,) = ast.parse(source).body
+            (statement,) = parse_python(source).body
         ast.unparse(statement)  # which cannot go as deep as the parser can
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None

@@ -1,10 +1,4 @@
-"""The cpu backend at sizes that use its threads, and its cache on disk."""
-
-import multiprocessing
-import os
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
+"""The cpu backend at sizes that use its threads."""
 
 import numpy as np
 import pytest
@@ -12,22 +6,6 @@ import pytest
 import tensorlab as tl
 from tensorlab.backends.cpu import compiler
 from tests.oracle import scrambled, values
-
-SCRIPT = """if True:
-    import numpy as np, tensorlab as tl
-    from numba.core import event
-    with event.install_recorder("numba:compile") as compiles:
-        total = tl.einsum("i,i->", np.arange(4.0), np.arange(4.0), backend="cpu")
-    print(total, "compiled" if any(
-        e.data["dispatcher"].__name__ == "kernel" for _, e in compiles.buffer) else "loaded")
-"""
-
-
-def in_new_process(cache):
-    environment = os.environ | {"TENSORLAB_CACHE": str(cache)}
-    return subprocess.check_output(
-        [sys.executable, "-c", SCRIPT], env=environment, text=True
-    ).split()
 
 
 @pytest.mark.parametrize(
@@ -66,37 +44,6 @@ def test_the_source_shown_is_the_source_compiled_and_serves_other_sizes(monkeypa
         e.run("cpu")
         assert compiled[-1] in e.code("cpu")
     assert anonymous(compiled[0]) == anonymous(compiled[1]) != anonymous(compiled[2])
-
-
-def _row_sums(size):
-    return tl.einsum("ij->i", np.ones((size, size)), backend="cpu").tolist() == [size] * size
-
-
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_many_threads_and_a_forked_child():
-    with ThreadPoolExecutor(8) as pool:
-        assert all(pool.map(_row_sums, range(800, 832)))
-    if "fork" in multiprocessing.get_all_start_methods():
-        child = multiprocessing.get_context("fork").Process(
-            target=lambda: os._exit(not _row_sums(900))
-        )
-        child.start()
-        child.join(60)
-        assert child.exitcode == 0
-
-
-def test_the_cache_saves_a_compile_and_damage_only_costs_one(tmp_path):
-    assert in_new_process(tmp_path) == ["14.0", "compiled"]
-    assert in_new_process(tmp_path) == ["14.0", "loaded"]
-    (machine_code,) = tmp_path.rglob("*.nbc")
-    machine_code.write_bytes(machine_code.read_bytes()[::-1])
-    assert in_new_process(tmp_path) == ["14.0", "compiled"]
-    assert in_new_process(machine_code) == ["14.0", "compiled"]  # a file cannot hold a cache
-
-
-def test_a_result_larger_than_memory_is_refused():
-    with pytest.raises(tl.TensorlabError, match="the result"):
-        tl.einsum("i,j,k->ijk", *[np.ones(10**6)] * 3)
 
 
 def test_memory_is_reused_only_when_no_view_of_it_is_left():

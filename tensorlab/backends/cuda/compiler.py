@@ -1,14 +1,13 @@
 """Compile a kernel to machine code for a GPU. This needs the toolkit, but no GPU and no driver."""
 
-import json
+import pickle
 import re
 from dataclasses import dataclass
 from importlib.metadata import version
-from pathlib import Path
 
 import numpy as np
 
-from tensorlab.backends.cache import cached, texts_of, write_whole
+from tensorlab.backends.cache import cached, texts_of
 from tensorlab.backends.cuda.kernels import Kernel
 from tensorlab.backends.source import define
 from tensorlab.backends.threads import compile_aside
@@ -31,21 +30,11 @@ class Compiled:
 
 
 def compile_kernel(kernel: Kernel, capability: tuple[int, int]) -> Compiled:
-    def load(folder: Path | None) -> Compiled:
-        if folder and (folder / "checksum").exists():
-            texts = json.loads((folder / "texts.json").read_text())
-            return Compiled(*texts, (folder / "kernel.cubin").read_bytes())  # type: ignore[call-arg]
-        compiled = _compile(kernel, capability)
-        if folder:
-            texts = [compiled.name, compiled.ptx, compiled.report]
-            write_whole(folder / "texts.json", json.dumps(texts).encode())
-            write_whole(folder / "kernel.cubin", compiled.cubin)
-        return compiled
-
     dtypes = [buffer.dtype.name for buffer in kernel.buffers]
     helpers = texts_of("cuda/intrinsics", "cuda/compiler", "cuda/maths", "scalars")
     key = repr((kernel.source, dtypes, capability, helpers, version("numba-cuda")))
-    return compile_aside(lambda: cached(key, load))
+    code = compile_aside(lambda: cached(key, lambda: pickle.dumps(_compile(kernel, capability))))
+    return pickle.loads(code)
 
 
 def _compile(kernel: Kernel, capability: tuple[int, int]) -> Compiled:

@@ -1,7 +1,6 @@
 """The cudasim backend: the CUDA kernels on Numba's simulator, with a Python thread for each one."""
 
 import sys
-import threading
 from collections.abc import Callable
 from functools import partial
 from types import SimpleNamespace
@@ -13,13 +12,14 @@ from tensorlab.backends.cuda.kernels import Kernel, interpreted, kernels, source
 from tensorlab.backends.cuda.plans import VECTOR, Cells
 from tensorlab.backends.host import Step, on_host
 from tensorlab.backends.job import Job
+from tensorlab.backends.threads import import_aside, lock_that_forks_wait_for
 from tensorlab.core.errors import TensorlabError
 
 RUNG = "coalesced"
 MAX_TERMS = 2_000_000
 MAX_THREADS = 250_000  # the simulator starts several thousand a second
 BARRIER_COST = 10  # a thread that waits at barriers counts as this many
-_one_at_a_time = threading.Lock()  # the simulator keeps the running kernel in a global
+_one_at_a_time = lock_that_forks_wait_for()  # the simulator keeps the running kernel in a global
 
 
 def status() -> tuple[bool, str]:
@@ -37,7 +37,8 @@ def build(job: Job) -> Callable[..., Any]:
     plans = [kernel.plan for kernel in written]
     work = (p.blocks * p.threads * (1 if isinstance(p, Cells) else BARRIER_COST) for p in plans)
     _refuse_above(sum(work), MAX_THREADS, "threads' worth of work")
-    return on_host(job, [Step(partial(_simulate, kernel), kernel.buffers) for kernel in written])
+    simulate = partial(_simulate, import_aside("numba.cuda.simulator.kernel"))
+    return on_host(job, [Step(partial(simulate, kernel), kernel.buffers) for kernel in written])
 
 
 def _refuse_above(amount: int, limit: int, what: str) -> None:
@@ -48,9 +49,7 @@ def _refuse_above(amount: int, limit: int, what: str) -> None:
         )
 
 
-def _simulate(kernel: Kernel, *buffers: np.ndarray) -> None:
-    from numba.cuda.simulator import kernel as simulator
-
+def _simulate(simulator: Any, kernel: Kernel, *buffers: np.ndarray) -> None:
     cuda = _SimulatedCuda(simulator._get_kernel_context)
     function = interpreted(kernel, cuda, _copy4)
 
