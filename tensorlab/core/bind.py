@@ -86,8 +86,9 @@ def labels_in(matched: Matched) -> tuple[str, ...]:
 
 
 def checked_sizes(spec: Spec, labels: Sequence[str], given: Mapping[str, int]) -> dict[str, int]:
+    known = set(labels)
     for label, size in given.items():
-        if label not in labels:
+        if label not in known:
             has = f"Its labels are {listing(labels)}." if labels else "It has no labels."
             raise TensorlabError(f"sizes names {label!r}, which is not in '{spec.text}'. {has}")
         if not isinstance(size, int | np.integer) or size < 0:

@@ -22,9 +22,11 @@ def example_shapes(spec: Spec, given: Mapping[str, int]) -> tuple[list[Shape], d
     ties: dict[str, set[str]] = {label: {label} for label in labels_in(matched)}
     for slots in filter(None, matched.operands):
         for slot, twin in zip(slots, first[slots[0].pattern.name], strict=False):
-            if (one := slot.axis.index.plain) and (other := twin.axis.index.plain):
-                tied = ties[one] | ties[other]
-                ties.update(dict.fromkeys(tied, tied))
+            one, other = slot.axis.index.plain, twin.axis.index.plain
+            if one and other and ties[one] is not ties[other]:
+                few, many = sorted((ties[one], ties[other]), key=len)
+                many |= few
+                ties.update(dict.fromkeys(few, many))
 
     axes = [slot.axis for slots in matched.operands for slot in slots]
     read = [label for axis in axes for label in axis.index.labels]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from tensorlab.core.errors import TensorlabError
+from tensorlab.core.errors import TensorlabError, TensorlabPathError
 from tensorlab.core.expr import Access, Buffer, Expr, factors, labels_of, op
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Nest, Program, fresh
@@ -13,6 +13,7 @@ from tensorlab.core.nest import Nest, Program, fresh
 # What makes a split valid: a*b + a*c = a*(b + c), and max(a + b, a + c) = a + max(b, c).
 DISTRIBUTES_OVER = {"sum": "multiply", "max": "add", "min": "add"}
 WORTH_PRESUMMING = 10_000  # terms; below this, the loops of two operands stay in one piece
+WORTH_FUSING = 32  # factors; with more, one kernel for all takes too long to compile
 
 Path = Sequence[Sequence[int]]
 
@@ -43,7 +44,7 @@ def _split(nest: Nest, optimize: Any, taken: set[str]) -> list[Nest]:
         return [nest]
     names = set(taken)
     steps = _follow(nest, parts, _find_path(nest, parts, strategy, most_cells), names)
-    if sum(step.flops for step in steps) >= nest.flops:
+    if len(parts) <= WORTH_FUSING and sum(step.flops for step in steps) >= nest.flops:
         return [nest]
     taken.update(names)
     return steps
@@ -65,13 +66,13 @@ def _find_path(nest: Nest, parts: list[Expr], strategy: bool | str, most_cells: 
 
 
 def _checked_path(path: Any, operands: int) -> Path:
-    problem = TensorlabError(f"optimize={path!r} is not a path for {operands} operands.")
+    problem = TensorlabPathError(f"optimize={path!r} is not a path for {operands} operands.")
     try:
         steps = [tuple(step) for step in path if step != "einsum_path"]
     except TypeError:
         raise problem from None
     for step in steps:
-        if not step or len(set(step) & set(range(operands))) != len(step):
+        if not step or len({n for n in step if n in range(operands)}) != len(step):
             raise problem
         operands -= len(step) - 1
     if operands != 1:

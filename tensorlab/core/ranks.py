@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 from tensorlab.core.errors import Note, count, listing
 from tensorlab.core.index import Index
-from tensorlab.core.nest import fresh
 from tensorlab.core.spec import ANONYMOUS, STORED_ROWS, Axis, Pattern, Shape, Spec
 
 
@@ -145,12 +144,16 @@ class _Labels:
     def __init__(self, spec: Spec) -> None:
         self.taken = {*spec.labels, *spec.names, spec.result.name}
         self.anonymous = spec.spelling == "rows"
+        self.numbers: dict[str, int] = {}  # the last that was put after each stem
         self.ranks: dict[str, int] = {}
         self.dots: dict[str, tuple[str, ...]] = {}
 
     def new(self, name: str = "") -> str:
         unused = (letter for letter in string.ascii_lowercase if letter not in self.taken)
-        label = fresh(name or next(unused, "x"), self.taken)
+        label = stem = name or next(unused, "x")
+        while label in self.taken:
+            self.numbers[stem] = self.numbers.get(stem, 1) + 1
+            label = f"{stem}{self.numbers[stem]}"
         self.taken.add(label)
         return label
 

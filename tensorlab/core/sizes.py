@@ -63,7 +63,7 @@ def _from_plain_axes(spec: Spec, slots: list[Slot], given: Mapping[str, int]) ->
         twin = in_operand.setdefault((label, id(slot.pattern)), slot)
         if twin.size != slot.size:
             raise spec.error(
-                f"{label} is repeated in {slot.pattern.name}, which reads a diagonal, but those "
+                f"'{label}' is repeated in {slot.pattern.name}, which reads a diagonal, but those "
                 f"axes have sizes {twin.size} and {slot.size}.",
                 twin.axis,
                 slot.axis,

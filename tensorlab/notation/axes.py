@@ -13,9 +13,10 @@ def read_axis(tokens: Tokens) -> Axis:
         return Axis("dots", Index.of("..."), first.span)
     if tokens.take("("):
         return _read_group(tokens)
-    index = read_term(tokens)
+    terms = [read_term(tokens)]
     while tokens.take("+"):
-        index += read_term(tokens)
+        terms.append(read_term(tokens))
+    index = Index.sum(terms) if terms[1:] else terms[0]
     kind: Kind = "label" if index.plain else "window" if index.terms else "fixed"
     return Axis(kind, index, tokens.since(first))
 
@@ -69,7 +70,7 @@ def _read_group(tokens: Tokens) -> Axis:
     span = tokens.since(opening)
     if len(inside) == 1 and inside[0].kind != "fixed":
         return Axis(inside[0].kind, inside[0].index, span)
-    labels: list[str] = []
+    labels: dict[str, None] = {}
     for axis in inside:
         if axis.index == Index(offset=1):
             continue
@@ -82,5 +83,5 @@ def _read_group(tokens: Tokens) -> Axis:
         if axis.index.plain is None or axis.index.plain in labels:
             message = "A group such as (h d) holds different labels and nothing else."
             raise tokens.error(message, axis.span)
-        labels.append(axis.index.plain)
+        labels[axis.index.plain] = None
     return Axis("group", Index.sum(map(Index.of, labels)), span)

@@ -12,6 +12,7 @@ from tensorlab.core.ranks import match_ranks
 from tensorlab.core.spec import Pattern, Shape, Spec
 from tensorlab.notation.arrows import parse_arrow
 from tensorlab.notation.formula import parse_formula
+from tensorlab.notation.limits import within_limits
 from tensorlab.notation.names import rename
 from tensorlab.notation.rows import parse_rows
 from tensorlab.notation.text import clean
@@ -21,26 +22,30 @@ _SPACED_LABELS = re.compile(r"[^\s,+*.>-] [^\s,+*.>-]")
 
 def readings(text: str) -> tuple[Spec, ...]:
     """Every Spec that the text can be. With spaces between labels: words, then letters."""
-    return _readings(clean(text))
+    text = clean(text)
+    return (_short_readings if len(text) <= 1000 else _long_readings)(text)
 
 
-@functools.lru_cache(maxsize=1024)
 def _readings(text: str) -> tuple[Spec, ...]:
     if "=>" in text:
-        return (parse_rows(text),)
+        return (within_limits(parse_rows(text)),)
     if "[" in text:
-        return (parse_formula(text),)
+        return (within_limits(parse_formula(text)),)
     if not ("(" in text or _SPACED_LABELS.search(text)):
-        return (parse_arrow(text, words=False),)
+        return (within_limits(parse_arrow(text, words=False)),)
     specs, errors = [], []
     for words in True, False:
         try:
-            specs.append(parse_arrow(text, words))
+            specs.append(within_limits(parse_arrow(text, words)))
         except TensorlabError as error:
             errors.append(error)
     if not specs:
         raise errors[0 if "->" in text else 1]
     return tuple(specs[:1] if _axes(specs[0]) == _axes(specs[-1]) else specs)
+
+
+# A Spec takes some hundreds of bytes for each character, so few long ones are kept.
+_short_readings, _long_readings = (functools.lru_cache(size)(_readings) for size in (1024, 4))
 
 
 def read(

@@ -21,8 +21,9 @@ def parse_rows(text: str) -> Spec:
     patterns.append(_read_pattern(tokens, words))
     tokens.expect("end", "the end of the spec")
     spec = named_spec(text, "rows", patterns)
+    labels = set(spec.labels)
     for axis in (axis for pattern in (*spec.operands, spec.result) for axis in pattern.axes):
-        if axis.kind == "dots" and axis.index.plain in spec.labels:
+        if axis.kind == "dots" and axis.index.plain in labels:
             raise spec.error(f"{axis.index} cannot be both a label and a row variable.", axis)
     return spec
 
@@ -73,7 +74,7 @@ def _read_axis(tokens: Tokens, words: bool) -> Axis:
         return Axis("fixed", index, tokens.since(first))
     mark = tokens.take("<", "=")
     windows: list[str] = []
-    while tokens.take("+"):
+    while len(windows) < 2 and tokens.take("+"):
         term = read_term(tokens)
         windows += term.labels
         index += term

@@ -15,6 +15,7 @@ _PLAIN = str.maketrans(
     | dict.fromkeys("\ufeff\u200b\u2060", "")
     | {chr(0xFF00 + ord(char) - 0x20): char for char in ",;|()[]+*=<>-.:0123456789"}  # full-width
 )
+_DIGIT, _NUMBER = re.compile("[0-9]"), re.compile("[0-9]{1,18}")
 _SYMBOL = re.compile(r"- ?>|=>|:=|\.\.\.|\.\.|[,;|()\[\]+*=<]")
 
 
@@ -54,7 +55,7 @@ class Tokens:
         text, stop = self.text, start + 1
         if symbol := _SYMBOL.match(text, start):
             return Token(symbol[0].replace(" ", ""), symbol[0], symbol.span())
-        if number := re.compile("[0-9]{1,18}" if words else "[0-9]").match(text, start):
+        if number := (_NUMBER if words else _DIGIT).match(text, start):
             return Token("number", number[0], number.span())
         if text[start] == "-" and re.search("- ?>|=>", text):  # so this is no broken arrow
             raise TensorlabError(

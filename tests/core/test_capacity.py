@@ -1,5 +1,7 @@
 """Work that cannot fit in memory is refused before it starts."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -11,7 +13,7 @@ GIB = 1 << 27  # cells of float64
 
 @pytest.fixture
 def shortage(monkeypatch):
-    monkeypatch.setattr(capacity, "installed_memory", lambda: 8 << 30)
+    monkeypatch.setattr(capacity, "_rooms", lambda: [(8 << 30, "the computer")])
     return lambda *call, **options: capacity.shortage(
         tl.explain(*call, **options).operation.job.program
     )
@@ -19,7 +21,7 @@ def shortage(monkeypatch):
 
 def test_the_result_counts_and_operands_that_exist_do_not(shortage):
     assert shortage("i,j->ij", (GIB,), (8,)) is None
-    assert "needs 9 GiB" in shortage("i,j->ij", (GIB,), (9,))
+    assert "needs 9.0 GiB" in shortage("i,j->ij", (GIB,), (9,))
     assert shortage("ij->i", (GIB, 1000)) is None
 
 
@@ -47,3 +49,32 @@ def test_a_view_needs_no_memory():
 def test_einsum_refuses_a_result_that_no_computer_holds():
     with pytest.raises(tl.TensorlabError, match="the result"):
         tl.einsum("i,j,k->ijk", *[np.ones(10**6)] * 3)
+
+
+@pytest.mark.parametrize(
+    ("groups", "files", "limits"),
+    [
+        ("0::/", {"memory.max": "512"}, [512]),
+        ("0::/a/b", {"a/b/memory.max": "max", "a/memory.max": "9", "c/memory.max": "1"}, [9]),
+        ("5:cpu,cpuacct:/\n4:memory:/docker/1f", {"memory/memory.limit_in_bytes": "7"}, [7]),
+        ("0::/", {}, []),
+    ],
+)
+def test_a_containers_limit_is_read_from_either_kind_of_control_group(
+    tmp_path, groups, files, limits
+):
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | {"proc/self/cgroup": groups}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert list(capacity.container_limits(tmp_path)) == limits
+
+
+def test_a_refusal_names_the_container_and_lasts_only_while_memory_is_short(monkeypatch):
+    x = np.ones(2500)
+    monkeypatch.setattr("psutil.swap_memory", lambda: SimpleNamespace(total=0))
+    monkeypatch.setattr(capacity, "container_limits", lambda: [40 << 20])
+    with pytest.raises(tl.TensorlabError, match="needs 47 MiB of memory, and the container's"):
+        tl.einsum("i,j->ij", x, x)
+    monkeypatch.undo()
+    assert tl.einsum("i,j->ij", x, x).all()

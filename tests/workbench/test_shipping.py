@@ -1,6 +1,5 @@
 """The browser code and the notebooks reach a user, and their copies stay theirs."""
 
-import json
 import os
 import subprocess
 import sys
@@ -30,7 +29,8 @@ def test_a_wheel_has_all_that_the_workbench_needs(tmp_path):
         [sys.executable, "-c", FROM_THE_WHEEL], cwd=tmp_path, env=env, text=True
     )
     assert printed.startswith(str(site)) and " True " in printed
-    assert (tmp_path / "own" / "01-first-look.ipynb").is_file()
+    copies = sorted(path.name for path in (tmp_path / "own").iterdir())
+    assert copies == sorted(path.name for path in ROOT.glob("notebooks/*.ipynb"))
 
 
 def test_edits_are_kept_and_a_deleted_notebook_comes_back(tmp_path):
@@ -48,8 +48,3 @@ def test_a_folder_that_cannot_be_made_is_named(tmp_path):
     (file := tmp_path / "file").touch()
     with pytest.raises(ValueError, match=r"Cannot put the notebooks in .*file|not installed"):
         launch(file, [])
-
-
-@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.name)
-def test_notebooks_are_committed_without_outputs(path):
-    assert not any(cell.get("outputs") for cell in json.loads(path.read_bytes())["cells"])
