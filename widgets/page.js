@@ -4,9 +4,9 @@ import { el, pieces } from "./dom.js";
 import { frame } from "./frame.js";
 import { workbench } from "./workbench.js";
 
-/** @param {HTMLElement} host @param {string} css @param {View} view */
+/** @param {HTMLElement} host @param {string} css @param {View & {choices: Choices}} view */
 export function mount(host, css, view) {
   const picture = el(".picture");
   frame(host, css).append(el("header", {}, el("code.spec", {}, pieces(view.spec))), picture);
-  workbench(picture, view, { pane: "loops", gradient: 0, rung: "" }, {}, null);
+  workbench(picture, view, view.choices, {}, null);
 }

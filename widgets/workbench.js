@@ -57,7 +57,13 @@ export function workbench(root, view, choices, point, kernel, onPin = () => {}) 
       cells(bench, space),
       space.size > 1 && stepper(bench),
     );
-    redraw(root, summary(bench), stage, tabs(bench), pane(bench));
+    redraw(
+      root,
+      summary(bench),
+      stage,
+      tabs(bench),
+      ...(choices.pane ? [pane(bench, choices.pane)] : []),
+    );
   }
 
   draw();
@@ -73,7 +79,7 @@ function tabs({ choices, choose }) {
       {
         role: "tab",
         "aria-selected": String(pane === choices.pane),
-        tabindex: pane === choices.pane ? 0 : -1,
+        tabindex: pane === (choices.pane || names[0]) ? 0 : -1,
         "data-key": pane,
         onclick: () => choose({ pane }),
       },
@@ -85,7 +91,7 @@ function tabs({ choices, choose }) {
   function onkeydown(event) {
     const by = { ArrowLeft: names.length - 1, ArrowRight: 1 }[event.key];
     if (!by) return;
-    const place = (names.indexOf(choices.pane) + by) % names.length;
+    const place = (names.indexOf(choices.pane || names[0]) + by) % names.length;
     buttons[place].focus();
     choose({ pane: names[place] });
   }
@@ -93,10 +99,10 @@ function tabs({ choices, choose }) {
   return el(".tabs", { role: "tablist", onkeydown }, buttons);
 }
 
-/** @param {Bench} bench */
-function pane(bench) {
-  const [title, draw] = PANES[bench.choices.pane];
-  const data = bench.view.panes[bench.choices.pane];
+/** @param {Bench} bench @param {keyof PaneData} name */
+function pane(bench, name) {
+  const [title, draw] = PANES[name];
+  const data = bench.view.panes[name];
   const excuse = !data ? "Working…" : "refusal" in data && data.refusal;
   const content = excuse ? el("p.hint", {}, excuse) : draw(bench, data);
   return el("section.pane", { role: "tabpanel", "aria-label": title }, content);

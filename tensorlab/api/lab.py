@@ -12,6 +12,8 @@ from tensorlab.explain.operation import Options
 from tensorlab.notation.sublists import from_sublists
 from tensorlab.render.live.lab import Workbench
 
+OPENING = ("pane", "gradient", "rung", "layouts", "loop_order", "starts", "cursor")
+
 
 class Lab(Workbench):
     """A widget. Its traits, such as `spec`, `sizes` and `cursor`, link to other ipywidgets."""
@@ -28,7 +30,8 @@ class Lab(Workbench):
 def lab(spec: Any = None, *operands: Any, **options: Any) -> Lab:
     """The workbench, with a spec, sizes, layouts and values to edit, and a backend to run on.
 
-    The arguments are those of `tl.explain`. A mistake in the spec shows in the widget.
+    The arguments are those of `tl.explain`, and traits such as `pane="gpu"` to begin with.
+    A mistake in the spec shows in the widget.
     """
     if spec is None:
         if operands:
@@ -36,8 +39,9 @@ def lab(spec: Any = None, *operands: Any, **options: Any) -> Lab:
         spec = GALLERY[0].spec
     elif not isinstance(spec, str):
         spec, operands = from_sublists((spec, *operands))  # type: ignore[assignment]
+    traits = {x: options.pop(x) for x in OPENING if x in options}
     options = Options.of(options).changed()
-    traits = {x: options.pop(x) for x in ("sizes", "reduce", "combine", "backend") if x in options}
+    traits |= {x: options.pop(x) for x in ("sizes", "reduce", "combine", "backend") if x in options}
     shapes = shapes_text(list(map(shape_of, operands)))
     try:
         return Lab(operands, options, spec=spec, shapes=shapes, **traits)

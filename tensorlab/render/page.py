@@ -8,24 +8,30 @@ from tensorlab.render.assets import WORKBENCH_STYLES, styles
 from tensorlab.render.embed import document, embedded, to_json
 from tensorlab.render.static import static_summary, static_workbench
 from tensorlab.render.view.program import Data
+from tensorlab.render.view.subject import Choices
 from tensorlab.render.view.workbench import view
 
 MOST_BYTES = 295_000  # of a fragment, so that a whole page stays under 300 kB
 LONGEST_TITLE = 200  # characters
-MOST_OPERANDS = 12  # with more, only the first gradient and the first rung are worked out
+MOST_OPERANDS = 12  # with more, only one gradient and one rung are worked out
 LEFT_OUT = "This is too long for a saved page. The REPL and tl.lab() can show it."
+USUAL = Choices()
 
 
-def page(operation: Operation) -> str:
+def page(operation: Operation, choices: Choices = USUAL) -> str:
     """A whole HTML file."""
     title = operation.binding.spec.text if operation.binding else str(operation.nest)
-    return document(title[:LONGEST_TITLE], fragment(operation))
+    return document(title[:LONGEST_TITLE], fragment(operation, choices))
 
 
-def fragment(operation: Operation) -> str:
-    """For a notebook's output, or to put in another page. Several can share one."""
+def fragment(operation: Operation, choices: Choices = USUAL, **framing: Any) -> str:
+    """For a notebook's output, or to put in another page. Several can share one.
+
+    `framing` is the `loop_order` and the `starts` of a view.
+    """
     crowded = len(operation.nest.reads) > MOST_OPERANDS
-    data = view(operation, gradient=0, rung="") if crowded else view(operation)
+    framing |= {"gradient": choices.gradient, "rung": choices.rung} if crowded else {}
+    data = view(operation, traced=choices.rung, **framing) | {"choices": choices._asdict()}
     static = static_workbench(data)
     if (excess := _size(whole := _embedded(data, static)) - MOST_BYTES) <= 0:
         return whole

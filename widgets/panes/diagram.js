@@ -24,6 +24,7 @@ export function diagramPane(bench, { networks, steps, bars, facts }) {
       {},
       network(bench, networks[bench.spaces.indexOf(bench.space)]),
       el("p.quiet", {}, "A wire with an open end is kept. The others are reduced away."),
+      el("p.quiet", {}, "The numbers are not sizes: they follow the cursor."),
     ),
     el(
       ".cost",

@@ -25,15 +25,27 @@ export function gradientPane(bench, gradients) {
     (spaces.length === 1
       ? `The loops are the same, and now write where they read ${name}.`
       : `No one spec says this gradient. It takes ${spaces.length} nests over the same loops.`);
+  /** @param {Space} space */
+  const drawn = (space) => [
+    el("code.formula", {}, painted(space.scene.formula, view.colours)),
+    cells(bench, space),
+  ];
+  /** @param {Space} space */
+  const target = (space) => space.scene.accesses[space.result].name;
+  const early = spaces.filter((space) => target(space) !== target(last));
+  const folded = el(
+    "details",
+    {},
+    el("summary.quiet", {}, `Finding ${early.map(target).join(" and ")}`),
+    early.flatMap(drawn),
+  );
   return el(
     ".gradient",
     {},
     top,
     el("p.quiet", {}, why),
-    spaces.flatMap((space) => [
-      el("code.formula", {}, painted(space.scene.formula, view.colours)),
-      cells(bench, space),
-    ]),
+    early.length > 0 && folded,
+    spaces.filter((space) => !early.includes(space)).flatMap(drawn),
     el(
       ".columns.fitted",
       {},

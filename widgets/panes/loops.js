@@ -28,7 +28,7 @@ export function loopsPane(bench, data) {
       el(
         "p.quiet",
         {},
-        "Each box is a cache line of 64 bytes, under the offset at which it starts.",
+        "Each box is a cache line of 64 bytes, under the address at which it starts.",
       ),
     ),
   );

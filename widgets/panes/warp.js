@@ -56,7 +56,7 @@ export function trafficRow({
     el(
       "p.quiet",
       {},
-      `${shared ? "In shared memory, offsets" : "Offsets"} ${listed.join(", ")}${width > 1 ? `, ${width} cells each` : ""}. `,
+      `${shared ? "In shared memory, addresses" : "Addresses"} ${listed.join(", ")}${width > 1 ? `, ${width} cells each` : ""}. `,
       mine,
     ),
   );

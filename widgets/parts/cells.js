@@ -2,6 +2,7 @@
 
 import { el } from "../dom.js";
 import { grid } from "./grid.js";
+import { spreader } from "./spread.js";
 import { sum } from "./sum.js";
 
 /** @param {Bench} bench @param {import("../model/space.js").Space} space */
@@ -16,7 +17,9 @@ export function cells(bench, space) {
   const wide = accesses.reduce((sum, _, n) => sum + lettersAcross(space.sheets[n]), 0);
   const crowded = shown > 64 || wide > 64 || accesses.length > 3;
   const density = shown > 150 || wide > 96 ? ".tiny" : crowded ? ".small" : "";
-  return el(`.cells${density}`, {}, el(".tensors", {}, tensors), sum(bench, space));
+  const row = el(".tensors", {}, tensors);
+  const across = accesses.map((_, n) => space.sheets[n].across);
+  return el(`.cells${density}`, {}, spreader(row, across), row, sum(bench, space));
 }
 
 /** About how wide a tensor's grid is. @param {Sheet} sheet */

@@ -17,7 +17,7 @@ export function strip(lines, { perLine, length }, textAt) {
     const first = line * perLine;
     const row = Array.from({ length: Math.min(perLine, length - first) }, (_, n) => {
       const text = textAt(first + n);
-      const title = `offset ${first + n}${text ? `: ${text}` : ""}`;
+      const title = `address ${first + n}${text ? `: ${text}` : ""}`;
       const slot = el(
         "span.slot",
         { "data-at": first + n, title },

@@ -87,7 +87,7 @@ export function picture(step, { shape, strides, offset }) {
     const value = (/** @type {string} */ name) =>
       String(places[cell][Object.keys(colours).indexOf(name)]);
     const sides = new Set([written(index, String), written(index, value), String(address)]);
-    formula.replaceChildren(...painted(`offset = ${[...sides].join(" = ")}`, colours));
+    formula.replaceChildren(...painted(`address = ${[...sides].join(" = ")}`, colours));
     const shared = twins.size > 1 ? ` ${count(twins.size, "cell")} shown share this address.` : "";
     const where = outside(address)
       ? "outside the buffer."

@@ -33,7 +33,7 @@ THEMES = {
 }
 
 
-class Picture(Figure):
+class NotebookFigure(Figure):
     """A Figure that a notebook shows even if pyplot was never imported."""
 
     def _repr_png_(self) -> bytes:
@@ -109,7 +109,7 @@ class Canvas:
         left, right = min(self.xs) - MARGIN, max(self.xs) + MARGIN
         top, bottom = min(self.ys) - MARGIN, max(self.ys) + MARGIN
         size = ((right - left) / 72, (bottom - top) / 72)
-        figure = Picture(size, dpi=144, facecolor=self.theme.paper)
+        figure = NotebookFigure(size, dpi=144, facecolor=self.theme.paper)
         axes = figure.add_axes((0, 0, 1, 1), xlim=(left, right), ylim=(bottom, top))
         axes.set_axis_off()
         for artist in self.artists:

@@ -27,7 +27,7 @@ def draw_memory(
         y = canvas.bottom + 26
         x = canvas.formula(0, y, leaf_text(tensor.access), 13, weight="bold")
         at = f" = {tensor.address.at(focus.point)}" if focus.point else ""
-        where = f"offset {tensor.address}{at}   strides {tensor.layout.strides}"
+        where = f"address {tensor.address}{at}   strides {tensor.layout.strides}"
         canvas.formula(x + 14, y, where, 11, color=canvas.theme.quiet)
         _draw_strip(canvas, focus, tensor.access, y + 26)
     top = canvas.bottom + 24

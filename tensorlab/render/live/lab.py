@@ -1,5 +1,6 @@
 """The live workbench. Each trait is one thing that a person can change."""
 
+import html
 import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -7,7 +8,7 @@ from typing import Any
 
 import traitlets as t
 
-from tensorlab.backends.arrays import GpuArray
+from tensorlab.backends.arrays import Elsewhere
 from tensorlab.backends.registry import BACKENDS
 from tensorlab.core.bind import COMBINERS
 from tensorlab.core.errors import TensorlabError
@@ -21,9 +22,11 @@ from tensorlab.notation.shapes import parse_shape
 from tensorlab.render.assets import WORKBENCH_STYLES, styles
 from tensorlab.render.live.running import timing_data
 from tensorlab.render.live.widget import Answering, module, problem_data
+from tensorlab.render.page import fragment
 from tensorlab.render.scene.text import colours_of, typed_pieces
 from tensorlab.render.view.gpu import traffic_data
 from tensorlab.render.view.panes import PANES
+from tensorlab.render.view.subject import Choices
 from tensorlab.render.view.workbench import view
 
 MENUS = {
@@ -49,7 +52,7 @@ class Workbench(Answering):
     edits = t.Dict().tag(asks=True, shows=True)  # by an operand's name and shape, and then by cell
     loop_order = t.List(t.Unicode()).tag(**SHOWS)
     starts = t.Dict(t.Int(min=0)).tag(**SHOWS)
-    pane = t.Enum(list(PANES), "loops").tag(**SHOWS)
+    pane = t.Enum([*PANES, ""], "loops").tag(**SHOWS)
     gradient = t.Int(0, min=0).tag(**SHOWS)
     rung = t.Unicode().tag(**SHOWS)
     backend = t.Enum(MENUS["backend"], "auto").tag(sync=True)
@@ -67,6 +70,7 @@ class Workbench(Answering):
         self.operation: Operation | None = None  # the last one that made sense
         self._given, self._options = given, options
         self._drawn: object = None
+        self._mistake: Exception | None = None
         self.observe(self._refresh, self.trait_names(shows=True))
         self.observe(lambda _: self.set_trait("timing", {}), self.trait_names(asks=True))
         self._refresh()
@@ -102,7 +106,7 @@ class Workbench(Answering):
         """Change one cell in the lab. The array that it came from stays as it is."""
         operands = dict(zip(self._shown.program.inputs, self._shown.operands, strict=True))
         operand = next((x for buffer, x in operands.items() if buffer.name == name), None)
-        if operand is None or isinstance(operand, GpuArray):
+        if operand is None or isinstance(operand, Elsewhere):
             raise TensorlabError(f"There is no operand {name!r} in host memory to edit.")
         if len(cell) != len(operand.shape) or not all(map(_within, cell, operand.shape)):
             raise TensorlabError(f"{name} has shape {operand.shape}, so it has no cell {cell}.")
@@ -136,13 +140,13 @@ class Workbench(Answering):
     def _refresh(self, _change: object = None) -> None:
         if self._drawn == (wanted := self.trait_values(shows=True)):
             return  # several traits changed at once
-        self._drawn = wanted
+        self._drawn, self._mistake = wanted, None
         with self.hold_sync():
             try:
                 operation = self._understand()
                 self.view = self._view(operation)
             except Exception as error:  # a notebook would show it nowhere
-                pieces = typed_pieces(self.spec, None, None)
+                self._mistake, pieces = error, typed_pieces(self.spec, None, None)
                 self.status = self.status | {"pieces": pieces, "problem": problem_data(error)}
                 return
             assert operation.binding is not None
@@ -161,16 +165,28 @@ class Workbench(Answering):
         for buffer, x in zip(operation.program.inputs, operation.operands, strict=True):
             layout = self.layouts.get(buffer.name, LAYOUTS[0])
             edits = self.edits.get(f"{buffer.name}{x.shape}", {})
-            if (edits or layout != LAYOUTS[0]) and not isinstance(x, GpuArray):
+            if (edits or layout != LAYOUTS[0]) and not isinstance(x, Elsewhere):
                 x = Draft(x.shape, x.dtype, source=x, layout=layout, edits=edits)
             operands.append(x)
         return replace(operation, operands=tuple(operands))
 
     def _view(self, operation: Operation) -> dict[str, Any]:
+        panes, framing = [self.pane] if self.pane else [], self._framing(operation)
+        return view(operation, panes, gradient=self.gradient, rung=self.rung, **framing)
+
+    def _framing(self, operation: Operation) -> dict[str, Any]:
         applies = sorted(self.loop_order) == sorted(operation.nest.sizes) and self.reduce == "sum"
-        order = self.loop_order if applies else ()
-        parts: dict[str, Any] = {"gradient": self.gradient, "rung": self.rung}
-        return view(operation, [self.pane], loop_order=order, starts=self.starts, **parts)
+        return {"loop_order": self.loop_order if applies else (), "starts": self.starts}
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        """With a saved picture, for an export or a viewer that cannot show widgets."""
+        data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
+        if self._mistake:
+            saved = f"<pre>{html.escape(str(self._mistake))}</pre>"
+        else:
+            choices = Choices(self.pane, self.gradient, self.rung)
+            saved = fragment(self._shown, choices, **self._framing(self._shown))
+        return data | {"text/html": saved}, metadata
 
 
 def _within(position: int, size: int) -> bool:

@@ -38,7 +38,7 @@ def _rung(subject: Subject, name: str) -> Data:
         busiest if step == busiest.step else gpu_threads(subject.operation, name, step)
         for step in shown
     )
-    saved = subject.rung is None and name in QUICK_RUNGS
+    saved = subject.rung is None and name in (*QUICK_RUNGS, subject.traced)
     launches = [_launch(subject, kernel, saved) for kernel in kernels]
     return {"launches": launches, "busiest": shown.index(busiest.step)}
 

@@ -3,12 +3,20 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from tensorlab.explain.operation import Operation
 from tensorlab.render.scene.sheet import Cell
 from tensorlab.render.scene.text import Colours
 from tensorlab.render.scene.window import Window
+
+
+class Choices(NamedTuple):
+    """What is open when a saved page is first shown."""
+
+    pane: str = "loops"  # "" for none
+    gradient: int = 0
+    rung: str = ""
 
 
 @dataclass(frozen=True)
@@ -21,6 +29,7 @@ class Subject:
     opening: Cell | None  # the result cell under the cursor at first
     gradient: int | None  # None for all of them, as in a saved page
     rung: str | None
+    traced: str  # a rung whose warps a saved page holds, besides the quick ones
 
     def each_cell(self, function: Callable[[Cell], Any]) -> list[Any]:
         """For the result's cells in the picture. Those in the padding get None."""

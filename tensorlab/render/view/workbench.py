@@ -27,6 +27,7 @@ def view(
     starts: Mapping[str, int] | None = None,
     gradient: int | None = None,
     rung: str | None = None,
+    traced: str = "",
 ) -> Data:
     """With `gradient` and `rung`, only that gradient and that rung of the CUDA ladder are made."""
     stepped = with_loop_order(operation, loop_order) if loop_order else operation
@@ -35,7 +36,9 @@ def view(
     last, result = program["scenes"][-1], operation.nest.result
     positions = last["sheets"][result.buffer.name]["positions"]
     opening = cell_at(result, last["opening"]) if last["opening"] else None
-    subject = Subject(operation, stepped, window, colours, positions, opening, gradient, rung)
+    subject = Subject(
+        operation, stepped, window, colours, positions, opening, gradient, rung, traced
+    )
     return {
         "spec": heading(operation, colours),
         "title": title(operation),
