@@ -32,12 +32,12 @@ def _parsed(data: Any) -> str:
     return f"JSON.parse('{quoted}')"
 
 
-def document(title: str, body: str) -> str:
+def document(title: str, body: str, head: str = "") -> str:
     return (
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
         '<meta name="color-scheme" content="light dark">\n'
-        f"<title>{html.escape(title, quote=False)}</title>\n"
+        f"<title>{html.escape(title, quote=False)}</title>\n{head}"
         f'<body style="max-width: 1120px; margin: 16px auto; padding: 0 12px">\n{body}\n</body>\n'
         "</html>\n"
     )

@@ -110,6 +110,27 @@ def lab(
     raise typer.Exit(launch(folder, context.args))
 
 
+@app.command()
+def course(folder: Annotated[Path, typer.Argument(help="Where to put the notebooks.")]) -> None:
+    """Copy the course's notebooks, for a Jupyter that is running already. None is replaced."""
+    from tensorlab.shell.jupyter import copy_notebooks
+
+    print(*copy_notebooks(folder.expanduser()), sep="\n")
+
+
+@app.command()
+def export(
+    folder: Annotated[Path, typer.Argument(help="Where to write the pages.")],
+    notebooks: Annotated[
+        list[Path] | None, typer.Argument(help="Notebooks of your own, in place of the course.")
+    ] = None,
+) -> None:
+    """Run the course, and write it as web pages that need no kernel and no network."""
+    from tensorlab.shell.export import export
+
+    export(folder, notebooks or [])
+
+
 @app.command("doctor")
 def check_up() -> None:
     """Show versions, usable backends, and how to get the others."""

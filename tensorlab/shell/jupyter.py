@@ -12,17 +12,10 @@ from tensorlab.render.assets import folder as shipped
 
 def launch(folder: Path | None, extra_args: list[str]) -> int:
     """Run JupyterLab until it is stopped. By default it listens on loopback and wants a token."""
-    if importlib.util.find_spec("jupyterlab") is None:
-        raise TensorlabError(
-            "JupyterLab is not installed. In a clone of tensorlab, run `make lab` "
-            'or `pip install ".[lab]"`.'
-        )
+    require("jupyterlab")
     folder = folder or platformdirs.user_documents_path() / "tensorlab-notebooks"
     folder = folder.expanduser().resolve()
-    try:
-        first = copy_notebooks(folder)[0]
-    except OSError as error:
-        raise TensorlabError(f"Cannot put the notebooks in {folder}: {error.strerror}.") from None
+    first = copy_notebooks(folder)[0]
     print(f"Your notebooks are in {folder}", flush=True)
     from jupyterlab.labapp import LabApp
 
@@ -33,10 +26,27 @@ def launch(folder: Path | None, extra_args: list[str]) -> int:
 
 def copy_notebooks(folder: Path) -> list[Path]:
     """The user's copies of the notebooks. Those that exist already are left as they are."""
-    folder.mkdir(parents=True, exist_ok=True)
     copies = []
-    for notebook in sorted(shipped("notebooks").glob("*.ipynb")):
-        copies.append(copy := folder / notebook.name)
-        if not copy.exists():
-            shutil.copyfile(notebook, copy)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for notebook in course():
+            copies.append(copy := folder / notebook.name)
+            if not copy.exists():
+                shutil.copyfile(notebook, copy)
+    except OSError as error:
+        raise TensorlabError(f"Cannot put the notebooks in {folder}: {error.strerror}.") from None
     return copies
+
+
+def course() -> list[Path]:
+    """The lessons as they are shipped, in order."""
+    return sorted(shipped("notebooks").glob("*.ipynb"))
+
+
+def require(module: str) -> None:
+    """One of the `lab` extra."""
+    if importlib.util.find_spec(module) is None:
+        raise TensorlabError(
+            f"{module} is not installed. In a clone of tensorlab, run `uv sync --extra lab` "
+            'or `pip install ".[lab]"`.'
+        )

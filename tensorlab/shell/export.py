@@ -1,0 +1,68 @@
+"""`tensorlab export`: run notebooks, and write them as web pages that need nothing else."""
+
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tensorlab.core.errors import TensorlabError
+from tensorlab.shell.jupyter import course, require
+
+INDEX = "index.html"
+
+
+def export(folder: Path, notebooks: Sequence[Path]) -> None:
+    """With no notebooks, the course. Nothing is written until every one of them has run."""
+    require("nbconvert")
+    from tensorlab.render.lessons import MARK, Lesson, index_page, lesson_page
+
+    paths, folder = notebooks or course(), folder.expanduser()
+    names = [f"{path.stem}.html" for path in paths]
+    (name, uses), *_ = Counter(map(str.casefold, [*names, INDEX])).most_common()
+    if uses > 1:
+        raise TensorlabError(f"Two pages would be called {name}. Rename a notebook.")
+    try:
+        lessons = [Lesson(name, _read(path)) for name, path in zip(names, paths, strict=True)]
+        for page in (folder / name for name in (*names, INDEX)):
+            if page.exists() and MARK.encode() not in page.read_bytes():
+                raise TensorlabError(f"{page} is not an exported page, so it is not replaced.")
+        folder.mkdir(parents=True, exist_ok=True)
+        for path, lesson in zip(paths, lessons, strict=True):
+            print(f"Running {path.name}", flush=True)
+            _run(lesson.notebook, path)
+        pages = {lesson.file: lesson_page(lesson, lessons, INDEX) for lesson in lessons}
+        for name, text in (pages | {INDEX: index_page(lessons)}).items():
+            (folder / name).write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise TensorlabError(f"Cannot use {error.filename or folder}: {error.strerror}.") from None
+    print(f"Open {folder / INDEX}")
+
+
+def _read(path: Path) -> Any:
+    import nbformat
+
+    try:
+        return nbformat.read(path, as_version=4)
+    except (ValueError, AttributeError, nbformat.ValidationError):
+        raise TensorlabError(f"{path} is not a notebook.") from None
+
+
+def _run(notebook: Any, path: Path) -> None:
+    """In a new kernel of this same Python, and in the notebook's folder."""
+    from jupyter_client.kernelspec import KernelSpecManager
+    from jupyter_client.manager import AsyncKernelManager
+    from nbclient import NotebookClient
+    from nbclient.exceptions import CellExecutionError, DeadKernelError
+    from nbconvert.filters import strip_ansi
+
+    kernel = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+    client = NotebookClient(notebook, kernel, store_widget_state=False, coalesce_streams=True)
+    with tempfile.TemporaryDirectory() as private:
+        if os.name == "posix":  # other users of the computer could read a port
+            kernel.transport, kernel.ip = "ipc", f"{private}/kernel"
+        try:
+            client.execute(cwd=path.parent, cleanup_kc=True)
+        except (CellExecutionError, DeadKernelError) as error:
+            raise TensorlabError(f"{path.name} did not run. {strip_ansi(str(error))}") from None

@@ -1,0 +1,95 @@
+"""`tensorlab export`, on a lecturer's own notebooks."""
+
+import socket
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.workbench.looking import button, cell, grid, lit
+
+
+@pytest.fixture
+def notebook(tmp_path, peer):
+    """Writes one. A cell that begins with `#` or `>` is Markdown."""
+    nbformat = peer("nbformat")
+
+    def write(name, *sources):
+        cells = [
+            (nbformat.v4.new_markdown_cell if x[0] in "#>" else nbformat.v4.new_code_cell)(x)
+            for x in sources
+        ]
+        kernel = {"name": "someone-elses", "display_name": "Another computer's"}
+        nbformat.write(
+            nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), tmp_path / name
+        )
+        return tmp_path / name
+
+    return write
+
+
+def test_pages_link_fold_and_stay_interactive(export, notebook, visit, tmp_path):
+    (tmp_path / "beside.txt").write_text("<b>café</b>", encoding="utf-8")
+    first = notebook(
+        "week 1.ipynb",
+        "# One & <i>only</i>\n\nWhy so?\n\nThen [go on](two.ipynb).",
+        "import tensorlab as tl; print(open('beside.txt', encoding='utf-8').read())",
+        "> **Predict.** Which cells?",
+        "tl.lab('ij,jk->ik', pane='gradient', gradient=1)",
+        "tl.lab('ij,jk->ik', (2, 3), (5, 4))",
+        "tl.images([[0, 1]])",
+    )
+    second = notebook("two.ipynb", "6 * 7")
+    (site := tmp_path / "site").mkdir()
+    (site / "two.html").write_text('<meta name="generator" content="tensorlab export">Last year')
+    status, said = export(site, first, second)
+    assert status == 0 and said.endswith(f"Open {site / 'index.html'}")
+    assert '"outputs": []' in second.read_text()
+
+    page = visit(site / "index.html")
+    expect(page.locator("main")).to_contain_text("Why so?")
+    page.get_by_role("link", name="One & <i>only</i>").click()
+    expect(page.locator(".output pre")).to_contain_text(["<b>café</b>", "3 in A but 5 in B"])
+    assert page.locator("img").evaluate("image => image.naturalWidth") > 0
+    expect(page.locator(".card")).to_be_hidden()
+    page.get_by_text("Show the result").click()
+    expect(button(page, "B")).to_have_attribute("aria-pressed", "true")
+    cell(grid(page, "C"), 0, 3).hover()
+    assert lit(grid(page, "B")) == {(0, 3), (1, 3), (2, 3)}
+    page.get_by_role("link", name="go on").click()
+    expect(page.locator(".output")).to_have_text("42")
+
+
+def test_a_cell_that_fails_is_quoted_and_nothing_is_written(export, notebook, tmp_path):
+    """It fails for want of a network, so this also shows that the lessons are given none."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        code = f"import socket; socket.socket().connect({listener.getsockname()})"
+        status, said = export(tmp_path, notebook("good.ipynb", "1"), notebook("bad.ipynb", code))
+    assert status == 1
+    assert "bad.ipynb did not run" in said and "This kernel has no network" in said
+    assert not list(tmp_path.glob("*.html"))
+
+
+def test_a_page_of_your_own_is_never_replaced(export, notebook, tmp_path):
+    (mine := tmp_path / "index.html").write_text("My home page")
+    status, said = export(tmp_path, notebook("one.ipynb", "1"))
+    assert (status, mine.read_text()) == (1, "My home page")
+    assert "index.html is not an exported page" in said
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("absent.ipynb", None, "absent.ipynb: No such file"),
+        ("script.py", "print(1)", "script.py is not a notebook"),
+        ("list.json", "[1]", "list.json is not a notebook"),
+        ("Index.ipynb", "{}", "Two pages would be called index.html"),
+    ],
+)
+def test_bad_input_is_named(name, text, cause, tmp_path, peer):
+    peer("nbconvert")
+    from tensorlab.shell.export import export
+
+    if text:
+        (tmp_path / name).write_text(text)
+    with pytest.raises(ValueError, match=cause):
+        export(tmp_path / "site", [tmp_path / name])
