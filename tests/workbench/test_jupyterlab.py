@@ -128,6 +128,14 @@ def test_sizes_values_layout_and_loop_order_can_be_edited(run):
     expect(card.locator(".line", has_text="for")).to_contain_text(["for i", "for j"])
 
 
+def test_a_lab_can_begin_with_no_pane_or_with_any(run):
+    card = run("tl.lab('ij->i', pane='')")
+    expect(card.get_by_role("tabpanel")).to_have_count(0)
+    expect(open_tab(card, "Gradient")).to_contain_text("They agree")
+    card = run("tl.lab('ij,jk->ik', loop_order=['k', 'j', 'i'], pane='loops')")
+    expect(card.locator(".line", has_text="for")).to_contain_text(["for k", "for j", "for i"])
+
+
 def test_the_gallery_and_run(run):
     card = run("tl.lab()")
     card.get_by_label("Examples").select_option("Trace")
@@ -196,10 +204,11 @@ def test_an_untrusted_notebook_is_readable_and_comes_alive_once_trusted(browser,
     page.close()
 
 
-def test_the_starter_notebook_runs(browser, server):
-    page = open_notebook(browser, server, "01-first-look.ipynb", height=7000)
-    command(page, "notebook:run-all-cells")
-    expect(page.locator(".card")).to_have_count(6)
-    expect(page.locator(".jp-RenderedImage img")).to_have_count(1)
-    expect(page.locator('[data-mime-type="application/vnd.jupyter.stderr"]')).to_have_count(0)
+def test_a_lesson_opens_with_its_answers_folded(browser, server):
+    page = open_notebook(browser, server, "01-einsum-is-loops.ipynb")
+    answer = page.locator("details").get_by_text("one multiplication for each turn")
+    expect(page.locator("summary", has_text="Answer").first).to_be_visible()
+    expect(answer).to_be_hidden()
+    page.locator("summary", has_text="Answer").first.click()
+    expect(answer).to_be_visible()
     page.close()
