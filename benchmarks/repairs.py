@@ -15,7 +15,7 @@ from tests.explain.slips import SLIPS, Trial, real_specs, trials
 
 def milliseconds(trial: Trial) -> float:
     """The whole failing call, with nothing parsed beforehand."""
-    parse._readings.cache_clear()
+    parse._short_readings.cache_clear()
     started = time.process_time()
     with contextlib.suppress(tl.TensorlabError):
         tl.explain(trial.spec, *trial.shapes)

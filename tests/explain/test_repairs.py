@@ -76,6 +76,13 @@ def test_every_entry_point_offers_it(call):
         ("b (h d) -> b h d", [(2, 6)]),
         ("C[i] = A[i] + B[i]", []),
         ("what?! no!", PRODUCT),
+        ("y[i] = x[i+k-1]*w[k]", [(5,), (3,)]),
+        ("ij,jk->ik", [(2, 3)]),
+        ("ij,jk", [(2, 3)]),
+        ("i,j->ij", [(3,)]),
+        ("bij,bjk->bik", [(2, 3, 4)]),
+        ("ij,jk,kl->il", PRODUCT),
+        ("ij,jk->ik", [*PRODUCT, (7,)]),
     ],
 )
 def test_no_repair_is_better_than_a_wild_one(spec, shapes):
@@ -84,6 +91,19 @@ def test_no_repair_is_better_than_a_wild_one(spec, shapes):
 
 def test_the_shape_that_an_operand_needs():
     assert "call for shape (3, 4)" in str(failure("i,ij,j->", (3,), (3,), (4,)))
+
+
+@pytest.mark.parametrize(
+    ("spec", "shapes", "said"),
+    [
+        ("ij,jk->ik", [(2, 3)], "Operand 2 may be missing, with shape (3, k)."),
+        ("i,ij->j", [(2, 3)], "Operand 1 may be missing, with shape (2,)."),
+        ("ij,jk,klm->il", [(2, 3), (4, 5, 6)], "Operand 2 may be missing, with shape (3, 4)."),
+        ("C[i,k] = A[i,j] * B[j,k]", [(2, 3)], "Operand 2 may be missing, with shape (3, k)."),
+    ],
+)
+def test_the_shape_of_a_missing_operand(spec, shapes, said):
+    assert said in str(failure(spec, *shapes))
 
 
 def test_one_transposed_operand_among_a_thousand():

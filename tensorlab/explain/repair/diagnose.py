@@ -1,5 +1,6 @@
 """Add to an error what would put it right."""
 
+import re
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 
@@ -7,7 +8,9 @@ from tensorlab.core.errors import TensorlabError
 from tensorlab.core.spec import Shape
 from tensorlab.explain.repair.fit import Target
 from tensorlab.explain.repair.lenient import lenient_readings
+from tensorlab.explain.repair.operands import MOST_WAYS
 from tensorlab.explain.repair.search import repairs
+from tensorlab.notation.text import NO_SUBTRACTION
 
 LONGEST_SPEC = 20_000  # characters
 
@@ -18,11 +21,36 @@ def diagnose(
     """The spec may be wrong, so offer others. Or an operand may be, so say what shape it needs."""
     if not error.spans or len(error.spec) > LONGEST_SPEC:  # with no spans, the spec is not at fault
         return
+    if NO_SUBTRACTION in error.message and re.search(r"- ?\w", error.spec):
+        return  # that is no slip, and no small edit means the same
     sizes = {label: int(n) for label, n in (sizes or {}).items() if isinstance(n, Integral)}
     error.suggestions = repairs(error.spec, shapes, sizes)
     if shapes and (needed := _needed_shape(error, shapes, sizes)):
         error.message += f" The other operands call for shape {needed}."
-        error.args = (error.message,)
+    elif shapes:
+        error.message += _missing_operand(error, shapes, sizes)
+    error.args = (error.message,)
+
+
+def _missing_operand(
+    error: TensorlabError, shapes: Sequence[Shape], sizes: Mapping[str, int]
+) -> str:
+    """If one more operand would make the call whole, which one and of what shape."""
+    for cost, draft, style, _ in lenient_readings(error.spec, has_shapes=True):
+        if (
+            cost
+            or len(draft.operands) != len(shapes) + 1
+            or len(set(style.names)) < len(style.names)
+        ):
+            continue
+        target = Target(style, [shape.sizes for shape in shapes], sizes)
+        for position in reversed(range(len(draft.operands))[-MOST_WAYS:]):
+            fit = target.fit_operands(draft.with_operand(position).operands, target.shapes or ())
+            if not fit.faults:
+                axes = [str(fit.sizes.get(x, x)) for x in style.stored(draft.operands[position])]
+                shape = f"({', '.join(axes)}{',' * (len(axes) == 1)})"
+                return f" Operand {position + 1} may be missing, with shape {shape}."
+    return ""
 
 
 def _needed_shape(

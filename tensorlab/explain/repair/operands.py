@@ -41,7 +41,9 @@ def whole_operands(draft: Draft, target: Target) -> Edits:
     if target.style.spelling == "formula":
         return
     if len(draft.operands) > len(shapes):
-        yield from ((1.0, draft.with_operand(n)) for n in reversed(range(len(draft.operands))))
+        fewer = map(draft.with_operand, reversed(range(len(draft.operands))))
+        result = target.style.result_of(draft)
+        yield from ((1.0, x) for x in fewer if target.style.result_of(x) == result)
         return
     uses = Counter(chain(*draft.operands, draft.result or ()))
     # A label that is written only once is waiting for a partner.
@@ -53,6 +55,8 @@ def whole_operands(draft: Draft, target: Target) -> Edits:
         shape = shapes[position]
         for dotted in range(len(shape) + 1) if "..." in uses else [0]:
             for pattern in islice(_patterns(shape[dotted:], labels, others.sizes), MOST_WAYS):
+                if pattern and not any(uses[label] for label in pattern):
+                    continue  # an operand that meets no other would only be summed on its own
                 pattern = ("...",) * bool(dotted) + pattern
                 operands = (*draft.operands[:position], pattern, *draft.operands[position:])
                 cost = 1.0 + 0.3 * ("..." in uses and not dotted)

@@ -1,6 +1,7 @@
 """Search outward from a failing spec, cheapest edits first, for specs that fit."""
 
 import heapq
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, islice
@@ -10,7 +11,7 @@ from tensorlab.core.errors import TensorlabError
 from tensorlab.core.spec import Shape
 from tensorlab.explain.repair.draft import Draft
 from tensorlab.explain.repair.edits import edits
-from tensorlab.explain.repair.fit import Target
+from tensorlab.explain.repair.fit import WRONG_COUNT, Fit, Target
 from tensorlab.explain.repair.lenient import lenient_readings
 from tensorlab.notation.parse import read, read_alone
 from tensorlab.notation.text import clean
@@ -83,9 +84,19 @@ def _candidates(
             if not fit.faults and (score := cost + target.oddness(draft, fit)) < MOST_COST + usual:
                 best = min(best, score) if was.faults else best
                 yield Candidate(score, draft, target)
-            elif 0 < fit.faults < was.faults:
+            elif 0 < fit.faults < was.faults and not _is_a_guess(parent, was, draft, fit):
                 entry = (cost, fit.faults, next(tickets), cost, draft, fit, target, far_fetched)
                 heapq.heappush(queue, entry)
+
+
+def _is_a_guess(parent: Draft, was: Fit, draft: Draft, fit: Fit) -> bool:
+    """Whether it has the right number of operands only by losing, inventing or maiming one.
+
+    With more edits on top of that, it would be just some other spec.
+    """
+    lost = len(draft.operands) < len(parent.operands)
+    invented = sum(map(len, draft.operands)) > sum(map(len, parent.operands))
+    return was.faults >= WRONG_COUNT > fit.faults and (lost or invented or bool(fit.misranked))
 
 
 def _hides_a_mismatch(draft: Draft, target: Target, text: str) -> bool:
@@ -96,7 +107,8 @@ def _hides_a_mismatch(draft: Draft, target: Target, text: str) -> bool:
     )
     readers = Counter(label for labels in operands for label in labels)
     lone = [{x for x in labels - result if readers[x] == 1} for labels in operands]
-    return sum(map(bool, lone)) > 1 and any(x not in text for labels in lone for x in labels)
+    typed = Counter(re.findall(target.style.label, text))
+    return sum(map(bool, lone)) > 1 and any(typed[x] != 1 for labels in lone for x in labels)
 
 
 def _per_pattern(
