@@ -34,7 +34,8 @@ interface Sheet {
   itemsize: number;
 }
 
-type Expr = { op: string; args: Expr[] } | { leaf: number } | { value: number | string };
+type Expr =
+  { op: string; args: Expr[] } | { leaf: number } | { value: number | string } | { total: true };
 
 interface Scene {
   formula: string;
@@ -51,7 +52,10 @@ interface Scene {
   reduce: string;
   logical: boolean;
   accumulate: boolean;
-  finish: string;
+  /** What goes before and after a cell's terms, such as the call that rounds their sum. */
+  around: [string, string];
+  /** Applied to the total after every term. */
+  narrow: Expr | null;
   /** Whether the window holds every term of each result cell in it. */
   complete: boolean;
   termsPerCell: string | null;
@@ -172,7 +176,7 @@ interface View {
 
 /** What is open, which lasts from one picture to the next. */
 interface Choices {
-  pane: keyof PaneData;
+  pane: keyof PaneData | "";
   gradient: number;
   rung: string;
   nest?: number;

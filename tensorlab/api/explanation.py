@@ -11,7 +11,7 @@ import numpy as np
 
 from tensorlab.api.plan import Plan
 from tensorlab.backends import registry
-from tensorlab.backends.arrays import GpuArray
+from tensorlab.backends.arrays import Elsewhere
 from tensorlab.backends.runner import automatic
 from tensorlab.core.errors import Note, TensorlabError
 from tensorlab.core.points import cell_at, checked_cell, points_of
@@ -84,7 +84,7 @@ class Explanation:
     @property
     def operands(self) -> tuple[Any, ...]:
         """With `spec` and `options`, the arguments of the equal `tl.einsum` call."""
-        return tuple(x.owner if isinstance(x, GpuArray) else x for x in self.operation.operands)
+        return tuple(x.owner if isinstance(x, Elsewhere) else x for x in self.operation.operands)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -181,6 +181,12 @@ class Explanation:
         from tensorlab.render.page import page
 
         return page(self.operation)
+
+    def picture(self, pane: str | None = None, **choices: Any) -> Any:
+        """The workbench with this pane open, or with none, at a `gradient` or a `rung`."""
+        from tensorlab.render.picture import Picture
+
+        return Picture(self.operation, pane, **choices)
 
     def figure(self, kind: str = "cells", **options: Any) -> Any:
         """A matplotlib Figure of the "cells", the "memory", the "gradient" or the "diagram"."""

@@ -10,19 +10,36 @@ from tensorlab.tensor.tensor import Tensor, checked_shape
 
 
 def explain(spec: Any, *operands: Any, **options: Any) -> Any:
-    """Explain a spec, as an Explanation, or the steps that made a Tensor, as a Graph.
+    """Explain a spec, the steps that made a Tensor, a `tl.fixed` array or a `tl.tt` layer.
 
     A spec's operand is an array, a Tensor, or a tuple, which is a shape. With no operands, small
-    ones are made up. The options are those of `tl.einsum`.
+    ones are made up. The options are those of `tl.einsum`. A layer takes only `batch`.
     """
-    if isinstance(spec, Tensor) and not operands:
-        if options:
-            raise TensorlabError(f"The graph of a Tensor takes no option {next(iter(options))!r}.")
-        return Graph(spec)
+    if not isinstance(spec, str) and not operands and (shown := _explain_object(spec, options)):
+        return shown
     given = (
         checked_shape(x.shape) if isinstance(x, Tensor) and x.data is None else x for x in operands
     )
     return explanation.explain(spec, *given, **options)
+
+
+def _explain_object(subject: Any, options: dict[str, Any]) -> Any:
+    from tensorlab.api.bits import explain_fixed
+    from tensorlab.api.layer import LayerExplanation
+    from tensorlab.tensor.fixed.array import Fixed
+    from tensorlab.tensor.tt.layer import Linear
+
+    kinds: list[tuple[type, Any, str, set[str]]] = [
+        (Tensor, Graph, "The graph of a Tensor", set()),
+        (Fixed, explain_fixed, "A fixed-point array", set()),
+        (Linear, LayerExplanation, "A layer", {"batch"}),
+    ]
+    for kind, explained, name, known in kinds:
+        if isinstance(subject, kind):
+            if unknown := [option for option in options if option not in known]:
+                raise TensorlabError(f"{name} takes no option {unknown[0]!r}.")
+            return explained(subject, **options)
+    return None
 
 
 class Graph:
@@ -50,7 +67,12 @@ class Graph:
             raise TensorlabError(f"There is no step {which!r}. Give 0 to {last}, or a name.")
         node = self.steps[numbers[which]]
         given = dict(zip(sizes or {}, checked_shape((sizes or {}).values()), strict=True))
-        return Explanation(operation_of(node.step, [*node.names, node.name], given))
+        operation = operation_of(node.step, [*node.names, node.name], given)
+        if node.step.rule and node.step.rule.fixed is not None:
+            from tensorlab.api.bits import FixedExplanation
+
+            return FixedExplanation(operation, node.step.rule.fixed)
+        return Explanation(operation)
 
     __getitem__ = step
     __iter__ = None  # iterate over `steps`: not every one opens

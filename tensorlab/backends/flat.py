@@ -6,7 +6,7 @@ Each result cell has one writer, no loop has size 1, and loops that act as one a
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import permutations
+from itertools import pairwise, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -105,7 +105,10 @@ def _drop_ones(nest: Nest) -> Nest:
 def _merge(nest: Nest) -> Nest:
     """Join two loops wherever every index has `outer` stepping exactly over all of `inner`."""
     indices = [dict(index.terms) for index in nest.indices]
-    for outer, inner in permutations(nest.loops, 2):
+    pairs: Iterable[tuple[Loop, ...]] = permutations(nest.loops, 2)
+    if nest.narrow:  # the terms keep their order
+        pairs = (*permutations(nest.kept, 2), *pairwise(nest.summed))
+    for outer, inner in pairs:
         if all(n.get(outer.label, 0) == n.get(inner.label, 0) * inner.size for n in indices):
             both = Loop(fresh(outer.label + inner.label, nest.sizes), outer.size * inner.size)
             values = {outer.label: Index(), inner.label: Index.of(both.label)}
@@ -116,5 +119,5 @@ def _merge(nest: Nest) -> Nest:
 
 def _by_stride(nest: Nest) -> Nest:
     kept = fastest_first(nest.result, nest.kept)
-    summed = fastest_first(largest_read(nest), nest.summed)
+    summed = nest.summed[::-1] if nest.narrow else fastest_first(largest_read(nest), nest.summed)
     return replace(nest, loops=(*reversed(kept), *reversed(summed)))

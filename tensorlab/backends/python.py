@@ -77,8 +77,14 @@ def _write_nest(code: Lines, nest: Nest) -> None:
     guards = PendingGuards(nest)
     cell_by_cell = nest.one_to_one and nest.loops == nest.kept + nest.summed
     if nest.reduce == "sum" and not cell_by_cell:
-        _open_loops(code, nest, nest.loops, guards)
-        store(code, replace(nest, accumulate=True), cell, term)
+        each_term = None if nest.rounds else nest.finish
+        with code.scope():
+            _open_loops(code, nest, nest.loops, guards)
+            store(code, replace(nest, accumulate=True, finish=each_term), cell, term)
+        if nest.finish is not each_term:  # only a whole total can be rounded
+            code.open(_one_loop(nest.kept))
+            code.open_if(guard_text(guard, nest) for guard in PendingGuards(nest).after(nest.kept))
+            store(code, nest, cell, cell)
         return
     _open_loops(code, nest, nest.kept, guards)
     if nest.summed:
@@ -91,13 +97,18 @@ def _write_nest(code: Lines, nest: Nest) -> None:
 
 def _open_loops(code: Lines, nest: Nest, loops: Sequence[Loop], guards: PendingGuards) -> None:
     if len(nest.loops) > MAX_NESTED_LOOPS and len(loops) > 1:
-        ranges = ", ".join(f"range({size})" for _, size in loops)
-        code.open(f"for {', '.join(label for label, _ in loops)} in itertools.product({ranges})")
+        code.open(_one_loop(loops))
     else:
         for loop in loops:
             code.open(f"for {loop.label} in range({loop.size})")
             code.open_if(guard_text(guard, nest) for guard in guards.after([loop]))
     code.open_if(guard_text(guard, nest) for guard in guards.after(loops))
+
+
+def _one_loop(loops: Sequence[Loop]) -> str:
+    labels = ", ".join(label for label, _ in loops)
+    ranges = ", ".join(f"range({size})" for _, size in loops)
+    return f"for {labels} in {ranges if len(loops) == 1 else f'itertools.product({ranges})'}"
 
 
 def _leaf(leaf: Expr) -> str:

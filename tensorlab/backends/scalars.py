@@ -6,6 +6,10 @@ Each runs as it stands in the interpreter, and compiled by Numba for the CPU and
 import math
 from typing import Any
 
+import numpy as np
+
+NOISE_BITS = 62
+
 
 def dawsn(x: Any) -> Any:
     """Dawson's integral: exp(-x²) times the integral of exp(t²) from 0 to x."""
@@ -25,4 +29,52 @@ def dawsn(x: Any) -> Any:
     return total / x / two
 
 
-KNOWN: dict[str, object] = {"dawsn": dawsn}
+def round_nearest(x: Any, drop: Any) -> Any:
+    """x / 2**drop to the nearest integer, with ties to even. A negative `drop` loses nothing."""
+    if drop <= 0:
+        return x << -drop
+    below, rest = x >> drop, x & ((1 << drop) - 1)
+    return below + (rest + (below & 1) > 1 << (drop - 1))  # being odd is what tips a tie upward
+
+
+def round_to_zero(x: Any, drop: Any) -> Any:
+    """x / 2**drop without its fraction."""
+    if drop <= 0:
+        return x << -drop
+    return x >> drop if x >= 0 else -(-x >> drop)
+
+
+def round_at_random(x: Any, drop: Any, noise: Any) -> Any:
+    """floor(x / 2**drop + noise / 2**62), so the chance of going up is the fraction."""
+    if drop <= 0:
+        return x << -drop
+    rest = x & ((1 << drop) - 1)
+    return (x >> drop) + ((rest + (noise >> (NOISE_BITS - drop))) >> drop)
+
+
+def random_bits(seed: Any, cell: Any) -> Any:
+    """A hash in range(2**62): output number `cell` of SplitMix64, started from the mixed seed."""
+    word = np.uint64
+    z = word(seed)
+    for turn in range(2):
+        z = z + word(0x9E3779B97F4A7C15) * word(1 + turn * cell)
+        z = (z ^ (z >> word(30))) * word(0xBF58476D1CE4E5B9)
+        z = (z ^ (z >> word(27))) * word(0x94D049BB133111EB)
+        z = z ^ (z >> word(31))
+    return np.int64(z >> word(64 - NOISE_BITS))
+
+
+def saturate(x: Any, bits: Any) -> Any:
+    """The nearest integer to x that this many bits hold, with the sign."""
+    limit = 1 << (bits - 1)
+    return min(max(x, -limit), limit - 1)
+
+
+def wrap_around(x: Any, bits: Any) -> Any:
+    """The low bits of x, of which the top one is the sign."""
+    sign = 1 << (bits - 1)
+    return (x & (sign - 1)) - (x & sign)
+
+
+ON_INTEGERS = round_nearest, round_to_zero, round_at_random, random_bits, saturate, wrap_around
+KNOWN: dict[str, object] = {function.__name__: function for function in (dawsn, *ON_INTEGERS)}

@@ -12,9 +12,9 @@ import numpy as np
 
 from tensorlab.backends import scalars
 from tensorlab.core.dtypes import neutral
-from tensorlab.core.expr import expr_text
+from tensorlab.core.expr import with_total
 from tensorlab.core.index import Index
-from tensorlab.core.nest import Guard, Loop, Nest, Program, fresh
+from tensorlab.core.nest import Guard, Loop, Nest, Program, fresh, leaf_text
 
 MAX_NESTED_LOOPS = 12  # Python allows 20 nested blocks, and kernels need a few of their own
 ALWAYS_RESERVED = frozenset(
@@ -127,6 +127,8 @@ def reduce_into(code: Lines, nest: Nest, total: str, term: str) -> None:
     """The lines that fold one term into a running total."""
     if nest.dtype.kind == "b":
         code.add(f"{total} {'&' if nest.reduce == 'min' else '|'}= {term}")
+    elif nest.narrow is not None:
+        code.add(f"{total} = {with_total(nest.narrow, f'{total} + {term}', leaf_text)}")
     elif nest.reduce == "sum":
         code.add(f"{total} += {term}")
     else:
@@ -140,8 +142,7 @@ def reduce_into(code: Lines, nest: Nest, total: str, term: str) -> None:
 def store(code: Lines, nest: Nest, cell: str, total: str) -> None:
     """The lines that finish a total and put it in its cell."""
     if nest.finish is not None:
-        bracketed = f"({total})" if " " in total else total
-        total = expr_text(nest.finish, lambda _: bracketed)
+        total = with_total(nest.finish, total, leaf_text)
     if nest.accumulate:
         reduce_into(code, nest, cell, total)
     else:

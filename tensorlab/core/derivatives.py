@@ -8,6 +8,7 @@ import numpy as np
 
 from tensorlab.core.expr import Const, Expr, Op, dtype_of, op
 from tensorlab.core.operators import OPERATORS
+from tensorlab.core.syntax import parse_python
 
 _SYMBOLS: dict[type, str] = {
     ast.Add: "add",
@@ -40,7 +41,7 @@ def derivative(expr: Op, position: int, cotangent: Expr) -> Expr | None:
 
 @functools.cache
 def _parsed(formula: str) -> ast.expr:
-    return ast.parse(formula, mode="eval").body
+    return parse_python(formula, "eval").body
 
 
 def _tree(node: ast.expr, values: Mapping[str, Expr], dtype: np.dtype) -> Expr:

@@ -47,7 +47,7 @@ class Const:
 
 @dataclass(frozen=True)
 class Total:
-    """The reduced value of a cell, in a nest's finishing expression."""
+    """The reduced value of a cell. A nest's `finish` and its `narrow` each hold one."""
 
     dtype: np.dtype
 
@@ -113,6 +113,13 @@ def map_leaves(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
 def labels_of(expr: Expr) -> tuple[str, ...]:
     indexed = (leaf for leaf in leaves(expr) if isinstance(leaf, Access | Index))
     return tuple(dict.fromkeys(label for leaf in indexed for label in leaf.labels))
+
+
+def with_total(expr: Expr, total: str, leaf_text: Callable[[Expr], str]) -> str:
+    """The expression as Python, with this text for its Total, in brackets if it needs them."""
+    text = expr_text(expr, lambda leaf: "\0" if isinstance(leaf, Total) else leaf_text(leaf))
+    bare = " " not in total or re.search(r"\(\0[,)]", text)
+    return text.replace("\0", total if bare else f"({total})")
 
 
 def expr_text(

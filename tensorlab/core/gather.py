@@ -16,6 +16,8 @@ def gather(nest: Nest) -> Nest:
     """An equal nest in which each result cell belongs to one point of the kept loops."""
     if nest.one_to_one or nest.terms == 0:
         return nest
+    if nest.narrow:
+        return _gather_in_order(nest)
     while not nest.one_to_one:
         known = nest.determined
         axis = next(n for n, axis in enumerate(nest.result.axes) if set(axis.labels) - known)
@@ -23,6 +25,19 @@ def gather(nest: Nest) -> Nest:
     edges = map(Guard, nest.result.axes, nest.result.buffer.shape)
     guards = (g for g in dict.fromkeys((*edges, *nest.guards)) if not fits(*g, nest.sizes))
     return replace(nest, loops=nest.kept + nest.summed, guards=tuple(guards))
+
+
+def _gather_in_order(nest: Nest) -> Nest:
+    """Solving for a label could reverse the terms, so each cell tests all of them in turn."""
+    axes, loops, guards = list(nest.result.axes), list(nest.loops), list(nest.guards)
+    for axis, index in enumerate(nest.result.axes):
+        if not nest.determined.issuperset(index.labels):
+            loops.append(Loop(fresh("p", dict(loops)), nest.result.buffer.shape[axis]))
+            axes[axis] = Index.of(loops[-1].label)
+            guards.append(Guard(index - axes[axis], 1))
+    result = Access(nest.result.buffer, tuple(axes))
+    nest = replace(nest, loops=tuple(loops), result=result, guards=tuple(guards))
+    return replace(nest, loops=nest.kept + nest.summed)
 
 
 def _gather_axis(nest: Nest, axis: int) -> Nest:

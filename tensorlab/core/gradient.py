@@ -7,6 +7,7 @@ import numpy as np
 
 from tensorlab.core.derivatives import derivative
 from tensorlab.core.dtypes import POSITION
+from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Access, Buffer, Const, Expr, Op, Total, op
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Loop, Nest, Program, fresh
@@ -22,6 +23,11 @@ def gradient(
     its result must have no gradient of its own, like those made here, which only choose winners.
     With `reuse`, the old result can be the last input, so that it need not be computed again.
     """
+    if any(nest.rounds for nest in program.nests):
+        raise TensorlabError(
+            "Rounding is flat between its steps, so this has no gradient. Training takes the "
+            "gradient of the exact sum instead, as tl.tt.Linear does."
+        )
     reuse = reuse and len(program.nests) == 1
     program = _involving(program, operand)
     narrow = {buffer for buffer in program.inputs if buffer.dtype == operand.dtype}

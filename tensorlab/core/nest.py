@@ -18,10 +18,22 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.core.errors import TensorlabError
-from tensorlab.core.expr import Access, Buffer, Expr, dtype_of, expr_text, leaves, map_leaves
+from tensorlab.core.expr import (
+    Access,
+    Buffer,
+    Expr,
+    Op,
+    dtype_of,
+    expr_text,
+    leaves,
+    map_leaves,
+    with_total,
+)
 from tensorlab.core.index import Index
+from tensorlab.core.operators import OPERATORS
 
 REDUCTIONS = ("sum", "max", "min")
+CALL_EFFORT = 8
 
 
 class Loop(NamedTuple):
@@ -49,6 +61,7 @@ class Nest:
     accumulate: bool = False  # start from what the result holds, not from the neutral value
     finish: Expr | None = None  # applied to each cell's Total before it is stored
     whole: bool = False  # the terms must be formed as written, never in pairwise steps
+    narrow: Expr | None = None  # applied to the Total after every term, so their order matters
 
     @cached_property
     def sizes(self) -> dict[str, int]:
@@ -63,7 +76,8 @@ class Nest:
     @cached_property
     def summed(self) -> tuple[Loop, ...]:
         """The loops that are reduced away."""
-        return tuple(loop for loop in self.loops if loop not in self.kept)
+        kept = set(self.kept)
+        return tuple(loop for loop in self.loops if loop not in kept)
 
     @cached_property
     def reads(self) -> tuple[Access, ...]:
@@ -76,16 +90,17 @@ class Nest:
 
     @property
     def indices(self) -> list[Index]:
-        """Every index in the nest: in its accesses, its guards and bare in its body."""
+        """Every index in the nest: in its accesses, its guards, and bare in its expressions."""
         axes = [axis for access in (*self.reads, self.result) for axis in access.axes]
-        bare = [leaf for leaf in leaves(self.body) if isinstance(leaf, Index)]
+        expressions = filter(None, (self.body, self.finish))
+        bare = [leaf for expr in expressions for leaf in leaves(expr) if isinstance(leaf, Index)]
         return axes + bare + [guard.position for guard in self.guards]
 
     @cached_property
     def dtype(self) -> np.dtype:
         return dtype_of(self.body)
 
-    @property
+    @cached_property
     def terms(self) -> int:
         return volume(self.loops)
 
@@ -121,6 +136,21 @@ class Nest:
         complete = volume(self.kept) == self.result.buffer.size and self.terms > 0
         return self.one_to_one and complete and not guarded
 
+    @property
+    def rounds(self) -> bool:
+        """Whether the totals are rounded, so that no term can be finished on its own."""
+        linear = self.finish is None or (isinstance(self.finish, Op) and self.finish.name == "real")
+        return self.narrow is not None or not linear
+
+    @property
+    def around_sum(self) -> tuple[str, str]:
+        """What to write before and after a cell's terms, to show how they become its value."""
+        total = "narrowed_sum(\1)" if self.narrow else "\1"
+        if self.finish is not None:
+            total = with_total(self.finish, total, leaf_text) if self.rounds else f"real({total})"
+        before, _, after = total.partition("\1")
+        return before, after
+
     def map_indices(self, change: Callable[[Index], Index]) -> Nest:
         """The same nest, with every index in it changed."""
 
@@ -133,8 +163,8 @@ class Nest:
             return change(old) if isinstance(old, Index) else old
 
         guards = tuple(Guard(change(position), size) for position, size in self.guards)
-        body = map_leaves(self.body, leaf)
-        return replace(self, result=access(self.result), body=body, guards=guards)
+        body, finish = map_leaves(self.body, leaf), self.finish and map_leaves(self.finish, leaf)
+        return replace(self, result=access(self.result), body=body, guards=guards, finish=finish)
 
     def substitute(self, values: Mapping[str, Index]) -> Nest:
         """The same loops, with these labels replaced in every index."""
@@ -157,9 +187,10 @@ class Nest:
         body = expr_text(self.body, leaf_text)
         if self.reduce != "sum":
             body = f"{self.reduce}({body})"
-        if self.finish is not None:
-            body = expr_text(self.finish, lambda _: f"({body})")
-        return f"{leaf_text(self.result)} {'+=' if self.accumulate else '='} {body}"
+        elif self.rounds and self.summed and not self.narrow:
+            body = f"sum({body})"  # or it would seem that each term is rounded
+        value = body.join(self.around_sum)
+        return f"{leaf_text(self.result)} {'+=' if self.accumulate else '='} {value}"
 
 
 @dataclass(frozen=True)
@@ -181,6 +212,15 @@ class Program:
     @property
     def terms(self) -> int:
         return sum(nest.terms for nest in self.nests)
+
+    @property
+    def effort(self) -> int:
+        """For an interpreter, in plain terms. A fixed-point function costs as much as several."""
+        return sum(
+            nest.terms * (1 + CALL_EFFORT * (_calls(nest.body) + _calls(nest.narrow)))
+            + volume(nest.kept) * CALL_EFFORT * _calls(nest.finish)
+            for nest in self.nests
+        )
 
     @property
     def flops(self) -> int:
@@ -221,6 +261,12 @@ def leaf_text(leaf: Expr) -> str:
     if isinstance(leaf, Access):
         return f"{leaf.buffer.name}[{','.join(axis.text(space='') for axis in leaf.axes)}]"
     return str(getattr(leaf, "value", leaf))
+
+
+def _calls(expr: Expr | None) -> int:
+    if not isinstance(expr, Op):
+        return 0
+    return (OPERATORS[expr.name].takes == "i") + sum(map(_calls, expr.args))
 
 
 def _like_digits(terms: list[tuple[str, int]], sizes: Mapping[str, int]) -> bool:

@@ -26,7 +26,7 @@ class Operator:
     @property
     def scalar_only(self) -> bool:
         """Whether the code branches on its arguments, and so cannot take whole arrays."""
-        return any(word in self.code for word in (" if ", " or ", "dawsn"))
+        return self.takes == "i" or any(word in self.code for word in (" if ", " or ", "dawsn"))
 
     @property
     def arity(self) -> int:
@@ -145,4 +145,11 @@ OPERATORS: dict[str, Operator] = {
     "greater_equal": _test("{0} >= {1}", "x >= y."),
     # Is {0} the term that became the maximum or minimum {1}? A NaN beats every number.
     "wins": _test("{0} == {1} or {0} != {0}"),
+    # Fixed point, on int64. The functions are in backends/scalars.py.
+    "round_nearest": Operator("round_nearest({0}, {1})", takes="i"),
+    "round_to_zero": Operator("round_to_zero({0}, {1})", takes="i"),
+    "round_at_random": Operator("round_at_random({0}, {1}, {2})", takes="i"),
+    "random_bits": Operator("random_bits({0}, {1})", takes="i"),
+    "saturate": Operator("saturate({0}, {1})", takes="i"),
+    "wrap_around": Operator("wrap_around({0}, {1})", takes="i"),
 }

@@ -13,11 +13,14 @@ def ceil_div(size: int, piece: int) -> int:
     return -(-size // piece)
 
 
-def cut(nest: Nest, loop: Loop, piece: int) -> tuple[Nest, Loop, Loop]:
+def cut(
+    nest: Nest, loop: Loop, piece: int, names: tuple[str, str] | None = None
+) -> tuple[Nest, Loop, Loop]:
     """Replace a loop by an outer one over pieces and an inner one within a piece."""
     taken = {*nest.sizes, *(buffer.name for buffer in nest.buffers)}
-    outer = Loop(fresh(f"{loop.label}_outer", taken), ceil_div(loop.size, piece))
-    inner = Loop(fresh(f"{loop.label}_inner", taken), piece)
+    names = names or (f"{loop.label}_outer", f"{loop.label}_inner")
+    outer = Loop(fresh(names[0], taken), ceil_div(loop.size, piece))
+    inner = Loop(fresh(names[1], taken), piece)
     value = Index(((outer.label, piece), (inner.label, 1)))
     nest = nest.substitute({loop.label: value})
     loops = (new for old in nest.loops for new in ((outer, inner) if old == loop else (old,)))
@@ -29,10 +32,10 @@ def split_sum(nest: Nest, parts: int, name: str, dtype: np.dtype, round_to: int 
     """Reduce about `parts` pieces of each cell separately into a flat buffer, then reduce those.
 
     The outermost summed loops choose the piece. One that must be cut for it is cut at a multiple
-    of `round_to`.
+    of `round_to`. A total that is narrowed after every term stays in one piece.
     """
     choosing: list[Loop] = []
-    for loop in nest.summed:
+    for loop in () if nest.narrow else nest.summed:
         wanted = ceil_div(parts, volume(choosing))
         piece = ceil_div(loop.size, wanted)
         piece = ceil_div(piece, round_to) * round_to if loop == nest.summed[-1] else piece

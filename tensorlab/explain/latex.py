@@ -60,6 +60,8 @@ def _equation(nest: Nest, equals: str) -> str:
     body = _expression(nest.body, nested=bool(under))
     if under:
         body = f"\\{nest.reduce}_{{{','.join(under)}}} {body}"
+    if nest.narrow is not None:
+        body = rf"\operatorname{{narrowed}}({body})"
     if nest.finish is not None:
         body = _expression(nest.finish).replace(_TOTAL, body)
     if nest.accumulate:
@@ -89,7 +91,8 @@ def _expression(expr: Expr, nested: bool = False) -> str:
         atom = args[0] if not isinstance(expr.args[0], Op) else rf"\left( {args[0]} \right)"
         return _ENCLOSING[expr.name].format(*args, atom=atom)
     if expr.name not in _INFIX:
-        return rf"\operatorname{{{expr.name}}}({', '.join(args)})"
+        name = expr.name.replace("_", r"\_")
+        return rf"\operatorname{{{name}}}({', '.join(args)})"
     text = _INFIX[expr.name].join(args)
     return rf"\left( {text} \right)" if nested and expr.name != "multiply" else text
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,9 @@ from tensorlab.core.nest import Program, fresh
 from tensorlab.core.spec import Shape
 from tensorlab.core.symbolic import with_values
 from tensorlab.explain.examples import Example
+from tensorlab.explain.fixed.loops import operation_of_call
 from tensorlab.explain.operation import Operand, Operation, Options, understand
+from tensorlab.explain.titles import Titled
 from tensorlab.explain.values import MAX_CELLS
 from tensorlab.notation.spell import spell_somehow
 from tensorlab.tensor.devices import to_host
@@ -24,11 +26,6 @@ from tensorlab.tensor.step import Step
 from tensorlab.tensor.tensor import Tensor
 
 MADE_UP_SIZE = 8  # for a size that is only a name
-
-
-@dataclass(frozen=True)
-class StepOperation(Operation):
-    title: str = ""
 
 
 def program_of(
@@ -77,6 +74,8 @@ def operation_of(step: Step, names: Sequence[str], sizes: Mapping[str, int]) -> 
     """With its spec, if it had one or one can say it. Values that are gone are made up."""
     program, rule = program_of(step, names, sizes), step.rule
     assert rule is not None
+    if rule.fixed is not None:
+        return operation_of_call(rule.fixed.call, names)
     values = [
         _value(x, step, buffer) for x, buffer in zip(step.operands, program.inputs, strict=True)
     ]
@@ -91,7 +90,7 @@ def operation_of(step: Step, names: Sequence[str], sizes: Mapping[str, int]) -> 
         options = {"dtype": program.inputs[0].dtype, "casting": "unsafe"} if converted else {}
         return understand(spelled.spec, values, Options.of(options | spelled.options), names)
     shapes = tuple(Shape(buffer.shape) for buffer in (*program.inputs, program.result))
-    return StepOperation(program, tuple(values), Options(), None, shapes, False, title=rule.name)
+    return Titled(program, tuple(values), Options(), None, shapes, False, title=rule.name)
 
 
 def _with_rows(values: list[Operand], step: Step, name: str) -> list[Any]:

@@ -1,6 +1,7 @@
 """The usual name of an operation. It depends on the structure, and never on the letters."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from itertools import permutations
 
 from tensorlab.core.nest import Nest
@@ -47,10 +48,17 @@ NAMED = {
 MOST_OPERANDS = 4  # in any of those
 
 
+@dataclass(frozen=True)
+class Titled(Operation):
+    """It has no spec to find a name from, and knows its own."""
+
+    title: str = ""
+
+
 def title(operation: Operation) -> str | None:
     """The usual name, such as "Batched matrix product", if the operation has one."""
     if operation.binding is None:
-        return getattr(operation, "title", None)  # a step of a graph knows its own
+        return getattr(operation, "title", None)
     nest, combine = operation.nest, operation.options.combine
     ordinary = nest.reduce == "sum" and (combine == "multiply" or len(nest.reads) == 1)
     if any(not axis.plain and axis.terms for axis in nest.indices):

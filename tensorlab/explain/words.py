@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from tensorlab.core.errors import count
-from tensorlab.core.expr import Access, Const, Op, expr_text
+from tensorlab.core.expr import Access, Const, Op, expr_text, with_total
 from tensorlab.core.nest import Nest, leaf_text
 from tensorlab.explain.indices import axes_of, has_diagonal, is_group, windows
 from tensorlab.explain.operation import Operation
@@ -106,8 +106,10 @@ def _remarks(nest: Nest) -> Iterator[str]:
         yield f"The values repeat along {few(new)}."
     if nest.terms and nest.one_to_one and not nest.covers_result and not nest.guards:
         yield f"The other cells of {name} are zero."
+    if nest.narrow is not None:
+        yield f"After every term, the total x becomes {with_total(nest.narrow, 'x', leaf_text)}."
     if nest.finish is not None:
-        yield f"Of that value x, {expr_text(nest.finish, lambda _: 'x')} is stored."
+        yield f"Of that value x, {with_total(nest.finish, 'x', leaf_text)} is stored."
 
 
 def _once(labels: Iterable[str]) -> str:

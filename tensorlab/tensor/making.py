@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tensorlab.backends.arrays import as_array
-from tensorlab.core.capacity import ALWAYS_FITS, installed_memory
+from tensorlab.core.capacity import lack_of_memory
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.symbolic import UNKNOWN, Size, Symbolic
 from tensorlab.tensor.step import Step
@@ -65,7 +65,7 @@ def range_of_shape(
     """A Tensor with these rows that holds 0.0, 1.0, 2.0, ... in stored order."""
     rows = [checked_shape(row if np.ndim(row) else [row]) for row in (batch, output, input)]
     shape = rows[0] + rows[1] + rows[2]
-    if (needed := 8 * math.prod(shape)) > ALWAYS_FITS and needed > installed_memory():
+    if lack_of_memory(8 * math.prod(shape)):
         raise TensorlabError(f"The shape {shape} does not fit in memory. Use tl.placeholder.")
     values = np.arange(math.prod(shape), dtype=float).reshape(shape)
     return _dressed(Tensor(values, tuple(map(len, rows))), requires_grad, name, 0, 0)

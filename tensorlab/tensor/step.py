@@ -49,6 +49,7 @@ class Rule:
     backward: Callable[[Step, int, Any], Any] | None = None  # the cotangent of one operand
     note: str = ""  # why the result is a view or a copy, or why there are no loops
     view: Callable[[Any], Any] | None = None  # takes the same view of another tensor
+    fixed: Any = None  # the result as a Fixed, if the step was a contraction in fixed point
 
 
 class Step:

@@ -1,4 +1,4 @@
-"""Every row of the table of scalar operations has array code, a sentence and LaTeX."""
+"""Every scalar operation has a sentence and LaTeX, and on floats array code."""
 
 from dataclasses import replace
 
@@ -29,7 +29,7 @@ def applied(name, result, constant):
     return tl.Explanation(replace(operation, program=program, binding=None))
 
 
-@pytest.mark.parametrize("name", OPERATORS)
+@pytest.mark.parametrize("name", [name for name, row in OPERATORS.items() if "f" in row.takes])
 def test_it_agrees_with_the_loops(name, run, peer):
     if name == "dawsn":
         peer("scipy")

@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+from tensorlab.backends.scalars import KNOWN
 from tensorlab.core.operators import OPERATORS
 from tensorlab.render.assets import script
 
@@ -16,12 +17,14 @@ def test_every_operator_that_the_browser_knows_agrees_with_numpy(show):
     page, unknown = show(f"<script>const operators = {script('model/operators.js')}</script>"), []
     for name, operator in OPERATORS.items():
         rows = list(itertools.product(VALUES, repeat=operator.arity))
+        if operator.takes == "i":
+            rows = list(itertools.product(range(-40, 41), *[(1, 2, 5)] * (operator.arity - 1)))
         if not (found := page.evaluate(APPLY, [name, np.array(rows).tolist()])):
             unknown.append(name)
             continue
         template = operator.code.join(["{0}", "{1}"]) if operator.infix else operator.code
         code = template.format("x[0]", "x[1]", "x[2]", zero=0, one=1)
         with np.errstate(all="ignore"):
-            wanted = [float(eval(code, {"np": np, "x": row})) for row in rows]
+            wanted = [float(eval(code, {"np": np, "x": row, **KNOWN})) for row in rows]
         np.testing.assert_allclose(found, wanted, rtol=1e-12, err_msg=name)
-    assert unknown == ["dawsn"]
+    assert unknown == ["dawsn", "round_at_random", "random_bits"]

@@ -31,20 +31,24 @@ export function evaluable({ scene, sheets }) {
  * @param {typeof valueOf} [read]
  */
 export function total(space, points, read = valueOf) {
-  /** @param {Expr} body @param {number} n @returns {Complex} */
-  function evaluate(body, n) {
+  /** @param {Expr} body @param {number} n @param {Complex} sum @returns {Complex} */
+  function evaluate(body, n, sum = [0, 0]) {
+    if ("total" in body) return sum;
     if ("value" in body) return [Number(body.value), 0];
     if ("op" in body)
       return apply(
         body.op,
-        body.args.map((arg) => evaluate(arg, n)),
+        body.args.map((arg) => evaluate(arg, n, sum)),
       );
     const leaf = space.scene.leaves[body.leaf];
     if (typeof leaf === "number") return read(space.sheets[leaf], space.cells[leaf][n]);
     return [indexAt(leaf, space.point(n)), 0];
   }
   const terms = points.filter((n) => !space.skipped[n]).map((n) => evaluate(space.scene.body, n));
-  return terms.length ? terms.reduce(REDUCTIONS[space.scene.reduce]) : null;
+  if (!terms.length) return null;
+  const { narrow, reduce } = space.scene;
+  if (!narrow) return terms.reduce(REDUCTIONS[reduce]);
+  return terms.reduce((sum, term) => evaluate(narrow, 0, add(sum, term)), [0, 0]);
 }
 
 /** Four significant digits, like the cells. @param {Complex} z @returns {string} */

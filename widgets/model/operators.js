@@ -24,6 +24,9 @@ const COMPLEX = {
 /** With the sign of y, as in Python. @type {(x: number, y: number) => number} */
 const remainder = (x, y) => ((x % y) * y < 0 ? (x % y) + y : x % y);
 
+/** With ties to even. @param {number} x */
+const rint = (x) => (Math.abs(x % 1) === 0.5 ? 2 * Math.round(x / 2) : Math.round(x));
+
 /** @type {Record<string, (x: number, y: number) => number | boolean>} */
 const REAL = {
   divide: (x, y) => x / y,
@@ -55,7 +58,7 @@ const REAL = {
   sign: Math.sign,
   floor: Math.floor,
   ceil: Math.ceil,
-  rint: (x) => (Math.abs(x % 1) === 0.5 ? 2 * Math.round(x / 2) : Math.round(x)),
+  rint,
   maximum: Math.max,
   minimum: Math.min,
   equal: (x, y) => x === y,
@@ -66,6 +69,10 @@ const REAL = {
   greater: (x, y) => x > y,
   greater_equal: (x, y) => x >= y,
   wins: (x, y) => x === y || Number.isNaN(x),
+  round_nearest: (x, drop) => rint(x / 2 ** drop),
+  round_to_zero: (x, drop) => Math.trunc(x / 2 ** drop),
+  saturate: (x, bits) => Math.min(Math.max(x, -(2 ** (bits - 1))), 2 ** (bits - 1) - 1),
+  wrap_around: (x, bits) => Number(BigInt.asIntN(bits, BigInt(x))),
 };
 
 /** @param {string} op @param {boolean} complex whether an argument can be complex */

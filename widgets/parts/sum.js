@@ -46,20 +46,20 @@ export function sum({ cursor }, space) {
 function equation(space, cell, points, first, stop) {
   const { scene, result } = space;
   const value = space.sheets[result].texts[cell] || "nothing: it is padding";
-  const { accumulate, reduce, finish, logical } = scene;
+  const { accumulate, reduce, around, logical } = scene;
   const between = reduce !== "sum" ? ", " : logical ? " or " : " + ";
   /** @type {(Node | string)[]} */
   const terms = points.slice(first, stop).map((n) => term(space, n));
   if (first > 0) terms.unshift("…");
   if (stop < points.length || !scene.complete) terms.push("…");
-  const calls = [finish, reduce === "sum" ? "" : reduce].filter(Boolean);
+  const [before, after] = reduce === "sum" ? around : [`${around[0]}${reduce}(`, `)${around[1]}`];
   const bare = scene.term === "{0}" || isChoice(space);
-  const lone = terms.length === 1 && bare && !calls.length && !accumulate;
+  const lone = terms.length === 1 && bare && !before && !accumulate;
   return [
     `${cellName(space, result, cell)} ${accumulate ? "+=" : "="} `,
-    calls.map((call) => `${call}(`).join(""),
+    before,
     ...terms.flatMap((part, n) => (n ? [between, part] : [part])),
-    ")".repeat(calls.length),
+    after,
     ...(lone ? [] : [accumulate ? ", which makes " : " = ", el("b", {}, value)]),
   ];
 }

@@ -16,6 +16,7 @@ CACHE_LINE = 16  # cells
 AGAINST_GRAIN = 32  # steps that an inner loop may take across a tensor's lines before it returns
 SUBTOTAL_TERMS = 4096  # summed on their own before they join a float64 total
 SCATTERED_STORE = 8  # cycles
+NARROWING = 6  # cycles that a term waits for the total before it to be rounded
 SHORT = 8  # a loop this short is written out by the compiler
 
 
@@ -63,7 +64,8 @@ def choose_strips(nest: Nest) -> Strips:
     if not nest.loops:
         return Strips(nest, (), None, 1, (), False, 1)
     line = min(reversed(nest.kept), key=lambda loop: _cycles(nest, loop), default=None)
-    best_summed = min(reversed(nest.summed), key=lambda loop: _cycles(nest, loop), default=None)
+    movable = nest.summed[-1:] if nest.narrow else nest.summed
+    best_summed = min(reversed(movable), key=lambda loop: _cycles(nest, loop), default=None)
     tiny = volume(nest.summed) <= SHORT and (line is None or line.size <= SHORT)
     by_lines = bool(line and best_summed and not tiny) and (
         _cycles(nest, line) < _cycles(nest, best_summed)  # type: ignore[arg-type]
@@ -95,6 +97,8 @@ def _cycles(nest: Nest, loop: Loop) -> float:
     jumps = [min(stride(access, loop), CACHE_LINE) for access in accesses]
     unrolled = loop.size <= SHORT and volume(nest.summed) <= SHORT
     start_up = 0.5 if unrolled else 16 / loop.size
+    if nest.narrow and loop in nest.summed:
+        return NARROWING + sum(jumps) / 8 + start_up
     if max(jumps, default=0) <= 1:
         return 0.1 * (1 + sum(jumps)) + start_up
     return 1 + sum(jumps) / 8 + start_up
@@ -104,6 +108,8 @@ def _innermost_last(nest: Nest, innermost: Loop) -> Nest:
     """If the innermost loop crosses a large tensor's lines, it takes turns with the loop that runs
     along them, so that each line is used up while it is in the cache."""
     group = nest.summed if innermost in nest.summed else nest.kept
+    if nest.narrow and group is nest.summed:
+        return nest
     last = [innermost]
     for read in nest.reads:
         far = footprint(nest, read) * read.buffer.dtype.itemsize > IN_CACHE

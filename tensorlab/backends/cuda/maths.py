@@ -11,7 +11,7 @@ from numba import types
 from numba.cuda import libdevice
 
 from tensorlab.backends.cuda.intrinsics import intrinsic
-from tensorlab.backends.scalars import KNOWN
+from tensorlab.backends.scalars import KNOWN, ON_INTEGERS
 
 Function = Callable[[Any], Any]
 
@@ -28,6 +28,21 @@ def _in_kernel(for_type: Callable[[Any], Function]) -> Any:
         return x(x), emit
 
     return intrinsic(function)
+
+
+def _on_integers(chosen: Any) -> Any:
+    """The same for two or three integers."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.compile_internal(builder, chosen, signature, args)
+
+    def of_two(typing: Any, x: Any, y: Any) -> Any:
+        return types.int64(types.int64, types.int64), emit
+
+    def of_three(typing: Any, x: Any, y: Any, z: Any) -> Any:
+        return types.int64(types.int64, types.int64, types.int64), emit
+
+    return intrinsic(of_two if chosen.__code__.co_argcount == 2 else of_three)
 
 
 def _always(function: Any) -> Any:
@@ -53,4 +68,7 @@ vars(_numpy).update({name: value for name, value in vars(np).items() if name[0] 
 vars(_numpy).update({name: _real_or_complex(name) for name in ("exp", "sqrt")})
 vars(_numpy).update({name: _rounding(name) for name in ("floor", "ceil", "rint")})
 
-MATHS = {"np": _numpy} | {name: _always(function) for name, function in KNOWN.items()}
+MATHS = {"np": _numpy} | {
+    name: (_on_integers if function in ON_INTEGERS else _always)(function)
+    for name, function in KNOWN.items()
+}

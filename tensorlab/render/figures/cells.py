@@ -115,13 +115,15 @@ def _draw_sum(canvas: Canvas, focus: Focus, point: Point) -> None:
     after += ["…"] * (first + most < len(terms) or not scene.complete)
     cell = cell_at(nest.result, point)
     adds = " or " if nest.dtype.kind == "b" else " + "
-    between, call = (adds, "") if nest.reduce == "sum" else (", ", f"{nest.reduce}(")
+    between, (call, close) = adds, nest.around_sum
+    if nest.reduce != "sum":
+        between, call, close = ", ", f"{call}{nest.reduce}(", f"){close}"
     equals, makes = ("+=", ", which makes") if nest.accumulate else ("=", " =")
     start = (
         f"{nest.result.buffer.name}{list(cell) or ''} {equals} {call}{between.join([*before, ''])}"
     )
     value = scene.sheet(nest.result).text(cell)
-    end = f"{between.join(['', *after])}{')' * bool(call)}{makes} {value}"
+    end = f"{between.join(['', *after])}{close}{makes} {value}"
     y, box = canvas.bottom + 26, width_of(marked, 13) + 10
     x = canvas.text(-(width_of(start + end, 13) + box) / 2, y, start, 13)
     canvas.cell(x, y - HEIGHT / 2, box, HEIGHT, marked, "now")

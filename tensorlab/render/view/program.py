@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorlab.backends import python
 from tensorlab.backends.source import with_safe_names
-from tensorlab.core.expr import Access, Const, Expr, Op
+from tensorlab.core.expr import Access, Const, Expr, Op, Total
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Nest, volume
 from tensorlab.explain.operation import Operation
@@ -77,7 +77,8 @@ def _scene(operation: Operation, scene: Scene) -> Data:
         "reduce": nest.reduce,
         "logical": nest.dtype.kind == "b",
         "accumulate": nest.accumulate,
-        "finish": getattr(nest.finish, "name", ""),
+        "around": nest.around_sum,
+        "narrow": nest.narrow and _body(nest.narrow, iter(())),
         "complete": scene.complete,
         "termsPerCell": amount(volume(nest.summed)) if nest.one_to_one else None,
         "opening": scene.opening_point() or {},
@@ -89,6 +90,8 @@ def _body(expr: Expr, places: Iterator[int]) -> Data:
         return {"op": expr.name, "args": [_body(arg, places) for arg in expr.args]}
     if isinstance(expr, Access | Index):
         return {"leaf": next(places)}
+    if isinstance(expr, Total):
+        return {"total": True}
     assert isinstance(expr, Const)
     return {"value": _json_number(expr.value, np.dtype(float))}
 

@@ -1,0 +1,1 @@
+"""Facts about fixed-point arrays and tensor-train layers."""

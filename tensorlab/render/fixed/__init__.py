@@ -1,0 +1,1 @@
+"""Fixed-point arrays and tensor-train layers, in a terminal and on a page."""

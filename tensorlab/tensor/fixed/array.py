@@ -1,0 +1,161 @@
+"""An array of fixed-point numbers, and how floats become one."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tensorlab.backends.scalars import NOISE_BITS, random_bits, wrap_around
+from tensorlab.core.errors import TensorlabError
+from tensorlab.tensor.fixed.format import MOST_BITS, Format, check_format, seed_for
+from tensorlab.tensor.making import as_tensor
+
+if TYPE_CHECKING:
+    from tensorlab.tensor.fixed.contraction import Call
+
+
+@dataclass(frozen=True, eq=False)
+class Unrounded:
+    """The values before they met a format. Each is its cell of `numbers`, over `2**frac`."""
+
+    numbers: np.ndarray
+    frac: int
+    format: Format
+    rounding: str
+
+    @property
+    def peak(self) -> float:
+        ends = self.numbers.min(initial=0), self.numbers.max(initial=0)
+        return math.ldexp(max(abs(float(end)) for end in ends), -self.frac)
+
+
+class Fixed:
+    """Integers, and the format that says what they mean. `Fixed(raw, format)` takes the integers
+    as they are, and `quantize` rounds floats."""
+
+    unrounded: Unrounded | None = None
+    call: Call | None = None  # the contraction that made it
+
+    def __init__(self, raw: Any, format: Format) -> None:
+        check_format("format", format)
+        raw = np.asarray(raw)
+        if raw.size and raw.dtype.kind not in "iu":
+            raise TensorlabError(f"raw holds integers, not {raw.dtype}. quantize takes floats.")
+        if not -format.limit <= int(raw.min(initial=0)) <= int(raw.max(initial=0)) < format.limit:
+            raise TensorlabError(
+                f"{format.bits} bits hold {-format.limit} to {format.limit - 1}, and raw runs "
+                f"from {raw.min()} to {raw.max()}."
+            )
+        self.hold(raw.astype(np.int64), format)
+
+    @staticmethod
+    def of(raw: Any, format: Format, unrounded: Unrounded | None = None) -> Fixed:
+        """Without a check or a copy, for int64 that is known to fit."""
+        return object.__new__(Fixed).hold(raw, format, unrounded)
+
+    def hold(self, raw: Any, format: Format, unrounded: Unrounded | None = None) -> Fixed:
+        self._raw, self._format, self.unrounded = np.asarray(raw), format, unrounded
+        return self
+
+    @property
+    def raw(self) -> np.ndarray:
+        """The integers, as int64. They are read-only, so they always fit the format."""
+        raw = self._raw.view()
+        raw.flags.writeable = False
+        return raw
+
+    @property
+    def format(self) -> Format:
+        return self._format
+
+    @property
+    def values(self) -> np.ndarray:
+        """What the integers mean, exactly, as float64."""
+        return np.asarray(self._raw * self._format.step)
+
+    @property
+    def peak(self) -> float:
+        """The largest magnitude before rounding and overflow."""
+        return self.before.peak
+
+    @property
+    def before(self) -> Unrounded:
+        """Integers that were given, or picked from another array, have lost nothing."""
+        return self.unrounded or Unrounded(self._raw, self._format.frac, self._format, "nearest")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._raw.shape
+
+    @property
+    def T(self) -> Fixed:
+        return self.transpose()
+
+    def reshape(self, *shape: Any) -> Fixed:
+        return Fixed.of(self._raw.reshape(*shape), self._format)
+
+    def transpose(self, *axes: Any) -> Fixed:
+        return Fixed.of(self._raw.transpose(*axes), self._format)
+
+    def __getitem__(self, key: Any) -> Fixed:
+        return Fixed.of(self._raw[key], self._format)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if copy is False:
+            raise TensorlabError("The values of a Fixed are computed, so they are always a copy.")
+        return np.asarray(self.values, dtype)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle or a copy holds the integers, and not how they came about."""
+        return Fixed, (self._raw, self._format)
+
+    def __repr__(self) -> str:
+        values = np.array2string(self.values, separator=", ", prefix="Fixed(", floatmode="unique")
+        return f"Fixed({values}, format={self._format})"
+
+
+def quantize(x: Any, format: Format, rounding: str = "nearest", seed: int | None = None) -> Fixed:
+    """Round numbers into a format.
+
+    `rounding` is "nearest" (ties to even), "truncate" (toward zero) or "stochastic", which goes up
+    with a chance equal to the fraction. The same `seed` gives the same noise.
+    """
+    check_format("format", format)
+    seed, values = seed_for(rounding, seed), _real_numbers(x, format)
+    with np.errstate(over="ignore"):
+        # Whole multiples of the range go first, so that every step below is exact.
+        span = -2 * format.min
+        near = np.fmod(values, span) if format.overflow == "wrap" else values.clip(-span, span)
+        steps = np.ldexp(near, format.frac)
+        if rounding == "stochastic":
+            below, cells = np.floor(steps), np.arange(values.size).reshape(values.shape)
+            whole = below + (np.ldexp(random_bits(seed, cells), -NOISE_BITS) >= 1 - (steps - below))
+        else:
+            whole = np.rint(steps) if rounding == "nearest" else np.trunc(steps)
+    raw = whole.astype(np.int64)
+    if format.overflow == "wrap":
+        raw = wrap_around(raw, format.bits)
+    else:
+        raw = raw.clip(-format.limit, format.limit - 1)
+    return Fixed.of(raw, format, Unrounded(values, 0, format, rounding))
+
+
+def _real_numbers(x: Any, format: Format) -> np.ndarray:
+    """A copy, in floats that hold every number exactly."""
+    array = np.asarray(x) if isinstance(x, np.ndarray | Fixed) else as_tensor(x).numpy()
+    if np.ma.is_masked(x):
+        raise TensorlabError("No format can hold a masked cell. Fill it first, with x.filled(0).")
+    if array.dtype.kind not in "biuf":
+        raise TensorlabError(f"Fixed point holds real numbers, not {array.dtype}.")
+    values = array.astype(np.promote_types(array.dtype, np.float64))
+    if array.dtype.kind != "f" and np.abs(values).max(initial=0) >= 2**MOST_BITS:
+        raise TensorlabError(f"An integer of 2**{MOST_BITS} or more is too wide to be exact.")
+    unfit = ~np.isfinite(values) if format.overflow == "wrap" else np.isnan(values)
+    if unfit.any():
+        cell = tuple(map(int, np.argwhere(unfit)[0]))
+        where = f" at {cell}" if cell else ""
+        raise TensorlabError(f"The value{where} is {values[cell]}, which fixed point cannot hold.")
+    return values

@@ -1,0 +1,154 @@
+"""A fixed-point einsum: the ordinary nest on integers, and a step that finishes each total.
+
+It runs in two halves, because the peak is read from the totals in between. The second half takes
+its shift and its seed as operands, so that changing them costs no compile.
+"""
+
+import functools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tensorlab.core.bind import Binding
+from tensorlab.core.errors import TensorlabError
+from tensorlab.core.expr import Access, Buffer
+from tensorlab.core.index import Index
+from tensorlab.core.nest import Loop, Nest, Program
+from tensorlab.core.spec import Shape
+from tensorlab.notation.parse import read
+from tensorlab.tensor.fixed.arithmetic import (
+    INT,
+    Summing,
+    added,
+    check_drop,
+    finished,
+    terms_per_cell,
+    width,
+)
+from tensorlab.tensor.fixed.array import Fixed, Unrounded
+from tensorlab.tensor.fixed.format import Format, check_format, places, seed_for
+from tensorlab.tensor.nests import Nests
+
+MAX_PLANS = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Sum:
+    """The first half, planned for these shapes and formats."""
+
+    binding: Binding
+    summing: Summing
+    rule: Nests
+    terms: int  # in one total, at the most
+    largest: int  # that any total can be
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    """What a contraction was given, kept so that it can be explained."""
+
+    sum: Sum
+    operands: tuple[np.ndarray, ...]
+    result: Format
+    shift: int
+    rounding: str
+    seed: int
+    added_to: Fixed | None  # as it was before
+
+    @property
+    def drop(self) -> int:
+        """How many low bits each total loses."""
+        return self.sum.summing.frac + self.shift - self.result.frac
+
+
+def contract(
+    spec: str,
+    *operands: Fixed,
+    result: Format | None = None,
+    shift: int = 0,
+    rounding: str = "nearest",
+    accumulator: Format | None = None,
+    seed: int | None = None,
+    add_to: Fixed | None = None,
+    backend: str = "auto",
+    sizes: Mapping[str, int] | None = None,
+) -> Fixed:
+    """See `tl.fixed.einsum`."""
+    check_operands(operands)
+    if add_to is not None:
+        check_operands([add_to], "add_to")
+        result = result or add_to.format
+    check_format("result", result)
+    assert result is not None
+    if accumulator is not None:
+        check_format("accumulator", accumulator)
+    shift, seed = places(shift, "shift"), seed_for(rounding, seed)
+
+    formats, shapes = tuple(x.format for x in operands), tuple(x.shape for x in operands)
+    summing = Summing(formats, accumulator, "truncate" if rounding == "truncate" else "nearest")
+    plan = planned(spec, shapes, tuple((sizes or {}).items()), summing, backend)
+    old = add_to and Fixed.of(add_to.raw, add_to.format)
+    call = Call(plan, tuple(x.raw for x in operands), result, shift, rounding, seed, old)
+    check_drop(call.drop, plan.largest)
+    if old is not None:
+        _check_target(old, result, plan.rule.program.result.shape)
+
+    totals: Any = plan.rule.run(call.operands)
+    finish = finishing(totals.size, result, rounding, old and old.format, backend)
+    scalars = [np.array(call.drop, INT), np.array(seed, INT)]
+    raw: Any = finish.run([totals.ravel(), *scalars, *([old.raw.ravel()] if old else [])])
+
+    unrounded = Unrounded(totals, summing.frac + shift, result, rounding)
+    made = add_to or Fixed.of(raw, result)
+    made.hold(raw.reshape(totals.shape), made.format, unrounded).call = call
+    return made
+
+
+def check_operands(operands: Sequence[Any], name: str = "An operand") -> None:
+    if not operands:
+        raise TensorlabError("A fixed-point einsum needs operands.")
+    for operand in operands:
+        if not isinstance(operand, Fixed):
+            raise TensorlabError(
+                f"{name} is {type(operand).__name__}, which has no format. "
+                "Give it one with tl.fixed.quantize(x, format)."
+            )
+
+
+def _check_target(target: Fixed, result: Format, shape: tuple[int, ...]) -> None:
+    if target.shape != shape:
+        raise TensorlabError(f"add_to has shape {target.shape}, but the result has {shape}.")
+    finer = target.format.frac - result.frac
+    if finer < 0:
+        raise TensorlabError(
+            f"add_to is {target.format}, which has no place for the lowest bits of a {result} "
+            "result. Leave result out, and it is rounded to the format of add_to."
+        )
+    if (bits := width((result.limit << finer) + target.format.limit)) > 64:
+        raise TensorlabError(f"Adding {result} to {target.format} needs {bits} bits, of 64.")
+
+
+@functools.lru_cache(maxsize=MAX_PLANS)
+def planned(spec: str, shapes: Any, sizes: Any, summing: Summing, backend: str) -> Sum:
+    binding = read(spec, list(map(Shape, shapes)), dict(sizes))
+    program = binding.program(INT)
+    (nest,) = program.nests
+    summing.check_width(nest)
+    rule = Nests("fixed einsum", Program(program.inputs, (summing.totals(nest),)), False, backend)
+    return Sum(binding, summing, rule, terms_per_cell(nest), summing.largest_total(nest))
+
+
+@functools.lru_cache(maxsize=MAX_PLANS)
+def finishing(
+    cells: int, result: Format, rounding: str, target: Format | None, backend: str
+) -> Nests:
+    cell = Index.of("cell")
+    total, old, new = (Access(Buffer(x, (cells,), INT), (cell,)) for x in ("totals", "old", "new"))
+    drop, seed = (Access(Buffer(name, (), INT), ()) for name in ("drop", "seed"))
+    value, reads = finished(total, result, rounding, drop, seed, cell), [total, drop, seed]
+    if target is not None:
+        value, reads = added(old, target, value, result), [*reads, old]
+    nest = Nest((Loop("cell", cells),), new, value)
+    return Nests("rounding", Program(tuple(x.buffer for x in reads), (nest,)), False, backend)

@@ -1,0 +1,1 @@
+from tests.workbench.conftest import browser, offline, show  # noqa: F401
