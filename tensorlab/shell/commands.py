@@ -1,7 +1,7 @@
 """The one table of commands behind the REPL, the magics and the command line."""
 
 import difflib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from rich.text import Text
@@ -11,8 +11,7 @@ from tensorlab.core.errors import TensorlabError
 from tensorlab.explain.backward import backward
 from tensorlab.render.tty import costs, gradients, memory, words
 from tensorlab.render.tty.screen import Block, Pen, View, quiet
-from tensorlab.render.tty.summary import summary_view
-from tensorlab.shell import looking, running
+from tensorlab.shell import looking, practice, running
 from tensorlab.shell.doctor import doctor
 from tensorlab.shell.session import Session
 
@@ -39,7 +38,7 @@ def execute(session: Session, line: str) -> object:
 
 def find(name: str) -> Command:
     if name.lower() not in COMMANDS:
-        close = difflib.get_close_matches(name.lower(), COMMANDS, 1)
+        close = difflib.get_close_matches(name.lower(), COMMANDS, 1, 0.7)
         hint = f"Did you mean {close[0]}?" if close else "help lists them."
         raise TensorlabError(f"There is no command {name!r}. {hint}")
     return COMMANDS[name.lower()]
@@ -59,22 +58,31 @@ def _grad(session: Session, text: str) -> object:
     aside = replace(session, current=gradient, step=None, derived_from=forward)
     if rest:
         return execute(aside, rest)
-    session.show(gradients.gradient_heading, gradient)
-    aside.show(summary_view)
+    aside.show(gradients.gradient_view, session.operation, f"grad {operand} ")
     return None
 
 
 def _help(session: Session, text: str) -> None:
-    session.draw(_command_help, find(text)) if text else session.draw(_all_help, TABLE)
+    if text.lower() in ("", "all"):
+        session.draw(_all_help, bool(text))
+    else:
+        session.draw(_command_help, find(text))
 
 
-def _all_help(pen: Pen, table: Iterable[Command]) -> Iterator[Block]:
-    yield pen.table(
-        ("Type a spec", ""), ((pen.spec(s) + rest, quiet(why)) for s, rest, why in SPECS)
+def _all_help(pen: Pen, whole: bool) -> Sequence[Block]:
+    """A line for each command, or just their names if the terminal is too low for that."""
+    specs = ((pen.spec(spec) + rest, quiet(why)) for spec, rest, why in SPECS)
+    top = pen.table(("Type a spec", ""), specs)
+    end = pen.wrap(quiet("Anything else is Python, with np and tl imported. Ctrl-D leaves."))
+    rows = ((Text.assemble((c.name, "bold"), " ", quiet(c.arguments)), c.summary) for c in TABLE)
+    full = [top, pen.table(("Then a command", ""), rows), end]
+    names = (
+        (f"To {aim}", Text("  ".join(c.name for c in group), "bold"))
+        for aim, group in GROUPS.items()
     )
-    rows = ((Text.assemble((c.name, "bold"), " ", quiet(c.arguments)), c.summary) for c in table)
-    yield pen.table(("Then a command", ""), rows)
-    yield pen.wrap(quiet("Anything else is Python, with np and tl imported. Ctrl-D leaves."))
+    more = quiet("Then a command. help all describes them, and help grad has examples of one.")
+    brief = [top, pen.wrap(more) + pen.table(("", ""), names), end]
+    return full if whole else pen.first_that_fits([full, brief])
 
 
 def _command_help(pen: Pen, command: Command) -> Iterator[Block]:
@@ -105,25 +113,34 @@ SPECS = (
 )
 
 # fmt: off
-TABLE = (
+_BEGIN = (
     Command("einsum", "[SPEC ...]", "explain a spec, or show the last one again", looking.einsum,
             ("einsum ii", "einsum ij,jk->ik a b", 'einsum "a b -> b a" a')),
     Command("examples", "[NUMBER|WORD]", "list specs from real work, or open one", looking.examples,
             ("examples", "examples 3", "examples attention")),
     Command("sizes", "[i=8 ...|SHAPES]", "show the sizes, or change them", looking.sizes,
             ("sizes j=1000", "sizes 2x3 3x4")),
+    Command("doctor", "", "versions, and which backends can run", lambda s, _: doctor(s)),
+    Command("help", "[COMMAND|all]", "this list, or examples of one command", _help,
+            ("help grad", "help all"), lambda _: ("all", *COMMANDS)),
+)
+_UNDERSTAND = (
     Command("cell", "[POSITION]", "which numbers make one cell of the result", looking.cell,
             ("cell 1,2", "cell -1,-1")),
     Command("step", "[COUNT|start|end]", "go through the loops, one term at a time", looking.step,
             ("step", "step 10", "step -1", "step end"), lambda _: ("start", "end")),
-    Command("order", "[LABELS]", "put the loops in another order", looking.order,
-            ("order i j k", "order kji", "order best"),
-            lambda session: (*session.operation.nest.sizes, "best")),
-    Command("memory", "", "addresses, and how the inner loop walks them",
-            _showing(memory.memory_view)),
     Command("grad", "[OPERAND] [COMMAND]", "the gradients, or one of them in full", _grad,
             ("grad", "grad A", "grad B cuda", "grad 0 run cpu"), _operands),
-    Command("cost", "", "the contraction order, with FLOPs and bytes", _showing(costs.cost_view)),
+    Command("words", "", "say it in words, in other code and in LaTeX", _showing(words.words_view)),
+    Command("equivalents", "", "NumPy and PyTorch code without einsum",
+            _showing(words.equivalents_view)),
+    Command("spellings", "", "the same spec in the other spellings",
+            _showing(words.spellings_view)),
+    Command("html", "FILE", "save the workbench as one page", running.html, ("html matmul.html",)),
+)
+_RUN = (
+    Command("run", "[BACKEND] [RUNG]", "compute on python, cpu, cuda or cudasim", running.run,
+            ("run", "run cpu", "run cudasim shared"), _backends),
     Command("code", "[BACKEND] [RUNG]", "the source that a backend runs", running.code,
             ("code", "code cpu", "code cuda shared"), _backends),
     Command("cuda", "[RUNG]", "the CUDA source", running.cuda,
@@ -131,20 +148,36 @@ TABLE = (
     Command("threads", "[RUNG] [POSITION]", "which GPU thread does what, and at what cost",
             running.threads, ("threads", "threads cell", "threads shared 1,2",
                               "threads kernel 1"), running.rungs),
-    Command("run", "[BACKEND] [RUNG]", "compute on python, cpu, cuda or cudasim", running.run,
-            ("run", "run cpu", "run cudasim shared"), _backends),
+)
+_TUNE = (
     Command("time", "[BACKEND]", "time it beside np.einsum", running.time,
             ("time", "time python"), lambda _: BACKENDS),
-    Command("words", "", "say it in words, in other code and in LaTeX", _showing(words.words_view)),
-    Command("equivalents", "", "NumPy and PyTorch code without einsum",
-            _showing(words.equivalents_view)),
-    Command("spellings", "", "the same spec in the other spellings",
-            _showing(words.spellings_view)),
-    Command("html", "FILE", "save the workbench as one page", running.html, ("html matmul.html",)),
-    Command("doctor", "", "versions, and which backends can run", lambda s, _: doctor(s)),
-    Command("help", "[COMMAND]", "this list, or examples of one command", _help,
-            ("help grad",), lambda _: COMMANDS),
+    Command("cost", "", "the contraction order, with FLOPs and bytes", _showing(costs.cost_view)),
+    Command("memory", "", "addresses, and how the inner loop walks them",
+            _showing(memory.memory_view)),
+    Command("order", "[LABELS]", "put the loops in another order", looking.order,
+            ("order i j k", "order kji", "order best"),
+            lambda session: (*session.operation.nest.sizes, "best")),
+)
+_PRACTISE = (
+    Command("exercises", "[LESSON]", "list the lessons, or the exercises of one",
+            practice.exercises, ("exercises", "exercises 3")),
+    Command("exercise", "[NAME|LESSON]", "open an exercise, by default the next", practice.exercise,
+            ("exercise", "exercise 5", "exercise diagonal", "exercise next"), practice.names),
+    Command("answer", "[ANSWER]", "check an answer, or the last spec", practice.answer,
+            ("answer ij->j", "answer (2, 3)", "answer")),
+    Command("hint", "", "one more hint for the open exercise", practice.hint),
+    Command("solution", "", "a right answer to it, and why", practice.solution),
 )
 # fmt: on
+GROUPS = {
+    "begin": _BEGIN,
+    "understand": _UNDERSTAND,
+    "run": _RUN,
+    "tune": _TUNE,
+    "practise": _PRACTISE,
+}
+TABLE = tuple(command for group in GROUPS.values() for command in group)
 COMMANDS: dict[str, Command] = {command.name: command for command in TABLE}
-COMMANDS["explain"], COMMANDS["gradient"] = COMMANDS["einsum"], COMMANDS["grad"]
+ALIASES = {"explain": "einsum", "gradient": "grad", "example": "examples", "loops": "code"}
+COMMANDS |= {alias: COMMANDS[name] for alias, name in ALIASES.items()}

@@ -9,6 +9,7 @@ import textwrap
 import warnings
 from collections.abc import Callable, Container, Iterator
 
+from tensorlab.core.syntax import parse_python
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.text import MAX_LENGTH, clean
 from tensorlab.shell.commands import COMMANDS
@@ -38,7 +39,7 @@ def command_line(line: str, variables: Container[str]) -> str | None:
     assigns = re.match(r"\S+ [-+*/]?=(?!>)", plain)
     if command and not (statement and first in variables) and not assigns:
         # `time batch -> batch` is a spec whose first label happens to be a command.
-        return line if command.name == "einsum" or not arrow else f"einsum {line}"
+        return line if command.name in ("einsum", "answer") or not arrow else f"einsum {line}"
     if _QUOTED_SPEC.match(plain) or _is_pasted_call(line):
         is_spec = True
     elif statement is None:
@@ -73,7 +74,7 @@ def _next_code(lines: list[str], position: int) -> str:
 def _statement(line: str) -> ast.stmt | None:
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.parse(line).body[-1]
+            return parse_python(line).body[-1]
     except (SyntaxError, ValueError, IndexError, RecursionError, MemoryError):
         return None
 

@@ -1,7 +1,7 @@
 """The commands that choose an operation, or a place in it, to look at."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -134,10 +134,13 @@ def _is_made_up(operation: Operation) -> bool:
     return all(isinstance(operand, Example) for operand in operation.operands)
 
 
-def _gallery_view(pen: Pen, entries: dict[int, Entry]) -> Iterator[Block]:
+def _gallery_view(pen: Pen, entries: dict[int, Entry]) -> Sequence[Block]:
     def spec(entry: Entry) -> Text:
         spec = understand(entry.spec, entry.shapes, Options.of(entry.options)).binding
         return Pen(pen.width, spec.sizes if spec else ()).spec(entry.spec)
 
-    yield pen.table((">", "", ""), ((quiet(str(n)), e.title, spec(e)) for n, e in entries.items()))
-    yield [quiet(f"Open one by its number: examples {next(iter(entries))}")]
+    rows = [(quiet(str(n)), entry.title, spec(entry)) for n, entry in entries.items()]
+    titles, half = pen.table((">", ""), (row[:2] for row in rows)), -(-len(rows) // 2)
+    tables = pen.table((">", "", ""), rows), pen.flow([titles[:half], titles[half:]])
+    how = [quiet(f"Open one by its number: examples {next(iter(entries))}")]
+    return pen.first_that_fits([table, how] for table in tables)

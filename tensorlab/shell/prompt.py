@@ -1,6 +1,7 @@
 """What happens on every key: colours in the line, the bottom line, and completion."""
 
 import functools
+import re
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.lexers import Lexer
 from prompt_toolkit.styles import Style, merge_styles
-from pygments.token import Token  # type: ignore[import-untyped]
+from pygments.token import Token  # type: ignore[import-untyped, unused-ignore]
 from rich.text import Text
 
 from tensorlab.core.errors import TensorlabError, printable
@@ -28,11 +29,14 @@ from tensorlab.render.tty.theme import prompt_colours
 from tensorlab.shell.commands import COMMANDS, TABLE
 from tensorlab.shell.lines import command_line
 from tensorlab.shell.operands import NeedsEnter, operation_of
+from tensorlab.shell.practice import is_waiting, next_steps
 from tensorlab.shell.session import Session
 
-FIRST_HINT = "Try bij,bjk->bik, or examples, or help"
-NEXT_HINT = "Next: grad, cuda, run cpu, step, memory, cost, help"
+FIRST_HINT = "Try bij,bjk->bik, or examples, exercise or help"
+NEXT_HINT = "Next: grad, cuda, run cpu, step, memory, cost, exercise, help"
 MOST_LINES = 3  # at the bottom
+
+Colours = tuple[tuple[int, int, int], ...]  # start, stop and colour
 
 
 class Preview(NamedTuple):
@@ -40,17 +44,21 @@ class Preview(NamedTuple):
 
     words: str = ""
     style: str = "class:hint"
-    colours: tuple[tuple[int, int, int], ...] | None = None  # start, stop, colour; None for Python
+    colours: Colours | None = None  # None for Python
     repair: str = ""
 
 
 def preview(session: Session, line: str) -> Preview:
     if not line.strip():
-        return Preview(NEXT_HINT if session.current else FIRST_HINT)
+        return Preview(next_steps(session) or (NEXT_HINT if session.current else FIRST_HINT))
     if (entered := command_line(line, session.variables)) is None:
-        return Preview()
+        meant = is_waiting(session) and re.match(r"[-(\[ ]*\d", line)
+        return Preview("This is Python. To have it checked, put answer before it." if meant else "")
     name, text = [*entered.split(maxsplit=1), ""][:2]
     command = COMMANDS[name.lower()]
+    if command.name == "answer" and re.search(r"[-=]>|\[[^\W\d]", text):  # coloured, but not judged
+        start = line.rfind(text)
+        return Preview("Enter checks it", colours=_colours(text, None, [], start))
     if command.name != "einsum" or not text:
         usage = f"{command.name} {command.arguments}".strip()
         return Preview(f"{usage}: {command.summary}", colours=())
@@ -76,10 +84,13 @@ def _preview_spec(session: Session, text: str, start: int) -> Preview:
         words, style = error.message, "class:error"
     except NeedsEnter as code:
         words, style = f"Enter evaluates {code}", "class:hint"
+    return Preview(words, style, _colours(spec, spelling, labels, start), repair)
+
+
+def _colours(spec: str, spelling: str | None, labels: list[str], start: int) -> Colours:
     spans = label_spans(spec, spelling)
     numbers = colour_numbers(dict.fromkeys([*labels, *(label for *_, label in spans)]))
-    colours = tuple((start + a, start + b, numbers[label]) for a, b, label in spans)
-    return Preview(words, style, colours, repair)
+    return tuple((start + a, start + b, numbers[label]) for a, b, label in spans)
 
 
 def welcome(pen: Pen, _: None) -> Iterator[Block]:

@@ -1,10 +1,8 @@
 """The REPL: IPython, taking bare specs and commands beside Python. Piped input is a script."""
 
 import os
-import re
 import sys
 import warnings
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, cast
 
@@ -17,10 +15,9 @@ from traitlets.config import Config
 
 import tensorlab
 from tensorlab.core.errors import TensorlabError
-from tensorlab.notation.calls import pasted_call
 from tensorlab.render.tty.errors import error_view
 from tensorlab.render.tty.screen import Screen
-from tensorlab.shell.commands import COMMANDS
+from tensorlab.shell.advice import explained
 from tensorlab.shell.lines import cells, command_line
 from tensorlab.shell.magics import register
 from tensorlab.shell.prompt import Marks, Prompt, welcome
@@ -107,33 +104,19 @@ class Repl(TerminalInteractiveShell):
             return self._leave(error.code)
         if isinstance(error, BrokenPipeError) and self.line_number and _reader_has_left():
             return self._leave(1)
-        if not isinstance(error, TensorlabError):
+        if isinstance(error, KeyboardInterrupt):
+            kept = "" if self.line_number else " Your variables are kept."
+            error = TensorlabError(f"Interrupted.{kept}")
+        elif not isinstance(error, TensorlabError):
             deep = traceback and traceback.tb_next and traceback.tb_next.tb_next
-            error = TensorlabError(self._describe(error, bool(deep)))
+            tail = "%tb shows where." if deep and not self.line_number else ""
+            error = explained(error, self.statement.strip(), self.session, tail)
         sys.stdout.flush()
         Console(stderr=True).print(Screen(error_view, error, self.line_number), crop=False)
         return None
 
     def showsyntaxerror(self, *args: Any, **kwargs: Any) -> None:
         self.showtraceback()
-
-    def _describe(self, error: BaseException, deep: bool) -> str:
-        if isinstance(error, KeyboardInterrupt):
-            return "Interrupted." if self.line_number else "Interrupted. Your variables are kept."
-        said = error.msg if isinstance(error, SyntaxError) else str(error)
-        lines = [f"{type(error).__name__}: {said}".rstrip(": "), *getattr(error, "__notes__", ())]
-        statement = self.statement.strip()
-        formula = re.fullmatch(r"(\w+\s*(?:\[[^\]]*\])?)\s*=\s*(\w+\[.*)", statement)
-        if formula and isinstance(error, NameError | SyntaxError):
-            lines.append(f"With = the line is Python. As a formula: {formula[1]} := {formula[2]}")
-        elif pasted_call(statement) and not statement.startswith("tl."):
-            lines.append("To have this call explained, put the word einsum before the line.")
-        elif isinstance(error, NameError | SyntaxError) and re.fullmatch(r"\w+( \w.*)?", statement):
-            close = get_close_matches(statement.split()[0], COMMANDS, 1, 0.7)
-            lines.append(f"Did you mean {close[0]}?" if close else "help lists the commands.")
-        elif deep and not self.line_number:
-            lines.append("%tb shows where.")
-        return "\n".join(lines)
 
     def _leave(self, code: object) -> None:
         if not isinstance(code, int | None):

@@ -39,6 +39,9 @@ def run(session: Session, text: str) -> Any:
     name, started = explanation.backend(name), default_timer()
     with showing_progress(session.console):
         result = explanation.run(name, rung)
+    if any(operand.lazy for operand in session.operation.stored):
+        session.say("Planned for Dask. Nothing runs until .compute().")
+        return result
     took = duration(default_timer() - started)
     where = f"{name}, rung {rung}," if rung else name
     session.say(f"Ran on {where} in {took}{'' if name == 'python' else ', set-up included'}.")

@@ -18,6 +18,8 @@ class Session:
     current: Operation | None = None
     step: int | None = None  # how many times the loops have gone round; None before they start
     derived_from: Operation | None = None  # if the operation in hand is a gradient
+    exercise: str | None = None  # the name of the one that is open
+    strayed: bool = False  # a spec has been entered since it was opened or answered
 
     @property
     def operation(self) -> Operation:
@@ -26,7 +28,7 @@ class Session:
         return self.current
 
     def open(self, operation: Operation) -> None:
-        self.current, self.step = operation, None
+        self.current, self.step, self.strayed = operation, None, True
 
     def show(self, view: View, *args: object) -> None:
         """Draw a view of the operation in hand."""

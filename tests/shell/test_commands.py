@@ -252,6 +252,7 @@ def test_all_that_help_suggests_works(user, tmp_path, monkeypatch):
         *(x for c in TABLE for x in c.examples),
     ):
         enter = user(a=A, b=B)
+        enter("exercise row-totals")
         enter("ij,jk->ik")
         assert enter(line).strip()
 
@@ -261,3 +262,10 @@ def test_help_and_the_manual_list_every_command(enter):
     for command in TABLE:
         assert f"\n{command.name} " in enter("help")
         assert f"| `{command.name}" in manual
+
+
+def test_running_a_dask_array_says_that_nothing_ran(user, peer):
+    enter = user(d=peer("dask.array").from_array(A))
+    enter("ij->i d")
+    assert "Nothing runs until .compute()" in enter("run")
+    np.testing.assert_array_equal(enter.value.compute(), A.sum(1))

@@ -70,3 +70,9 @@ def test_a_mistake_fails_the_cell_without_a_traceback(cell):
     assert not failed.ok
     assert "bi,oi->bo" in failed.error
     assert "Traceback" not in failed.error
+
+
+def test_exercises_are_cards(cell):
+    assert "<details" in cell("%exercise row-totals").html
+    assert "Hint 1" in cell("%hint").html
+    assert "✓ Right" in cell("%answer ab->a").html

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tensorlab.explain.gallery import GALLERY
 from tests.shell.terminal import Terminal
 
 UP, TAB, CTRL_C, CTRL_D = "\x1b[A", "\t", "\x03", "\x04"
@@ -33,6 +34,26 @@ def test_the_newcomers_path(terminal):
     assert terminal.colours("dB[b,j,k]")[3:8:2] == [colour[label] for label in "bjk"]
     assert "@cuda.jit" in terminal.enter("cuda")
     assert "Ran on python" in terminal.enter("run python")
+
+
+def test_first_screens_fit_a_terminal_of_24_lines(tmp_path):
+    terminal = Terminal(tmp_path, rows=24)
+    screen = terminal.enter("bij,bjk->bik")
+    assert all(x in screen for x in ("tl> bij", "for j in range(4)", "13 14 15 16", "= 2282"))
+    assert "[unpaired-labels]" in terminal.enter("bqd,bke->bqk")
+    for line in ("help", "examples", *(f"examples {n + 1}" for n in range(len(GALLERY))), "grad 0"):
+        assert terminal.enter(line).startswith(f"tl> {line}\n")
+    terminal.close()
+
+
+@pytest.mark.parametrize("line", ["ij jk ik", "ij,jk ik", "ij, jk - ik", "ij;jk;ik", "ij,jk>ik"])
+def test_a_spec_without_its_commas_or_arrow_is_taught(terminal, line):
+    assert "Did you mean  ij,jk->ik" in terminal.enter(line)
+
+
+def test_a_made_up_operand_is_not_taken_for_a_variable(terminal):
+    terminal.enter("ij,jk->ik")
+    assert "only made A up" in terminal.enter("A @ B")
 
 
 def test_the_bottom_line_follows_every_key(terminal):

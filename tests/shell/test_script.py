@@ -61,6 +61,7 @@ def test_a_script_prints_no_prompts_whichever_editor_saved_it(piped):
     [
         ("bi,io->bo 2x3 5x3", "bi,io->bo ^ ^ Did you mean bi,oi->bo"),
         ("C[i,k] = A[i,j] * B[j,k]", "As a formula: C[i,k] := A[i,j] * B[j,k]"),
+        *((x, "Did you mean ij,jk->ik") for x in ("ij jk ik", "ij,jk=ik")),
         ("gard A", "Did you mean grad?"),
         ("x = (1,", "SyntaxError"),
         ("%nothing", "not found"),

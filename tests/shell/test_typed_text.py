@@ -11,6 +11,7 @@ from tensorlab.notation.request import read_request
 from tensorlab.notation.shapes import parse_shape, parse_shapes
 from tensorlab.render.numbers import amount, byte_size, duration, number
 from tensorlab.shell.lines import command_line
+from tensorlab.shell.operands import unpunctuated
 from tensorlab.shell.prompt import preview
 
 SHAPE_WRITERS = [
@@ -174,3 +175,10 @@ def test_typing_runs_no_code(user):
     assert "Enter evaluates f()" in preview(session, "ij->i f()").words
     assert "(3,)" in preview(session, "ij->i a.T").words
     assert not calls
+
+
+@pytest.mark.parametrize(
+    "line", ["n = num", "print n", "hello world", "x - xs", "row mid, mid col"]
+)
+def test_python_and_english_are_not_taken_for_a_spec_without_punctuation(line):
+    assert unpunctuated(line, {"x"}) is None

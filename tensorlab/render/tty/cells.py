@@ -46,15 +46,17 @@ def cell_view(pen: Pen, operation: Operation, cell: Cell) -> Iterator[Block]:
     yield spelled_out(pen, values, cell, terms)
 
 
-def grids(pen: Pen, values: Values, cell: Cell, terms: list[Term]) -> Block:
-    """A grid for each tensor, through the cells that these terms read and write."""
+def grids(
+    pen: Pen, values: Values, cell: Cell, terms: list[Term], side: int = MOST_COLUMNS
+) -> Block:
+    """A grid of at most `side` by `side` for each tensor, through the cells of these terms."""
     program = values.operation.program
     accesses = {read.buffer: read for nest in program.nests for read in nest.reads[::-1]}
     blocks = []
     for buffer in program.inputs[: MOST_GRIDS - 1]:
         if buffer in accesses:
-            blocks.append(_slice(pen, values, accesses[buffer], cells_read(terms, buffer)))
-    return pen.flow([*blocks, _slice(pen, values, values.operation.nest.result, [cell])])
+            blocks.append(_slice(pen, values, accesses[buffer], cells_read(terms, buffer), side))
+    return pen.flow([*blocks, _slice(pen, values, values.operation.nest.result, [cell], side)])
 
 
 def spelled_out(pen: Pen, values: Values, cell: Cell, terms: list[Term]) -> Block:
@@ -133,11 +135,11 @@ def cell_grid(
     return headings + grid(window, rulers[-2], rulers[-1], pen.width, marks)
 
 
-def _slice(pen: Pen, values: Values, access: Access, cells: list[Cell]) -> Block:
+def _slice(pen: Pen, values: Values, access: Access, cells: list[Cell], side: int) -> Block:
     """The values around the cells. Large tensors, and costly results, get a smaller window."""
     buffer, program = access.buffer, values.operation.job.program
     large = len(buffer.shape) > 1 and max(buffer.shape) > 2 * MOST_COLUMNS
-    rows, columns = (3, 3) if large else (MOST_ROWS, MOST_COLUMNS)
+    rows, columns = (3, 3) if large else (min(MOST_ROWS, side), side)
     if buffer == program.result:
         nest = program.nests[-1]
         plain = len(program.nests) == 1 and all(index.plain for index in nest.indices)

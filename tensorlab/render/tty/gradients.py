@@ -1,12 +1,13 @@
 """The gradients of an operation."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
 from tensorlab.explain.backward import backward
 from tensorlab.explain.operation import Operation
 from tensorlab.render.tty.screen import Block, Pen, quiet
+from tensorlab.render.tty.summary import summary_view
 
 MOST_OPERANDS = 8
 
@@ -34,7 +35,9 @@ def gradients_view(pen: Pen, operation: Operation) -> Iterator[Block]:
     )
 
 
-def gradient_heading(pen: Pen, operation: Operation, gradient: Operation) -> Iterator[Block]:
+def gradient_view(
+    pen: Pen, gradient: Operation, operation: Operation, prefix: str
+) -> Sequence[Block]:
     made, result = gradient.program.result.name, operation.program.result.name
     words = f"{made} is the gradient of the sum of {result}'s cells, so what arrives is all ones."
-    yield [*pen.wrap(quiet(words)), Text()]
+    return summary_view(pen, gradient, pen.wrap(quiet(words)), prefix)

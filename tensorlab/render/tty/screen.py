@@ -1,6 +1,7 @@
 """A Screen makes a view into a Rich renderable, and a Pen is what the view writes with."""
 
 import functools
+import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -19,15 +20,16 @@ Block = list[Text]  # lines that belong together
 View = Callable[..., Iterable[Block]]
 
 WIDEST = 100  # columns; longer lines are hard to read
+PROMPT_LINES = 4  # the line that was entered, an empty one, the next prompt and the bottom line
 _WORD = re.compile(r"(?<![\w.'])(?![Aa] (?!and |or |is |has )[a-z]{2})[^\W\d]\w*")  # no articles
 _KEYWORDS = r"\b(?:def|for|in|range|if|elif|else|while|return|continue)\b"
 
 
 class Pen:
-    """It knows how wide the screen is, and the colour of each index."""
+    """It knows how large the screen is, and the colour of each index."""
 
-    def __init__(self, width: int, labels: Iterable[str] = ()) -> None:
-        self.width = width
+    def __init__(self, width: int, labels: Iterable[str] = (), height: float = math.inf) -> None:
+        self.width, self.height = width, height
         self.styles = {label: f"index{n}" for label, n in colour_numbers(labels).items()}
 
     def label(self, label: str) -> Text:
@@ -102,6 +104,15 @@ class Pen:
                 break
         return self.clip(lines)
 
+    def first_that_fits(self, layouts: Iterable[Sequence[Block]]) -> Sequence[Block]:
+        """The first layout that needs no scrolling, or else the shortest."""
+        tried = []
+        for blocks in layouts:
+            if len(spaced(blocks)) <= self.height:
+                return blocks
+            tried.append(blocks)
+        return min(tried, key=lambda blocks: len(spaced(blocks)))
+
     def flow(self, blocks: Iterable[Block], gap: int = 4) -> Block:
         """The blocks side by side, in as many bands as they need."""
         bands: list[list[Block]] = []
@@ -129,7 +140,8 @@ class Screen:
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Segment]:
         labels = (fact.label for operation in self.operations for fact in indices(operation))
-        pen = Pen(min(options.max_width, WIDEST), dict.fromkeys(labels))
+        height = options.size.height - PROMPT_LINES if console.is_terminal else math.inf
+        pen = Pen(min(options.max_width, WIDEST), dict.fromkeys(labels), height)
         painter = _painter(console.color_system)
         for line in spaced(self.view(pen, self.subject, *self.args)):
             line.rstrip()

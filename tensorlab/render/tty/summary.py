@@ -1,5 +1,6 @@
 """The first screen: what an operation is, its tensors, one cell, its notes and its loops."""
 
+import functools
 from collections.abc import Iterator, Sequence
 
 from rich.text import Text
@@ -10,26 +11,52 @@ from tensorlab.explain.indices import indices
 from tensorlab.explain.notes import all_notes, likely_mistakes
 from tensorlab.explain.operation import Operation
 from tensorlab.explain.words import sentence, title
-from tensorlab.render.tty.cells import grids, spelled_out
+from tensorlab.render.tty.cells import MOST_COLUMNS, grids, spelled_out
 from tensorlab.render.tty.loops import short_loops
-from tensorlab.render.tty.screen import Block, Pen, quiet, width_of
+from tensorlab.render.tty.screen import Block, Pen, quiet, spaced, width_of
 from tensorlab.render.tty.terms import Values, example_cell, terms_of
 
 MOST_LINES = 8  # of a table
 MOST_NOTES = 5
 
 
-def summary_view(pen: Pen, operation: Operation) -> Iterator[Block]:
-    yield heading(pen, operation) + pen.wrap(pen.prose(sentence(operation)), most=4)
-    yield from sizes_view(pen, operation, MOST_LINES)
-    if (cell := example_cell(operation)) is not None:
-        values, terms = Values(operation), terms_of(operation, cell)
-        yield grids(pen, values, cell, terms)
-        yield spelled_out(pen, values, cell, terms)
+def summary_view(
+    pen: Pen, operation: Operation, preface: Sequence[Text] = (), prefix: str = ""
+) -> Sequence[Block]:
+    """`prefix` is what goes before a command, to apply it to this operation."""
+    layouts = _layouts(pen, operation, prefix)
+    return pen.first_that_fits([list(preface), *blocks] for blocks in layouts)
+
+
+def _layouts(pen: Pen, operation: Operation, prefix: str) -> Iterator[list[Block]]:
+    """Everything, and then less and less for a low terminal. Notes are never left out."""
+    head, said = heading(pen, operation), pen.wrap(pen.prose(sentence(operation)), most=4)
     notes = sorted(all_notes(operation), key=lambda note: not note.warns)
-    lines = [line for note in notes[:MOST_NOTES] for line in note_lines(pen, note)]
-    yield lines + _more(len(notes) - MOST_NOTES)
-    yield short_loops(pen, operation)
+    noted = [line for note in notes[:MOST_NOTES] for line in note_lines(pen, note)]
+    noted += _more(len(notes) - MOST_NOTES)
+    loops, values, cell = short_loops(pen, operation), Values(operation), example_cell(operation)
+    terms = [] if cell is None else terms_of(operation, cell)
+    total = [] if cell is None else spelled_out(pen, values, cell, terms)
+
+    @functools.cache
+    def cells(side: int) -> Block:
+        return [] if cell is None else grids(pen, values, cell, terms, side)
+
+    sides = (MOST_COLUMNS, 4, 3)
+    sizes = list(sizes_view(pen, operation, MOST_LINES))
+    yield [head + said, *sizes, cells(MOST_COLUMNS), total, noted, loops]
+    shapes, roles = _shapes_and_roles(pen, operation)
+    beside = pen.flow([loops, spaced([pen.table(("", ""), shapes), pen.table(("", ""), roles)])])
+    yield [head + said, beside, cells(MOST_COLUMNS), total, noted]
+    spelled = operation.binding and operation.binding.spec.spelling != "formula"
+    short = head[:1] + said if spelled else head  # the formula goes only if a spec says it
+    for side in sides:
+        yield [short, beside, cells(side) + total, noted]
+    rest = f"Left out to fit: the loops ({prefix}code)"
+    chips = [line for rows in (shapes, roles) for line in pen.chips(map(Text(" ").join, rows), 2)]
+    for side in sides:
+        yield [short, chips, cells(side) + total, noted, [quiet(f"{rest}.")]]
+    yield [short, chips, total, noted, pen.wrap(quiet(f"{rest}, and the numbers ({prefix}cell)."))]
 
 
 def heading(pen: Pen, operation: Operation) -> Block:
@@ -57,6 +84,13 @@ def sizes_view(pen: Pen, operation: Operation, most: int = 1000) -> Iterator[Blo
     in_rows = operation.binding and operation.binding.spec.spelling == "rows"
     stored = "Rows are written batch|input->output, and stored batch, output, input."
     yield pen.flow([labels, tensors], gap=5) + (pen.wrap(quiet(stored)) if in_rows else [])
+
+
+def _shapes_and_roles(pen: Pen, operation: Operation) -> tuple[list[list[Text]], list[list[Text]]]:
+    program = operation.program
+    shapes = [[Text(x.name), Text(str(x.shape))] for x in (*program.inputs, program.result)]
+    roles = [[pen.label(x.label) + f"={x.size:,}", quiet(x.role)] for x in indices(operation)]
+    return shapes, roles
 
 
 def warnings_view(pen: Pen, operation: Operation) -> Iterator[Block]:
