@@ -78,7 +78,9 @@ def sizings(goal: Goal, answer: Reading, case: Case) -> Iterator[Reading]:
             return
         reading = waiting.pop()
         if isinstance(outcome := _bound(reading, case), Binding):
-            yield reading
+            # A size that leaves some label nothing to do only hides a label too many.
+            if not reading.borrowed or all(outcome.sizes[x] > 1 for x in reading.open_labels):
+                yield reading
             continue
         for label in reading.unsized(outcome):
             lent = ({**reading.borrowed, label: source} for source in goal.solution.open_labels)

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.core.bind import Binding, bind
+from tensorlab.core.bind import COMBINERS, Binding, bind
 from tensorlab.core.errors import TensorlabError, count, listing
-from tensorlab.core.nest import Program
+from tensorlab.core.nest import REDUCTIONS, Program
 from tensorlab.core.ranks import Matched, match_ranks
 from tensorlab.core.spec import Shape, Spec
 from tensorlab.explain.operation import Operation, Options
@@ -101,6 +101,10 @@ def with_names(
 ) -> Reading:
     if extra := [option for option in options if option not in OPTIONS]:
         raise TensorlabError(f"An answer can set sizes, reduce and combine, but not {extra[0]}.")
+    checked = Options.of(options)
+    if checked.reduce not in REDUCTIONS or checked.combine not in COMBINERS:
+        choices = (listing(x, "or") for x in (REDUCTIONS, COMBINERS))
+        raise TensorlabError("reduce is {}, and combine is {}.".format(*choices))
     return Reading(replace(spec, result=replace(spec.result, name=result)), **options).on(operands)
 
 

@@ -13,10 +13,13 @@ from tensorlab.explain.checking.reading import Reading
 from tensorlab.explain.checking.verdict import Misconception
 
 MOST_ORDERS = 120  # all orders of five axes
+MOST_SPARE = 2  # labels of open size, beyond those of the solution
 Slips = Iterator[tuple[Reading, Misconception]]
 
 
 def single_slip(goal: Goal, answer: Reading) -> Misconception | None:
+    if len(answer.open_labels) > len(goal.solution.open_labels) + MOST_SPARE:
+        return None  # it is far from right, and every slip would be tried with every sizing
     kinds = (_arithmetic, _groups, _result_order, _operand_order, _axis_order, _sizes)
     slips = [slip for kind in kinds for slip in kind(goal.solution, answer)]
     # Several can fit. If one leads to the very letters of the solution, that is what was meant.

@@ -9,6 +9,7 @@ from fractions import Fraction
 from typing import Any
 
 from tensorlab.core.errors import TensorlabError
+from tensorlab.core.syntax import parse_python
 from tensorlab.notation.shapes import parse_shape
 from tensorlab.notation.text import clean
 
@@ -78,7 +79,7 @@ def _evaluated(text: str) -> Numbers:
         source = re.sub(pattern, plain, source)
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _value(ast.parse(source, mode="eval").body)
+            return _value(parse_python(source, "eval").body)
     except (SyntaxError, ValueError, TypeError, ArithmeticError, RecursionError, MemoryError):
         raise TensorlabError("That is not a number, or arithmetic on numbers.") from None
 

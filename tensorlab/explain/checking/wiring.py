@@ -1,5 +1,6 @@
 """Misconceptions read from how an answer joins axes, keeps them and sums them."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations
@@ -38,6 +39,8 @@ def miswired(goal: Goal, answer: Reading) -> Findings:
         got = answer.matched(goal.example.shapes)
     except TensorlabError:
         rule = "An operand takes exactly one label for each of its axes, whatever their sizes."
+        if answer.spec.spelling == "letters" and re.search(r"\w{3}.* ->", answer.spec.text):
+            rule += " Here each letter is a label. To use words, put one of them in parentheses."
         yield Misconception("rank", rule)
         return
     places = [
@@ -95,6 +98,8 @@ def _arithmetic(places: list[Place], stays: set[str], kept: set[str]) -> Finding
                 f"{len(wanted.terms)} labels. A group `(a b)` cuts an axis into blocks, and a sum "
                 "`a+b` slides a window along it.",
             )
+        elif len(got.terms) > len(wanted.terms) and place.wanted.kind == "label":
+            yield Misconception("split-axis", f"One plain label is enough for {place}.")
         elif slides and _steps(wanted, stays) != _steps(got, kept):
             yield Misconception(
                 "window",
@@ -155,6 +160,15 @@ def _result(wanted: Matched, got: Matched) -> Findings:
             "In a result, a new label repeats values along it, a label written twice makes a "
             "diagonal, and a group `(a b)` is one axis.",
         )
+    elif len(_kept(wanted)) < sum(ours) == len(_kept(got)):
+        yield Misconception(
+            "result-diagonal",
+            "Your result has values in every cell, but most should be zero. A label written twice "
+            "in a result fills only a diagonal.",
+        )
+    elif len(_kept(got)) < sum(ours) == len(_kept(wanted)):
+        message = "A label written twice in a result fills only a diagonal, and leaves zeros."
+        yield Misconception("result-diagonal", message)
     elif len(ours) == len(theirs) and ours != theirs:
         yield Misconception(
             "result-rows", "The result's axes are in the wrong rows. Write `batch|input->output`."

@@ -36,7 +36,7 @@ EXERCISES = (
         "`P` holds attention weights as (batch, head, query, key), and `V` is (batch, key, head, "
         "feature). Give each query its weighted sum of values, as (batch, query, head, feature).",
         "bhqk,bkhd->bqhd",
-        names="P V -> O",
+        names="P V -> Z",
         level="medium",
         hints=(
             "Label each axis by its meaning, in the order that the task gives.",
@@ -59,17 +59,17 @@ EXERCISES = (
     ),
     FindBug(
         "merge-heads",
-        "`O` is (head, token, feature). This should lay each token's heads side by side: all the "
+        "`Z` is (head, token, feature). This should lay each token's heads side by side: all the "
         "features of head 0, then all those of head 1, and so on. The shape comes out right.",
         "h t d -> t (h d)",
         bug="h t d -> t (d h)",
-        names="O -> Y",
+        names="Z -> Y",
         level="hard",
         hints=(
             "Find the first row of head 0 in each result.",
             "Along the merged axis, which should change at every step: the head or the feature?",
         ),
-        why="It dealt the heads out like cards. No shape check can catch that, but values can.",
+        why="The bug dealt the heads out like cards. Only values can catch that, never shapes.",
     ),
     WriteGradient(
         "grad-keys",

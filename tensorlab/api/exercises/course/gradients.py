@@ -66,7 +66,7 @@ EXERCISES = (
             "Write the forward spec, with `i` and `j` for `A`. What are the labels of `B` there?",
             "A tensor has the same labels in the gradient as it had going forward.",
         ),
-        why="It computed `dC @ B` in place of `dC @ B.T`. Test with sizes that all differ.",
+        why="The bug computed `dC @ B` in place of `dC @ B.T`. Test with sizes that all differ.",
     ),
     WriteGradient(
         "grad-diagonal",

@@ -69,7 +69,7 @@ EXERCISES = (
             "Count the different labels. How many loops should there be?",
             "A label that only one operand has is summed on its own, before any product.",
         ),
-        why="Two spellings are two labels, so this was a product of sums, not a sum of products.",
+        why="Two spellings are two labels. The bug took a product of sums, not a sum of products.",
     ),
     WriteSpec(
         "any-batch",

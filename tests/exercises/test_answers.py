@@ -1,0 +1,225 @@
+"""Answers as people type them, and what is said to the wrong ones."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import tensorlab as tl
+from tensorlab.api import exercises as ex
+from tensorlab.api.exercises import book, check
+
+RIGHT = {
+    "matrix-vector": [
+        *("ab,b->a", "IJ, J -> I", "ij,j", "'ij,j->i'", "ｉj，j→ｉ", "i j, j -> i", "j,ij->i x A"),
+        *("row col, col -> row", "y[i] = x[j] * A[i,j]", "y[i] += A[i, j] * v[j]", "ij;j=>i"),
+        *(
+            "C[i] := a[i,j]*b[j]",
+            'y = torch.einsum("ij,j->i", A, x)',
+            "np.einsum(A, [0,1], x, [1])",
+        ),
+    ],
+    "syrk": ["ab,ac->bc", "ab,ac->cb", "G[i,j] = X[n,j] * X[n,i]", "C[i,j] = A[k,i] * B[k,j]"],
+    "grad-weights": ["ab,ac->bc", "dW[o,i] = X[b,i] * dY[b,o]", "dW[o,i] = G[b,o] * X[b,i]"],
+    "grad-sum": ["a->ba", "dA[i,j] = dy[j]"],
+    "max-pool": [
+        *("(n k) -> n reduce=max", "(n k) -> n k=2 reduce='max'", "y[i] = x[2*i+j] reduce=max"),
+        *("einops.reduce(x, '(n k) -> n', 'max', k=2)", "(n k) -> n sizes={'k': 2}, reduce=max"),
+    ],
+    "split-heads": ["token (head feature) -> head token feature", "t (n e) -> n t e n=2"],
+    "conv-channels": ["ni+aj+bc,abcd->nijd", "Y[n,i,j,f] = W[a,b,c,f] * X[n,a+i,b+j,c]"],
+    "result-shape": [
+        *((4, 5), [4, 5], np.array([4, 5]), "(4, 5)", "4x5", "4 × 5", "4,5", "4 5", "[4,5]"),
+        *("torch.Size([4, 5])", "y.shape = (4, 5)", "（４，５）", "(4, 5).", "(2*2, 5)"),
+    ],
+    "conv-shape": [6, "6", "(6,)", "(6)", "(20 - 4) // 3 + 1"],
+    "network-shape": ["(10, 7*7*16)", "10 x 784", "(10, 7x7x16)"],
+    "three-shapes": ["error", "Error", "an error", "ValueError", ValueError, "it fails."],
+    "every-other": [(14, -1), "14 -1", "14, −1", "[14,-1]", "strides: (2*7, -1)"],
+    "by-hand": [[13, 24], np.array([13.0, 24.0]), "[13 24]", "13, 24", "array([13., 24.])"],
+    "count-flops": [
+        60000,
+        6e4,
+        np.int64(60000),
+        "60,000",
+        "60 000 flops",
+        "2×5×10×20×30",
+        "6*10^4",
+    ],
+    "intermediate": ["2 million", "2,000,000 cells", "2*1000**2", "2_000_000", "2 * 1,000 * 1,000"],
+    "fixed-overflow": [-6.25, "-25/4", "−6.25", "9.75 - 16"],
+    "cheapest-order": ["b", "B", "b)", "(b)", "A(BC)", "a (b c)", "A @ (B @ C)", "b) A(BC)"],
+    "flatten-it": ["c", "x[:,:3].reshape(-1)"],
+    "loop-order": ["i", "I", 1],
+}
+WRONG = [
+    ("matrix-vector", "ij,i->j", "transposed-operand"),
+    ("matrix-vector", "ij,k->i", "unpaired"),
+    ("matrix-vector", "ij,i->i", "tied"),
+    ("matrix-vector", "ii,i->i", "diagonal"),
+    ("matrix-vector", "ij,j->", "summed"),
+    ("matrix-vector", "ij,j->ij", "not-summed"),
+    ("matrix-vector", "j,ij->i", "operand-order"),
+    ("matrix-vector", "i,i->i", "rank"),
+    ("matrix-vector", "y[i] = A[i,j]", "factors"),
+    ("matrix-vector", "ij,j->i combine=add", "combination"),
+    ("row-totals", "ab->b", "foreseen"),
+    ("row-dots", "ab,cb->a", "unchanged"),
+    ("from-loops", "qp,rq->pr", "result-order"),
+    ("from-loops", "qp,rq", "no-arrow"),
+    ("any-batch", "bij->bji", "fixed-rank"),
+    ("apply-rows", "ij->o; b|ij => bo", "result-rows"),
+    ("grad-weights", "bi,oi->bo", "forward"),
+    ("grad-weights", "bi,bo->oi", "operand-order"),
+    ("grad-weights", "bo,bi->io", "result-order"),
+    ("grad-sum", "j->j", "result-rank"),
+    ("grad-sum", "j->ij i=3", "fixed-size"),
+    ("grad-diagonal", "i,i->ij", "result-diagonal"),
+    ("grad-sum", "j->jj", "result-diagonal"),
+    ("row-totals", "i (a b) -> i", "split-axis"),
+    ("max-pool", "(iu p) -> i p=2 reduce=max", "other-terms"),
+    ("sliding-window", "i,k->i", "whole-axis"),
+    ("sliding-window", "2*i+k,k->i", "window"),
+    ("max-pool", "(i p) -> i", "reduction"),
+    ("max-pool", "(p i) -> i reduce=max", "group-order"),
+    ("split-heads", "t (d h) -> h t d", "group-order"),
+    ("result-shape", (5, 4), "axis-order"),
+    ("result-shape", (4, 5, 2), "extra-axis"),
+    ("result-shape", (4, 5, 1), "size-one"),
+    ("result-shape", 4, "lost-axis"),
+    ("result-shape", "scalar", "lost-axis"),
+    ("result-shape", "error", "runs"),
+    ("three-shapes", (6, 6, 5), "fails"),
+    ("conv-shape", 5, "off-by-one"),
+    ("fresh-strides", (160, 40, 8), "bytes"),
+    ("fresh-strides", (3, 4, 5), "shape"),
+    ("fresh-strides", (1, 3, 12), "column-major"),
+    ("fresh-strides", (5, 1), "rank"),
+    ("moved-axes", (6, 3, 1), "fresh"),
+    ("every-other", (14, 1), "sign"),
+    ("stretched-strides", (6, 3, 3, 1), "stretched"),
+    ("by-hand", [24, 13], "order"),
+    ("by-hand", [[13, 24]], "shape"),
+    ("by-hand", "[13, [24]]", "shape"),
+    ("count-flops", "30,000", "foreseen"),
+    ("count-flops", 120000, "factor"),
+    ("count-flops", "60000.0000000001", "value"),
+    ("fixed-overflow", 6.25, "sign"),
+    ("cheapest-order", "(A @ B) @ C", "foreseen"),
+]
+UNREAD = [
+    ("matrix-vector", "A @ x", "array code"),
+    ("matrix-vector", "ij j i", "Did you mean ij,j->i"),
+    ("matrix-vector", "ij,j->i)", "Did you mean ij,j->i"),
+    ("matrix-vector", "ij->i", "it is given 2: A and x"),
+    ("matrix-vector", "np.einsum('ji,j->i', A.T, x)", "A.T is not an operand"),
+    ("matrix-vector", "ij,j->i dtype=bool", "but not dtype"),
+    ("matrix-vector", "ij," * 400, "at most 500"),
+    ("grad-weights", "dW[o,i] = Y[b,o] * X[b,i]", "Y is not an operand"),
+    ("max-pool", "(i p) -> i reduce=mean", "sum, max or min"),
+    ("max-pool", "tl.einsum('(i p) -> i', x, sizes=2)", "sizes maps labels"),
+    ("three-shapes", "no error", "not a number"),
+    ("result-shape", "(4, 5.5)", "whole number"),
+    ("count-flops", "9**9**9**9", "not a number"),
+    ("count-flops", "print(60000)", "not a number"),
+    ("inner-stride", "120 bits", "not a number"),
+    ("fixed-overflow", "-6,25", "is a dot"),
+    ("cheapest-order", "ABC", "not one of the choices"),
+]
+
+
+@pytest.mark.parametrize(("name", "answer"), [(name, x) for name in RIGHT for x in RIGHT[name]])
+def test_right(name, answer):
+    assert check(name, answer).right, check(name, answer)
+
+
+@pytest.mark.parametrize(("name", "answer", "code"), WRONG)
+def test_wrong_for_a_named_reason(name, answer, code):
+    feedback = check(name, answer)
+    assert (bool(feedback), feedback.misconception.code) == (False, code), feedback
+
+
+@pytest.mark.parametrize(("name", "answer", "said"), UNREAD)
+def test_unreadable(name, answer, said):
+    feedback = check(name, answer)
+    assert feedback.verdict.status == "unread"
+    assert said in " ".join(repr(feedback).split())
+
+
+def test_an_answer_given_as_python_arguments():
+    assert check("result-shape", 4, 5).right
+    assert check("max-pool", "(n k) -> n", reduce="max", sizes={"k": 2}).right
+    assert "answer alone" in repr(check("row-totals", "ij->i", np.ones((2, 3))))
+
+
+def test_a_prediction_is_shown_the_cell_that_it_gets_wrong():
+    assert (
+        "memory holds 1 there, but `y[0, 0, 1]` is 5"
+        in check("moved-axes", 6, 3, 1).verdict.counterexample
+    )
+    assert (
+        "memory holds 14 there, but `y[0, 1]` is 12"
+        in check("every-other", 14, 1).verdict.counterexample
+    )
+    assert "`y` has a cell `y[0, 4]`" in check("result-shape", 4, 4).verdict.counterexample
+
+
+PIECES = [*"ijkAx ,,;|()[]+*=<-.'20", "->", "=>", "...", "y[i]", " k=0", " k=999999999", "1e999"]
+
+
+@settings(max_examples=500)
+@given(
+    st.sampled_from([x.name for x in book.everything()]),
+    st.lists(st.sampled_from(PIECES), max_size=9).map("".join) | st.text(max_size=6),
+)
+def test_no_answer_raises(name, text):
+    feedback = check(name, text)
+    assert repr(feedback).replace("\n", "").isprintable()
+    assert feedback._repr_html_().count("<div") == feedback._repr_html_().count("</div>")
+
+
+def test_checking_needs_no_compiler():
+    code = (
+        "import sys, tensorlab as tl\n"
+        "for x in tl.exercises.book.everything():\n"
+        "    for answer in ('', x.solution, *dict(x.foreseen())): x.check(answer)._repr_html_()\n"
+        "assert 'numba' not in sys.modules"
+    )
+    done = subprocess.run([sys.executable, "-W", "error", "-c", code], capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+
+
+def test_a_lecturer_adds_and_replaces_exercises():
+    ex.add(ex.WriteSpec("mine", "Sum it.", "ij->j"), lesson="Week 2")
+    ex.add(
+        ex.WriteSpec("Mine", "Sum it.", "ij->"),
+        ex.PredictValue("third", "", 1 / 3),
+        lesson="Week 2",
+    )
+    assert [x.name for x in ex.lesson(11)] == ["Mine", "third"]
+    assert check("mine", "ab->").right and check("third", "1/3").right
+    assert not check("third", 0.333).right
+    assert "2 of 2 solved" in repr(ex.progress("week 2"))
+
+
+@pytest.mark.parametrize(
+    ("exercise", "said"),
+    [
+        (ex.WriteSpec("bad", "", "ij->k"), "in no operand"),
+        (ex.WriteSpec("bad", "", "ij,j->i", names="A -> y"), "2 operands"),
+        (ex.WriteSpec("bad", "", "ij->i", mistakes={"ab->a": ""}), "but is right"),
+        (ex.FindBug("bad", "", "ij->i", bug="ji->j"), "but is right"),
+        (ex.WriteGradient("bad", "", "ij->i", of="W"), "no operand 'W'"),
+        (ex.WriteGradient("bad", "", "ij->i reduce=max", of="A"), "No spec can say"),
+        (ex.WriteGradient("bad", "", "i,i->", of="x", names="x x"), "read twice"),
+        (ex.Choose("bad", "", ["view", "copy"], "neither"), "not one of the choices"),
+    ],
+)
+def test_an_unsound_exercise_is_refused(exercise, said):
+    with pytest.raises(tl.TensorlabError, match=said):
+        ex.add(exercise)
+    with pytest.raises(tl.TensorlabError, match="no exercise"):
+        ex.get("bad")

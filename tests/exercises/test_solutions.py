@@ -1,0 +1,198 @@
+"""Every solution in the course, worked out again from its task without tensorlab."""
+
+import ast
+import itertools
+import re
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view as windows
+
+from tensorlab.api.exercises import WriteSpec, book, get
+
+
+def numbers(*shape):
+    return np.random.default_rng(shape).integers(-9, 10, shape)
+
+
+def interpreted(spec, operands, sizes):
+    """A spec as loops. `sizes` has the labels that no plain axis gives."""
+    spec, *settings = re.split(r" (?=\w+=)", spec.replace("...", "z"))
+    if "=>" in spec:  # stored as batch, output, input
+        spec = re.sub(r"(\w+)->(\w+)", r"\2\1", spec).translate({32: "", 124: "", 59: ","})
+    axis = r"\(.*?\)|[\w+*]+" if " -> " in spec else r"(?:\d\*)?\w(?:\+\w)?"
+    *patterns, result = (re.findall(axis, part) for part in re.split(",|[-=]>", spec))
+    for pattern, operand in zip(patterns, operands, strict=True):
+        sizes = {x: n for x, n in zip(pattern, operand.shape, strict=True) if x.isalpha()} | sizes
+
+    def cell(pattern, point):
+        for text in pattern:
+            outer, *inner = text.strip("()").split()
+            yield (
+                point[outer] * sizes[inner[0]] + point[inner[0]] if inner else eval(text, {}, point)
+            )
+
+    terms = {}
+    for values in itertools.product(*map(range, sizes.values())):
+        point = dict(zip(sizes, values, strict=True))
+        factors = [x[tuple(cell(p, point))] for x, p in zip(operands, patterns, strict=True)]
+        terms.setdefault(tuple(cell(result, point)), []).append(np.prod(factors))
+    found = np.zeros([n + 1 for n in max(terms)], int)
+    for position, listed in terms.items():
+        found[position] = max(listed) if "reduce=max" in settings else sum(listed)
+    return found
+
+
+def gradient(forward, x, cotangent):
+    """Exact, because every forward function here is linear in x."""
+    nudges = np.eye(x.size, dtype=int).reshape(-1, *x.shape)
+    return np.reshape([(forward(nudge) * cotangent).sum() for nudge in nudges], x.shape)
+
+
+A, A2, B, SQUARE = numbers(2, 3), numbers(2, 3)[::-1] + 1, numbers(4, 3), numbers(3, 3)
+u, v, signal, dC = numbers(2), numbers(3), numbers(8), numbers(2, 4)
+STACK, OTHER, U = numbers(2, 3, 4), numbers(2, 5, 4), numbers(4, 2)
+IMAGES, FILTERS = numbers(2, 4, 6, 3), numbers(2, 3, 3, 2)
+Q, K, P = numbers(2, 3, 4, 2), numbers(2, 5, 4, 2), numbers(2, 4, 3, 5)
+KEYS, WIDE, CORE = numbers(2, 5, 2), numbers(3, 8), numbers(3, 3, 4)
+heads_first = (0, 2, 1, 3)
+
+# The operands, the sizes that they leave open, and what the task asks for.
+SPECS = {
+    "row-totals": ([A], {}, A.sum(1)),
+    "matrix-vector": ([A, v], {}, A @ v),
+    "from-loops": ([A, U], {}, U @ A),
+    "diagonal": ([SQUARE], {}, np.diag(SQUARE)),
+    "row-dots": ([A, A2], {}, (A * A2).sum(1)),
+    "linear-layer": ([A, B], {}, A @ B.T),
+    "silent-typo": ([A, B], {}, A @ B.T),
+    "any-batch": ([STACK], {}, STACK.swapaxes(-1, -2)),
+    "ger": ([u, v], {}, np.outer(u, v)),
+    "gemv-t": ([A, u], {}, A.T @ u),
+    "syrk": ([A, A], {}, A.T @ A),
+    "batched-gemm": ([STACK, OTHER], {}, STACK @ OTHER.swapaxes(1, 2)),
+    "apply-rows": ([CORE, STACK], {}, STACK.reshape(2, -1) @ CORE.reshape(3, -1).T),
+    "grad-vector": ([u, A], {}, gradient(lambda x: A @ x, v, u)),
+    "grad-weights": ([dC, A], {}, gradient(lambda w: A @ w.T, B, dC)),
+    "grad-sum": ([v], {"i": 2}, gradient(lambda a: a.sum(0), A, v)),
+    "grad-bilinear": ([B[:, 0], U, B], {}, gradient(lambda m: (U @ m * B).sum(1), A, B[:, 0])),
+    "grad-square": ([dC, B.T], {}, gradient(lambda a: a @ B.T, A, dC)),
+    "grad-diagonal": ([A[0], v], {}, gradient(lambda a: np.diag(a) * v, SQUARE, A[0])),
+    "sliding-window": ([signal, v], {"i": 6}, np.correlate(signal, v)),
+    "max-pool": ([signal], {"i": 4, "p": 2}, np.maximum(signal[::2], signal[1::2])),
+    "stride-or-dilation": ([signal, v], {"i": 3}, np.correlate(signal, v)[::2]),
+    "conv-channels": (
+        [IMAGES, FILTERS],
+        {"y": 3, "x": 4},
+        np.tensordot(windows(IMAGES, (2, 3), (1, 2)), FILTERS, ((4, 5, 3), (0, 1, 2))),
+    ),
+    "scores": ([Q, K], {}, Q.transpose(heads_first) @ K.transpose(0, 2, 3, 1)),
+    "mix-values": ([P, K], {}, (P @ K.transpose(heads_first)).transpose(heads_first)),
+    "split-heads": ([WIDE], {"h": 2, "d": 4}, np.stack([WIDE[:, :4], WIDE[:, 4:]])),
+    "merge-heads": ([STACK], {}, np.hstack(list(STACK))),
+    "grad-keys": (
+        [P, Q],
+        {},
+        gradient(lambda k: Q.transpose(heads_first) @ k.swapaxes(1, 2)[:, None], KEYS, P),
+    ),
+    "train-full": ([A, CORE, U], {}, np.tensordot(A, CORE, 1) @ U),
+    "train-dot": ([A, STACK, CORE], {}, sum(STACK[:, n].T @ A @ CORE[:, n] for n in range(3))),
+}
+
+
+def fails(function):
+    with pytest.raises(ValueError):
+        function()
+    return "error"
+
+
+def steps(view):
+    """A view of np.arange holds its own addresses."""
+    return tuple(int(np.diff(view, axis=axis).flat[0]) for axis in range(view.ndim))
+
+
+def only(choices):
+    (found,) = (choice for choice, is_so in choices.items() if is_so)
+    return found
+
+
+def walks(labels, *tensors):
+    """The label that is the last axis of every tensor that has it."""
+    return only({x: all(x not in axes[:-1] for axes in tensors) for x in labels})
+
+
+def starts(length, window, stride=1):
+    return len(range(0, length - window + 1, stride))
+
+
+x = np.arange(24).reshape(4, 6)
+SIDE = len(range(0, starts(starts(32, 5), 2, 2), 2))
+CHAIN = {"(AB)C": 200 * 5 * 300 + 200 * 300 * 10, "A(BC)": 5 * 300 * 10 + 200 * 5 * 10}
+TILES = itertools.product(range(0, 64, 16), range(0, 64, 8))
+PREDICTIONS = {
+    "by-hand": (np.array([10, 1]) @ [[1, 2], [3, 4]]).tolist(),
+    "result-shape": (np.ones((5, 2, 7)) @ np.ones((7, 4))).sum(1).T.shape,
+    "column-and-row": np.broadcast_shapes((4, 1), (3,)),
+    "three-shapes": fails(lambda: np.broadcast_shapes((6, 1, 5), (2, 1), (6, 5))),
+    "fresh-strides": steps(np.arange(60).reshape(3, 4, 5)),
+    "moved-axes": steps(np.moveaxis(np.arange(30).reshape(2, 3, 5), 2, 0)),
+    "every-other": steps(np.fliplr(np.arange(42).reshape(6, 7)[[1, 3, 5]])),
+    "stretched-strides": steps(np.tile(np.arange(6).reshape(2, 1, 3), (5, 1, 4, 1))),
+    "diagonal-stride": steps(np.diagonal(np.arange(48).reshape(4, 3, 4), 0, 0, 2)),
+    "flatten-it": only({c: not np.shares_memory(eval(c), x) for c in get("flatten-it").choices}),
+    "stored-rows": (7, 5, 2, 3),  # batch, output, input, by definition
+    "conv-shape": (starts(20, 4, 3),),
+    "network-shape": (10, SIDE * SIDE * 16),
+    "scores-shape": (np.ones((2, 4, 5, 16)) @ np.ones((2, 1, 16, 9))).shape,
+    "count-flops": 2 * int((np.ones((5, 10, 20)) @ np.ones((20, 30))).sum()),
+    "cheapest-order": min(CHAIN, key=CHAIN.get),
+    "intermediate": (np.ones((2, 1000, 16)) @ np.ones((2, 16, 1000))).size,
+    "inner-stride": np.empty((50, 40, 30), np.float32).strides[1],
+    "loop-order": walks("ijk", "ji", "ki", "jk"),
+    "tile-loads": sum(16 * 64 + 64 * 8 for _ in TILES),
+    "count-blocks": len(range(0, 3000, 256)),
+    "thread-cell": np.argwhere(np.arange(500).reshape(10, 50) == 394)[0].tolist(),
+    "neighbours": walks("bik", "bki", "bji", "kj"),
+    "transactions": len(set(np.repeat(np.arange(99), 8)[:96:3])),
+    "shared-loads": sum(2 for _ in range(0, 512, 16)),  # a cell of each matrix, for each tile
+    "bank-conflict": np.bincount(np.arange(32 * 24).reshape(32, 24)[:, 0] % 32)[0],
+    "fixed-step": min(range(-128, 128), key=lambda stored: abs(stored / 16 - 2.3)),
+    "fixed-product": only({n: (2**6 * 2**10) >> n == 2**9 for n in range(16)}),  # 1.0 times 1.0
+    "fixed-overflow": (np.int8([6.5 * 16]) + np.int8([3.25 * 16]))[0] / 16,
+    "train-size": sum(left * 10 * right for left, right in itertools.pairwise([1, 3, 3, 3, 1])),
+}
+
+
+def test_every_exercise_is_worked_out_here():
+    assert sorted([*SPECS, *PREDICTIONS]) == sorted(x.name for x in book.everything())
+
+
+@pytest.mark.parametrize("name", SPECS)
+def test_the_spec_does_what_the_task_says(name):
+    operands, sizes, wanted = SPECS[name]
+    assert isinstance(get(name), WriteSpec)
+    assert wanted.any()
+    np.testing.assert_array_equal(
+        interpreted(get(name).solution, operands, sizes), wanted, strict=True
+    )
+
+
+@pytest.mark.parametrize("name", PREDICTIONS)
+def test_the_prediction_is_what_happens(name):
+    wanted, solution = PREDICTIONS[name], get(name).solution
+    assert wanted == (solution if isinstance(wanted, str) else ast.literal_eval(solution))
+    assert get(name).check(wanted).right
+
+
+@pytest.mark.parametrize("exercise", list(book.everything()), ids=lambda x: x.name)
+def test_it_takes_its_solution_and_knows_its_mistakes(exercise):
+    assert len(exercise.hints) >= 2 and exercise.why
+    assert exercise.check(exercise.solution).right
+    for mistake, said in exercise.foreseen():
+        assert exercise.check(mistake).misconception == said
+
+
+def test_each_lesson_goes_from_easy_to_hard():
+    for exercises in book.LESSONS.values():
+        levels = [("easy", "medium", "hard").index(x.level) for x in exercises]
+        assert levels == sorted(levels) and {*levels} == {0, 1, 2}
