@@ -1,0 +1,134 @@
+"""Every example in the README and the manual runs, and gives the output that it shows.
+
+A page is read from the top, with `np` and `tl` imported. A comment on the line before a fenced
+block can excuse it, as `<!-- not run: REASON -->`, or give a line to enter at the REPL first, as
+`<!-- after: LINE -->`.
+"""
+
+import doctest
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tensorlab as tl
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(
+    r"^(?:<!-- (?P<note>[^\n]*) -->\n+)?```(?P<kind>\w*)\n(?P<text>.*?)^```$"
+    r"|(?P<indented>^    >>> [^\n]*\n(?:    [^\n]*\n)*)",
+    re.MULTILINE | re.DOTALL,
+)
+# The real REPL, which goes on after an error as it does at its prompt.
+REPLAY = """
+from tensorlab.shell.repl import Repl, repl
+
+def replay(shell, script):
+    for line in script.splitlines():
+        shell.run_cell(line, store_history=True)
+        print(end="\\f", flush=True)
+
+Repl.run_script = replay
+repl()
+"""
+
+
+def blocks(page):
+    """Each one's kind, its text and the comment before it."""
+    for found in BLOCK.finditer(page.read_text(encoding="utf-8")):
+        text, note = found["text"] or found["indented"] or "", found["note"] or ""
+        kind = "doctest" if ">>> " in text else "repl" if "tl> " in text else found["kind"]
+        if not note.startswith("not run: "):
+            yield "magics" if re.search(r"(?m)^%", text) else kind, text, note
+
+
+def pages_with(*kinds):
+    pages = [page for page in PAGES if any(kind in kinds for kind, _, _ in blocks(page))]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+@pytest.fixture
+def python(tmp_path):
+    def run(*arguments, typed=""):
+        settings = {"IPYTHONDIR": str(tmp_path), "PYTHONIOENCODING": "utf-8", "COLUMNS": "80"}
+        done = subprocess.run(
+            [sys.executable, *arguments],
+            input=typed,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            env=os.environ | settings | {"NO_COLOR": "1"},
+            cwd=tmp_path,
+        )
+        assert done.returncode == 0, done.stdout
+        return done.stdout
+
+    return run
+
+
+@pages_with("doctest", "python")
+@pytest.mark.filterwarnings("error::tensorlab.TensorlabWarning")
+def test_python(page, peer, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names, runner = {"np": np, "tl": tl}, doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
+    for kind, text, _ in blocks(page):
+        if kind in ("doctest", "python"):
+            for module in re.findall(r"\bimport (torch|jax|dask|pandas|einops|sklearn)", text):
+                peer(module)
+        if kind == "python":
+            exec(text, names)
+        elif kind == "doctest":
+            test = doctest.DocTestParser().get_doctest(text, names, page.name, None, 0)
+            failed, tried = runner.run(test, clear_globs=False)
+            assert (failed, tried > 0) == (0, True)
+            names = test.globs
+
+
+@pages_with("repl")
+def test_repl(page, python):
+    exchanges = []
+    for kind, text, note in blocks(page):
+        if kind == "repl":
+            exchanges += [(note.removeprefix("after: "), "...")] if note else []
+            exchanges += [x.partition("\n")[::2] for x in re.split(r"(?m)^tl> ", text)[1:]]
+    screens = python("-c", REPLAY, typed="\n".join(line for line, _ in exchanges)).split("\f")
+    for (line, wanted), screen in zip(exchanges, screens[:-1], strict=True):
+        wanted, screen = (re.sub(r"(?m) +$", "", x).strip("\n") for x in (wanted, screen))
+        same = doctest.OutputChecker().check_output(wanted, screen, doctest.ELLIPSIS)
+        assert same, f"tl> {line}\n{screen}"
+
+
+@pages_with("sh", "magics")
+def test_commands_and_magics(page, python, tmp_path):
+    for kind, text, _ in blocks(page):
+        if kind == "magics":
+            script = tmp_path / "cell.ipy"
+            script.write_text(f"import numpy as np, tensorlab as tl\n{text}", encoding="utf-8")
+            python("-m", "IPython", script)
+        elif kind == "sh":
+            for command in re.findall(r"(?m)^tensorlab .*?(?= \| |$)", text):
+                python("-m", *shlex.split(command, comments=True))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = BLOCK.sub("", page.read_text(encoding="utf-8"))
+    for file, anchor in re.findall(
+        r"\]\((?!http)([^)#\s]*)#?([^)\s]*)\)", re.sub("`.*?`", "", prose)
+    ):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings]
+
+
+def test_the_readme_lists_every_page():
+    listed = set(re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text(encoding="utf-8")))
+    assert listed == {page.name for page in PAGES[1:]}
