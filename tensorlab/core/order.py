@@ -14,6 +14,7 @@ from tensorlab.core.nest import Nest, Program, fresh
 DISTRIBUTES_OVER = {"sum": "multiply", "max": "add", "min": "add"}
 WORTH_PRESUMMING = 10_000  # terms; below this, the loops of two operands stay in one piece
 WORTH_FUSING = 32  # factors; with more, one kernel for all takes too long to compile
+MANY_AXES = 32  # an intermediate with more drops those of size 1, since NumPy allows only 64
 
 Path = Sequence[Sequence[int]]
 
@@ -95,7 +96,9 @@ def _follow(nest: Nest, parts: list[Expr], path: Path, taken: set[str]) -> list[
         body = op(combine, *group)
         users.subtract(label for part in group for label in labels_of(part))
         kept = loops(label for label in labels_of(body) if users[label])
-        summed = loops(label for label in labels_of(body) if not users[label])
+        if len(kept) > MANY_AXES:
+            kept = tuple(loop for loop in kept if loop.size > 1)
+        summed = loops({*labels_of(body)} - {loop.label for loop in kept})
         users.update(loop.label for loop in kept)
         name = fresh(f"T{len(steps) + 1}", taken)
         taken.add(name)

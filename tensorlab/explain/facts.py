@@ -1,5 +1,6 @@
 """Everything about an operation as data that JSON can hold. docs/json.md lists the keys."""
 
+import sys
 from dataclasses import asdict
 from typing import Any
 
@@ -37,7 +38,7 @@ def to_dict(operation: Operation) -> dict[str, Any]:
         "sizes": {fact.label: fact.size for fact in facts},
         "roles": {fact.label: fact.role for fact in facts},
         "flops": costs.flops,
-        "naive_flops": costs.naive_flops,
+        "naive_flops": costs.naive_flops if costs.naive_flops < sys.float_info.max else None,
         "bytes": costs.bytes,
         "largest_intermediate": costs.largest_intermediate,
         "steps": [asdict(step) | {"shape": list(step.shape)} for step in costs.steps],
