@@ -26,7 +26,7 @@ def flat_nests(job: Job) -> list[Nest]:
     def flat(access: Access) -> Access:
         buffer, layout = access.buffer, job.layouts[access.buffer.name]
         address = layout.address(access.axes)
-        return Access(Buffer(buffer.name, (layout.span,), buffer.dtype), (address,))
+        return Access(replace(buffer, shape=(layout.span,)), (address,))
 
     nests = (gather(nest) for nest in job.program.nests if nest.terms)
     return [tidied(nest.map_accesses(flat)) for nest in nests]
@@ -49,7 +49,7 @@ def allocations(job: Job, written: Iterable[Buffer]) -> list[Allocation]:
     zeroed = {name for name, nest in first.items() if not gather(nest).covers_result}
     buffers = (job.program.result, *job.program.buffers[len(job.operands) :], *written)
     by_name = {buffer.name: buffer for buffer in buffers}
-    return [Allocation(name, b.size, b.dtype, name in zeroed) for name, b in by_name.items()]
+    return [Allocation(name, b.size, b.in_memory, name in zeroed) for name, b in by_name.items()]
 
 
 def lifetimes(

@@ -82,14 +82,14 @@ class Job:
         buffer, stored = self.program.inputs[position], self.operands[position]
         layout = self.layouts[buffer.name]
         if not _usable_in_place(buffer, stored):
-            return lambda array: np.array(array, buffer.dtype, order="C").ravel()
+            return lambda array: np.array(array, buffer.in_memory, order="C").ravel()
         if layout == Layout.dense(buffer.shape) or layout.span == 0:
             return np.ndarray.ravel
         forward = [slice(None, None, -1 if stride < 0 else 1) for stride in layout.strides]
-        shape, strides = (layout.span,), (buffer.dtype.itemsize,)
+        shape, strides = (layout.span,), (stored.dtype.itemsize,)
         return lambda array: np.lib.stride_tricks.as_strided(sliced(array, forward), shape, strides)
 
 
 def _usable_in_place(buffer: Buffer, stored: Stored) -> bool:
     whole_cells = all(stride % stored.dtype.itemsize == 0 for stride in stored.strides)
-    return stored.on_gpu or (stored.dtype == buffer.dtype and stored.aligned and whole_cells)
+    return stored.on_gpu or (stored.dtype == buffer.in_memory and stored.aligned and whole_cells)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from tensorlab.backends.cpu.convert import with_conversions
 from tensorlab.backends.job import Job
 from tensorlab.backends.registry import backend
 from tensorlab.core.capacity import shortage
@@ -36,9 +37,10 @@ class Runner:
             self._build()
 
     def _shortage(self) -> str | None:
-        pairs = zip(self.job.program.inputs, self.job.operands, strict=True)
-        converted = [buffer for buffer, stored in pairs if stored.dtype != buffer.dtype]
-        return None if self.backend == "cuda" else shortage(self.job.program, converted)
+        job = with_conversions(self.job) if self.backend == "cpu" else self.job
+        pairs = zip(job.program.inputs, job.operands, strict=True)
+        copied = [buffer for buffer, stored in pairs if stored.dtype != buffer.in_memory]
+        return None if self.backend == "cuda" else shortage(job.program, copied)
 
     def _if_there_is_room(self, *arrays: Any) -> Any:
         """Asked at each call: memory may have been freed, and a plan for a view makes no call."""

@@ -100,7 +100,7 @@ def _about_largest(program: Program, largest: Buffer) -> str:
 
 
 def _bytes(buffer: Buffer) -> int:
-    return buffer.size * buffer.dtype.itemsize
+    return buffer.size * buffer.in_memory.itemsize
 
 
 def _amount(size: int) -> str:

@@ -21,6 +21,11 @@ class Buffer:
     name: str
     shape: tuple[int, ...]
     dtype: np.dtype
+    held_as: np.dtype | None = None  # another dtype in memory, which the kernel converts
+
+    @property
+    def in_memory(self) -> np.dtype:
+        return self.dtype if self.held_as is None else self.held_as
 
     @property
     def size(self) -> int:

@@ -237,6 +237,13 @@ class Program:
         return "\n".join(map(str, self.nests))
 
 
+def copying(source: Buffer, target: Buffer) -> Nest:
+    """The nest that copies one buffer to another of its shape."""
+    loops = tuple(Loop(f"i{axis}", size) for axis, size in enumerate(source.shape))
+    axes = tuple(Index.of(loop.label) for loop in loops)
+    return Nest(loops, Access(target, axes), Access(source, axes))
+
+
 def volume(loops: tuple[Loop, ...] | list[Loop]) -> int:
     """How many points the loops visit."""
     return math.prod(loop.size for loop in loops)

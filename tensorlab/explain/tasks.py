@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from tensorlab.backends.cpu.convert import with_conversions
 from tensorlab.backends.cpu.schedule import schedules
 from tensorlab.backends.flat import point_at
 from tensorlab.explain.operation import Operation
@@ -16,7 +17,7 @@ class Tiling:
 
 def tiling(operation: Operation) -> Tiling:
     """The tiles of the last kernel. Nothing else outside the backend knows how it schedules."""
-    job = operation.job
+    job = with_conversions(operation.job)
     result = job.program.result.name
     plans = [plan for plan in schedules(job) if plan.nest.result.buffer.name == result]
     if not plans:

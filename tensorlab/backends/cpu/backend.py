@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 
 from tensorlab.backends import ufuncs
 from tensorlab.backends.cpu.blocking import Blocking
+from tensorlab.backends.cpu.convert import with_conversions
 from tensorlab.backends.cpu.kernel import INTRINSICS, Kernel
 from tensorlab.backends.cpu.loops import write_loops
 from tensorlab.backends.cpu.packed import write_packed
@@ -21,7 +21,6 @@ from tensorlab.backends.host import Step, on_host
 from tensorlab.backends.job import Job
 from tensorlab.backends.source import listing_of
 from tensorlab.backends.threads import THREADS_PAY_FROM, scratch, share, thread_count
-from tensorlab.core.dtypes import working
 from tensorlab.core.errors import count
 
 GLOSSARY = {
@@ -40,7 +39,7 @@ def source(job: Job) -> str:
     if ufuncs.applies(job):
         return ufuncs.source(job)
     parts = []
-    for schedule in schedules(_without_float16(job)):
+    for schedule in schedules(prepared(job)):
         kernel = write_kernel(schedule)
         numbers = ", ".join(f"{name}={value}" for name, value in kernel.numbers.items())
         about = schedule.summary + (f" Here {numbers}." if numbers else "")
@@ -53,19 +52,13 @@ def build(job: Job) -> Callable[..., Any]:
     job.require_host("cpu")
     if ufuncs.applies(job):
         return ufuncs.build(job)
-    wanted, job = job.program.result, _without_float16(job)
-    run = on_host(job, [_step(schedule) for schedule in schedules(job)])
-
-    if wanted.dtype == job.program.result.dtype:
-        return run
-    return np.errstate(over="ignore")(lambda *arrays: run(*arrays).astype(wanted.dtype))
+    job = prepared(job)
+    return on_host(job, [_step(schedule) for schedule in schedules(job)])
 
 
-def _without_float16(job: Job) -> Job:
-    """Numba has no float16 on the CPU, so those arrays are converted on the way in and out."""
+def prepared(job: Job) -> Job:
     job.require_compilable("cpu")
-    program = job.program.map_buffers(lambda buffer: replace(buffer, dtype=working(buffer.dtype)))
-    return replace(job, program=program)
+    return with_conversions(job)
 
 
 def write_kernel(schedule: Schedule) -> Kernel:
@@ -78,7 +71,7 @@ def _step(schedule: Schedule) -> Step:
     from tensorlab.backends.cpu.compiler import anonymous, compile_kernel
 
     kernel, tasks = write_kernel(schedule), schedule.tasks
-    dtypes, tables = tuple(buffer.dtype for buffer in kernel.buffers), kernel.tables()
+    dtypes, tables = tuple(buffer.in_memory for buffer in kernel.buffers), kernel.tables()
     extras = bool(kernel.scratch), len(kernel.numbers), len(tables)
     compiled = compile_kernel(anonymous(kernel.source), dtypes, extras, kernel.reassociate)
     arguments = (*kernel.numbers.values(), *tables)

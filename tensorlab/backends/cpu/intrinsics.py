@@ -11,6 +11,9 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
+from tensorlab.backends.cpu import halves
+
+from_half, to_half = map(extending.register_jitable, (halves.from_half, halves.to_half))
 intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic(prefer_literal=True)
 INT, LANE = ir.IntType(64), ir.IntType(32)
 

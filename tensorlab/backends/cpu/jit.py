@@ -30,7 +30,7 @@ TOOLCHAIN = (  # what machine code depends on, apart from the kernel
     (sys.version, np.__version__, numba.__version__, llvmlite.__version__),
     cpu_target.target_context.codegen().magic_tuple(),  # the processor and its features
     sorted(setting for setting in os.environ.items() if setting[0].startswith("NUMBA_")),
-    texts_of("cpu/intrinsics", "cpu/jit", "scalars"),
+    texts_of("cpu/halves", "cpu/intrinsics", "cpu/jit", "scalars"),
 )
 
 # In llvmlite 0.50 an empty method hides the one that frees a pass manager: 0.5 MB a compile.
@@ -41,7 +41,7 @@ passes.FunctionPassManager._dispose = passes.NewPassManager._dispose
 def machine_code(
     source: str, dtypes: tuple[np.dtype, ...], extras: tuple[bool, int, int], reassociate: bool
 ) -> bytes:
-    *read, written = map(numba.from_dtype, dtypes)
+    *read, written = (numba.uint16 if x == np.float16 else numba.from_dtype(x) for x in dtypes)
     scratch, numbers, tables = extras
     arguments = (
         *[numba.types.Array(dtype, 1, "C", readonly=True) for dtype in read],

@@ -13,6 +13,8 @@ INTRINSICS = {  # what a kernel may call, apart from NumPy
     "multiply_tile": "((rows, vectors, lanes), ...) sums one tile in registers.",
     "maximum": "(a, b) is np.maximum, in a form that can be vectorised.",
     "minimum": "(a, b) is np.minimum, in a form that can be vectorised.",
+    "from_half": "(bits) reads a float16, which Numba lacks, from its 16 bits.",
+    "to_half": "(x) gives the bits of the nearest float16.",
     "one_at_a_time": "() keeps a loop from being vectorised where that would be slower.",
 }
 

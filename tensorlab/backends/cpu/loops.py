@@ -22,12 +22,12 @@ from tensorlab.backends.source import (
     type_name,
     typed,
 )
-from tensorlab.core.dtypes import widest
+from tensorlab.core.dtypes import widest, working
 from tensorlab.core.expr import Access, Const, Expr, expr_text
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Guard, Loop, fresh, volume
 
-_NAMES = "kernel first last task rest start stop totals subtotal at divmod len"
+_NAMES = "kernel first last task rest start stop totals subtotal unrounded at divmod len"
 RESERVED = frozenset({*_NAMES.split(), *INTRINSICS})
 WORTH_UNROLLING = 1 << 18  # terms
 ACCURATE_TERMS = 256  # up to this many, a float32 total needs no float64
@@ -102,7 +102,7 @@ class _Writer:
                 else:
                     self.open_summed(nest.summed, guards)
                     self.fold("total", term)
-        store(code, nest, self.leaf(nest.result), "total" if nest.summed else term)
+        self.store("total" if nest.summed else term)
 
     def sum_through_subtotals(self, term: str, guards: PendingGuards) -> None:
         """A short sum loses little to rounding, so it can stay in the type that it reads."""
@@ -124,7 +124,15 @@ class _Writer:
             self.open_kept(line, on_terms)
             self.fold(total, expr_text(nest.body, self.leaf, wrap=True))
         self.open_kept(line, guards)
-        store(code, nest, self.leaf(nest.result), total)
+        self.store(total)
+
+    def store(self, total: str) -> None:
+        nest = self.nest
+        if nest.result.buffer.held_as is None:
+            store(self.code, nest, self.cell(nest.result), total)
+        else:
+            store(self.code, nest, "unrounded", total)
+            self.code.add(f"{self.cell(nest.result)} = to_half(unrounded)")
 
     def fold(self, total: str, term: str) -> None:
         reduce, dtype = self.nest.reduce, self.nest.dtype
@@ -182,6 +190,13 @@ class _Writer:
             return self.constants[leaf]
         if not isinstance(leaf, Access):
             return typed(leaf.value, leaf.dtype) if isinstance(leaf, Const) else str(leaf)
+        buffer, value = leaf.buffer, self.cell(leaf)
+        if buffer.in_memory.char == "e":
+            value = f"from_half({value})"
+        converted = working(buffer.in_memory) != buffer.dtype
+        return f"{type_name(buffer.dtype)}({value})" if converted else value
+
+    def cell(self, leaf: Access) -> str:
         name, (address,) = leaf.buffer.name, leaf.axes
         parts = []
         for label, step in address.terms:

@@ -39,7 +39,7 @@ def schedules(job: Job) -> list[Schedule]:
 
 
 def _suits_blocks(nest: Nest, minor: bool = False) -> bool:
-    same_dtype = all(buffer.dtype == nest.dtype for buffer in nest.buffers)
+    same_dtype = all(buffer.in_memory == nest.dtype for buffer in nest.buffers)
     return same_dtype and not nest.guards and (minor or nest.terms >= BLOCKING_PAYS_FROM)
 
 

@@ -9,19 +9,18 @@ from typing import Any
 from tensorlab.backends.arrays import GpuArray
 from tensorlab.backends.cuda.kernels import kernels, source_of
 from tensorlab.backends.job import Job, Stored
+from tensorlab.backends.threads import import_aside
 from tensorlab.core.dtypes import working
 from tensorlab.core.errors import TensorlabError
-from tensorlab.core.expr import Access, Buffer, Const, Expr, op
-from tensorlab.core.index import Index
-from tensorlab.core.nest import Loop, Nest, Program, fresh
+from tensorlab.core.expr import Buffer, Const, op
+from tensorlab.core.nest import Nest, Program, copying, fresh
 
 
 @functools.cache
 def status() -> tuple[bool, str]:
     if find_spec("numba_cuda") is None:
         return False, "numba-cuda is not installed. In a clone, run: pip install '.[cuda]'"
-    from numba import cuda
-
+    cuda = import_aside("numba.cuda")
     if not cuda.is_available():
         return False, "no NVIDIA GPU with a working driver was found"
     name = cuda.get_current_device().name
@@ -75,11 +74,7 @@ def prepared(job: Job) -> Job:
 
 
 def _copy(given: Buffer, wanted: Buffer) -> Nest:
-    loops = tuple(Loop(f"i{axis}", size) for axis, size in enumerate(given.shape))
-    axes = tuple(Index.of(loop.label) for loop in loops)
-    value: Expr = Access(given, axes)
+    nest = copying(given, wanted)
     if wanted.dtype.kind == "b":
-        value = op("not_equal", value, Const(0, working(given.dtype)))
-    elif wanted.dtype.kind != "c":
-        value = op("real", value)
-    return Nest(loops, Access(wanted, axes), value)
+        return replace(nest, body=op("not_equal", nest.body, Const(0, working(given.dtype))))
+    return nest if wanted.dtype.kind == "c" else replace(nest, body=op("real", nest.body))

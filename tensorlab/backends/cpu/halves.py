@@ -1,0 +1,30 @@
+"""float16, which Numba lacks on a CPU. A kernel holds its bits as uint16, and computes in float32.
+
+A float16 has a sign, 5 bits of exponent and 10 of fraction. A float32 has a sign, 8 and 23.
+"""
+
+import numpy as np
+
+MORE_FRACTION = 23 - 10
+MORE_BIAS = (127 - 15) << 23
+SMALLEST = np.float32(2.0**-24)  # below 2**-14, every float16 is a multiple of this
+INFINITY, NAN, SIGN = 0x7C00, 0x7E00, 0x8000
+
+
+def from_half(bits: np.uint16) -> np.float32:
+    size = np.int32(bits & ~SIGN)
+    # Infinity and NaN have the highest exponent, in float32 too.
+    moved = (size << MORE_FRACTION) + (MORE_BIAS if size < INFINITY else 2 * MORE_BIAS)
+    value = np.int32(moved).view(np.float32) if size >= 1 << 10 else np.float32(size) * SMALLEST
+    return -value if bits & SIGN else value
+
+
+def to_half(number: float) -> np.uint16:
+    """Rounds to the nearest, with ties to even."""
+    value = np.float32(number)
+    bits = value.view(np.int32)
+    size = np.int32(bits & 0x7FFF_FFFF)
+    kept = (size - MORE_BIAS + 0xFFF + (size >> MORE_FRACTION & 1)) >> MORE_FRACTION
+    if abs(value) < np.float32(2.0**-14):
+        kept = np.int32(np.rint(abs(value) / SMALLEST))
+    return np.uint16((min(kept, INFINITY) if value == value else NAN) | (bits >> 16 & SIGN))
