@@ -4,8 +4,8 @@
     python examples/digits.py --seeds 10     # and the spread over ten seeds
     python examples/digits.py --validation   # to try settings, with the held-out digits unseen
 
-The digits are scikit-learn's copy of Optical Recognition of Handwritten Digits, by E. Alpaydin and
-C. Kaynak (UCI Machine Learning Repository, CC BY 4.0).
+The digits are scikit-learn's copy of Optical Recognition of Handwritten Digits, by E. Alpaydin,
+from the UCI Machine Learning Repository.
 """
 
 import argparse
@@ -91,7 +91,11 @@ class Run:
 
 
 def train(
-    kind: str, learn: Digits, scored: Digits, seed: int, each_epoch: Callable[[], None] = bool
+    kind: str,
+    learn: Digits,
+    scored: Digits,
+    seed: int,
+    each_epoch: Callable[[], None] = lambda: None,
 ) -> Run:
     """With one seed, both trains start from the same cores and see the same batches."""
     started, rng, (x, y) = time.perf_counter(), np.random.default_rng(seed), learn
@@ -126,10 +130,10 @@ def plot(runs: dict[str, Run], scored: str) -> Figure:
     shifts.set(title="Shifts in the first fixed-point layer", xlabel="batch")
     shifts.locator_params(integer=True)
     peaks.axhspan(0.3, 0.9, color="0.9", zorder=0)
-    peaks.set(title="Their peaks, which votes keep near the band", xlabel="batch")
+    peaks.set(title="Their peaks: one outside the band is a vote", xlabel="batch")
     peaks.set_yscale("log", base=2)
     accuracy.legend(loc="lower right")
-    shifts.legend(loc="center right")
+    shifts.legend(loc="lower left")
     return figure
 
 

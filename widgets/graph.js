@@ -1,6 +1,6 @@
 // The steps that made a tensor, with the backward pass beside them. A step opens in the workbench.
 
-import { el, pieces } from "./dom.js";
+import { el, pieces, when } from "./dom.js";
 import { frame } from "./frame.js";
 import { workbench } from "./workbench.js";
 
@@ -24,9 +24,10 @@ export function mount(host, css, graph) {
       ? el(".graph-gap.quiet", {}, `… ${row.gap}`)
       : step(row, graph.rows[n - 1], graph.rows[n + 1]),
   );
+  const goesBack = graph.rows.some((row) => "handbacks" in row && row.handbacks.length);
   frame(host, css).append(
     el(
-      ".graph",
+      `.graph${when("graph-forward", !goesBack)}`,
       {},
       el("p", {}, el("b", {}, graph.title), " ", el("span.quiet", {}, graph.summary)),
       el(

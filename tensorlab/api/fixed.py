@@ -2,11 +2,10 @@
 
 import functools
 import warnings
-from collections.abc import Mapping
 from typing import Any
 
 from tensorlab.api.plan import Plan
-from tensorlab.core.errors import TensorlabWarning
+from tensorlab.core.errors import TensorlabError, TensorlabWarning
 from tensorlab.explain.operation import Options, understand
 from tensorlab.notation.sublists import from_sublists
 from tensorlab.tensor.fixed.array import Fixed, quantize
@@ -28,43 +27,19 @@ __all__ = [
 ]
 
 
-def einsum(
-    spec: Any,
-    *operands: Any,
-    result: Format | None = None,
-    shift: int = 0,
-    rounding: str = "nearest",
-    accumulator: Format | None = None,
-    seed: int | None = None,
-    add_to: Fixed | None = None,
-    backend: str = "auto",
-    sizes: Mapping[str, int] | None = None,
-) -> Fixed:
-    """Any spec, on Fixed operands. Each cell is `sum / 2**shift`, rounded into `result`.
-
-    `rounding` and `seed` are as in `quantize`. The sum is exact, unless an `accumulator` format
-    narrows it after every product. `add_to` gains the rounded result, and is returned. `backend`
-    and `sizes` are as in `tl.einsum`. The result's `peak` is its largest value before rounding.
-    """
-    if not isinstance(spec, str):
-        spec, operands = from_sublists((spec, *operands))  # type: ignore[assignment]
-    check_operands(operands)
-    Options.of({"backend": backend, "sizes": sizes})
-    shapes = tuple(x.shape for x in operands)
-    for warning in _likely_mistakes(spec, shapes, tuple((sizes or {}).items())):
-        warnings.warn(warning, TensorlabWarning, stacklevel=2)
-    return contract(
-        spec,
-        *operands,
-        result=result,
-        shift=shift,
-        rounding=rounding,
-        accumulator=accumulator,
-        seed=seed,
-        add_to=add_to,
-        backend=backend,
-        sizes=sizes,
-    )
+@functools.wraps(contract, assigned=["__doc__"])
+def einsum(spec: Any, *operands: Any, **options: Any) -> Fixed:
+    try:
+        if not isinstance(spec, str):
+            spec, operands = from_sublists((spec, *operands))  # type: ignore[assignment]
+        check_operands(operands)
+        given = Options.of({name: options[name] for name in options.keys() & {"backend", "sizes"}})
+        shapes, sizes = tuple(x.shape for x in operands), tuple((given.sizes or {}).items())
+        for warning in _likely_mistakes(spec, shapes, sizes):
+            warnings.warn(warning, TensorlabWarning, stacklevel=2)
+        return contract(spec, *operands, **options)
+    except TensorlabError as error:
+        raise error.at_the_call() from None
 
 
 @functools.lru_cache(maxsize=MAX_PLANS)

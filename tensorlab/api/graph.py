@@ -15,12 +15,14 @@ def explain(spec: Any, *operands: Any, **options: Any) -> Any:
     A spec's operand is an array, a Tensor, or a tuple, which is a shape. With no operands, small
     ones are made up. The options are those of `tl.einsum`. A layer takes only `batch`.
     """
-    if not isinstance(spec, str) and not operands and (shown := _explain_object(spec, options)):
-        return shown
     given = (
         checked_shape(x.shape) if isinstance(x, Tensor) and x.data is None else x for x in operands
     )
-    return explanation.explain(spec, *given, **options)
+    try:
+        shown = None if isinstance(spec, str) or operands else _explain_object(spec, options)
+        return shown or explanation.explain(spec, *given, **options)
+    except TensorlabError as error:
+        raise error.at_the_call() from None
 
 
 def _explain_object(subject: Any, options: dict[str, Any]) -> Any:

@@ -132,6 +132,14 @@ def test_the_hardware_kernels_in_sixteen_lanes(name, spec, length):
     np.testing.assert_array_equal(scheduled.run("python"), y.raw)
 
 
+def test_idle_lanes_stay_within_a_window_and_a_group():
+    x = exact.random_fixed(np.random.default_rng(0), (9,), WEIGHTS)
+    y = einsum("(o+k), k -> o", x, x[:3], result=DATA, rounding="stochastic")
+    np.testing.assert_array_equal(tl.explain(y).in_lanes(4, "o").run("python"), y.raw)
+    with pytest.raises(tl.TensorlabError, match="must divide its size, 3"):
+        tl.explain(einsum("a, b -> (a b)", x, x[:3], result=DATA)).in_lanes(2)
+
+
 def test_loops_can_move_unless_that_would_change_the_answer():
     rng = np.random.default_rng(0)
     a, b = (exact.random_fixed(rng, shape, WEIGHTS) for shape in [(2, 3, 4), (3, 4)])

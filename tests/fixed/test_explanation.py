@@ -47,6 +47,12 @@ def test_overflow_that_the_peak_cannot_see_is_mentioned():
     assert "Adding takes 3 values beyond" in tl.explain(einsum("i->i", q, add_to=q)).bits.words
 
 
+def test_the_words_count_the_bits_that_the_picture_shows():
+    bits = tl.explain(einsum("ij,j->i", A, B, result=Format(8, 1), accumulator=Format(9, 3))).bits
+    assert [list(stage.bits.values()).count("rounded") for stage in bits.stages] == [0, 0, 2, 2, 0]
+    assert "loses 2 low bits" in bits.words
+
+
 def test_a_large_array_is_sampled_and_says_so():
     bits = tl.explain(quantize(np.full(3_000_000, 300.0), DATA)).bits
     assert bits.counted < 1_500_000

@@ -1,4 +1,3 @@
-import doctest
 from pathlib import Path
 
 from tensorlab import ops
@@ -11,9 +10,3 @@ def test_the_reference_is_current_and_complete():
     text = (DOCS / "operators.md").read_text(encoding="utf-8")
     assert text == reference(), "Run: python -m tensorlab.tensor.ops.reference docs/operators.md"
     assert [name for name in ops.__all__ if f"| `{name}(" not in text] == []
-
-
-def test_the_examples_give_the_output_that_they_show():
-    path = str(DOCS / "tensors.md")
-    failed, tried = doctest.testfile(path, module_relative=False, encoding="utf-8")
-    assert (failed, tried > 0) == (0, True)

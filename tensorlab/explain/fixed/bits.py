@@ -165,8 +165,8 @@ def _arithmetic(call: Call) -> Iterator[str]:
     else:
         yield f"The sum is exact, with {count(summing.frac, 'fraction bit')}."
     shifted = f"After a shift of {call.shift}, each" if call.shift else "Each"
-    if call.drop > 0:
-        yield f"{shifted} total loses {count(call.drop, 'low bit')}, rounded {HOW[call.rounding]}."
+    if (lost := (summing.accumulator or summing).frac + call.shift - call.result.frac) > 0:
+        yield f"{shifted} total loses {count(lost, 'low bit')}, rounded {HOW[call.rounding]}."
     else:
         yield f"{shifted} total keeps all of its low bits."
     if call.added_to is not None:

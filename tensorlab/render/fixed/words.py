@@ -31,5 +31,5 @@ def histogram_title(bits: Bits) -> str:
 def ticks(histogram: Histogram) -> list[tuple[int, str]]:
     """Edges between bins, and the values there."""
     half, inside = len(histogram.counts) // 2, histogram.inside
-    edges = {0, half, 2 * half, *((inside.start, inside.stop) if len(inside) > 8 else ())}
+    edges = {0, half, 2 * half, *((inside.start, inside.stop) if len(inside) >= 8 else ())}
     return [(edge, f"{histogram.reach * (edge - half) / half:.4g}") for edge in sorted(edges)]

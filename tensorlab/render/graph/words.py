@@ -46,7 +46,7 @@ def bytes_text(size: Size | None) -> str:
 
 
 def cost_text(node: Node) -> str:
-    parts = [f"{flops_text(node.flops)} FLOPs"] * bool(node.flops)
+    parts = [f"{flops_text(node.flops)} FLOP{'s' * (node.flops != 1)}"] * bool(node.flops)
     return ", ".join(parts + [bytes_text(node.bytes)] * bool(node.bytes))
 
 

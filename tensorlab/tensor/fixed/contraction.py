@@ -75,7 +75,12 @@ def contract(
     backend: str = "auto",
     sizes: Mapping[str, int] | None = None,
 ) -> Fixed:
-    """See `tl.fixed.einsum`."""
+    """Any spec, on Fixed operands. Each cell is `sum / 2**shift`, rounded into `result`.
+
+    `rounding` and `seed` are as in `quantize`. The sum is exact, unless an `accumulator` format
+    narrows it after every product. `add_to` gains the rounded result, and is returned. `backend`
+    and `sizes` are as in `tl.einsum`. The result's `peak` is its largest value before rounding.
+    """
     check_operands(operands)
     if add_to is not None:
         check_operands([add_to], "add_to")

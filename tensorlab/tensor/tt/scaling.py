@@ -11,7 +11,7 @@ from tensorlab.tensor.fixed.hardware import ACCUMULATOR, DATA, WEIGHTS
 
 HIGH, LOW = 0.9, 0.3  # a peak above or below these is a vote to move the shift
 VOTES = 3  # alike and in a row, to move it by one
-FADED = LOW / 16  # a peak this low has lost four more bits than it should
+FADED = LOW / 4  # a peak this low has lost two more bits than it should
 
 
 @dataclass(frozen=True)
