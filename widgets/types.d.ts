@@ -182,6 +182,7 @@ interface Choices {
   nest?: number;
   launch?: number;
   playing?: boolean;
+  played?: boolean;
   notes?: boolean;
 }
 

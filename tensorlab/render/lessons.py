@@ -17,6 +17,10 @@ from tensorlab.render.embed import document
 
 MARK = '<meta name="generator" content="tensorlab export">'
 PREDICT = "**Predict.**"  # the output of the code cell after this is folded away
+ALREADY_RUN = (
+    "This notebook has been run for you, and its pictures respond to the pointer. "
+    "To change a cell or have an answer checked, open the notebook itself."
+)
 IMAGES = ("image/svg+xml", "image/png", "image/jpeg")
 
 
@@ -59,7 +63,7 @@ def lesson_page(lesson: Lesson, lessons: Sequence[Lesson], index: str) -> str:
     after = f"{lessons[place + 1].link} →" if lessons[place + 1 :] else ""
     links = (before, f'<a href="{index}">Lessons</a>', after)
     nav = f"<nav>{''.join(f'<span>{link}</span>' for link in links)}</nav>"
-    return _page(lesson.opening[0], "\n".join([nav, *parts, nav]))
+    return _page(lesson.opening[0], "\n".join([nav, f"<aside>{ALREADY_RUN}</aside>", *parts, nav]))
 
 
 def _page(title: str, body: str) -> str:

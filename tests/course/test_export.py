@@ -1,10 +1,13 @@
-"""`tensorlab export`, on a lecturer's own notebooks."""
+"""`tensorlab course`, and `tensorlab export` on a lecturer's own notebooks."""
 
 import socket
+import subprocess
+import sys
 
 import pytest
 from playwright.sync_api import expect
 
+from tensorlab.shell.jupyter import course
 from tests.workbench.looking import button, cell, grid, lit
 
 
@@ -25,6 +28,13 @@ def notebook(tmp_path, peer):
         return tmp_path / name
 
     return write
+
+
+def test_the_course_is_copied_without_starting_jupyter(tmp_path):
+    command = [sys.executable, "-m", "tensorlab", "course", tmp_path / "new" / "mine"]
+    copies = subprocess.check_output(command, text=True).splitlines()
+    assert copies == [str(tmp_path / "new" / "mine" / path.name) for path in course()]
+    assert sorted(map(str, tmp_path.glob("new/mine/*"))) == copies
 
 
 def test_pages_link_fold_and_stay_interactive(export, notebook, visit, tmp_path):

@@ -46,6 +46,16 @@ def test_the_gradient_of_a_maximum_folds_away_the_search_for_the_winner(show):
     expect(grid(pane, "best", "").first).to_be_visible()
 
 
+def test_a_first_play_begins_at_the_beginning_and_a_later_one_goes_on(show):
+    page = show(tl.explain("ij,jk->ik"))
+    play_and_pause = "button => { button.click(); button.click() }"
+    button(page, "Play").evaluate(play_and_pause)
+    expect(page.locator(".counter")).to_have_text("step 1 of 24")
+    page.get_by_role("slider").fill("19")
+    button(page, "Play").evaluate(play_and_pause)
+    expect(page.locator(".counter")).to_have_text("step 20 of 24")
+
+
 def test_tall_facets_go_side_by_side_while_there_is_room(show):
     page = show(tl.explain("hwc,c->hw", (4, 6, 3), (3,)))
     rows = "tables => new Set(tables.map(table => table.offsetTop)).size"

@@ -2,7 +2,9 @@
 
 import { el } from "../dom.js";
 
-const TALL = 360; // pixels
+// In pixels. Between the two, a tensor is tall only if it towers over the others: where all have
+// the same facets, those read best in line.
+const [SHORT, TALL] = [240, 360];
 
 /**
  * An element of no height that keeps the tensors of `row` spread to its own width.
@@ -14,10 +16,12 @@ export function spreader(row, across) {
   const observer = new ResizeObserver(() => {
     if (!ruler.isConnected) return observer.disconnect();
     grids.forEach((grid, n) => grid.style.setProperty("--across", `${across[n]}`));
-    const tall = grids.filter((grid) => grid.offsetHeight > TALL);
-    while (tall.length) {
-      const [tallest] = tall.sort((a, b) => b.offsetHeight - a.offsetHeight);
-      if (!widen(tallest, row) || tallest.offsetHeight <= TALL) tall.shift();
+    const open = [...grids];
+    while (open.length) {
+      const [tallest, next] = open.sort((a, b) => b.offsetHeight - a.offsetHeight);
+      const limit = Math.min(TALL, Math.max(SHORT, 1.4 * (next?.offsetHeight ?? 0)));
+      if (tallest.offsetHeight <= limit) break;
+      if (!widen(tallest, row)) open.shift();
     }
   });
   if (grids.some((grid) => grid.children.length > 1)) observer.observe(ruler);

@@ -41,7 +41,13 @@ export function stepper({ choices, cursor, space, view }) {
 
   const play = el("button.play", {
     "data-key": "play",
-    onclick: () => setPlaying(!choices.playing),
+    onclick: () => {
+      // A picture opens part of the way through, but a first Play should show the whole.
+      const untouched = space.number(cursor.pinned[0]) === space.number(scene.opening);
+      if (untouched && !choices.played) cursor.pin(space.point(0));
+      choices.played = true;
+      setPlaying(!choices.playing);
+    },
   });
   const slider = input("", {
     type: "range",
