@@ -27,4 +27,6 @@ def to_half(number: float) -> np.uint16:
     kept = (size - MORE_BIAS + 0xFFF + (size >> MORE_FRACTION & 1)) >> MORE_FRACTION
     if abs(value) < np.float32(2.0**-14):
         kept = np.int32(np.rint(abs(value) / SMALLEST))
-    return np.uint16((min(kept, INFINITY) if value == value else NAN) | (bits >> 16 & SIGN))
+    if kept >= INFINITY:
+        kept = np.int32(INFINITY if value == value else NAN)
+    return np.uint16(kept | (bits >> 16 & SIGN))
