@@ -58,11 +58,15 @@ def _run(notebook: Any, path: Path) -> None:
     from nbconvert.filters import strip_ansi
 
     kernel = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
-    client = NotebookClient(notebook, kernel, store_widget_state=False, coalesce_streams=True)
+    client = NotebookClient(notebook, kernel, coalesce_streams=True, shutdown_kernel="immediate")
     with tempfile.TemporaryDirectory() as private:
         if os.name == "posix":  # other users of the computer could read a port
             kernel.transport, kernel.ip = "ipc", f"{private}/kernel"
         try:
-            client.execute(cwd=path.parent, cleanup_kc=True)
+            # `client.execute` would take Ctrl-C for itself, and end in a traceback.
+            with client.setup_kernel(cwd=path.parent, cleanup_kc=True):
+                for place, cell in enumerate(notebook.cells):
+                    client.execute_cell(cell, place)
+                client.shutdown_kernel = "graceful"  # a busy kernel would only complain
         except (CellExecutionError, DeadKernelError) as error:
             raise TensorlabError(f"{path.name} did not run. {strip_ansi(str(error))}") from None

@@ -6,6 +6,14 @@ import pytest
 
 from tests.workbench.conftest import browser  # noqa: F401
 
+# A background job inherits a deafness to Ctrl-C.
+TENSORLAB = """
+import signal
+from tensorlab.shell.cli import main
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+main()
+"""
 # Jupyter's own messages go through ZeroMQ, and not through Python's sockets.
 NO_NETWORK = """
 import sys
@@ -28,7 +36,7 @@ def export(tmp_path, peer):
 
     def run(*arguments):
         done = subprocess.run(
-            [sys.executable, "-m", "tensorlab", "export", *arguments],
+            [sys.executable, "-c", TENSORLAB, "export", *arguments],
             env=os.environ | {"IPYTHONDIR": str(tmp_path / "ipython")},
             capture_output=True,
             encoding="utf-8",

@@ -1,5 +1,6 @@
 """`tensorlab course`, and `tensorlab export` on a lecturer's own notebooks."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -77,6 +78,13 @@ def test_a_cell_that_fails_is_quoted_and_nothing_is_written(export, notebook, tm
     assert status == 1
     assert "bad.ipynb did not run" in said and "This kernel has no network" in said
     assert not list(tmp_path.glob("*.html"))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it sends a signal")
+def test_ctrl_c_ends_it_quietly(export, notebook, tmp_path):
+    code = "import os, signal, time; os.kill(os.getppid(), signal.SIGINT); time.sleep(60)"
+    status, said = export(tmp_path, notebook("slow.ipynb", code))
+    assert (status, said) == (130, "Running slow.ipynb")
 
 
 def test_a_page_of_your_own_is_never_replaced(export, notebook, tmp_path):
