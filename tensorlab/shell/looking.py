@@ -27,6 +27,9 @@ from tensorlab.shell.session import Session
 
 
 def einsum(session: Session, text: str) -> Explanation:
+    if isinstance(made := session.variables.get(text), Explanation):
+        session.open(made.operation)
+        return made
     if text:
         session.open(operation_of(read_request(text, session.variables), session.variables))
     return Explanation(session.operation)

@@ -111,3 +111,18 @@ def test_a_layers_page_has_its_costs_diagrams_and_graph(show):
     drawn = page.evaluate("[...document.images].map(image => image.naturalWidth > 0 && image.alt)")
     assert [alt.split()[3].split("[")[0] for alt in drawn] == ["y", "dx", "dG2", "dG1"]
     assert page.locator(".graph-step", has_text="middle(").count() == 1
+
+
+def test_the_repl_steps_through_the_loops():
+    script = """q = tl.fixed.quantize([1.5, 2.25], tl.fixed.Format(8, 2))
+e = tl.explain(tl.fixed.einsum("i,i->", q, q, result=q.format))
+einsum e
+step
+step
+"""
+    command = [sys.executable, "-m", "tensorlab"]
+    shown = subprocess.run(command, input=script, capture_output=True, encoding="utf-8").stdout
+    assert "Values before rounding" in shown
+    last_step = shown.partition("step 2 of 2")[2]
+    assert "so far 117" in last_step
+    assert "saturate(round_nearest(6×6 + 9×9, 2), 8) = 29" in last_step

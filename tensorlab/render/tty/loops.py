@@ -17,9 +17,9 @@ from tensorlab.core.nest import Nest
 from tensorlab.core.points import Point, cell_at, points_of
 from tensorlab.explain.operation import Operation
 from tensorlab.render.numbers import number
-from tensorlab.render.tty.cells import grids, point_text
+from tensorlab.render.tty.cells import grids, point_text, spelled_out
 from tensorlab.render.tty.screen import Block, Pen, marked, quiet
-from tensorlab.render.tty.terms import Term, Values, cell_name, nearest_cell, term_cells
+from tensorlab.render.tty.terms import Term, Values, cell_name, nearest_cell, term_cells, terms_of
 
 MOST_LINES, MOST_STEPS = 20, 5
 MOST_TERMS_SO_FAR = 500
@@ -81,10 +81,13 @@ def step_view(pen: Pen, operation: Operation, step: int) -> Iterator[Block]:
     name = cell_name(nest.result.buffer, cell)
     gets = "+=" if nest.reduce == "sum" else f"takes the {nest.reduce} with"
     gets = "=" if nest.one_to_one and not nest.summed else gets
+    name = "total" if nest.rounds else name
     line = Text.assemble(f"{name} {gets} {term_cells(term)} = ", marked(values.term_text(term)))
     if gets != "=" and (total := _so_far(values, term)) is not None:
         line.append("   so far ", "quiet").append(number(total), "bold")
     yield pen.wrap(line, most=3)
+    if nest.rounds:
+        yield spelled_out(pen, values, cell, terms_of(operation, cell))
 
 
 def _loops_at(pen: Pen, operation: Operation, point: Point) -> Block:
@@ -110,7 +113,7 @@ def _so_far(values: Values, current: Term) -> Any:
     nest, total = current.nest, None
     combine = "add" if len(factors(nest.body, "add")) > 1 else "multiply"
     plain = all(isinstance(part, Access) for part in factors(nest.body, combine))
-    if not plain or nest.accumulate or nest.finish or nest.narrow:
+    if not plain or nest.accumulate or nest.narrow or (nest.finish and not nest.rounds):
         return None
     points = points_of(nest, cell_at(nest.result, current.point))
     for _, point in zip(range(MOST_TERMS_SO_FAR), points, strict=False):
