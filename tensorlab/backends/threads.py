@@ -13,7 +13,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from itertools import islice, repeat
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -93,23 +93,32 @@ def _helpers() -> list[Inbox]:
     return [_helper(core, True) for core in _cores() if core != here][: thread_count() - 1]
 
 
-def compile_aside(compiler: Callable[[], Result]) -> Result:
-    """Compile on another thread: on the main one, LLVM can swallow an interrupt."""
+def _aside(work: Callable[[], Result]) -> Result:
+    """Wait for the work to be done on a new thread. An interrupt ends only the waiting."""
     outcome: SimpleQueue[tuple[Any, BaseException | None]] = SimpleQueue()
 
-    def locked() -> None:
+    def attempt() -> None:
         try:
-            with _compiling:
-                outcome.put((compiler(), None))
+            outcome.put((work(), None))
         except BaseException as error:
             outcome.put((None, error))
 
     # Not a daemon, since a process that exits while LLVM is at work can crash.
-    threading.Thread(target=locked, name="tensorlab-compile", daemon=False).start()
+    threading.Thread(target=attempt, name="tensorlab-aside", daemon=False).start()
     result, error = outcome.get()
     if error:
         raise error
     return result
+
+
+def compile_aside(compiler: Callable[[], Result]) -> Result:
+    """Compile on another thread: on the main one, LLVM can swallow an interrupt."""
+
+    def locked() -> Result:
+        with _compiling:
+            return compiler()
+
+    return _aside(locked)
 
 
 def import_aside(module: str) -> Any:
@@ -171,6 +180,24 @@ def share(run: Callable[[int, int], None], tasks: int, cycles: float) -> None:
             pass
     if errors:
         raise errors[0]
+
+
+def share_long_tasks(
+    run: Callable[[np.ndarray, int, int], None], tasks: int, cycles: float
+) -> None:
+    """As `share`, where one task is too long to wait for. This thread only listens for Ctrl-C, and
+    `run(flag, first, last)` gives up soon after `flag[0, 0]` is set."""
+    flag = np.zeros((1, 1), np.int64)
+
+    def unless_interrupted(first: int, last: int) -> None:
+        run(flag, first, last)
+        if flag[0, 0]:
+            raise InterruptedError
+
+    try:
+        _aside(functools.partial(copy_context().run, share, unless_interrupted, tasks, cycles))
+    finally:
+        flag[0, 0] = 1
 
 
 def _start_afresh() -> None:

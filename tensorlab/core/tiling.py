@@ -8,6 +8,8 @@ from tensorlab.core.expr import Access, Buffer
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Guard, Loop, Nest, fresh, volume
 
+MOST_TRIED = 10_000  # lengths, in search of one that divides a loop evenly
+
 
 def ceil_div(size: int, piece: int) -> int:
     return -(-size // piece)
@@ -42,7 +44,8 @@ def split_sum(nest: Nest, parts: int, name: str, dtype: np.dtype, round_to: int 
         if piece >= loop.size:
             break
         if piece > 1:
-            even = (n for n in range(piece, piece // 2, -1) if loop.size % n == n % round_to == 0)
+            near = range(piece, piece // 2, -1)[:MOST_TRIED]
+            even = (n for n in near if loop.size % n == n % round_to == 0)
             nest, loop, _ = cut(nest, loop, next(even, piece))
         choosing.append(loop)
         if piece > 1:

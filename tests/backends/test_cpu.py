@@ -56,3 +56,13 @@ def test_memory_is_reused_only_when_no_view_of_it_is_left():
     addresses = {row.ctypes.data, second.ctypes.data}
     del row, second
     assert outer(3.0).ctypes.data in addresses
+
+
+@pytest.mark.parametrize("spec", ["ijk->k", "ijk->i", "ijk,ijk->j"])
+def test_a_kernel_that_listens_for_ctrl_c_computes_the_same(monkeypatch, spec):
+    monkeypatch.setattr("tensorlab.backends.cpu.loops.LONG_TASK", 0)
+    rng = np.random.default_rng(0)
+    arrays = [values(rng, (9, 301, 303), "float64")[:, 1:, 1:] for _ in spec.split(",")]
+    e = tl.explain(spec, *arrays)
+    assert "if interrupted(flag):" in e.code("cpu")
+    np.testing.assert_array_equal(e.run("cpu"), np.einsum(spec, *arrays))

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import tensorlab as tl
+from tensorlab.backends.cpu.schedule import schedules
 from tests.hard.children import run
 
 
@@ -115,3 +116,16 @@ def test_a_network_whose_counts_have_thousands_of_digits_is_explained():
     assert json.loads(json.dumps(e.to_dict()))["flops"] == 299 * 2 * 10**45
     with pytest.raises(tl.TensorlabError, match="GiB"):
         e.run()
+
+
+def test_a_long_window_keeps_its_partial_sums_small():
+    def peak_cells(lags, samples):
+        sizes, shapes = {"i": lags, "k": lags}, [(samples,)] * 2
+        job = tl.explain("i+j,k+j->ik", *shapes, sizes=sizes).operation.job
+        return max(schedule.nest.result.buffer.size for schedule in schedules(job))
+
+    assert max(peak_cells(lags, 10**n) for lags in (50, 2000) for n in (6, 7)) <= 25 * 10**6
+
+
+def test_an_absurd_size_can_be_explained():
+    assert "def kernel" in tl.explain("ki,ai->ak", (2, 10**18), (3, 10**18)).code("cuda")

@@ -1,6 +1,7 @@
 """The REPL in a real pseudo-terminal, whose screen is kept by a terminal emulator."""
 
 import os
+import signal
 import sys
 import time
 
@@ -30,6 +31,8 @@ class Terminal:
             env=environment | settings,
             dimensions=(rows, columns),
             encoding="utf-8",
+            # Tests that were started in the background would pass on their deafness to Ctrl-C.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         self.child.delaybeforesend = None
         self.wait(self.at_prompt)

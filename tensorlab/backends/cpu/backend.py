@@ -20,7 +20,13 @@ from tensorlab.backends.cpu.transpose import write_transpose
 from tensorlab.backends.host import Step, on_host
 from tensorlab.backends.job import Job
 from tensorlab.backends.source import listing_of
-from tensorlab.backends.threads import THREADS_PAY_FROM, scratch, share, thread_count
+from tensorlab.backends.threads import (
+    THREADS_PAY_FROM,
+    scratch,
+    share,
+    share_long_tasks,
+    thread_count,
+)
 from tensorlab.core.errors import count
 
 GLOSSARY = {
@@ -72,7 +78,7 @@ def _step(schedule: Schedule) -> Step:
 
     kernel, tasks = write_kernel(schedule), schedule.tasks
     dtypes, tables = tuple(buffer.in_memory for buffer in kernel.buffers), kernel.tables()
-    extras = bool(kernel.scratch), len(kernel.numbers), len(tables)
+    extras = bool(kernel.scratch), len(kernel.numbers), len(tables) + kernel.listens
     compiled = compile_kernel(anonymous(kernel.source), dtypes, extras, kernel.reassociate)
     arguments = (*kernel.numbers.values(), *tables)
 
@@ -82,8 +88,13 @@ def _step(schedule: Schedule) -> Step:
         else:
             compiled(*buffers, first, last, *arguments)
 
-    if schedule.cycles >= THREADS_PAY_FROM:
-        cycles = schedule.cycles
+    def listen(buffers: tuple[np.ndarray, ...], flag: np.ndarray, first: int, last: int) -> None:
+        compiled(*buffers, first, last, *arguments, flag)
+
+    cycles = schedule.cycles
+    if kernel.listens:
+        return Step(lambda *x: share_long_tasks(partial(listen, x), tasks, cycles), kernel.buffers)
+    if cycles >= THREADS_PAY_FROM:
         return Step(lambda *buffers: share(partial(run, buffers), tasks, cycles), kernel.buffers)
     if kernel.scratch:
         return Step(lambda *buffers: run(buffers, 0, tasks), kernel.buffers)

@@ -198,6 +198,17 @@ def one_at_a_time(typing: Any) -> Any:
     return types.void(), emit
 
 
+@intrinsic
+def interrupted(typing: Any, flag: Any) -> Any:
+    """`flag[0, 0] != 0`, read anew each time, because another thread sets it."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        (pointer,) = _Emitter(context, builder, signature, args).args
+        return builder.icmp_signed("!=", builder.load_atomic(pointer, "monotonic", 8), INT(0))
+
+    return types.boolean(flag), emit
+
+
 def _extreme(name: str) -> Any:
     """LLVM's own maximum or minimum keeps a NaN, and unlike an `if` it can be vectorised."""
 

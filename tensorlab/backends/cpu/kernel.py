@@ -16,12 +16,13 @@ INTRINSICS = {  # what a kernel may call, apart from NumPy
     "from_half": "(bits) reads a float16, which Numba lacks, from its 16 bits.",
     "to_half": "(x) gives the bits of the nearest float16.",
     "one_at_a_time": "() keeps a loop from being vectorised where that would be slower.",
+    "interrupted": "(flag) is true after Ctrl-C. Only a task that takes long asks.",
 }
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """`kernel(*buffers, first, last, [scratch], *numbers, *tables)` runs tasks first to last.
+    """`kernel(*buffers, first, last, [scratch], *numbers, *tables, [flag])` runs some tasks.
 
     The source holds few sizes or none, so one compile serves many shapes.
     """
@@ -32,3 +33,4 @@ class Kernel:
     tables: Callable[[], list[np.ndarray]] = list  # made only to run, since they grow with the job
     scratch: int = 0  # cells of memory that each thread needs
     reassociate: bool = False  # whether the compiler may reorder additions
+    listens: bool = False  # whether it takes the flag that Ctrl-C sets

@@ -22,15 +22,18 @@ from tensorlab.backends.source import (
     type_name,
     typed,
 )
+from tensorlab.backends.threads import SLICE_CYCLES
 from tensorlab.core.dtypes import widest, working
 from tensorlab.core.expr import Access, Const, Expr, expr_text
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Guard, Loop, fresh, volume
 
-_NAMES = "kernel first last task rest start stop totals subtotal unrounded at divmod len"
+_NAMES = "kernel first last task rest start stop totals subtotal unrounded flag at divmod len"
 RESERVED = frozenset({*_NAMES.split(), *INTRINSICS})
 WORTH_UNROLLING = 1 << 18  # terms
 ACCURATE_TERMS = 256  # up to this many, a float32 total needs no float64
+LONG_TASK = 2 * SLICE_CYCLES[1]  # one that takes longer listens for Ctrl-C itself,
+TERMS_UNHEARD = 256  # in each loop that has at least this many terms inside
 
 
 def write_loops(schedule: Strips) -> Kernel:
@@ -40,7 +43,8 @@ def write_loops(schedule: Strips) -> Kernel:
     along = schedule.along and safe[schedule.along]
     writer = _Writer(replace(schedule, nest=nest, outer=outer, along=along, inner=inner))
     source = writer.source()
-    return Kernel(source, schedule.nest.buffers, writer.numbers, reassociate=nest.reduce == "sum")
+    buffers, sums = schedule.nest.buffers, nest.reduce == "sum"
+    return Kernel(source, buffers, writer.numbers, reassociate=sums, listens=writer.listens)
 
 
 class _Writer:
@@ -57,6 +61,7 @@ class _Writer:
         self.start = typed(start_value(nest), self.dtype)
         short = (loop for loop in (*schedule.inner, *nest.summed) if loop.size <= SHORT)
         self.unrolled = set(short) if nest.terms >= WORTH_UNROLLING else set()
+        self.listens = schedule.cycles > LONG_TASK * schedule.tasks
 
     def source(self) -> str:
         schedule, nest, code = self.schedule, self.nest, self.code
@@ -80,7 +85,7 @@ class _Writer:
         else:
             self.sum_cell(guards)
         arguments = (*(buffer.name for buffer in nest.buffers), "first", "last", *self.numbers)
-        return f"def kernel({', '.join(arguments)}):\n{code}"
+        return f"def kernel({', '.join(arguments)}{', flag' * self.listens}):\n{code}"
 
     def choose_strip(self) -> None:
         schedule, along = self.schedule, self.schedule.along
@@ -159,6 +164,13 @@ class _Writer:
             self.code.open_if(map(self.condition, guards.after(joined)))
         for loop in nested:
             self.open_loop(loop, "0", self.size(loop), guards)
+            if self.listens and self.terms_inside(loop) >= TERMS_UNHEARD:
+                self.code.add("if interrupted(flag):", "    return")
+
+    def terms_inside(self, loop: Loop) -> int:
+        schedule, summed = self.schedule, self.nest.summed
+        line = schedule.inner[-1].size if schedule.inner else schedule.strip
+        return volume(summed[summed.index(loop) + 1 :]) * (line if schedule.by_lines else 1)
 
     def open_loop(self, loop: Loop, start: str, stop: str, guards: PendingGuards) -> None:
         """A guard that moves one step with the loop becomes its bounds, and costs nothing."""

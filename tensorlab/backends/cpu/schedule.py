@@ -22,6 +22,7 @@ BLOCKING_PAYS_FROM = 8_000  # terms
 PEELING_PAYS_FROM = 500_000  # terms
 BORDER = 0.2  # a piece with less than this of the largest one's terms is not worth tuning
 ACCURATE_STEPS = 512  # the most steps that are added into one total
+PARTIAL_CELLS = 1 << 24  # partial sums may take this many, or as many as the nest's own tensors
 
 
 def schedules(job: Job) -> list[Schedule]:
@@ -30,11 +31,12 @@ def schedules(job: Job) -> list[Schedule]:
     for whole in flat_nests(job):
         pieces = unpadded(whole, PEELING_PAYS_FROM)
         for nest in pieces:
-            taken.add(partial := fresh("partial", taken))
+            partial = fresh("partial", taken)
             minor = nest.terms < BORDER * max(piece.terms for piece in pieces)
             chosen += (
                 _packed(nest, partial, minor) or _transposed(nest) or _in_strips(nest, partial)
             )
+            taken.update(buffer.name for buffer in chosen[-1].nest.buffers)
     return chosen
 
 
@@ -62,6 +64,8 @@ def _packed(nest: Nest, partial: str, minor: bool) -> list[Schedule]:
     parts = min(plan.steps, max(parts, int(plan.cycles / plan.tasks / (4 * TASK_CYCLES))))
     if parts == 1 and not nest.accumulate and nest.finish is None:
         return [plan]
+    if parts > _most_parts(nest):  # as a window can ask, which reads few cells very often
+        return []
 
     # Each part of the sum goes to a result of its own, and a second kernel adds those up.
     buffer = Buffer(partial, (parts * volume(nest.kept),), nest.dtype)
@@ -91,7 +95,13 @@ def _in_strips(nest: Nest, partial: str) -> list[Schedule]:
     parts = max(
         ceil_div(4 * thread_count(), plan.tasks), int(plan.cycles / plan.tasks / TASK_CYCLES)
     )
+    parts = min(parts, _most_parts(nest))
     if parts == 1 or volume(nest.summed) < 16 * parts:
         return [plan]
     dtype = widest(nest.dtype) if nest.reduce == "sum" else nest.dtype
     return list(map(choose_strips, split_sum(nest, parts, partial, dtype)))
+
+
+def _most_parts(nest: Nest) -> int:
+    cells = max(PARTIAL_CELLS, sum(buffer.size for buffer in nest.buffers))
+    return max(1, cells // volume(nest.kept))
