@@ -38,6 +38,8 @@ def _readings(text: str) -> tuple[Spec, ...]:
         try:
             specs.append(within_limits(parse_arrow(text, words)))
         except TensorlabError as error:
+            if words and not error.spans:  # too large as words, and letters are no fewer
+                raise
             errors.append(error)
     if not specs:
         raise errors[0 if "->" in text else 1]

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -54,12 +55,15 @@ class Scene:
 def scenes(operation: Operation, window: Window) -> list[Scene]:
     """One for each nest. A label that the window lacks is shown at its first value."""
     program, made = operation.program, []
-    lacking = {x: range(min(size, 1)) for nest in program.nests for x, size in nest.loops}
-    window = lacking | window
+    sizes = {label: size for nest in program.nests for label, size in nest.loops}
+    window = {label: range(min(size, 1)) for label, size in sizes.items()} | window
     layouts = operation.with_options(optimize=False).job.layouts
+    accesses = defaultdict(list)
+    for access in (a for nest in program.nests for a in (*nest.reads, nest.result)):
+        accesses[access.buffer].append(access)
 
     def sheet(buffer: Buffer, fetch: Fetch) -> Sheet:
-        positions = _positions(program, buffer, window)
+        positions = _positions(buffer, accesses[buffer], sizes, window)
         values = fetched(fetch, positions, buffer.shape)
         return Sheet(buffer, layouts[buffer.name], positions, values)
 
@@ -83,12 +87,10 @@ def _result_fetcher(operation: Operation, window: Window) -> Fetch:
     return lambda box: None if next(boxes) and costly else result_window(operation, box)
 
 
-def _positions(program: Program, buffer: Buffer, window: Window) -> tuple[tuple[int, ...], ...]:
+def _positions(
+    buffer: Buffer, accesses: list[Access], sizes: dict[str, int], window: Window
+) -> tuple[tuple[int, ...], ...]:
     """Those that the window reaches. A short axis is shown whole, with its unread cells."""
-    accesses = [
-        a for nest in program.nests for a in (*nest.reads, nest.result) if a.buffer == buffer
-    ]
-    sizes = {label: size for nest in program.nests for label, size in nest.loops}
     used, filled = [], []
     for axis, size in enumerate(buffer.shape):
         indices = [access.axes[axis] for access in accesses]

@@ -1,5 +1,6 @@
 """Choose the part of the loops that a picture shows, so that no picture grows with its tensors."""
 
+import heapq
 import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -22,6 +23,7 @@ WHOLE = Budget(along=16, tensor=160, picture=360, points=6000)  # if all fits th
 PART = Budget(along=8, tensor=64, picture=240, points=6000)
 LONGEST_PART = 5  # values of a label that does not fit whole; one fewer beside facets
 FACET_WEIGHT = 2.5  # a label that makes facets takes this much more room than one that makes rows
+MANY_LABELS = 32  # of this many, one gives way at a time
 
 
 def choose_window(program: Program, starts: Mapping[str, int] | None = None) -> Window:
@@ -34,10 +36,14 @@ def choose_window(program: Program, starts: Mapping[str, int] | None = None) -> 
         part = LONGEST_PART - bool(facets)
         counts = {x: size if size <= PART.along else part for x, size in sizes.items()}
         _limit_facets(accesses, counts)
+
+        def room(label: str) -> float:
+            return counts[label] * (FACET_WEIGHT if label in facets else 1)
+
         while crowded := _crowding(accesses, counts, PART):
-            counts[
-                max(crowded, key=lambda x: counts[x] * (FACET_WEIGHT if x in facets else 1))
-            ] -= 1
+            share = 1 + len(crowded) // MANY_LABELS
+            for label in heapq.nlargest(share, crowded, key=room):
+                counts[label] -= 1
     first = {x: max(0, min((starts or {}).get(x, 0), sizes[x] - n)) for x, n in counts.items()}
     return {label: range(first[label], first[label] + n) for label, n in counts.items()}
 
