@@ -17,7 +17,8 @@ def explained(error: BaseException, line: str, session: Session, tail: str) -> T
     if unknown and (lesson := unpunctuated(line, session.variables)):
         return lesson
     said = error.msg if isinstance(error, SyntaxError) else str(error)
-    lines = [f"{type(error).__name__}: {said}".rstrip(": "), *getattr(error, "__notes__", ())]
+    kind = next(x.__name__ for x in type(error).__mro__ if not x.__name__.startswith("_"))
+    lines = [f"{kind}: {said}".rstrip(": "), *getattr(error, "__notes__", ())]
     if pasted_call(line) and not line.startswith("tl."):
         tail = "To have this call explained, put the word einsum before the line."
     elif unknown:
