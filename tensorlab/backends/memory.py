@@ -12,15 +12,25 @@ import numpy as np
 
 CACHE_LINE = 64  # bytes
 REUSED_BYTES = range(1 << 20, (32 << 20) + 1)
-_spare: deque[np.ndarray] = deque(maxlen=4)
+
+
+class _Block(weakref.ref):
+    """Memory, and a weak reference to whoever has borrowed it."""
+
+    memory: np.ndarray
+
+
+_spare: deque[_Block] = deque(maxlen=4)
 
 
 class _Lease:
     """The base of an array on borrowed memory. It dies with the last view of that array."""
 
     def __init__(self, memory: np.ndarray, interface: dict[str, Any]) -> None:
-        self.memory, self.__array_interface__ = memory, interface
-        weakref.finalize(self, _spare.append, memory).atexit = False
+        self.__array_interface__ = interface
+        # No Python runs when it dies, as it would in a finalizer, which swallows Ctrl-C.
+        self.block = _Block(self, _spare.append)
+        self.block.memory = memory
 
 
 def aligned(cells: int, dtype: np.dtype, zeroed: bool) -> np.ndarray:
@@ -41,7 +51,7 @@ def _take(size: int) -> np.ndarray | None:
             block = _spare.pop()
         except IndexError:  # another thread was quicker
             break
-        if len(block) == size:
-            return block
+        if len(block.memory) == size:
+            return block.memory
         _spare.appendleft(block)
     return None
