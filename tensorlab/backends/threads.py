@@ -114,11 +114,15 @@ def _aside(work: Callable[[], Result]) -> Result:
 def compile_aside(compiler: Callable[[], Result]) -> Result:
     """Compile on another thread: on the main one, LLVM can swallow an interrupt."""
 
-    def locked() -> Result:
+    def if_still_wanted() -> Any:
         with _compiling:
-            return compiler()
+            return compiler() if waiting else None
 
-    return _aside(locked)
+    waiting = True
+    try:
+        return _aside(if_still_wanted)
+    finally:
+        waiting = False
 
 
 def import_aside(module: str) -> Any:
