@@ -1,7 +1,6 @@
 """`tl.compile`."""
 
-import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from operator import attrgetter
 from typing import Any
@@ -9,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from tensorlab.api.einsum import einsum
-from tensorlab.api.plan import Plan
+from tensorlab.api.plan import Plan, warn
+from tensorlab.backends.job import Stored
 from tensorlab.backends.runner import automatic
-from tensorlab.core.errors import TensorlabError, TensorlabWarning
+from tensorlab.core.errors import TensorlabError
+from tensorlab.explain.examples import Example
 from tensorlab.explain.operation import Options, understand
 
 _looks = attrgetter("__class__", "shape", "strides", "dtype", "flags.aligned")
@@ -29,20 +30,29 @@ def compile(spec: str, *operands: Any, **options: Any) -> Callable[..., Any]:
         plan = Plan(operation, automatic(operation.job, repeated=True) if name == "auto" else name)
     except TensorlabError as error:
         raise error.at_the_call() from None
-    for warning in plan.warnings:
-        warnings.warn(warning, TensorlabWarning, stacklevel=2)
+    warn(plan.warnings)
     general = partial(einsum, spec, **options)
     if operation.tensors or any(stored.on_gpu or stored.lazy for stored in operation.stored):
         return general
-    expected = [(np.ndarray, x.shape, x.strides, x.dtype, x.aligned) for x in operation.stored]
-    plain = operation.program.result.shape and not plan.view
-    run = plan.runner.run if plain else lambda *arrays: plan(arrays)
+    return Compiled(plan, operation.stored, general)
 
-    def compiled(*operands: Any) -> Any:
+
+class Compiled:
+    """A plan for arrays that lie like these, and `general` for any others."""
+
+    def __init__(self, plan: Plan, stored: Sequence[Stored], general: partial[Any]) -> None:
+        self.stored, self.general = stored, general
+        self.expected = [(np.ndarray, x.shape, x.strides, x.dtype, x.aligned) for x in stored]
+        self.run = plan.runner.run if plan.shape and not plan.view else lambda *arrays: plan(arrays)
+
+    def __call__(self, *operands: Any) -> Any:
         try:
-            as_planned = list(map(_looks, operands)) == expected
+            as_planned = list(map(_looks, operands)) == self.expected
         except AttributeError:
             as_planned = False
-        return run(*operands) if as_planned else general(*operands)
+        return self.run(*operands) if as_planned else self.general(*operands)
 
-    return compiled
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds no machine code. It compiles again, for the same shapes and dtypes."""
+        examples = (Example(x.shape, x.dtype) for x in self.stored)
+        return partial(compile, **self.general.keywords), (*self.general.args, *examples)

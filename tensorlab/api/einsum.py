@@ -1,19 +1,18 @@
 """`tl.einsum`."""
 
 import operator
-import sys
-import warnings
-from collections.abc import Iterable, Sequence
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from tensorlab.api.out import dtype_for, fill
-from tensorlab.api.plan import Plan
+from tensorlab.api.out import fill, memory_of
+from tensorlab.api.plan import Plan, warn
 from tensorlab.backends.arrays import as_operand, stored
-from tensorlab.backends.unwrap import is_a, is_pandas
-from tensorlab.core.errors import TensorlabError, TensorlabWarning
+from tensorlab.backends.unwrap import NUMBERS, is_a
+from tensorlab.core.dtypes import promote
+from tensorlab.core.errors import TensorlabError
 from tensorlab.explain.alignment import misaligned
 from tensorlab.explain.operation import Options, understand
 from tensorlab.notation.sublists import from_sublists
@@ -24,6 +23,7 @@ MAX_PLANS = 1024
 _plans: dict[object, Plan] = {}
 _DEFAULTS = Options()
 _DEFAULT_VALUES = tuple(vars(_DEFAULTS).values())
+_NAMELESS = {np.ndarray, list, tuple, Tensor, *NUMBERS}  # their cells have only positions
 
 
 def einsum(
@@ -49,65 +49,61 @@ def einsum(
     open. `reduce` is "sum", "max" or "min", and `combine` is "multiply" or "add". A likely
     mistake is a TensorlabWarning, or an error with `strict`.
     """
+    # The fields of Options. To build one takes longer than a small einsum, so only planning does.
     options = dtype, order, casting, optimize, backend, sizes, reduce, combine, strict
     try:
         if not isinstance(spec, str):
             spec, operands = from_sublists((spec, *operands))  # type: ignore[assignment]
-        looks = []
+        # All that a plan depends on. Sizes and paths cannot be hashed, but their text can.
+        key = [spec, options if sizes is None and type(optimize) is bool else repr(options)]
+        given, named = [], False
         for x in operands:
-            if type(x) is not np.ndarray or out is not None:
-                return _in_general(spec, operands, out, options)
-            looks.append((x.shape, x.strides, x.dtype, x.flags.aligned, False, False))
-        plan = _plan(spec, operands, tuple(looks), options)
-        for warning in plan.warnings:
-            warnings.warn(warning, TensorlabWarning, stacklevel=2)
-        return plan(operands)
+            if type(x) is not np.ndarray:
+                if is_a(x, "torch", "Tensor") or _is_torch_list(operands, spec):
+                    return _with_torch(spec, operands, out, _checked(options))
+                named = named or type(x) not in _NAMELESS
+                x = x if isinstance(x, Tensor) else as_operand(x)
+            if type(x) is np.ndarray:
+                key.append((x.shape, x.strides, x.dtype, x.flags.aligned))
+            elif not isinstance(x, Tensor):
+                key.append(stored(x))
+            elif x.data is not None:
+                key.append((stored(x.data), x.row_ranks, x.name))
+            else:
+                return _without_values(spec, operands, out, _checked(options))
+            given.append(x)
+        if out is not None:
+            if type(out) is not np.ndarray and is_a(out, "torch", "Tensor"):
+                return _with_torch(spec, operands, out, _checked(options))
+            key.append(memory_of(out).dtype)
+        try:
+            plan = _plans[tuple(key)]
+        except (KeyError, TypeError):
+            plan = None
+        plan = plan or _new_plan(tuple(key), spec, given, out, _checked(options))
+        if plan.warnings:
+            warn(plan.warnings)
+        if named:
+            warn(misaligned(plan.program, operands), strict)
+        run = plan.in_graph if plan.tensors else plan
+        if out is None:
+            return run(given)
+        return fill(out, run, given, plan.program.result, casting, type(optimize) is not bool)
     except TensorlabError as error:
         raise error.at_the_call() from None
 
 
-def _plan(spec: str, operands: Sequence[Any], looks: object, options: tuple[Any, ...]) -> Plan:
-    """`looks` is everything about the operands that a plan depends on."""
-    simple = options[5] is None and type(options[3]) is bool  # no sizes, and no path
-    key = spec, looks, options if simple else repr(options)
-    try:
-        return _plans[key]
-    except (KeyError, TypeError):
-        pass
+def _new_plan(key: object, spec: str, operands: Sequence[Any], out: Any, options: Options) -> Plan:
     if not operands:
         raise TensorlabError("einsum needs operands. To look at a spec alone, use tl.explain.")
-    plan = Plan(understand(spec, operands, _checked(options)), options[4])
+    if out is not None:  # as in NumPy, it takes part in promotion
+        dtypes = [x.dtype for x in (*operands, memory_of(out))]
+        options = replace(options, dtype=promote(dtypes, options.dtype, "unsafe"))
+    plan = Plan(understand(spec, operands, options), options.backend)
     if len(_plans) >= MAX_PLANS:
         _plans.clear()
     _plans[key] = plan
     return plan
-
-
-def _in_general(spec: str, operands: Sequence[Any], out: Any, options: tuple[Any, ...]) -> Any:
-    """For operands that are not all NumPy's arrays, and for `out`."""
-    if len(operands) == 1 and _is_torch_list(operands[0], spec):
-        operands = operands[0]
-    if "torch" in sys.modules and any(is_a(x, "torch", "Tensor") for x in (*operands, out)):
-        import tensorlab.api.pytorch as pytorch
-
-        result, complaints = pytorch.einsum(spec, operands, out, _checked(options))
-        _warn(complaints)
-        return result
-    given = [x if isinstance(x, Tensor) else as_operand(x) for x in operands]
-    if out is not None:
-        options = (dtype_for(out, [as_operand(x).dtype for x in given], options[0]), *options[1:])
-    arrays = [x.data if isinstance(x, Tensor) else x for x in given]
-    if any(array is None for array in arrays):
-        from tensorlab.tensor.ops.contraction import contract
-
-        return contract("einsum", spec, list(map(as_tensor, given)), _checked(options).changed())
-    tensors = [(n, x.row_ranks, x.name) for n, x in enumerate(given) if isinstance(x, Tensor)]
-    plan = _plan(spec, given, (*map(stored, arrays), *tensors), options)
-    _warn(plan.warnings)
-    if "pandas" in sys.modules and any(map(is_pandas, operands)):
-        _warn(misaligned(plan.program, operands), strict=options[-1])
-    run = partial(plan.in_graph, given, arrays) if tensors else partial(plan, arrays)
-    return run() if out is None else fill(out, run, plan.program.result, *options[2:4])
 
 
 def _checked(options: tuple[Any, ...]) -> Options:
@@ -115,15 +111,24 @@ def _checked(options: tuple[Any, ...]) -> Options:
     return _DEFAULTS if untouched else Options.of(vars(Options(*options)))
 
 
-def _is_torch_list(operand: Any, spec: str) -> bool:
+def _without_values(spec: str, operands: Sequence[Any], out: Any, options: Options) -> Tensor:
+    from tensorlab.tensor.ops.contraction import contract
+
+    if out is not None:
+        raise TensorlabError("An operand is a placeholder, which has no values to fill out with.")
+    return contract("einsum", spec, list(map(as_tensor, operands)), options.changed())
+
+
+def _with_torch(spec: str, operands: Sequence[Any], out: Any, options: Options) -> Any:
+    import tensorlab.api.pytorch as pytorch
+
+    listed = _is_torch_list(operands, spec)
+    return pytorch.einsum(spec, operands[0] if listed else operands, out, options)
+
+
+def _is_torch_list(operands: Sequence[Any], spec: str) -> bool:
     """PyTorch also takes all the operands in one list."""
-    if not isinstance(operand, list | tuple) or len(operand) != spec.count(",") + 1:
+    if len(operands) > 1 or not isinstance(items := operands[0], list | tuple):
         return False
-    return "[" not in spec and all(is_a(item, "torch", "Tensor") for item in operand)
-
-
-def _warn(complaints: Iterable[str], strict: bool = False) -> None:
-    for complaint in complaints:
-        if strict:
-            raise TensorlabError(complaint)
-        warnings.warn(complaint, TensorlabWarning, stacklevel=4)
+    fits = len(items) == spec.count(",") + 1 and "[" not in spec
+    return fits and all(is_a(item, "torch", "Tensor") for item in items)

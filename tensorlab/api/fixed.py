@@ -1,11 +1,10 @@
 """`tl.fixed`: contractions as small hardware does them. See docs/fixed.md."""
 
 import functools
-import warnings
 from typing import Any
 
-from tensorlab.api.plan import Plan
-from tensorlab.core.errors import TensorlabError, TensorlabWarning
+from tensorlab.api.plan import complaints, warn
+from tensorlab.core.errors import TensorlabError
 from tensorlab.explain.operation import Options, understand
 from tensorlab.notation.sublists import from_sublists
 from tensorlab.tensor.fixed.array import Fixed, quantize
@@ -35,8 +34,7 @@ def einsum(spec: Any, *operands: Any, **options: Any) -> Fixed:
         check_operands(operands)
         given = Options.of({name: options[name] for name in options.keys() & {"backend", "sizes"}})
         shapes, sizes = tuple(x.shape for x in operands), tuple((given.sizes or {}).items())
-        for warning in _likely_mistakes(spec, shapes, sizes):
-            warnings.warn(warning, TensorlabWarning, stacklevel=2)
+        warn(_likely_mistakes(spec, shapes, sizes))
         return contract(spec, *operands, **options)
     except TensorlabError as error:
         raise error.at_the_call() from None
@@ -45,4 +43,4 @@ def einsum(spec: Any, *operands: Any, **options: Any) -> Fixed:
 @functools.lru_cache(maxsize=MAX_PLANS)
 def _likely_mistakes(spec: str, shapes: Any, sizes: Any) -> list[str]:
     """A spec gets the same warnings, errors and repairs as in `tl.einsum`."""
-    return Plan(understand(spec, shapes, Options(sizes=dict(sizes) or None)), "python").warnings
+    return complaints(understand(spec, shapes, Options(sizes=dict(sizes) or None)))

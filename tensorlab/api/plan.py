@@ -1,7 +1,9 @@
 """A Plan: an Operation made ready to run on any operands that look like its own."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +11,7 @@ import numpy as np
 
 from tensorlab.backends.arrays import as_array
 from tensorlab.backends.runner import Runner
-from tensorlab.core.errors import TensorlabError
+from tensorlab.core.errors import TensorlabError, TensorlabWarning
 from tensorlab.core.layout import sliced
 from tensorlab.core.views import axis_moves
 from tensorlab.explain.notes import likely_mistakes
@@ -32,12 +34,12 @@ class Plan:
         self.runner = Runner(replace(operation.job, rung=rung), "python" if self.view else backend)
         self.rule = _rule(operation, backend, bool(self.view)) if self.tensors else None
 
-    def in_graph(self, operands: Sequence[Any], arrays: Sequence[Any]) -> Tensor:
+    def in_graph(self, operands: Sequence[Any]) -> Tensor:
         """The result for operands of which some are Tensors, as the next step of their graph."""
         assert self.rule is not None
+        tensors = [x if isinstance(x, Tensor) else Tensor(as_array(x)) for x in operands]
+        arrays = [x.data for x in tensors]
         data = as_array(self.view(arrays[0]) if self.view else self.runner.run(*arrays))
-        pairs = zip(operands, arrays, strict=True)
-        tensors = [x if isinstance(x, Tensor) else Tensor(array) for x, array in pairs]
         made = record(self.rule, tensors, data, self.shape, data.dtype)
         made.step.row_ranks = self.row_ranks
         return made
@@ -59,6 +61,17 @@ def complaints(operation: Operation) -> list[str]:
             raise error
         texts.append(str(error))
     return texts
+
+
+def warn(texts: Iterable[str], strict: bool = False) -> None:
+    """At the line that called tensorlab."""
+    for text in texts:
+        if strict:
+            raise TensorlabError(text)
+        depth = 1
+        while sys._getframe(depth).f_globals.get("__name__", "").startswith("tensorlab.api."):
+            depth += 1
+        warnings.warn(text, TensorlabWarning, stacklevel=depth + 1)
 
 
 def rearranger(operation: Operation) -> Viewer | None:

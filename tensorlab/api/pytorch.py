@@ -16,9 +16,11 @@ import numpy as np
 import torch
 from torch.autograd.forward_ad import unpack_dual
 from torch.func import debug_unwrap
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
+from torch.overrides import handle_torch_function, has_torch_function
 
-from tensorlab.api.out import check
-from tensorlab.api.plan import complaints, rearranger
+from tensorlab.api.out import check_cast, check_shape
+from tensorlab.api.plan import complaints, rearranger, warn
 from tensorlab.backends.arrays import as_array
 from tensorlab.backends.job import Stored
 from tensorlab.backends.runner import Runner
@@ -63,7 +65,13 @@ class Einsum(Nests):
 class Step(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(rule: Nests, *tensors: torch.Tensor) -> torch.Tensor:
-        arrays = [x.numpy(force=True) if x.is_cpu else as_array(x.detach()) for x in tensors]
+        try:
+            arrays = [x.numpy(force=True) if x.is_cpu else as_array(x.detach()) for x in tensors]
+        except RuntimeError as error:
+            raise TensorlabError(
+                f"PyTorch will not show this tensor's values: {error} If autograd is batching "
+                "gradients, as with vectorize=True, use torch.func.jacrev or torch.func.vmap."
+            ) from None
         result: Any = rule.run(arrays)
         return torch.from_numpy(result) if isinstance(result, np.ndarray) else result.owner
 
@@ -110,24 +118,33 @@ class Step(torch.autograd.Function):  # type: ignore[misc]
 vars(Step.forward)["__signature__"] = inspect.signature(Step.forward)
 
 
-def einsum(spec: str, operands: Sequence[Any], out: Any, options: Options) -> tuple[Any, list[str]]:
-    """The result, and the warnings to give."""
-    if torch.compiler.is_compiling():  # it would trace the planner, and rewrite its NumPy calls
+def einsum(spec: str, operands: Sequence[Any], out: Any, options: Options) -> Any:
+    exporting = torch.compiler.is_exporting()
+    if torch.compiler.is_compiling() and not exporting:  # it would trace the planner
         return torch.compiler.disable(einsum)(spec, operands, out, options)
+    if exporting or torch.jit.is_tracing() or get_proxy_mode():
+        raise TensorlabError(
+            "PyTorch is recording a trace, which would hold this result as a constant: "
+            "tensorlab's kernels are not among its operators. Use torch.einsum there."
+        )
     if out is not None and not isinstance(out, torch.Tensor):
         raise TensorlabError("With PyTorch's tensors as operands, out must be one too.")
     tensors = list(map(_as_tensor, operands))
+    if has_torch_function(tensors):  # a subclass decides the result's class, and then calls again
+        return handle_torch_function(einsum, tensors, spec, tensors, out, options)
     looks = tuple([(x.shape, x.dtype) for x in tensors])
     rule = _einsum_rule(spec, looks, None if out is None else out.dtype, options)
+    warn(rule.warnings)
     if rule.rearrange:
-        return rule.rearrange(*tensors), rule.warnings
+        return rule.rearrange(*tensors)
     if rule.widens:
         tensors = [x.to(getattr(torch, _numpy_dtype(x.dtype).name)) for x in tensors]
     result = _applied(rule, *tensors)
     if out is not None:
-        check(rule.program.result, out.shape, _numpy_dtype(out.dtype), options.casting)
-        return out.copy_(result), rule.warnings
-    return result.to(rule.narrow) if rule.narrow else result, rule.warnings
+        check_shape(rule.program.result, out.shape)
+        check_cast(rule.program.result, _numpy_dtype(out.dtype), options.casting)
+        return out.copy_(result)
+    return result.to(rule.narrow) if rule.narrow else result
 
 
 def _applied(rule: Nests, *tensors: torch.Tensor) -> torch.Tensor:
@@ -137,7 +154,7 @@ def _applied(rule: Nests, *tensors: torch.Tensor) -> torch.Tensor:
         plain = type(x) in PLAIN and not (x.requires_grad and recording)
         if not plain or debug_unwrap(x) is not x or unpack_dual(x).tangent is not None:
             return Step.apply(rule, *tensors)
-    return Step.apply(rule, *tensors) if torch.jit.is_tracing() else Step.forward(rule, *tensors)
+    return Step.forward(rule, *tensors)
 
 
 _einsum_rule = functools.lru_cache(maxsize=1024)(Einsum)
@@ -162,7 +179,7 @@ def _as_tensor(operand: Any) -> torch.Tensor:
         return operand
     array = None if isinstance(operand, Tensor) else as_array(operand)
     if not isinstance(array, np.ndarray) or promote([array.dtype]).char in "OgG":
-        kind = f"{array.dtype} values" if isinstance(array, np.ndarray) else type(operand)
+        kind = f"{array.dtype} values" if isinstance(array, np.ndarray) else "another library's"
         raise TensorlabError(f"PyTorch's tensors cannot be mixed with {kind}.")
     return torch.from_numpy(np.array(array, promote([array.dtype]), order="C"))
 

@@ -46,23 +46,27 @@ Elsewhere = GpuArray | LazyArray  # their values are not in this process's memor
 def as_operand(operand: Any) -> np.ndarray | Elsewhere:
     if type(operand) is np.ndarray or isinstance(operand, Elsewhere):
         return operand
-    if type(operand) in NUMBERS:
+    if type(operand) in NUMBERS or isinstance(operand, np.number):
         return np.asarray(operand)
     if hasattr(type(operand), "__tensorlab_array__"):
         return operand.__tensorlab_array__()
     try:
         operand = unwrapped(operand)
-        if is_a(operand, "dask.array", "Array"):
-            return LazyArray(operand)
-        if any(name in str(getattr(operand, "dtype", "")) for name in ("bfloat", "float8")):
-            raise TensorlabError(f"NumPy has no {operand.dtype}. Convert it to float32 first.")
-        if interface := getattr(operand, "__cuda_array_interface__", None):
-            return GpuArray(operand, interface)
-        array = np.asarray(operand)
+        return np.asarray(operand) if isinstance(operand, (list, tuple)) else _foreign(operand)
     except TensorlabError:
         raise
     except (TypeError, ValueError, RecursionError) as error:
         raise TensorlabError(f"A {type(operand).__name__} is not an array here: {error}") from None
+
+
+def _foreign(operand: Any) -> np.ndarray | Elsewhere:
+    if is_a(operand, "dask.array", "Array"):
+        return LazyArray(operand)
+    if any(name in str(getattr(operand, "dtype", "")) for name in ("bfloat", "float8")):
+        raise TensorlabError(f"NumPy has no {operand.dtype}. Convert it to float32 first.")
+    if interface := getattr(operand, "__cuda_array_interface__", None):
+        return GpuArray(operand, interface)
+    array = np.asarray(operand)
     if array.dtype == object and array.ndim == 0 and not hasattr(operand, "__float__"):
         kind = type(operand).__name__
         raise TensorlabTypeError(f"An operand is an array or a number, not {kind}.")

@@ -79,23 +79,28 @@ def _lazily(nest: Nest, arrays: Sequence[da.Array], backend: str) -> da.Array:
 
 
 def _chunks(nest: Nest, arrays: Sequence[da.Array]) -> Chunks:
-    """A label is cut as its largest operand has it. One in a window or a group is not cut."""
-    bare = [leaf for leaf in leaves(nest.body) if isinstance(leaf, Index)]
-    tangled = [*bare, *(guard.position for guard in nest.guards)]
-    for access in (*nest.reads, nest.result):
-        for axis, size in zip(access.axes, access.buffer.shape, strict=True):
-            if size == 0 or nest.sizes.get(axis.plain or "") != size:
-                tangled.append(axis)
-    tangled += [axis for axis in nest.result.axes if nest.result.axes.count(axis) > 1]
-    whole = {label for index in tangled for label in index.labels}
-    whole |= {label for label, _ in nest.summed if nest.finish}
+    """A label is cut as the largest operand that cuts it does."""
+    whole = _whole_labels(nest)
     chunks: Chunks = {}
     for read, array in sorted(zip(nest.reads, arrays, strict=True), key=lambda pair: pair[1].size):
         for axis, pieces in zip(read.axes, array.chunks, strict=True):
-            if axis.plain and axis.plain not in whole:
-                finer = len(pieces) > 1 or axis.plain not in chunks
-                chunks |= {axis.plain: tuple(filter(None, pieces))} if finer else {}
+            label = axis.plain
+            if label and label not in whole and (len(pieces) > 1 or label not in chunks):
+                chunks[label] = tuple(size for size in pieces if size)
     return _bounded(nest, chunks, max(math.prod(x.chunksize) * x.itemsize for x in arrays))
+
+
+def _whole_labels(nest: Nest) -> set[str]:
+    """A chunk's loops start from 0, so a label can be cut only if it does no more than count the
+    cells of whole axes. Nor can a sum be cut if it has a finishing step."""
+    tangled = [leaf for leaf in leaves(nest.body) if isinstance(leaf, Index)]
+    tangled += [guard.position for guard in nest.guards]
+    tangled += [axis for axis in nest.result.axes if nest.result.axes.count(axis) > 1]
+    for access in (*nest.reads, nest.result):
+        along = zip(access.axes, access.buffer.shape, strict=True)
+        tangled += [x for x, size in along if size == 0 or nest.sizes.get(x.plain or "") != size]
+    finished = {label for label, _ in nest.summed if nest.finish}
+    return finished.union(*(index.labels for index in tangled))
 
 
 def _bounded(nest: Nest, chunks: Chunks, largest_given: int) -> Chunks:

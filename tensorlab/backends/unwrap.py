@@ -32,8 +32,8 @@ def unwrapped(operand: Any) -> Any:
     """Something that NumPy or a GPU can read with nothing lost, or else a Dask array."""
     if type(operand) is np.ndarray or type(operand) in NUMBERS:
         return operand
-    if isinstance(operand, list | tuple):
-        return operand if set(map(type, operand)) <= NUMBERS else list(map(_item, operand))
+    if isinstance(operand, (list, tuple)):
+        return operand if NUMBERS.issuperset(map(type, operand)) else list(map(_item, operand))
     if is_a(operand, "torch", "Tensor"):
         return _from_torch(operand)
     if is_pandas(operand):
@@ -61,7 +61,8 @@ def refuse_torch_extras(tensor: Any) -> None:
 
 def _refuse_extras(operand: Any) -> None:
     for attributes, complaint in _MORE_THAN_NUMBERS.items():
-        if any(hasattr(operand, name) for name in attributes):
+        # A proxy, such as Dask's Delayed, claims to have every attribute.
+        if any(hasattr(operand, name) for name in attributes) and not hasattr(operand, "no_such"):
             raise TensorlabError(f"This {type(operand).__name__} {complaint}")
 
 
@@ -85,10 +86,11 @@ def _from_pandas(table: Any) -> np.ndarray:
     dtypes = set()
     for name, dtype in table.dtypes.items() if table.ndim == 2 else [(table.name, table.dtype)]:
         plain = getattr(dtype, "numpy_dtype", dtype)
+        column = f"column {name!r}" if table.ndim == 2 else "Series"
         if is_a(dtype, "pandas", "SparseDtype"):
-            raise TensorlabError(f"The column {name!r} {_SPARSE.format('x.sparse.to_dense()')}")
+            raise TensorlabError(f"The {column} {_SPARSE.format('x.sparse.to_dense()')}")
         if not isinstance(plain, np.dtype) or plain.kind not in "biufcO":
-            raise TensorlabError(f"An einsum needs numbers, and the column {name!r} is {dtype}.")
+            raise TensorlabError(f"An einsum needs numbers, and the {column} is {dtype}.")
         dtypes.add(plain)
     common = np.result_type(*dtypes or [float])
     if common.kind in "biu" and table.isna().any(axis=None):

@@ -1,6 +1,7 @@
 """tl.einsum and tl.compile: NumPy's options, views, and what is refused."""
 
 import gc
+import pickle
 import subprocess
 import sys
 import weakref
@@ -123,6 +124,23 @@ def test_a_compiled_function_is_right_for_other_operands_too():
     for a, b in (A, B), (A[::-1], B), (A.astype(int), B.astype(int)), (B.T, B):
         np.testing.assert_array_equal(product(a, b), a @ b, strict=True)
     assert isinstance(product(tl.tensor(A), B), tl.Tensor)
+
+
+def test_what_a_model_holds_can_be_pickled():
+    a = np.arange(-4, 5).reshape(3, 3)
+    held = tl.compile("ij,jk->ik", a, a, reduce="max"), tl.ops.relu
+    product, relu = pickle.loads(pickle.dumps(held))
+    for x in a, a.T, a[:2, :2] / 2:
+        np.testing.assert_array_equal(product(x, x), (x[..., None] * x).max(1), strict=True)
+    np.testing.assert_array_equal(relu(a).numpy(), a.clip(0))
+
+
+def test_each_out_gets_its_own_plan():
+    a = np.full(2, 100, np.int8)
+    for dtype, expected in (np.int8, -56), (np.int64, 200), (np.int8, -56):
+        assert tl.einsum("i->", a, out=np.zeros((), dtype)) == expected
+    with pytest.raises(tl.TensorlabError, match="placeholder"):
+        tl.einsum("i->", tl.placeholder((2,)), out=np.zeros(()))
 
 
 def test_auto_compiles_small_work_only_once_it_is_repeated():

@@ -49,13 +49,27 @@ def test_a_table_of_mixed_columns_is_numeric_and_a_missing_value_is_nan(peer):
 def test_tables_whose_labels_are_out_of_step_are_a_likely_mistake(peer):
     pd = peer("pandas")
     table, prices = pd.DataFrame(A, columns=[*"xyz"]), pd.Series([1, 10, 100], [*"zyx"])
-    with pytest.warns(tl.TensorlabWarning, match="different pandas labels along j") as caught:
+    with pytest.warns(tl.TensorlabWarning, match="different labels along j") as caught:
         np.testing.assert_array_equal(tl.einsum("ij,j->i", table, prices), A @ [1, 10, 100])
     assert caught[0].filename == __file__
     with pytest.raises(tl.TensorlabError, match="reindex"):
         tl.einsum("ij,j->i", table, prices, strict=True)
     in_step = prices.reindex(table.columns)
     np.testing.assert_array_equal(tl.einsum("ij,j->i", table, in_step), table @ prices)
+
+
+@pytest.mark.filterwarnings("error")
+def test_so_are_coordinates_even_in_a_compiled_function(peer):
+    def along(names):
+        return peer("xarray").DataArray([1, 10], coords={"x": [*names]})
+
+    dot = tl.compile("i,i->", (2,), (2,))
+    assert (
+        dot(along("ab"), along("ab")) == dot(along("ab"), peer("xarray").DataArray([1, 10])) == 101
+    )
+    with pytest.warns(tl.TensorlabWarning, match="different labels along i") as caught:
+        assert dot(along("ab"), along("ba")) == 101
+    assert caught[0].filename == __file__
 
 
 @pytest.mark.parametrize("way_in", WAYS_IN)
@@ -72,6 +86,8 @@ def test_tables_whose_labels_are_out_of_step_are_a_likely_mistake(peer):
         (lambda peer: peer("pint").Quantity(A, "m"), "Quantity would lose its units"),
         (lambda peer: [peer("pint").Quantity(1, "m")], "units"),
         (lambda peer: peer("xarray").DataArray(peer("pint").Quantity(A, "m")), "units"),
+        (lambda peer: peer("dask").delayed(A), "a number, not Delayed"),
+        (lambda peer: peer("pandas").Series(["1"], dtype="string"), "the Series is str"),
         (lambda peer: np.array([1], "timedelta64[s]"), "timedelta64"),
         (lambda peer: peer("jax.numpy").ones(2, "bfloat16"), "bfloat16"),
     ],

@@ -138,6 +138,39 @@ def test_other_ways_to_call(torch):
     assert result is out
 
 
+def test_a_subclass_decides_the_results_class(torch):
+    class Tagged(torch.Tensor):
+        pass
+
+    x, w = randoms(torch, [(2, 3), (3, 4)])
+    result = tl.einsum("ij,jk->ik", x, w.as_subclass(Tagged))
+    assert type(result) is Tagged
+    ours, theirs = (torch.autograd.grad(y.square().sum(), (x, w)) for y in (result, x @ w))
+    torch.testing.assert_close(ours, theirs)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_trace_never_holds_the_result_as_a_constant(torch):
+    from torch.fx.experimental.proxy_tensor import make_fx
+
+    class Square(torch.nn.Module):
+        def forward(self, x):
+            return tl.einsum("ij,jk->ik", x, x) + 1
+
+    x = torch.ones(2, 2)
+    for trace in torch.jit.trace, torch.export.export, lambda f, given: make_fx(f)(*given):
+        with pytest.raises(tl.TensorlabError, match="recording a trace"):
+            trace(Square(), (x,))
+    assert Square()(x * 3).tolist() == [[19, 19], [19, 19]]
+
+
+def test_batched_gradients_are_refused_with_the_way_that_works(torch):
+    x, w = randoms(torch, [(3,), (3, 4)])
+    with pytest.raises(tl.TensorlabError, match="jacrev"):
+        torch.autograd.functional.jacobian(lambda x: tl.einsum("i,ij", x, w), x, vectorize=True)
+    torch.testing.assert_close(torch.func.jacrev(lambda x: tl.einsum("i,ij", x, w))(x), w.T)
+
+
 def test_a_warning_points_at_the_callers_line(torch):
     with pytest.warns(tl.TensorlabWarning, match="size 1 along j") as caught:
         tl.einsum("ij,jk->ik", torch.ones(2, 1), torch.ones(3, 4))

@@ -36,6 +36,7 @@ def listed(family: str, name: str = "") -> Callable[[Function], Function]:
                 return unknown(public, [*args, *options.values()])
 
         operator.__name__ = operator.__qualname__ = public
+        operator.__module__ = "tensorlab.tensor.ops"  # where pickle will look for it
         FAMILIES.setdefault(family, {})[public] = operator
         return operator  # type: ignore[return-value]
 
