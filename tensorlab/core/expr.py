@@ -49,6 +49,9 @@ class Const:
     value: bool | int | float
     dtype: np.dtype
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "dtype", working(self.dtype))  # as for a cell that is read
+
 
 @dataclass(frozen=True)
 class Total:

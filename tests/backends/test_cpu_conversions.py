@@ -57,3 +57,11 @@ def test_an_operand_that_is_read_once_is_not_copied(dtype):
     tracemalloc.stop()
     assert peak < image.nbytes / 10
     assert (result == 2000).all()
+
+
+@pytest.mark.parametrize("reduce", ["max", "min"])
+def test_a_float16_gradient_with_a_constant_in_it(reduce):
+    a = np.random.default_rng(0).permutation(60).reshape(6, 10).astype(np.float16)
+    gradient = tl.explain("ij->i", a, reduce=reduce).grad().run("cpu")
+    winners = a == getattr(a, reduce)(1, keepdims=True)
+    np.testing.assert_array_equal(gradient, winners.astype(np.float16), strict=True)
