@@ -177,3 +177,9 @@ Q, WIDE = quantize(np.ones((2, 3)), DATA), quantize(np.ones(2), Format(32, 0))
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(tl.TensorlabError, match=message):
         call()
+
+
+def test_an_option_of_the_floating_einsum_is_refused_by_name():
+    q = tl.fixed.quantize([1, 2], tl.fixed.DATA)
+    with pytest.raises(tl.TensorlabError, match="no option reduce="):
+        tl.fixed.einsum("i->", q, result=q.format, reduce="max")

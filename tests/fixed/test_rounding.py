@@ -107,3 +107,24 @@ def test_any_kind_of_array_is_taken_and_never_shared():
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(tl.TensorlabError, match=message):
         call()
+
+
+def test_a_pickle_keeps_the_peak_that_saturation_hid():
+    q = tl.fixed.quantize([100.0, 1.0], tl.fixed.Format(8, 4))
+    total = tl.fixed.einsum("i->", q, result=q.format)
+    assert [x.peak for x in pickle.loads(pickle.dumps([q, total]))] == [100, 7.9375 + 1]
+
+
+@pytest.mark.parametrize("make", [tl.fixed.Fixed, tl.fixed.quantize])
+def test_masks_and_units_are_never_dropped(make):
+    class Metres(np.ndarray):
+        unit = "m"
+
+    for array, says in (np.ma.masked_equal([1, 2], 2), "mask"), (np.arange(2).view(Metres), "unit"):
+        with pytest.raises(tl.TensorlabError, match=says):
+            make(array, tl.fixed.DATA)
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_largest_float_can_be_explained():
+    assert "saturates" in str(tl.explain(tl.fixed.quantize([1e308], tl.fixed.DATA)))

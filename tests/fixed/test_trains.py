@@ -191,3 +191,11 @@ def test_the_digits_example_meets_its_targets(peer):
     assert fixed >= max(0.95, floating - 0.02)
     assert [len(axes.lines) for axes in digits.plot(runs, "held-out").axes] == [2, 3, 3]
     assert digits.table([runs], "held-out").row_count == 2
+
+
+def test_an_imaginary_part_is_never_dropped():
+    matrix = np.arange(16, dtype=np.clongdouble).reshape(4, 4) * 1j
+    cores = tl.tt.decompose(matrix, (2, 2), (2, 2))
+    np.testing.assert_allclose(tl.tt.rebuild(cores), matrix, atol=1e-12)
+    with pytest.raises(tl.TensorlabError, match="real numbers"):
+        tl.tt.Linear.from_cores([cores[0].real, cores[1]], fixed=True)(np.ones(4))

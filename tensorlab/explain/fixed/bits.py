@@ -106,6 +106,7 @@ def _on_the_way(call: Call, before: Unrounded, names: Sequence[str]) -> Iterator
     yield _stage(name, bits, frac + call.shift, used, call.result)
 
 
+@np.errstate(over="ignore")
 def _floats(values: np.ndarray, format: Format) -> Stage:
     """Their bits go on and on, so only those near the format's are drawn."""
     exact = np.array_equal(np.ldexp(values, format.frac), np.rint(np.ldexp(values, format.frac)))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tensorlab.backends.arrays import as_array
 from tensorlab.backends.scalars import NOISE_BITS, random_bits, wrap_around
 from tensorlab.core.errors import TensorlabError
 from tensorlab.tensor.fixed.format import MOST_BITS, Format, check_format, seed_for
@@ -41,7 +42,7 @@ class Fixed:
 
     def __init__(self, raw: Any, format: Format) -> None:
         check_format("format", format)
-        raw = np.asarray(raw)
+        raw = _numbers(raw)
         if raw.size and raw.dtype.kind not in "iu":
             raise TensorlabError(f"raw holds integers, not {raw.dtype}. quantize takes floats.")
         if not -format.limit <= int(raw.min(initial=0)) <= int(raw.max(initial=0)) < format.limit:
@@ -109,8 +110,8 @@ class Fixed:
         return np.asarray(self.values, dtype)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle or a copy holds the integers, and not how they came about."""
-        return Fixed, (self._raw, self._format)
+        """A pickle or a copy keeps the peak, but not the contraction that made it."""
+        return Fixed.of, (self._raw, self._format, self.unrounded)
 
     def __repr__(self) -> str:
         values = np.array2string(self.values, separator=", ", prefix="Fixed(", floatmode="unique")
@@ -143,11 +144,14 @@ def quantize(x: Any, format: Format, rounding: str = "nearest", seed: int | None
     return Fixed.of(raw, format, Unrounded(values, 0, format, rounding))
 
 
+def _numbers(x: Any) -> np.ndarray:
+    """In host memory. A mask or a unit is refused, as everywhere."""
+    return array if isinstance(array := as_array(x), np.ndarray) else as_tensor(x).numpy()
+
+
 def _real_numbers(x: Any, format: Format) -> np.ndarray:
     """A copy, in floats that hold every number exactly."""
-    array = np.asarray(x) if isinstance(x, np.ndarray | Fixed) else as_tensor(x).numpy()
-    if np.ma.is_masked(x):
-        raise TensorlabError("No format can hold a masked cell. Fill it first, with x.filled(0).")
+    array = _numbers(x)
     if array.dtype.kind not in "biuf":
         raise TensorlabError(f"Fixed point holds real numbers, not {array.dtype}.")
     values = array.astype(np.promote_types(array.dtype, np.float64))

@@ -74,6 +74,7 @@ def contract(
     add_to: Fixed | None = None,
     backend: str = "auto",
     sizes: Mapping[str, int] | None = None,
+    **unknown: Any,
 ) -> Fixed:
     """Any spec, on Fixed operands. Each cell is `sum / 2**shift`, rounded into `result`.
 
@@ -81,6 +82,8 @@ def contract(
     narrows it after every product. `add_to` gains the rounded result, and is returned. `backend`
     and `sizes` are as in `tl.einsum`. The result's `peak` is its largest value before rounding.
     """
+    if unknown:
+        raise TensorlabError(f"A fixed-point einsum has no option {min(unknown)}=.")
     check_operands(operands)
     if add_to is not None:
         check_operands([add_to], "add_to")

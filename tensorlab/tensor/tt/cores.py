@@ -110,7 +110,8 @@ def _checked_matrix(matrix: Any, inputs: Modes, outputs: Modes) -> np.ndarray:
             f"outputs {outputs} and inputs {inputs} make a matrix of shape {shape}, with a row for "
             f"each output, but this one has shape {values.shape}.{hint}"
         )
-    values = values if values.dtype.char in "fdFD" else values.astype(float)
+    if values.dtype.char not in "fdFD":  # which are all that LAPACK has
+        values = values.astype(complex if values.dtype.kind == "c" else float)
     if not np.isfinite(values).all():
         raise TensorlabError("A matrix with NaN or infinity in it has no decomposition.")
     return values

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from tensorlab.core.dtypes import promote
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.symbolic import agreed
 from tensorlab.tensor.making import as_tensor, tensor
@@ -37,8 +38,8 @@ class Linear:
         dtype: Any = float,
     ) -> None:
         inputs, outputs = checked_modes(inputs, outputs)
-        if np.dtype(dtype).kind != "f":
-            raise TensorlabError(f"A layer's dtype is one of floats, not {np.dtype(dtype)}.")
+        if (dtype := promote([np.dtype(float)], dtype, "unsafe")).kind != "f":
+            raise TensorlabError(f"A layer's dtype is one of floats, not {dtype}.")
         ranks, rng = bond_ranks(rank, len(inputs)), np.random.default_rng(seed)
         # A cell of the matrix sums prod(ranks) products, and should have the variance 1 / inputs.
         spread = (math.prod(inputs) * math.prod(ranks)) ** (-0.5 / len(inputs))
@@ -118,7 +119,7 @@ class Linear:
                 f"{inputs}, but x has shape {x.shape}."
             )
         maths: Any = FloatingPass()
-        dtype = np.result_type(x.dtype, self.cores[0].dtype)
+        dtype = np.result_type(x.dtype, *(core.dtype for core in self.cores))
         if self.precision and x.data is not None:
             if dtype.kind != "f":
                 raise TensorlabError(f"Fixed point holds real numbers, not {dtype}.")
