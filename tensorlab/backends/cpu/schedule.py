@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from tensorlab.backends.cpu.blocking import Blocking
+from tensorlab.backends.cpu.copies import with_copies
 from tensorlab.backends.cpu.search import LONG_SUM, choose_blocking, plain_blocking
 from tensorlab.backends.cpu.strips import Strips, choose_strips
 from tensorlab.backends.cpu.transpose import Transpose, choose_transpose
@@ -33,10 +34,13 @@ def schedules(job: Job) -> list[Schedule]:
         for nest in pieces:
             partial = fresh("partial", taken)
             minor = nest.terms < BORDER * max(piece.terms for piece in pieces)
-            chosen += (
-                _packed(nest, partial, minor) or _transposed(nest) or _in_strips(nest, partial)
-            )
-            taken.update(buffer.name for buffer in chosen[-1].nest.buffers)
+            plans = _packed(nest, partial, minor) or [
+                plan
+                for part in with_copies(nest, taken)
+                for plan in _transposed(part) or _in_strips(part, partial)
+            ]
+            taken.update(buffer.name for plan in plans for buffer in plan.nest.buffers)
+            chosen += plans
     return chosen
 
 
