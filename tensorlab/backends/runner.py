@@ -11,19 +11,26 @@ from tensorlab.core.errors import TensorlabError
 
 # A compile takes about as long as the interpreter needs for this many terms.
 TERMS_PER_COMPILE = 500_000
-TERMS_PER_CALL = 20  # what the Python backend spends on a call, before any term
+SMALL_TERMS = TERMS_PER_COMPILE // 10
+TERMS_PER_CALL = 50  # what the Python backend spends on a call, before any term
 
 
 def automatic(job: Job, repeated: bool = False) -> str:
     """The backend that "auto" starts with."""
     if any(stored.on_gpu for stored in job.operands):
         return "cuda"
-    small = job.program.effort < TERMS_PER_COMPILE // 10 and not repeated
+    small = job.program.effort < SMALL_TERMS and not repeated
     return "python" if small or not job.compilable else "cpu"
 
 
 class Runner:
-    """Under "auto", small work is interpreted until it has cost as much as a compile would."""
+    """Under "auto", small work is interpreted until repeating it has cost as much as a compile.
+
+    That cost is counted over all jobs. A training loop has dozens, whose kernels are often compiled
+    already, and would otherwise waste a compile's time on each.
+    """
+
+    repeated_terms = 0  # in the whole process
 
     def __init__(self, job: Job, name: str = "auto") -> None:
         self.job, self.asked = job, name
@@ -52,13 +59,15 @@ class Runner:
     def _build(self) -> None:
         run = backend(self.backend).build(self.job)
         if self.asked == "auto" and self.backend == "python" and self.job.compilable:
-            self._budget, self._interpret = TERMS_PER_COMPILE, run
+            self._spent, self._interpret = 0, run
             run = self._interpret_for_now
         self.run = run
 
     def _interpret_for_now(self, *arrays: Any) -> Any:
-        self._budget -= self.job.program.effort + TERMS_PER_CALL
-        if self._budget > 0:
+        terms = self.job.program.effort + TERMS_PER_CALL
+        Runner.repeated_terms += terms if self._spent else 0
+        self._spent += terms
+        if self._spent < max(SMALL_TERMS, 2 * terms) or Runner.repeated_terms < TERMS_PER_COMPILE:
             return self._interpret(*arrays)
         self.run, self.backend = backend("cpu").build(self.job), "cpu"
         return self.run(*arrays)
