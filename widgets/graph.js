@@ -35,9 +35,10 @@ export function mount(host, css, graph) {
         {},
         el("span", {}),
         el("span", {}, "Forward. Click a step to open it."),
-        el("span", {}, graph.backward),
+        el("span", {}, goesBack ? graph.backward : ""),
       ),
       rows,
+      goesBack ? "" : el("p.quiet", {}, graph.backward),
     ),
   );
 }

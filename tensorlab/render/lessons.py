@@ -6,6 +6,7 @@ from html import escape
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
+from latex2mathml.converter import convert
 from nbconvert.filters import ansi2html
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
 from pygments import highlight
@@ -14,6 +15,7 @@ from pygments.lexers import PythonLexer
 
 from tensorlab.render.assets import folder
 from tensorlab.render.embed import document
+from tensorlab.render.live.widget import STAND_IN
 
 MARK = '<meta name="generator" content="tensorlab export">'
 PREDICT = "**Predict.**"  # the output of the code cell after this is folded away
@@ -71,28 +73,52 @@ def _page(title: str, body: str) -> str:
     return document(title, f"<main>\n{body}\n</main>", head=f"{MARK}\n<style>{css}</style>\n")
 
 
+class _Renderer(IPythonRenderer):
+    """LaTeX becomes MathML, which browsers draw with no script and no download."""
+
+    def inline_math(self, body: str) -> str:
+        return _mathml(body, "inline")
+
+    def block_math(self, body: str) -> str:
+        return _mathml(body, "block")
+
+    def latex_environment(self, name: str, body: str) -> str:
+        return _mathml(rf"\begin{{{name}}}{body}\end{{{name}}}", "block")
+
+
+def _mathml(latex: str, display: str) -> str:
+    try:
+        return convert(latex, display=display)
+    except Exception:  # its errors have no other base class
+        return f"<code>{escape(latex)}</code>"
+
+
 def _markdown(text: str, attachments: Any = None) -> str:
-    renderer = IPythonRenderer(escape=False, attachments=attachments, exclude_anchor_links=True)
+    renderer = _Renderer(escape=False, attachments=attachments, exclude_anchor_links=True)
     return MarkdownWithMath(renderer=renderer).render(text)
 
 
 def _code_cell(cell: Any, folded: bool) -> str:
-    outputs = "".join(map(_output, cell.outputs))
+    source = highlight(cell.source, PythonLexer(), HtmlFormatter())
+    if cell.metadata.get("jupyter", {}).get("source_hidden"):
+        source = _fold("Show the code", source)
+    outputs = "".join(_output(x) for x in cell.outputs if STAND_IN not in x.get("metadata", {}))
     if folded and outputs:
-        outputs = f'<details class="reveal"><summary>Show the result</summary>{outputs}</details>'
-    name, source = (
-        escape(cell.get("id", "")),
-        highlight(cell.source, PythonLexer(), HtmlFormatter()),
-    )
+        outputs = _fold("Show the result", outputs)
+    name = escape(cell.get("id", ""))
     return f'<section id="{name}">{source}<div class="outputs">{outputs}</div></section>'
+
+
+def _fold(title: str, body: str) -> str:
+    return f'<details class="reveal"><summary>{title}</summary>{body}</details>'
 
 
 def _output(output: Any) -> str:
     data = output.get("data", {})
     if "text/html" in data:
         shown = data["text/html"]
-    elif "text/markdown" in data:
-        shown = _markdown(data["text/markdown"])
+    elif marked_up := data.get("text/markdown") or data.get("text/latex"):
+        shown = _markdown(marked_up)
     elif kind := next((kind for kind in IMAGES if kind in data), None):
         encoded = base64.b64encode(data[kind].encode()).decode() if "xml" in kind else data[kind]
         alt = escape(data.get("text/plain", ""))

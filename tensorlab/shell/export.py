@@ -16,6 +16,7 @@ INDEX = "index.html"
 def export(folder: Path, notebooks: Sequence[Path]) -> None:
     """With no notebooks, the course. Nothing is written until every one of them has run."""
     require("nbconvert")
+    require("latex2mathml")
     from tensorlab.render.lessons import MARK, Lesson, index_page, lesson_page
 
     paths, folder = notebooks or course(), folder.expanduser()

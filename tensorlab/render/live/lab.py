@@ -178,15 +178,11 @@ class Workbench(Answering):
         applies = sorted(self.loop_order) == sorted(operation.nest.sizes) and self.reduce == "sum"
         return {"loop_order": self.loop_order if applies else (), "starts": self.starts}
 
-    def _repr_mimebundle_(self, **options: Any) -> Any:
-        """With a saved picture, for an export or a viewer that cannot show widgets."""
-        data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
+    def _saved(self) -> str:
         if self._mistake:
-            saved = f"<pre>{html.escape(str(self._mistake))}</pre>"
-        else:
-            choices = Choices(self.pane, self.gradient, self.rung)
-            saved = fragment(self._shown, choices, **self._framing(self._shown))
-        return data | {"text/html": saved}, metadata
+            return f"<pre>{html.escape(str(self._mistake))}</pre>"
+        choices = Choices(self.pane, self.gradient, self.rung)
+        return fragment(self._shown, choices, **self._framing(self._shown))
 
 
 def _within(position: int, size: int) -> bool:

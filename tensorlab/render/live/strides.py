@@ -5,7 +5,7 @@ import traitlets as t
 from tensorlab.explain.rearranging import Steps, parse_arguments, rearranged
 from tensorlab.render.assets import styles
 from tensorlab.render.live.widget import Answering, module
-from tensorlab.render.view.strides import STRIDES_STYLES, strides_view
+from tensorlab.render.view.strides import STRIDES_STYLES, strides_fragment, strides_view
 
 
 class StridesWidget(Answering):
@@ -32,6 +32,9 @@ class StridesWidget(Answering):
 
     def undo(self) -> None:
         self._show(self._steps[:-1] or self._steps)
+
+    def _saved(self) -> str:
+        return strides_fragment(self._steps)
 
     def _show(self, steps: Steps) -> None:
         self._steps, last = steps, steps[-1][1]
