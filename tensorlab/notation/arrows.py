@@ -5,7 +5,7 @@ from collections import Counter
 from tensorlab.core.errors import Span
 from tensorlab.core.index import Index
 from tensorlab.core.spec import Axis, Spec
-from tensorlab.notation.axes import AXIS_STARTS, check_dots, read_axis
+from tensorlab.notation.axes import AXIS_STARTS, check_dots, read_axis, refuse_bare_coefficient
 from tensorlab.notation.names import named_spec
 from tensorlab.notation.text import Tokens
 
@@ -34,6 +34,8 @@ def _read_pattern(tokens: Tokens, words: bool) -> tuple[tuple[Axis, ...], Span]:
         axis = read_axis(tokens)
         if axis.kind == "fixed":
             if not words or axis.index.offset != 1:
+                if "+" in tokens.text:  # or `ij2k` would be taken for a product
+                    refuse_bare_coefficient(tokens)
                 message = "A number is not a label. To pick a position, write B[i] = A[i,2]."
                 raise tokens.error(message, axis.span)
             axis = Axis("group", Index(), axis.span)

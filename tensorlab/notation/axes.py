@@ -21,6 +21,14 @@ def read_axis(tokens: Tokens) -> Axis:
     return Axis(kind, index, tokens.since(first))
 
 
+def refuse_bare_coefficient(tokens: Tokens) -> None:
+    """`2i`, as it is written on paper. Call this just after an axis has been read."""
+    number, label = tokens.tokens[tokens.position - 1], tokens.next
+    if (number.kind, label.kind) == ("number", "label") and number.span[1] == label.span[0]:
+        message = f"A number is not a label. To multiply, write {number.text}*{label.text}."
+        raise tokens.error(message, (number.span[0], label.span[1]))
+
+
 def read_term(tokens: Tokens) -> Index:
     """A label, a number, or a number times a label."""
     first = tokens.next

@@ -2,7 +2,7 @@
 
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.spec import Pattern, Spec
-from tensorlab.notation.axes import check_dots, read_axis
+from tensorlab.notation.axes import check_dots, read_axis, refuse_bare_coefficient
 from tensorlab.notation.text import NO_SUBTRACTION, Tokens
 
 ONE_PRODUCT = (
@@ -44,6 +44,7 @@ def _read_tensor(tokens: Tokens) -> Pattern:
     if tokens.take("["):
         while not tokens.take("]"):
             axes.append(read_axis(tokens))
+            refuse_bare_coefficient(tokens)
             if tokens.next.kind != "]":
                 tokens.expect(",", "',' or ']'")
     return Pattern(name.text, (check_dots(tokens, axes),), tokens.since(name))

@@ -43,7 +43,7 @@ def read_request(line: str, variables: Container[str]) -> Request:
     taken = 0 if quoted else _spec_length([word.text for word in words], variables)
     spec = quoted[1] if quoted else line[: words[taken - 1].stop] if words else ""
     operands = split_operands(" ".join(word.text for word in words[taken:]))
-    if operands and not quoted:
+    if (operands or settings) and not quoted:
         spec = spec.rstrip(",，")
     options = read_options([word.text for word in settings])
     return Request(spec, operands, options, quoted.start(1) if quoted else 0)

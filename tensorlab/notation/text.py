@@ -7,7 +7,11 @@ from typing import NamedTuple
 from tensorlab.core.errors import Span, TensorlabError
 
 MAX_LENGTH = 100_000
-NO_SUBTRACTION = "An index can add and multiply by positive whole numbers, but not subtract."
+NO_SUBTRACTION = (
+    "An index can add and multiply by positive whole numbers, but not subtract. For a centred "
+    "window such as x[i+k-1], padded with zeros, write i=+k; k => i. For x[i-k] * w[k], pass "
+    "w[::-1] to i+k,k->i."
+)
 _PLAIN = str.maketrans(
     {"→": "->", "⟶": "->", "⇒": "=>", "⟹": "=>", "…": "...", "×": "*", "·": "*", "、": ","}
     | dict.fromkeys("–—−‐‑", "-")

@@ -4,7 +4,10 @@ import sys
 
 import pytest
 
-from tests.workbench.conftest import browser  # noqa: F401
+from tests.exercises.conftest import nothing_solved_or_added
+from tests.workbench.conftest import browser
+
+__all__ = ["browser", "nothing_solved_or_added"]
 
 # A background job inherits a deafness to Ctrl-C.
 TENSORLAB = """

@@ -91,7 +91,7 @@ def test_a_page_of_your_own_is_never_replaced(export, notebook, tmp_path):
     (mine := tmp_path / "index.html").write_text("My home page")
     status, said = export(tmp_path, notebook("one.ipynb", "1"))
     assert (status, mine.read_text()) == (1, "My home page")
-    assert "index.html is not an exported page" in said
+    assert "is not an exported page" in said
 
 
 @pytest.mark.parametrize(

@@ -22,15 +22,21 @@ RIGHT = {
             "np.einsum(A, [0,1], x, [1])",
         ),
     ],
-    "syrk": ["ab,ac->bc", "ab,ac->cb", "G[i,j] = X[n,j] * X[n,i]", "C[i,j] = A[k,i] * B[k,j]"],
+    "syrk": [
+        "abc,abd->cd",
+        "abc,abd->dc",
+        "G[i,j] = X[m,n,j] * X[m,n,i]",
+        "C[i,j] = A[k,l,i] * B[k,l,j]",
+    ],
     "grad-weights": ["ab,ac->bc", "dW[o,i] = X[b,i] * dY[b,o]", "dW[o,i] = G[b,o] * X[b,i]"],
-    "grad-sum": ["a->ba", "dA[i,j] = dy[j]"],
+    "grad-sum": ["ab->bca", "dA[i,j,k] = dY[k,i]"],
     "max-pool": [
         *("(n k) -> n reduce=max", "(n k) -> n k=2 reduce='max'", "y[i] = x[2*i+j] reduce=max"),
         *("einops.reduce(x, '(n k) -> n', 'max', k=2)", "(n k) -> n sizes={'k': 2}, reduce=max"),
+        "(h a) -> h, sizes={'a': 2}, reduce='max'",
     ],
     "split-heads": ["token (head feature) -> head token feature", "t (n e) -> n t e n=2"],
-    "conv-channels": ["ni+aj+bc,abcd->nijd", "Y[n,i,j,f] = W[a,b,c,f] * X[n,a+i,b+j,c]"],
+    "conv-channels": ["nci+aj+b,dcab->ndij", "Y[n,f,i,j] = K[f,c,a,b] * X[n,c,a+i,b+j]"],
     "result-shape": [
         *((4, 5), [4, 5], np.array([4, 5]), "(4, 5)", "4x5", "4 × 5", "4,5", "4 5", "[4,5]"),
         *("torch.Size([4, 5])", "y.shape = (4, 5)", "（４，５）", "(4, 5).", "(2*2, 5)"),
@@ -71,18 +77,18 @@ WRONG = [
     ("from-loops", "qp,rq->pr", "result-order"),
     ("from-loops", "qp,rq", "no-arrow"),
     ("any-batch", "bij->bji", "fixed-rank"),
-    ("apply-rows", "ij->o; b|ij => bo", "result-rows"),
+    ("chain-rows", "b|jk->o; b|i->jk => boi", "result-rows"),
     ("grad-weights", "bi,oi->bo", "forward"),
     ("grad-weights", "bi,bo->oi", "operand-order"),
     ("grad-weights", "bo,bi->io", "result-order"),
-    ("grad-sum", "j->j", "result-rank"),
-    ("grad-sum", "j->ij i=3", "fixed-size"),
+    ("grad-sum", "ki->ik", "result-rank"),
+    ("grad-sum", "ki->ijk j=3", "fixed-size"),
     ("grad-diagonal", "i,i->ij", "result-diagonal"),
-    ("grad-sum", "j->jj", "result-diagonal"),
+    ("grad-sum", "ki->iik", "result-diagonal"),
     ("row-totals", "i (a b) -> i", "split-axis"),
     ("max-pool", "(iu p) -> i p=2 reduce=max", "other-terms"),
-    ("sliding-window", "i,k->i", "whole-axis"),
-    ("sliding-window", "2*i+k,k->i", "window"),
+    ("sliding-window", "is,k->is", "whole-axis"),
+    ("sliding-window", "2*i+k s, k -> i s", "window"),
     ("max-pool", "(i p) -> i", "reduction"),
     ("max-pool", "(p i) -> i reduce=max", "group-order"),
     ("split-heads", "t (d h) -> h t d", "group-order"),
@@ -112,6 +118,11 @@ WRONG = [
 ]
 UNREAD = [
     ("matrix-vector", "A @ x", "array code"),
+    ("matrix-vector", "y = np.dot(A, x)", "array code"),
+    ("row-totals", "A.sum(axis=1)", "array code"),
+    ("row-totals", "[17 12]", "Give the spec"),
+    ("stride-or-dilation", "2t+3u,u->t", "write 2*t"),
+    ("stride-or-dilation", "y[t] = x[2*t+3u] * k[u]", "write 3*u"),
     ("matrix-vector", "ij j i", "Did you mean ij,j->i"),
     ("matrix-vector", "ij,j->i)", "Did you mean ij,j->i"),
     ("matrix-vector", "ij->i", "it is given 2: A and x"),
@@ -147,6 +158,11 @@ def test_unreadable(name, answer, said):
     feedback = check(name, answer)
     assert feedback.verdict.status == "unread"
     assert said in " ".join(repr(feedback).split())
+
+
+def test_the_operand_with_too_many_labels_is_named():
+    said = check("matrix-vector", "ij,jk->ik").misconception.message
+    assert said.startswith("`x` has 1 axis, and `jk` stands for 2.")
 
 
 def test_an_answer_given_as_python_arguments():

@@ -53,7 +53,7 @@ def test_what_people_write_stays_text(show):
         ex.Choose(markup, markup, [markup, "b"], "b", code=markup, hints=markup, why=markup),
         lesson=markup,
     )
-    shown = check(markup, markup), check("ger", markup), ex.hint(markup), ex.solution(markup)
+    shown = check(markup, markup), check("syrk", markup), ex.hint(markup), ex.solution(markup)
     page = show(page_of(*shown, ex.progress()))
     assert page.locator("img").count() == 0 and markup in page.inner_text("body")
 
@@ -62,7 +62,7 @@ def test_in_jupyterlab_even_where_the_notebook_is_not_trusted(browser, server):
     saved = page_of(check("matrix-vector", "ij,k->i"))
     cells = (
         "",
-        'import tensorlab as tl\ntl.exercises.check("ger", "a,b->ab")',
+        'import tensorlab as tl\ntl.exercises.check("gemv-t", "ab,a->b")',
         "tl.exercises.progress(4)",
     )
     browsing.write_notebook(server, "exercises.ipynb", *cells, saved_html=saved)

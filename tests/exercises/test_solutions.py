@@ -20,7 +20,7 @@ def interpreted(spec, operands, sizes):
     spec, *settings = re.split(r" (?=\w+=)", spec.replace("...", "z"))
     if "=>" in spec:  # stored as batch, output, input
         spec = re.sub(r"(\w+)->(\w+)", r"\2\1", spec).translate({32: "", 124: "", 59: ","})
-    axis = r"\(.*?\)|[\w+*]+" if " -> " in spec else r"(?:\d\*)?\w(?:\+\w)?"
+    axis = r"\(.*?\)|[\w+*]+" if " -> " in spec else r"(?:\d\*)?\w(?:\+(?:\d\*)?\w)?"
     *patterns, result = (re.findall(axis, part) for part in re.split(",|[-=]>", spec))
     for pattern, operand in zip(patterns, operands, strict=True):
         sizes = {x: n for x, n in zip(pattern, operand.shape, strict=True) if x.isalpha()} | sizes
@@ -52,9 +52,10 @@ def gradient(forward, x, cotangent):
 A, A2, B, SQUARE = numbers(2, 3), numbers(2, 3)[::-1] + 1, numbers(4, 3), numbers(3, 3)
 u, v, signal, dC = numbers(2), numbers(3), numbers(8), numbers(2, 4)
 STACK, OTHER, U = numbers(2, 3, 4), numbers(2, 5, 4), numbers(4, 2)
-IMAGES, FILTERS = numbers(2, 4, 6, 3), numbers(2, 3, 3, 2)
+IMAGES, FILTERS = numbers(2, 3, 4, 6), numbers(2, 3, 2, 3)
 Q, K, P = numbers(2, 3, 4, 2), numbers(2, 5, 4, 2), numbers(2, 4, 3, 5)
 KEYS, WIDE, CORE = numbers(2, 5, 2), numbers(3, 8), numbers(3, 3, 4)
+FLAT = P.reshape(2, 4, 15)
 heads_first = (0, 2, 1, 3)
 
 # The operands, the sizes that they leave open, and what the task asks for.
@@ -67,24 +68,26 @@ SPECS = {
     "linear-layer": ([A, B], {}, A @ B.T),
     "silent-typo": ([A, B], {}, A @ B.T),
     "any-batch": ([STACK], {}, STACK.swapaxes(-1, -2)),
-    "ger": ([u, v], {}, np.outer(u, v)),
+    "batched-ger": ([A, dC], {}, np.stack(list(map(np.outer, A, dC)))),
     "gemv-t": ([A, u], {}, A.T @ u),
-    "syrk": ([A, A], {}, A.T @ A),
+    "syrk": ([STACK, STACK], {}, STACK.reshape(6, 4).T @ STACK.reshape(6, 4)),
     "batched-gemm": ([STACK, OTHER], {}, STACK @ OTHER.swapaxes(1, 2)),
-    "apply-rows": ([CORE, STACK], {}, STACK.reshape(2, -1) @ CORE.reshape(3, -1).T),
+    "chain-rows": ([P, P.transpose(0, 2, 3, 1) + 1], {}, FLAT @ (FLAT + 1).swapaxes(1, 2)),
     "grad-vector": ([u, A], {}, gradient(lambda x: A @ x, v, u)),
     "grad-weights": ([dC, A], {}, gradient(lambda w: A @ w.T, B, dC)),
-    "grad-sum": ([v], {"i": 2}, gradient(lambda a: a.sum(0), A, v)),
+    "grad-sum": ([U], {"j": 3}, gradient(lambda a: a.sum(1).T, STACK, U)),
     "grad-bilinear": ([B[:, 0], U, B], {}, gradient(lambda m: (U @ m * B).sum(1), A, B[:, 0])),
-    "grad-square": ([dC, B.T], {}, gradient(lambda a: a @ B.T, A, dC)),
+    "grad-square": ([dC.T, B, U], {}, gradient(lambda x: B @ x @ U, B.T, dC.T)),
     "grad-diagonal": ([A[0], v], {}, gradient(lambda a: np.diag(a) * v, SQUARE, A[0])),
-    "sliding-window": ([signal, v], {"i": 6}, np.correlate(signal, v)),
+    "sliding-window": ([B, u], {"t": 3}, np.apply_along_axis(np.correlate, 0, B, u)),
     "max-pool": ([signal], {"i": 4, "p": 2}, np.maximum(signal[::2], signal[1::2])),
-    "stride-or-dilation": ([signal, v], {"i": 3}, np.correlate(signal, v)[::2]),
+    "stride-or-dilation": ([signal, u], {"t": 3}, np.correlate(signal, [u[0], 0, 0, u[1]])[::2]),
     "conv-channels": (
         [IMAGES, FILTERS],
-        {"y": 3, "x": 4},
-        np.tensordot(windows(IMAGES, (2, 3), (1, 2)), FILTERS, ((4, 5, 3), (0, 1, 2))),
+        {"h": 3, "w": 4},
+        np.tensordot(FILTERS, windows(IMAGES, (2, 3), (2, 3)), ((1, 2, 3), (1, 4, 5))).swapaxes(
+            0, 1
+        ),
     ),
     "scores": ([Q, K], {}, Q.transpose(heads_first) @ K.transpose(0, 2, 3, 1)),
     "mix-values": ([P, K], {}, (P @ K.transpose(heads_first)).transpose(heads_first)),

@@ -76,8 +76,10 @@ def read_answer(
 
     `operands` has a name for each factor of the solution. `barred` are other tensors of the task.
     """
-    if not re.search(r"[>=,]", clean(text)) and re.search(r"@|\w\.\w|\w\(", text):
+    if not re.search(r">|\] ?[:+]?=|einsum", clean(text)) and re.search(r"@|\w\.[a-zT]|\w\(", text):
         raise TensorlabError("That is array code. Say the same with labels, as in ab,c->cba.")
+    if not re.search(r"[^\W\d]|>", clean(text)):
+        raise TensorlabError("Give the spec that computes the numbers, written like ab,c->cba.")
     request = read_request(text.replace("+=", "="), operands)
     specs = readings(request.spec)
     for spec in specs if "(" in request.spec else reversed(specs):

@@ -11,7 +11,7 @@ from tensorlab.core.index import Index
 from tensorlab.core.ranks import Matched, Slot
 from tensorlab.core.spec import Axis, Spec
 from tensorlab.explain.checking.goal import Goal
-from tensorlab.explain.checking.reading import Reading
+from tensorlab.explain.checking.reading import Reading, Shapes
 from tensorlab.explain.checking.verdict import Misconception
 
 Findings = Iterator[Misconception]
@@ -38,10 +38,7 @@ def miswired(goal: Goal, answer: Reading) -> Findings:
     try:
         got = answer.matched(goal.example.shapes)
     except TensorlabError:
-        rule = "An operand takes exactly one label for each of its axes, whatever their sizes."
-        if answer.spec.spelling == "letters" and re.search(r"\w{3}.* ->", answer.spec.text):
-            rule += " Here each letter is a label. To use words, put one of them in parentheses."
-        yield Misconception("rank", rule)
+        yield _miscounted(answer.spec, goal.example.shapes)
         return
     places = [
         Place(factor, slot.pattern.name, number, slot.axis, other.axis)
@@ -55,6 +52,20 @@ def miswired(goal: Goal, answer: Reading) -> Findings:
     yield from _pairings(plain)
     yield from _sums(plain, _kept(wanted), _kept(got))
     yield from _result(wanted, got)
+
+
+def _miscounted(answer: Spec, shapes: Shapes) -> Misconception:
+    rule = "An operand takes exactly one label for each of its axes, whatever their sizes."
+    for pattern in answer.operands:
+        has, given = len(shapes[pattern.name].sizes), len(pattern.axes)
+        if has != given and all(axis.kind != "dots" for axis in pattern.axes):
+            written = answer.text[slice(*pattern.span)]
+            has_axes = f"`{pattern.name}` has {count(has, 'axis', 'axes')}"
+            rule = f"{has_axes}, and `{written}` stands for {given}. {rule}"
+            break
+    if answer.spelling == "letters" and re.search(r"\w{3}.* ->", answer.text):
+        rule += " Here each letter is a label. To use words, put one of them in parentheses."
+    return Misconception("rank", rule)
 
 
 def _factors(matched: Matched, solution: Spec) -> list[tuple[Slot, ...]]:

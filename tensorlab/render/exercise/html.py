@@ -86,7 +86,8 @@ def _verdict(card: Card, answer: str, verdict: Verdict) -> str:
 
 def _comparison(comparison: Comparison, caption: str, other: str) -> str:
     shown = picture(comparison, other)
-    arrow = _span("→", "display:inline-block;margin:22px 22px 0 0;opacity:0.6")
+    drop = 22 if any(sheet.numbers is not None for sheet in shown.results) else 0
+    arrow = _span("→", f"display:inline-block;margin:{drop}px 22px 0 0;opacity:0.6")
     results = arrow + "".join(map(_sheet, shown.results))  # they wrap onto a new line together
     sheets = [*map(_sheet, shown.operands), f'<div style="display:inline-block">{results}</div>']
     parts = [_block(caption, f"{QUIET};margin:10px 0 2px"), f"<div>{''.join(sheets)}</div>"]
@@ -101,7 +102,7 @@ def _comparison(comparison: Comparison, caption: str, other: str) -> str:
 def _sheet(sheet: Sheet) -> str:
     head = f"<b>{escape(sheet.name)}</b> {_span(str(sheet.shape), QUIET)}"
     if sheet.numbers is None:
-        return _span(head, "display:inline-block;margin:22px 22px 6px 0")
+        return _span(head, "display:inline-block;margin:0 22px 6px 0")
     width = 12 + 8 * max(2, *(len(str(number)) for number in sheet.numbers.flat))
     cells = _cells(sheet.numbers, (), sheet.marked, width)
     style = "display:inline-block;vertical-align:top;margin:0 22px 6px 0"

@@ -5,13 +5,17 @@ from tensorlab.api.exercises.writing import WriteSpec
 
 EXERCISES = (
     WriteSpec(
-        "ger",
-        "The heart of BLAS's `ger` is an outer product: every number of `x` times every number of "
-        "`y`, with a row for each number of `x`.",
-        "i,j->ij",
-        names="x y -> A",
-        hints=("The vectors can differ in length. Can they share a label?", "Nothing is summed."),
-        why="Two labels are two loops, and both stay in the result.",
+        "batched-ger",
+        "Each row of `X` is a vector, and so is each row of `Y`. Take the outer product of each "
+        "row of `X` with the same row of `Y`, and stack those matrices along the first axis.",
+        "bi,bj->bij",
+        names="X Y -> A",
+        hints=(
+            "Write `ger` for one pair of vectors first.",
+            "The label that counts rows is a batch label. Nothing is summed.",
+        ),
+        mistakes={"bi,bj->ij": "That adds the outer products up, which makes it a `gemm`."},
+        why="It is the batched `gemm` with its summed label left out.",
     ),
     WriteSpec(
         "gemv-t",
@@ -27,17 +31,18 @@ EXERCISES = (
     ),
     WriteSpec(
         "syrk",
-        "`syrk` multiplies a matrix by its own transpose. Give the dot product of every column of "
-        "`X` with every column of `X`. The matrix is passed twice.",
-        "ki,kj->ij",
+        "`X` is a picture, stored as (height, width, colour). Take the dot product of every colour "
+        "with every colour, over all the pixels. The picture is passed twice.",
+        "hwi,hwj->ij",
         names="X X -> G",
         level="medium",
         hints=(
-            "The two copies pick their columns independently, and so need two labels for them.",
-            "A dot product of two columns runs down the rows.",
+            "The two copies pick their colours independently, and so need two labels for them.",
+            "Both copies read the same pixel, and no pixel is left in the result.",
         ),
-        mistakes={"ik,jk->ij": "That compares rows with rows, which is `X @ X.T`."},
-        why="This is `X.T @ X`. It is symmetric, so `syrk` computes only half of it.",
+        mistakes={"hwc,hwc->c": "That meets each colour only with itself, which is the diagonal."},
+        why="With height and width merged, it is `X.T @ X`. That is symmetric, so BLAS has a "
+        "routine, `syrk`, that computes only half of it.",
     ),
     WriteSpec(
         "batched-gemm",
@@ -64,17 +69,18 @@ EXERCISES = (
         why="Batch, output, input: the input comes last, as in the matrix of `W @ x`.",
     ),
     WriteSpec(
-        "apply-rows",
-        "`W` has two input axes and one output axis. `x` has a batch axis, and two output axes "
-        "that match the inputs of `W`. Apply `W` to each member of the batch. Try it in rows.",
-        "ij->o; b|ij => b|o",
-        names="W x -> y",
+        "chain-rows",
+        "`G` is a batch of functions, each with one input axis and two output axes. `F` is a batch "
+        "that takes those two axes to one. Give the batch of functions that apply `G` and then "
+        "`F`. Write it in rows.",
+        "b|jk->o; b|i->jk => b|i->o",
+        names="F G -> H",
         level="hard",
         hints=(
-            "A tensor is `batch|input->output`, and a row that it lacks is left out.",
-            "`;` separates operands and `=>` comes before the result. What `W` takes in, `x` "
-            "gives out.",
+            "All three tensors are `batch|input->output`. `;` separates the operands, and `=>` "
+            "comes before the result.",
+            "What `G` gives out, `F` takes in. The result takes in what `G` does.",
         ),
-        why="The input row of `W` is summed against the output row of `x`, whatever its length.",
+        why="The input row of `F` is summed against the output row of `G`. That is `F.compose(G)`.",
     ),
 )

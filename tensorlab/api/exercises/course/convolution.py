@@ -6,22 +6,22 @@ from tensorlab.api.exercises.writing import FindBug, WriteSpec
 EXERCISES = (
     WriteSpec(
         "sliding-window",
-        "Slide the filter `w` along the signal `x`, one cell at a time and never past its ends. At "
-        "each place, multiply the cells that overlap and add them up.",
-        "i+k,k->i",
-        names="x w -> y",
+        "`X` is (time, sensor): each column holds one sensor's readings. Slide the kernel `k` down "
+        "each column by itself, one cell at a time and never past its ends.",
+        "t+u s, u -> t s",
+        names="X k -> Y",
         hints=(
             "Use one label for where the window starts, and one for the place inside it.",
-            "An axis can be a sum of labels. Which cell of `x` does `w[k]` meet in window `i`?",
+            "Only the first axis of `X` is a sum of labels. The other is just kept.",
         ),
-        why="A convolution is a matrix-vector product whose matrix is `x`, read with overlaps.",
+        why="One axis slides and the other rides along, so every sensor gets the same kernel.",
     ),
     PredictShape(
         "conv-shape",
         "What is the shape of `y`?",
         code="""
-            x, w = np.ones(20), np.ones(4)
-            y = tl.einsum("3*i+k,k->i", x, w)
+            x, k = np.ones(20), np.ones(4)
+            y = tl.einsum("3*t+u,u->t", x, k)
         """,
         hints=(
             "The windows start at 0, 3, 6, and so on. Each is 4 cells long.",
@@ -47,29 +47,29 @@ EXERCISES = (
     ),
     FindBug(
         "stride-or-dilation",
-        "This should apply the filter `w` to neighbouring cells of `x`, and move it on by two "
-        "cells each time.",
-        "2*i+k,k->i",
-        bug="i+2*k,k->i",
-        names="x w -> y",
+        "This should apply the kernel `k` to every third cell of `x`, and move it on by two cells "
+        "each time.",
+        "2*t+3*u,u->t",
+        bug="3*t+2*u,u->t",
+        names="x k -> y",
         level="medium",
         hints=(
             "Which cells of `x` does `y[0]` read? Which should it?",
             "One label moves the whole window, and the other moves inside it.",
         ),
-        why="On the result's label the 2 is a stride. On the filter's label it is a dilation.",
+        why="A number on the result's label is a stride. On the kernel's label it is a dilation.",
     ),
     WriteSpec(
         "conv-channels",
-        "Write a whole convolution layer, with stride 1 and no padding. `X` is (batch, height, "
-        "width, channels in), `W` is (filter height, filter width, channels in, channels out), and "
-        "the result is (batch, height, width, channels out).",
-        "b y+r x+s c, r s c o -> b y x o",
-        names="X W -> Y",
+        "Write a whole convolution layer as PyTorch stores it, with stride 1 and no padding. `X` "
+        "is (batch, channels in, height, width), `K` is (channels out, channels in, kernel height, "
+        "kernel width), and the result is (batch, channels out, height, width).",
+        "b c h+u w+v, o c u v -> b o h w",
+        names="X K -> Y",
         level="hard",
         hints=(
             "Height and width each slide as in `sliding-window`, with labels of their own.",
-            "Three labels are summed: two places in the filter, and the channels that come in.",
+            "Three labels are summed: two places in the kernel, and the channels that come in.",
         ),
         why="It is a sliding window on two axes and a matrix product on the channels, at once.",
     ),
@@ -86,7 +86,7 @@ EXERCISES = (
         """,
         level="hard",
         hints=(
-            'With "valid", a filter of size k takes k - 1 off an axis. This pooling halves it.',
+            'With "valid", a kernel of size m takes m - 1 off an axis. This pooling halves it.',
             'With "same", a stride of 2 halves an axis, rounding up. Then three axes merge.',
         ),
         mistakes={

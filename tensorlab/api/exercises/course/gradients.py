@@ -29,15 +29,15 @@ EXERCISES = (
     ),
     WriteGradient(
         "grad-sum",
-        "This adds up the columns of `A` to make `y`. Given `dy`, find `dA`. A label may be in the "
-        "result alone: it gets the size that it needs.",
-        "ij->j",
+        "This makes `Y` from `A` alone. Given `dY`, find `dA`. A label may be in the result alone: "
+        "it gets the size that it needs.",
+        "ijk->ki",
         of="A",
-        names="A -> y",
+        names="A -> Y",
         level="medium",
         hints=(
-            "Raise one cell of `A` by 1. Which cell of `y` changes, and by how much?",
-            "All the cells of a column get the same gradient.",
+            "Raise one cell of `A` by 1. Which cell of `Y` changes, and by how much?",
+            "Cells of `A` that differ only in `j` get the same gradient.",
         ),
         why="The gradient of a sum is a repeat, and the gradient of a repeat is a sum.",
     ),
@@ -56,17 +56,17 @@ EXERCISES = (
     ),
     FindBug(
         "grad-square",
-        "For `C = A @ B`, this should make `dA` from `dC` and `B`. It passed its test, in which "
-        "`B` was square and symmetric.",
-        "ik,jk->ij",
-        bug="ik,kj->ij",
-        names="dC B -> dA",
+        "For `Y = A @ X @ B`, this should make `dX` from `dY`, `A` and `B`. It passed its test, in "
+        "which `B` was square and symmetric.",
+        "il,ij,kl->jk",
+        bug="il,ij,lk->jk",
+        names="dY A B -> dX",
         level="hard",
         hints=(
-            "Write the forward spec, with `i` and `j` for `A`. What are the labels of `B` there?",
+            "Write the forward spec, with `j` and `k` for `X`. What are the labels of `B` there?",
             "A tensor has the same labels in the gradient as it had going forward.",
         ),
-        why="The bug computed `dC @ B` in place of `dC @ B.T`. Test with sizes that all differ.",
+        why="The bug had `B` in place of `B.T` in `A.T @ dY @ B.T`. Test with sizes that differ.",
     ),
     WriteGradient(
         "grad-diagonal",

@@ -82,6 +82,7 @@ EXERCISES = (
             "Begin with the spec for one matrix.",
             "`...` stands for all the axes that have no label. It is needed on both sides.",
         ),
-        why="Dots take whatever axes the labels leave over, so one spec serves every rank.",
+        mistakes={"ij...->ji...": "That swaps the first two axes. The dots go where the rest are."},
+        why="Dots take whatever axes the labels leave over, so one spec serves any number of axes.",
     ),
 )

@@ -13,6 +13,7 @@ EXERCISES = (
             "Neighbours along the last axis are neighbours in memory.",
             "One step along any other axis passes over everything to the right of it.",
         ),
+        mistakes={(4, 5, 1): "One step along axis 0 passes over 4 whole rows, of 5 cells each."},
         why="Each stride is the product of the sizes that come after its axis.",
     ),
     PredictStrides(
@@ -44,7 +45,10 @@ EXERCISES = (
             "Where a slice starts changes only the offset. Its step is what matters here.",
             "One step in `y` is how many steps in `x`, and in which direction?",
         ),
-        mistakes={(2, -1): "Those are the steps of the slices. Each multiplies a stride of `x`."},
+        mistakes={
+            (2, -1): "Those are the steps of the slices. Each multiplies a stride of `x`.",
+            (7, -1): "The next row of `y` is two rows of `x` further on.",
+        },
         why="A slice multiplies the stride of its axis by its step.",
     ),
     PredictStrides(
