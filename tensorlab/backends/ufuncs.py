@@ -13,14 +13,14 @@ from tensorlab.backends.flat import flat_nests
 from tensorlab.backends.host import Step, on_host
 from tensorlab.backends.job import Job
 from tensorlab.backends.source import Lines, define, safe_nest, typed
-from tensorlab.backends.threads import share
+from tensorlab.backends.threads import THREADS_PAY_FROM, share
 from tensorlab.core.expr import Access, Const, Expr, Op, expr_text, leaves
 from tensorlab.core.index import Index
 from tensorlab.core.operators import OPERATORS
 from tensorlab.core.tiling import ceil_div
 
 BLOCK = 1 << 16  # cells; the temporaries stay in the second-level cache
-BLOCKS_PER_SLICE = 8
+CELL_CYCLES = 2  # for each operator, at the least
 RESERVED = ("kernel", "first", "last", "block", "cells", "slice")
 
 
@@ -59,12 +59,13 @@ def build(job: Job) -> Callable[..., Any]:
     (nest,) = flat_nests(job)
     kernel = np.errstate(all="ignore")(define(source(job), "kernel"))
     blocks = ceil_div(nest.terms, BLOCK)
+    cycles = nest.terms * CELL_CYCLES * len(list(_names(nest.body)))
 
     def launch(*buffers: np.ndarray) -> None:
-        if blocks <= BLOCKS_PER_SLICE:
+        if cycles < THREADS_PAY_FROM:
             kernel(*buffers, 0, blocks)
         else:
-            share(lambda first, last: kernel(*buffers, first, last), blocks, BLOCKS_PER_SLICE)
+            share(lambda first, last: kernel(*buffers, first, last), blocks, cycles)
 
     return on_host(job, [Step(launch, nest.buffers)])
 

@@ -1,9 +1,10 @@
 """Choose the tile for a contraction, and lay its loops out in it."""
 
+import functools
 import math
 from collections.abc import Collection
-from dataclasses import replace
 from itertools import product
+from typing import NamedTuple
 
 from tensorlab.backends.cuda.grain import (
     accesses,
@@ -26,6 +27,13 @@ LONG_SUM = 256  # terms; beyond this, the stores are a small part of the work
 THREAD_COUNTS, EACH, DEPTHS = (1, 2, 4, 8, 16, 32, 64, 128), (1, 2, 4, 8, 12), (4, 8, 16)
 
 
+class _Sizes(NamedTuple):
+    batch: int
+    rows: int
+    columns: int
+    depth: int
+
+
 def tileable(nest: Nest) -> Product | None:
     """The nest as a product, if a term that a guard skips can be made two zeros instead."""
     shape = as_product(nest)
@@ -44,16 +52,23 @@ def worth_tiling(shape: Product) -> bool:
     return volume(shape.depth) >= 4 and (short >= 12 or (short >= 2 and long >= 64))
 
 
-def ranked_tiles(nest: Nest, shape: Product) -> list[Tile]:
+def ranked_tiles(nest: Nest, shape: Product) -> tuple[Tile, ...]:
     """Every tile that would work, the most promising first."""
-    tiles = (replace(tile, parts=n) for tile in candidate_tiles(nest) for n in _parts(shape, tile))
-    return sorted(tiles, key=lambda tile: tile_cost(shape, tile))
-
-
-def candidate_tiles(nest: Nest) -> list[Tile]:
-    """Tiles that fit in registers and in shared memory."""
     itemsize = max(nest.dtype.itemsize, 4)
-    most_totals = 256 // itemsize if has_vectors(nest) else 16
+    sizes = _Sizes(*map(volume, (shape.batch, shape.rows, shape.columns, shape.depth)))
+    return _ranked(sizes, itemsize, 256 // itemsize if has_vectors(nest) else 16)
+
+
+@functools.lru_cache(maxsize=64)  # a page asks again for each kernel that it shows
+def _ranked(sizes: _Sizes, itemsize: int, most_totals: int) -> tuple[Tile, ...]:
+    whole = _candidates(itemsize, most_totals)
+    tiles = (Tile(x.threads, x.each, x.depth, n) for x in whole for n in _parts(sizes, x))
+    return tuple(sorted(tiles, key=lambda tile: _cost(sizes, tile)))
+
+
+@functools.cache
+def _candidates(itemsize: int, most_totals: int) -> list[Tile]:
+    """Tiles that fit in registers and in shared memory."""
     tiles = []
     for threads in product(THREAD_COUNTS, THREAD_COUNTS):
         count = threads[0] * threads[1]
@@ -71,28 +86,27 @@ def candidate_tiles(nest: Nest) -> list[Tile]:
     return tiles
 
 
-def _blocks(shape: Product, tile: Tile) -> int:
+def _blocks(sizes: _Sizes, tile: Tile) -> int:
     (down, across), (each_row, each_column) = tile.threads, tile.each
-    rows, columns = volume(shape.rows), volume(shape.columns)
-    tiles = ceil_div(rows, down * each_row) * ceil_div(columns, across * each_column)
-    return volume(shape.batch) * tiles * tile.parts
+    tiles = ceil_div(sizes.rows, down * each_row) * ceil_div(sizes.columns, across * each_column)
+    return sizes.batch * tiles * tile.parts
 
 
-def _parts(shape: Product, tile: Tile) -> set[int]:
-    threads, most = _blocks(shape, tile) * math.prod(tile.threads), volume(shape.depth) // 64
+def _parts(sizes: _Sizes, tile: Tile) -> set[int]:
+    threads, most = _blocks(sizes, tile) * math.prod(tile.threads), sizes.depth // 64
     return {max(1, min(waves * BUSY_THREADS // threads, most)) for waves in (0, 1, 2, 4)}
 
 
-def tile_cost(shape: Product, tile: Tile) -> float:
+def _cost(sizes: _Sizes, tile: Tile) -> float:
     """About how long the kernel takes, in units of one multiply-add."""
     (down, across), (each_row, each_column) = tile.threads, tile.each
     height, width = down * each_row, across * each_column
-    steps = ceil_div(volume(shape.depth), tile.depth * tile.parts)
+    steps = ceil_div(sizes.depth, tile.depth * tile.parts)
     from_shared = sum(n * (1 if n % VECTOR == 0 else 3) for n in tile.each)
     from_global = 12 * (height + width) / (down * across)
     per_step = tile.depth * (each_row * each_column + from_shared + from_global) + 40
     per_thread = steps * per_step + (6 if tile.parts == 1 else 70) * each_row * each_column + 200
-    return per_thread * max(ceil_div(_blocks(shape, tile), 132) * down * across, 384)
+    return per_thread * max(ceil_div(_blocks(sizes, tile), 132) * down * across, 384)
 
 
 def plan_contraction(nest: Nest, tile: Tile, unaligned: Collection[str] = ()) -> Contraction:
