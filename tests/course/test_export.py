@@ -70,6 +70,22 @@ def test_pages_link_fold_and_stay_interactive(export, notebook, visit, tmp_path)
     expect(page.locator(".output")).to_have_text("42")
 
 
+def test_latex_is_drawn_and_hidden_code_stays_folded(export, notebook, visit, tmp_path, peer):
+    path = notebook("maths.ipynb", r"# Sums $\sum_j A_{ij}$, $i<b$ and $x^$", "secret = 7; secret")
+    lesson = (nbformat := peer("nbformat")).read(path, 4)
+    lesson.cells[1].metadata["jupyter"] = {"source_hidden": True}
+    nbformat.write(lesson, path)
+    assert export(tmp_path, path)[0] == 0
+
+    page = visit(tmp_path / "maths.html")
+    expect(page.locator("math")).to_have_text(["∑jAij", "i<b"])
+    expect(page.locator("h1 code")).to_have_text("x^")
+    expect(page.locator(".output")).to_have_text("7")
+    expect(code := page.get_by_text("secret").first).to_be_hidden()
+    page.get_by_text("Show the code").click()
+    expect(code).to_be_visible()
+
+
 def test_a_cell_that_fails_is_quoted_and_nothing_is_written(export, notebook, tmp_path):
     """It fails for want of a network, so this also shows that the lessons are given none."""
     with socket.create_server(("127.0.0.1", 0)) as listener:

@@ -154,6 +154,17 @@ def test_auto_compiles_small_work_only_once_it_is_repeated():
     assert tl.explain("ij,jk->ik", (99, 99), (99, 99)).backend() == "cpu"
 
 
+def test_auto_counts_repeats_over_all_jobs(monkeypatch):
+    """Each of these alone would still be interpreted after so few calls."""
+    job = tl.explain("ij,jk->ik", A, B).operation.job
+    for jobs, expected in (1, "python"), (12, "cpu"):
+        monkeypatch.setattr(Runner, "repeated_terms", 0)
+        runners = [Runner(job) for _ in range(jobs)]
+        for runner in runners * 1000:
+            runner.run(A, B)
+        assert {runner.backend for runner in runners} == {expected}
+
+
 def test_plans_keep_no_operand_alive():
     x = np.ones((5, 7))
     alive = weakref.ref(x)

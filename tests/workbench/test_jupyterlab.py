@@ -204,6 +204,24 @@ def test_an_untrusted_notebook_is_readable_and_comes_alive_once_trusted(browser,
     page.close()
 
 
+def test_a_lab_whose_kernel_has_gone_shows_its_saved_picture(browser, server):
+    write_notebook(server, "reopened.ipynb", "import tensorlab as tl; tl.lab('ij->ji')")
+    page = open_notebook(browser, server, "reopened.ipynb")
+    command(page, "notebook:run-all-cells")
+    expect(spec_box(page)).to_be_visible()
+    expect(page.locator(".card")).to_have_count(1)
+    command(page, "docmanager:save")
+    page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+    page.close()
+
+    page = open_notebook(browser, server, "reopened.ipynb")
+    expect(page.get_by_text("This is a saved picture")).to_be_visible()
+    expect(page.get_by_text("model not found")).to_be_hidden()
+    button(page, "Step back").click()
+    assert now(grid(page, "B")) == (1, 0)
+    page.close()
+
+
 def test_a_lesson_opens_with_its_answers_folded(browser, server):
     page = open_notebook(browser, server, "01-einsum-is-loops.ipynb")
     answer = page.locator("details").get_by_text("one multiplication for each turn")
