@@ -25,7 +25,8 @@ from tensorlab.explain.memory import Memory, memory, with_loop_order
 from tensorlab.explain.notes import all_notes
 from tensorlab.explain.operation import Operation, Options, understand
 from tensorlab.explain.spellings import spellings
-from tensorlab.explain.words import title, words
+from tensorlab.explain.titles import title
+from tensorlab.explain.words import words
 from tensorlab.notation.sublists import from_sublists
 
 MAX_SOURCES = 1_000_000

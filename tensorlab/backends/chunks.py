@@ -22,7 +22,8 @@ from tensorlab.backends.runner import Runner
 from tensorlab.core.dtypes import working
 from tensorlab.core.expr import Access, Buffer, leaves, map_leaves
 from tensorlab.core.index import Index
-from tensorlab.core.nest import Loop, Nest, Program
+from tensorlab.core.nest import Loop, Nest
+from tensorlab.core.program import Program
 
 UFUNCS = {"sum": np.add, "max": np.maximum, "min": np.minimum}
 Chunks = dict[str, tuple[int, ...]]  # for each label that may be cut, the sizes of its pieces

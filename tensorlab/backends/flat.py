@@ -69,8 +69,7 @@ def point_at(nest: Nest, layout: Layout, cell: Sequence[int]) -> Point | None:
     """The point of a flat nest's kept loops that writes a cell of its result, if any does."""
     address = sum(position * step for position, step in zip(cell, layout.strides, strict=True))
     loops = tuple(reversed(fastest_first(nest.result, nest.kept)))
-    guards = tuple(g for g in nest.guards if set(g.position.labels) <= set(nest.result.labels))
-    return next(points_of(replace(nest, loops=loops, guards=guards), [address]), None)
+    return next(points_of(replace(nest, loops=loops, guards=nest.cell_guards), [address]), None)
 
 
 def stride(access: Access, loop: Loop) -> int:

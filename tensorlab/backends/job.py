@@ -12,7 +12,7 @@ import numpy as np
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Buffer
 from tensorlab.core.layout import Layout, sliced
-from tensorlab.core.nest import Program
+from tensorlab.core.program import Program
 
 
 class Stored(NamedTuple):

@@ -25,7 +25,8 @@ from tensorlab.backends.source import (
 from tensorlab.core.dtypes import widest
 from tensorlab.core.expr import Access, Const, Expr, expr_text
 from tensorlab.core.gather import gather
-from tensorlab.core.nest import Loop, Nest, Program
+from tensorlab.core.nest import Loop, Nest
+from tensorlab.core.program import Program
 
 RESERVED = ("einsum", "itertools", "object")
 

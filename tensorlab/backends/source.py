@@ -14,7 +14,8 @@ from tensorlab.backends import scalars
 from tensorlab.core.dtypes import neutral
 from tensorlab.core.expr import with_total
 from tensorlab.core.index import Index
-from tensorlab.core.nest import Guard, Loop, Nest, Program, fresh, leaf_text
+from tensorlab.core.nest import Guard, Loop, Nest, fresh, leaf_text
+from tensorlab.core.program import Program
 
 MAX_NESTED_LOOPS = 12  # Python allows 20 nested blocks, and kernels need a few of their own
 ALWAYS_RESERVED = frozenset(

@@ -4,7 +4,7 @@ A compiled loop calls the maths library once for each cell. NumPy has vector for
 functions, which are several times faster, and this path needs no compile either.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from tensorlab.backends.host import Step, on_host
 from tensorlab.backends.job import Job
 from tensorlab.backends.source import Lines, define, safe_nest, typed
 from tensorlab.backends.threads import THREADS_PAY_FROM, share
-from tensorlab.core.expr import Access, Const, Expr, Op, expr_text, leaves
+from tensorlab.core.expr import Access, Const, Expr, expr_text, leaves, operators_in
 from tensorlab.core.index import Index
 from tensorlab.core.operators import OPERATORS
 from tensorlab.core.tiling import ceil_div
@@ -26,7 +26,7 @@ RESERVED = ("kernel", "first", "last", "block", "cells", "slice")
 
 def applies(job: Job) -> bool:
     nest, *others = job.program.nests
-    operators = [OPERATORS[name] for name in _names(nest.body)]
+    operators = [OPERATORS[name] for name in operators_in(nest.body)]
     if others or not any(operator.library for operator in operators) or nest.dtype.kind not in "fc":
         return False
     on_arrays = not any(x.scalar_only for x in operators) and not (nest.finish or nest.guards)
@@ -45,7 +45,7 @@ def source(job: Job) -> str:
     text, result, code = expr_text(nest.body, _leaf), _leaf(nest.result), Lines()
     code.add("# Not compiled: this calls NumPy's own ufuncs, which use vector instructions.")
     code.open(f"def kernel({', '.join(buffer.name for buffer in nest.buffers)}, first, last)")
-    name, *inner = _names(nest.body)
+    name, *inner = operators_in(nest.body)
     if not inner and isinstance(getattr(np, name, None), np.ufunc):
         code.add(f"cells = slice(first * {BLOCK}, last * {BLOCK})")
         code.add(f"np.{name}({', '.join(map(_leaf, leaves(nest.body)))}, out={result})")
@@ -59,7 +59,7 @@ def build(job: Job) -> Callable[..., Any]:
     (nest,) = flat_nests(job)
     kernel = np.errstate(all="ignore")(define(source(job), "kernel"))
     blocks = ceil_div(nest.terms, BLOCK)
-    cycles = nest.terms * CELL_CYCLES * len(list(_names(nest.body)))
+    cycles = nest.terms * CELL_CYCLES * len(list(operators_in(nest.body)))
 
     def launch(*buffers: np.ndarray) -> None:
         if cycles < THREADS_PAY_FROM:
@@ -75,10 +75,3 @@ def _leaf(leaf: Expr) -> str:
         return typed(leaf.value, leaf.dtype)
     assert isinstance(leaf, Access)
     return f"{leaf.buffer.name}[{'cells' if leaf.labels else 0}]"
-
-
-def _names(expr: Expr) -> Iterator[str]:
-    if isinstance(expr, Op):
-        yield expr.name
-        for arg in expr.args:
-            yield from _names(arg)

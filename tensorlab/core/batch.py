@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from tensorlab.core.expr import Access, Buffer
 from tensorlab.core.index import Index
-from tensorlab.core.nest import Loop, Program, fresh
+from tensorlab.core.nest import Loop, fresh
+from tensorlab.core.program import Program
 
 
 def batched(program: Program, which: Sequence[bool], size: int) -> Program:

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tensorlab.core.errors import Note, TensorlabError, count, listing
+from tensorlab.core.errors import Note, TensorlabError, check_choice, count, listing
 from tensorlab.core.expr import Access, Buffer, op
 from tensorlab.core.index import Index
-from tensorlab.core.nest import REDUCTIONS, Guard, Loop, Nest, Program, fits, fresh
+from tensorlab.core.nest import REDUCTIONS, Guard, Loop, Nest, fresh, needed
+from tensorlab.core.program import Program
 from tensorlab.core.ranks import Matched, Slot, match_ranks
 from tensorlab.core.sizes import axis_index, axis_size, solve_sizes
 from tensorlab.core.spec import Axis, Shape, Spec
@@ -42,8 +43,8 @@ class Binding:
         return label is not None and slot.size != self.sizes[label]
 
     def program(self, dtype: np.dtype, reduce: str = "sum", combine: str = "multiply") -> Program:
-        _check_choice("reduce", reduce, REDUCTIONS)
-        _check_choice("combine", combine, COMBINERS)
+        check_choice("reduce", reduce, REDUCTIONS)
+        check_choice("combine", combine, COMBINERS)
         reads = [self._read(slots, dtype, n) for n, slots in enumerate(self.matched.operands)]
         name = fresh(self.spec.result.name, self.spec.names)
         axes = tuple(axis_index(axis, self.sizes) for axis in self.result_axes)
@@ -68,7 +69,7 @@ class Binding:
         axes = [slot.axis for slots in self.matched.operands for slot in slots]
         padded = (axis for axis in (*axes, *self.result_axes) if axis.kind == "padded")
         guards = (Guard(axis_index(a, self.sizes), axis_size(a, self.sizes)) for a in padded)
-        return tuple(guard for guard in dict.fromkeys(guards) if not fits(*guard, self.sizes))
+        return needed(guards, self.sizes)
 
 
 def bind(spec: Spec, shapes: Sequence[Shape], given: Mapping[str, int] | None = None) -> Binding:
@@ -95,11 +96,6 @@ def checked_sizes(spec: Spec, labels: Sequence[str], given: Mapping[str, int]) -
             message = f"The size of {label} must be a whole number, 0 or more, not {size!r}."
             raise TensorlabError(message)
     return {label: int(size) for label, size in given.items()}
-
-
-def _check_choice(option: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise TensorlabError(f"{option} is {listing(map(repr, choices), 'or')}, not {value!r}.")
 
 
 def _notes(binding: Binding) -> Iterator[Note]:

@@ -11,7 +11,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from tensorlab.core.expr import Buffer
-from tensorlab.core.nest import Program
+from tensorlab.core.program import Program
 
 ALWAYS_FITS = 32 << 20  # bytes; up to here the system is not even asked
 MAX_TERMS = 10**18  # a year at 30 billion a second, and near the end of a kernel's integers

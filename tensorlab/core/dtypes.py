@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.core.errors import TensorlabError, TensorlabTypeError
+from tensorlab.core.errors import TensorlabTypeError, check_choice
 
 POSITION = np.dtype(np.int64)
 CASTINGS = ("no", "equiv", "safe", "same_kind", "unsafe")
@@ -14,8 +14,7 @@ CASTINGS = ("no", "equiv", "safe", "same_kind", "unsafe")
 
 def promote(dtypes: Sequence[np.dtype], wanted: Any = None, casting: Any = "safe") -> np.dtype:
     """The one dtype that all operands take before any arithmetic, by NumPy's rules."""
-    if casting not in CASTINGS:
-        raise TensorlabError(f"casting must be one of {', '.join(CASTINGS)}, not {casting!r}.")
+    check_choice("casting", casting, CASTINGS)
     try:
         asked = [] if wanted is None else [np.dtype(wanted)]
     except TypeError:

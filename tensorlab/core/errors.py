@@ -58,6 +58,11 @@ class Note:
     spans: tuple[Span, ...] = ()
 
 
+def check_choice(option: str, given: object, choices: Iterable[object]) -> None:
+    if given not in (choices := list(choices)):
+        raise TensorlabError(f"{option} is {listing(map(repr, choices), 'or')}, not {given!r}.")
+
+
 def printable(text: str) -> str:
     """The text with control characters replaced, so that it cannot steer a terminal."""
     return "".join(char if char.isprintable() or char == "\n" else "\ufffd" for char in text)

@@ -40,7 +40,7 @@ def example_shapes(spec: Spec, given: Mapping[str, int]) -> tuple[list[Shape], d
             sizes.update(dict.fromkeys(ties[label], given.get(label, size)))
     sizes.update(given)
 
-    shapes = dict.fromkeys(spec.names, ())  # type: dict[str, tuple[int, ...]]
+    shapes: dict[str, tuple[int, ...]] = dict.fromkeys(spec.names, ())
     for pattern, slots in zip(spec.operands, matched.operands, strict=True):
         needed = [axis_size(slot.axis, sizes) for slot in slots]
         earlier = shapes[pattern.name] or needed

@@ -112,6 +112,14 @@ def leaves(expr: Expr) -> Iterator[Expr]:
         yield expr
 
 
+def operators_in(expr: Expr | None) -> Iterator[str]:
+    """Their names, outermost first."""
+    if isinstance(expr, Op):
+        yield expr.name
+        for arg in expr.args:
+            yield from operators_in(arg)
+
+
 def map_leaves(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
     if isinstance(expr, Op):
         return Op(expr.name, tuple(map_leaves(arg, change) for arg in expr.args))

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from tensorlab.core.expr import Access
 from tensorlab.core.index import Index
-from tensorlab.core.nest import Guard, Loop, Nest, fits, fresh
+from tensorlab.core.nest import Guard, Loop, Nest, edges, fresh, needed
 
 
 def gather(nest: Nest) -> Nest:
@@ -22,9 +22,8 @@ def gather(nest: Nest) -> Nest:
         known = nest.determined
         axis = next(n for n, axis in enumerate(nest.result.axes) if set(axis.labels) - known)
         nest = _gather_axis(nest, axis)
-    edges = map(Guard, nest.result.axes, nest.result.buffer.shape)
-    guards = (g for g in dict.fromkeys((*edges, *nest.guards)) if not fits(*g, nest.sizes))
-    return replace(nest, loops=nest.kept + nest.summed, guards=tuple(guards))
+    guards = needed((*edges(nest.result), *nest.guards), nest.sizes)
+    return replace(nest, loops=nest.kept + nest.summed, guards=guards)
 
 
 def _gather_in_order(nest: Nest) -> Nest:

@@ -10,7 +10,8 @@ from tensorlab.core.dtypes import POSITION
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Access, Buffer, Const, Expr, Op, Total, op
 from tensorlab.core.index import Index
-from tensorlab.core.nest import Loop, Nest, Program, fresh
+from tensorlab.core.nest import Loop, Nest, copying, fresh
+from tensorlab.core.program import Program
 
 
 def gradient(
@@ -124,6 +125,4 @@ def _kept_first(loops: tuple[Loop, ...], cell: Access) -> tuple[Loop, ...]:
 
 
 def _zeros(target: Buffer) -> Nest:
-    loops = tuple(Loop(f"i{axis}", size) for axis, size in enumerate(target.shape))
-    cell = Access(target, tuple(Index.of(loop.label) for loop in loops))
-    return Nest(loops, cell, Const(0, target.dtype))
+    return replace(copying(target, target), body=Const(0, target.dtype))

@@ -10,7 +10,7 @@ Every operation in tensorlab is a nest, or a Program of a few.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -30,10 +30,8 @@ from tensorlab.core.expr import (
     with_total,
 )
 from tensorlab.core.index import Index
-from tensorlab.core.operators import OPERATORS
 
 REDUCTIONS = ("sum", "max", "min")
-CALL_EFFORT = 8
 
 
 class Loop(NamedTuple):
@@ -49,6 +47,9 @@ class Guard(NamedTuple):
 
     position: Index
     size: int
+
+    def holds(self, point: Mapping[str, int]) -> bool:
+        return 0 <= self.position.at(point) < self.size
 
 
 @dataclass(frozen=True)
@@ -129,12 +130,16 @@ class Nest:
         return len(self.determined) == len(self.kept)
 
     @property
+    def cell_guards(self) -> tuple[Guard, ...]:
+        """The guards that skip whole cells of the result, and not just some of a cell's terms."""
+        kept = set(self.result.labels)
+        return tuple(guard for guard in self.guards if kept.issuperset(guard.position.labels))
+
+    @property
     def covers_result(self) -> bool:
         """Whether every cell is certainly written. Cells that are not, hold zero."""
-        kept = set(self.result.labels)
-        guarded = any(kept.issuperset(guard.position.labels) for guard in self.guards)
         complete = volume(self.kept) == self.result.buffer.size and self.terms > 0
-        return self.one_to_one and complete and not guarded
+        return self.one_to_one and complete and not self.cell_guards
 
     @property
     def rounds(self) -> bool:
@@ -150,6 +155,9 @@ class Nest:
             total = with_total(self.finish, total, leaf_text) if self.rounds else f"real({total})"
         before, _, after = total.partition("\1")
         return before, after
+
+    def visits(self, point: Mapping[str, int]) -> bool:
+        return all(guard.holds(point) for guard in self.guards)
 
     def map_indices(self, change: Callable[[Index], Index]) -> Nest:
         """The same nest, with every index in it changed."""
@@ -193,50 +201,6 @@ class Nest:
         return f"{leaf_text(self.result)} {'+=' if self.accumulate else '='} {value}"
 
 
-@dataclass(frozen=True)
-class Program:
-    """Nests to run in order. The last one writes the result."""
-
-    inputs: tuple[Buffer, ...]
-    nests: tuple[Nest, ...]
-
-    @property
-    def result(self) -> Buffer:
-        return self.nests[-1].result.buffer
-
-    @cached_property
-    def buffers(self) -> tuple[Buffer, ...]:
-        """The inputs, then whatever the nests write."""
-        return (*self.inputs, *dict.fromkeys(nest.result.buffer for nest in self.nests))
-
-    @property
-    def terms(self) -> int:
-        return sum(nest.terms for nest in self.nests)
-
-    @property
-    def effort(self) -> int:
-        """For an interpreter, in plain terms. A fixed-point function costs as much as several."""
-        return sum(
-            nest.terms * (1 + CALL_EFFORT * (_calls(nest.body) + _calls(nest.narrow)))
-            + volume(nest.kept) * CALL_EFFORT * _calls(nest.finish)
-            for nest in self.nests
-        )
-
-    @property
-    def flops(self) -> int:
-        return sum(nest.flops for nest in self.nests)
-
-    def map_buffers(self, change: Callable[[Buffer], Buffer]) -> Program:
-        def access(old: Access) -> Access:
-            return Access(change(old.buffer), old.axes)
-
-        nests = (nest.map_accesses(access) for nest in self.nests)
-        return Program(tuple(map(change, self.inputs)), tuple(nests))
-
-    def __str__(self) -> str:
-        return "\n".join(map(str, self.nests))
-
-
 def copying(source: Buffer, target: Buffer) -> Nest:
     """The nest that copies one buffer to another of its shape."""
     loops = tuple(Loop(f"i{axis}", size) for axis, size in enumerate(source.shape))
@@ -254,6 +218,23 @@ def fits(index: Index, size: int, sizes: Mapping[str, int]) -> bool:
     return low >= 0 and high < size
 
 
+def edges(*accesses: Access) -> Iterator[Guard]:
+    """For each axis, the guard that would keep its index inside it."""
+    for access in accesses:
+        yield from map(Guard, access.axes, access.buffer.shape)
+
+
+def needed(guards: Iterable[Guard], sizes: Mapping[str, int]) -> tuple[Guard, ...]:
+    """Those of the guards that can fail, each once."""
+    return tuple(guard for guard in dict.fromkeys(guards) if not fits(*guard, sizes))
+
+
+def is_group(nest: Nest, axis: Index, size: int) -> bool:
+    """Whether the labels count through every position of the axis, as `(h d)` does."""
+    counts = len(axis.terms) > 1 and axis == Index.counting(axis.labels, nest.sizes)
+    return counts and axis.bounds(nest.sizes)[1] + 1 == size
+
+
 def fresh(name: str, taken: Container[str]) -> str:
     """`name`, with a number after it if it is taken."""
     candidate, number = name, 1
@@ -268,12 +249,6 @@ def leaf_text(leaf: Expr) -> str:
     if isinstance(leaf, Access):
         return f"{leaf.buffer.name}[{','.join(axis.text(space='') for axis in leaf.axes)}]"
     return str(getattr(leaf, "value", leaf))
-
-
-def _calls(expr: Expr | None) -> int:
-    if not isinstance(expr, Op):
-        return 0
-    return (OPERATORS[expr.name].takes == "i") + sum(map(_calls, expr.args))
 
 
 def _like_digits(terms: list[tuple[str, int]], sizes: Mapping[str, int]) -> bool:

@@ -8,7 +8,8 @@ from typing import Any
 from tensorlab.core.errors import TensorlabError, TensorlabPathError
 from tensorlab.core.expr import Access, Buffer, Expr, factors, labels_of, op
 from tensorlab.core.index import Index
-from tensorlab.core.nest import Nest, Program, fresh
+from tensorlab.core.nest import Nest, fresh
+from tensorlab.core.program import Program
 
 # What makes a split valid: a*b + a*c = a*(b + c), and max(a + b, a + c) = a + max(b, c).
 DISTRIBUTES_OVER = {"sum": "multiply", "max": "add", "min": "add"}

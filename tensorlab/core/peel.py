@@ -77,6 +77,5 @@ def _splits(nest: Nest) -> Iterator[tuple[str, range]]:
 def _without_empty_sum(nest: Nest) -> Nest:
     if nest.terms:
         return nest
-    on_cells = (g for g in nest.guards if set(g.position.labels) <= set(nest.result.labels))
     nothing = Const(neutral(nest.reduce, nest.dtype), nest.dtype)
-    return replace(nest, loops=nest.kept, body=nothing, guards=tuple(on_cells))
+    return replace(nest, loops=nest.kept, body=nothing, guards=nest.cell_guards)

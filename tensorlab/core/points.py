@@ -7,14 +7,26 @@ from typing import Any
 import numpy as np
 
 from tensorlab.core.errors import TensorlabError
-from tensorlab.core.expr import Access
-from tensorlab.core.nest import Nest
+from tensorlab.core.expr import Access, Buffer
+from tensorlab.core.nest import Loops, Nest
 
 Point = dict[str, int]
 
 
 def cell_at(access: Access, point: Point) -> tuple[int, ...]:
     return tuple(axis.at(point) for axis in access.axes)
+
+
+def cell_name(buffer: Buffer, cell: Sequence[int]) -> str:
+    return f"{buffer.name}[{','.join(map(str, cell))}]"
+
+
+def number_of(point: Point, loops: Loops) -> int:
+    """Where the point comes when the loops are counted as one, the first of them fastest."""
+    number = 0
+    for label, size in reversed(loops):
+        number = number * size + point[label]
+    return number
 
 
 def checked_cell(cell: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -47,9 +59,7 @@ def points_of(nest: Nest, cell: Sequence[int]) -> Iterator[Point]:
         point[label] = value
         if len(stack) < len(nest.loops):
             stack.append(iter(_candidates(nest, cell, point, len(stack))))
-        elif cell_at(nest.result, point) == tuple(cell) and all(
-            0 <= position.at(point) < size for position, size in nest.guards
-        ):
+        elif cell_at(nest.result, point) == tuple(cell) and nest.visits(point):
             yield dict(point)
 
 

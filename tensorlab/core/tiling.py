@@ -55,8 +55,7 @@ def split_sum(nest: Nest, parts: int, name: str, dtype: np.dtype, round_to: int 
     loops = (*choosing, *nest.kept)
     buffer = Buffer(name, (volume(loops),), dtype)
     partial = Access(buffer, (Index.counting((loop.label for loop in loops), nest.sizes),))
-    on_cells = (g for g in nest.guards if set(g.position.labels) <= set(nest.result.labels))
     return [
         replace(nest, result=partial, accumulate=False, finish=None),
-        replace(nest, loops=(*nest.kept, *choosing), body=partial, guards=tuple(on_cells)),
+        replace(nest, loops=(*nest.kept, *choosing), body=partial, guards=nest.cell_guards),
     ]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tensorlab.backends.unwrap import is_a, is_pandas
-from tensorlab.core.nest import Program
+from tensorlab.core.program import Program
 
 
 def misaligned(program: Program, operands: Sequence[Any]) -> Iterator[str]:

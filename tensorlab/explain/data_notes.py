@@ -13,7 +13,7 @@ import numpy as np
 from tensorlab.core.errors import Note
 from tensorlab.core.expr import Access
 from tensorlab.core.nest import Nest, volume
-from tensorlab.core.points import Point, cell_at, points_of
+from tensorlab.core.points import Point, cell_at, cell_name, points_of
 from tensorlab.explain.examples import Example
 from tensorlab.explain.operation import Operand, Operation
 from tensorlab.explain.phrases import big
@@ -92,7 +92,7 @@ def _overflow(operation: Operation, peaks: list[float]) -> Iterator[Note]:
         value = int(exact[cell]) if whole else exact[cell]
         becomes = (value - low) % (high - low + 1) + low if whole else math.inf * value
         message = (
-            f"{_cell_text(result.name, cell)} is {big(value) if whole else f'{value:.4g}'}, which "
+            f"{cell_name(result, cell)} is {big(value) if whole else f'{value:.4g}'}, which "
             f"does not fit {result.dtype}, so it {fate}"
         )
         message += f" to {becomes}." if nest.reduce == "sum" else "."
@@ -151,15 +151,11 @@ def _nan_note(operation: Operation, point: Point, detail: str = "") -> Note:
     factors = list(zip(nest.reads, values, strict=True))
     if len(factors) > MOST_FACTORS:
         factors = [pair for pair in factors if not 0 < abs(pair[1]) < math.inf][:MOST_FACTORS]
-    cells = sign.join(_cell_text(read.buffer.name, cell_at(read, point)) for read, _ in factors)
+    cells = sign.join(cell_name(read.buffer, cell_at(read, point)) for read, _ in factors)
     more = f"{sign}..." * (len(factors) < len(values))
     message = (
-        f"{_cell_text(nest.result.buffer.name, cell_at(nest.result, point))} is NaN because of its "
+        f"{cell_name(nest.result.buffer, cell_at(nest.result, point))} is NaN because of its "
         f"term {cells}{more} = {sign.join(f'{value:g}' for _, value in factors)}{more}{detail}."
     )
     masked = " A factor of zero does not hide NaN or infinity." * (0 in values and "*" in sign)
     return Note("nan-source", message + masked)
-
-
-def _cell_text(name: str, cell: Sequence[int]) -> str:
-    return f"{name}[{','.join(map(str, cell))}]"

@@ -7,7 +7,8 @@ import numpy as np
 from tensorlab.backends.source import with_safe_names
 from tensorlab.core.expr import Access, Const, Op
 from tensorlab.core.index import Index
-from tensorlab.core.nest import Nest, Program
+from tensorlab.core.nest import Nest
+from tensorlab.core.program import Program
 from tensorlab.explain.arraycode.library import NUMPY, RESERVED, TORCH, Library
 from tensorlab.explain.arraycode.pointwise import scattered
 from tensorlab.explain.arraycode.products import whole_arrays

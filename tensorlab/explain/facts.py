@@ -13,7 +13,8 @@ from tensorlab.explain.latex import latex
 from tensorlab.explain.notes import all_notes
 from tensorlab.explain.operation import Operation
 from tensorlab.explain.spellings import spellings
-from tensorlab.explain.words import title, words
+from tensorlab.explain.titles import title
+from tensorlab.explain.words import words
 
 
 def to_dict(operation: Operation) -> dict[str, Any]:

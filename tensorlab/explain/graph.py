@@ -10,8 +10,9 @@ import numpy as np
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Op
 from tensorlab.core.gradient import gradient
-from tensorlab.core.nest import Nest, Program, fresh
+from tensorlab.core.nest import Nest, fresh
 from tensorlab.core.order import order
+from tensorlab.core.program import Program
 from tensorlab.core.symbolic import UNKNOWN, Size
 from tensorlab.explain.steps import MADE_UP_SIZE, program_of
 from tensorlab.tensor.nests import Nests

@@ -1,7 +1,6 @@
 """Each index of an operation, with its size and the part that it plays."""
 
 from collections import Counter
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from tensorlab.core.expr import Access
@@ -41,17 +40,6 @@ def roles_in(nest: Nest) -> dict[str, str]:
         return "window" if label in sliding else REDUCED[nest.reduce]
 
     return {label: role(label) for label in nest.sizes}
-
-
-def is_group(nest: Nest, axis: Index, size: int) -> bool:
-    """Whether the labels count through every position of the axis, as `(h d)` does."""
-    counts = len(axis.terms) > 1 and axis == Index.counting(axis.labels, nest.sizes)
-    return counts and axis.bounds(nest.sizes)[1] + 1 == size
-
-
-def axes_of(access: Access) -> Iterator[tuple[Index, int]]:
-    """Each index of the access, with the size of the axis that it runs along."""
-    return zip(access.axes, access.buffer.shape, strict=True)
 
 
 def windows(nest: Nest) -> list[Index]:

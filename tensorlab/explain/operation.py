@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,8 +18,9 @@ from tensorlab.core.bind import Binding
 from tensorlab.core.capacity import shortage
 from tensorlab.core.dtypes import promote
 from tensorlab.core.errors import TensorlabError, listing
-from tensorlab.core.nest import Nest, Program
+from tensorlab.core.nest import Nest
 from tensorlab.core.order import order
+from tensorlab.core.program import Program
 from tensorlab.core.spec import Shape
 from tensorlab.core.views import view_layout
 from tensorlab.explain.examples import Example
@@ -39,7 +40,7 @@ class Options:
     casting: str = "safe"
     optimize: Any = True
     backend: str = "auto"
-    sizes: Mapping[str, int] | None = field(default=None)
+    sizes: Mapping[str, int] | None = None
     reduce: str = "sum"
     combine: str = "multiply"
     strict: bool = False

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tensorlab.core.errors import TensorlabError
+from tensorlab.core.syntax import parse_python
 from tensorlab.explain.strided import Strided
 
 
@@ -65,7 +66,7 @@ def parse_arguments(text: str) -> tuple[Any, ...]:
         return node and ast.literal_eval(node)
 
     try:
-        key = ast.parse(f"x[{text.strip(' []') or '()'}]", mode="eval").body.slice  # type: ignore[attr-defined]
+        key = parse_python(f"x[{text.strip(' []') or '()'}]", "eval").body.slice
         return tuple(map(value, key.elts if isinstance(key, ast.Tuple) else [key]))
     except (SyntaxError, ValueError, AttributeError):
         raise TensorlabError(

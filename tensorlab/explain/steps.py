@@ -10,7 +10,8 @@ import numpy as np
 from tensorlab.backends.arrays import GpuArray
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Buffer
-from tensorlab.core.nest import Program, fresh
+from tensorlab.core.nest import fresh
+from tensorlab.core.program import Program
 from tensorlab.core.spec import Shape
 from tensorlab.core.symbolic import with_values
 from tensorlab.explain.examples import Example

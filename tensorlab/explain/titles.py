@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
-from tensorlab.core.nest import Nest
-from tensorlab.explain.indices import axes_of, has_diagonal, is_group, windows
+from tensorlab.core.nest import Nest, edges, is_group
+from tensorlab.explain.indices import has_diagonal, windows
 from tensorlab.explain.operation import Operation
 
 Patterns = Sequence[Sequence[str]]  # the labels of each operand, and then of the result
@@ -65,7 +65,7 @@ def title(operation: Operation) -> str | None:
         return _with_arithmetic(nest, ordinary)
     accesses = (*nest.reads, nest.result)
     patterns = [[axis.plain for axis in access.axes if axis.plain] for access in accesses]
-    fixed = [any(n > 1 and not axis.terms for axis, n in axes_of(x)) for x in accesses]
+    fixed = [any(n > 1 and not axis.terms for axis, n in edges(x)) for x in accesses]
     if any(fixed):
         return "Slice" if fixed == [True, False] and patterns[0] == patterns[1] else None
     if len(nest.reads) == 1:
@@ -173,7 +173,7 @@ def _with_arithmetic(nest: Nest, ordinary: bool) -> str | None:
     if nest.summed:
         return None
     accesses = (*nest.reads, nest.result)
-    odd = [(x, n) for a in accesses for x, n in axes_of(a) if x.terms and not x.plain]
+    odd = [(x, n) for a in accesses for x, n in edges(a) if x.terms and not x.plain]
     if not all(is_group(nest, *axis) for axis in odd):
         if not one or not all(axis.plain for axis in nest.result.axes):
             return None

@@ -13,8 +13,10 @@ from tensorlab.core.dtypes import widest
 from tensorlab.core.expr import Access, Buffer, factors
 from tensorlab.core.index import Index
 from tensorlab.core.layout import Layout, sliced
-from tensorlab.core.nest import Guard, Loop, Nest, Program, fits
+from tensorlab.core.nest import Nest, edges, needed
 from tensorlab.core.order import order
+from tensorlab.core.peel import narrowed
+from tensorlab.core.program import Program
 from tensorlab.explain.examples import Example
 from tensorlab.explain.operation import Operand, Operation
 
@@ -110,10 +112,9 @@ def _crop(program: Program, box: Box) -> tuple[Program, list[Box]]:
         return Access(smaller[access.buffer], tuple(axis - cells.start for axis, cells in axes))
 
     nest = nest.map_accesses(moved)
-    edges = (g for a in (*nest.reads, nest.result) for g in map(Guard, a.axes, a.buffer.shape))
-    guards = (g for g in dict.fromkeys((*nest.guards, *edges)) if not fits(*g, nest.sizes))
+    guards = needed((*nest.guards, *edges(*nest.reads, nest.result)), nest.sizes)
     cropped = Program(
-        tuple(map(smaller.__getitem__, program.inputs)), (replace(nest, guards=tuple(guards)),)
+        tuple(map(smaller.__getitem__, program.inputs)), (replace(nest, guards=guards),)
     )
     return cropped, [*map(boxes.__getitem__, program.inputs), box]
 
@@ -124,8 +125,6 @@ def _within(nest: Nest, box: Box) -> Nest:
         for label, step in nest.result.axes[axis].terms:
             low, high = (nest.result.axes[axis] - Index.of(label, step)).bounds(nest.sizes)
             first = max(0, -((high - cells.start) // step))
-            size = max(0, min(nest.sizes[label], (cells[-1] - low) // step + 1) - first)
-            shift = {label: Index.of(label) + first}
-            loops = tuple(Loop(label, size) if loop.label == label else loop for loop in nest.loops)
-            nest = replace(nest.substitute(shift), loops=loops)
+            stop = min(nest.sizes[label], (cells[-1] - low) // step + 1)
+            nest = narrowed(nest, label, range(first, stop))
     return nest

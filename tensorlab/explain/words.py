@@ -4,13 +4,11 @@ from collections.abc import Iterable, Iterator
 
 from tensorlab.core.errors import count
 from tensorlab.core.expr import Access, Const, Op, expr_text, with_total
-from tensorlab.core.nest import Nest, leaf_text
-from tensorlab.explain.indices import axes_of, has_diagonal, is_group, windows
+from tensorlab.core.nest import Nest, edges, is_group, leaf_text
+from tensorlab.explain.indices import has_diagonal, windows
 from tensorlab.explain.operation import Operation
 from tensorlab.explain.phrases import few
 from tensorlab.explain.titles import title
-
-__all__ = ["sentence", "title", "words"]
 
 REDUCING = {"sum": "sum", "max": "take the maximum", "min": "take the minimum"}
 LANDING = {"sum": "add it into", "max": "keep the largest in", "min": "keep the smallest in"}
@@ -92,11 +90,11 @@ def _remarks(nest: Nest) -> Iterator[str]:
     for read in nest.reads:
         if has_diagonal(read):
             yield f"Only a diagonal of {read.buffer.name} is read."
-        for axis, size in axes_of(read):
+        for axis, size in edges(read):
             if is_group(nest, axis, size) and axis not in sliding:
                 yield f"One axis of {read.buffer.name} is split into {few(axis.labels)}."
     name = nest.result.buffer.name
-    for axis, size in axes_of(nest.result):
+    for axis, size in edges(nest.result):
         if is_group(nest, axis, size):
             yield f"One axis of {name} joins {few(axis.labels)}."
     if nest.guards:

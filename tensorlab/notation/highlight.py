@@ -1,9 +1,8 @@
 """Where the labels are in a spec that is still being typed, so that each can get its colour."""
 
 import re
-import unicodedata
 
-from tensorlab.notation.text import MAX_LENGTH, clean
+from tensorlab.notation.text import MAX_LENGTH, clean, end_of_label
 
 _SPACED_LABELS = re.compile(r"\w \w|\(")
 _ROW_VARIABLE = re.compile(r"(?<!\.)\.\.\w+(\.\.)?")
@@ -22,7 +21,7 @@ def label_spans(text: str, spelling: str | None = None) -> list[tuple[int, int, 
     spans: list[tuple[int, int, str]] = []
     wanted, start = spelling != "formula", 0
     while start < len(text):
-        stop = _end_of_label(text, start, words)
+        stop = end_of_label(text, start, words)
         if stop is None:
             if spelling == "formula" and text[start] in "[]［］":
                 wanted = text[start] in "[［"
@@ -39,15 +38,3 @@ def guess_spelling(plain: str) -> str:
     if "[" in plain:
         return "formula"
     return "words" if _SPACED_LABELS.search(plain) else "letters"
-
-
-def _end_of_label(text: str, start: int, words: bool) -> int | None:
-    if not (text[start].isalpha() or text[start] == "_"):
-        return None
-    stop = start + 1
-    while stop < len(text) and (
-        unicodedata.category(text[stop]).startswith("M")
-        or (words and (text[stop].isalnum() or text[stop] == "_"))
-    ):
-        stop += 1
-    return stop

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Access, Expr, Op, factors
 from tensorlab.core.index import Index
-from tensorlab.core.nest import Guard, Nest
+from tensorlab.core.nest import Guard, Nest, is_group
 from tensorlab.core.spec import Shape, Spelling
 from tensorlab.notation.parse import read
 
@@ -74,11 +74,6 @@ def _essence(nest: Nest) -> object:
     )
 
 
-def _is_group(nest: Nest, axis: Index, size: int) -> bool:
-    whole = axis.bounds(nest.sizes)[1] + 1 == size
-    return len(axis.terms) > 1 and whole and axis == Index.counting(axis.labels, nest.sizes)
-
-
 def _patterns(nest: Nest, axis_text: Callable[[Index, int], str], between: str) -> list[str]:
     accesses = (*nest.reads, nest.result)
     return [between.join(map(axis_text, access.axes, access.buffer.shape)) for access in accesses]
@@ -91,7 +86,7 @@ def _letters(nest: Nest) -> str:
 
 def _words(nest: Nest) -> str:
     def axis_text(axis: Index, size: int) -> str:
-        if _is_group(nest, axis, size):
+        if is_group(nest, axis, size):
             return f"({' '.join(axis.labels)})"
         return axis.plain or (f"({axis.text(space='')})" if axis.terms else "1")
 
@@ -105,7 +100,7 @@ def _words(nest: Nest) -> str:
 
 def _formula(nest: Nest) -> str:
     def axis_text(axis: Index, size: int) -> str:
-        return f"({' '.join(axis.labels)})" if _is_group(nest, axis, size) else axis.text(space="")
+        return f"({' '.join(axis.labels)})" if is_group(nest, axis, size) else axis.text(space="")
 
     names = (access.buffer.name for access in (*nest.reads, nest.result))
     *operands, result = map("{}[{}]".format, names, _patterns(nest, axis_text, ","))

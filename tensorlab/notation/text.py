@@ -39,6 +39,19 @@ def clean(text: str) -> str:
     return text.strip("' ") if text[:1] == "'" == text[-1:] else text
 
 
+def end_of_label(text: str, start: int, words: bool) -> int | None:
+    """Where the label that begins at `start` ends, if one begins there."""
+    if not (text[start].isalpha() or text[start] == "_"):
+        return None
+    stop = start + 1
+    while stop < len(text) and (
+        unicodedata.category(text[stop]).startswith("M")  # an accent belongs to its letter
+        or (words and (text[stop].isalnum() or text[stop] == "_"))
+    ):
+        stop += 1
+    return stop
+
+
 class Tokens:
     """The tokens of a clean spec. With `words`, a label can be longer than one letter."""
 
@@ -65,16 +78,11 @@ class Tokens:
             raise TensorlabError(
                 f"'-' has no meaning here. {NO_SUBTRACTION}", text, [(start, stop)]
             )
-        if not (text[start].isalpha() or text[start] == "_"):
-            hint = {"-": " An arrow is '->'.", ">": " An arrow is '->'.", ".": " Write '...'."}
-            message = f"{text[start]!r} has no meaning in a spec.{hint.get(text[start], '')}"
-            raise TensorlabError(message, text, [(start, stop)])
-        while stop < len(text) and (
-            unicodedata.category(text[stop]).startswith("M")  # an accent belongs to its letter
-            or (words and (text[stop].isalnum() or text[stop] == "_"))
-        ):
-            stop += 1
-        return Token("label", text[start:stop], (start, stop))
+        if end := end_of_label(text, start, words):
+            return Token("label", text[start:end], (start, end))
+        hint = {"-": " An arrow is '->'.", ">": " An arrow is '->'.", ".": " Write '...'."}
+        message = f"{text[start]!r} has no meaning in a spec.{hint.get(text[start], '')}"
+        raise TensorlabError(message, text, [(start, stop)])
 
     @property
     def next(self) -> Token:

@@ -12,10 +12,10 @@ from tensorlab.explain.indices import indices
 from tensorlab.explain.operation import Operation
 from tensorlab.explain.phrases import few
 from tensorlab.explain.words import words
-from tensorlab.notation.highlight import label_spans
 from tensorlab.render.numbers import amount, duration
-from tensorlab.render.palette import ON_LIGHT, colour_numbers
-from tensorlab.render.static import card
+from tensorlab.render.palette import colour_numbers
+from tensorlab.render.scene.text import spec_pieces
+from tensorlab.render.static import card, coloured
 from tensorlab.render.tty.screen import Block, Pen, Screen, quiet
 from tensorlab.render.tty.summary import note_lines
 
@@ -122,17 +122,6 @@ def _html_row(tag: str, cells: Sequence[str]) -> str:
     return f'<tr style="background:none">{"".join(tags)}</tr>'
 
 
-def _coloured(row: Row) -> str:
-    spec, parts, done = _spec(row), [], 0
-    colours = colour_numbers(fact.label for fact in indices(row.operation))
-    for start, stop, label in label_spans(spec):
-        if label in colours:
-            style = f"color:{ON_LIGHT[colours[label]]}"
-            parts += [escape(spec[done:start]), f'<b style="{style}">{escape(label)}</b>']
-            done = stop
-    return f'<span style="font:16px monospace">{"".join(parts)}{escape(spec[done:])}</span>'
-
-
 def _spec(row: Row) -> str:
     return _short(row.operation.binding.spec.text if row.operation.binding else "")
 
@@ -162,3 +151,9 @@ def _note(note: Note) -> str:
 def _failure(call: Failure) -> str:
     spec = printable(_short(call.spec))
     return f"{spec} on {_shapes(call.shapes)}, in {call.library} at {_place(call)}"
+
+
+def _coloured(row: Row) -> str:
+    colours = colour_numbers(fact.label for fact in indices(row.operation))
+    spec = coloured(spec_pieces(_spec(row), None, colours))
+    return f'<span style="font:16px monospace">{spec}</span>'

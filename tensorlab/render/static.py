@@ -18,10 +18,10 @@ def static_workbench(view: Data) -> str:
     title = f"<b>{escape(view['title'])}.</b> " if view["title"] else ""
     sizes = ", ".join("{label} = {size} ({role})".format(**fact) for fact in view["indices"])
     paragraphs = [
-        f'<span style="font:20px monospace">{_coloured(view["spec"])}</span>',
-        title + _coloured(view["sentence"]),
-        _coloured(prose(sizes, colours)),
-        *(_coloured(note["message"]) for note in view["notes"]),
+        f'<span style="font:20px monospace">{coloured(view["spec"])}</span>',
+        title + coloured(view["sentence"]),
+        coloured(prose(sizes, colours)),
+        *(coloured(note["message"]) for note in view["notes"]),
     ]
     grids = (_grid(scene, access, colours) for access in scene["accesses"])
     source = f'<pre style="color:inherit;background:none">{escape(view["program"]["source"])}</pre>'
@@ -62,12 +62,12 @@ def _grid(scene: Data, access: Data, colours: dict[str, int]) -> str:
     )
     cells = zip(itertools.product(*sheet["positions"]), sheet["texts"], strict=True)
     name = f"{access['name']}[{', '.join(axis['text'] for axis in access['axes'])}]"
-    heading = f"<b>{_coloured(prose(name, colours))}</b> {' × '.join(map(str, sheet['shape']))}"
+    heading = f"<b>{coloured(prose(name, colours))}</b> {' × '.join(map(str, sheet['shape']))}"
     tags = (f"<td{LIT if cell == now else ''}>{escape(text)}</td>" for cell, text in cells)
     return table(heading, sheet["positions"], tags)
 
 
-def _coloured(pieces: Iterable[Piece]) -> str:
+def coloured(pieces: Iterable[Piece]) -> str:
     return "".join(
         escape(text) if n is None else f'<b style="color:{ON_LIGHT[n]}">{escape(text)}</b>'
         for text, n in pieces

@@ -9,7 +9,8 @@ from rich.text import Text
 
 from tensorlab.api.explanation import Explanation
 from tensorlab.core.errors import TensorlabError
-from tensorlab.core.points import checked_cell
+from tensorlab.core.points import checked_cell, number_of
+from tensorlab.core.tiling import ceil_div
 from tensorlab.explain.examples import Example
 from tensorlab.explain.gallery import GALLERY, Entry
 from tensorlab.explain.memory import memory, with_loop_order
@@ -64,7 +65,7 @@ def cell(session: Session, text: str) -> None:
     session.show(cell_view, chosen)
     for term in terms_of(operation, chosen, 1):
         if term.nest is operation.nest:
-            session.step = loops.step_at(term.nest, term.point)
+            session.step = number_of(term.point, term.nest.loops[::-1])
 
 
 def step(session: Session, text: str) -> None:
@@ -143,7 +144,7 @@ def _gallery_view(pen: Pen, entries: dict[int, Entry]) -> Sequence[Block]:
         return Pen(pen.width, spec.sizes if spec else ()).spec(entry.spec)
 
     rows = [(quiet(str(n)), entry.title, spec(entry)) for n, entry in entries.items()]
-    titles, half = pen.table((">", ""), (row[:2] for row in rows)), -(-len(rows) // 2)
+    titles, half = pen.table((">", ""), (row[:2] for row in rows)), ceil_div(len(rows), 2)
     tables = pen.table((">", "", ""), rows), pen.flow([titles[:half], titles[half:]])
     how = [quiet(f"Open one by its number: examples {next(iter(entries))}")]
     return pen.first_that_fits([table, how] for table in tables)

@@ -20,7 +20,7 @@ from rich.text import Text
 from tensorlab.core.errors import TensorlabError, printable
 from tensorlab.explain.indices import indices
 from tensorlab.explain.notes import likely_mistakes
-from tensorlab.explain.words import title
+from tensorlab.explain.titles import title
 from tensorlab.notation.highlight import label_spans
 from tensorlab.notation.request import read_request
 from tensorlab.render.palette import colour_numbers

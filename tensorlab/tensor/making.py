@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from tensorlab.backends.arrays import as_array
+from tensorlab.backends.unwrap import NUMBERS
 from tensorlab.core.capacity import lack_of_memory
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.symbolic import UNKNOWN, Size, Symbolic
 from tensorlab.tensor.step import Step
 from tensorlab.tensor.tensor import Tensor, checked_shape
-
-_NUMBERS = (bool, int, float, complex)
 
 
 def tensor(
@@ -113,9 +112,9 @@ def holds_tensors(values: Any) -> bool:
 
 def as_tensors(*values: Any) -> list[Tensor]:
     """As in NumPy, a Python number takes the precision of the tensors beside it."""
-    made = [x if type(x) in _NUMBERS else as_tensor(x) for x in values]
+    made = [x if type(x) in NUMBERS else as_tensor(x) for x in values]
     for place, value in enumerate(made):
-        if type(value) in _NUMBERS:
+        if type(value) in NUMBERS:
             dtype = np.result_type(*[x.dtype if type(x) is Tensor else x for x in made])
             fits = dtype.kind not in "iu" or np.iinfo(dtype).min <= value <= np.iinfo(dtype).max
             made[place] = Tensor(np.array(value, dtype if fits else None))

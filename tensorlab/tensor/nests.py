@@ -19,8 +19,9 @@ from tensorlab.core.errors import TensorlabError, listing
 from tensorlab.core.expr import Access, Buffer
 from tensorlab.core.gradient import gradient
 from tensorlab.core.index import Index
-from tensorlab.core.nest import Program, fresh
+from tensorlab.core.nest import fresh
 from tensorlab.core.order import order
+from tensorlab.core.program import Program
 from tensorlab.tensor.devices import Data, restrided
 from tensorlab.tensor.step import Rule, Step
 from tensorlab.tensor.tensor import Tensor, record

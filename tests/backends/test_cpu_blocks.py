@@ -14,8 +14,8 @@ import tensorlab as tl
 from tensorlab.backends import python
 from tensorlab.backends.cpu import blocking, schedule, search, transpose
 from tensorlab.core.gather import gather
-from tensorlab.core.nest import Program
 from tensorlab.core.peel import peel
+from tensorlab.core.program import Program
 from tests.oracle import assert_solves, contractions, problems, scrambled, values
 
 pytestmark = pytest.mark.filterwarnings("ignore::tensorlab.TensorlabWarning")

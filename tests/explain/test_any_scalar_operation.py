@@ -8,8 +8,8 @@ from matplotlib.mathtext import MathTextParser
 
 import tensorlab as tl
 from tensorlab.core.expr import Const, Op, dtype_of
-from tensorlab.core.nest import Program
 from tensorlab.core.operators import OPERATORS
+from tensorlab.core.program import Program
 
 RNG = np.random.default_rng(0)
 ARRAYS = [RNG.uniform(-2, 2, shape) for shape in ((3, 4), (4,), (3,))]

@@ -80,7 +80,7 @@ def test_objects_stay_exact():
         (A, {"backend": "gpu"}, "no backend 'gpu'"),
         (A, {"dtype": "int32"}, "casting='safe'"),
         (A, {"dtype": "banana"}, "not a dtype"),
-        (A, {"casting": "loose"}, "casting must be"),
+        (A, {"casting": "loose"}, "casting is .* not .loose"),
         (A, {"order": "Z"}, "order is"),
         (A, {"reduce": "mean"}, "reduce is"),
         (A, {"sizes": {"q": 2}}, "sizes names 'q'"),

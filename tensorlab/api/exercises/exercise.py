@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from tensorlab.api.exercises.feedback import Feedback, Revealed
-from tensorlab.core.errors import TensorlabError, listing
+from tensorlab.core.errors import TensorlabError, check_choice
 from tensorlab.explain.checking.verdict import Card, Comparison, Misconception, Verdict
 from tensorlab.notation.text import clean
 
@@ -34,10 +34,7 @@ class Exercise(ABC):
     kind: ClassVar[str]
 
     def __post_init__(self) -> None:
-        if self.level not in LEVELS:
-            raise TensorlabError(
-                f"level is {listing(map(repr, LEVELS), 'or')}, not {self.level!r}."
-            )
+        check_choice("level", self.level, LEVELS)
         self.code = textwrap.dedent(self.code).strip()
         self.hints = (self.hints,) if isinstance(self.hints, str) else tuple(self.hints)
 

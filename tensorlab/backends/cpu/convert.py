@@ -11,7 +11,8 @@ import numpy as np
 from tensorlab.backends.job import Job, Stored
 from tensorlab.core.dtypes import working
 from tensorlab.core.expr import Buffer
-from tensorlab.core.nest import Nest, Program, copying, fresh
+from tensorlab.core.nest import Nest, copying, fresh
+from tensorlab.core.program import Program
 
 OFTEN = 8  # uses of each cell
 

@@ -10,10 +10,10 @@ from tensorlab.backends.arrays import GpuArray
 from tensorlab.backends.cuda.kernels import kernels, source_of
 from tensorlab.backends.job import Job, Stored
 from tensorlab.backends.threads import import_aside
-from tensorlab.core.dtypes import working
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Buffer, Const, op
-from tensorlab.core.nest import Nest, Program, copying, fresh
+from tensorlab.core.nest import Nest, copying, fresh
+from tensorlab.core.program import Program
 
 
 @functools.cache
@@ -76,5 +76,5 @@ def prepared(job: Job) -> Job:
 def _copy(given: Buffer, wanted: Buffer) -> Nest:
     nest = copying(given, wanted)
     if wanted.dtype.kind == "b":
-        return replace(nest, body=op("not_equal", nest.body, Const(0, working(given.dtype))))
+        return replace(nest, body=op("not_equal", nest.body, Const(0, given.dtype)))
     return nest if wanted.dtype.kind == "c" else replace(nest, body=op("real", nest.body))

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tensorlab.backends.arrays import GpuArray
+from tensorlab.backends.unwrap import is_a
 
 DEFAULT_STREAM = 0
 
@@ -59,7 +60,7 @@ class CuPy(Numba):
 
 def library_of(array: GpuArray | None) -> Numba:
     for module, kind, library in ("torch", "Tensor", Torch), ("cupy", "ndarray", CuPy):
-        if array and isinstance(array.owner, getattr(sys.modules.get(module), kind, ())):
+        if array and is_a(array.owner, module, kind):
             return library()
     return Numba()
 

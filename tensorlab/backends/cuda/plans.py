@@ -8,19 +8,11 @@ from dataclasses import dataclass
 
 from tensorlab.core.expr import Access, Expr
 from tensorlab.core.nest import Loops, Nest, volume
-from tensorlab.core.points import Point
+from tensorlab.core.points import Point, number_of
 from tensorlab.core.tiling import ceil_div
 
 WARP = 32
 VECTOR = 4  # cells that copy4 moves with one instruction
-
-
-def number_of(point: Point, loops: Loops) -> int:
-    """Where the point comes when the loops are counted as one."""
-    number = 0
-    for label, size in reversed(loops):
-        number = number * size + point[label]
-    return number
 
 
 @dataclass(frozen=True)

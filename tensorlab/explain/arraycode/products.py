@@ -7,11 +7,10 @@ from dataclasses import replace
 
 from tensorlab.core.expr import Expr, factors, leaves
 from tensorlab.core.index import Index
-from tensorlab.core.nest import Guard, Nest
+from tensorlab.core.nest import Nest, edges, is_group
 from tensorlab.explain.arraycode.library import Library
 from tensorlab.explain.arraycode.scalars import array_code
 from tensorlab.explain.arraycode.views import View, view_of
-from tensorlab.explain.indices import axes_of, is_group
 
 MOST_NESTED = 6  # factors in one expression; a longer product is built up line by line
 
@@ -71,8 +70,7 @@ def _cell_by_cell(views: list[View], nest: Nest) -> View:
 def _regular(nest: Nest) -> bool:
     """Whether the result is dense, and any padding can be made of zeros."""
     read = {label for access in nest.reads for label in access.labels}
-    edges = {Guard(*axis) for access in nest.reads for axis in axes_of(access)}
-    zeros_will_do = _is_product(nest) and edges >= set(nest.guards)
+    zeros_will_do = _is_product(nest) and set(edges(*nest.reads)) >= set(nest.guards)
     placed = [label for axis in nest.result.axes for label in axis.labels]
     return (
         nest.terms > 0
@@ -84,7 +82,7 @@ def _regular(nest: Nest) -> bool:
         and len(placed) == len(set(placed))
         and all(
             axis.plain or is_group(nest, axis, size) or (size == 1 and not axis.terms)
-            for axis, size in axes_of(nest.result)
+            for axis, size in edges(nest.result)
         )
         and nest.result.buffer.size == math.prod(nest.sizes[label] for label in placed)
     )

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from tensorlab.core.expr import Access
-from tensorlab.core.nest import Nest
+from tensorlab.core.nest import Nest, edges, is_group
 from tensorlab.explain.arraycode.library import NUMPY, Library
-from tensorlab.explain.indices import axes_of, is_group
 
 
 @dataclass(frozen=True)
@@ -64,7 +63,7 @@ def view_of(read: Access, nest: Nest, library: Library) -> View | None:
     """The operand with one axis for each label that it is read by, or None if that takes more."""
     sizes, view = nest.sizes, _padded(read, nest, library)
     keys, axes, windows, spans = [], list[str](), [], {}
-    for position, (axis, size) in enumerate(axes_of(read)):
+    for position, (axis, size) in enumerate(edges(read)):
         if not axis.terms:
             keys.append(str(axis.offset))
             continue
@@ -86,7 +85,7 @@ def view_of(read: Access, nest: Nest, library: Library) -> View | None:
         axes.append(label)
     axes += [label for _, label in windows]
     view = _windowed(view, spans).indexed(keys + [key for key, _ in windows], axes)
-    if any(is_group(nest, *axis) for axis in axes_of(read)):
+    if any(is_group(nest, *axis) for axis in edges(read)):
         view = view.reshaped([sizes[label] for label in axes], axes)
     return _on_diagonals(view)
 
@@ -107,7 +106,7 @@ def _slice(start: int, step: int, count: int, size: int) -> str:
 
 def _padded(read: Access, nest: Nest, library: Library) -> View:
     """The operand, with zeros wherever an index leaves it."""
-    ends = [(*axis.bounds(nest.sizes), size) for axis, size in axes_of(read)]
+    ends = [(*axis.bounds(nest.sizes), size) for axis, size in edges(read)]
     widths = [(max(0, -low), max(0, high + 1 - size)) for low, high, size in ends]
     code = read.buffer.name
     if any(map(any, widths)):

@@ -9,7 +9,8 @@ import numpy as np
 
 from tensorlab.core.bind import COMBINERS, Binding, bind
 from tensorlab.core.errors import TensorlabError, count, listing
-from tensorlab.core.nest import REDUCTIONS, Program
+from tensorlab.core.nest import REDUCTIONS
+from tensorlab.core.program import Program
 from tensorlab.core.ranks import Matched, match_ranks
 from tensorlab.core.spec import Shape, Spec
 from tensorlab.explain.operation import Operation, Options

@@ -7,10 +7,10 @@ from tensorlab.core.errors import TensorlabError, listing
 from tensorlab.core.expr import Access, Buffer, Expr, Total
 from tensorlab.core.index import Index
 from tensorlab.core.layout import Layout
-from tensorlab.core.nest import Guard, Loop, Nest, Program, fits, fresh, volume
+from tensorlab.core.nest import Loop, Nest, edges, fresh, needed, volume
+from tensorlab.core.program import Program
 from tensorlab.core.spec import Shape
 from tensorlab.core.tiling import cut
-from tensorlab.explain.indices import axes_of
 from tensorlab.explain.operation import Operation, Options
 from tensorlab.explain.titles import Titled, title
 from tensorlab.notation.names import rename
@@ -105,10 +105,9 @@ def in_lanes(operation: Operation, count: int, label: str | None) -> tuple[Opera
             f"{label} shares an axis of the result, so the lanes must divide its size, {loop.size}."
         )
     # Idle lanes can reach past the end of any axis that the label is part of.
-    edges = (Guard(*x) for access in (*pieces.reads, pieces.result) for x in axes_of(access))
-    guards = (x for x in dict.fromkeys((*pieces.guards, *edges)) if not fits(*x, pieces.sizes))
+    guards = needed((*pieces.guards, *edges(*pieces.reads, pieces.result)), pieces.sizes)
     loops = (*(x for x in pieces.loops if x != lane), lane)
-    ordered = replace(pieces, loops=loops, guards=tuple(guards))
+    ordered = replace(pieces, loops=loops, guards=guards)
     check_order(pieces, ordered)
     lanes = Lanes(count, label, loop in nest.summed, volume(ordered.loops[:-1]), nest.terms)
     program = replace(operation.program, nests=(ordered, *later))

@@ -6,7 +6,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from tensorlab.core.errors import TensorlabError, listing
+from tensorlab.core.errors import TensorlabError, check_choice, listing
 from tensorlab.explain.operation import Operation
 from tensorlab.render.figures.canvas import THEMES, Canvas
 from tensorlab.render.figures.cells import draw_cells, draw_gradient
@@ -27,8 +27,7 @@ def figure(
 ) -> Figure:
     """`cell` picks the cell to spell out, `operand` the gradient, `loop_order` the loops."""
     for name, value, choices in (("kind", kind, KINDS), ("theme", theme, THEMES)):
-        if value not in choices:
-            raise TensorlabError(f"{name} is {listing(map(repr, choices), 'or')}, not {value!r}.")
+        check_choice(name, value, choices)
     known = ["theme", *list(inspect.signature(KINDS[kind]).parameters)[2:]]
     if unknown := [name for name in options if name not in known]:
         raise TensorlabError(f"A {kind} figure takes {listing(known)}, not {unknown[0]!r}.")

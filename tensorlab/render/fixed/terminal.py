@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from rich.text import Text
 
-from tensorlab.core.nest import Program
+from tensorlab.core.program import Program
 from tensorlab.explain.fixed.bits import KINDS, Bits, Histogram
 from tensorlab.explain.operation import Operation
 from tensorlab.render.fixed.words import columns, histogram_title, kinds_in, ticks

@@ -33,18 +33,6 @@ def flops_text(flops: Size | None) -> str:
     return amount(flops) if isinstance(flops, int) else flops or "?"
 
 
-def bytes_text(size: Size | None) -> str:
-    return (
-        byte_size(size)
-        if isinstance(size, int)
-        else f"({size}) B"
-        if size and " " in size
-        else f"{size} B"
-        if size
-        else "?"
-    )
-
-
 def cost_text(node: Node) -> str:
     parts = [f"{flops_text(node.flops)} FLOP{'s' * (node.flops != 1)}"] * bool(node.flops)
     return ", ".join(parts + [bytes_text(node.bytes)] * bool(node.bytes))
@@ -57,3 +45,11 @@ def remark(node: Node) -> str:
 
 
 NO_GRADIENT = "No backward pass: nothing here has requires_grad=True."
+
+
+def bytes_text(size: Size | None) -> str:
+    if isinstance(size, int):
+        return byte_size(size)
+    if not size:
+        return "?"
+    return f"({size}) B" if " " in size else f"{size} B"

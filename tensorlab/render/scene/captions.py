@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from tensorlab.core.errors import listing
 from tensorlab.core.expr import Access
-from tensorlab.core.nest import Guard, Nest
+from tensorlab.core.nest import Guard, Nest, edges, is_group
 from tensorlab.core.spec import STORED_ROWS
-from tensorlab.explain.indices import axes_of, has_diagonal, is_group
+from tensorlab.explain.indices import has_diagonal
 from tensorlab.explain.operation import Operation
 
 
@@ -43,7 +43,7 @@ def _rows(operation: Operation, access: Access) -> Iterator[str]:
 def _axes(nest: Nest, access: Access) -> Iterator[str]:
     if has_diagonal(access):
         yield "diagonal"
-    for axis, size in axes_of(access):
+    for axis, size in edges(access):
         if Guard(axis, size) in nest.guards:
             yield "padded"
         elif len(axis.terms) > 1 and not is_group(nest, axis, size):

@@ -81,7 +81,8 @@ def _sums(access: Access) -> list[Index]:
 
 
 def _above(joining: dict[str, list[float]]) -> list[Wire]:
-    wires, taken = [], []  # type: list[Wire], list[tuple[float, float, int]]
+    wires: list[Wire] = []
+    taken: list[tuple[float, float, int]] = []
     for label, xs in sorted(joining.items(), key=lambda item: item[1][-1] - item[1][0]):
         left, right, middle = xs[0], xs[-1], (xs[0] + xs[-1]) / 2
         busy = {n for low, high, n in taken if (low < right and left < high) or low == high == left}

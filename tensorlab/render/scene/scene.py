@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from tensorlab.core.expr import Access, Buffer
-from tensorlab.core.nest import Nest, Program
+from tensorlab.core.nest import Nest
 from tensorlab.core.points import Point, cell_at
+from tensorlab.core.program import Program
 from tensorlab.explain.operation import Operation
 from tensorlab.explain.values import MAX_TERMS, operand_window, result_window
 from tensorlab.render.scene.sheet import Cell, Fetch, Sheet, fetched
@@ -37,7 +38,7 @@ class Scene:
             yield dict(zip(labels, values, strict=True))
 
     def skips(self, point: Point) -> bool:
-        return not all(0 <= position.at(point) < size for position, size in self.nest.guards)
+        return not self.nest.visits(point)
 
     def terms_of(self, cell: Cell) -> list[Point]:
         """The points of the window that land on a result cell."""

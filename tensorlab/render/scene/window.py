@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tensorlab.core.expr import Access
 from tensorlab.core.index import Index
-from tensorlab.core.nest import Program
+from tensorlab.core.program import Program
 
 Window = dict[str, range]  # the values that each label takes in the picture
 

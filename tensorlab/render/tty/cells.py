@@ -9,7 +9,7 @@ from rich.text import Text
 
 from tensorlab.core.expr import Access, Op
 from tensorlab.core.nest import leaf_text
-from tensorlab.core.points import Point
+from tensorlab.core.points import Point, cell_name
 from tensorlab.explain.operation import Operation
 from tensorlab.explain.values import Box
 from tensorlab.render.numbers import amount, number
@@ -19,7 +19,6 @@ from tensorlab.render.tty.terms import (
     Cell,
     Term,
     Values,
-    cell_name,
     cells_read,
     term_cells,
     term_count,

@@ -14,12 +14,12 @@ from tensorlab.backends import python
 from tensorlab.core.dtypes import widest
 from tensorlab.core.expr import Access, factors
 from tensorlab.core.nest import Nest
-from tensorlab.core.points import Point, cell_at, points_of
+from tensorlab.core.points import Point, cell_at, cell_name, points_of
 from tensorlab.explain.operation import Operation
 from tensorlab.render.numbers import number
 from tensorlab.render.tty.cells import grids, point_text, spelled_out
 from tensorlab.render.tty.screen import Block, Pen, marked, quiet
-from tensorlab.render.tty.terms import Term, Values, cell_name, nearest_cell, term_cells, terms_of
+from tensorlab.render.tty.terms import Term, Values, nearest_cell, term_cells, terms_of
 
 MOST_LINES, MOST_STEPS = 20, 5
 MOST_TERMS_SO_FAR = 500
@@ -55,10 +55,6 @@ def point_at(nest: Nest, step: int) -> Point:
     return dict(reversed(point.items()))
 
 
-def step_at(nest: Nest, point: Point) -> int:
-    return functools.reduce(lambda step, loop: step * loop.size + point[loop.label], nest.loops, 0)
-
-
 def cell_of_step(operation: Operation, step: int) -> tuple[int, ...]:
     """The cell that a step writes, or the nearest if the step falls in the padding."""
     return nearest_cell(operation.nest, point_at(operation.nest, step))
@@ -70,7 +66,7 @@ def step_view(pen: Pen, operation: Operation, step: int) -> Iterator[Block]:
     counter = Text(f"step {step + 1:,} of {nest.terms:,}   ", "bold")
     yield pen.wrap(Text.assemble(counter, point_text(pen, term.point)), most=3)
     yield _loops_at(pen, operation, term.point)
-    outside = [g for g in nest.guards if not 0 <= g.position.at(term.point) < g.size]
+    outside = [guard for guard in nest.guards if not guard.holds(term.point)]
     if outside:
         (position, size), *_ = outside
         where = f"{position} is {position.at(term.point)}, outside an axis of size {size}"

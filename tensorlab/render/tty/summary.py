@@ -10,7 +10,8 @@ from tensorlab.core.nest import leaf_text
 from tensorlab.explain.indices import indices
 from tensorlab.explain.notes import all_notes, likely_mistakes
 from tensorlab.explain.operation import Operation
-from tensorlab.explain.words import sentence, title
+from tensorlab.explain.titles import title
+from tensorlab.explain.words import sentence
 from tensorlab.render.tty.cells import MOST_COLUMNS, grids, spelled_out
 from tensorlab.render.tty.loops import short_loops
 from tensorlab.render.tty.screen import Block, Pen, quiet, spaced, width_of

@@ -10,8 +10,9 @@ import numpy as np
 
 from tensorlab.core.expr import Access, Buffer, Expr, expr_text
 from tensorlab.core.index import Index
-from tensorlab.core.nest import Nest, Program, volume
-from tensorlab.core.points import Point, cell_at, points_of
+from tensorlab.core.nest import Nest, volume
+from tensorlab.core.points import Point, cell_at, cell_name, points_of
+from tensorlab.core.program import Program
 from tensorlab.explain.operation import Operation
 from tensorlab.explain.values import Box, operand_window, result_window
 from tensorlab.render.numbers import number
@@ -72,7 +73,7 @@ def cells_read(terms: list[Term], buffer: Buffer) -> list[Cell]:
         labels = [label for label in read.labels if summed.get(label, 0) > 1][-2:]
         for moves in product(*(range(first[x], summed[x])[:NEARBY] for x in labels)):
             point = first | dict(zip(labels, moves, strict=True))
-            if all(0 <= position.at(point) < size for position, size in nest.guards):
+            if nest.visits(point):
                 cells.append(cell_at(read, point))
     return cells
 
@@ -128,10 +129,6 @@ class Values:
 def term_cells(term: Term) -> str:
     """The body with positions in it: `A[1,0]×B[0,2]`."""
     return _body_text(term, lambda read: cell_name(read.buffer, cell_at(read, term.point)))
-
-
-def cell_name(buffer: Buffer, cell: Cell) -> str:
-    return f"{buffer.name}[{','.join(map(str, cell))}]"
 
 
 def _body_text(term: Term, read_text: Callable[[Access], str]) -> str:

@@ -8,11 +8,12 @@ from rich.text import Text
 
 from tensorlab.backends.cuda.plans import WARP
 from tensorlab.core.errors import count
+from tensorlab.core.points import cell_name
 from tensorlab.explain.operation import Operation
 from tensorlab.explain.threads import GpuThreads, Traffic, gpu_threads, rungs
 from tensorlab.render.tty.cells import cell_grid
 from tensorlab.render.tty.screen import Block, Pen, marked, quiet
-from tensorlab.render.tty.terms import Cell, cell_name
+from tensorlab.render.tty.terms import Cell
 
 MOST_ACCESSES = 14
 

@@ -9,7 +9,8 @@ from tensorlab.explain.indices import indices
 from tensorlab.explain.memory import with_loop_order
 from tensorlab.explain.notes import all_notes
 from tensorlab.explain.operation import Operation
-from tensorlab.explain.words import sentence, title
+from tensorlab.explain.titles import title
+from tensorlab.explain.words import sentence
 from tensorlab.render.scene.text import colours_of, heading, prose
 from tensorlab.render.scene.window import choose_window
 from tensorlab.render.view.panes import PANES, or_refusal

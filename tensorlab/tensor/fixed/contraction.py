@@ -15,7 +15,8 @@ from tensorlab.core.bind import Binding
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Access, Buffer
 from tensorlab.core.index import Index
-from tensorlab.core.nest import Loop, Nest, Program
+from tensorlab.core.nest import Loop, Nest
+from tensorlab.core.program import Program
 from tensorlab.core.spec import Shape
 from tensorlab.notation.parse import read
 from tensorlab.tensor.fixed.arithmetic import (

@@ -5,7 +5,7 @@ import secrets
 from dataclasses import dataclass
 from typing import Any
 
-from tensorlab.core.errors import TensorlabError, listing
+from tensorlab.core.errors import TensorlabError, check_choice
 from tensorlab.tensor.ops.building import whole_number
 
 MOST_BITS = 53  # so that a float64 holds every value exactly
@@ -68,11 +68,6 @@ def places(given: Any, what: str) -> int:
     if abs(number := whole_number(given, what)) > FURTHEST:
         raise TensorlabError(f"{what} is between -{FURTHEST} and {FURTHEST}, not {number}.")
     return number
-
-
-def check_choice(option: str, given: Any, choices: dict[str, str]) -> None:
-    if not isinstance(given, str) or given not in choices:
-        raise TensorlabError(f"{option} is {listing(map(repr, choices), 'or')}, not {given!r}.")
 
 
 def check_format(option: str, given: Any) -> None:

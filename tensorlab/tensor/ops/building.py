@@ -10,10 +10,16 @@ import numpy as np
 from tensorlab.core.errors import TensorlabError, count
 from tensorlab.core.expr import Access, Buffer, Expr
 from tensorlab.core.index import Index
-from tensorlab.core.nest import Loop, Nest, Program
+from tensorlab.core.nest import Loop, Nest
+from tensorlab.core.program import Program
 from tensorlab.core.symbolic import Size, agreed, broadcast
 
 LABELS = "ijklmnpqrstuvw"
+
+
+def about(x: Any, letter: str = "A") -> str:
+    """A tensor, as an error names it."""
+    return f"{x.name or letter} {x.shape}"
 
 
 def loops_over(shape: Sequence[Size], labels: str = LABELS) -> tuple[Loop, ...]:
@@ -124,10 +130,10 @@ def axes_in(x: Any, given: Any, name: str, spare: int = 0) -> tuple[int, ...]:
     axes = tuple(range(rank)) if given is None else whole_numbers(given, f"The axis of {name}")
     for axis in axes:
         if not -rank <= axis < rank:
-            raise TensorlabError(f"{name} of {x.name or 'A'} {x.shape}: there is no axis {axis}.")
+            raise TensorlabError(f"{name} of {about(x)}: there is no axis {axis}.")
     axes = tuple(axis % rank for axis in axes)
     if len(set(axes)) < len(axes):
-        raise TensorlabError(f"{name} of {x.name or 'A'} {x.shape}: {given} repeats an axis.")
+        raise TensorlabError(f"{name} of {about(x)}: {given} repeats an axis.")
     return axes
 
 

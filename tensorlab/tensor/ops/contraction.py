@@ -6,7 +6,7 @@ from typing import Any
 from tensorlab.core.bind import Binding, checked_sizes, labels_in
 from tensorlab.core.dtypes import promote
 from tensorlab.core.errors import TensorlabError
-from tensorlab.core.nest import Program
+from tensorlab.core.program import Program
 from tensorlab.core.ranks import Matched, Slot, match_ranks
 from tensorlab.core.sizes import axis_size, check_axis
 from tensorlab.core.spec import Shape, Spec

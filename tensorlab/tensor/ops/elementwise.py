@@ -9,8 +9,8 @@ import numpy as np
 
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Buffer, Expr, dtype_of, op
-from tensorlab.core.nest import Program
 from tensorlab.core.operators import OPERATORS
+from tensorlab.core.program import Program
 from tensorlab.tensor.making import as_tensor, as_tensors
 from tensorlab.tensor.nests import apply
 from tensorlab.tensor.ops.building import (

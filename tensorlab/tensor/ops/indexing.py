@@ -8,12 +8,20 @@ import numpy as np
 from tensorlab.core.errors import TensorlabError, count
 from tensorlab.core.expr import Access, Buffer
 from tensorlab.core.index import Index
-from tensorlab.core.nest import Loop, Program
+from tensorlab.core.nest import Loop
+from tensorlab.core.program import Program
 from tensorlab.core.symbolic import Size
 from tensorlab.core.tiling import ceil_div
 from tensorlab.tensor.making import as_tensor
 from tensorlab.tensor.nests import apply
-from tensorlab.tensor.ops.building import axis_in, each_cell, loops_over, one_nest, whole_number
+from tensorlab.tensor.ops.building import (
+    about,
+    axis_in,
+    each_cell,
+    loops_over,
+    one_nest,
+    whole_number,
+)
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.loopless import on_host
 from tensorlab.tensor.ops.views import reshape
@@ -104,7 +112,7 @@ def item(x: Any, position: Any = ()) -> Tensor:
     if not isinstance(position, tuple | list):
         return index(reshape(x, -1), whole_number(position, "A position"))
     if len(position) != x.ndim:
-        raise TensorlabError(f"item of {x.name or 'A'} {x.shape}: {position} is not one cell.")
+        raise TensorlabError(f"item of {about(x)}: {position} is not one cell.")
     return index(x, tuple(whole_number(n, "A position") for n in position))
 
 
@@ -139,7 +147,7 @@ def _picked(name: str, x: Tensor, key: tuple[Any, ...]) -> Tensor:
     try:
         picked = np.asarray((np.broadcast_to(False, whole) if x.data is None else x.numpy())[key])
     except IndexError as error:
-        raise OutOfRange(f"{name} of {x.name or 'A'} {x.shape}: {error}.") from None
+        raise OutOfRange(f"{name} of {about(x)}: {error}.") from None
 
     def placed(values: np.ndarray) -> np.ndarray:
         return _added_at(np.zeros(whole, dtype), key, values)
@@ -176,7 +184,7 @@ def sample(x: Any, n: int, axis: int = 0, *, seed: Any = None) -> Tensor:
     x, n = as_tensor(x), whole_number(n, "n")
     size = x.sizes[axis_in(x, axis, "sample")]
     if n < 0 or (n and size == 0):
-        raise TensorlabError(f"sample of {x.name or 'A'} {x.shape}: cannot draw {n} of {size}.")
+        raise TensorlabError(f"sample of {about(x)}: cannot draw {n} of {size}.")
     return take(
         x, np.random.default_rng(seed).integers(0, 1 if x.data is None else size or 1, n), axis
     )

@@ -9,11 +9,13 @@ import numpy as np
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Access, Buffer
 from tensorlab.core.index import Index
-from tensorlab.core.nest import Loop, Nest, Program
+from tensorlab.core.nest import Loop, Nest
+from tensorlab.core.program import Program
 from tensorlab.core.symbolic import agreed
 from tensorlab.tensor.making import as_tensor, as_tensors, holds_tensors
 from tensorlab.tensor.nests import apply
 from tensorlab.tensor.ops.building import (
+    about,
     along,
     axis_in,
     loops_over,
@@ -96,7 +98,7 @@ def split(x: Any, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
     (sections,) = cuts
     if sections < 1 or agreed(size // sections * sections, size) is None:
         raise TensorlabError(
-            f"split of {x.name or 'A'} {x.shape}: axis {at} does not make {sections} equal parts."
+            f"split of {about(x)}: axis {at} does not make {sections} equal parts."
         )
     return unstack(
         reshape(x, (*x.sizes[:at], sections, size // sections, *x.sizes[at + 1 :])), axis=at
@@ -108,7 +110,7 @@ def unstack(x: Any, *, axis: int = 0) -> list[Tensor]:
     """A view of x at each position of an axis, without that axis."""
     x = as_tensor(x)
     if x.shape is None or not isinstance(x.sizes[at := axis_in(x, axis, "unstack")], int):
-        raise TensorlabError(f"unstack of {x.name or 'A'} {x.shape}: how many parts is unknown.")
+        raise TensorlabError(f"unstack of {about(x)}: how many parts is unknown.")
     return [index(x, (*[slice(None)] * at, n)) for n in range(x.sizes[at])]
 
 
@@ -159,7 +161,7 @@ def repeat(x: Any, repeats: Any, axis: int | None = None) -> Tensor:
         return apply("repeat", repeated, [x], (1,) * at + times + (1,) * (x.ndim - at - 1), False)
     if agreed(len(times), x.sizes[at]) is None or min(times, default=0) < 0:
         raise TensorlabError(
-            f"repeat of {x.name or 'A'} {x.shape}: axis {at} needs {x.sizes[at]} counts, 0 or more."
+            f"repeat of {about(x)}: axis {at} needs {x.sizes[at]} counts, 0 or more."
         )
     return take(x, np.repeat(np.arange(len(times)), times), at)
 

@@ -10,7 +10,7 @@ from tensorlab.core.errors import TensorlabError
 from tensorlab.core.symbolic import agreed
 from tensorlab.tensor.devices import to_gpu
 from tensorlab.tensor.making import as_tensor, open_shape, tensor
-from tensorlab.tensor.ops.building import whole_number
+from tensorlab.tensor.ops.building import about, whole_number
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.views import identity, swapaxes
 from tensorlab.tensor.step import Rule, Step, recording
@@ -54,9 +54,9 @@ def saved(value: Step, reader: Step) -> Tensor:
 def inv(x: Any) -> Tensor:
     """The inverse of a matrix, or of each in a stack."""
     x = as_tensor(x)
-    about = f"inv of {x.name or 'A'} {x.shape}:"
+    start = f"inv of {about(x)}:"
     if x.ndim < 2 or (size := agreed(*x.sizes[-2:])) is None:
-        raise TensorlabError(f"{about} its last two axes must have one size.")
+        raise TensorlabError(f"{start} its last two axes must have one size.")
     dtype = x.dtype if x.dtype.kind in "fc" else np.dtype(float)
 
     def inverse(matrix: np.ndarray) -> np.ndarray:
@@ -65,7 +65,7 @@ def inv(x: Any) -> Tensor:
                 dtype, copy=False
             )
         except np.linalg.LinAlgError:
-            raise TensorlabError(f"{about} it is singular.") from None
+            raise TensorlabError(f"{start} it is singular.") from None
 
     def backward(step: Step, _: int, g: Tensor) -> Tensor:
         adjoint = swapaxes(saved(step, step), -1, -2)
@@ -145,7 +145,7 @@ def _applied(name: str, function: Any, xs: list[Tensor], shape: Any, given: Any)
             raise TensorlabError(f"{name}'s backward must give {wanted}, not {found.shape}.")
         return identity(found)
 
-    dtype = np.result_type(*(x.dtype for x in xs)) if xs and all(x.ndim >= 0 for x in xs) else float
+    dtype = np.result_type(*(x.dtype for x in xs)) if xs else float
     return on_host(name, function, xs, shape, np.dtype(dtype), backward if given else None)
 
 

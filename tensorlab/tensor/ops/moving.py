@@ -8,7 +8,7 @@ import numpy as np
 from tensorlab.core.dtypes import promote
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Access, Buffer, op
-from tensorlab.core.nest import Program
+from tensorlab.core.program import Program
 from tensorlab.tensor.devices import to_gpu, to_host
 from tensorlab.tensor.making import as_tensor, open_shape, placeholder
 from tensorlab.tensor.nests import apply

@@ -6,10 +6,12 @@ from typing import Any
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Access, Buffer, op
 from tensorlab.core.index import Index
-from tensorlab.core.nest import Loop, Nest, Program
+from tensorlab.core.nest import Loop, Nest
+from tensorlab.core.program import Program
 from tensorlab.tensor.making import as_tensor, as_tensors
 from tensorlab.tensor.nests import apply
 from tensorlab.tensor.ops.building import (
+    about,
     along,
     axes_in,
     broadcast_shape,
@@ -66,7 +68,7 @@ def dot(a: Any, b: Any) -> Tensor:
     if a.sizes != b.sizes:
         if isinstance(a.size, int) and isinstance(b.size, int) and a.size != b.size:
             raise TensorlabError(
-                f"dot of {a.name or 'A'} {a.shape} and {b.name or 'B'} {b.shape}: one has "
+                f"dot of {about(a)} and {about(b, 'B')}: one has "
                 f"{a.size} cells and the other {b.size}. For a matrix product, use matmul."
             )
         a, b = reshape(a, -1), reshape(b, -1)

@@ -8,7 +8,7 @@ import numpy as np
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Access, Buffer, Expr, op
 from tensorlab.core.index import Index
-from tensorlab.core.nest import Program
+from tensorlab.core.program import Program
 from tensorlab.tensor.making import as_tensor, placeholder
 from tensorlab.tensor.nests import apply
 from tensorlab.tensor.ops.building import along, axes_in, loops_over, one_nest, promoted, result

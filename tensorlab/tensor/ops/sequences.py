@@ -7,7 +7,7 @@ from typing import Any
 
 from tensorlab.core.errors import TensorlabError
 from tensorlab.tensor.making import as_tensor, as_tensors
-from tensorlab.tensor.ops.building import axis_in
+from tensorlab.tensor.ops.building import about, axis_in
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.joining import stack, unstack
 from tensorlab.tensor.ops.loopless import FAMILY, on_host, passed_on
@@ -38,7 +38,7 @@ def fold(
     if initial is not None:
         slices.insert(0, full(before + after, as_tensors(x, initial)[1].to(x.device)))
     if not slices:
-        raise TensorlabError(f"fold of {x.name or 'A'} {x.shape}: an empty axis needs `initial`.")
+        raise TensorlabError(f"fold of {about(x)}: an empty axis needs `initial`.")
     total = copy(functools.reduce(function, slices))
     if total.shape != before + after:
         raise TensorlabError(f"fold's function must keep the shape {before + after}.")

@@ -8,13 +8,15 @@ from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Access, Buffer
 from tensorlab.core.index import Index
 from tensorlab.core.layout import Layout
-from tensorlab.core.nest import Loop, Program
+from tensorlab.core.nest import Loop
+from tensorlab.core.program import Program
 from tensorlab.core.reshape import reshaped_strides
 from tensorlab.core.symbolic import UNKNOWN, Size, agreed, at_least
 from tensorlab.tensor.devices import restrided
 from tensorlab.tensor.making import as_tensor, open_shape, placeholder
 from tensorlab.tensor.nests import apply
 from tensorlab.tensor.ops.building import (
+    about,
     along,
     axes_in,
     axis_in,
@@ -45,7 +47,7 @@ def transpose(x: Any, axes: Any = None) -> Tensor:
     x = as_tensor(x)
     order = axes_in(x, axes, "transpose")[:: -1 if axes is None else 1]
     if len(order) != x.ndim:
-        raise TensorlabError(f"transpose of {x.name or 'A'} {x.shape}: {axes} leaves out an axis.")
+        raise TensorlabError(f"transpose of {about(x)}: {axes} leaves out an axis.")
     return apply("transpose", _permuted, [x], order, view=True)
 
 
@@ -139,7 +141,7 @@ def squeeze(x: Any, axis: Any = None) -> Tensor:
     x = as_tensor(x)
     axes = [n for n in axes_in(x, axis, "squeeze") if axis is not None or x.sizes[n] == 1]
     if long := [n for n in axes if agreed(x.sizes[n], 1) is None]:
-        raise TensorlabError(f"squeeze of {x.name or 'A'} {x.shape}: axis {long[0]} is not 1 long.")
+        raise TensorlabError(f"squeeze of {about(x)}: axis {long[0]} is not 1 long.")
     return _reshaped("squeeze", x, [size for n, size in enumerate(x.sizes) if n not in axes])
 
 
@@ -183,7 +185,5 @@ def _filled_in(name: str, x: Tensor, shape: tuple[Size, ...]) -> tuple[Size, ...
         full = shape
     named = x.data is not None and not isinstance(known, int)
     if -1 in full or named or agreed(math.prod(full), x.size) is None:
-        raise TensorlabError(
-            f"{name} of {x.name or 'A'} {x.shape}: {x.size} cells do not make the shape {shape}."
-        )
+        raise TensorlabError(f"{name} of {about(x)}: {x.size} cells do not make the shape {shape}.")
     return full

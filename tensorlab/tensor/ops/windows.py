@@ -11,7 +11,8 @@ from tensorlab.core.dtypes import working
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Access, Buffer, Const, op
 from tensorlab.core.index import Index
-from tensorlab.core.nest import Guard, Loop, Nest, Program, fits
+from tensorlab.core.nest import Guard, Loop, Nest, needed
+from tensorlab.core.program import Program
 from tensorlab.core.symbolic import Size, at_least
 from tensorlab.core.tiling import ceil_div
 from tensorlab.tensor.making import as_tensor
@@ -51,8 +52,8 @@ def _sliding(
         Index.of(i.label, s) + Index.of(p.label, d) - pad
         for i, p, s, d, pad in zip(places, window, stride, dilation, front, strict=True)
     )
-    guards = (g for g in map(Guard, positions, ends) if not fits(*g, dict(places + window)))
-    return Sliding(places, window, positions, tuple(guards))
+    guards = needed(map(Guard, positions, ends), dict(places + window))
+    return Sliding(places, window, positions, guards)
 
 
 def _over(

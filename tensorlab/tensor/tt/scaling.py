@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tensorlab.core.errors import TensorlabError
+from tensorlab.core.errors import TensorlabError, check_choice
 from tensorlab.tensor.fixed.array import Fixed
-from tensorlab.tensor.fixed.format import ROUNDINGS, Format, check_choice, check_format
+from tensorlab.tensor.fixed.format import ROUNDINGS, Format, check_format
 from tensorlab.tensor.fixed.hardware import ACCUMULATOR, DATA, WEIGHTS
 
 HIGH, LOW = 0.9, 0.3  # a peak above or below these is a vote to move the shift
