@@ -14,7 +14,7 @@ from tensorlab.tensor.ops.building import about, whole_number
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.views import identity, swapaxes
 from tensorlab.tensor.step import Rule, Step, recording
-from tensorlab.tensor.tensor import Tensor, record
+from tensorlab.tensor.tensor import Tensor, UnknownShape, record
 
 FAMILY = "Not nests"
 Backward = Callable[[Step, int, Tensor], Tensor]
@@ -145,6 +145,8 @@ def _applied(name: str, function: Any, xs: list[Tensor], shape: Any, given: Any)
             raise TensorlabError(f"{name}'s backward must give {wanted}, not {found.shape}.")
         return identity(found)
 
+    if any(x.shape is None for x in xs):
+        raise UnknownShape("An operand's shape is unknown, and so is its dtype.")
     dtype = np.result_type(*(x.dtype for x in xs)) if xs else float
     return on_host(name, function, xs, shape, np.dtype(dtype), backward if given else None)
 
