@@ -15,6 +15,7 @@ from functools import cached_property
 from tensorlab.backends.cpu.boxes import Traffic, box_number, count_boxes
 from tensorlab.backends.cpu.machine import vectors
 from tensorlab.backends.cpu.moves import Box, Move, Strides, cells_in, plan_move, run_of
+from tensorlab.backends.memory import CACHE_LINE
 from tensorlab.core.errors import count, listing
 from tensorlab.core.expr import Access
 from tensorlab.core.nest import Nest
@@ -25,6 +26,7 @@ LEFT, RIGHT, RESULT = range(3)
 BOX_BYTES = 500_000  # for the three tensors together: half of a second-level cache
 SLACK = 1.25  # how far past that a box may go to hold whole tiles
 FIRST_LEVEL_BYTES = 24_000
+NEW_LINE_CYCLES = 8  # the least that a term takes if it needs a line from the second-level cache
 Labels = tuple[str, ...]
 
 
@@ -94,8 +96,11 @@ class Blocking:
     def seen(self) -> list[Strides]:
         """The strides that the register tile works with: in scratch memory, if packed."""
         left = self.strides[LEFT]
+        as_it_lies = sorted(left, key=lambda label: abs(left[label]))
         orders = (
-            sorted(left, key=lambda label: abs(left[label])),
+            as_it_lies
+            if self.rows_outermost or self.plain
+            else self.depth + self.rows + self.batch,
             self.columns + self.depth + self.batch,
             self.kept,
         )
@@ -167,6 +172,14 @@ class Blocking:
         return size <= FIRST_LEVEL_BYTES and not self.plain
 
     @property
+    def left_misses(self) -> bool:
+        """Whether each term finds `left` in a cache line of its own, which has to be fetched."""
+        itemsize, left = self.nest.dtype.itemsize, self.seen[LEFT]
+        across_lines = self.depth and abs(left[self.depth[0]]) * itemsize >= CACHE_LINE
+        stays = self.rows_outermost or cells_in(left, self.box) * itemsize <= FIRST_LEVEL_BYTES
+        return bool(across_lines) and not stays
+
+    @property
     def possible(self) -> bool:
         cells = sum(traffic.cells_and_run(self.box)[0] for traffic in self.traffic)
         if cells * self.nest.dtype.itemsize > SLACK * BOX_BYTES:
@@ -180,7 +193,7 @@ class Blocking:
     def cycles(self) -> float:
         (rows, wide), (down, across), dtype = self.tile, self.tiles, self.nest.dtype
         totals = rows * wide * (2 if dtype.kind == "c" else 1)
-        per_term = max(totals / 2, (rows + wide) / 2 + 0.5, 4)
+        per_term = max(totals / 2, (rows + wide) / 2 + 0.5, 4, NEW_LINE_CYCLES * self.left_misses)
         per_tile = cells_in(self.depth, self.box) * per_term + 25 + 1.5 * rows * wide
         per_step = cells_in(self.batch, self.box) * down * across * per_tile + 100
         per_task = 0.0

@@ -94,7 +94,7 @@ def _drafts(nest: Nest, product: Product, box: Box) -> Iterator[Blocking]:
             down, across = replace(base, tile=tile).tiles
             for pack_right in {True, down >= REUSE_TO_PACK}:
                 for pack_result in {True, base.steps > 1}:
-                    packed = across >= 2 * REUSE_TO_PACK, pack_right, pack_result
+                    packed = across >= REUSE_TO_PACK, pack_right, pack_result
                     if (draft := replace(base, tile=tile, packed=packed)).possible:
                         yield draft
 
