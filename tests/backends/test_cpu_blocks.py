@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 import tensorlab as tl
 from tensorlab.backends import python
-from tensorlab.backends.cpu import blocking, schedule, search, transpose
+from tensorlab.backends.cpu import blocking, schedule, search, strips, transpose
+from tensorlab.backends.cpu.machine import Vectors
 from tensorlab.core.gather import gather
 from tensorlab.core.peel import peel
 from tensorlab.core.program import Program
@@ -25,7 +26,9 @@ EXTENTS = (2, 3, 5, 8, 17, 24, 44, 67)
 
 def small_boxes(patch, box_bytes):
     patch.setattr(blocking, "BOX_BYTES", box_bytes)
+    patch.setattr(blocking, "FIRST_LEVEL_BYTES", box_bytes // 50)
     patch.setattr(search, "BOX_BYTES", box_bytes)
+    patch.setattr(search, "REUSE_TO_PACK", 2)
     patch.setattr(search, "MAX_DEPTH", 12)
     patch.setattr(transpose, "BOX_BYTES", box_bytes // 4)
     patch.setattr(schedule, "BLOCKING_PAYS_FROM", 0)
@@ -130,6 +133,17 @@ def test_a_padded_convolution_and_its_gradients_are_packed(stride):
     for step, expected in (e, y), (e.grad(0, dy), dx[:, 1:-1, 1:-1]), (e.grad(1, dy), dw):
         assert "multiply_tile" in step.code("cpu")
         np.testing.assert_array_equal(step.run("cpu"), expected)
+
+
+@pytest.mark.parametrize("dtype", sorted(set(DTYPES)))
+@pytest.mark.parametrize(
+    "registers", [Vectors(16, 16), Vectors(16, 32), Vectors(32, 16), Vectors(64, 32)]
+)
+def test_a_matrix_product_is_packed_on_any_processor(monkeypatch, dtype, registers):
+    for module in blocking, search, strips:
+        monkeypatch.setattr(module, "vectors", lambda: registers)
+    a, b = np.ones((500, 400), dtype), np.ones((400, 450), dtype)
+    assert "multiply_tile" in tl.explain("ij,jk->ik", a, b).code("cpu")
 
 
 def test_padding_in_a_packed_convolution_still_skips_its_terms():

@@ -192,8 +192,9 @@ class Blocking:
     @cached_property
     def cycles(self) -> float:
         (rows, wide), (down, across), dtype = self.tile, self.tiles, self.nest.dtype
-        totals = rows * wide * (2 if dtype.kind == "c" else 1)
-        per_term = max(totals / 2, (rows + wide) / 2 + 0.5, 4, NEW_LINE_CYCLES * self.left_misses)
+        numbers = rows * (2 if dtype.kind == "c" else 1)  # of `left`, for one term
+        products, loads = numbers * wide, numbers + wide  # a core does two of each in a cycle
+        per_term = max(products / 2, loads / 2 + 0.5, 4, NEW_LINE_CYCLES * self.left_misses)
         per_tile = cells_in(self.depth, self.box) * per_term + 25 + 1.5 * rows * wide
         per_step = cells_in(self.batch, self.box) * down * across * per_tile + 100
         per_task = 0.0

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from tensorlab.backends.cpu.boxes import IN_CACHE
+from tensorlab.backends.cpu.machine import vectors
 from tensorlab.backends.flat import fastest_first, footprint, stride
 from tensorlab.core.errors import count
 from tensorlab.core.index import Index
@@ -99,9 +100,10 @@ def _cycles(nest: Nest, loop: Loop) -> float:
     start_up = 0.5 if unrolled else 16 / loop.size
     if nest.narrow and loop in nest.summed:
         return NARROWING + sum(jumps) / 8 + start_up
+    in_vectors = max(0.1, 0.8 / vectors().lanes(nest.dtype)) * (2 if nest.dtype.kind == "c" else 1)
     if max(jumps, default=0) <= 1:
-        return 0.1 * (1 + sum(jumps)) + start_up
-    return 1 + sum(jumps) / 8 + start_up
+        return in_vectors * (1 + sum(jumps)) + start_up
+    return max(1, in_vectors * (1 + len(jumps))) + sum(jumps) / 8 + start_up
 
 
 def _innermost_last(nest: Nest, innermost: Loop) -> Nest:
