@@ -99,9 +99,8 @@ def test_compiled_contractions(contraction, box_bytes):
 @given(st.lists(st.sampled_from(EXTENTS), min_size=2, max_size=4), st.integers(0, 999))
 def test_transposes(shape, seed):
     rng = np.random.default_rng(seed)
-    x = values(
-        rng, shape[: 3 if np.prod(shape) > 300_000 else 4], rng.choice([*DTYPES, "int8", "bool"])
-    )
+    dtype = rng.choice([*DTYPES, "int8", "bool", "float16"])
+    x = values(rng, shape[: 3 if np.prod(shape) > 300_000 else 4], dtype)
     x, order = scrambled(rng, x) if seed % 4 == 0 else x, rng.permutation(x.ndim)
     with pytest.MonkeyPatch.context() as patch:
         small_boxes(patch, 40_000)

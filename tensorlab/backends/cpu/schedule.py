@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from tensorlab.backends.cpu.blocking import Blocking
 from tensorlab.backends.cpu.copies import with_copies
 from tensorlab.backends.cpu.search import LONG_SUM, choose_blocking, plain_blocking
@@ -44,14 +46,14 @@ def schedules(job: Job) -> list[Schedule]:
     return chosen
 
 
-def _suits_blocks(nest: Nest, minor: bool = False) -> bool:
-    same_dtype = all(buffer.in_memory == nest.dtype for buffer in nest.buffers)
+def _suits_blocks(nest: Nest, dtype: np.dtype, minor: bool = False) -> bool:
+    same_dtype = all(buffer.in_memory == dtype for buffer in nest.buffers)
     return same_dtype and not nest.guards and (minor or nest.terms >= BLOCKING_PAYS_FROM)
 
 
 def _packed(nest: Nest, partial: str, minor: bool) -> list[Schedule]:
     product = as_product(nest)
-    if not product or not _suits_blocks(nest, minor) or nest.dtype.itemsize < 4:
+    if not product or not _suits_blocks(nest, nest.dtype, minor) or nest.dtype.itemsize < 4:
         return []
     if factors(nest.body, "multiply") != nest.reads or not product.rows + product.columns:
         return []
@@ -85,8 +87,9 @@ def _packed(nest: Nest, partial: str, minor: bool) -> list[Schedule]:
 
 def _transposed(nest: Nest) -> list[Schedule]:
     read = nest.body
-    plain = not (nest.summed or nest.accumulate or nest.finish) and _suits_blocks(nest)
-    if not plain or not isinstance(read, Access) or len(read.labels) < len(nest.loops):
+    if nest.summed or nest.accumulate or nest.finish or not isinstance(read, Access):
+        return []
+    if not _suits_blocks(nest, read.buffer.in_memory) or len(read.labels) < len(nest.loops):
         return []
     in_long_runs = stride(read, nest.kept[-1]) == 1 and nest.kept[-1].size >= 64
     return [] if in_long_runs else [choose_transpose(nest)]

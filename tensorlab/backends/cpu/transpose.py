@@ -50,13 +50,14 @@ class Transpose:
 
 def choose_transpose(nest: Nest) -> Transpose:
     layouts = [dict(access.axes[0].terms) for access in (nest.result, *nest.reads)]
-    traffic = [Traffic(strides, nest.sizes, nest.dtype.itemsize) for strides in layouts]
+    dtype = nest.result.buffer.in_memory
+    traffic = [Traffic(strides, nest.sizes, dtype.itemsize) for strides in layouts]
 
     def cost(box: Box) -> float:
         return count_boxes(list(box), nest.sizes, box) * (sum(x.cycles(box) for x in traffic) + 50)
 
-    box = grow_box(nest.sizes, cost, lambda x: cells_in(x, x) * nest.dtype.itemsize / BOX_BYTES)
-    return Transpose(nest, plan_move(box, layouts[0], layouts[1], vectors().lanes(nest.dtype)))
+    box = grow_box(nest.sizes, cost, lambda x: cells_in(x, x) * dtype.itemsize / BOX_BYTES)
+    return Transpose(nest, plan_move(box, layouts[0], layouts[1], vectors().lanes(dtype)))
 
 
 def write_transpose(plan: Transpose) -> Kernel:
