@@ -13,13 +13,15 @@ from tensorlab.core.errors import TensorlabError
 TERMS_PER_COMPILE = 500_000
 SMALL_TERMS = TERMS_PER_COMPILE // 10
 TERMS_PER_CALL = 50  # what the Python backend spends on a call, before any term
+TERMS_PER_PLAN = 1_000  # what planning one nest for the cpu costs, even if its kernel is compiled
 
 
 def automatic(job: Job, repeated: bool = False) -> str:
     """The backend that "auto" starts with."""
     if any(stored.on_gpu for stored in job.operands):
         return "cuda"
-    small = job.program.effort < SMALL_TERMS and not repeated
+    planning = TERMS_PER_PLAN * len(job.program.nests)
+    small = job.program.effort < max(SMALL_TERMS, planning) and not repeated
     return "python" if small or not job.compilable else "cpu"
 
 

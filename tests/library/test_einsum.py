@@ -143,6 +143,14 @@ def test_each_out_gets_its_own_plan():
         tl.einsum("i->", tl.placeholder((2,)), out=np.zeros(()))
 
 
+@pytest.mark.parametrize(("size", "backend"), [(8, "python"), (16, "cpu")])
+def test_many_tiny_steps_are_not_planned_for_the_cpu(size, backend):
+    chain = ", ".join(f"a{n} a{n + 1}" for n in range(200)) + " -> a0 a200"
+    job = tl.explain(chain, *np.ones((200, size, size))).operation.job
+    assert job.program.terms > 100_000
+    assert Runner(job).backend == backend
+
+
 def test_auto_compiles_small_work_only_once_it_is_repeated():
     runner = Runner(tl.explain("ij,jk->ik", A, B).operation.job)
     used = []
