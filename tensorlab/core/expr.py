@@ -22,6 +22,7 @@ class Buffer:
     shape: tuple[int, ...]
     dtype: np.dtype
     held_as: np.dtype | None = None  # another dtype in memory, which the kernel converts
+    bits: int | None = None  # a signed width that all its integers are known to fit
 
     @property
     def in_memory(self) -> np.dtype:

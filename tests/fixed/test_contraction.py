@@ -74,6 +74,17 @@ def test_totals_are_exact_up_to_the_last_bit_of_int64():
         assert einsum("i,i->", a, b, **options).raw == raw
 
 
+@pytest.mark.parametrize("widths", [(32, 14), (14, 32), (33, 14), (14, 33)])
+def test_register_tiles_are_exact_on_both_sides_of_32_bits(widths):
+    rng = np.random.default_rng(0)
+    a, b = (exact.random_fixed(rng, (48, 48), Format(bits, 0)) for bits in widths)
+    y = einsum("ij,jk->ik", a, b, result=Format(53, 0), backend="cpu")
+    assert y.raw.tolist() == (a.raw.astype(object) @ b.raw.astype(object)).tolist()
+    code = tl.explain(y).code("cpu")
+    assert "multiply_tile" in code
+    assert (", 32), (" in code) == (max(widths) == 32)
+
+
 def test_every_spelling_and_a_window():
     rng = np.random.default_rng(0)
     a, b = exact.random_fixed(rng, (3, 4), DATA), exact.random_fixed(rng, (4, 2), WEIGHTS)

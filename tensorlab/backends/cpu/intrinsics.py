@@ -52,7 +52,14 @@ class _Emitter:
             return self.builder.add(a, b)
         return self.builder.fadd(a, b, flags=["contract"])  # so that it fuses with a multiply
 
-    def multiply(self, a: Any, b: Any) -> Any:
+    def fitting(self, vector: Any, bits: int) -> Any:
+        """The same integers, in a form that tells the compiler how few bits they need."""
+        short = ir.VectorType(ir.IntType(bits), vector.type.count)
+        return self.builder.sext(self.builder.trunc(vector, short), vector.type)
+
+    def multiply(self, a: Any, b: Any, bits: int | None) -> Any:
+        if bits:
+            a, b = self.fitting(a, bits), self.fitting(b, bits)
         if isinstance(a.type.element, ir.IntType):
             return self.builder.mul(a, b)
         return self.builder.fmul(a, b, flags=["contract"])
@@ -121,11 +128,13 @@ def multiply_tile(
                         for k, j in depth)
             result[c + rows[y, 1] + columns[x, 1] :][:lanes] = total    # or += with `add`
 
-    `places` says at which entry each of the three tables starts.
+    `places` says at which entry each of the three tables starts. A fourth number in `shape` is a
+    width that the factors fit: AVX2 multiplies 32 bits by 32 in one instruction, and 64 in seven.
     """
     if not all(isinstance(size, types.Literal) for size in shape):
         return None
-    height, width, lanes = (size.literal_value for size in shape)
+    height, width, lanes = (size.literal_value for size in shape[:3])
+    bits = shape[3].literal_value if len(shape) > 3 else None
     dtype = tensors[2].dtype
     halves = 2 if isinstance(dtype, types.Complex) else 1
 
@@ -156,8 +165,8 @@ def multiply_tile(
                 for half in range(halves):
                     factor = e.splat(e.entry(both, half), kind)
                     for x, vector in enumerate(vectors):
-                        total = totals[y, x, half]
-                        builder.store(e.add(builder.load(total), e.multiply(factor, vector)), total)
+                        total, product = totals[y, x, half], e.multiply(factor, vector, bits)
+                        builder.store(e.add(builder.load(total), product), total)
 
         def finished(y: int, x: int) -> Any:
             total = builder.load(totals[y, x, 0])

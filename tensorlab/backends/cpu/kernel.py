@@ -10,7 +10,7 @@ from tensorlab.core.expr import Buffer
 INTRINSICS = {  # what a kernel may call, apart from NumPy
     "move": "(n, width, ...) copies vectors of `width` cells, and transposes them if n > 1.",
     "prefetch": "(...) starts to bring cache lines in, and does not wait for them.",
-    "multiply_tile": "((rows, vectors, lanes), ...) sums one tile in registers.",
+    "multiply_tile": "((rows, vectors, lanes[, bits]), ...) sums one tile in registers.",
     "maximum": "(a, b) is np.maximum, in a form that can be vectorised.",
     "minimum": "(a, b) is np.minimum, in a form that can be vectorised.",
     "from_half": "(bits) reads a float16, which Numba lacks, from its 16 bits.",

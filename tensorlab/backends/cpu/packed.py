@@ -85,9 +85,10 @@ def _write_tiles(code: Lines, plan: Blocking, tall: int, wide: int) -> None:
         with code.scope("if step == tasks[task, 4] - 1" if tensor == RESULT else ""):
             code.add(f"prefetch({name}, {name}_next, {name}_lines, tile)")
     code.add(*["tile += 1"] * bool(plan.prefetched))
+    short = all(read.buffer.bits and read.buffer.bits <= 32 for read in plan.nest.reads)
     code.add(
         "multiply_tile(",
-        f"    ({tall}, {wide}, {plan.lanes}), ({arrays}), bases,",
+        f"    ({tall}, {wide}, {plan.lanes}{', 32' * short}), ({arrays}), bases,",
         "    (rows, columns, depth), (row, column, done), step > first_step,",
         ")",
     )

@@ -21,7 +21,7 @@ from tensorlab.tensor.fixed.contraction import Call
 def operation_of_call(call: Call, names: Sequence[str] = ()) -> Operation:
     """One nest, with the rounding as its finishing step. Adding into an array is a second."""
     binding = replace(call.sum.binding, spec=rename(call.sum.binding.spec, names))
-    program, operands = binding.program(INT), call.operands
+    program, operands = call.sum.summing.program(binding), call.operands
     nest, inputs = call.sum.summing.totals(program.nests[0]), program.inputs
     taken = {*nest.sizes, *(buffer.name for buffer in program.buffers)}
 

@@ -11,9 +11,11 @@ from functools import cached_property
 import numpy as np
 
 from tensorlab.backends.scalars import NOISE_BITS
+from tensorlab.core.bind import Binding
 from tensorlab.core.errors import TensorlabError, listing
 from tensorlab.core.expr import Const, Expr, Total, op
 from tensorlab.core.nest import Nest, volume
+from tensorlab.core.program import Program
 from tensorlab.tensor.fixed.format import OVERFLOWS, ROUNDINGS, Format
 
 INT = np.dtype(np.int64)
@@ -41,6 +43,12 @@ class Summing:
     def largest_product(self) -> int:
         """The most negative numbers, multiplied. Every bound here counts steps of a total."""
         return math.prod(x.limit for x in self.operands) << (self.frac - self.product_frac)
+
+    def program(self, binding: Binding) -> Program:
+        """The plain sum of products, on integers whose widths a kernel may rely on."""
+        program = binding.program(INT)
+        bits = {x: format.bits for x, format in zip(program.inputs, self.operands, strict=True)}
+        return program.map_buffers(lambda buffer: replace(buffer, bits=bits.get(buffer)))
 
     def largest_total(self, nest: Nest) -> int:
         if self.accumulator:

@@ -142,7 +142,7 @@ def _check_target(target: Fixed, result: Format, shape: tuple[int, ...]) -> None
 @functools.lru_cache(maxsize=MAX_PLANS)
 def planned(spec: str, shapes: Any, sizes: Any, summing: Summing, backend: str) -> Sum:
     binding = read(spec, list(map(Shape, shapes)), dict(sizes))
-    program = binding.program(INT)
+    program = summing.program(binding)
     (nest,) = program.nests
     summing.check_width(nest)
     rule = Nests("fixed einsum", Program(program.inputs, (summing.totals(nest),)), False, backend)
