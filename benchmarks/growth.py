@@ -4,7 +4,7 @@ python -m benchmarks.growth
 
 Time is processor time, over all threads. It exits with an error if anything grows more than twice
 as fast as its job, or if a refusal takes a second. The refusals need Linux, for the memory cap.
-It takes about ten minutes, nearly all of them to trace the memory of the largest page.
+It takes several minutes, nearly all of them to trace the memory of the largest page.
 """
 
 import contextlib
