@@ -145,6 +145,14 @@ def test_a_matrix_product_is_packed_on_any_processor(monkeypatch, dtype, registe
     assert "multiply_tile" in tl.explain("ij,jk->ik", a, b).code("cpu")
 
 
+def test_a_small_operand_is_transposed_so_that_a_large_one_need_not_be_packed():
+    rng = np.random.default_rng(0)
+    a, b = values(rng, (15, 200), "float32"), values(rng, (1000, 200, 15), "float32")
+    e = tl.explain("ac,bca->b", a, b)
+    assert "A_along_" in e.code("cpu")
+    np.testing.assert_array_equal(e.run("cpu"), (b * a.T).sum((1, 2)))
+
+
 def test_padding_in_a_packed_convolution_still_skips_its_terms():
     x, w = np.ones((400, 32)), np.ones((3, 32, 32))
     w[0, 0, 0] = np.inf

@@ -21,12 +21,13 @@ def with_copies(nest: Nest, taken: Collection[str]) -> list[Nest]:
     """Any copies that pay, and then the nest that reads them."""
     if nest.guards or (cycles := choose_strips(nest).cycles) < PAYS_FROM:
         return [nest]
-
-    def cost(nests: list[Nest]) -> float:
-        return choose_strips(nests[-1]).cycles + COPY_CYCLES * sum(x.terms for x in nests[:-1])
-
     ways = (_along(nest, line, taken) for line in reversed(nest.loops))
     return min((way for way in ways if way and cost(way) < cycles / 2), key=cost, default=[nest])
+
+
+def cost(nests: list[Nest]) -> float:
+    """In cycles, of what `with_copies` gives."""
+    return choose_strips(nests[-1]).cycles + COPY_CYCLES * sum(x.terms for x in nests[:-1])
 
 
 def _along(nest: Nest, line: Loop, taken: Collection[str]) -> list[Nest] | None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tensorlab.backends.cpu.blocking import Blocking
-from tensorlab.backends.cpu.copies import with_copies
+from tensorlab.backends.cpu.copies import cost, with_copies
 from tensorlab.backends.cpu.search import LONG_SUM, choose_blocking, plain_blocking
 from tensorlab.backends.cpu.strips import Strips, choose_strips
 from tensorlab.backends.cpu.transpose import Transpose, choose_transpose
@@ -58,7 +58,7 @@ def _packed(nest: Nest, partial: str, minor: bool) -> list[Schedule]:
     if factors(nest.body, "multiply") != nest.reads or not product.rows + product.columns:
         return []
     plan = (plain_blocking if minor else choose_blocking)(nest, product)
-    if not minor and plan.cycles > choose_strips(nest).cycles:
+    if not minor and plan.cycles > cost(with_copies(nest, ())):
         return []
     parts = ceil_div(plan.steps, ACCURATE_STEPS)
     if (
