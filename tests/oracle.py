@@ -168,10 +168,12 @@ def assert_solves(result, problem):
 
 @st.composite
 def contractions(draw, extents=(2, 3, 4, 8, 12, 13, 16), most=12_000, dtypes=("float32",)):
-    """Two operands with any mix of batch, row, column and depth labels, in any order."""
+    """Two operands with any mix of batch, row, column and depth labels, in any order.
+    Some also sum a label that only one of them has."""
     rng = np.random.default_rng(draw(st.integers(0, 10**6)))
     homes = {"a": "LO", "b": "RO", "c": "LR"}
     homes |= {label: rng.choice(["LO", "RO", "LR", "LRO"]) for label in "def"[: rng.integers(4)]}
+    homes |= {label: home for label, home in zip("gh", "LR", strict=True) if rng.random() < 0.15}
     sizes = {label: int(rng.choice(extents)) for label in homes}
     while np.prod(list(sizes.values())) > most:
         sizes[rng.choice(list(sizes))] = 2

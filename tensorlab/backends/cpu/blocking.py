@@ -175,7 +175,7 @@ class Blocking:
     def left_misses(self) -> bool:
         """Whether each term finds `left` in a cache line of its own, which has to be fetched."""
         itemsize, left = self.nest.dtype.itemsize, self.seen[LEFT]
-        across_lines = self.depth and abs(left[self.depth[0]]) * itemsize >= CACHE_LINE
+        across_lines = self.depth and abs(left.get(self.depth[0], 0)) * itemsize >= CACHE_LINE
         stays = self.rows_outermost or cells_in(left, self.box) * itemsize <= FIRST_LEVEL_BYTES
         return bool(across_lines) and not stays
 
