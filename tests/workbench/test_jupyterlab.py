@@ -68,23 +68,23 @@ def test_the_server_is_on_loopback_and_wants_its_token(server):
 def test_type_hover_and_step(run, notebook):
     card = run("lab = tl.lab(); lab")
     spec_box(card).clear()
-    spec_box(card).press_sequentially("ab,cb->ac", delay=15)  # a, b and c are also shortcuts
-    expect(grid(card, "C")).to_contain_text("C[a, c]")
+    spec_box(card).press_sequentially("ab,cb->ca", delay=15)  # a, b and c are also shortcuts
+    expect(grid(card, "C")).to_contain_text("C[c, a]")  # which no half-typed spec draws
     expect(spec_box(card)).to_be_focused()
     expect(card.locator(".mirror .c1")).to_have_text(["b", "b"])
     expect(notebook.locator(".jp-Cell")).to_have_count(2)
 
-    cell(grid(card, "C"), 0, 3).click()
+    cell(grid(card, "C"), 3, 0).click()
     assert lit(grid(card, "B")) == {(3, 0), (3, 1), (3, 2)}
     assert (addresses(card, "B", "lit"), addresses(card, "B", "now")) == ([9, 10, 11], [10])
     button(card, "Step forward").click()
     assert (now(grid(card, "A")), addresses(card, "B", "now")) == ((0, 2), [11])
     expect(card.locator(".line.now")).to_have_text("total += A[a, b] * B[c, b]")
-    expect(card.locator(".line.lit")).to_have_text("C[a, c] = total")
+    expect(card.locator(".line.lit")).to_have_text("C[c, a] = total")
 
-    grid(card, "C").press("ArrowDown")
+    grid(card, "C").press("ArrowUp")
     expect(grid(card, "C")).to_be_focused()
-    assert now(grid(card, "C")) == (1, 3)
+    assert now(grid(card, "C")) == (2, 0)
 
 
 def test_an_error_keeps_the_text_and_the_picture_and_offers_a_repair(run):
