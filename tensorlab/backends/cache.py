@@ -3,9 +3,11 @@
 import contextlib
 import hashlib
 import os
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
+
+from tensorlab.core.errors import TensorlabError
+from tensorlab.core.files import atomic_write
 
 MAX_KERNELS = 2_000
 
@@ -32,8 +34,10 @@ def cached(key: str, compile_code: Callable[[], bytes]) -> bytes:
                 os.utime(path)  # so that it is not the next to be evicted
             return code
     code = compile_code()
-    with contextlib.suppress(OSError):
-        _write_whole(path, _checksum(key, code) + b"\n" + code)
+    with contextlib.suppress(OSError, TensorlabError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(path) as file:
+            file.write(_checksum(key, code) + b"\n" + code)
         _evict(path.parent)
     return code
 
@@ -45,18 +49,6 @@ def texts_of(*modules: str) -> list[bytes]:
 
 def _checksum(key: str, code: bytes = b"") -> bytes:
     return hashlib.sha256(key.encode() + code).hexdigest().encode()
-
-
-def _write_whole(path: Path, content: bytes) -> None:
-    """Write so that no other process ever sees half of the file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, part = tempfile.mkstemp(".part.kernel", dir=path.parent)
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(content)
-        os.replace(part, path)
-    finally:
-        Path(part).unlink(missing_ok=True)
 
 
 def _evict(folder: Path) -> None:
