@@ -1,8 +1,10 @@
 """The operands of a command line: files, shapes and settings."""
 
 import os
+from collections.abc import Sequence
 from itertools import groupby
-from typing import Any
+
+import numpy as np
 
 from tensorlab.core.errors import TensorlabError
 from tensorlab.explain.operation import Operation, Options, understand
@@ -14,6 +16,8 @@ from tensorlab.notation.text import clean
 from tensorlab.shell.files import read_arrays
 from tensorlab.shell.operands import with_made_up_operands
 
+Named = tuple[str, np.ndarray | tuple[int, ...]]  # an array or a shape; a shape's name is empty
+
 
 def operation_of_arguments(spec: str, arguments: list[str], shapes_allowed: bool) -> Operation:
     call = pasted_call(spec)
@@ -22,7 +26,7 @@ def operation_of_arguments(spec: str, arguments: list[str], shapes_allowed: bool
         raise TensorlabError("The spec stops at '-'. Put it in quotes, or your shell takes its >.")
     settings = [x for x in arguments if is_setting(x) and not os.path.exists(x) and ".np" not in x]
     options = Options.of((call.options if call else {}) | read_options(settings))
-    named: list[tuple[str, Any]] = []
+    named: list[Named] = []
     for are_shapes, run in groupby((x for x in arguments if x not in settings), _is_of_a_shape):
         if not are_shapes:
             named += [array for argument in run for array in read_arrays(argument)]
@@ -32,20 +36,24 @@ def operation_of_arguments(spec: str, arguments: list[str], shapes_allowed: bool
             raise TensorlabError(f"{next(run)} is a shape, and run needs values: a .npy or .npz.")
     if not named and not shapes_allowed:
         raise TensorlabError("run needs values: a .npy or .npz file for each operand.")
+    sources = call.operand_sources if call else ()
     if not named:
-        sources = call.operand_sources if call else ()
         return with_made_up_operands(spec, options, [_name(source) for source in sources])
-    named = _in_formula_order(spec, named)
+    if wanted := readings(spec)[0].names if "[" in clean(spec) else sources:
+        named = _by_name(wanted, named)
     return understand(spec, [x for _, x in named], options, [_name(name) for name, _ in named])
 
 
-def _in_formula_order(spec: str, named: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
-    """A formula takes arrays by name, if there is exactly one for each of its names."""
-    if "[" in clean(spec):
-        wanted, names = readings(spec)[0].names, [name for name, _ in named]
-        if all(names.count(name) == 1 for name in wanted):
-            return [named[names.index(name)] for name in wanted]
-    return named
+def _by_name(wanted: Sequence[str], given: list[Named]) -> list[Named]:
+    """Each wanted name takes the array of that name, and the others fill the gaps in order."""
+    spare, matched = dict(enumerate(given)), {}
+    for place, name in enumerate(wanted):
+        if found := [n for n, (own, _) in spare.items() if own == name]:
+            matched[place] = spare.pop(place if place in found else found[0])
+    gaps, others = len(wanted) - len(matched), list(spare.values())
+    if len(others) != gaps and (gaps or any(name in wanted for name, _ in others)):
+        return given  # too many or too few, which binding reports
+    return [matched.get(place) or others.pop(0) for place in range(len(wanted))]
 
 
 def _is_of_a_shape(argument: str) -> bool:

@@ -18,7 +18,7 @@ from tensorlab.render.tty.summary import warnings_view
 from tensorlab.shell import doctor, running
 from tensorlab.shell.arguments import operation_of_arguments
 from tensorlab.shell.commands import execute
-from tensorlab.shell.files import write_array
+from tensorlab.shell.files import array_kind, check_output, input_files, write_array
 from tensorlab.shell.session import Session
 
 app = typer.Typer(
@@ -89,6 +89,8 @@ def run(
 ) -> None:
     """Compute a spec on arrays from files."""
     operation = operation_of_arguments(spec, operands, shapes_allowed=False)
+    if output:
+        check_output(output, array_kind(output), input_files(operands))
     session = Session(current=operation, console=Console(stderr=True))
     session.show(warnings_view)
     result = np.asarray(running.run(session, backend))

@@ -1,27 +1,58 @@
-"""Arrays from .npy and .npz files, never through pickle, and output that is whole or absent."""
+"""Arrays from .npy and .npz files, never through pickle, and which files output may replace."""
 
 import os
 import re
-import shutil
 import tokenize
-import uuid
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
 from tensorlab.core.errors import TensorlabError, listing
+from tensorlab.core.files import atomic_write
 
 _DAMAGE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error, tokenize.TokenError, RuntimeError)
+_NO_FORMAT = re.compile(r"|\.(\d.*|bin|dat|data|out|tmp)")  # suffixes that promise nothing
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A format that a command writes."""
+
+    name: str
+    suffixes: tuple[str, ...]
+    start: bytes  # a pattern for the first bytes of such a file
+    advice: str
+
+    def suits(self, path: Path) -> bool:
+        suffix = path.suffix.lower()
+        return suffix in self.suffixes or bool(_NO_FORMAT.fullmatch(suffix))
+
+
+_SAVE_OR_PRINT = "End the name in .npy or .npz, or leave out -o to print the values as text."
+ARRAY = Kind("a NumPy array", (".npy",), rb"\x93NUMPY", _SAVE_OR_PRINT)
+ARCHIVE = Kind("a NumPy archive", (".npz",), rb"PK", _SAVE_OR_PRINT)
+PAGE = Kind("a web page", (".html", ".htm"), rb"(?i)\s*<(!doctype )?html", "End the name in .html.")
+
+
+def input_files(arguments: Iterable[str]) -> list[Path]:
+    """The files among a command's operands."""
+    return [path for path, _ in map(_file_and_key, arguments) if os.path.isfile(path)]
+
+
+def _file_and_key(argument: str) -> tuple[Path, str | None]:
+    """`data.npz:w` is the array w in the file data.npz."""
+    found = None if os.path.exists(argument) else re.fullmatch(r"(?i)(.+\.npz):(.+)", argument)
+    return (Path(found[1]), found[2]) if found else (Path(argument), None)
 
 
 def read_arrays(argument: str) -> list[tuple[str, np.ndarray]]:
     """A file's arrays with their names. `data.npz` gives all in order, and `data.npz:w` gives w."""
-    found = None if os.path.exists(argument) else re.fullmatch(r"(?i)(.+\.npz):(.+)", argument)
-    path, key = (Path(found[1]), found[2]) if found else (Path(argument), None)
+    path, key = _file_and_key(argument)
     try:
         with path.open("rb") as file:
             loaded = np.load(file, allow_pickle=False)
@@ -44,38 +75,42 @@ def read_arrays(argument: str) -> list[tuple[str, np.ndarray]]:
     return arrays
 
 
+def check_output(path: Path, kind: Kind, inputs: Iterable[Path] = ()) -> None:
+    """Refuse a name that promises another kind of file, and a file that must not be replaced."""
+    if not kind.suits(path):
+        raise TensorlabError(
+            f"Cannot write {path}: {kind.name} is not a {path.suffix} file. {kind.advice}"
+        )
+    if not os.path.isfile(path):
+        return
+    try:
+        same = next((source for source in inputs if path.samefile(source)), None)
+        with path.open("rb") as file:
+            start = file.read(256)
+    except OSError as error:
+        raise TensorlabError(f"Cannot write {path}: {error.strerror or error}.") from None
+    if same:
+        what = "an input" if same == path else f"the same file as the input {same}"
+        raise TensorlabError(f"{path} is {what}, so it is not replaced. Choose another name.")
+    if start and not (re.match(kind.start, start) and kind.suits(path.resolve())):
+        raise TensorlabError(
+            f"{path} holds something other than {kind.name}, so it is not replaced. "
+            "Choose another name, or delete it first."
+        )
+
+
+def array_kind(path: Path) -> Kind:
+    return ARCHIVE if path.suffix.lower() in ARCHIVE.suffixes else ARRAY
+
+
 def write_array(path: Path, name: str, array: np.ndarray) -> None:
     if array.dtype.hasobject:
         raise TensorlabError("A result of Python objects cannot be saved without pickle.")
-    if path.suffix.lower() == ".npz":
-        write_whole(path, lambda file: _write_archive(file, name, array))
-    else:
-        write_whole(path, lambda file: np.save(file, array, allow_pickle=False))
-
-
-def write_whole(path: Path, write: Callable[[BinaryIO], object]) -> None:
-    """Write beside the file and then rename, so that a failure leaves the old one as it was."""
-    target = Path(os.path.realpath(path))
-    draft = target.parent / f".tensorlab-{uuid.uuid4().hex}.part"
-    try:
-        if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
-            with path.open("wb") as file:
-                write(file)
-            return
-        if target.exists():
-            target.open("ab").close()  # a read-only file is refused, as a plain write would be
-        try:
-            with draft.open("xb") as file:
-                write(file)
-                file.flush()
-                os.fsync(file.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise TensorlabError(f"Cannot write {path}: {error.strerror or error}.") from None
+    with atomic_write(path) as file:
+        if array_kind(path) is ARCHIVE:
+            _write_archive(file, name, array)
+        else:
+            np.save(file, array, allow_pickle=False)
 
 
 def _write_archive(file: BinaryIO, name: str, array: np.ndarray) -> None:

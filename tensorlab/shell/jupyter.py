@@ -1,12 +1,12 @@
 """`tensorlab lab`: JupyterLab, on the user's own copy of the notebooks."""
 
 import importlib.util
-import shutil
 from pathlib import Path
 
 import platformdirs
 
 from tensorlab.core.errors import TensorlabError
+from tensorlab.core.files import atomic_write
 from tensorlab.render.assets import folder as shipped
 
 
@@ -32,7 +32,8 @@ def copy_notebooks(folder: Path) -> list[Path]:
         for notebook in course():
             copies.append(copy := folder / notebook.name)
             if not copy.exists():
-                shutil.copyfile(notebook, copy)
+                with atomic_write(copy) as file:
+                    file.write(notebook.read_bytes())
     except OSError as error:
         raise TensorlabError(f"Cannot put the notebooks in {folder}: {error.strerror}.") from None
     return copies

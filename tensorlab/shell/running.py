@@ -8,6 +8,7 @@ from typing import Any
 from tensorlab.api.explanation import Explanation
 from tensorlab.backends.registry import backend
 from tensorlab.core.errors import TensorlabError
+from tensorlab.core.files import atomic_write
 from tensorlab.explain.examples import Example
 from tensorlab.explain.operation import Operation
 from tensorlab.explain.timing import measure
@@ -16,7 +17,7 @@ from tensorlab.render.numbers import byte_size, duration
 from tensorlab.render.tty.costs import timing_view
 from tensorlab.render.tty.loops import source_view
 from tensorlab.render.tty.progress import showing_progress
-from tensorlab.shell.files import write_whole
+from tensorlab.shell.files import PAGE, check_output
 from tensorlab.shell.looking import chosen_cell
 from tensorlab.shell.session import Session
 
@@ -78,8 +79,10 @@ def rungs(session: Session) -> tuple[str, ...]:
 def html(session: Session, text: str) -> None:
     if not (name := text.strip(QUOTES)):
         raise TensorlabError("Name the file to write, as in: html matmul.html")
+    check_output(path := Path(name).expanduser(), PAGE)
     page = Explanation(session.operation).to_html()
-    write_whole(Path(name).expanduser(), lambda file: file.write(page.encode()))
+    with atomic_write(path) as file:
+        file.write(page.encode())
     session.say(f"Wrote {name}.")
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from tensorlab.shell.cli import main
+from tensorlab.shell.jupyter import course
 
 A, B = np.arange(6.0).reshape(2, 3), np.arange(12, dtype=np.int32).reshape(3, 4)
 
@@ -69,14 +70,99 @@ def test_run_saves_the_result(tensorlab, arguments):
     assert (np.load("result") == A @ B).all()
 
 
-def test_run_writes_an_archive_or_over_its_own_input(tensorlab):
+def test_run_writes_an_archive(tensorlab):
     assert (
         "Ran on cpu"
         in tensorlab("run", "file[i] = a[i,j]", "a.npy", "-o", "r.npz", "--backend", "cpu").err
     )
     assert (np.load("r.npz")["file"] == A.sum(1)).all()
-    tensorlab("run", "ij->ji", "a.npy", "-o", "a.npy")
-    assert (np.load("a.npy") == A.T).all()
+
+
+@pytest.mark.parametrize(
+    ("spec", "files", "expected"),
+    [
+        ("C[i,k]=A[i,j]*B[j,k]", "x A", lambda A, B, x: A @ x),
+        ("C[i,k]=A[i,j]*B[j,k]", "B x", lambda A, B, x: x @ B),
+        ("C[i,k]=A[i,j]*B[j,k]", "B x A", lambda A, B, x: A @ B),
+        ("C[i,k]=A[i,j]*B[j,k]", "A A", lambda A, B, x: A @ A),
+        ("C[i,l]=P[i,j]*Q[j,k]*A[k,l]", "A x B", lambda A, B, x: x @ B @ A),
+        ("C[i,l]=A[i,j]*Q[j,k]*A[k,l]", "x A", lambda A, B, x: A @ x @ A),
+        ("np.einsum('ij,jk->ik', B, A)", "A B", lambda A, B, x: B @ A),
+        ("np.einsum('ij,jk->ik', A, A)", "A A", lambda A, B, x: A @ A),
+        ("np.einsum('ij,jk->ik', A, A)", "A x", lambda A, B, x: A @ x),
+        ("ij,jk->ik", "B A", lambda A, B, x: B @ A),
+    ],
+)
+def test_a_file_goes_to_the_operand_of_its_name(tensorlab, tmp_path, spec, files, expected):
+    arrays = dict(zip("ABx", np.random.default_rng(0).integers(0, 99, (3, 2, 2)), strict=True))
+    (tmp_path / "in").mkdir()
+    for name, array in arrays.items():
+        np.save(f"in/{name}.npy", array)
+    done = tensorlab("run", spec, *(f"in/{name}.npy" for name in files.split()), "-o", "r.npy")
+    assert done.status == 0, done.err
+    assert (np.load("r.npy") == expected(**arrays)).all()
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("run ij->ji a.npy -o a.npy", "is an input"),
+        ("run ij,jk->ik both.npz -o both.npz", "is an input"),
+        ("run ij->ji both.npz:w -o both.npz", "is an input"),
+        ("run ij->ji a.npy -o soft.npy", "the same file as the input a.npy"),
+        ("run ij->ji soft.npy -o a.npy", "the same file as the input soft.npy"),
+        ("run ij->ji a.npy -o hard", "the same file as the input a.npy"),
+        ("run ij->ji a.npy -o notes", "other than a NumPy array"),
+        ("run ij->ji a.npy -o letter.npz", "other than a NumPy archive"),
+        ("run ij->ji a.npy -o r.csv", "not a .csv file"),
+        ("explain ij->ji --html a.npy", "not a .npy file"),
+        ("explain ij->ji --html new.pdf", "not a .pdf file"),
+        ("explain ij->ji a.npy --html hard", "other than a web page"),
+        ("explain ij->ji --html soft.html", "other than a web page"),
+        ("explain ij->ji --show=html\tnotes", "other than a web page"),
+    ],
+)
+def test_no_input_and_no_file_of_another_kind_is_replaced(tensorlab, tmp_path, command, cause):
+    (tmp_path / "notes").write_text("precious")
+    (tmp_path / "hard").hardlink_to("a.npy")
+    (tmp_path / "letter.docx").write_bytes(b"PK, as every zip file begins")
+    for link, target in (
+        ("soft.npy", "a.npy"),
+        ("soft.html", "a.npy"),
+        ("letter.npz", "letter.docx"),
+    ):
+        (tmp_path / link).symlink_to(target)
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    done = tensorlab(*command.split(" "))
+    assert done.status == 1 and cause in done.err
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_an_earlier_output_or_an_empty_file_is_replaced(tensorlab, tmp_path):
+    (tmp_path / "p.html").touch()
+    for spec in "ij->ji", "ij->i":
+        tensorlab("explain", spec, "--html", "p.html")
+        tensorlab("run", spec, "a.npy", "-o", "r.npz")
+        tensorlab("run", spec, "a.npy", "-o", "rate0.5")
+    assert "<title>ij-&gt;i<" in (tmp_path / "p.html").read_text(encoding="utf-8")
+    assert np.load("r.npz")["C"].tolist() == np.load("rate0.5").tolist() == [3, 12]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+def test_a_full_disk_leaves_no_half_of_a_notebook(tensorlab, tmp_path):
+    import resource
+
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    shipped = {path.name: path.read_bytes() for path in course()}
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, usual[1]))
+    try:
+        done = tensorlab("course", "mine")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert done.status == 1 and "too large" in done.err
+    assert not list((tmp_path / "mine").iterdir())
+    tensorlab("course", "mine")
+    assert {path.name: path.read_bytes() for path in (tmp_path / "mine").iterdir()} == shipped
 
 
 def test_run_prints_every_value_in_full(tensorlab):
