@@ -28,6 +28,7 @@ from tensorlab.backends.unwrap import refuse_torch_extras
 from tensorlab.core.batch import batched
 from tensorlab.core.dtypes import promote
 from tensorlab.core.errors import TensorlabError
+from tensorlab.core.nest import Nest
 from tensorlab.explain.examples import Example
 from tensorlab.explain.operation import Options, understand
 from tensorlab.tensor.nests import Nests
@@ -53,6 +54,10 @@ class Einsum(Nests):
         if out is not None:
             dtype = promote([*(x.dtype for x in given), _numpy_dtype(out)], dtype, "unsafe")
         operation = understand(spec, given, replace(options, dtype=dtype))
+        if dtype is None and (theirs := _result_dtype(operation.nest, [x for _, x in looks])):
+            self.narrow = None if _numpy_dtype(theirs).kind in "biu" else theirs
+            if not self.narrow and (dtype := _numpy_dtype(theirs)) != operation.nest.dtype:
+                operation = understand(spec, given, replace(options, dtype=dtype, casting="unsafe"))
         super().__init__("einsum", operation.program, backend=options.backend)
         self.job, self.warnings = operation.job, complaints(operation)
         self.rearrange = rearranger(operation)
@@ -144,7 +149,7 @@ def einsum(spec: str, operands: Sequence[Any], out: Any, options: Options) -> An
         check_shape(rule.program.result, out.shape)
         check_cast(rule.program.result, _numpy_dtype(out.dtype), options.casting)
         return out.copy_(result)
-    return result.to(rule.narrow) if rule.narrow else result
+    return result if rule.narrow in (None, result.dtype) else result.to(rule.narrow)
 
 
 def _applied(rule: Nests, *tensors: torch.Tensor) -> torch.Tensor:
@@ -182,6 +187,21 @@ def _as_tensor(operand: Any) -> torch.Tensor:
         kind = f"{array.dtype} values" if isinstance(array, np.ndarray) else "another library's"
         raise TensorlabError(f"PyTorch's tensors cannot be mixed with {kind}.")
     return torch.from_numpy(np.array(array, promote([array.dtype]), order="C"))
+
+
+def _result_dtype(nest: Nest, dtypes: Sequence[torch.dtype]) -> torch.dtype | None:
+    """As in torch.einsum: an operand is first summed along the labels that only it has, which
+    makes integers int64, and then the operands are promoted. None where PyTorch has no rule."""
+    promoted = []
+    for read, dtype in zip(nest.reads, dtypes, strict=True):
+        others = {label for other in nest.reads if other is not read for label in other.labels}
+        own = [n for label, n in nest.summed if label in read.labels and label not in others]
+        summed = nest.reduce == "sum" and any(size != 1 or len(dtypes) == 1 for size in own)
+        promoted.append(torch.int64 if summed and _numpy_dtype(dtype).kind in "biu" else dtype)
+    try:
+        return functools.reduce(torch.promote_types, promoted)
+    except RuntimeError:  # as for uint16 with int32
+        return None
 
 
 @functools.cache
