@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tensorlab.core.errors import TensorlabError
+from tensorlab.core.files import atomic_write
 from tensorlab.shell.jupyter import course, require
 
 INDEX = "index.html"
@@ -35,7 +36,8 @@ def export(folder: Path, notebooks: Sequence[Path]) -> None:
             _run(lesson.notebook, path)
         pages = {lesson.file: lesson_page(lesson, lessons, INDEX) for lesson in lessons}
         for name, text in (pages | {INDEX: index_page(lessons)}).items():
-            (folder / name).write_text(text, encoding="utf-8")
+            with atomic_write(folder / name) as file:
+                file.write(text.encode())
     except OSError as error:
         raise TensorlabError(f"Cannot use {error.filename or folder}: {error.strerror}.") from None
     print(f"Open {folder / INDEX}")

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import BinaryIO
 
 import numpy as np
@@ -109,8 +110,8 @@ def write_array(path: Path, name: str, array: np.ndarray) -> None:
     with atomic_write(path) as file:
         if array_kind(path) is ARCHIVE:
             _write_archive(file, name, array)
-        else:
-            np.save(file, array, allow_pickle=False)
+        else:  # given a real file, NumPy writes through C, which can lose a "disk full" error
+            np.save(SimpleNamespace(write=file.write), array, allow_pickle=False)
 
 
 def _write_archive(file: BinaryIO, name: str, array: np.ndarray) -> None:

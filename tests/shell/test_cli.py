@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import contextmanager
 from types import SimpleNamespace
 
 import numpy as np
@@ -126,11 +127,8 @@ def test_no_input_and_no_file_of_another_kind_is_replaced(tensorlab, tmp_path, c
     (tmp_path / "notes").write_text("precious")
     (tmp_path / "hard").hardlink_to("a.npy")
     (tmp_path / "letter.docx").write_bytes(b"PK, as every zip file begins")
-    for link, target in (
-        ("soft.npy", "a.npy"),
-        ("soft.html", "a.npy"),
-        ("letter.npz", "letter.docx"),
-    ):
+    links = {"soft.npy": "a.npy", "soft.html": "a.npy", "letter.npz": "letter.docx"}
+    for link, target in links.items():
         (tmp_path / link).symlink_to(target)
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     done = tensorlab(*command.split(" "))
@@ -145,20 +143,37 @@ def test_an_earlier_output_or_an_empty_file_is_replaced(tensorlab, tmp_path):
         tensorlab("run", spec, "a.npy", "-o", "r.npz")
         tensorlab("run", spec, "a.npy", "-o", "rate0.5")
     assert "<title>ij-&gt;i<" in (tmp_path / "p.html").read_text(encoding="utf-8")
-    assert np.load("r.npz")["C"].tolist() == np.load("rate0.5").tolist() == [3, 12]
+    assert np.load("r.npz")["B"].tolist() == np.load("rate0.5").tolist() == [3, 12]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
-def test_a_full_disk_leaves_no_half_of_a_notebook(tensorlab, tmp_path):
-    import resource
-
+@contextmanager
+def full_disk():
+    """No file grows beyond 150 bytes."""
+    resource = pytest.importorskip("resource")
     usual = resource.getrlimit(resource.RLIMIT_FSIZE)
-    shipped = {path.name: path.read_bytes() for path in course()}
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, usual[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (150, usual[1]))
     try:
-        done = tensorlab("course", "mine")
+        yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["run ij->ji a.npy -o b.npy", "run ij->ji a.npy -o both.npz", "explain ij->ji --html p.html"],
+)
+def test_a_full_disk_is_reported_and_changes_no_file(tensorlab, tmp_path, command):
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    with full_disk():
+        done = tensorlab(*command.split())
+    assert done.status == 1 and "too large" in done.err
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_full_disk_leaves_no_half_of_a_notebook(tensorlab, tmp_path):
+    shipped = {path.name: path.read_bytes() for path in course()}
+    with full_disk():
+        done = tensorlab("course", "mine")
     assert done.status == 1 and "too large" in done.err
     assert not list((tmp_path / "mine").iterdir())
     tensorlab("course", "mine")
