@@ -41,7 +41,12 @@ def round_to_zero(x: Any, drop: Any) -> Any:
     """x / 2**drop without its fraction."""
     if drop <= 0:
         return x << -drop
-    return x >> drop if x >= 0 else -(-x >> drop)
+    return (x + (x < 0) * ((1 << drop) - 1)) >> drop  # a shift goes down, so lift the negatives
+
+
+def round_down(x: Any, drop: Any) -> Any:
+    """floor(x / 2**drop), which is a plain shift."""
+    return x << -drop if drop <= 0 else x >> drop
 
 
 def round_at_random(x: Any, drop: Any, noise: Any) -> Any:
@@ -76,5 +81,6 @@ def wrap_around(x: Any, bits: Any) -> Any:
     return (x & (sign - 1)) - (x & sign)
 
 
-ON_INTEGERS = round_nearest, round_to_zero, round_at_random, random_bits, saturate, wrap_around
+ROUNDERS = round_nearest, round_to_zero, round_down, round_at_random
+ON_INTEGERS = *ROUNDERS, random_bits, saturate, wrap_around
 KNOWN: dict[str, object] = {function.__name__: function for function in (dawsn, *ON_INTEGERS)}

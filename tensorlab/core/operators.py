@@ -148,6 +148,7 @@ OPERATORS: dict[str, Operator] = {
     # Fixed point, on int64. The functions are in backends/scalars.py.
     "round_nearest": Operator("round_nearest({0}, {1})", takes="i"),
     "round_to_zero": Operator("round_to_zero({0}, {1})", takes="i"),
+    "round_down": Operator("round_down({0}, {1})", takes="i"),
     "round_at_random": Operator("round_at_random({0}, {1}, {2})", takes="i"),
     "random_bits": Operator("random_bits({0}, {1})", takes="i"),
     "saturate": Operator("saturate({0}, {1})", takes="i"),

@@ -24,6 +24,7 @@ CASES = {  # by the family of the tuned CUDA kernel
     "Transpose": ("ij->ji", [(53, 21)], NOISY),
     "Cells wrapping": ("bij,bjk->bik", [(7, 3, 3), (7, 3, 3)], WRAPPING),
     "Cells in order": ("abc,cdb->ad", [(13, 5, 14), (14, 12, 5)], NARROW),
+    "Cells shifting": ("ij,j->i", [(9, 7), (7,)], NARROW | {"rounding": "floor"}),
     "Cells in one long sum": ("ij,ji->", [(27, 37), (37, 27)], NARROW),
 }
 every_case = pytest.mark.parametrize("case", CASES)

@@ -37,7 +37,8 @@ def rounded(value, fmt, rounding, seed=0, cell=0):
     steps = value * Fraction(2) ** fmt.frac
     if rounding == "stochastic":
         return fit(math.floor(steps + noise(seed, cell)), fmt)
-    return fit(round(steps) if rounding == "nearest" else math.trunc(steps), fmt)
+    to_whole = {"nearest": round, "truncate": math.trunc, "floor": math.floor}[rounding]
+    return fit(to_whole(steps), fmt)
 
 
 def meaning(raw, fmt):
@@ -50,7 +51,7 @@ def solve(terms, shape, result, shift=0, rounding="nearest", accumulator=None, s
     for cell, reads in terms:
         totals[cell] += math.prod(meaning(q.raw[index], q.format) for q, index in reads)
         if accumulator:
-            how = "truncate" if rounding == "truncate" else "nearest"
+            how = "nearest" if rounding == "stochastic" else rounding
             totals[cell] = meaning(rounded(totals[cell], accumulator, how), accumulator)
     values = [total / Fraction(2) ** shift for total in totals.values()]
     raw = [rounded(value, result, rounding, seed, cell) for cell, value in enumerate(values)]

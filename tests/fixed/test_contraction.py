@@ -29,7 +29,7 @@ def problems(draw):
     options = {
         "result": draw(formats),
         "shift": draw(st.integers(-2, 6)),
-        "rounding": draw(st.sampled_from(["nearest", "truncate", "stochastic"])),
+        "rounding": draw(st.sampled_from(["nearest", "truncate", "floor", "stochastic"])),
         "accumulator": draw(st.none() | formats),
         "seed": draw(st.integers(0, 2**63 - 1)),
     }

@@ -3,12 +3,16 @@
 import json
 import subprocess
 import sys
+from fractions import Fraction
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import tensorlab as tl
 from tensorlab.api.fixed import DATA, WEIGHTS, Fixed, Format, einsum, quantize
+from tests.fixed import exact
 
 A = quantize([[1.5, 2.25, 3], [7.75, 7.75, 7.75]], Format(6, 2))
 B = quantize([0.75, 0.5, 0.625], Format(4, 3))  # the sums are 4.125 and 14.53125
@@ -51,6 +55,52 @@ def test_the_words_count_the_bits_that_the_picture_shows():
     bits = tl.explain(einsum("ij,j->i", A, B, result=Format(8, 1), accumulator=Format(9, 3))).bits
     assert [list(stage.bits.values()).count("rounded") for stage in bits.stages] == [0, 0, 2, 2, 0]
     assert "loses 2 low bits" in bits.words
+
+
+@given(
+    st.lists(st.integers(-40, 40) | st.integers(-999, 999), min_size=1, max_size=6),
+    st.sampled_from(["nearest", "truncate", "floor", "stochastic"]),
+    st.sampled_from(["wrap", "saturate"]),
+)
+def test_overflow_is_counted_after_rounding(raw, rounding, overflow):
+    x, fmt = Fixed(raw, Format(12, 3)), Format(3, 0, overflow)
+    whole = [
+        exact.rounded(Fraction(n, 8), Format(20, 0), rounding, 5, cell)
+        for cell, n in enumerate(raw)
+    ]
+    beyond = sum(n not in range(-4, 4) for n in whole)
+    options = {"rounding": rounding, "seed": 5}
+    for y in quantize(x, fmt, **options), einsum("i->i", x, result=fmt, **options):
+        bits = tl.explain(y).bits
+        assert bits.beyond == beyond
+        assert (
+            ("overflow" in bits.stages[-2].bits.values())
+            == ("beyond" in bits.words)
+            == (beyond > 0)
+        )
+    old = Fixed([1] * len(raw), fmt)
+    words = tl.explain(einsum("i->i", x, add_to=old, **options)).bits.words
+    assert ("Adding takes" in words) == any(exact.fit(n, fmt) == 3 for n in whole)
+
+
+@pytest.mark.parametrize(
+    ("last", "says"),
+    [(4, "All values lie within the range once rounded."), (9, "beyond the range, and wraps.")],
+)
+def test_the_card_and_the_sum_agree(last, says):
+    a, b = Fixed([127, 1], Format(8, 4)), Fixed([16, last], Format(8, 4))
+    y = einsum("i,i->", a, b, result=Format(8, 4, "wrap"), accumulator=Format(13, 7))
+    e = tl.explain(einsum("i,i->", a, b, result=y.format))
+    assert says in e.bits.words
+    e = tl.explain(y)
+    assert "ends in 1 zero. Each total loses 3 low bits and the 1 zero, 4 in all" in e.bits.words
+    assert "xxx0\n" in repr(e) and f"narrowed_sum(127×16 + 1×{last}), 4)" in repr(e)
+
+
+def test_an_accumulator_can_overflow_by_rounding_alone():
+    x = quantize([0.625] * 200, Format(8, 3))  # they add up to 125, and each is rounded up to 1
+    y = einsum("i->", x, result=DATA, accumulator=Format(8, 0))
+    assert "a total could reach 200" in tl.explain(y).bits.words
 
 
 def test_a_large_array_is_sampled_and_says_so():

@@ -12,7 +12,7 @@ import tensorlab as tl
 from tensorlab.api.fixed import DATA, Fixed, Format, quantize
 from tests.fixed import exact
 
-ROUNDINGS = ["nearest", "truncate", "stochastic"]
+ROUNDINGS = ["nearest", "truncate", "floor", "stochastic"]
 formats = st.builds(
     Format, st.integers(2, 53), st.integers(-10, 60), st.sampled_from(["saturate", "wrap"])
 )
@@ -41,6 +41,34 @@ def test_ties_go_to_even_and_truncation_toward_zero():
         q = quantize(halves, Format(8, 1))
         y = tl.fixed.einsum("i,->i", q, whole, result=Format(8, 0), rounding=rounding)
         assert y.raw.tolist() == wanted
+
+
+def test_floor_is_a_right_shift():
+    x = Fixed(np.arange(-1001, 1002, 7), Format(16, 8))
+    for y in (
+        quantize(x, Format(12, 4), "floor"),
+        tl.fixed.einsum("i->i", x, result=Format(12, 4), rounding="floor"),
+    ):
+        np.testing.assert_array_equal(y.raw, x.raw >> 4)
+    assert quantize([-5e-324, -0.0, 5e-324], Format(8, -10), "floor").raw.tolist() == [-1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "numbers",
+    [
+        [2**63 + 5, 1],
+        [2**63 + 5, -1],
+        2**64 + 5,
+        [[0.5], [-(2**53) - 1]],
+        (np.uint64(2**60 + 1), np.int64(1)),
+        [np.array([2**60 + 1]), np.array([0.5])],
+        [np.array(2**60 + 1), 0.5],
+    ],
+)
+def test_a_wide_integer_is_refused_whatever_lies_beside_it(numbers):
+    with pytest.raises(tl.TensorlabError, match="too wide to be exact"):
+        quantize(numbers, Format(16, 0, "wrap"))
+    assert quantize([2.0**63, 2**53 - 1], Format(16, 0, "wrap")).raw.tolist() == [0, -1]
 
 
 def test_the_oracles_noise_is_splitmix64():
@@ -93,7 +121,7 @@ def test_any_kind_of_array_is_taken_and_never_shared():
         (lambda: Format(8, 2000), "frac is between"),
         (lambda: Format(8, 4, "clip"), "'saturate' or 'wrap'"),
         (lambda: quantize([1.0], (8, 4)), "is a tl.fixed.Format"),
-        (lambda: quantize([1.0], DATA, "floor"), "'nearest', 'truncate' or 'stochastic'"),
+        (lambda: quantize([1.0], DATA, "up"), "'nearest', 'truncate', 'floor' or 'stochastic'"),
         (lambda: quantize([1.0], DATA, seed=-1), "seed is between"),
         (lambda: quantize([1.0, np.nan], DATA), r"at \(1,\) is nan"),
         (lambda: quantize(np.inf, Format(8, 4, "wrap")), "is inf"),

@@ -71,6 +71,7 @@ const REAL = {
   wins: (x, y) => x === y || Number.isNaN(x),
   round_nearest: (x, drop) => rint(x / 2 ** drop),
   round_to_zero: (x, drop) => Math.trunc(x / 2 ** drop),
+  round_down: (x, drop) => Math.floor(x / 2 ** drop),
   saturate: (x, bits) => Math.min(Math.max(x, -(2 ** (bits - 1))), 2 ** (bits - 1) - 1),
   wrap_around: (x, bits) => Number(BigInt.asIntN(bits, BigInt(x))),
 };

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -17,8 +17,14 @@ KINDS = {
     "spare": "only repeats the sign",
     "rounded": "rounded away",
     "overflow": "overflows",
+    "zero": "always zero",
 }
-HOW = {"nearest": "to nearest", "truncate": "toward zero", "stochastic": "at random"}
+HOW = {
+    "nearest": "to nearest",
+    "truncate": "toward zero",
+    "floor": "down",
+    "stochastic": "at random",
+}
 MOST_CELLS = 1 << 20  # to count; of more, an even sample
 FLOAT_BITS = 8  # to draw of a float, beyond either end of the format
 BINS = 48
@@ -53,7 +59,7 @@ class Bits:
     format: Format
     peak: float
     counted: int  # cells
-    beyond: int  # of those, how many lie outside the range
+    beyond: int  # of those, how many lie outside the range once they are rounded
     tiny: int  # and how many are less than one step, but not zero
     words: str
 
@@ -69,19 +75,22 @@ def bits_of(fixed: Fixed, names: Sequence[str]) -> Bits:
     format, peak, numbers = before.format, before.peak, before.numbers
     step = numbers.size // MOST_CELLS | 1 if numbers.size > MOST_CELLS else 1
     values = np.ldexp(numbers.flat[::step], -before.frac)
+    stored, overflowed = before.rounded(step)
+    beyond = int(overflowed.sum())
     if call:
         stages = list(_on_the_way(call, before, names))
     else:
         stages = [_floats(values, format)] if fixed.unrounded else []
+    if stages and (beyond or step == 1):
+        stages[-1] = _once_rounded(stages[-1], format, beyond > 0)
     stages.append(_stored(names[-1], fixed.raw, fixed.format))
-    beyond = int(((values < format.min) | (values > format.max)).sum())
     tiny = int(((values != 0) & (abs(values) < format.step)).sum())
     words = [
         *(_arithmetic(call) if call else ()),
         f"{format} runs from {format.min:g} to {format.max:.8g} in steps of {format.step:g}.",
         f"The peak is {peak:.4g}.",
-        *_fates(before, values.size, beyond, tiny),
-        *(_unseen_overflow(call, values, step) if call else ()),
+        *_fates(before, values, beyond, tiny),
+        *(_unseen_overflow(call, stored, step) if call else ()),
     ]
     histogram = _histogram(values, peak, format)
     return Bits(stages, histogram, format, peak, values.size, beyond, tiny, " ".join(words))
@@ -96,14 +105,22 @@ def _on_the_way(call: Call, before: Unrounded, names: Sequence[str]) -> Iterator
         used = width(_largest_product(call))
         yield _stage("product", widest, summing.product_frac, used, accumulator)
     bits, frac, used = width(call.sum.largest), summing.frac, _bits_needed(before.numbers)
-    name = f"sum of {call.sum.terms:,}"
-    if accumulator:
+    name, zeros = f"sum of {call.sum.terms:,}", 0
+    if accumulator:  # the loops count a total in the product's steps, so it ends in zeros
         zeros = frac - accumulator.frac
         name, bits, frac, used = "accumulator", accumulator.bits, frac - zeros, max(used - zeros, 1)
     if call.shift:
-        yield _stage(name, bits, frac, used)
+        yield _stage(name, bits, frac, used, zeros=zeros)
         name = f"{'÷' if call.shift > 0 else '×'} 2^{abs(call.shift)}"
-    yield _stage(name, bits, frac + call.shift, used, call.result)
+    yield _stage(name, bits, frac + call.shift, used, call.result, zeros)
+
+
+def _once_rounded(stage: Stage, into: Format, overflows: bool) -> Stage:
+    """Rounding comes before overflow, and can carry a value out of the range or back into it."""
+    if overflows:
+        return replace(stage, bits=stage.bits | {into.bits - into.frac: "overflow"})
+    kinds = {place: "used" if kind == "overflow" else kind for place, kind in stage.bits.items()}
+    return replace(stage, bits=kinds)
 
 
 @np.errstate(over="ignore")
@@ -122,17 +139,21 @@ def _stored(name: str, raw: np.ndarray, format: Format) -> Stage:
     return _stage(name, format.bits, format.frac, _bits_needed(raw))
 
 
-def _stage(name: str, bits: int, frac: int, used: int, into: Format | None = None) -> Stage:
+def _stage(
+    name: str, bits: int, frac: int, used: int, into: Format | None = None, zeros: int = 0
+) -> Stage:
     """A number of which the lowest `used` bits say something, about to go `into` a format."""
 
     def kind(place: int) -> str:
+        if place < -frac:
+            return "zero"
         if place + frac >= used:
             return "spare"
         if into and place < -into.frac:
             return "rounded"
         return "overflow" if into and place >= into.bits - into.frac else "used"
 
-    return Stage(name, f"{bits}/{frac}", {p: kind(p) for p in range(-frac, bits - frac)})
+    return Stage(name, f"{bits}/{frac}", {p: kind(p) for p in range(-frac - zeros, bits - frac)})
 
 
 def _largest_product(call: Call) -> int:
@@ -158,6 +179,7 @@ def _histogram(values: np.ndarray, peak: float, format: Format) -> Histogram:
 
 def _arithmetic(call: Call) -> Iterator[str]:
     summing = call.sum.summing
+    zeros = summing.frac - (summing.accumulator or summing).frac
     if summing.accumulator:
         yield (
             f"After every product, the total is rounded {HOW[summing.rounding]} into "
@@ -165,34 +187,48 @@ def _arithmetic(call: Call) -> Iterator[str]:
         )
     else:
         yield f"The sum is exact, with {count(summing.frac, 'fraction bit')}."
+    if zeros:
+        yield (
+            f"The loops hold it with the product's {count(summing.frac, 'fraction bit')}, "
+            f"so it ends in {count(zeros, 'zero')}."
+        )
     shifted = f"After a shift of {call.shift}, each" if call.shift else "Each"
-    if (lost := (summing.accumulator or summing).frac + call.shift - call.result.frac) > 0:
-        yield f"{shifted} total loses {count(lost, 'low bit')}, rounded {HOW[call.rounding]}."
+    if (lost := call.drop - zeros) > 0:
+        also = f" and the {count(zeros, 'zero')}, {call.drop} in all" if zeros else ""
+        how = HOW[call.rounding]
+        yield f"{shifted} total loses {count(lost, 'low bit')}{also}, rounded {how}."
+    elif call.drop > 0:
+        yield f"{shifted} total loses only {count(call.drop, 'zero')}."
     else:
         yield f"{shifted} total keeps all of its low bits."
     if call.added_to is not None:
         yield f"It is then added into an array of {call.added_to.format}."
 
 
-def _unseen_overflow(call: Call, values: np.ndarray, step: int) -> Iterator[str]:
+def _unseen_overflow(call: Call, stored: np.ndarray, step: int) -> Iterator[str]:
     """The peak is taken after the accumulator, and before the result is added to anything."""
-    summing, old = call.sum.summing, call.added_to
-    reach = math.ldexp(_largest_product(call) * call.sum.terms, -summing.product_frac)
-    if summing.accumulator and reach > summing.accumulator.max:
-        yield f"The accumulator may have overflowed on the way: a total could reach {reach:.4g}."
+    summing, accumulator, old = call.sum.summing, call.sum.summing.accumulator, call.added_to
+    if accumulator:  # at worst, every product is rounded up to a whole step
+        steps = math.ldexp(_largest_product(call), accumulator.frac - summing.product_frac)
+        if (reach := math.ceil(steps) * call.sum.terms * accumulator.step) > accumulator.max:
+            yield "The accumulator may have overflowed on the way:"
+            yield f"a total could reach {reach:.4g}."
     if old is not None:
-        sums = old.raw.flat[::step] * old.format.step + values
-        if outside := int(((sums < old.format.min) | (sums > old.format.max)).sum()):
+        sums = old.raw.flat[::step] + (stored << old.format.frac - call.result.frac)
+        if outside := int(((sums < -old.format.limit) | (sums >= old.format.limit)).sum()):
             yield f"Adding takes {count(outside, 'value')} beyond the range of {old.format}."
 
 
-def _fates(before: Unrounded, counted: int, beyond: int, tiny: int) -> Iterator[str]:
+def _fates(before: Unrounded, values: np.ndarray, beyond: int, tiny: int) -> Iterator[str]:
+    format, counted = before.format, values.size
     of = f"of {counted:,} {'sampled ' * (counted < before.numbers.size)}values"
+    rounding_decides = beyond != ((values < format.min) | (values > format.max)).sum()
+    once = " once rounded" if rounding_decides else ""
     if beyond:
-        fate = "wrap" if before.format.overflow == "wrap" else "saturate"
+        fate = "wrap" if format.overflow == "wrap" else "saturate"
         lies, fate = ("lies", f"{fate}s") if beyond == 1 else ("lie", fate)
-        yield f"{beyond:,} {of} {lies} beyond the range, and {fate}."
+        yield f"{beyond:,} {of} {lies} beyond the range{once}, and {fate}."
     elif counted == before.numbers.size:
-        yield "All values lie within the range."
+        yield f"All values lie within the range{once}."
     if tiny:
         yield f"{tiny:,} {of} {'is' if tiny == 1 else 'are'} less than one step."

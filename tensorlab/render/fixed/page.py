@@ -8,7 +8,7 @@ from tensorlab.explain.fixed.bits import KINDS, Bits, Histogram
 from tensorlab.render.fixed.words import columns, histogram_title, kinds_in, ticks
 
 BLUE, AMBER, RED, GREY = "#2f8fd0", "#e8a520", "#e0443e", "rgba(128,136,150,0.3)"
-COLOURS = {"used": BLUE, "spare": GREY, "rounded": AMBER, "overflow": RED}
+COLOURS = {"used": BLUE, "spare": GREY, "rounded": AMBER, "overflow": RED, "zero": GREY}
 QUIET = "font-size:12px;opacity:0.7"
 BIT, BAR, HEIGHT = 11, 7, 110  # pixels
 
@@ -57,7 +57,7 @@ def _bit(kind: str | None, title: str = "") -> str:
     style = f"flex:none;box-sizing:border-box;width:{BIT - 2}px;height:16px;margin-right:2px"
     if kind is None:
         return box(style)
-    paint = "border:2px solid " if kind in ("rounded", "overflow") else "background-color:"
+    paint = "border:2px solid " if kind in ("rounded", "overflow", "zero") else "background-color:"
     return box(f"{style};border-radius:2px;{paint}{COLOURS[kind]}", "", title)
 
 

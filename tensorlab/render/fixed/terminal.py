@@ -21,6 +21,7 @@ MARKS = {
     "spare": ("░", "quiet"),
     "rounded": ("x", "warning"),
     "overflow": ("!", "error"),
+    "zero": ("0", "quiet"),
 }
 EIGHTHS, HEIGHT = " ▁▂▃▄▅▆▇█", 4
 

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from tensorlab.backends import scalars
 from tensorlab.backends.arrays import as_array
 from tensorlab.backends.scalars import NOISE_BITS, random_bits, wrap_around
 from tensorlab.core.errors import TensorlabError
-from tensorlab.tensor.fixed.format import MOST_BITS, Format, check_format, seed_for
+from tensorlab.tensor.fixed.format import MOST_BITS, ROUNDINGS, Format, check_format, seed_for
 from tensorlab.tensor.making import as_tensor
 
 if TYPE_CHECKING:
@@ -26,11 +27,29 @@ class Unrounded:
     frac: int
     format: Format
     rounding: str
+    seed: int = 0
 
     @property
     def peak(self) -> float:
         ends = self.numbers.min(initial=0), self.numbers.max(initial=0)
         return math.ldexp(max(abs(float(end)) for end in ends), -self.frac)
+
+    def rounded(self, stride: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """The integers to store, and which overflowed, for every `stride`th cell in C order."""
+        numbers, format = self.numbers.reshape(-1)[::stride], self.format
+        noise = []
+        if self.rounding == "stochastic":
+            noise = [random_bits(self.seed, np.arange(0, self.numbers.size, stride))]
+        if numbers.dtype.kind == "f":
+            whole = _whole_steps(numbers, format, self.rounding, *noise)
+        else:
+            round_off = getattr(scalars, ROUNDINGS[self.rounding])
+            whole = round_off(numbers, self.frac - format.frac, *noise)
+        if format.overflow == "wrap":
+            raw = wrap_around(whole, format.bits)
+        else:
+            raw = whole.clip(-format.limit, format.limit - 1)
+        return raw, raw != whole
 
 
 class Fixed:
@@ -121,27 +140,37 @@ class Fixed:
 def quantize(x: Any, format: Format, rounding: str = "nearest", seed: int | None = None) -> Fixed:
     """Round numbers into a format.
 
-    `rounding` is "nearest" (ties to even), "truncate" (toward zero) or "stochastic", which goes up
-    with a chance equal to the fraction. The same `seed` gives the same noise.
+    `rounding` is "nearest" (ties to even), "truncate" (toward zero), "floor" (down, as a right
+    shift does) or "stochastic", which goes up with a chance equal to the fraction. The same `seed`
+    gives the same noise.
     """
     check_format("format", format)
     seed, values = seed_for(rounding, seed), _real_numbers(x, format)
-    with np.errstate(over="ignore"):
-        # Whole multiples of the range go first, so that every step below is exact.
-        span = -2 * format.min
-        near = np.fmod(values, span) if format.overflow == "wrap" else values.clip(-span, span)
-        steps = np.ldexp(near, format.frac)
-        if rounding == "stochastic":
-            below, cells = np.floor(steps), np.arange(values.size).reshape(values.shape)
-            whole = below + (np.ldexp(random_bits(seed, cells), -NOISE_BITS) >= 1 - (steps - below))
-        else:
-            whole = np.rint(steps) if rounding == "nearest" else np.trunc(steps)
-    raw = whole.astype(np.int64)
-    if format.overflow == "wrap":
-        raw = wrap_around(raw, format.bits)
+    before = Unrounded(values, 0, format, rounding, seed)
+    raw, _ = before.rounded()
+    return Fixed.of(raw.reshape(values.shape), format, before)
+
+
+def _whole_steps(
+    values: np.ndarray, format: Format, rounding: str, noise: np.ndarray | int = 0
+) -> np.ndarray:
+    """Rounded, as int64. A value far beyond the range comes nearer, and overflows just the same."""
+    span = -2 * format.min
+    if format.overflow == "wrap":  # whole spans go, exactly, except for one that keeps it outside
+        near, spans = np.fmod(values, span), np.sign(values) * (abs(values) >= span)
     else:
-        raw = raw.clip(-format.limit, format.limit - 1)
-    return Fixed.of(raw, format, Unrounded(values, 0, format, rounding))
+        near, spans = values.clip(-span, span), np.zeros_like(values)
+    steps = np.ldexp(near, format.frac)
+    if rounding == "nearest":
+        whole = np.rint(steps)
+    elif rounding == "truncate":
+        whole = np.trunc(steps)
+    elif rounding == "floor":
+        whole = np.floor(steps) - ((steps == 0) & (near < 0))  # too small for a float, yet below 0
+    else:
+        below = np.floor(steps)
+        whole = below + (np.ldexp(noise, -NOISE_BITS) >= 1 - (steps - below))
+    return whole.astype(np.int64) + (spans.astype(np.int64) << format.bits)
 
 
 def _numbers(x: Any) -> np.ndarray:
@@ -152,14 +181,27 @@ def _numbers(x: Any) -> np.ndarray:
 def _real_numbers(x: Any, format: Format) -> np.ndarray:
     """A copy, in floats that hold every number exactly."""
     array = _numbers(x)
+    if _has_wide_integer(x, array):
+        raise TensorlabError(f"An integer of 2**{MOST_BITS} or more is too wide to be exact.")
     if array.dtype.kind not in "biuf":
         raise TensorlabError(f"Fixed point holds real numbers, not {array.dtype}.")
     values = array.astype(np.promote_types(array.dtype, np.float64))
-    if array.dtype.kind != "f" and np.abs(values).max(initial=0) >= 2**MOST_BITS:
-        raise TensorlabError(f"An integer of 2**{MOST_BITS} or more is too wide to be exact.")
     unfit = ~np.isfinite(values) if format.overflow == "wrap" else np.isnan(values)
     if unfit.any():
         cell = tuple(map(int, np.argwhere(unfit)[0]))
         where = f" at {cell}" if cell else ""
         raise TensorlabError(f"The value{where} is {values[cell]}, which fixed point cannot hold.")
     return values
+
+
+def _has_wide_integer(given: Any, array: np.ndarray) -> bool:
+    """NumPy makes floats of a list that no one integer type holds, so look at what was given."""
+    wide = 2**MOST_BITS
+    if array.dtype.kind in "iu":
+        return max(-int(array.min(initial=0)), int(array.max(initial=0))) >= wide
+    if array.dtype.kind == "f" and not hasattr(given, "dtype"):
+        array = np.array(given, object) if (abs(array) >= np.float64(wide)).any() else array
+    return array.dtype == object and any(
+        (isinstance(cell, int) or np.asarray(cell).dtype.kind in "iu") and abs(int(cell)) >= wide
+        for cell in array.flat
+    )

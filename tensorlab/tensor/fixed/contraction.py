@@ -96,7 +96,7 @@ def contract(
     shift, seed = places(shift, "shift"), seed_for(rounding, seed)
 
     formats, shapes = tuple(x.format for x in operands), tuple(x.shape for x in operands)
-    summing = Summing(formats, accumulator, "truncate" if rounding == "truncate" else "nearest")
+    summing = Summing(formats, accumulator, "nearest" if rounding == "stochastic" else rounding)
     plan = planned(spec, shapes, tuple((sizes or {}).items()), summing, backend)
     old = add_to and Fixed.of(add_to.raw, add_to.format)
     call = Call(plan, tuple(x.raw for x in operands), result, shift, rounding, seed, old)
@@ -109,7 +109,7 @@ def contract(
     scalars = [np.array(call.drop, INT), np.array(seed, INT)]
     raw: Any = finish.run([totals.ravel(), *scalars, *([old.raw.ravel()] if old else [])])
 
-    unrounded = Unrounded(totals, summing.frac + shift, result, rounding)
+    unrounded = Unrounded(totals, summing.frac + shift, result, rounding, seed)
     made = add_to or Fixed.of(raw, result)
     made.hold(raw.reshape(totals.shape), made.format, unrounded).call = call
     return made

@@ -14,6 +14,7 @@ OVERFLOWS = {"saturate": "saturate", "wrap": "wrap_around"}  # each with its sca
 ROUNDINGS = {
     "nearest": "round_nearest",
     "truncate": "round_to_zero",
+    "floor": "round_down",
     "stochastic": "round_at_random",
 }
 
