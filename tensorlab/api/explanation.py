@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import sys
+import traceback
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -23,10 +25,12 @@ from tensorlab.explain.indices import IndexFact, indices
 from tensorlab.explain.latex import latex
 from tensorlab.explain.memory import Memory, memory, with_loop_order
 from tensorlab.explain.notes import all_notes
-from tensorlab.explain.operation import Operation, Options, understand
+from tensorlab.explain.operation import Operation
 from tensorlab.explain.spellings import spellings
 from tensorlab.explain.titles import title
+from tensorlab.explain.typed_line import read_line, understand_line
 from tensorlab.explain.words import words
+from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.sublists import from_sublists
 
 MAX_SOURCES = 1_000_000
@@ -36,10 +40,26 @@ def explain(spec: Any, *operands: Any, **options: Any) -> Explanation:
     """Explain a spec. An operand is an array, a Tensor, or a tuple, which is a shape.
 
     With no operands, small ones are made up. The options are those of `tl.einsum`.
+
+    The text can be any line that the REPL reads, such as a line of code with an einsum in it. It
+    is never run. Its names are looked up in a mapping that is given in the place of the operands,
+    or else, for a pasted call, among the caller's variables.
     """
     if not isinstance(spec, str):
         spec, operands = from_sublists((spec, *operands))  # type: ignore[assignment]
-    return Explanation(understand(spec, operands, Options.of(options)))
+    variables: Mapping[str, object] = {}
+    if len(operands) == 1 and isinstance(operands[0], Mapping):
+        variables, operands = operands[0], ()
+    elif pasted_call(spec):
+        variables = callers_variables()
+    return Explanation(understand_line(read_line(spec, variables, operands, options)))
+
+
+def callers_variables() -> dict[str, object]:
+    """The variables of the code that called tensorlab."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    caller = next(x for x in frames if not x.f_globals.get("__name__", "").startswith("tensorlab."))
+    return caller.f_globals | dict(caller.f_locals)
 
 
 class Explanation:

@@ -1,65 +1,69 @@
-"""A call pasted from a program, such as `torch.einsum("ij,jk->ik", a, b)`. Nothing in it is run."""
+"""The einsum or einops call in code that was pasted from a program. Nothing in it is run."""
 
 import ast
 import re
-import warnings
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 from tensorlab.core.errors import TensorlabError
-from tensorlab.core.syntax import parse_python
+from tensorlab.notation.expressions import Unknown, Variables, parsed, value_of
 from tensorlab.notation.sublists import from_sublists
 from tensorlab.notation.text import MAX_LENGTH
 
-FUNCTIONS = ("einsum", "contract", "einsum_path", "contract_path", "rearrange", "reduce", "repeat")
-_EINOPS_ONLY = FUNCTIONS[-3:]
-_PLAIN = str.maketrans("‘’“”，（）\u00a0\u3000", "''\"\",()  ", "\ufeff\u200b")
+_EINSUM = r"\w*einsum\w*|contract(?:_path|_expression)?"
+_EINOPS = r"[Rr]earrange|[Rr]educe|[Rr]epeat"
+_STRING = r"""'''.*?'''|\"\"\".*?\"\"\"|'[^'\n]*'|"[^"\n]*\""""
+_STRING_OR_COMMENT = re.compile(rf"{_STRING}|(#[^\n]*)", re.DOTALL)
+_OPENING = re.compile(rf"(?<![\w.])([\w.]*\.)?({_EINSUM}|{_EINOPS})\s*\(")
+_TARGET = re.compile(r"\s*(?:return\b|([\w.]+)\s*(?::[^=]+)?=)?\s*")
+_READS_LETTERS = re.compile(r"(np|numpy|jnp|jax|torch|tf|cp|oe|opt_einsum)\.")
+_PLAIN = str.maketrans("‘’“”，（）\u00a0\u3000\ufeff\u200b", "''\"\",()    ")
+MOST_CALLS = 20  # that are looked at in one text
 
 
 @dataclass(frozen=True)
 class PastedCall:
     spec: str
-    operand_sources: tuple[str, ...]  # Python expressions; none if the call unpacks a list
-    options: dict[str, Any] = field(default_factory=dict)  # sizes, reduce and combine, if literal
-    result: str | None = None  # the target, if the text is an assignment: `y = einsum(...)`
+    operand_sources: tuple[str, ...]  # Python expressions; none for a layer, or for `*arrays`
+    options: dict[str, object] = field(default_factory=dict)  # those that are known
+    result: str | None = None  # the variable, in `y = einsum(...)`
+    size_sources: dict[str, str] = field(default_factory=dict)  # the others: h in `h=self.heads`
+    around: str = ""  # the rest of the code, if it does more than assign or return: `… * scale`
+    unfinished: bool = False  # the text stops before the call's closing parenthesis
 
 
-def pasted_call(text: str) -> PastedCall | None:
-    """The call, if the text is one einsum with a literal spec, perhaps assigned or returned."""
-    statement = _statement(text)
-    if not isinstance(statement, ast.Expr | ast.Assign | ast.Return):
+def pasted_call(text: str, variables: Variables | None = None) -> PastedCall | None:
+    """The first call whose spec is known. The code around it need not be whole."""
+    if len(text) > MAX_LENGTH:
         return None
-    call = statement.value
-    if not isinstance(call, ast.Call):
-        return None
-    function = getattr(call.func, "attr", None) or getattr(call.func, "id", None)
-    if function not in FUNCTIONS or not call.args:
-        return None
-    keywords = {word.arg: _literal(word.value) for word in call.keywords if word.arg}
-    strings = [n for n, arg in enumerate(call.args) if isinstance(_literal(arg), str)]
-    options = {x: keywords[x] for x in ("sizes", "reduce", "combine") if keywords.get(x)}
-    if strings and strings[0] > 0:  # einops puts the pattern after the operands
-        spec, operands = as_words(_literal(call.args[strings[0]])), call.args[: strings[0]]
-        reductions = [*(_literal(call.args[n]) for n in strings[1:]), keywords.get("reduction")]
-        if "->" not in spec or reductions[0] not in (None, "sum", "max", "min"):
-            return None
-        sizes = {label: size for label, size in keywords.items() if type(size) is int}
-        options = {x: v for x, v in (("sizes", sizes), ("reduce", reductions[0])) if v}
-    elif function in _EINOPS_ONLY:
-        return None
-    elif strings:
-        spec, operands = _literal(call.args[0]), call.args[1:]
-        if len(operands) == 1 and isinstance(operands[0], ast.List | ast.Tuple):
-            packed = _literal(operands[0]) is None  # PyTorch takes its operands as one list too
-            operands = operands[0].elts if packed else operands
-    elif sublists := _from_sublists(call.args):
-        spec, operands = sublists
-    else:
-        return None
-    unpacked = any(isinstance(operand, ast.Starred) for operand in operands)
-    sources = () if unpacked else tuple(map(ast.unparse, operands))
-    result = ast.unparse(statement.targets[0]) if isinstance(statement, ast.Assign) else None
-    return PastedCall(spec, sources, options, result)
+    code = without_comments(text.translate(_PLAIN))
+    code = re.sub(r"(?m)^\s*(>>>|In \[\d+\]:|\.\.\.:?(?= ))", "", code)  # prompts
+    for _, (opening, stop, missing) in zip(range(MOST_CALLS), _calls_in(code), strict=False):
+        node = parsed(code[opening.start(2) : stop].rstrip("\\ \n") + missing)
+        if isinstance(node, ast.Call) and (call := _read(node, opening[1] or "", variables or {})):
+            before, after = code[: opening.start()], code[stop:]
+            if applied := re.fullmatch(r"\(([\w.]+)\)\s*", after):  # Rearrange("...")(x)
+                call, after = replace(call, operand_sources=(applied[1],)), ""
+            target = _TARGET.fullmatch(before)
+            if target and not after.strip(",; \r\n\t"):
+                return replace(call, result=target[1], unfinished=bool(missing))
+            around = " ".join(f"{before}…{after}".split())
+            return replace(call, around=around, unfinished=bool(missing))
+    return None
+
+
+def refuse_unread_call(text: str) -> None:
+    """For a text in which `pasted_call` found nothing, though it begins such a call."""
+    bare = _hidden(text.translate(_PLAIN))
+    if (opening := _OPENING.search(bare)) and not re.search(r"[-=]>|→", bare):
+        raise TensorlabError(
+            f"No spec can be read from this call of {opening[2]}. Write the spec out in "
+            "quotes, as in einsum('ij,jk->ik', a, b) or rearrange(x, 'h w -> w h')."
+        )
+
+
+def without_comments(code: str) -> str:
+    return _STRING_OR_COMMENT.sub(lambda found: "" if found[1] else found[0], code)
 
 
 def as_words(pattern: str) -> str:
@@ -69,30 +73,69 @@ def as_words(pattern: str) -> str:
     return re.sub(r"\w\w+", r"(\g<0>)", pattern, count=1)
 
 
-def _statement(text: str) -> ast.stmt | None:
-    if len(text) > MAX_LENGTH or not any(function in text for function in FUNCTIONS):
-        return None
-    source = text.translate(_PLAIN).strip().removeprefix(">>>").strip()
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            (statement,) = parse_python(source).body
-        ast.unparse(statement)  # which cannot go as deep as the parser can
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-    return statement
+def _hidden(code: str) -> str:
+    """The code with spaces in the place of its strings and comments."""
+    return _STRING_OR_COMMENT.sub(lambda found: " " * len(found[0]), code)
 
 
-def _literal(node: ast.expr) -> Any:
-    try:
-        return ast.literal_eval(node)
-    except (ValueError, TypeError):
-        return None
+def _calls_in(code: str) -> Iterator[tuple[re.Match[str], int, str]]:
+    """Where each call opens and stops, and the brackets that would close it if the code ends."""
+    bare = _hidden(code)
+    for opening in _OPENING.finditer(bare):
+        closers, stop = [")"], opening.end()
+        while closers and stop < len(bare):
+            if bare[stop] in "([{":
+                closers.append(")]}"["([{".index(bare[stop])])
+            elif bare[stop] in ")]}":
+                closers.pop()
+            stop += 1
+        yield opening, stop, "".join(reversed(closers))
 
 
-def _from_sublists(args: list[ast.expr]) -> tuple[str, list[ast.expr]] | None:
-    values = [_literal(arg) if n % 2 or n == len(args) - 1 else arg for n, arg in enumerate(args)]
-    try:
-        spec, operands = from_sublists(values)
-    except TensorlabError:
-        return None
-    return spec, list(operands)
+def _read(call: ast.Call, library: str, variables: Variables) -> PastedCall | None:
+    def known(node: ast.expr) -> object:
+        try:
+            return value_of(node, variables)
+        except Unknown:
+            return None
+
+    keywords = {word.arg or "**": word.value for word in call.keywords}
+    arguments = [*call.args, *(keywords.pop(x) for x in ("tensor", "pattern") if x in keywords)]
+    place = next((n for n, node in enumerate(arguments) if isinstance(known(node), str)), None)
+    spec = "" if place is None else str(known(arguments[place]))
+    options: dict[str, object] = {}
+    unknown: dict[str, str] = {}
+    if place or re.fullmatch(_EINOPS, ast.unparse(call.func)):  # operands, and then the pattern
+        layer = ast.unparse(call.func).istitle()
+        if place is None or "->" not in spec or not (place or layer):
+            return None
+        spec, operands = as_words(spec), arguments[:place]
+        if node := keywords.pop("reduction", next(iter(arguments[place + 1 :]), None)):
+            options["reduce"] = known(node) if isinstance(known(node), str) else ast.unparse(node)
+        sizes = {label: known(node) for label, node in keywords.items()}
+        unknown = {x: ast.unparse(keywords[x]) for x, size in sizes.items() if size is None}
+        sizes |= more if isinstance(more := sizes.pop("**", None), dict) else {}
+        if sizes := {label: size for label, size in sizes.items() if size is not None}:
+            options["sizes"] = sizes
+    elif place == 0:
+        operands = arguments[1:]
+        if len(operands) == 1 and isinstance(operands[0], ast.List | ast.Tuple):
+            listed = operands[0].elts  # PyTorch takes its operands as one list too
+            literal = all(isinstance(x, ast.Constant | ast.UnaryOp | ast.List) for x in listed)
+            operands = operands if literal else listed
+        if _READS_LETTERS.match(library) and re.search(r"\w\w \w|\w \w\w", spec):
+            spec = spec.replace(" ", "")
+        given = {x: known(keywords[x]) for x in ("sizes", "reduce", "combine") if x in keywords}
+        options = {name: value for name, value in given.items() if value is not None}
+    else:
+        last = len(arguments) - 1
+        try:
+            spec, nodes = from_sublists(
+                [known(x) if n % 2 or n == last else x for n, x in enumerate(arguments)]
+            )
+        except TensorlabError:
+            return None
+        operands = list(nodes)
+    unpacked = any(isinstance(operand, ast.Starred) for operand in operands)
+    sources = () if unpacked else tuple(map(ast.unparse, operands))
+    return PastedCall(spec, sources, options, size_sources=unknown)

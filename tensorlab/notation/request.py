@@ -1,12 +1,13 @@
 """Cut a line such as `ij,jk->ik a 3x4 reduce=max` into its spec, operands and options."""
 
 import re
-from collections.abc import Container
-from dataclasses import dataclass, field
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from tensorlab.core.errors import TensorlabError
-from tensorlab.notation.calls import pasted_call
+from tensorlab.notation.calls import PastedCall, pasted_call, refuse_unread_call, without_comments
+from tensorlab.notation.formula import from_subscripts
 from tensorlab.notation.text import clean
 
 QUOTES = "'\"‘’“”„«»`"
@@ -14,6 +15,9 @@ _QUOTED = re.compile(rf"\s*[{QUOTES}]([^{QUOTES}]*)[{QUOTES}]?")
 _SETTING = re.compile(r"(\w+) ?= ?'?([\w.-]+)'?,?")
 _SIZES = re.compile(r"sizes ?= ?\{([^{}]*)\},?")
 _SHAPE = re.compile(r"(?:(?:torch\.)?size ?\(|[^\w.])*\d[\d x*,;()\[\].]*|[(\[ \]),]+", re.I)
+_ASSIGNED = re.compile(r"\s*([^\W\d]\w*)\s*:?=\s*(?=[\w.('\"])(?=[^=\[]*(?:->|→|=>))")
+_DEFINED = re.compile(r"\s*(\w+)\s*(?:\[[^\]]*\])?\s*:=")
+_OPTIONS = ("reduce", "combine", "dtype", "order", "backend", "optimize")  # never sizes by name
 _NAME = re.compile(r"[^\W\d]\w*")
 
 
@@ -23,7 +27,9 @@ class Request:
     operands: tuple[str, ...] = ()  # each a shape, or Python that gives an array
     options: dict[str, Any] = field(default_factory=dict)
     start: int = 0  # where the spec is in the line
-    pasted: bool = False  # a call from other code, whose variables need not exist here
+    result: str | None = None  # the variable that the line assigns to
+    size_sources: dict[str, str] = field(default_factory=dict)  # Python, as in `h=heads`
+    call: PastedCall | None = None  # from other code, whose variables need not exist here
 
 
 class Word(NamedTuple):
@@ -33,9 +39,19 @@ class Word(NamedTuple):
 
 def read_request(line: str, variables: Container[str]) -> Request:
     """The spec can be bare or quoted, or be inside a call such as `np.einsum("ij->i", a)`."""
-    if call := pasted_call(line):
-        start = max(line.find(call.spec), 0)
-        return Request(call.spec, call.operand_sources, call.options, start, pasted=True)
+    if call := pasted_call(line, variables if isinstance(variables, Mapping) else None):
+        start, sources = max(line.find(call.spec), 0), call.operand_sources
+        return Request(
+            call.spec, sources, call.options, start, call.result, call.size_sources, call
+        )
+    refuse_unread_call(line)
+    if "[" not in line or "\n" not in line.strip():  # several formulas keep their own comments
+        line = without_comments(line) if line.lstrip()[:1] != "#" else line
+    if formula := from_subscripts(line):
+        return Request(formula)
+    if assigned := _ASSIGNED.match(line):
+        request = read_request(line[assigned.end() :], variables)
+        return replace(request, start=request.start + assigned.end(), result=assigned[1])
     quoted = _QUOTED.match(line)
     words = split_words(line[quoted.end() :] if quoted else line)
     settings = [word for word in words[not quoted :] if is_setting(word.text)]
@@ -46,7 +62,11 @@ def read_request(line: str, variables: Container[str]) -> Request:
     if (operands or settings) and not quoted:
         spec = spec.rstrip(",，")
     options = read_options([word.text for word in settings])
-    return Request(spec, operands, options, quoted.start(1) if quoted else 0)
+    labels = set(_NAME.findall(spec)) | set(spec)
+    sources = {x: options.pop(x) for x in list(options) if x in labels and x not in _OPTIONS}
+    defined = _DEFINED.match(spec)
+    start = quoted.start(1) if quoted else 0
+    return Request(spec, operands, options, start, defined and defined[1], sources)
 
 
 def read_options(settings: list[str]) -> dict[str, Any]:
@@ -144,7 +164,11 @@ def _continues_result(word: str, result: list[str], left: str, variables: Contai
     labels, names = set(_NAME.findall(left)), _NAME.findall(word)
     spaced = bool(re.search(r"[\w).] [\w(.]|\(", left))  # so its labels are words
     if is_shape(word):
-        return spaced and word in ("1", "()")
+        vector = re.fullmatch(r"(\w+|\([^()]*\)) ?(,.*|-)", left)  # whose shape is one number
+        if word == "()" or not word.isdecimal():
+            return spaced and word == "()"
+        in_words = spaced or (left.endswith(" -") and "," not in left and bool(result))
+        return in_words and (word == "1" or (not vector and (spaced or "..." in left)))
     if re.search(r"\[|\w\(|\w\.\w", word):
         return False  # such as x[0], np.ones(3) or a.T
     of_its_letters = set("".join(names)) <= set(left)

@@ -7,6 +7,7 @@ from typing import Any
 
 from rich.text import Text
 
+from tensorlab.api.einsum import einsum as compute
 from tensorlab.api.explanation import Explanation
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.points import checked_cell, number_of
@@ -15,6 +16,7 @@ from tensorlab.explain.examples import Example
 from tensorlab.explain.gallery import GALLERY, Entry
 from tensorlab.explain.memory import memory, with_loop_order
 from tensorlab.explain.operation import Operation, Options, understand
+from tensorlab.explain.typed_line import understand_line
 from tensorlab.notation.request import read_request
 from tensorlab.notation.text import clean
 from tensorlab.render.tty import loops
@@ -23,7 +25,7 @@ from tensorlab.render.tty.memory import order_view
 from tensorlab.render.tty.screen import Block, Pen, quiet
 from tensorlab.render.tty.summary import sizes_view
 from tensorlab.render.tty.terms import Cell, example_cell, terms_of
-from tensorlab.shell.operands import operation_of, with_made_up_operands
+from tensorlab.shell.operands import line_at_prompt, with_made_up_operands
 from tensorlab.shell.session import Session
 
 
@@ -32,7 +34,10 @@ def einsum(session: Session, text: str) -> Explanation:
         session.open(made.operation)
         return made
     if text:
-        session.open(operation_of(read_request(text, session.variables), session.variables))
+        line = line_at_prompt(text, session.variables)
+        session.open(understand_line(line))
+        if line.assigns and not any(isinstance(x, Example) for x in session.operation.operands):
+            session.variables[line.assigns] = compute(line.spec, *line.operands, **line.options)
     return Explanation(session.operation)
 
 
@@ -115,18 +120,20 @@ def _resized(old: Operation, text: str, variables: Mapping[str, Any]) -> Operati
     if old.binding is None:
         raise TensorlabError("This gradient has no spec. Change the sizes before taking it.")
     spec = old.binding.spec
-    request = read_request(f'"{spec.text}" {text}', variables)
-    options = old.options.changed() | request.options
-    if request.operands:
+    typed = f'"{spec.text}" {text}'
+    line = line_at_prompt(typed, variables)
+    has_operands = bool(read_request(typed, variables).operands)
+    options = old.options.changed() | line.options
+    if has_operands:
         kept = list((old.options.sizes or {}).items())
     else:
         kept = [(label, size) for label, size in old.binding.sizes.items() if label in spec.labels]
         options.setdefault("dtype", old.program.result.dtype)
     while True:
-        options["sizes"] = dict(kept) | request.options.get("sizes", {})
+        options["sizes"] = dict(kept) | line.options.get("sizes", {})
         try:
-            if request.operands:
-                return operation_of(replace(request, options=options), variables)
+            if has_operands:
+                return understand_line(replace(line, options=options))
             return with_made_up_operands(spec.text, Options.of(options), list(spec.names))
         except TensorlabError:
             if not kept:

@@ -19,8 +19,10 @@ from rich.text import Text
 
 from tensorlab.core.errors import TensorlabError, printable
 from tensorlab.explain.indices import indices
+from tensorlab.explain.named import named_operation
 from tensorlab.explain.notes import likely_mistakes
 from tensorlab.explain.titles import title
+from tensorlab.explain.typed_line import understand_line
 from tensorlab.notation.highlight import label_spans
 from tensorlab.notation.request import read_request
 from tensorlab.render.palette import colour_numbers
@@ -28,7 +30,7 @@ from tensorlab.render.tty.screen import Block, Pen, quiet
 from tensorlab.render.tty.theme import prompt_colours
 from tensorlab.shell.commands import COMMANDS, TABLE
 from tensorlab.shell.lines import command_line
-from tensorlab.shell.operands import NeedsEnter, operation_of
+from tensorlab.shell.operands import NeedsEnter, line_at_prompt
 from tensorlab.shell.practice import is_waiting, next_steps
 from tensorlab.shell.session import Session
 
@@ -71,7 +73,8 @@ def _preview_spec(session: Session, text: str, start: int) -> Preview:
     try:
         request = read_request(text, session.variables)
         spec, start = request.spec, start + request.start
-        operation = operation_of(request, session.variables, typing=True)
+        spec = "" if named_operation(text) or spec not in text else spec  # no labels to colour
+        operation = understand_line(line_at_prompt(text, session.variables, typing=True))
         result = operation.program.result
         spelling = operation.binding.spec.spelling if operation.binding else None
         labels = [fact.label for fact in indices(operation)]

@@ -1,6 +1,5 @@
 """What the commands share: the user's variables, the operation in hand and a place in its loops."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,7 +12,7 @@ from tensorlab.render.tty.screen import Screen, View
 
 @dataclass
 class Session:
-    variables: Mapping[str, Any] = field(default_factory=dict)
+    variables: dict[str, Any] = field(default_factory=dict)
     console: Console = field(default_factory=Console)
     current: Operation | None = None
     step: int | None = None  # how many times the loops have gone round; None before they start

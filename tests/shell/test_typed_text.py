@@ -142,7 +142,7 @@ def test_settings_are_sizes_or_options():
     ],
 )
 def test_python_stays_python(line):
-    assert command_line(line, {"a", "b", "cost"}) is None
+    assert command_line(line, {"a", "b", "cost", "np"}) is None
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,315 @@
+"""The one reader of a typed or pasted line, behind `tl.explain`, the lab and the REPL.
+
+`read_line` turns the text into plain data, and `understand_line` turns that into an Operation.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from tensorlab.core.errors import Note, TensorlabError, listing
+from tensorlab.core.spec import Pattern, Shape
+from tensorlab.explain.named import named_operation
+from tensorlab.explain.operation import Operation, Options, understand
+from tensorlab.notation.expressions import (
+    Unknown,
+    Variables,
+    free_names,
+    is_array,
+    parsed,
+    value_of,
+)
+from tensorlab.notation.parse import read_alone, readings
+from tensorlab.notation.request import Request, is_shape, read_request
+from tensorlab.notation.shapes import parse_shape
+
+Run = Callable[[str], object]  # evaluates Python, which only the user's own prompt may do
+MADE_UP_SIZE = 2
+# einops' reductions that are another reduction, of truth values.
+_OF_TRUTH = {"any": "max", "all": "min"}
+
+
+@dataclass(frozen=True)
+class Line:
+    spec: str
+    operands: tuple[Any, ...] = ()  # each an array, a tuple for a shape, or None if it is unknown
+    names: tuple[str | None, ...] = ()  # of the operands and then the result; or none at all
+    options: dict[str, Any] = field(default_factory=dict)  # of `tl.einsum`
+    start: int = 0  # where the spec is in the text
+    unknown_sizes: dict[str, str] = field(default_factory=dict)  # h in `h=heads`, with no heads
+    notes: tuple[Note, ...] = ()  # on what the text has and the operation lacks
+    assigns: str | None = None  # the variable in `D = ij,jk->ik A B` or `D[i] := A[i,j]`
+
+
+def read_line(
+    text: str,
+    variables: Variables | None = None,
+    given: Sequence[Any] = (),
+    options: Mapping[str, Any] | None = None,
+    run: Run | None = None,
+) -> Line:
+    """Read a spec with its operands and settings, an operation's name, or code with a call in it.
+
+    Names are looked up in `variables`. `given` operands take the place of those that a call
+    names, and `options` override those in the text. Nothing is evaluated, except by `run`.
+    """
+    variables, options = variables or {}, options or {}
+    request = _request(text, variables, given, options.get("sizes"))
+    sources = request.operands
+    if given:
+        if sources and not request.call:
+            raise TensorlabError("The operands are given twice: after the spec, and as arguments.")
+        operands = tuple(given)
+    else:
+        sources = sources or _formula_names(request.spec, variables)
+        operands = _operands(request, sources, variables, run)
+
+    sizes, unknown = dict(request.options.get("sizes") or {}), {}
+    for label, source in request.size_sources.items():
+        try:
+            sizes[label] = _evaluated(source, variables, run)
+        except Unknown:
+            unknown[label] = source
+    merged = request.options | ({"sizes": sizes} if sizes else {}) | dict(options)
+    if sizes and isinstance(options.get("sizes"), Mapping | None):
+        merged["sizes"] = sizes | dict(options.get("sizes") or {})
+    if merged.get("reduce") in tuple(_OF_TRUTH):
+        merged |= {"reduce": _OF_TRUTH[merged["reduce"]], "dtype": bool, "casting": "unsafe"}
+
+    names = [source if source.isidentifier() else None for source in sources]
+    result = request.result if (request.result or "").isidentifier() else None
+    if len(names) != len(operands) or not operands:
+        names = [None] * (len(operands) or _operand_count(request.spec)) if result else []
+    return Line(
+        request.spec,
+        operands,
+        (*names, result) if any((*names, result)) else (),
+        merged,
+        request.start,
+        {x: source for x, source in unknown.items() if x not in (merged.get("sizes") or ())},
+        tuple(_left_out(request)),
+        None if request.call else request.result,
+    )
+
+
+def understand_line(line: Line) -> Operation:
+    """The line's operation. What the line leaves unknown is made up, and a note says so."""
+    options, notes = Options.of(line.options), list(line.notes)
+    if line.operands and all(operand is not None for operand in line.operands):
+        try:
+            operation = understand(line.spec, line.operands, options, line.names)
+        except TensorlabError as error:
+            if wanted := [x for x in line.unknown_sizes if f"sizes={{{x!r}" in error.message]:
+                raise TensorlabError(_no_size(line, wanted), error.spec, error.spans) from None
+            if line.unknown_sizes and "sizes={" in error.message:
+                raise TensorlabError(_no_size(line, list(line.unknown_sizes))) from None
+            raise
+    else:
+        operation = _made_up(line, options)
+        if line.unknown_sizes:
+            sizes = operation.binding.sizes if operation.binding else {}
+            chosen = listing(f"{x}={sizes[x]}" for x in line.unknown_sizes if x in sizes)
+            message = f"{chosen or 'Every size'} is made up. {_no_size(line, line.unknown_sizes)}"
+            notes.append(Note("made-up-size", message))
+    if not notes or operation.binding is None:
+        return operation
+    binding = replace(operation.binding, notes=(*notes, *operation.binding.notes))
+    return replace(operation, binding=binding)
+
+
+def _request(text: str, variables: Variables, given: Sequence[Any], sizes: object) -> Request:
+    if named := named_operation(text):
+        entry, rest = named
+        # `trace` is also five letters, which is what NumPy takes it for on five axes.
+        if [np.ndim(x) if not isinstance(x, tuple) else len(x) for x in given] != [len(text)]:
+            request = read_request(f'"{entry.spec}" {rest}', variables)
+            return replace(request, options={**entry.options, **request.options}, start=0)
+    try:
+        request = read_request(text, variables)
+    except TensorlabError:
+        if _is_spec(text, sizes):
+            return Request(text)
+        raise
+    if request.call or request.result:
+        return request
+    if given:
+        whole = _is_spec(text, sizes, alone=False) or not (request.options or request.size_sources)
+    else:
+        # The end of `i -> ()` or `h w -> h w 3` is a shape only if an operand could have it.
+        known = any(
+            x.split(".")[0] in variables or (is_shape(x) and _could_be(request.spec, n, x))
+            for n, x in enumerate(request.operands)
+        )
+        whole = not known and request.spec != text and _is_spec(text, sizes)
+    return Request(text) if whole else request
+
+
+def _is_spec(text: str, sizes: object, alone: bool = True) -> bool:
+    """Whether the whole text is a spec, and with `alone`, one that needs no operands."""
+    try:
+        read_alone(text, sizes if isinstance(sizes, Mapping) else None) if alone else readings(text)
+    except TensorlabError:
+        return False
+    return True
+
+
+def _patterns(spec: str) -> list[dict[str, Pattern]]:
+    """The operands' patterns, by name, in each reading of the spec."""
+    try:
+        return [{x.name: x for x in reading.operands} for reading in readings(spec)]
+    except TensorlabError:  # which `understand` raises again, with repairs
+        return []
+
+
+def _has_rank(spec: str, place: int, rank: int) -> bool:
+    """Whether the operand at this place can have so many axes."""
+    for patterns in _patterns(spec):
+        for pattern in list(patterns.values())[place : place + 1]:
+            named = sum(axis.kind != "dots" for axis in pattern.axes)
+            if rank == named or (rank > named < len(pattern.axes)):
+                return True
+    return False
+
+
+def _could_be(spec: str, place: int, shape: str) -> bool:
+    ambiguous = shape.isdecimal() or shape == "()" or re.fullmatch(r"\([\dx ]+ [\dx ]+\)", shape)
+    return not ambiguous or _has_rank(spec, place, len(re.findall(r"\d+", shape)))
+
+
+def _operand_count(spec: str) -> int:
+    return len(next(iter(_patterns(spec)), ()))
+
+
+def _formula_names(spec: str, variables: Variables) -> tuple[str, ...]:
+    """A formula's operands are the variables that it names, unless none of them exists."""
+    names = list(next(iter(_patterns(spec)), ())) if "[" in spec and variables else []
+    found = [name for name in names if _is_operand(variables.get(name))]
+    if found and (missing := [name for name in names if name not in found]):
+        raise TensorlabError(
+            f"You have {listing(found)}, but no array {listing(missing, 'or')}. Define it, "
+            "or give every operand after the formula, each as a variable or a shape such as 2x3."
+        )
+    return tuple(found)
+
+
+def _is_operand(value: object) -> bool:
+    """A formula may well name `In`, which in IPython is the list of lines entered."""
+    if isinstance(value, list | tuple):
+        return not any(isinstance(item, str) for item in value[:1])
+    return hasattr(value, "shape") or isinstance(value, Number)
+
+
+def _evaluated(source: str, variables: Variables, run: Run | None) -> object:
+    node = parsed(source)
+    if run and node and all(name in variables for name in free_names(node)):
+        return run(source)
+    return value_of(node, variables)
+
+
+def _operands(
+    request: Request, sources: Sequence[str], variables: Variables, run: Run | None
+) -> tuple[Any, ...]:
+    if request.call is None:
+        operands = [_typed_operand(source, variables, run) for source in sources]
+        return _by_ranks(request.spec, sources, operands)
+    operands = []
+    for source in sources:
+        try:
+            value = _evaluated(source, variables, run)
+        except Unknown:
+            value = None
+        operands.append(value if is_array(value) or _is_operand(value) else None)
+    if request.call.unfinished:
+        operands += [None] * (_operand_count(request.spec) - len(operands))
+    if any(operand is None for operand in operands):
+        # The call is from another program, so a variable of the same name here is only chance.
+        operands = [None if x in variables else y for x, y in zip(sources, operands, strict=False)]
+        operands += (
+            [None] * (_operand_count(request.spec) - len(operands)) * request.call.unfinished
+        )
+    return tuple(operands)
+
+
+def _typed_operand(source: str, variables: Variables, run: Run | None) -> object:
+    if is_shape(source) and not source.startswith(("[[", "[-")):
+        return parse_shape(source)
+    try:
+        return _evaluated(source, variables, run)
+    except Unknown:
+        if (node := parsed(source)) is None:
+            raise TensorlabError(f"{source} is neither a shape, such as 2x3, nor Python.") from None
+        missing = [name for name in free_names(node) if name not in variables]
+        if missing and run and not source.isidentifier():
+            return run(source)  # which may use a built-in, or else says what is missing
+        cause = f"There is no variable {missing[0]}" if missing else f"{source} is not run here"
+        raise TensorlabError(f"{cause}. An operand is an array, or a shape such as 2x3.") from None
+
+
+def _by_ranks(spec: str, sources: Sequence[str], operands: list[Any]) -> tuple[Any, ...]:
+    """`[1,2,3]` is data where the spec has no use for three axes, and `5` where it needs none."""
+    fits = partial(_has_rank, spec)
+    data = {
+        n: list(operands[n]) if source[0] == "[" else operands[n][0]
+        for n, source in enumerate(sources)
+        if isinstance(operands[n], tuple)
+        and ((source[0] == "[" and fits(n, 1)) or (source.isdecimal() and fits(n, 0)))
+    }
+    needed = {n for n in data if not fits(n, len(operands[n]))}
+    lists = any(sources[n][0] == "[" for n in needed)  # and then all such lists are
+    chosen = needed | {n for n in data if lists and sources[n][0] == "["}
+    return tuple(data[n] if n in chosen else operand for n, operand in enumerate(operands))
+
+
+def _left_out(request: Request) -> Iterator[Note]:
+    if request.call and request.call.around:
+        around = request.call.around
+        shown = around if len(around) <= 60 else f"{around[:60]}…"
+        yield Note("rest-of-line", f"This is the call alone, without the code around it: {shown}")
+
+
+def _no_size(line: Line, labels: Sequence[str] | Mapping[str, str]) -> str:
+    sources = listing(line.unknown_sizes[label] for label in labels)
+    example = next((label for label in labels if label.isidentifier()), "h")
+    return f"The value of {sources} is not known here. Define it, or write a number: {example}=2."
+
+
+def _made_up(line: Line, options: Options) -> Operation:
+    """The operation on made-up operands, of sizes that suit those that are known."""
+    known = {n: x for n, x in enumerate(line.operands) if x is not None}
+    patterns = list(next(iter(_patterns(line.spec)), {}).values())
+    read = {label for x in patterns for axis in x.axes for label in axis.index.labels}
+    sizes = {x: MADE_UP_SIZE for x in line.unknown_sizes if x.isidentifier() and x not in read}
+    shapes = {n: x if isinstance(x, tuple) else np.shape(x) for n, x in known.items()}
+    for n, pattern in enumerate(patterns):
+        for axis, size in _beside_dots(pattern, Shape(shapes.get(n, ()))):
+            sizes[axis] = max(size, sizes.get(axis, size))
+    sizes |= options.sizes or {}
+    made = understand(line.spec, (), replace(options, sizes=sizes or None))
+    if not line.names and not known and len(line.operands) in (0, len(made.operands)):
+        return made
+    if "=>" in line.spec:  # a plain shape does not say which rows its axes are in
+        return made
+    operands: list[Any] = [x.shape for x in made.operands]
+    for n, pattern in enumerate(patterns if known else ()):  # its dots stand for no axes
+        kinds = (axis.kind for axis in pattern.axes)
+        operands[n] = tuple(
+            x for x, kind in zip(operands[n], kinds, strict=False) if kind != "dots"
+        )
+    count = len(line.operands) or len(operands)
+    operands = [known.get(n, operands[min(n, len(operands) - 1)]) for n in range(count)]
+    return replace(understand(line.spec, operands, made.options, line.names), made_up=not known)
+
+
+def _beside_dots(pattern: Pattern, shape: Shape) -> Iterator[tuple[str, int]]:
+    """The size of each label that has an axis to itself, before or after any dots."""
+    for step in (1, -1) if any(axis.kind == "dots" for axis in pattern.axes) else (1,):
+        for axis, size in zip(pattern.axes[::step], shape.sizes[::step], strict=False):
+            if axis.kind == "dots":
+                break
+            if axis.kind == "label":
+                yield axis.index.labels[0], size
