@@ -11,8 +11,9 @@ from tensorlab.core.errors import TensorlabError, listing
 from tensorlab.core.expr import Access, leaves
 from tensorlab.core.gradient import gradient
 from tensorlab.core.spec import Shape
-from tensorlab.explain.examples import Example
+from tensorlab.explain.examples import MADE_UP, Example
 from tensorlab.explain.operation import Operand, Operation, Options, understand
+from tensorlab.explain.origins import origin
 from tensorlab.notation.spell import spell_somehow
 
 
@@ -44,7 +45,7 @@ def backward(forward: Operation, operand: int | str, cotangent: Any = None) -> O
         if not isinstance(factor, Access) and value.dtype.kind == "c":
             if isinstance(value, Elsewhere):
                 return unspelled
-            value = value if isinstance(value, Example) else np.asarray(np.conj(value))
+            value = _conjugate(value)
             name = f"conj_{name}"
         given.append(value)
         names.append(name)
@@ -54,6 +55,11 @@ def backward(forward: Operation, operand: int | str, cotangent: Any = None) -> O
     named = understand(spelled.spec, given, Options(**options), [*names, program.result.name])
     shapes = (*named.shapes[:-1], shapes[-1])
     return replace(named, shapes=shapes, tensors=forward.tensors, made_up=forward.made_up)
+
+
+def _conjugate(operand: np.ndarray | Example) -> np.ndarray | Example:
+    """Made-up values are real numbers, and stay marked as made up."""
+    return operand if origin(operand).values == MADE_UP else np.asarray(np.conj(operand))
 
 
 def _position(forward: Operation, operand: int | str) -> int:

@@ -14,8 +14,9 @@ from tensorlab.core.errors import Note
 from tensorlab.core.expr import Access
 from tensorlab.core.nest import Nest, volume
 from tensorlab.core.points import Point, cell_at, cell_name, points_of
-from tensorlab.explain.examples import Example
+from tensorlab.explain.examples import MADE_UP, Example
 from tensorlab.explain.operation import Operand, Operation
+from tensorlab.explain.origins import notice, origin
 from tensorlab.explain.phrases import big
 from tensorlab.explain.values import MAX_TERMS, Box, operand_window, result_window
 
@@ -28,9 +29,10 @@ STAND_INS = "stand-in-values"  # the code of a note that says that the real valu
 
 def data_notes(operation: Operation) -> Iterator[Note]:
     nest = operation.nest
-    if operation.binding is None or nest.terms == 0 or nest.dtype.kind not in "iufc":
+    if any(source.values and source.why for source in map(origin, operation.operands)):
+        yield Note(STAND_INS, notice(operation))
         return
-    if any(note.code == STAND_INS for note in operation.binding.notes):
+    if operation.binding is None or nest.terms == 0 or nest.dtype.kind not in "iufc":
         return
     if not all(np.can_cast(x.dtype, nest.dtype, "same_kind") for x in operation.operands):
         return  # the values that are computed with are not the operands' own
@@ -55,7 +57,7 @@ def _corner(shape: Sequence[int], room: int) -> Box:
 
 
 def _corner_values(operand: Operand, room: int) -> np.ndarray:
-    room = min(room, 100) if isinstance(operand, Example) else room  # its values repeat
+    room = min(room, 100) if origin(operand).values == MADE_UP else room  # its values repeat
     values = operand_window(operand, _corner(operand.shape, room))
     return np.zeros(0) if values is None else values
 

@@ -9,7 +9,8 @@ import numpy as np
 from tensorlab.backends.job import Stored
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.layout import Layout
-from tensorlab.explain.examples import Example
+from tensorlab.explain.examples import MADE_UP, Example, Origin
+from tensorlab.explain.origins import origin
 from tensorlab.explain.values import Box, operand_window
 
 LAYOUTS = ("as given", "row-major", "column-major", "reversed", "every other")
@@ -22,6 +23,15 @@ class Draft(Example):
     source: np.ndarray | Example
     layout: str
     edits: Mapping[tuple[int, ...], Any]
+
+    @property
+    def origin(self) -> Origin:
+        values, strides, why = origin(self.source)
+        if values != MADE_UP and self.edits:
+            values = "edited"
+        if strides != MADE_UP and self.layout != "as given":
+            strides = "changed"
+        return Origin(values, strides, why)
 
     @property
     def strides(self) -> tuple[int, ...]:
@@ -42,15 +52,6 @@ class Draft(Example):
             if all(map(range.__contains__, ranges, cell)):
                 values[tuple(map(range.index, ranges, cell))] = value
         return values
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        layout = self.stored.layout
-        buffer = np.zeros(max(layout.span, 1), self.dtype)
-        array = np.lib.stride_tricks.as_strided(
-            buffer[layout.offset :], self.shape, self.stored.strides
-        )
-        array[...] = self.window(tuple(map(range, self.shape)))
-        return np.asarray(array, dtype)
 
 
 def typed_value(text: str, dtype: np.dtype) -> Any:

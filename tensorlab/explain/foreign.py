@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 
 from tensorlab.backends.unwrap import is_a
-from tensorlab.core.errors import Note, TensorlabError, printable
-from tensorlab.explain.data_notes import STAND_INS
-from tensorlab.explain.examples import Example
+from tensorlab.core.errors import TensorlabError, printable
+from tensorlab.explain.examples import Example, Snapshot
 from tensorlab.explain.mistakes import mistakes
 from tensorlab.explain.operation import Operation, Options, understand
-from tensorlab.explain.phrases import few
 from tensorlab.explain.portability import refusals
 from tensorlab.explain.spellings import spellings
 from tensorlab.notation.calls import as_words
@@ -26,7 +24,8 @@ FUNCTIONS = {
     "opt_einsum": "contract",
     "einops": "einsum",
 }
-MOST_CELLS_COPIED = 4096  # of one operand; a larger one is remembered by its shape and dtype
+MOST_CELLS_COPIED = 4096  # of one operand; of a larger one, only the layout is kept
+NOT_COPIED = "tl.watch() copies only small arrays in host memory"
 
 
 @dataclass(frozen=True)
@@ -41,17 +40,7 @@ class ForeignCall:
         """As the library reads it: einops in words, and the others in letters."""
         spec = as_words(self.text) if self.library == "einops" else self.text.replace(" ", "")
         casting = "safe" if self.dtype is None else "unsafe"
-        operation = understand(spec, operands, Options(self.dtype, "K", casting, self.optimize))
-        pairs = zip(operation.program.inputs, operands, strict=True)
-        names = [buffer.name for buffer, operand in pairs if isinstance(operand, Example)]
-        if not names or operation.binding is None:
-            return operation
-        message = (
-            f"Only the shape and dtype of {few(names)} were kept. The values and strides here are "
-            "made up."
-        )
-        notes = (*operation.binding.notes, Note(STAND_INS, message))
-        return replace(operation, binding=replace(operation.binding, notes=notes))
+        return understand(spec, operands, Options(self.dtype, "K", casting, self.optimize))
 
     def diagnosis(self) -> str | None:
         """Why the library refused this call, if the spec or the shapes are the reason."""
@@ -97,15 +86,33 @@ def foreign_call(
 
 
 def remembered(operand: Any, look: Example) -> np.ndarray | Example:
-    """A copy of a small operand in host memory. Any other is replaced by made-up values."""
+    """With its strides, and a copy of its values if it is small and in host memory."""
+    strides = _strides(operand, look.dtype.itemsize)
+    gone = replace(look, real_strides=strides, why=NOT_COPIED)
     lazy = is_a(operand, "dask.array", "Array")
     if lazy or math.prod(look.shape) > MOST_CELLS_COPIED or look.dtype.kind == "O":
-        return look
+        return gone
     try:
         values = np.asarray(operand.detach() if hasattr(operand, "detach") else operand)
     except (TypeError, RuntimeError):  # it is on a GPU, is being traced, or has no NumPy dtype
-        return look
-    return values.astype(look.dtype)
+        return gone
+    if strides is None:
+        strides = _strides(values, look.dtype.itemsize)
+    kept = Snapshot(look.shape, look.dtype, real_strides=strides, values=values.astype(look.dtype))
+    return np.asarray(kept) if kept.stored.layout.span <= MOST_CELLS_COPIED else kept
+
+
+def _strides(operand: Any, itemsize: int) -> tuple[int, ...] | None:
+    """In bytes, for cells of this size. None if the operand has none that count whole cells."""
+    if is_a(operand, "torch", "Tensor"):
+        strided = str(operand.layout) == "torch.strided"
+        return tuple(n * itemsize for n in operand.stride()) if strided else None
+    strides = getattr(operand, "strides", None)
+    if strides is None or not hasattr(operand, "itemsize"):
+        return None
+    if any(n % operand.itemsize for n in strides):
+        return None
+    return tuple(n // operand.itemsize * itemsize for n in strides)
 
 
 def _look(operand: Any) -> Example:

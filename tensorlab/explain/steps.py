@@ -14,7 +14,7 @@ from tensorlab.core.nest import fresh
 from tensorlab.core.program import Program
 from tensorlab.core.spec import Shape
 from tensorlab.core.symbolic import with_values
-from tensorlab.explain.examples import Example
+from tensorlab.explain.examples import Example, Snapshot
 from tensorlab.explain.fixed.loops import operation_of_call
 from tensorlab.explain.operation import Operand, Operation, Options, understand
 from tensorlab.explain.titles import Titled
@@ -83,7 +83,10 @@ def operation_of(step: Step, names: Sequence[str], sizes: Mapping[str, int]) -> 
     names = [buffer.name for buffer in (*program.inputs, program.result)]
     if isinstance(rule, Nests) and rule.einsum:
         spec, options = rule.einsum
-        return understand(spec, _with_rows(values, step, rule.name), Options.of(options), names)
+        operation = understand(
+            spec, _with_rows(values, step, rule.name), Options.of(options), names
+        )
+        return replace(operation, operands=tuple(values))  # as Tensors, they forgot their origins
     nest, *others = program.nests
     spelled = None if others or nest.buffers[:-1] != program.inputs else spell_somehow(nest)
     if spelled and spelled.operands == nest.reads and len(nest.reads) == len(values):
@@ -113,9 +116,13 @@ def _value(operand: Step, reader: Step, buffer: Buffer) -> Operand:
     flattened = data is not None and data.shape != buffer.shape
     costly = buffer.size > MAX_CELLS
     if isinstance(data, GpuArray) and not costly:
-        data = to_host(data)
+        data, strides = to_host(data), data.stored.strides
+        if not flattened and not operand.changed_since(reader):
+            return Snapshot(data.shape, data.dtype, real_strides=strides, values=data)
+    if with_values(operand.shape, {}, 0) != operand.shape:
+        return Example(buffer.shape, operand.dtype, why="so are the numbers for named sizes")
     if data is None or operand.changed_since(reader):
-        return Example(buffer.shape, operand.dtype)
+        return Example(buffer.shape, operand.dtype, why="the real ones are not known")
     if flattened and (isinstance(data, GpuArray) or (costly and not data.flags.c_contiguous)):
-        return Example(buffer.shape, operand.dtype)
+        return Example(buffer.shape, operand.dtype, why="the real ones are too many to copy")
     return data.reshape(buffer.shape) if flattened else data  # type: ignore[union-attr]

@@ -1,0 +1,65 @@
+"""What in a picture is not the user's own, in the words that every display prints."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from tensorlab.backends.arrays import LazyArray
+from tensorlab.explain.examples import MADE_UP, Example, Origin
+from tensorlab.explain.operation import Operand, Operation
+from tensorlab.explain.phrases import few
+
+
+def origin(operand: Operand) -> Origin:
+    if isinstance(operand, Example):
+        return operand.origin
+    if isinstance(operand, LazyArray):
+        return Origin(strides=MADE_UP, why="a Dask array lies in chunks")
+    return Origin()
+
+
+def origins(operation: Operation) -> dict[str, Origin]:
+    """By each operand's name."""
+    pairs = zip(operation.program.inputs, operation.operands, strict=True)
+    return {buffer.name: origin(operand) for buffer, operand in pairs}
+
+
+def notice(operation: Operation) -> str:
+    """Sentences such as "The values of B are made up." Empty if all is the user's."""
+    names = defaultdict(list)
+    for name, source in origins(operation).items():
+        names[source].append(name)
+    if _all_made_up(operation):
+        return f"The {'operands' if operation.made_up else 'values and strides'} are made up."
+    sentences = [
+        f"The {what} of {few(listed)} are {how}{f': {source.why}' * bool(source.why)}."
+        for source, listed in names.items()
+        for what, how in _claims(source)
+    ]
+    if any(source.values for source in names):
+        sentences.append(f"{operation.program.result.name} is computed from these values.")
+    return " ".join(sentences)
+
+
+def marks(operation: Operation) -> dict[str, Origin]:
+    """What to write beside each tensor, by name. Where all are made up, the notice says enough."""
+    sources = origins(operation)
+    if _all_made_up(operation):
+        return {}
+    words = sorted({source.values for source in sources.values()} - {""})
+    computed = Origin(f"from {words[-1].replace(' ', '-')} values" if words else "")
+    return {nest.result.buffer.name: computed for nest in operation.program.nests} | sources
+
+
+def _claims(source: Origin) -> Iterator[tuple[str, str]]:
+    if source.values and source.values == source.strides:
+        yield "values and strides", source.values
+        return
+    for what, how in (("values", source.values), ("strides", source.strides)):
+        if how:
+            yield what, how
+
+
+def _all_made_up(operation: Operation) -> bool:
+    """Whether the user gave only shapes, or no operands at all."""
+    given = (x for x in operation.operands if not (isinstance(x, Example) and x.ones))
+    return set(map(origin, given)) == {Origin(MADE_UP, MADE_UP)}
