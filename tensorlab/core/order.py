@@ -1,7 +1,6 @@
 """Contraction order: split a nest of many factors into cheaper pairwise steps."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +8,7 @@ from tensorlab.core.errors import TensorlabError, TensorlabPathError
 from tensorlab.core.expr import Access, Buffer, Expr, factors, labels_of, op
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Nest, fresh
+from tensorlab.core.paths import Path, find_path
 from tensorlab.core.program import Program
 
 # What makes a split valid: a*b + a*c = a*(b + c), and max(a + b, a + c) = a + max(b, c).
@@ -16,8 +16,6 @@ DISTRIBUTES_OVER = {"sum": "multiply", "max": "add", "min": "add"}
 WORTH_PRESUMMING = 10_000  # terms; below this, the loops of two operands stay in one piece
 WORTH_FUSING = 32  # factors; with more, one kernel for all takes too long to compile
 MANY_AXES = 32  # an intermediate with more drops those of size 1, since NumPy allows only 64
-
-Path = Sequence[Sequence[int]]
 
 
 def order(program: Program, optimize: Any = True) -> Program:
@@ -55,15 +53,17 @@ def _split(nest: Nest, optimize: Any, taken: set[str]) -> list[Nest]:
 def _find_path(nest: Nest, parts: list[Expr], strategy: bool | str, most_cells: int | None) -> Path:
     if len(parts) == 2:
         return [(0, 1)]
+    inputs = [frozenset(labels_of(part)) for part in parts]
+    kept = frozenset(nest.result.labels) & frozenset().union(*inputs)
+    if strategy is True:
+        return find_path(inputs, kept, nest.sizes)
     from opt_einsum import paths
 
     try:
-        search = paths.get_path_fn("auto" if strategy is True else strategy)
+        search = paths.get_path_fn(strategy)
     except KeyError:
         message = f"optimize={strategy!r} is no strategy. Try True, False, 'greedy' or 'optimal'."
         raise TensorlabError(message) from None
-    inputs = [frozenset(labels_of(part)) for part in parts]
-    kept = frozenset(nest.result.labels) & frozenset().union(*inputs)
     return search(inputs, kept, nest.sizes, most_cells)
 
 
