@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -54,15 +55,27 @@ RIGHT = {
         "60 000 flops",
         "2×5×10×20×30",
         "6*10^4",
+        "60k",
+        "60 thousand operations",
     ],
     "intermediate": ["2 million", "2,000,000 cells", "2*1000**2", "2_000_000", "2 * 1,000 * 1,000"],
+    "thread-cell": [
+        *("C[7, 44]", "C[7][44]", "i=7, k=44", "k=44, i=7", "i = 7 and k = 44", "i=7 k=44"),
+        *("(i, k) = (7, 44)", "i, k = 7, 44", "[i=7, k=44]", "row 7, column 44", "i: 7; k: 44."),
+    ],
+    "transactions": ["12 transactions", "12 sectors.", "12 memory transactions", "n = 12"],
+    "shared-loads": ["64 loads per thread", "64 loads each", "2*512/16 reads"],
+    "inner-stride": ["120 bytes", "120 bytes apart", "120bytes", "120 B"],
+    "train-size": ["240 parameters"],
     "fixed-overflow": [-6.25, "-25/4", "−6.25", "9.75 - 16"],
     "cheapest-order": ["b", "B", "b)", "(b)", "A(BC)", "a (b c)", "A @ (B @ C)", "b) A(BC)"],
     "flatten-it": ["c", "x[:,:3].reshape(-1)"],
     "loop-order": ["i", "I", 1],
 }
 WRONG = [
-    ("matrix-vector", "ij,i->j", "transposed-operand"),
+    ("matrix-vector", "ji,j->i", "transposed-operand"),
+    ("matrix-vector", "ab,a->b", "transposed-operand"),
+    ("matrix-vector", "ij,i->j", "swapped-labels"),
     ("matrix-vector", "ij,k->i", "unpaired"),
     ("matrix-vector", "ij,i->i", "tied"),
     ("matrix-vector", "ii,i->i", "diagonal"),
@@ -83,6 +96,10 @@ WRONG = [
     ("grad-weights", "bo,bi->io", "result-order"),
     ("grad-sum", "ki->ik", "result-rank"),
     ("grad-sum", "ki->ijk j=3", "fixed-size"),
+    ("max-pool", "(i p) -> i p=3 reduce=max", "wrong-size"),
+    ("max-pool", "(i p) -> i i=2 reduce=max", "fixed-size"),
+    ("split-heads", "t (h d) -> h t d h=4", "wrong-size"),
+    ("column-and-row", (4, 4), "size"),
     ("grad-diagonal", "i,i->ij", "result-diagonal"),
     ("grad-sum", "ki->iik", "result-diagonal"),
     ("row-totals", "i (a b) -> i", "split-axis"),
@@ -108,6 +125,7 @@ WRONG = [
     ("every-other", (14, 1), "sign"),
     ("stretched-strides", (6, 3, 3, 1), "stretched"),
     ("by-hand", [24, 13], "order"),
+    ("thread-cell", "k=7, i=44", "order"),
     ("by-hand", [[13, 24]], "shape"),
     ("by-hand", "[13, [24]]", "shape"),
     ("count-flops", "30,000", "foreseen"),
@@ -137,6 +155,10 @@ UNREAD = [
     ("count-flops", "9**9**9**9", "not a number"),
     ("count-flops", "print(60000)", "not a number"),
     ("inner-stride", "120 bits", "not a number"),
+    ("inner-stride", "120 cells", "not a number of bytes"),
+    ("transactions", "12 bytes", "not a number of sectors"),
+    ("count-flops", "60000 kFLOPs", "not a number of FLOPs"),
+    ("transactions", "12 or 13", "not a number"),
     ("fixed-overflow", "-6,25", "is a dot"),
     ("cheapest-order", "ABC", "not one of the choices"),
 ]
@@ -219,6 +241,66 @@ def test_a_lecturer_adds_and_replaces_exercises():
     assert check("mine", "ab->").right and check("third", "1/3").right
     assert not check("third", 0.333).right
     assert "2 of 2 solved" in repr(ex.progress("week 2"))
+
+
+def test_a_namesake_leaves_the_course_whole(user):
+    own = ex.get("diagonal")
+    ex.add(ex.WriteSpec("diagonal", "The trace.", "ii->"), lesson="Week 2")
+    assert own in ex.lesson(1) and len(ex.lesson(1)) == 6
+    assert check("diagonal", "ii->").right and not own.solved
+    assert "square matrix" in user()("exercise 1/diagonal")
+    assert check("1/diagonal", "ii->i").right and own.solved
+    with pytest.raises(tl.TensorlabError, match="has its own diagonal"):
+        ex.add(ex.WriteSpec("diagonal", "", "ii->"), lesson=1)
+
+
+@pytest.mark.parametrize(
+    ("given", "right", "wrong"),
+    [
+        ({"value": 0.1 + 0.2 - 0.3}, [0, "0.0"], [0.1, 1e-9]),
+        ({"code": "y = np.sin(np.pi * np.arange(2))"}, [[0, 0]], [[0, 1]]),
+        ({"code": "y = np.float32([1, 2, 4]).mean()"}, ["7/3", 2.33333], [2.33, 2]),
+        ({"code": "y = np.float32([0.1, 0.7]) * 3"}, [[0.3, 2.1]], [[0.3, 2.11]]),
+        ({"value": np.float32(10**6)}, [10**6], [10**6 + 1]),
+        ({"value": 1e-20}, [1e-20], [0, 2e-20]),
+        ({"value": Fraction(1, 2**52)}, ["2^-52"], [0]),
+    ],
+)
+def test_a_float_is_right_up_to_its_rounding(given, right, wrong):
+    ex.add(ex.PredictValue("float", "", **given))
+    assert all(check("float", answer).right for answer in right)
+    assert {check("float", answer).verdict.status for answer in wrong} == {"wrong"}
+
+
+@pytest.mark.parametrize(
+    "choices",
+    [[4, 2, 1], [0.5, 1.5], ["None", "0"], [None, True], ["...", "?"], ["n", 1, 2], [(2, 3), (3,)]],
+)
+def test_any_value_can_be_a_choice(choices):
+    for right in choices:
+        ex.add(exercise := ex.Choose("pick", "", choices, right))
+        wanted = [choice is right for choice in choices]
+        for answers in (choices, map(str, choices), exercise.marks):
+            statuses = [check("pick", answer).verdict.status for answer in answers]
+            assert statuses == ["right" if is_so else "wrong" for is_so in wanted]
+    assert check("pick").verdict is None
+
+
+@pytest.mark.parametrize("made", ["x.T + 1", "x[:, [0, 2]]", "np.asfortranarray(x).T.copy('F')"])
+def test_a_copy_is_not_called_a_view(made):
+    ex.add(exercise := ex.PredictStrides("copy", "", code=f"x = np.ones((2, 3)); y = {made}"))
+    feedback = check("copy", exercise.y.shape[1], 1)
+    assert feedback.misconception.code == "fresh" and "view" not in repr(feedback)
+
+
+@pytest.mark.parametrize("bug", ["ijj->i", "ij j->i", "ij,j>i", "ij,,j->i", "ij,j->k"])
+def test_a_bug_can_be_that_the_spec_does_not_run(bug):
+    ex.add(ex.FindBug("comma", "Mend it.", "ij,j->i", bug=bug))
+    assert "it fails" in repr(check("comma")).lower()
+    assert check("comma", bug).misconception.code == "unchanged"
+    assert "ij,j->i" not in repr(check("comma")) + repr(check("comma", bug))
+    assert check("comma", "ij,k->i").misconception.code == "unpaired"
+    assert check("comma", "ab,b->a").right
 
 
 @pytest.mark.parametrize(

@@ -38,13 +38,17 @@ class Prediction(Exercise):
         return replace(verdict, misconception=next(foreseen, verdict.misconception))
 
     @cached_property
-    def y(self) -> Any:
-        """What the code leaves in `y`. It is the author's own Python, and runs as it is shown."""
+    def variables(self) -> dict[str, Any]:
+        """What the code leaves. It is the author's own Python, and runs as it is shown."""
         variables: dict[str, Any] = {"np": np, "tl": tensorlab}
         exec(self.code, variables)
         if "y" not in variables:
             raise LookupError(f"The code of {self.name} must leave its result in y.")
-        return variables["y"]
+        return variables
+
+    @property
+    def y(self) -> np.ndarray:
+        return np.asarray(self.variables["y"])
 
 
 class PredictShape(Prediction):
@@ -56,7 +60,7 @@ class PredictShape(Prediction):
     @cached_property
     def shape(self) -> tuple[int, ...] | None:
         try:
-            return tuple(self.y.shape)
+            return tuple(np.shape(self.variables["y"]))
         except ValueError:
             return None
 
@@ -70,7 +74,7 @@ class PredictShape(Prediction):
         return () if _A_SCALAR.fullmatch(clean(text)) else typed.read_whole_numbers(text)
 
     def verdict(self, value: tuple[int, ...] | None) -> Verdict:
-        return predictions.judge_shape(self.shape, value)
+        return predictions.judge_shape(self.shape, value, self.code)
 
 
 class PredictStrides(Prediction):
@@ -87,7 +91,9 @@ class PredictStrides(Prediction):
         return typed.read_whole_numbers(text)
 
     def verdict(self, value: tuple[int, ...]) -> Verdict:
-        return predictions.judge_strides(self.y, value)
+        others = (x for name, x in self.variables.items() if name != "y")
+        is_view = any(isinstance(x, np.ndarray) and np.shares_memory(x, self.y) for x in others)
+        return predictions.judge_strides(self.y, value, is_view)
 
 
 @dataclass(eq=False, repr=False)
@@ -115,7 +121,9 @@ class PredictValue(Prediction):
         return "Answer with a number. Arithmetic such as `7*11` will do."
 
     def read(self, text: str) -> typed.Numbers:
-        return typed.read_numbers(text) if self.wanted.ndim else typed.read_number(text, self.unit)
+        if self.wanted.ndim:
+            return typed.read_numbers(text, self.unit, f"{self.task} {self.code}")
+        return typed.read_number(text, self.unit)
 
     def verdict(self, value: typed.Numbers) -> Verdict:
         return predictions.judge_values(self.wanted, value)
@@ -125,31 +133,39 @@ class PredictValue(Prediction):
 class Choose(Prediction):
     """`right` is one of the `choices`."""
 
-    choices: Sequence[str]
-    right: str
+    choices: Sequence[object]
+    right: object
 
     kind = "Choose"
     form = "Answer with one of these, or with the mark before it."
 
+    @cached_property
+    def texts(self) -> list[str]:
+        return [as_text(choice) for choice in self.choices]
+
     @property
     def solution(self) -> str:
-        return self.read(self.right)
+        return self.read(as_text(self.right))
 
     @property
     def marks(self) -> Sequence[str]:
-        """Letters, unless a letter is itself a choice."""
-        if any(len(choice) == 1 and choice.isalpha() for choice in self.choices):
-            return [str(number) for number in range(1, len(self.choices) + 1)]
-        return string.ascii_lowercase[: len(self.choices)]
+        """Letters, or else numbers: the first kind that cannot be taken for a choice."""
+        numbers = [str(number) for number in range(1, len(self.texts) + 1)]
+        if len(numbers) <= 26 and not any(len(x) == 1 and x.isalpha() for x in self.texts):
+            return string.ascii_lowercase[: len(numbers)]
+        return [f"#{x}" for x in numbers] if {*numbers} & {*self.texts} else numbers
 
     def offered(self) -> tuple[str, ...]:
-        return tuple(f"{x}) `{choice}`" for x, choice in zip(self.marks, self.choices, strict=True))
+        return tuple(f"{x}) `{choice}`" for x, choice in zip(self.marks, self.texts, strict=True))
+
+    def is_blank(self, text: str) -> bool:
+        return super().is_blank(text) and clean(text) not in self.texts
 
     def read(self, text: str) -> str:
         said = _squeezed(text)
-        found = [choice for choice in self.choices if choice == clean(text)] or [
+        found = [choice for choice in self.texts if clean(choice) == clean(text)] or [
             choice
-            for x, choice in zip(self.marks, map(str, self.choices), strict=True)
+            for x, choice in zip(self.marks, self.texts, strict=True)
             if said in map(_squeezed, (choice, x, f"{x})", f"({x})", f"{x}.", f"{x}) {choice}"))
         ]
         if len(found) != 1:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 
@@ -17,6 +18,9 @@ from tensorlab.explain.checking.verdict import Comparison, Misconception, Verdic
 from tensorlab.explain.operation import Options, understand
 from tensorlab.notation.parse import read_alone
 from tensorlab.notation.request import read_request
+from tensorlab.notation.text import clean
+
+UNCHANGED = Misconception("unchanged", "That does just what the faulty spec does.")
 
 
 @dataclass(eq=False, repr=False)
@@ -69,8 +73,12 @@ class WriteSpec(Exercise):
         except TensorlabError as error:
             error.suggestions = repunctuated(self.goal, text)
             raise
-        foreseen = ((x, said) for wrong, said in self.foreseen() for x in self.readings(wrong))
-        return judge(self.goal, readings, foreseen)
+        return judge(self.goal, readings, self._foreseen_readings())
+
+    def _foreseen_readings(self) -> Iterator[tuple[Reading, Misconception]]:
+        for wrong, said in self.foreseen():
+            with suppress(TensorlabError):  # a bug can be that the spec cannot be read
+                yield from ((reading, said) for reading in self.readings(wrong))
 
     def example(self) -> Comparison:
         return example(self.goal)
@@ -89,11 +97,24 @@ class FindBug(WriteSpec):
         super().__post_init__()
 
     def foreseen(self) -> Iterator[tuple[str, Misconception]]:
-        yield self.bug, Misconception("unchanged", "That does just what the faulty spec does.")
+        yield self.bug, UNCHANGED
         yield from super().foreseen()
 
     def example(self) -> Comparison:
-        return example(self.goal, self.readings(self.bug))
+        try:
+            return example(self.goal, self.readings(self.bug))
+        except TensorlabError as error:
+            error.suggestions = []
+            return Comparison(example(self.goal).wanted, error)
+
+    def judge(self, text: str) -> Verdict:
+        try:
+            return super().judge(text)
+        except TensorlabError as error:
+            error.suggestions = []  # the repair might be the very one that is asked for
+            if clean(text) != clean(self.bug):
+                raise
+            return Verdict("wrong", UNCHANGED, error=error)
 
 
 @dataclass(eq=False, repr=False)

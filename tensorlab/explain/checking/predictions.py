@@ -1,12 +1,14 @@
 """Verdicts on a predicted shape, strides or value. None of them says what the answer is."""
 
+import re
+from decimal import Decimal
 from fractions import Fraction
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 
-from tensorlab.core.errors import count
+from tensorlab.core.errors import count, listing
 from tensorlab.core.layout import Layout
 from tensorlab.explain.checking.typed import Numbers
 from tensorlab.explain.checking.verdict import RIGHT, Misconception, Verdict
@@ -14,34 +16,39 @@ from tensorlab.explain.checking.verdict import RIGHT, Misconception, Verdict
 Sizes = tuple[int, ...]
 
 
-def judge_shape(wanted: Sizes | None, got: Sizes | None) -> Verdict:
+def judge_shape(wanted: Sizes | None, got: Sizes | None, code: str) -> Verdict:
     """None stands for an error."""
     if got == wanted:
         return RIGHT
     if got is None:
-        message = "This code does run. Sizes that meet must be equal, or one of them must be 1."
+        message = "This code does run. Follow the shapes through it, one step at a time."
         return Verdict("wrong", Misconception("runs", message))
     if wanted is None:
-        message = "Go through the sizes that meet, pair by pair. Can each pair be made to agree?"
+        message = "Follow the shapes one step at a time. Can each step take the ones that it gets?"
         return Verdict("wrong", Misconception("fails", message))
-    return Verdict("wrong", _shape_slip(wanted, got), _missing_cell(wanted, got))
+    return Verdict("wrong", _shape_slip(wanted, got, code), _missing_cell(wanted, got))
 
 
-def _shape_slip(wanted: Sizes, got: Sizes) -> Misconception:
+def _shape_slip(wanted: Sizes, got: Sizes, code: str) -> Misconception:
     if sorted(got) == sorted(wanted):
         return Misconception("axis-order", "Those are the right sizes, in another order.")
+    if len(got) == len(wanted):
+        wrong = [axis for axis in range(len(got)) if got[axis] != wanted[axis]]
+        which = f"{'axes' if wrong[1:] else 'axis'} {listing(wrong)}"
+        written = {int(number) for number in re.findall(r"\d+", code)}
+        # A size that the code states is copied and not counted, so one next to it is just another.
+        if all(abs(got[n] - wanted[n]) == 1 and wanted[n] not in written for n in wrong):
+            return Misconception("off-by-one", f"You are off by one on {which}. Count again.")
+        message = f"The number of axes is right. Trace where the size of {which} comes from."
+        return Misconception("size", message)
     if [n for n in got if n != 1] == [n for n in wanted if n != 1]:
-        return Misconception("size-one", "An axis of size 1 is still an axis, and counts as one.")
-    if len(got) > len(wanted) and wanted in combinations(got[:12], len(wanted)):
-        return Misconception("extra-axis", "You kept an axis that is summed or merged away.")
-    if len(got) < len(wanted) and got in combinations(wanted, len(got)):
-        return Misconception("lost-axis", "You dropped an axis that stays.")
-    if len(got) != len(wanted):
-        return Misconception("rank", "Count the axes first, and then find the size of each.")
-    if all(abs(ours - theirs) <= 1 for ours, theirs in zip(wanted, got, strict=True)):
-        message = "A size is off by one. Positions 0 to n are n + 1 positions."
-        return Misconception("off-by-one", message)
-    return Misconception("size", "The number of axes is right. Trace where each size comes from.")
+        message = "Only the axes of size 1 are off. Each is still an axis, and counts as one."
+        return Misconception("size-one", message)
+    if wanted in combinations(got[:12], len(wanted)):
+        return Misconception("extra-axis", "You have the right sizes, and more that `y` lacks.")
+    if got in combinations(wanted, len(got)):
+        return Misconception("lost-axis", "You dropped an axis that `y` has.")
+    return Misconception("rank", "Count the axes first, and then find the size of each.")
 
 
 def _missing_cell(wanted: Sizes, got: Sizes) -> str:
@@ -57,7 +64,7 @@ def _missing_cell(wanted: Sizes, got: Sizes) -> str:
     return f"`y` has a cell `{_along(axis, len(got), max(got[axis], 0))}`, and your shape does not."
 
 
-def judge_strides(y: np.ndarray, got: Sizes) -> Verdict:
+def judge_strides(y: np.ndarray, got: Sizes, is_view: bool) -> Verdict:
     """An axis of size 1 takes no step, so any stride is right for it."""
     wanted = strides_of(y)
     if len(got) != y.ndim:
@@ -66,34 +73,42 @@ def judge_strides(y: np.ndarray, got: Sizes) -> Verdict:
     wrong = [n for n in range(y.ndim) if got[n] != wanted[n] and y.shape[n] > 1]
     if not wrong:
         return RIGHT
-    return Verdict("wrong", _strides_slip(y, got, wrong[-1]), _misplaced(y, got, wrong[-1]))
+    return Verdict(
+        "wrong", _strides_slip(y, got, wrong[-1], is_view), _misplaced(y, got, wrong[-1])
+    )
 
 
 def strides_of(y: np.ndarray) -> Sizes:
     return Layout.in_bytes(y.shape, y.strides, y.itemsize).strides
 
 
-def _strides_slip(y: np.ndarray, got: Sizes, axis: int) -> Misconception:
+def _strides_slip(y: np.ndarray, got: Sizes, axis: int, is_view: bool) -> Misconception:
     wanted = strides_of(y)
     step = "A stride is how many cells of memory one step along that axis moves."
+    unlike = "a view, and no cell has moved" if is_view else "not stored row by row"
     slips = {
         "bytes": (got == y.strides, "Those count bytes, as NumPy does. Count cells instead."),
         "shape": (got == y.shape, f"That is the shape. {step}"),
         "fresh": (
             got == Layout.dense(y.shape).strides,
-            "A new array of that shape would have those. But `y` is a view, and no cell has moved.",
+            f"A new array of that shape would have those. But `y` is {unlike}.",
         ),
         "column-major": (
             got == Layout.dense(y.shape, "F").strides,
-            "Those lay the first axis out fastest, as Fortran does. A new NumPy array has the last "
-            "axis fastest.",
+            "Those lay the first axis out fastest, as Fortran does. `y` is not stored that way.",
         ),
         "axis-order": (sorted(got) == sorted(wanted), "The right strides, on the wrong axes."),
-        "sign": (got[axis] == -wanted[axis], "An axis that runs backward has a negative stride."),
-        "stretched": (wanted[axis] == 0, "A stretched axis reads the same cell at every step."),
+        "sign": (
+            got[axis] == -wanted[axis],
+            f"Check the sign on axis {axis}. A stride is negative if its axis runs backward.",
+        ),
+        "stretched": (
+            wanted[axis] == 0,
+            f"Axis {axis} is stretched, so it reads the same cell at every step.",
+        ),
     }
     found = (Misconception(code, message) for code, (fits, message) in slips.items() if fits)
-    return next(found, Misconception("stride", step))
+    return next(found, Misconception("stride", f"Look at axis {axis}. {step}"))
 
 
 def _misplaced(y: np.ndarray, got: Sizes, axis: int) -> str:
@@ -124,9 +139,7 @@ def judge_values(wanted: np.ndarray, got: Numbers) -> Verdict:
         return RIGHT
     if wanted.ndim == 0:
         return Verdict("wrong", _number_slip(Fraction(str(wanted)), guess.item()))
-    said = (
-        f"The first number that is off is your {guess[wrong[0]]}, at position `{list(wrong[0])}`."
-    )
+    said = f"The first number that is off is at position `{list(wrong[0])}`."
     if all(map(_equal, sorted(wanted.flat), sorted(guess.flat))):
         return Verdict(
             "wrong", Misconception("order", "The right numbers, in another order."), said
@@ -135,17 +148,27 @@ def judge_values(wanted: np.ndarray, got: Numbers) -> Verdict:
 
 
 def _equal(wanted: object, got: Fraction) -> bool:
-    """Exactly, unless the solution is a float and so has been rounded itself."""
+    """Exactly, unless the solution is a float. Then the last quarter of its digits may be off."""
     exact = Fraction(str(wanted))
-    return abs(exact - got) <= abs(exact) / 10**12 if isinstance(wanted, float) else exact == got
+    if not isinstance(wanted, np.floating):
+        return exact == got
+    spacing = Fraction(float(np.finfo(wanted.dtype).eps))
+    tolerance = Fraction(float(spacing) ** 0.75)
+    if exact.denominator == got.denominator == 1 and abs(exact) * spacing < 1:
+        return exact == got  # the float tells whole numbers of that size apart
+    # What rounding leaves of a zero is tiny and has many digits, unlike 1e-20.
+    digits = len(Decimal(str(wanted)).normalize().as_tuple().digits)
+    if got == 0 and abs(exact) < tolerance and 10**digits * tolerance > 1:
+        return True
+    return abs(exact - got) <= abs(exact) * tolerance
 
 
 def _number_slip(wanted: Fraction, got: Fraction) -> Misconception:
     side = "large" if got > wanted else "small"
     if got == -wanted:
         return Misconception("sign", "The size is right, and the sign is not.")
-    if abs(got - wanted) == 1:
-        return Misconception("off-by-one", "Nearly. Check the rounding, and where counting starts.")
+    if abs(got - wanted) == 1 and wanted.denominator == 1:
+        return Misconception("off-by-one", "Nearly: that is off by one.")
     if wanted * got > 0 and 1 in (got / wanted).as_integer_ratio():
         return Misconception("factor", f"That is too {side} by a whole factor. Which one?")
     return Misconception("value", f"That is too {side}.")

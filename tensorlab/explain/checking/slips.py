@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice, permutations
+from itertools import combinations, islice, permutations
 
 from tensorlab.core.errors import listing
 from tensorlab.core.index import Index
 from tensorlab.core.spec import Axis, Pattern
+from tensorlab.explain.checking.blame import named, patterns, right_patterns
 from tensorlab.explain.checking.compare import proved
-from tensorlab.explain.checking.goal import Goal
+from tensorlab.explain.checking.goal import HUGE, Goal
 from tensorlab.explain.checking.reading import Reading
 from tensorlab.explain.checking.verdict import Misconception
 
@@ -18,18 +19,21 @@ Slips = Iterator[tuple[Reading, Misconception]]
 
 
 def single_slip(goal: Goal, answer: Reading) -> Misconception | None:
+    """One whose undoing leaves alone every pattern that is right already."""
     if len(answer.open_labels) > len(goal.solution.open_labels) + MOST_SPARE:
         return None  # it is far from right, and every slip would be tried with every sizing
-    kinds = (_arithmetic, _groups, _result_order, _operand_order, _axis_order, _sizes)
+    right = right_patterns(goal.solution.spec, answer.spec)
+    kinds = (_arithmetic, _groups, _result_order, _operand_order, _axis_order, _swapped_labels)
     slips = [slip for kind in kinds for slip in kind(goal.solution, answer)]
     # Several can fit. If one leads to the very letters of the solution, that is what was meant.
-    slips.sort(key=lambda slip: _letters(slip[0]) != _letters(goal.solution))
-    return next((found for mended, found in slips if proved(goal, mended)), None)
+    meant = [slip for slip in slips if _letters(slip[0]) == _letters(goal.solution)]
+    fair = [slip for slip in slips if {*right} <= {*patterns(slip[0].spec)}]
+    certain = (found for mended, found in meant + fair if proved(goal, mended))
+    return next(certain, None) or _wrong_size(goal, answer)
 
 
 def _letters(reading: Reading) -> set[object]:
-    patterns = (*reading.spec.operands, reading.spec.result)
-    return {(pattern.name, *(axis.index for axis in pattern.axes)) for pattern in patterns}
+    return {(x.name, *(axis.index for axis in x.axes)) for x in patterns(reading.spec)}
 
 
 def _arithmetic(solution: Reading, answer: Reading) -> Slips:
@@ -97,11 +101,44 @@ def _axis_order(solution: Reading, answer: Reading) -> Slips:
             yield _with(answer, position, reordered), found
 
 
-def _sizes(solution: Reading, answer: Reading) -> Slips:
-    if answer.sizes:
-        given = listing(f"`{label}={size}`" for label, size in answer.sizes.items())
-        message = f"The labels are right, but {given} does not hold for every input. Leave it out."
-        yield replace(answer, sizes={}), Misconception("fixed-size", message)
+def _swapped_labels(solution: Reading, answer: Reading) -> Slips:
+    right = right_patterns(solution.spec, answer.spec)
+    wrong = [pattern for pattern in patterns(answer.spec) if pattern not in right]
+    if not right or answer.spec.implicit:
+        return
+    labels = (label for pattern in wrong for axis in pattern.axes for label in axis.index.labels)
+    for one, other in combinations(dict.fromkeys(labels), 2):
+        swap = {one: Index.of(other), other: Index.of(one)}
+        mended, places = answer, []
+        for pattern in wrong:
+            axes = [replace(axis, index=axis.index.substitute(swap)) for axis in pattern.axes]
+            if tuple(axes) != pattern.axes:
+                position = patterns(answer.spec).index(pattern)
+                mended = _with(mended, position, _refilled(pattern, axes))
+                places.append(named(answer.spec, pattern))
+        message = (
+            f"`{one}` and `{other}` have changed places in {listing(places)}. A label stands for "
+            "one axis wherever it appears, so check what each means in the rest of your answer."
+        )
+        yield mended, Misconception("swapped-labels", message)
+
+
+def _wrong_size(goal: Goal, answer: Reading) -> Misconception | None:
+    """The fewest of its sizes that must go, for it to be right."""
+    for many in range(1, len(answer.sizes) + 1):
+        for labels in islice(combinations(answer.sizes, many), MOST_ORDERS):
+            kept = {label: n for label, n in answer.sizes.items() if label not in labels}
+            if (mended := proved(goal, replace(answer, sizes=kept))) is None:
+                continue
+            case, label = goal.huge[0], labels[0]
+            given = f"The labels are right, but `{label}={answer.sizes[label]}`"
+            if label not in answer.spec.labels:
+                return Misconception("unused-size", f"{given} names none of them.")
+            if mended.bound(case.shapes, case.binding.sizes).sizes[label] < HUGE // 2:
+                return Misconception("wrong-size", f"{given} is not the size that the task needs.")
+            message = f"{given} does not hold for every input. Leave it out."
+            return Misconception("fixed-size", message)
+    return None
 
 
 def _reordered(pattern: Pattern) -> Iterator[Pattern]:
@@ -115,9 +152,9 @@ def _refilled(pattern: Pattern, axes: list[Axis]) -> Pattern:
 
 
 def _with(answer: Reading, position: int, pattern: Pattern) -> Reading:
-    patterns = [*answer.spec.operands, answer.spec.result]
-    patterns[position] = pattern
-    spec = replace(answer.spec, operands=tuple(patterns[:-1]), result=patterns[-1])
+    parts = patterns(answer.spec)
+    parts[position] = pattern
+    spec = replace(answer.spec, operands=tuple(parts[:-1]), result=parts[-1])
     return replace(answer, spec=spec)
 
 

@@ -12,9 +12,6 @@ from tensorlab.explain.checking.verdict import RIGHT, Misconception, Verdict
 from tensorlab.explain.checking.wiring import miswired
 from tensorlab.explain.repair.search import repairs
 
-OTHER_TERMS = Misconception(
-    "other-terms", "Your answer puts other terms in a cell. Write out the loops that it stands for."
-)
 UNPROVED = Misconception(
     "unproved",
     "It agrees on small inputs, but its loops differ from the solution's on large ones. Look for a "
@@ -34,7 +31,7 @@ def judge(
     found = (
         next((said for wrong, said in foreseen if _alike(wrong, answer)), None)
         or single_slip(goal, answer)
-        or next(miswired(goal, answer), OTHER_TERMS)
+        or next(miswired(goal, answer))
     )
     if answer.spec.implicit and found.code in ("result-order", "summed", "not-summed"):
         rule = "With no arrow, the result has the labels that appear once, in alphabetical order."

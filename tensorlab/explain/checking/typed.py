@@ -30,15 +30,18 @@ _REWRITES = (
     (r"(?:np\.|numpy\.|torch\.)?(?:array|tensor|Size)(?=\()", ""),
     (r"(?<=[\d)]) ?[xX] ?(?=[\d(])", "*"),
     (r"\^", "**"),
-    (r" ?million\b", "*10**6"),
-    (r" ?billion\b", "*10**9"),
+)
+_POWERS = {r"(?<=\d)k| ?thousand": 3, r"(?<=\d)M| ?million": 6, " ?billion": 9}
+_LABEL = re.compile(r"([^\W\d]\w*) ?[=:] ?|([^\W\d]\w+) (?=-?\d)")  # i=7, or row 7
+# Words after a number that would change it, and so cannot be passed over.
+_MEMORY = {"bit", "byte"}
+_SCALE = re.compile(
+    r"([kmgt]|kilo|mega|giga|tera)(i?b|bit|byte|flop)?|hundred|trillion|dozen|squared|cubed|percent"
 )
 
 
 def read_number(text: str, unit: str = "") -> Fraction:
-    text = _bare(text)
-    if unit:
-        text = re.sub(rf"(?i) ?{re.escape(unit.removesuffix('s'))}s?$", "", text)
+    text = _bare(text, unit)
     text = re.sub(
         r"(?<![\d.,])[1-9]\d{0,2}([, ]\d{3})+\b", lambda x: re.sub("[, ]", "", x[0]), text
     )
@@ -47,9 +50,11 @@ def read_number(text: str, unit: str = "") -> Fraction:
     return number
 
 
-def read_numbers(text: str) -> Numbers:
-    """A list, or a list of lists, with commas or as NumPy prints it."""
-    text = _bare(text)
+def read_numbers(text: str, unit: str = "", task: str = "") -> Numbers:
+    """A list, or a list of lists: with commas, as NumPy prints it, as a cell, or with names."""
+    text = _bare(_unlabelled(clean(text), task), unit)
+    if cell := re.fullmatch(r"[^\W\d]\w* ?(\[.*\])", text):
+        text = cell[1].replace("][", ",")
     if "," not in text:
         text = re.sub(r"(?<=[\d.\])]) (?=-?[\d.]|[\[(])", ",", text)
     return _evaluated(text)
@@ -68,9 +73,37 @@ def read_whole_numbers(text: str) -> tuple[int, ...]:
     return whole
 
 
-def _bare(text: str) -> str:
-    """Without the `y.shape =` before it, or the full stop after it."""
-    return re.sub(r"^[^\W\d][\w. ]*[=:] ?|(?<=[\w)\]])\.$", "", clean(text))
+def _unlabelled(text: str, task: str) -> str:
+    """`k=44, i=7` is `[7, 44]` if the task has `[i, k]`. Otherwise the order is as typed."""
+    inside = text[1:-1] if text[:1] + text[-1:] in ("()", "[]") else text
+    items = re.split(r" ?[,;] ?| and |(?<=\d) (?=[^\W\d]\w* ?=)", inside)
+    labels = [found for item in items if (found := _LABEL.match(item))]
+    values = {found[1] or found[2]: found.string[found.end() :] for found in labels}
+    if len(values) != len(items) or len(items) == 1:
+        return text
+    lists = (re.findall(r"\w+", names) for names in re.findall(r"\w+(?:, ?\w+)+", task))
+    order = next((names for names in lists if sorted(names) == sorted(values)), list(values))
+    return f"[{', '.join(values[name] for name in order)}]"
+
+
+def _bare(text: str, unit: str = "") -> str:
+    """Without the `y.shape =` before it, or what it counts and the full stop after it."""
+    name = r"^[(\[]?[^\W\d][\w., \[\])]*[=:] ?"
+    text = re.sub(rf"{name}|(?<=[\w)\]])\.$", "", clean(text))
+    for word, power in _POWERS.items():
+        text = re.sub(rf"(?:{word})\b", f"*10**{power}", text)
+    if unit:
+        text = re.sub(rf"(?i)(?<![a-z]) ?{re.escape(unit.removesuffix('s'))}s?$", "", text)
+    if not (after := re.search(r"(?<=[\d.)\]])(?: [^\W\d]+)+$", text)):
+        return text
+    words, ours = (
+        {word.removesuffix("s") for word in re.sub(r"\bB\b", "byte", said).lower().split()}
+        for said in (after[0], unit)
+    )
+    other_memory = (words | ours) & _MEMORY and ours and not words & ours
+    if other_memory or any(map(_SCALE.fullmatch, words - ours)):
+        raise TensorlabError(f"That is not a number of {unit}." if unit else "Use digits alone.")
+    return text[: after.start()]
 
 
 def _evaluated(text: str) -> Numbers:

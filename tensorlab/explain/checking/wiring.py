@@ -10,6 +10,7 @@ from tensorlab.core.errors import TensorlabError, count
 from tensorlab.core.index import Index
 from tensorlab.core.ranks import Matched, Slot
 from tensorlab.core.spec import Axis, Spec
+from tensorlab.explain.checking.blame import named, patterns, right_patterns
 from tensorlab.explain.checking.goal import Goal
 from tensorlab.explain.checking.reading import Reading, Shapes
 from tensorlab.explain.checking.verdict import Misconception
@@ -25,6 +26,7 @@ class Place(NamedTuple):
     number: int
     wanted: Axis
     got: Axis
+    right: bool  # whether the whole operand is
 
     def __str__(self) -> str:
         return f"axis {self.number} of `{self.tensor}`"
@@ -40,18 +42,26 @@ def miswired(goal: Goal, answer: Reading) -> Findings:
     except TensorlabError:
         yield _miscounted(answer.spec, goal.example.shapes)
         return
+    right = right_patterns(solution, answer.spec)
     places = [
-        Place(factor, slot.pattern.name, number, slot.axis, other.axis)
+        Place(factor, slot.pattern.name, number, slot.axis, other.axis, other.pattern in right)
         for factor, pair in enumerate(
             zip(_factors(wanted, solution), _factors(got, solution), strict=False)
         )
         for number, (slot, other) in enumerate(zip(*pair, strict=False))
     ]
-    yield from _arithmetic(places, _kept(wanted), _kept(got))
+    yield from _arithmetic([x for x in places if not x.right], _kept(wanted), _kept(got))
     plain = [x for x in places if x.wanted.kind == x.got.kind == "label"]
     yield from _pairings(plain)
-    yield from _sums(plain, _kept(wanted), _kept(got))
-    yield from _result(wanted, got)
+    yield from _sums(plain, _kept(wanted), _kept(got), answer.spec.result in right)
+    if answer.spec.result not in right:
+        yield from _result(wanted, got)
+    wrong = [pattern for pattern in patterns(answer.spec) if pattern not in right]
+    where = f" Look at {named(answer.spec, wrong[0])}." if len(wrong) == 1 else ""
+    yield Misconception(
+        "other-terms",
+        f"Your answer puts other terms in a cell.{where} Write out the loops that it stands for.",
+    )
 
 
 def _miscounted(answer: Spec, shapes: Shapes) -> Misconception:
@@ -145,21 +155,26 @@ def _pairings(places: list[Place]) -> Findings:
             )
 
 
-def _sums(places: list[Place], stays: set[str], kept: set[str]) -> Findings:
+def _sums(places: list[Place], stays: set[str], kept: set[str], result_is_right: bool) -> Findings:
     for place in places:
-        label = str(place.got.index)
-        if str(place.wanted.index) in stays and label not in kept:
-            yield Misconception(
-                "summed",
+        label, should_stay = str(place.got.index), str(place.wanted.index) in stays
+        if should_stay == (label in kept) or (place.right and result_is_right):
+            continue
+        if result_is_right and should_stay:
+            message = f"You gave {place} the label `{label}`, which is summed. It should stay."
+        elif result_is_right:
+            message = f"You gave {place} the label `{label}`, which stays. It should be summed."
+        elif should_stay:
+            message = (
                 f"`{label}` is missing from the result, so it is summed away. But it runs along "
-                f"{place}, which should stay.",
+                f"{place}, which should stay."
             )
-        elif str(place.wanted.index) not in stays and label in kept:
-            yield Misconception(
-                "not-summed",
+        else:
+            message = (
                 f"`{label}` is in the result, so {place} stays. Only a label that is left out of "
-                "the result is summed.",
+                "the result is summed."
             )
+        yield Misconception("summed" if should_stay else "not-summed", message)
 
 
 def _result(wanted: Matched, got: Matched) -> Findings:
