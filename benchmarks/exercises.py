@@ -3,8 +3,10 @@
 Run from the repository's root: python -m benchmarks.exercises
 """
 
+import os
 import random
 import statistics
+import tempfile
 import time
 from collections import defaultdict
 
@@ -39,4 +41,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["TENSORLAB_PROGRESS"] = f"{folder}/progress.json"
+        main()

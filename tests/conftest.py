@@ -1,5 +1,6 @@
 import importlib
 import os
+import uuid
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -17,6 +18,22 @@ def pytest_addoption(parser):
 @pytest.fixture(autouse=True, scope="session")
 def private_kernel_cache(tmp_path_factory):
     os.environ.setdefault("TENSORLAB_CACHE", str(tmp_path_factory.mktemp("kernels")))
+
+
+@pytest.fixture(autouse=True, scope="session")
+def progress_folder(tmp_path_factory):
+    """Set for the whole run too, because servers and kernels outlive a test."""
+    folder = tmp_path_factory.mktemp("progress")
+    os.environ["TENSORLAB_PROGRESS"] = str(folder / "progress.json")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def progress_file(progress_folder, monkeypatch):
+    """Each test starts with no exercise solved, and none meets the user's own progress."""
+    path = progress_folder / uuid.uuid4().hex / "progress.json"
+    monkeypatch.setenv("TENSORLAB_PROGRESS", str(path))
+    return path
 
 
 @pytest.fixture(scope="session")

@@ -1,14 +1,18 @@
 """Notebooks that have been run, as web pages. nbconvert's own templates load scripts from afar."""
 
 import base64
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from html import escape
-from typing import Any, NamedTuple
-from urllib.parse import quote
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote, unquote, urlsplit
 
-from latex2mathml.converter import convert
+from bs4 import BeautifulSoup
+from math_core import LatexError, LatexToMathML
 from nbconvert.filters import ansi2html
 from nbconvert.filters.markdown_mistune import IPythonRenderer, MarkdownWithMath
+from nbformat import NotebookNode
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
@@ -24,48 +28,61 @@ ALREADY_RUN = (
     "To change a cell or have an answer checked, open the notebook itself."
 )
 IMAGES = ("image/svg+xml", "image/png", "image/jpeg")
+# What JupyterLab's MathJax accepts, in the stricter LaTeX of math-core.
+MATHJAX_DIALECT = {
+    r"\\(?:re)?newcommand\*?\s*\{?(\\[a-zA-Z]+)\}?": r"\\def\1{}\\renewcommand{\1}",
+    r"\\DeclareMathOperator(\*?)\s*\{?(\\\w+)\}?\s*(\{.*?\})": r"\\def\2{\\operatorname\1\3}",
+    r"\\(begin|end)\{split\}": r"\\\1{aligned}",
+    r"\\begin\{eqnarray\*?\}": r"\\begin{darray}{rcl}",
+    r"\\end\{eqnarray\*?\}": r"\\end{darray}",
+    r"\\[mh]box\b": r"\\text",
+    r"\\ref\b": r"\\eqref",
+}
+MATHJAX_MACROS = {"substack": r"\begin{subarray}{c}#1\end{subarray}"}
 
 
-class Lesson(NamedTuple):
-    file: str
-    notebook: Any
+class Notebook(NamedTuple):
+    path: Path
+    cells: Sequence[NotebookNode]
+
+    @property
+    def page(self) -> str:
+        return f"{self.path.stem}.html"
 
     @property
     def opening(self) -> tuple[str, str]:
         """The first heading, and the paragraph after it."""
-        texts = (cell.source for cell in self.notebook.cells if cell.cell_type == "markdown")
-        text = next((text for text in texts if text.startswith("# ")), f"# {self.file}")
+        texts = (cell.source for cell in self.cells if cell.cell_type == "markdown")
+        text = next((text for text in texts if text.startswith("# ")), f"# {self.page}")
         title, _, rest = text[2:].partition("\n")
         return title, rest.strip().partition("\n\n")[0]
 
     @property
     def link(self) -> str:
-        return f'<a href="{quote(self.file)}">{escape(self.opening[0])}</a>'
+        return f'<a href="{quote(self.page)}">{escape(self.opening[0])}</a>'
 
 
-def index_page(lessons: Sequence[Lesson]) -> str:
-    entries = (f"<h3>{lesson.link}</h3>{_markdown(lesson.opening[1])}" for lesson in lessons)
+def index_page(notebooks: Sequence[Notebook]) -> str:
+    entries = (f"<h3>{x.link}</h3>{_Prose(x, notebooks).html(x.opening[1])}" for x in notebooks)
     return _page("Lessons", f"<h1>Lessons</h1>{''.join(entries)}")
 
 
-def lesson_page(lesson: Lesson, lessons: Sequence[Lesson], index: str) -> str:
-    parts, asked = [], False
-    for cell in lesson.notebook.cells:
+def lesson_page(notebook: Notebook, notebooks: Sequence[Notebook], index: str) -> str:
+    prose, parts, asked = _Prose(notebook, notebooks), [], False
+    for cell in notebook.cells:
         if cell.cell_type == "markdown":
-            text = _markdown(cell.source, cell.get("attachments"))
-            for other in lessons:
-                link = f'href="{quote(other.file.removesuffix(".html"))}'
-                text = text.replace(f"{link}.ipynb", f"{link}.html")
+            text = prose.html(cell.source, cell.get("attachments"))
             parts.append(f'<div class="prose">{text}</div>')
         elif cell.cell_type == "code" and cell.source.strip():
-            parts.append(_code_cell(cell, folded=asked))
+            parts.append(_code_cell(cell, prose, folded=asked))
         asked = cell.cell_type == "markdown" and PREDICT in cell.source
-    place = [other.file for other in lessons].index(lesson.file)
-    before = f"← {lessons[place - 1].link}" if place else ""
-    after = f"{lessons[place + 1].link} →" if lessons[place + 1 :] else ""
+    place = notebooks.index(notebook)
+    before = f"← {notebooks[place - 1].link}" if place else ""
+    after = f"{notebooks[place + 1].link} →" if notebooks[place + 1 :] else ""
     links = (before, f'<a href="{index}">Lessons</a>', after)
     nav = f"<nav>{''.join(f'<span>{link}</span>' for link in links)}</nav>"
-    return _page(lesson.opening[0], "\n".join([nav, f"<aside>{ALREADY_RUN}</aside>", *parts, nav]))
+    body = "\n".join([nav, f"<aside>{ALREADY_RUN}</aside>", *parts, nav])
+    return _page(notebook.opening[0], body)
 
 
 def _page(title: str, body: str) -> str:
@@ -73,36 +90,67 @@ def _page(title: str, body: str) -> str:
     return document(title, f"<main>\n{body}\n</main>", head=f"{MARK}\n<style>{css}</style>\n")
 
 
-class _Renderer(IPythonRenderer):
-    """LaTeX becomes MathML, which browsers draw with no script and no download."""
+class _Prose(IPythonRenderer):
+    """The Markdown of one notebook. Its macros and equation numbers go on from cell to cell.
+
+    LaTeX becomes MathML, which browsers draw with no script and no download.
+    """
+
+    def __init__(self, notebook: Notebook, notebooks: Sequence[Notebook]) -> None:
+        super().__init__(escape=False, exclude_anchor_links=True)
+        self.notebook = notebook
+        self.pages = {other.path.resolve(): other.page for other in notebooks}
+        self.latex = LatexToMathML(
+            macros=MATHJAX_MACROS, global_group=True, allow_unreliable_rendering=True
+        )
+
+    def html(self, markdown: str, attachments: Mapping[str, dict[str, str]] | None = None) -> str:
+        """With headings named as JupyterLab names them, and links to notebooks led to pages."""
+        self.attachments = dict(attachments or {})
+        soup = BeautifulSoup(MarkdownWithMath(renderer=self).render(markdown), "html.parser")
+        for heading in soup.select(":is(h1, h2, h3, h4, h5, h6):not([id])"):
+            heading["id"] = heading.text.replace(" ", "-")
+        for link in soup.select("a[href*='.ipynb']:not([href*='//'])"):
+            address = urlsplit(str(link["href"]))
+            target = self.notebook.path.parent / unquote(address.path)
+            if page := self.pages.get(target.resolve()):
+                link["href"] = address._replace(path=quote(page)).geturl()
+        return str(soup)
 
     def inline_math(self, body: str) -> str:
-        return _mathml(body, "inline")
+        return self._mathml(body, displayed=False)
 
     def block_math(self, body: str) -> str:
-        return _mathml(body, "block")
+        return self._mathml(body, displayed=True)
 
     def latex_environment(self, name: str, body: str) -> str:
-        return _mathml(rf"\begin{{{name}}}{body}\end{{{name}}}", "block")
+        return self.block_math(rf"\begin{{{name}}}{body}\end{{{name}}}")
+
+    def _mathml(self, source: str, displayed: bool) -> str:
+        """What cannot be drawn is shown as it was written."""
+        latex = source
+        for dialect, strict in MATHJAX_DIALECT.items():
+            latex = re.sub(dialect, strict, latex)
+        if displayed and not re.search(r"\\begin\{(equation|align|gather|multline)\*?\}", latex):
+            # Only an environment can hold a label, a tag or several lines.
+            marks = "".join(re.findall(mark := r"\\(?:label|tag\*?)\{.*?\}", latex))
+            latex = re.sub(rf"{mark}|\\nonumber|\\notag", "", latex)
+            if "\\\\" in re.sub(r"(?s)\\begin.*\\end", "", latex):
+                latex = rf"\begin{{gathered}}{latex}\end{{gathered}}"
+            if marks:
+                latex = rf"\begin{{equation*}}{latex}{marks}\end{{equation*}}"
+        try:
+            return self.latex.convert_with_global_state(latex, displaystyle=displayed)
+        except LatexError:
+            return f"<code>{escape(source)}</code>"
 
 
-def _mathml(latex: str, display: str) -> str:
-    try:
-        return convert(latex, display=display)
-    except Exception:  # its errors have no other base class
-        return f"<code>{escape(latex)}</code>"
-
-
-def _markdown(text: str, attachments: Any = None) -> str:
-    renderer = _Renderer(escape=False, attachments=attachments, exclude_anchor_links=True)
-    return MarkdownWithMath(renderer=renderer).render(text)
-
-
-def _code_cell(cell: Any, folded: bool) -> str:
+def _code_cell(cell: NotebookNode, prose: _Prose, folded: bool) -> str:
     source = highlight(cell.source, PythonLexer(), HtmlFormatter())
     if cell.metadata.get("jupyter", {}).get("source_hidden"):
         source = _fold("Show the code", source)
-    outputs = "".join(_output(x) for x in cell.outputs if STAND_IN not in x.get("metadata", {}))
+    shown = (output for output in cell.outputs if STAND_IN not in output.get("metadata", {}))
+    outputs = "".join(_output(output, prose) for output in shown)
     if folded and outputs:
         outputs = _fold("Show the result", outputs)
     name = escape(cell.get("id", ""))
@@ -113,12 +161,12 @@ def _fold(title: str, body: str) -> str:
     return f'<details class="reveal"><summary>{title}</summary>{body}</details>'
 
 
-def _output(output: Any) -> str:
+def _output(output: NotebookNode, prose: _Prose) -> str:
     data = output.get("data", {})
     if "text/html" in data:
         shown = data["text/html"]
     elif marked_up := data.get("text/markdown") or data.get("text/latex"):
-        shown = _markdown(marked_up)
+        shown = prose.html(marked_up)
     elif kind := next((kind for kind in IMAGES if kind in data), None):
         encoded = base64.b64encode(data[kind].encode()).decode() if "xml" in kind else data[kind]
         alt = escape(data.get("text/plain", ""))

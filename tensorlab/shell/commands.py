@@ -160,7 +160,7 @@ _TUNE = (
             lambda session: (*session.operation.nest.sizes, "best")),
 )
 _PRACTISE = (
-    Command("exercises", "[LESSON]", "list the lessons, or the exercises of one",
+    Command("exercises", "[reset] [N]", "list the lessons or lesson N, or start again",
             practice.exercises, ("exercises", "exercises 3")),
     Command("exercise", "[NAME|LESSON]", "open an exercise, by default the next", practice.exercise,
             ("exercise", "exercise 5", "exercise diagonal", "exercise next"), practice.names),

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from tensorlab.api.exercises import gradebook
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.files import atomic_write
 from tensorlab.shell.jupyter import course, require
@@ -17,8 +18,8 @@ INDEX = "index.html"
 def export(folder: Path, notebooks: Sequence[Path]) -> None:
     """With no notebooks, the course. Nothing is written until every one of them has run."""
     require("nbconvert")
-    require("latex2mathml")
-    from tensorlab.render.lessons import MARK, Lesson, index_page, lesson_page
+    require("math_core")
+    from tensorlab.render.lessons import MARK, Notebook, index_page, lesson_page
 
     paths, folder = notebooks or course(), folder.expanduser()
     names = [f"{path.stem}.html" for path in paths]
@@ -26,15 +27,16 @@ def export(folder: Path, notebooks: Sequence[Path]) -> None:
     if uses > 1:
         raise TensorlabError(f"Two pages would be called {name}. Rename a notebook.")
     try:
-        lessons = [Lesson(name, _read(path)) for name, path in zip(names, paths, strict=True)]
+        documents = {path: _read(path) for path in paths}
         for page in (folder / name for name in (*names, INDEX)):
             if page.exists() and MARK.encode() not in page.read_bytes():
                 raise TensorlabError(f"{page} is not an exported page, so it is not replaced.")
         folder.mkdir(parents=True, exist_ok=True)
-        for path, lesson in zip(paths, lessons, strict=True):
+        for path, document in documents.items():
             print(f"Running {path.name}", flush=True)
-            _run(lesson.notebook, path)
-        pages = {lesson.file: lesson_page(lesson, lessons, INDEX) for lesson in lessons}
+            _run(document, path)
+        lessons = [Notebook(path, document.cells) for path, document in documents.items()]
+        pages = {lesson.page: lesson_page(lesson, lessons, INDEX) for lesson in lessons}
         for name, text in (pages | {INDEX: index_page(lessons)}).items():
             with atomic_write(folder / name) as file:
                 file.write(text.encode())
@@ -53,7 +55,7 @@ def _read(path: Path) -> Any:
 
 
 def _run(notebook: Any, path: Path) -> None:
-    """In a new kernel of this same Python, and in the notebook's folder."""
+    """In a new kernel of this same Python, and in the notebook's folder, with no progress."""
     from jupyter_client.kernelspec import KernelSpecManager
     from jupyter_client.manager import AsyncKernelManager
     from nbclient import NotebookClient
@@ -65,9 +67,10 @@ def _run(notebook: Any, path: Path) -> None:
     with tempfile.TemporaryDirectory() as private:
         if os.name == "posix":  # other users of the computer could read a port
             kernel.transport, kernel.ip = "ipc", f"{private}/kernel"
+        environment = os.environ | {gradebook.VARIABLE: f"{private}/progress.json"}
         try:
             # `client.execute` would take Ctrl-C for itself, and end in a traceback.
-            with client.setup_kernel(cwd=path.parent, cleanup_kc=True):
+            with client.setup_kernel(cwd=path.parent, env=environment, cleanup_kc=True):
                 for place, cell in enumerate(notebook.cells):
                     client.execute_cell(cell, place)
                 client.shutdown_kernel = "graceful"  # a busy kernel would only complain

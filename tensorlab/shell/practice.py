@@ -8,8 +8,10 @@ from tensorlab.shell.session import Session
 
 
 def exercises(session: Session, text: str) -> Progress:
-    listed = course.progress(text or None)
-    session.say(f"To begin or go on: exercise {listed.lessons[0].number if text else ''}")
+    word, _, rest = text.partition(" ")
+    show, lesson = (course.reset, rest) if word == "reset" else (course.progress, text)
+    listed = show(lesson or None)
+    session.say(f"To begin or go on: exercise {listed.lessons[0].number if lesson else ''}")
     return listed
 
 
@@ -17,11 +19,11 @@ def exercise(session: Session, text: str) -> Feedback:
     """With no name: the open one again if it is unsolved, or else the next that is."""
     if text.isdecimal():
         chosen = course.lesson(text)
-        session.exercise = next((x for x in chosen if not x.solved), chosen[0]).name
+        session.exercise = book.address(next((x for x in chosen if not x.solved), chosen[0]))
     elif text.lower() == "next" or not (text or is_waiting(session)):
-        session.exercise = _next_unsolved(session).name
+        session.exercise = book.address(_next_unsolved(session))
     elif text:
-        session.exercise = course.get(text).name
+        session.exercise = book.address(course.get(text))
     session.strayed = False
     return _open(session).check()
 
@@ -43,7 +45,7 @@ def solution(session: Session, _: str) -> Revealed:
 
 
 def names(session: Session) -> list[str]:
-    return ["next", *(x.name for x in book.everything())]
+    return ["next", *map(book.address, book.everything())]
 
 
 def is_waiting(session: Session) -> bool:
@@ -77,7 +79,7 @@ def _next_unsolved(session: Session) -> Exercise:
     start = ordered.index(_open(session)) + 1 if session.exercise else 0
     if found := [x for x in ordered[start:] + ordered[:start] if not x.solved]:
         return found[0]
-    raise TensorlabError(f"There is none left: you have solved all {len(ordered)}.")
+    raise TensorlabError(f"You have solved all {len(ordered)}. exercises reset starts again.")
 
 
 def _last_spec(session: Session) -> str:

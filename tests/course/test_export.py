@@ -8,6 +8,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
+import tensorlab as tl
 from tensorlab.shell.jupyter import course
 from tests.workbench.looking import button, cell, grid, lit
 
@@ -84,6 +85,45 @@ def test_latex_is_drawn_and_hidden_code_stays_folded(export, notebook, visit, tm
     expect(code := page.get_by_text("secret").first).to_be_hidden()
     page.get_by_text("Show the code").click()
     expect(code).to_be_visible()
+
+
+def test_equations_and_links_are_as_in_jupyterlab(export, notebook, visit, tmp_path):
+    first = notebook(
+        "week1.ipynb",
+        "# One\n\n" + r"$\newcommand{\R}{\mathbb{R}} \newcommand{\norm}[1]{\|#1\|}$",
+        "## Lines\n\n" + r"$$\begin{aligned} a &= b \\ c &= d \end{aligned}$$",
+        "## More\n\n" + r"\begin{eqnarray} e &=& f \\ g &=& h \end{eqnarray} $$p \\ q$$",
+        "## Named\n\n" + r"$$\norm{x} \in \R \label{in} \tag{7}$$ By $\eqref{in}$.",
+        "## Links\n\n[up](#Lines) [next](./week%202.ipynb#Größe-&-more) [web](https://a.b/week1.ipynb)",
+    )
+    second = notebook(
+        "week 2.ipynb", "# Two", "## Größe & `more`\n\n<a href='week1.ipynb'>back</a>"
+    )
+    assert export(tmp_path / "site", first, second)[0] == 0
+
+    page = visit(tmp_path / "site" / "week1.html")
+    expect(page.locator("math")).to_have_text(["", "a=bc=d", "e=fg=h", "pq", "‖x‖∈ℝ(7)", "(7)"])
+    for upper, lower in ("ac", "eg", "pq"):
+        above, below = (page.locator(f"mi:text-is('{x}')").bounding_box() for x in (upper, lower))
+        assert above["y"] + above["height"] <= below["y"]
+    expect(page.get_by_role("link", name="web")).to_have_attribute(
+        "href", "https://a.b/week1.ipynb"
+    )
+    for link, heading in (("up", "Lines"), ("next", "Größe & more")):
+        page.get_by_role("link", name=link, exact=True).click()
+        expect(page.locator(":target")).to_have_text(heading)
+    page.get_by_role("link", name="back").click()
+    expect(page.locator("h1")).to_have_text("One")
+
+
+def test_the_users_progress_is_neither_shown_nor_changed(export, notebook, tmp_path, progress_file):
+    tl.exercises.check("diagonal", "ii->i")
+    before = progress_file.read_bytes()
+    code = "from tensorlab import exercises as ex; ex.check('row-totals', 'ij->i'); ex.progress(1)"
+    assert export(tmp_path, notebook("one.ipynb", code))[0] == 0
+    page = (tmp_path / "one.html").read_text(encoding="utf-8")
+    assert "✓ row-totals" in page and "○ diagonal" in page
+    assert progress_file.read_bytes() == before
 
 
 def test_a_cell_that_fails_is_quoted_and_nothing_is_written(export, notebook, tmp_path):

@@ -11,7 +11,7 @@ __all__ = ["browser", "offline", "server", "show", "user"]
 def nothing_solved_or_added():
     lessons = {title: list(exercises) for title, exercises in book.LESSONS.items()}
     for exercise in book.everything():
-        exercise.solved, exercise.hints_given = False, 0
+        exercise.hints_given = 0
     yield
     book.LESSONS.clear()
     book.LESSONS.update(lessons)

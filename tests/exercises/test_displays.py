@@ -64,6 +64,8 @@ def test_in_jupyterlab_even_where_the_notebook_is_not_trusted(browser, server):
         "",
         'import tensorlab as tl\ntl.exercises.check("gemv-t", "ab,a->b")',
         "tl.exercises.progress(4)",
+        'tl.exercises.Choose("price", "Pens cost $2 and $3.", [5, 6], 5)',
+        'from IPython.display import HTML\nHTML("<p>$x^2$</p>")',
     )
     browsing.write_notebook(server, "exercises.ipynb", *cells, saved_html=saved)
     page = browsing.open_notebook(browser, server, "exercises.ipynb")
@@ -74,6 +76,9 @@ def test_in_jupyterlab_even_where_the_notebook_is_not_trusted(browser, server):
     browsing.command(page, "notebook:run-all-cells")
     page.get_by_text("✓ Right").wait_for()
     page.get_by_text("1 of 6 solved").wait_for()
+    page.locator("p mjx-container").wait_for()
+    assert page.locator(".tensorlab-exercise mjx-container").count() == 0
+    assert "Pens cost $2 and $3." in page.locator(".tensorlab-exercise").last.inner_text()
     page.close()
 
 
@@ -93,6 +98,7 @@ def test_a_student_at_the_repl(tmp_path):
     for exercise in book.everything():  # none of them scrolls
         assert terminal.enter(f"exercise {exercise.name}").startswith("tl> exercise")
     terminal.close()
+    assert "2 of 6 solved" in repr(ex.progress(1))
 
 
 def test_moving_among_exercises(user):

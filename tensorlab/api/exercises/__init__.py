@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tensorlab.api.exercises import book
+from tensorlab.api.exercises import book, gradebook
 from tensorlab.api.exercises.book import add, get, lesson
 from tensorlab.api.exercises.exercise import Exercise
 from tensorlab.api.exercises.feedback import Feedback, Progress, Revealed
@@ -24,6 +24,7 @@ __all__ = [
     "hint",
     "lesson",
     "progress",
+    "reset",
     "solution",
 ]
 
@@ -43,6 +44,14 @@ def solution(name: str) -> Revealed:
 
 
 def progress(lesson: int | str | None = None) -> Progress:
-    """The exercises of one lesson, or every lesson, with what has been solved in this process."""
+    """The exercises of one lesson, or of every lesson, with a tick for each that is solved."""
     titles = book.LESSONS if lesson is None else [book.title_of(lesson)]
-    return Progress([book.summary(title) for title in titles])
+    return Progress([book.summary(title) for title in titles], gradebook.load()[1])
+
+
+def reset(lesson: int | str | None = None) -> Progress:
+    """Forget what has been solved in one lesson, or in all."""
+    notice = gradebook.erase(None if lesson is None else book.title_of(lesson))
+    for exercise in book.everything() if lesson is None else book.lesson(lesson):
+        exercise.hints_given = 0
+    return Progress(progress(lesson).lessons, notice)

@@ -10,6 +10,9 @@ from tensorlab.core.errors import TensorlabError
 from tensorlab.explain.checking.verdict import Entry, Lesson
 
 LESSONS: dict[str, list[Exercise]] = {title: list(found) for title, found in COURSE.items()}
+for _title, _exercises in COURSE.items():
+    for _exercise in _exercises:
+        _exercise.lesson = _title
 
 
 def everything() -> Iterator[Exercise]:
@@ -17,13 +20,29 @@ def everything() -> Iterator[Exercise]:
 
 
 def get(name: str) -> Exercise:
-    """The exercise with this name. Case does not matter, and `_` or a space can stand for `-`."""
+    """The exercise with this name. Case does not matter, and `_` or a space can stand for `-`.
+
+    Where lessons share a name, it means the one in the last, and `1/diagonal` that of lesson 1.
+    """
     by_name = {_key(exercise.name): exercise for exercise in everything()}
-    if _key(name) not in by_name:
-        close = difflib.get_close_matches(_key(name), by_name, 1)
-        hint = f" Did you mean {by_name[close[0]].name}?" if close else ""
-        raise TensorlabError(f"There is no exercise {name!r}.{hint}")
-    return by_name[_key(name)]
+    by_lesson = {
+        _key(f"{number}/{exercise.name}"): exercise
+        for number, exercises in enumerate(LESSONS.values(), 1)
+        for exercise in exercises
+    }
+    if found := (by_lesson | by_name).get(_key(name)):
+        return found
+    close = difflib.get_close_matches(_key(name), by_name, 1)
+    hint = f" Did you mean {by_name[close[0]].name}?" if close else ""
+    raise TensorlabError(f"There is no exercise {name!r}.{hint}")
+
+
+def address(exercise: Exercise) -> str:
+    """What to ask `get` for."""
+    if get(exercise.name) is exercise:
+        return exercise.name
+    number = next(n for n, known in enumerate(LESSONS.values(), 1) if exercise in known)
+    return f"{number}/{exercise.name}"
 
 
 def lesson(which: int | str) -> list[Exercise]:
@@ -34,15 +53,20 @@ def lesson(which: int | str) -> list[Exercise]:
 def add(*exercises: Exercise, lesson: int | str = "Your own") -> None:
     """Make exercises known by name, once each has proved sound. A new title starts a lesson.
 
-    One with the name of an earlier one replaces it, so a cell that adds them can be run again.
+    One replaces its namesake in that lesson, so a cell that adds them can be run again.
     """
+    titles = {_key(title): title for title in LESSONS}
+    title = titles.get(_key(lesson), lesson) if isinstance(lesson, str) else title_of(lesson)
     for exercise in exercises:
+        if _key(exercise.name) in (_key(own.name) for own in COURSE.get(title, ())):
+            message = f"The course has its own {exercise.name} in that lesson. Choose another name."
+            raise TensorlabError(message)
         _prove_sound(exercise)
-    title = lesson if isinstance(lesson, str) else title_of(lesson)
     for exercise in exercises:
-        for known in LESSONS.values():
-            known[:] = (other for other in known if _key(other.name) != _key(exercise.name))
-        LESSONS.setdefault(title, []).append(exercise)
+        exercise.lesson = exercise.lesson or title
+    if exercises:
+        by_name = {_key(x.name): x for x in (*LESSONS.get(title, ()), *exercises)}
+        LESSONS[title] = list(by_name.values())
 
 
 def title_of(which: int | str) -> str:
@@ -53,13 +77,14 @@ def title_of(which: int | str) -> str:
 
 
 def summary(title: str) -> Lesson:
-    entries = (Entry(x.name, x.kind, x.level, x.solved) for x in LESSONS[title])
+    entries = (Entry(address(x), x.kind, x.level, x.solved) for x in LESSONS[title])
     return Lesson([*LESSONS].index(title) + 1, title, tuple(entries))
 
 
 def _prove_sound(exercise: Exercise) -> None:
     try:
-        if exercise.judge(exercise.card.solution).status != "right":
+        exercise.example()
+        if exercise.judge(exercise.solution).status != "right":
             raise TensorlabError("Its own solution is not accepted.")
         for mistake, _ in exercise.foreseen():
             if exercise.judge(mistake).status == "right":

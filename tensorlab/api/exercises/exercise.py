@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from tensorlab.api.exercises import gradebook
 from tensorlab.api.exercises.feedback import Feedback, Revealed
 from tensorlab.core.errors import TensorlabError, check_choice
 from tensorlab.explain.checking.verdict import Card, Comparison, Misconception, Verdict
@@ -28,7 +29,8 @@ class Exercise(ABC):
     mistakes: Mapping[Any, str] = field(default_factory=dict)  # a wrong answer: what to say to it
     why: str = ""  # said with the solution, and after a right answer
     level: str = "easy"
-    solved: bool = field(default=False, init=False)
+    lesson: str = field(default="", init=False)  # the title under which its answer is saved
+    judged: dict[str, bool] = field(default_factory=dict, init=False)  # answer: is it right?
     hints_given: int = field(default=0, init=False)
 
     kind: ClassVar[str]
@@ -52,6 +54,21 @@ class Exercise(ABC):
     def judge(self, text: str) -> Verdict:
         """Raises TensorlabError if the text cannot be read as an answer."""
 
+    @property
+    def solved(self) -> bool:
+        """A saved answer is judged again, because the exercise may have changed since."""
+        if not self.lesson:
+            return any(self.judged.values())
+        saved = gradebook.load()[0].get(self.lesson, {}).get(self.name)
+        if saved is None:
+            return False
+        if (answer := saved["answer"]) not in self.judged:
+            self._verdict_on(answer)
+        return self.judged[answer]
+
+    def is_blank(self, text: str) -> bool:
+        return clean(text) in BLANKS
+
     def example(self) -> Comparison | None:
         return None
 
@@ -66,20 +83,28 @@ class Exercise(ABC):
     def check(self, answer: Any = "", *more: Any, **options: Any) -> Feedback:
         """The verdict, or just the task if the answer is blank. No answer raises an error."""
         settings = (f"{name}={value!r}" for name, value in options.items())
-        text = " ".join((as_text((answer, *more) if more else answer), *settings))
+        text = " ".join((as_text((answer, *more) if more else answer), *settings)).strip()
         card = self.card  # a fault in the exercise itself is its author's, and does raise
+        if isinstance(answer, str) and more:
+            error = TensorlabError("Give the answer alone, in one pair of quotes.")
+            verdict = Verdict("unread", error=error)
+        elif len(text) <= LONGEST_ANSWER and self.is_blank(text):
+            return Feedback(card)
+        else:
+            verdict = self._verdict_on(text)
+        saves = verdict.status == "right" and self.lesson
+        notice = gradebook.record(self.lesson, self.name, text) if saves else ""
+        return Feedback(card, clean(text[:LONGEST_ANSWER]), verdict, notice)
+
+    def _verdict_on(self, text: str) -> Verdict:
         try:
-            if isinstance(answer, str) and more:
-                raise TensorlabError("Give the answer alone, in one pair of quotes.")
             if len(text) > LONGEST_ANSWER:
                 raise TensorlabError(f"An answer has at most {LONGEST_ANSWER} characters.")
-            if clean(text) in BLANKS:
-                return Feedback(card)
             verdict = self.judge(text)
         except TensorlabError as error:
             verdict = Verdict("unread", error=error)
-        self.solved |= verdict.status == "right"
-        return Feedback(card, clean(text[:LONGEST_ANSWER]), verdict)
+        self.judged[text] = verdict.status == "right"
+        return verdict
 
     def hint(self) -> Revealed:
         """The hints so far, and one more."""
@@ -95,6 +120,7 @@ class Exercise(ABC):
             name=self.name,
             kind=self.kind,
             level=self.level,
+            solved=self.solved,
             task=self.task,
             code=self.code,
             example=self.example(),
@@ -124,5 +150,6 @@ def as_text(answer: Any) -> str:
     if isinstance(answer, type):
         return answer.__name__
     if hasattr(answer, "__array__") and np.size(answer) <= LONGEST_ANSWER:
-        return as_text(np.asarray(answer).tolist())
+        array = np.asarray(answer)  # its own str gives a float32 no more digits than it has
+        return as_text(list(array)) if array.ndim else str(array)
     return str(answer)

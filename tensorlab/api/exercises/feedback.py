@@ -25,6 +25,7 @@ class Feedback(Shown):
     card: Card
     answer: str = ""
     verdict: Verdict | None = None
+    notice: str = ""  # about saving it
 
     @property
     def right(self) -> bool:
@@ -40,10 +41,10 @@ class Feedback(Shown):
     def __rich__(self) -> Screen:
         if self.verdict is None:
             return Screen(terminal.task_view, self.card)
-        return Screen(terminal.verdict_view, self.card, self.answer, self.verdict)
+        return Screen(terminal.verdict_view, self.card, self.answer, self.verdict, self.notice)
 
     def _repr_html_(self) -> str:
-        return html.exercise(self.card, self.answer, self.verdict)
+        return html.exercise(self.card, self.answer, self.verdict, self.notice)
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,9 +62,10 @@ class Revealed(Shown):
 @dataclass(frozen=True, repr=False)
 class Progress(Shown):
     lessons: Sequence[Lesson]
+    notice: str  # about the file that they are saved in
 
     def __rich__(self) -> Screen:
-        return Screen(terminal.progress_view, self.lessons)
+        return Screen(terminal.progress_view, self.lessons, self.notice)
 
     def _repr_html_(self) -> str:
-        return html.progress(self.lessons)
+        return html.progress(self.lessons, self.notice)

@@ -38,6 +38,7 @@ class Card:
     name: str
     kind: str
     level: str
+    solved: bool
     task: str
     code: str
     example: Comparison | None

@@ -11,7 +11,7 @@ import numpy as np
 from tensorlab.core.errors import TensorlabError, printable, underline
 from tensorlab.explain.checking.verdict import Card, Comparison, Lesson, Verdict
 from tensorlab.render.exercise.sheets import Sheet, picture
-from tensorlab.render.exercise.wording import HEADLINES, is_spec, out_of_hints
+from tensorlab.render.exercise.wording import HEADLINES, is_spec, out_of_hints, tags
 from tensorlab.render.scene.text import typed_pieces
 from tensorlab.render.tty.terms import Cell
 from tensorlab.render.tty.theme import BETWEEN
@@ -22,7 +22,7 @@ RULE = f"1px solid rgba({GREY},0.35)"
 QUIET = "opacity:0.7;font-size:12px"
 
 
-def exercise(card: Card, answer: str, verdict: Verdict | None) -> str:
+def exercise(card: Card, answer: str, verdict: Verdict | None, notice: str) -> str:
     """Once it is solved, the hints have nothing to add, and are left out."""
     parts = [_block(_prose(card.task), "font-size:15px")]
     if card.code:
@@ -38,7 +38,7 @@ def exercise(card: Card, answer: str, verdict: Verdict | None) -> str:
         parts.append(_verdict(card, answer, verdict))
     if not verdict or verdict.status != "right":
         parts.append(_folded(card))
-    return _frame(card.kind, f"{card.name} · {card.level}", parts)
+    return _frame(card.kind, " · ".join(tags(card, verdict)), parts, notice)
 
 
 def revealed(card: Card, hints: int | None) -> str:
@@ -49,7 +49,7 @@ def revealed(card: Card, hints: int | None) -> str:
     return _frame("Hints", card.name, [*parts, _block(out_of_hints(card, hints), QUIET)])
 
 
-def progress(lessons: Sequence[Lesson]) -> str:
+def progress(lessons: Sequence[Lesson], notice: str) -> str:
     parts = []
     for lesson in lessons:
         chips = (
@@ -61,7 +61,7 @@ def progress(lessons: Sequence[Lesson]) -> str:
         )
         title = f"<b>{lesson.number}. {escape(lesson.title)}</b>"
         parts += [_block(f"{title} {_span(lesson.score, QUIET)}"), _block("".join(chips))]
-    return _frame("Exercises", "", parts)
+    return _frame("Exercises", "", parts, notice)
 
 
 def _verdict(card: Card, answer: str, verdict: Verdict) -> str:
@@ -146,13 +146,15 @@ def _solution(card: Card) -> str:
     return _listing(_typed(card, card.solution)) + (_block(_prose(card.why)) if card.why else "")
 
 
-def _frame(title: str, aside: str, parts: Iterable[str]) -> str:
+def _frame(title: str, aside: str, parts: Iterable[str], notice: str = "") -> str:
     style = (
         f"max-width:820px;margin:4px 0;padding:6px 18px;border:{RULE};border-radius:10px;"
         "font-family:system-ui,sans-serif;font-size:14px;line-height:1.5;overflow-wrap:anywhere"
     )
     head = _block(f"<b>{escape(title)}</b> {_span(escape(aside), f'{QUIET};margin-left:8px')}")
-    return f'<div class="tensorlab-exercise" style="{style}">{head}{"".join(parts)}</div>'
+    foot = _block(escape(notice), f"padding:4px 14px;{_tint(AMBER, 0.15)}") if notice else ""
+    classes = "tensorlab-exercise mathjax_ignore tex2jax_ignore"  # a dollar sign is only that
+    return f'<div class="{classes}" style="{style}">{head}{"".join(parts)}{foot}</div>'
 
 
 def _typed(card: Card, text: str) -> str:

@@ -9,7 +9,7 @@ from rich.text import Text
 from tensorlab.explain.checking.verdict import Card, Comparison, Lesson, Verdict
 from tensorlab.notation.highlight import label_spans
 from tensorlab.render.exercise.sheets import Sheet, picture
-from tensorlab.render.exercise.wording import HEADLINES, is_spec, out_of_hints
+from tensorlab.render.exercise.wording import HEADLINES, is_spec, out_of_hints, tags
 from tensorlab.render.tty.errors import error_lines
 from tensorlab.render.tty.screen import Block, Pen, quiet
 from tensorlab.render.tty.terms import Cell
@@ -19,7 +19,7 @@ MOST_LINES = 8  # of arrays; if they need more, only their shapes are shown
 
 
 def task_view(pen: Pen, card: Card) -> Iterator[Block]:
-    head = Text.assemble((card.kind, "bold"), quiet(f"   {card.name}, {card.level}"))
+    head = Text.assemble((card.kind, "bold"), quiet(f"   {', '.join(tags(card, None))}"))
     yield [head, *pen.wrap(_prose(card.task), most=40)]
     lines = card.code.splitlines()
     yield [Text("    ") + (pen.code(x) if lines[1:] else _typed(card, x)) for x in lines]
@@ -29,7 +29,9 @@ def task_view(pen: Pen, card: Card) -> Iterator[Block]:
     yield pen.wrap(_prose(card.form))
 
 
-def verdict_view(pen: Pen, card: Card, answer: str, verdict: Verdict) -> Iterator[Block]:
+def verdict_view(
+    pen: Pen, card: Card, answer: str, verdict: Verdict, notice: str
+) -> Iterator[Block]:
     lines = pen.wrap(
         _typed(card, answer), Text(f"{HEADLINES[verdict.status]}  ", STYLES[verdict.status])
     )
@@ -45,6 +47,7 @@ def verdict_view(pen: Pen, card: Card, answer: str, verdict: Verdict) -> Iterato
         yield from _comparison(pen, verdict.counterexample, caption, "yours")
     elif verdict.counterexample:
         yield pen.wrap(_prose(verdict.counterexample))
+    yield _notice(pen, notice)
 
 
 def revealed_view(pen: Pen, card: Card, hints: int | None) -> Iterator[Block]:
@@ -59,8 +62,9 @@ def revealed_view(pen: Pen, card: Card, hints: int | None) -> Iterator[Block]:
     yield [*(line for lines in given for line in lines), quiet(out_of_hints(card, hints))]
 
 
-def progress_view(pen: Pen, lessons: Sequence[Lesson]) -> Iterator[Block]:
+def progress_view(pen: Pen, lessons: Sequence[Lesson], notice: str) -> Iterator[Block]:
     """One lesson has a line for each exercise, and several have a line each."""
+    yield _notice(pen, notice)
     first, *others = lessons
     if others:
         ticks = (Text(" ").join(_tick(entry.solved) for entry in x.entries) for x in lessons)
@@ -109,6 +113,10 @@ def _rows(numbers: np.ndarray, at: Cell, marked: Cell | None, width: int) -> Blo
     lines = [Text(" ").join(lines)] if numbers.ndim == 1 else lines
     lines = [Text.assemble(quiet(" " if n else "["), line) for n, line in enumerate(lines)]
     return [*lines[:-1], lines[-1] + quiet("]")]
+
+
+def _notice(pen: Pen, notice: str) -> Block:
+    return pen.wrap(Text(notice, "warning"), most=40) if notice else []
 
 
 def _tick(solved: bool) -> Text:
