@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tensorlab.core.errors import Note, TensorlabError, check_choice, count, listing
-from tensorlab.core.expr import Access, Buffer, op
+from tensorlab.core.expr import Access, Buffer, Const, factors, op
 from tensorlab.core.index import Index
-from tensorlab.core.nest import REDUCTIONS, Guard, Loop, Nest, fresh, needed
+from tensorlab.core.nest import REDUCTIONS, Guard, Loop, Nest, fresh, needed, volume
 from tensorlab.core.program import Program
 from tensorlab.core.ranks import Matched, Slot, match_ranks
 from tensorlab.core.sizes import axis_index, axis_size, solve_sizes
 from tensorlab.core.spec import Axis, Shape, Spec
 
+REDUCERS = (*REDUCTIONS, "mean")
 COMBINERS = ("multiply", "add")
 
 
@@ -43,8 +44,9 @@ class Binding:
         return label is not None and slot.size != self.sizes[label]
 
     def program(self, dtype: np.dtype, reduce: str = "sum", combine: str = "multiply") -> Program:
-        check_choice("reduce", reduce, REDUCTIONS)
+        check_choice("reduce", reduce, REDUCERS)
         check_choice("combine", combine, COMBINERS)
+        dtype = np.dtype(float) if reduce == "mean" and dtype.kind in "biu" else dtype
         reads = [self._read(slots, dtype, n) for n, slots in enumerate(self.matched.operands)]
         name = fresh(self.spec.result.name, self.spec.names)
         axes = tuple(axis_index(axis, self.sizes) for axis in self.result_axes)
@@ -52,11 +54,12 @@ class Binding:
         order = dict.fromkeys((*result.labels, *self.sizes))
         loops = tuple(Loop(label, self.sizes[label]) for label in order)
         nest = Nest(loops, result, op(combine, *reads), reduce, self._guards())
-        if reduce != "sum" and dtype.kind == "c":
+        if reduce in ("max", "min") and dtype.kind == "c":
             raise TensorlabError(f"Complex numbers have no order, so no {reduce}.")
         if reduce != "sum" and nest.terms == 0 and result.buffer.size:
             empty = listing(label for label, size in loops if size == 0)
             raise TensorlabError(f"There is no {reduce} over {empty}, which has size 0.")
+        nest = _as_mean(nest) if reduce == "mean" else nest
         return Program(tuple(dict.fromkeys(read.buffer for read in reads)), (nest,))
 
     def _read(self, slots: tuple[Slot, ...], dtype: np.dtype, position: int) -> Access:
@@ -70,6 +73,17 @@ class Binding:
         padded = (axis for axis in (*axes, *self.result_axes) if axis.kind == "padded")
         guards = (Guard(axis_index(a, self.sizes), axis_size(a, self.sizes)) for a in padded)
         return needed(guards, self.sizes)
+
+
+def _as_mean(nest: Nest) -> Nest:
+    """A sum whose terms are each divided by their number."""
+    if nest.guards or not nest.one_to_one:
+        raise TensorlabError("A mean needs as many terms in every cell: no padding and no overlap.")
+    if not isinstance(terms := volume(nest.summed), int):
+        raise TensorlabError(f"A mean divides by its number of terms, and {terms} is no number.")
+    *others, last = factors(nest.body, "multiply")
+    share = op("divide", last, Const(max(terms, 1), nest.dtype))
+    return replace(nest, body=op("multiply", *others, share), reduce="sum")
 
 
 def bind(spec: Spec, shapes: Sequence[Shape], given: Mapping[str, int] | None = None) -> Binding:
@@ -95,7 +109,10 @@ def checked_sizes(spec: Spec, labels: Sequence[str], given: Mapping[str, int]) -
         if not isinstance(size, int | np.integer) or size < 0:
             message = f"The size of {label} must be a whole number, 0 or more, not {size!r}."
             raise TensorlabError(message)
-    return {label: int(size) for label, size in given.items()}
+    for label, size in spec.numbered:
+        if given.get(label, size) != size:
+            raise TensorlabError(f"{label} is the {size} in '{spec.text}'. Change its size there.")
+    return {label: int(size) for label, size in given.items()} | dict(spec.numbered)
 
 
 def _notes(binding: Binding) -> Iterator[Note]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from tensorlab.core.errors import Note, count, listing
 from tensorlab.core.index import Index
-from tensorlab.core.spec import ANONYMOUS, STORED_ROWS, Axis, Pattern, Shape, Spec
+from tensorlab.core.spec import ANONYMOUS, DOTS, STORED_ROWS, Axis, Pattern, Shape, Spec
 
 
 @dataclass(frozen=True)
@@ -171,6 +171,10 @@ class _Labels:
                 labels = self.of_dots(axis.index.labels[0])
                 labels = labels if rank is None else labels[len(labels) - rank :]
                 axes += [Axis("label", Index.of(label), axis.span) for label in labels]
+            elif DOTS in axis.index.labels:
+                parts = (self.of_dots(x) if x == DOTS else (x,) for x in axis.index.labels)
+                inside = Index.sum(Index.of(label) for part in parts for label in part)
+                axes.append(replace(axis, index=inside))
             elif self.anonymous and ANONYMOUS in axis.index.labels:
                 named = axis.index.substitute({ANONYMOUS: Index.of(self.new())})
                 axes.append(replace(axis, index=named))

@@ -81,6 +81,9 @@ def _from_plain_axes(spec: Spec, slots: list[Slot], given: Mapping[str, int]) ->
             )
     for label, slot in source.items():
         if given.get(label, slot.size) != slot.size:
+            if label in dict(spec.numbered):
+                message = f"That axis of {slot.pattern.name} has size {slot.size}, "
+                raise spec.error(f"{message}not {given[label]}.", slot.axis)
             message = f"{label} is given size {given[label]}, but has {slot.size} in "
             raise spec.error(f"{message}{slot.pattern.name}.", slot.axis)
     sizes = {label: slot.size for label, slot in source.items()} | dict(given)

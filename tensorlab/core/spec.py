@@ -20,6 +20,7 @@ Kind = Literal[
     "padded",  # 2*o= + k in rows: centred windows on exactly 2*o cells
 ]
 STORED_ROWS = ("batch", "output", "input")
+DOTS = "..."  # among the labels of a group, as in (b ...)
 ANONYMOUS = "_"  # in rows, a fresh label each time
 
 
@@ -50,6 +51,7 @@ class Spec:
     operands: tuple[Pattern, ...]  # in a formula, two of them can name one tensor
     result: Pattern
     implicit: bool = False  # the text has no arrow, and the result follows NumPy's rule
+    numbered: tuple[tuple[str, int], ...] = ()  # the label and size of each number, as in (n 2)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -61,7 +63,7 @@ class Spec:
         """Every label that is written out, in order of first appearance."""
         axes = (axis for pattern in (*self.operands, self.result) for axis in pattern.axes)
         labels = (label for axis in axes if axis.kind != "dots" for label in axis.index.labels)
-        return tuple(dict.fromkeys(labels))
+        return tuple(label for label in dict.fromkeys(labels) if label != DOTS)
 
     def error(self, message: str, *culprits: Axis | Pattern) -> TensorlabError:
         return TensorlabError(message, self.text, [culprit.span for culprit in culprits])

@@ -25,9 +25,13 @@ def mistakes(operation: Operation) -> Iterator[Note]:
     for note in binding.notes:
         if note.code == "stretched-sum" and (fixable := fixable - 1) >= 0:
             note = replace(note, fix=_unstretched(operation, binding, note.spans[0]))
-        yield note
+        if note.code != "dots-summed" or operation.options.reduce == "sum":  # einops has those
+            yield note
     if operation.made_up and (misread := _words_as_letters(binding)):
         yield misread
+        return
+    if plus := _plus_between_operands(binding):
+        yield plus
         return
     slots: dict[str, list[Slot]] = {}
     for slot in (slot for operand in binding.matched.operands for slot in operand):
@@ -35,6 +39,7 @@ def mistakes(operation: Operation) -> Iterator[Note]:
             slots.setdefault(label, []).append(slot)
     yield from _unpaired(operation, binding, slots)
     yield from _diagonals(binding, slots)
+    yield from _digits_as_positions(operation, binding, slots)
     if binding.spec.implicit:
         yield from _implicit(binding, slots)
     yield from _boolean_sum(operation)
@@ -78,13 +83,44 @@ def _words_as_letters(binding: Binding) -> Note | None:
     return Note("words-as-letters", message, fix, True)
 
 
+def _plus_between_operands(binding: Binding) -> Note | None:
+    """`ij+ij->ij` is one operand, whose middle axis is j + i."""
+    spec = binding.spec
+    for pattern in spec.operands if spec.spelling in ("letters", "words") else ():
+        text = spec.text[slice(*pattern.span)]
+        if "+" in text and not re.search(r"[(*]|\b\d|\+ ?\d", text):
+            label = r"\w+" if spec.spelling == "words" else r"\w"
+            first, *others = (set(re.findall(label, side)) for side in text.split("+"))
+            if first & set().union(*others):
+                message = (
+                    f"'+' adds positions here, so {spec.quote(pattern)} is one operand. To add "
+                    'operands, put a comma between them and pass combine="add".'
+                )
+                return Note("plus-in-index", message, None, True, (pattern.span,))
+    return None
+
+
+def _digits_as_positions(
+    operation: Operation, binding: Binding, slots: dict[str, list[Slot]]
+) -> Iterator[Note]:
+    spec, kept = binding.spec, operation.nest.result.labels
+    lone = [x for label, (x, *more) in slots.items() if not more and label not in kept]
+    if spec.spelling == "letters" and any(map(str.isalpha, spec.labels)):
+        for slot in [x for x in lone if spec.text[slice(*x.axis.span)].isdecimal()][:1]:
+            message = (
+                f"{spec.quote(slot.axis)} is a label here, as in JAX, so that whole axis is "
+                f"{_reduced(operation)}. To pick a position, write a formula: B[i] = A[i,2]."
+            )
+            yield Note("digit-label", message, None, True, (slot.axis.span,))
+
+
 def _unpaired(
     operation: Operation, binding: Binding, slots: dict[str, list[Slot]]
 ) -> Iterator[Note]:
     """Two labels that were meant to be one, so that at least one of them is reduced on its own."""
     kept, sizes = set(operation.nest.result.labels), binding.sizes
     plain = [x for x, (first, *_) in slots.items() if first.axis.index.plain and sizes[x] > 1]
-    written = set(binding.spec.labels)
+    written = set(binding.spec.labels) - set(dict(binding.spec.numbered))
     lone = [x for x in plain if len(slots[x]) == 1 and x not in kept and x in written][:20]
     typos = [(word, typo) for typo in lone if typo[3:] for word in plain if _typo(word, typo)]
     typos.sort(key=lambda pair: slots[pair[0]][0].axis.span)
@@ -102,7 +138,7 @@ def _unpaired(
         else:
             what = f"{other} in {second.pattern.name} is nearly {one}, but it is"
         message = f"{what} {_reduced(operation)} alone. Axes pair up only under the same label."
-        fix = edited(binding.spec.text, (second.axis.span, one))
+        fix = edited(binding.spec.text, (second.axis.span, _as_typed(binding, one)))
         yield Note("unpaired-labels", message, fix, True, (first.axis.span, second.axis.span))
         if len(used) == 2 * MOST_OF_A_KIND:
             return
@@ -166,6 +202,7 @@ def _implicit(binding: Binding, slots: dict[str, list[Slot]]) -> Iterator[Note]:
     """With no arrow, labels that repeat are summed, and the rest are put in alphabetical order."""
     spec, result = binding.spec, _result_text(binding)
     dots = "..." * result.startswith("...")
+    slots = {_as_typed(binding, label): uses for label, uses in slots.items()}
     natural = [label for label in slots if label in result]
     rows = zip(*(pattern.axes for pattern in spec.operands), strict=False)
     columns = ({axis.index.plain for axis in axes} for axes in rows)
@@ -196,7 +233,12 @@ def _implicit(binding: Binding, slots: dict[str, list[Slot]]) -> Iterator[Note]:
 
 def _result_text(binding: Binding) -> str:
     """The result of a spec that has no arrow."""
-    return "".join(str(axis.index) for axis in binding.spec.result.axes)
+    return "".join(_as_typed(binding, str(axis.index)) for axis in binding.spec.result.axes)
+
+
+def _as_typed(binding: Binding, label: str) -> str:
+    """In letters, the digit 2 is the label `_2`."""
+    return label[1:] if binding.spec.spelling == "letters" and re.match(r"_\d", label) else label
 
 
 def _boolean_sum(operation: Operation) -> Iterator[Note]:

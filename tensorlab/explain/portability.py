@@ -59,10 +59,11 @@ def _beyond_einsum(binding: Binding) -> Iterator[str]:
 def _in_ascii(binding: Binding) -> str | None:
     spec = binding.spec
     foreign = [label for label in spec.labels if label not in set(string.ascii_letters)]
+    foreign = [label.lstrip("_") or label for label in foreign]  # the digit 2 is the label `_2`
     letters = as_letters(foreign, spec.labels)
     if not foreign or len(letters) < len(foreign):
         return None
-    result = "".join(str(axis.index) for axis in spec.result.axes)
+    result = "".join(str(axis.index).lstrip("_") or "_" for axis in spec.result.axes)
     text = f"{spec.text}->{result}" if spec.implicit else spec.text
     longest_first = sorted(foreign, key=len, reverse=True)
     return re.sub("|".join(longest_first), lambda label: letters[label[0]], text)

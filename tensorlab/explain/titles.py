@@ -1,7 +1,7 @@
 """The usual name of an operation. It depends on the structure, and never on the letters."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 
 from tensorlab.core.nest import Nest, edges, is_group
@@ -45,6 +45,7 @@ NAMED = {
     "Tucker reconstruction": "abc,ia,jb,kc->ijk",
     "Matricised tensor times Khatri-Rao product": "ijk,jr,kr->ir ijk,ir,kr->jr ijk,ir,jr->kr",
 }
+REDUCED = {"sum": "Sum", "max": "Maximum", "min": "Minimum", "mean": "Mean", "prod": "Product"}
 MOST_OPERANDS = 4  # in any of those
 
 
@@ -60,6 +61,7 @@ def title(operation: Operation) -> str | None:
     if operation.binding is None:
         return getattr(operation, "title", None)
     nest, combine = operation.nest, operation.options.combine
+    nest = replace(nest, reduce=operation.options.reduce)  # a mean runs as a sum
     ordinary = nest.reduce == "sum" and (combine == "multiply" or len(nest.reads) == 1)
     if any(not axis.plain and axis.terms for axis in nest.indices):
         return _with_arithmetic(nest, ordinary)
@@ -77,7 +79,12 @@ def title(operation: Operation) -> str | None:
         return name
     if not nest.summed:
         return name if combine == "multiply" else "Broadcast sum"
-    if nest.reduce != "sum" and name and "product" in name and not name.startswith("Trace"):
+    if (
+        nest.reduce in ("max", "min")
+        and name
+        and "product" in name
+        and not name.startswith("Trace")
+    ):
         ring = f"{nest.reduce}-{'plus' if combine == 'add' else 'times'}"
         return f"{ring.capitalize()} {name[0].lower()}{name[1:]}"
     return None
@@ -122,7 +129,7 @@ def _of_one_operand(nest: Nest, patterns: Patterns) -> str | None:
     if set(result) - set(source):
         return None if nest.summed else "Broadcast"
     if nest.summed:
-        what = {"sum": "Sum", "max": "Maximum", "min": "Minimum"}[nest.reduce]
+        what = REDUCED[nest.reduce]
         where = "over axes" if nest.summed[1:] else "over an axis"
         return f"{what} {where if result else 'of all cells'}"
     if source != result:
@@ -161,13 +168,21 @@ def _with_arithmetic(nest: Nest, ordinary: bool) -> str | None:
         vectors = all(len(read.axes) == 1 for read in nest.reads)
         if not ordinary or len(nest.reads) > 2:
             return None
+        written = {label for x in nest.result.axes if x.terms[1:] for label in x.labels}
+        if not one and any(written <= set(read.labels) for read in nest.reads):
+            return None  # one operand has a value of its own for every position and offset
         return "Overlap-add" if one else "Full convolution" if vectors else "Transposed convolution"
+    if one and len(nest.reads[0].labels) < sum(len(axis.terms) for axis in nest.reads[0].axes):
+        return None  # a label is on two axes, so this reads along a diagonal
     if sliding and one:
         return f"{nest.reduce.capitalize()} pooling"
     if sliding:
         weights = {axis.plain for read in nest.reads for axis in read.axes} & set(dict(nest.summed))
         weighted = all(weights.intersection(axis.labels) for axis in sliding)
-        if ordinary and weighted and len(nest.reads) == 2:
+        # A convolution has the same weights at every position of its window.
+        moving = {label for axis in sliding for label in axis.labels} - weights
+        fixed = [x for x in nest.reads if not moving.intersection(x.labels)]
+        if ordinary and weighted and fixed and len(nest.reads) == 2:
             return f"{len(sliding)}-D convolution (cross-correlation)"
         return None
     if nest.summed:

@@ -140,12 +140,9 @@ def _request(text: str, variables: Variables, given: Sequence[Any], sizes: objec
     if given:
         whole = _is_spec(text, sizes, alone=False) or not (request.options or request.size_sources)
     else:
-        # The end of `i -> ()` or `h w -> h w 3` is a shape only if an operand could have it.
-        known = any(
-            x.split(".")[0] in variables or (is_shape(x) and _could_be(request.spec, n, x))
-            for n, x in enumerate(request.operands)
-        )
-        whole = not known and request.spec != text and _is_spec(text, sizes)
+        found = any(source.split(".")[0] in variables for source in request.operands)
+        whole = not (found or _are_shapes(request)) and request.spec != text
+        whole = whole and _is_spec(text, sizes)
     return Request(text) if whole else request
 
 
@@ -176,9 +173,13 @@ def _has_rank(spec: str, place: int, rank: int) -> bool:
     return False
 
 
-def _could_be(spec: str, place: int, shape: str) -> bool:
-    ambiguous = shape.isdecimal() or shape == "()" or re.fullmatch(r"\([\dx ]+ [\dx ]+\)", shape)
-    return not ambiguous or _has_rank(spec, place, len(re.findall(r"\d+", shape)))
+def _are_shapes(request: Request) -> bool:
+    """The end of `i -> ()` or `h w -> h w 3` is shapes only if the operands could have them."""
+    if any(is_shape(x) and re.search(r"\d[x,*]|\[", x) for x in request.operands):
+        return True
+    ranks = [len(re.findall(r"\d+", x)) if is_shape(x) else -1 for x in request.operands]
+    fit = all(_has_rank(request.spec, place, rank) for place, rank in enumerate(ranks))
+    return fit and len(ranks) == _operand_count(request.spec)
 
 
 def _operand_count(spec: str) -> int:

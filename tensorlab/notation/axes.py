@@ -1,24 +1,28 @@
 """One axis of a spec: a label, dots, a group or index arithmetic."""
 
+from collections.abc import Callable
+
 from tensorlab.core.index import Index
-from tensorlab.core.spec import Axis, Kind
+from tensorlab.core.spec import DOTS, Axis, Kind
 from tensorlab.notation.text import Tokens
 
 AXIS_STARTS = ("label", "number", "(", "...")
 
 
-def read_axis(tokens: Tokens) -> Axis:
+def read_axis(tokens: Tokens, number: Callable[[Axis], Axis] | None = None) -> Axis:
+    """`number` says what a number on its own stands for, if not for a position."""
     first = tokens.next
     if tokens.take("..."):
-        return Axis("dots", Index.of("..."), first.span)
+        return Axis("dots", Index.of(DOTS), first.span)
     if tokens.take("("):
-        return _read_group(tokens)
+        return _read_group(tokens, number)
     terms = [read_term(tokens)]
     while tokens.take("+"):
         terms.append(read_term(tokens))
     index = Index.sum(terms) if terms[1:] else terms[0]
     kind: Kind = "label" if index.plain else "window" if index.terms else "fixed"
-    return Axis(kind, index, tokens.since(first))
+    axis = Axis(kind, index, tokens.since(first))
+    return number(axis) if number and kind == "fixed" else axis
 
 
 def refuse_bare_coefficient(tokens: Tokens) -> None:
@@ -62,25 +66,25 @@ def read_number(tokens: Tokens) -> int:
 
 
 def check_dots(tokens: Tokens, axes: list[Axis]) -> tuple[Axis, ...]:
-    dots = [axis for axis in axes if axis.kind == "dots"]
+    dots = [axis for axis in axes if axis.kind == "dots" or DOTS in axis.index.labels]
     if len(dots) > 1:
         message = "Dots can appear only once here: nothing would say where the first ones end."
         raise tokens.error(message, dots[1].span)
     return tuple(axes)
 
 
-def _read_group(tokens: Tokens) -> Axis:
+def _read_group(tokens: Tokens, number: Callable[[Axis], Axis] | None) -> Axis:
     opening = tokens.tokens[tokens.position - 1]
     inside = []
-    while tokens.next.kind in ("label", "number"):
-        inside.append(read_axis(tokens))
+    while tokens.next.kind in ("label", "number", "..."):
+        inside.append(read_axis(tokens, number))
     tokens.expect(")", "a label or ')'")
     span = tokens.since(opening)
-    if len(inside) == 1 and inside[0].kind != "fixed":
+    if len(inside) == 1 and inside[0].kind not in ("fixed", "dots"):
         return Axis(inside[0].kind, inside[0].index, span)
     labels: dict[str, None] = {}
     for axis in inside:
-        if axis.index == Index(offset=1):
+        if axis.index in (Index(), Index(offset=1)):
             continue
         if axis.kind == "fixed":
             message = (

@@ -2,7 +2,8 @@
 
 import functools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from tensorlab.core.bind import Binding, bind
@@ -18,6 +19,10 @@ from tensorlab.notation.rows import parse_rows
 from tensorlab.notation.text import clean
 
 _SPACED_LABELS = re.compile(r"[^\s,+*.>-] [^\s,+*.>-]")
+_SPACED_DOTS = re.compile(r"\.\.\. \w|\w \.\.\.")
+_NUMBER_ALONE = re.compile(r"[. ]*-> ?[0-9]+")
+_LONG_WORD = re.compile(r"[^\W\d]\w\w|[^\W\d]\d")
+_SYMBOLS = re.compile(r"(?:[a-zA-Z,.\u00c0-\U0010ffff]|->)*")  # those of opt_einsum.get_symbol
 
 
 def readings(text: str) -> tuple[Spec, ...]:
@@ -31,19 +36,42 @@ def _readings(text: str) -> tuple[Spec, ...]:
         return (within_limits(parse_rows(text)),)
     if "[" in text:
         return (within_limits(parse_formula(text)),)
-    if not ("(" in text or _SPACED_LABELS.search(text)):
-        return (within_limits(parse_arrow(text, words=False)),)
+    spaced = "(" in text or bool(_SPACED_LABELS.search(text))
+    if not (spaced or _SPACED_DOTS.search(text) or _NUMBER_ALONE.fullmatch(text)):
+        return (within_limits(parse_arrow(text, False, digits=_has_digit_labels(text))),)
     specs, errors = [], []
     for words in True, False:
         try:
-            specs.append(within_limits(parse_arrow(text, words)))
+            digits = bool(errors) and _has_digit_labels(text) and not re.search(r"\w\w", text)
+            specs.append(within_limits(parse_arrow(text, words, digits)))
         except TensorlabError as error:
             if words and not error.spans:  # too large as words, and letters are no fewer
                 raise
             errors.append(error)
     if not specs:
         raise errors[0 if "->" in text else 1]
-    return tuple(specs[:1] if _axes(specs[0]) == _axes(specs[-1]) else specs)
+    if _axes(specs[0]) != _axes(specs[-1]):
+        return tuple(specs)
+    return (specs[0 if spaced else -1],)
+
+
+def _has_digit_labels(text: str) -> bool:
+    """As in JAX. Beside arithmetic or a group, a digit is a number."""
+    return bool(re.search("[0-9]", text.partition(">")[0])) and not re.search("[+*(]", text)
+
+
+def _last_resorts(text: str) -> Iterator[Spec]:
+    """Readings that count only where the usual ones fail.
+
+    opt_einsum hands out any character as a label, even one such as `×` that cleaning would
+    change. And in einops, `batch -> batch` has one axis.
+    """
+    if not text.isascii() and re.search(",|->", text) and _SYMBOLS.fullmatch(text):
+        with suppress(TensorlabError):
+            yield within_limits(parse_arrow(text, False, symbols=True))
+    elif " ->" in (plain := clean(text)) and _LONG_WORD.search(plain):
+        with suppress(TensorlabError):
+            yield within_limits(parse_arrow(plain, True))
 
 
 # A Spec takes some hundreds of bytes for each character, so few long ones are kept.
@@ -57,7 +85,18 @@ def read(
     names: Sequence[str | None] = (),
 ) -> Binding:
     """The spec bound to these shapes. Where it has two readings, the operands' ranks choose."""
-    specs = [rename(spec, names) for spec in readings(text)]
+    try:
+        return _chosen([rename(spec, names) for spec in readings(text)], shapes, sizes)
+    except TensorlabError:
+        for spec in _last_resorts(text) if isinstance(text, str) else ():
+            if spec.spelling == "letters" and _ranks_fit(spec, shapes):
+                return bind(rename(spec, names), shapes, sizes)
+            with suppress(TensorlabError):
+                return bind(rename(spec, names), shapes, sizes)
+        raise
+
+
+def _chosen(specs: list[Spec], shapes: Sequence[Shape], sizes: Mapping[str, int] | None) -> Binding:
     fitting = [spec for spec in specs if len(specs) == 1 or _ranks_fit(spec, shapes)]
     bindings, errors = [], []
     for spec in fitting or [min(specs, key=lambda spec: _rank_distance(spec, shapes))]:
@@ -89,12 +128,22 @@ def read_alone(text: str, sizes: Mapping[str, int] | None = None) -> tuple[Bindi
         shapes, all_sizes = example_shapes(spec, sizes or {})
         return bind(spec, shapes, all_sizes), shapes
 
-    first, *others = readings(text)
+    try:
+        first, *others = readings(text)
+    except TensorlabError:
+        # With no operands to tell, a sign that is there once is a slip, as in `ij×jk->ik`.
+        for spec in _last_resorts(text) if isinstance(text, str) else ():
+            if spec.spelling == "letters" and all(
+                x.isalpha() or text.count(x) > 1 for x in spec.labels
+            ):
+                return bound(spec)
+        raise
     try:
         return bound(first)
     except TensorlabError:
-        # In `i j, j k -> ik`, only the result is not words.
-        if others and _axes(others[0])[:-1] == _axes(first)[:-1]:
+        # In `i j, j k -> ik`, only the result is not words. `... ij -> ... ji` is letters.
+        only_dots = not _SPACED_LABELS.search(first.text)
+        if others and (only_dots or _axes(others[0])[:-1] == _axes(first)[:-1]):
             return bound(others[0])
         raise
 

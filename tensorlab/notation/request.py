@@ -39,6 +39,7 @@ class Word(NamedTuple):
 
 def read_request(line: str, variables: Container[str]) -> Request:
     """The spec can be bare or quoted, or be inside a call such as `np.einsum("ij->i", a)`."""
+    clean(line)  # which refuses a line that is too long
     if call := pasted_call(line, variables if isinstance(variables, Mapping) else None):
         start, sources = max(line.find(call.spec), 0), call.operand_sources
         return Request(

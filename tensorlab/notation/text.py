@@ -53,10 +53,13 @@ def end_of_label(text: str, start: int, words: bool) -> int | None:
 
 
 class Tokens:
-    """The tokens of a clean spec. With `words`, a label can be longer than one letter."""
+    """The tokens of a clean spec. With `words`, a label can be longer than one letter.
 
-    def __init__(self, text: str, words: bool) -> None:
-        self.text = text
+    With `digits`, a digit such as 2 is the label `_2`. With `symbols`, so is anything beyond ASCII.
+    """
+
+    def __init__(self, text: str, words: bool, digits: bool = False, symbols: bool = False) -> None:
+        self.text, self.digits, self.symbols = text, digits, symbols
         self.position = 0
         self.tokens: list[Token] = []
         start = 0
@@ -70,6 +73,10 @@ class Tokens:
 
     def _read(self, start: int, words: bool) -> Token:
         text, stop = self.text, start + 1
+        if self.digits and _DIGIT.match(text, start):
+            return Token("label", f"_{text[start]}", (start, stop))
+        if self.symbols and (text[start].isalpha() or not text[start].isascii()):
+            return Token("label", text[start], (start, stop))
         if symbol := _SYMBOL.match(text, start):
             return Token(symbol[0].replace(" ", ""), symbol[0], symbol.span())
         if number := (_NUMBER if words else _DIGIT).match(text, start):

@@ -198,7 +198,7 @@ def test_made_up_operands_fit_their_spec(problem):
     ("spec", "advice"),
     [
         ("C[i] = A[i] + B[i]", "tl.ops"),
-        ("c (h 2) -> c h", "sizes={'p': 2}"),
+        ("B[c,h] = A[c,(h 2)]", "sizes={'p': 2}"),
         ("i-k,k->i", "not subtract"),
         ("ij,jk-ik", "An arrow is"),
     ],

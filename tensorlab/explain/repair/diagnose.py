@@ -10,6 +10,7 @@ from tensorlab.explain.repair.fit import Target
 from tensorlab.explain.repair.lenient import lenient_readings
 from tensorlab.explain.repair.operands import MOST_WAYS
 from tensorlab.explain.repair.search import repairs
+from tensorlab.notation.parse import read
 from tensorlab.notation.text import NO_SUBTRACTION
 
 LONGEST_SPEC = 20_000  # characters
@@ -29,7 +30,19 @@ def diagnose(
         error.message += f" The other operands call for shape {needed}."
     elif shapes:
         error.message += _missing_operand(error, shapes, sizes)
+    error.message += _plus_for_comma(error.spec, shapes, sizes)
     error.args = (error.message,)
+
+
+def _plus_for_comma(spec: str, shapes: Sequence[Shape] | None, sizes: Mapping[str, int]) -> str:
+    if "+" not in spec or not shapes or len(shapes) < 2:
+        return ""
+    commas = re.sub(r" ?\+", ",", spec)
+    try:
+        read(commas, shapes, sizes)
+    except TensorlabError:
+        return ""
+    return f" '+' adds positions. To add operands, write {commas} and pass combine=\"add\"."
 
 
 def _missing_operand(
