@@ -25,7 +25,7 @@ from tensorlab.core.index import Index
 from tensorlab.core.nest import Loop, Nest
 from tensorlab.core.program import Program
 
-UFUNCS = {"sum": np.add, "max": np.maximum, "min": np.minimum}
+UFUNCS = {"sum": np.add, "max": np.maximum, "min": np.minimum, "prod": np.multiply}
 Chunks = dict[str, tuple[int, ...]]  # for each label that may be cut, the sizes of its pieces
 
 

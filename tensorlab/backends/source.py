@@ -127,11 +127,13 @@ def start_value(nest: Nest) -> bool | int | float:
 def reduce_into(code: Lines, nest: Nest, total: str, term: str) -> None:
     """The lines that fold one term into a running total."""
     if nest.dtype.kind == "b":
-        code.add(f"{total} {'&' if nest.reduce == 'min' else '|'}= {term}")
+        code.add(f"{total} {'&' if nest.reduce in ('min', 'prod') else '|'}= {term}")
     elif nest.narrow is not None:
         code.add(f"{total} = {with_total(nest.narrow, f'{total} + {term}', leaf_text)}")
     elif nest.reduce == "sum":
         code.add(f"{total} += {term}")
+    elif nest.reduce == "prod":
+        code.add(f"{total} *= {term}")
     else:
         code.add(f"term = {term}")
         beats = f"term {'>' if nest.reduce == 'max' else '<'} {total}"

@@ -56,7 +56,7 @@ class Binding:
         nest = Nest(loops, result, op(combine, *reads), reduce, self._guards())
         if reduce in ("max", "min") and dtype.kind == "c":
             raise TensorlabError(f"Complex numbers have no order, so no {reduce}.")
-        if reduce != "sum" and nest.terms == 0 and result.buffer.size:
+        if reduce not in ("sum", "prod") and nest.terms == 0 and result.buffer.size:
             empty = listing(label for label, size in loops if size == 0)
             raise TensorlabError(f"There is no {reduce} over {empty}, which has size 0.")
         nest = _as_mean(nest) if reduce == "mean" else nest
@@ -82,7 +82,7 @@ def _as_mean(nest: Nest) -> Nest:
     if not isinstance(terms := volume(nest.summed), int):
         raise TensorlabError(f"A mean divides by its number of terms, and {terms} is no number.")
     *others, last = factors(nest.body, "multiply")
-    share = op("divide", last, Const(max(terms, 1), nest.dtype))
+    share = op("divide", last, Const(terms, nest.dtype)) if terms > 1 else last
     return replace(nest, body=op("multiply", *others, share), reduce="sum")
 
 

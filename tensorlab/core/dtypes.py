@@ -45,9 +45,9 @@ def widest(dtype: np.dtype) -> np.dtype:
 def neutral(reduce: str, dtype: np.dtype) -> bool | int | float:
     """The value that leaves every other unchanged under the reduction."""
     if dtype.kind == "b":
-        return reduce == "min"
-    if reduce == "sum":
-        return 0
+        return reduce in ("min", "prod")
+    if reduce in ("sum", "prod"):
+        return int(reduce == "prod")
     if dtype.kind in "iu":
         return int(np.iinfo(dtype).min if reduce == "max" else np.iinfo(dtype).max)
     return -math.inf if reduce == "max" else math.inf

@@ -24,6 +24,10 @@ def gradient(
     its result must have no gradient of its own, like those made here, which only choose winners.
     With `reuse`, the old result can be the last input, so that it need not be computed again.
     """
+    if any(nest.reduce == "prod" for nest in program.nests):
+        raise TensorlabError(
+            'reduce="prod" has no gradient here: only a sum, a mean, a max or a min.'
+        )
     if any(nest.rounds for nest in program.nests):
         raise TensorlabError(
             "Rounding is flat between its steps, so this has no gradient. Training takes the "

@@ -31,7 +31,7 @@ from tensorlab.core.expr import (
 )
 from tensorlab.core.index import Index
 
-REDUCTIONS = ("sum", "max", "min")
+REDUCTIONS = ("sum", "max", "min", "prod")
 
 
 class Loop(NamedTuple):

@@ -28,6 +28,8 @@ def order(program: Program, optimize: Any = True) -> Program:
 
 
 def _split(nest: Nest, optimize: Any, taken: set[str]) -> list[Nest]:
+    if nest.reduce not in DISTRIBUTES_OVER:
+        return [nest]
     parts = list(factors(nest.body, DISTRIBUTES_OVER[nest.reduce]))
     # A narrow integer that wraps in the middle of a max would change who wins.
     wraps = nest.reduce != "sum" and nest.dtype.kind in "iu" and nest.dtype != "int64"

@@ -8,7 +8,7 @@ from tensorlab.core.index import Index
 from tensorlab.core.nest import Nest
 from tensorlab.explain.operation import Operation
 
-REDUCED = {"sum": "summed", "max": "maximised", "min": "minimised"}
+REDUCED = {"sum": "summed", "max": "maximised", "min": "minimised", "prod": "multiplied"}
 
 
 class IndexFact(NamedTuple):

@@ -175,7 +175,7 @@ def _with_arithmetic(nest: Nest, ordinary: bool) -> str | None:
     if one and len(nest.reads[0].labels) < sum(len(axis.terms) for axis in nest.reads[0].axes):
         return None  # a label is on two axes, so this reads along a diagonal
     if sliding and one:
-        return f"{nest.reduce.capitalize()} pooling"
+        return f"{nest.reduce.replace('prod', 'product').capitalize()} pooling"
     if sliding:
         weights = {axis.plain for read in nest.reads for axis in read.axes} & set(dict(nest.summed))
         weighted = all(weights.intersection(axis.labels) for axis in sliding)

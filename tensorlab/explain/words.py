@@ -10,8 +10,18 @@ from tensorlab.explain.operation import Operation
 from tensorlab.explain.phrases import few
 from tensorlab.explain.titles import title
 
-REDUCING = {"sum": "sum", "max": "take the maximum", "min": "take the minimum"}
-LANDING = {"sum": "add it into", "max": "keep the largest in", "min": "keep the smallest in"}
+REDUCING = {
+    "sum": "sum",
+    "max": "take the maximum",
+    "min": "take the minimum",
+    "prod": "take the product",
+}
+LANDING = {
+    "sum": "add it into",
+    "max": "keep the largest in",
+    "min": "keep the smallest in",
+    "prod": "multiply it into",
+}
 MOST_REMARKS = 4
 MOST_NESTS = 3
 

@@ -6,6 +6,7 @@ import { indexAt } from "./space.js";
 /** @type {Record<string, (a: Complex, b: Complex) => Complex>} */
 const REDUCTIONS = {
   sum: add,
+  prod: (a, b) => [a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]],
   max: (a, b) => [Math.max(a[0], b[0]), 0],
   min: (a, b) => [Math.min(a[0], b[0]), 0],
 };

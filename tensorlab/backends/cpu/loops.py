@@ -141,7 +141,7 @@ class _Writer:
 
     def fold(self, total: str, term: str) -> None:
         reduce, dtype = self.nest.reduce, self.nest.dtype
-        if reduce != "sum" and dtype.kind == "f":
+        if reduce in ("max", "min") and dtype.kind == "f":
             self.code.add(f"{total} = {reduce}imum({total}, {term})")
         elif reduce == "sum" and dtype.kind in "iu" and dtype.itemsize < 8:  # Numba would widen it
             self.code.add(f"{total} = {type_name(dtype)}({total} + {term})")

@@ -9,7 +9,7 @@ from tensorlab.core.nest import Nest
 from tensorlab.explain.arraycode.library import NUMPY, Library
 from tensorlab.explain.arraycode.scalars import array_code
 
-_UFUNCS = {"sum": "add", "max": "maximum", "min": "minimum"}
+_UFUNCS = {"sum": "add", "max": "maximum", "min": "minimum", "prod": "multiply"}
 
 
 def scattered(nest: Nest, library: Library, first: bool) -> list[str]:
@@ -52,11 +52,13 @@ def _reduce(name: str, how: str, keep: bool, library: Library) -> list[str]:
     """Each term into its cell. With `keep`, what a cell holds takes part in a max or a min."""
     flat = f"{name}.ravel()"
     if library is NUMPY:
-        start = [] if how == "sum" or keep else [f"{flat}[cell] = term"]
+        first = "1" if how == "prod" else "term"
+        start = [] if how == "sum" or keep else [f"{flat}[cell] = {first}"]
         return [*start, f"np.{_UFUNCS[how]}.at({flat}, cell, term)"]
     if how == "sum":
         return [f"{flat}.index_add_(0, cell, term)"]
-    return [f"{flat}.scatter_reduce_(0, cell, term, 'a{how}', include_self={keep})"]
+    how = how if how == "prod" else f"a{how}"
+    return [f"{flat}.scatter_reduce_(0, cell, term, '{how}', include_self={keep})"]
 
 
 def _points(nest: Nest, library: Library) -> list[str]:

@@ -77,6 +77,7 @@ def _regular(nest: Nest) -> bool:
         and bool(nest.reads)
         and not any(isinstance(leaf, Index) for leaf in leaves(nest.body))
         and (nest.reduce == "sum" or not nest.accumulate)
+        and nest.reduce != "prod"  # which PyTorch takes over one axis at a time
         and (zeros_will_do or not nest.guards)
         and all(loop.label in read for loop in nest.summed)
         and len(placed) == len(set(placed))

@@ -23,7 +23,12 @@ from tensorlab.render.tty.terms import Term, Values, nearest_cell, term_cells, t
 
 MOST_LINES, MOST_STEPS = 20, 5
 MOST_TERMS_SO_FAR = 500
-_JOIN: dict[str, Any] = {"sum": operator.add, "max": np.maximum, "min": np.minimum}
+_JOIN: dict[str, Any] = {
+    "sum": operator.add,
+    "max": np.maximum,
+    "min": np.minimum,
+    "prod": operator.mul,
+}
 
 
 def source_view(pen: Pen, operation: Operation, source: str) -> Iterator[Block]:
