@@ -67,8 +67,8 @@ def einsum(
                 key.append((x.shape, x.strides, x.dtype, x.flags.aligned))
             elif not isinstance(x, Tensor):
                 key.append(stored(x))
-            elif x.data is not None:
-                key.append((stored(x.data), x.row_ranks, x.name))
+            elif x.array is not None:
+                key.append((stored(x.array), x.row_ranks, x.name))
             else:
                 return _without_values(spec, operands, out, _checked(options))
             given.append(x)

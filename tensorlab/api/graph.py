@@ -16,7 +16,7 @@ def explain(spec: Any, *operands: Any, **options: Any) -> Any:
     ones are made up. The options are those of `tl.einsum`. A layer takes only `batch`.
     """
     given = (
-        checked_shape(x.shape) if isinstance(x, Tensor) and x.data is None else x for x in operands
+        checked_shape(x.shape) if isinstance(x, Tensor) and x.array is None else x for x in operands
     )
     try:
         shown = None if isinstance(spec, str) or operands else _explain_object(spec, options)

@@ -15,7 +15,7 @@ from tensorlab.tensor.tensor import Tensor
 
 def memory_of(out: Any) -> np.ndarray | GpuArray:
     if isinstance(out, (np.ndarray, Tensor)) or hasattr(out, "__cuda_array_interface__"):
-        return as_array(out)
+        return out.values if isinstance(out, Tensor) else as_array(out)
     raise TensorlabTypeError(f"out must be an array in memory, not {type(out).__name__}.")
 
 
@@ -41,12 +41,16 @@ def fill(
 ) -> Any:
     """NumPy checks no cast once `optimize` names a strategy or a path. Such a call is `lenient`:
     its cast is let through if it changes no value."""
-    target = as_array(out)
+    target = memory_of(out)
+    for x in () if isinstance(out, Tensor) else operands:
+        if isinstance(x, Tensor):
+            x.check_leaving("An out that is not a Tensor")
     check_shape(planned, target.shape, stretch=isinstance(out, np.ndarray))
     check_cast(planned, target.dtype, "unsafe" if lenient else casting)
     if type(result := run(operands)) is not np.ndarray and is_a(result, "dask.array", "Array"):
         raise TensorlabError("A Dask result is lazy, and cannot fill out. Use result.store(out).")
-    values = as_array(np.array(result, object) if planned.dtype.kind == "O" else result)
+    boxed = np.array(result, object) if planned.dtype.kind == "O" else result
+    values = boxed.values if isinstance(boxed, Tensor) else as_array(boxed)
     if lenient and not (isinstance(values, np.ndarray) and _survive(values, target.dtype)):
         check_cast(planned, target.dtype, casting)
     if isinstance(out, Tensor):

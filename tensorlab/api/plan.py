@@ -38,7 +38,7 @@ class Plan:
         """The result for operands of which some are Tensors, as the next step of their graph."""
         assert self.rule is not None
         tensors = [x if isinstance(x, Tensor) else Tensor(as_array(x)) for x in operands]
-        arrays = [x.data for x in tensors]
+        arrays = [x.array for x in tensors]
         data = as_array(self.view(arrays[0]) if self.view else self.runner.run(*arrays))
         made = record(self.rule, tensors, data, self.shape, data.dtype)
         made.step.row_ranks = self.row_ranks

@@ -28,10 +28,13 @@ from tensorlab.backends.unwrap import refuse_torch_extras
 from tensorlab.core.batch import batched
 from tensorlab.core.dtypes import promote
 from tensorlab.core.errors import TensorlabError
-from tensorlab.core.nest import Nest
+from tensorlab.core.expr import Access, Buffer, op
+from tensorlab.core.nest import Nest, copying
+from tensorlab.core.program import Program
 from tensorlab.explain.examples import Example
 from tensorlab.explain.operation import Options, understand
 from tensorlab.tensor.nests import Nests
+from tensorlab.tensor.step import RESULT
 from tensorlab.tensor.tensor import Tensor
 
 Looks = tuple[tuple[torch.Size, torch.dtype], ...]
@@ -87,7 +90,10 @@ class Step(torch.autograd.Function):  # type: ignore[misc]
         ctx.kinds, known = [(x.dtype, x.device) for x in tensors], (*tensors, output)
         wanted = (n for n, x in enumerate(tensors) if x.requires_grad)
         read = {place for n in wanted for place in _gradient(ctx.rule, n, tensors[n].dtype)[1]}
-        ctx.save_for_backward(*(x if n in read else None for n, x in enumerate(known)))
+        places = (*range(len(tensors)), RESULT)
+        ctx.save_for_backward(
+            *(x if n in read else None for n, x in zip(places, known, strict=True))
+        )
         ctx.save_for_forward(*known)
 
     @staticmethod
@@ -109,7 +115,9 @@ class Step(torch.autograd.Function):  # type: ignore[misc]
                 forth, again = _gradient(back, 0, ctx.saved_tensors[-1].dtype)
                 saved = (ctx.saved_tensors[reads[n - 1]] for n in again)
                 terms.append(_applied(forth, tangent, *saved))
-        return functools.reduce(torch.add, terms)
+        # An outer forward mode does not see PyTorch's own operators in here, but does see a Step.
+        shape, dtype = terms[0].shape, _numpy_dtype(terms[0].dtype)
+        return _applied(_sum_of(len(terms), tuple(shape), dtype), *terms) if terms[1:] else terms[0]
 
     @staticmethod
     def vmap(info: Any, axes: Sequence[int | None], rule: Nests, *tensors: Any) -> Any:
@@ -163,6 +171,14 @@ def _applied(rule: Nests, *tensors: torch.Tensor) -> torch.Tensor:
 
 
 _einsum_rule = functools.lru_cache(maxsize=1024)(Einsum)
+
+
+@functools.lru_cache(maxsize=256)
+def _sum_of(count: int, shape: tuple[int, ...], dtype: np.dtype) -> Nests:
+    *terms, total = (Buffer(f"T{n}", shape, dtype) for n in range(count + 1))
+    nest = copying(terms[0], total)
+    body = op("add", *(Access(term, nest.result.axes) for term in terms))
+    return Nests("add", Program(tuple(terms), (replace(nest, body=body),)))
 
 
 @functools.lru_cache(maxsize=256)

@@ -44,8 +44,13 @@ class Job:
     into: Stored | None = None  # a GPU array to write, instead of a fresh result
 
     def __post_init__(self) -> None:
-        for nest in self.program.nests:
-            nest.prove_in_bounds()
+        self.program.check()
+        for buffer, stored in zip(self.program.inputs, self.operands, strict=True):
+            if stored.shape != buffer.shape:
+                raise TensorlabError(
+                    f"These loops are for {buffer.name} of shape {buffer.shape}, and the array now "
+                    f"has shape {stored.shape}."
+                )
 
     @cached_property
     def layouts(self) -> dict[str, Layout]:

@@ -121,6 +121,14 @@ def operators_in(expr: Expr | None) -> Iterator[str]:
             yield from operators_in(arg)
 
 
+def operations(expr: Expr) -> int:
+    """How many it takes to evaluate. To conjugate, or to take a real part, is no arithmetic."""
+    if not isinstance(expr, Op):
+        return 0
+    own = len(expr.args) - 1 if OPERATORS[expr.name].infix else expr.name not in ("conj", "real")
+    return own + sum(map(operations, expr.args))
+
+
 def map_leaves(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
     if isinstance(expr, Op):
         return Op(expr.name, tuple(map_leaves(arg, change) for arg in expr.args))

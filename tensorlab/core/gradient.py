@@ -1,14 +1,15 @@
 """Gradients. The gradient of a nest is the same loops, writing to the operand instead."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from tensorlab.core.derivatives import derivative
-from tensorlab.core.dtypes import POSITION
+from tensorlab.core.dtypes import POSITION, working
 from tensorlab.core.errors import TensorlabError
-from tensorlab.core.expr import Access, Buffer, Const, Expr, Op, Total, op
+from tensorlab.core.expr import Access, Buffer, Const, Expr, Op, Total, leaves, op
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Loop, Nest, copying, fresh
 from tensorlab.core.program import Program
@@ -20,8 +21,7 @@ def gradient(
     """The gradient for one input, computed in `dtype`. With `real`, only its real part.
 
     The first input of the new program is the cotangent, which has the shape of the old result.
-    The others are the old inputs that it still reads. Any nest of `program` that does not write
-    its result must have no gradient of its own, like those made here, which only choose winners.
+    The others are the old inputs that it still reads, and it computes again whatever else it needs.
     With `reuse`, the old result can be the last input, so that it need not be computed again.
     """
     if any(nest.reduce == "prod" for nest in program.nests):
@@ -33,74 +33,117 @@ def gradient(
             "Rounding is flat between its steps, so this has no gradient. Training takes the "
             "gradient of the exact sum instead, as tl.tt.Linear does."
         )
-    reuse = reuse and len(program.nests) == 1
-    program = _involving(program, operand)
-    narrow = {buffer for buffer in program.inputs if buffer.dtype == operand.dtype}
-    operand = replace(operand, dtype=dtype)
-    program = program.map_buffers(lambda old: replace(old, dtype=dtype) if old in narrow else old)
-    taken = {buffer.name for buffer in program.buffers}
+    writers = Counter(nest.result.buffer.name for nest in program.nests)
+    active = program.downstream(operand)
+    program = _widened(_without_idle_pieces(program, active), operand.dtype, dtype)
+    result, taken = program.result, {buffer.name for buffer in program.buffers}
 
     def new_buffer(name: str, shape: tuple[int, ...], dtype: np.dtype) -> Buffer:
         name = fresh(name, taken)
         taken.add(name)
         return Buffer(name, shape, dtype)
 
-    result = program.result
-    cotangent = new_buffer(f"d{result.name}", result.shape, dtype)
-    finish = op("real", Total(dtype)) if real and dtype.kind == "c" else None
-    target = new_buffer(
-        f"d{operand.name}", operand.shape, np.finfo(dtype).dtype if finish else dtype
-    )
-    reuse = reuse and result.dtype == dtype
-    helpers = [nest for nest in program.nests if nest.result.buffer != result]
+    def cotangent_for(buffer: Buffer, real: bool, dtype: np.dtype) -> Buffer:
+        held = np.finfo(dtype).dtype if real and dtype.kind == "c" else dtype
+        return new_buffer(f"d{buffer.name}", buffer.shape, held)
+
+    seed, target = cotangent_for(result, False, dtype), cotangent_for(operand, real, dtype)
+    cotangents, started = {result.name: seed, operand.name: target}, set[Buffer]()
     backward: list[Nest] = []
-    for nest in (nest for nest in program.nests if nest.result.buffer == result):
+    for position, nest in reversed(list(enumerate(program.nests))):
+        made = nest.result.buffer
+        if (arriving := cotangents.get(made.name)) is None:
+            continue
+        # Whether the buffer is at hand, and holds just what this nest computed.
+        known = (reuse or made != result) and writers[made.name] == 1 and made.dtype == dtype
+        known = known and nest.finish is None
         won = None
-        if nest.reduce != "sum":
+        if nest.reduce != "sum" and any(read.buffer.name in active for read in nest.reads):
+            if nest.accumulate:
+                raise TensorlabError(
+                    f"A {nest.reduce} that is taken in several steps has no gradient."
+                )
             # Only a term that is copied, not computed, is sure to equal the result to the last bit.
-            known = reuse and isinstance(nest.body, Access)
-            best = result if known else new_buffer("best", result.shape, nest.dtype)
-            finders, won = _find_winner(nest, best, new_buffer("first", result.shape, POSITION))
-            helpers += finders[known:]
-        for read, body in _cotangents(nest.body, Access(cotangent, nest.result.axes), operand):
-            if reuse and isinstance(nest.body, Op) and nest.covers_result and not nest.summed:
+            known = known and isinstance(nest.body, Access)
+            best = made if known else new_buffer("best", made.shape, nest.dtype)
+            finders, won = _find_winner(nest, best, new_buffer("first", made.shape, POSITION))
+            backward += finders[known:]
+        for read, body in _cotangents(nest.body, Access(arriving, nest.result.axes), active):
+            if known and isinstance(nest.body, Op) and nest.covers_result and not nest.summed:
                 body = _replaced(body, nest.body, nest.result)
             if won is not None:
                 body = op("where", won, body, Const(0, dtype))
-            cell = Access(target, read.axes)
-            loops = _kept_first(nest.loops, cell)
-            backward.append(Nest(loops, cell, body, "sum", nest.guards, bool(backward), finish))
+            if (name := read.buffer.name) not in cotangents:
+                cotangents[name] = cotangent_for(
+                    read.buffer, read.buffer.dtype.kind != "c", working(dtype)
+                )
+            cell = Access(cotangents[name], read.axes)
+            loses_imaginary = dtype.kind == "c" != cell.buffer.dtype.kind
+            finish = op("real", Total(dtype)) if loses_imaginary else None
+            loops, adds = _kept_first(nest.loops, cell), cell.buffer in started
+            backward.append(Nest(loops, cell, body, "sum", nest.guards, adds, finish))
+            started.add(cell.buffer)
+        if _replaces_cells(nest, program.nests[:position]):  # their old values get no gradient
+            rest = cotangents[made.name] = new_buffer(arriving.name, made.shape, arriving.dtype)
+            zero = Nest(
+                nest.kept,
+                Access(rest, nest.result.axes),
+                Const(0, rest.dtype),
+                guards=nest.cell_guards,
+            )
+            backward += [copying(arriving, rest), zero]
 
-    nests = [*helpers, *backward] if backward else [_zeros(target)]
+    again = (nest for nest in program.nests if nest.result.buffer != result)
+    nests = (*again, *backward) if target in started else (_zeros(target),)
+    nests = Program((), nests).upstream(target).nests
     read_buffers = {read.buffer for nest in nests for read in nest.reads}
     inputs = (buffer for buffer in (*program.inputs, result) if buffer in read_buffers)
-    return Program((cotangent, *inputs), tuple(nests))
+    return Program((seed, *inputs), nests)
 
 
-def _involving(program: Program, operand: Buffer) -> Program:
+def _without_idle_pieces(program: Program, active: set[str]) -> Program:
     """Without the other pieces of the result, of which a concatenation can have thousands."""
-    result, name = program.result, operand.name
-    nests = [
-        nest
-        for nest in program.nests
-        if nest.result.buffer.name != result.name or any(x.name == name for x in nest.buffers)
-    ]
-    if len(nests) == len(program.nests) or not nests or nests[-1].result.buffer != result:
-        return program
+    result, pieces, nests = program.result.name, list[Nest](), []
+    for nest in program.nests:
+        if nest.result.buffer.name != result:
+            nests.append(nest)
+        elif any(read.buffer.name in active for read in nest.reads) or _replaces_cells(
+            nest, pieces
+        ):
+            pieces.append(nest)
+    nests += pieces or program.nests[-1:]
     read = {buffer.name for nest in nests for buffer in nest.buffers}
     return Program(tuple(x for x in program.inputs if x.name in read), tuple(nests))
 
 
-def _cotangents(expr: Expr, cotangent: Expr, operand: Buffer) -> Iterator[tuple[Access, Expr]]:
-    """The chain rule: each read of the operand, with the cotangent that reaches it."""
-    if isinstance(expr, Access) and expr.buffer == operand:
+def _widened(program: Program, old: np.dtype, new: np.dtype) -> Program:
+    """A cotangent can be wider than the operands, which then become as wide."""
+    narrow = {buffer for buffer in program.inputs if buffer.dtype == old}
+    return program.map_buffers(lambda x: replace(x, dtype=new) if x in narrow else x)
+
+
+def _replaces_cells(nest: Nest, earlier: Sequence[Nest]) -> bool:
+    """Whether it may store into a cell that one of the earlier nests wrote."""
+
+    def meets(other: Nest) -> bool:
+        pairs = zip(nest.result.axes, other.result.axes, strict=True)
+        bounds = ((ours.bounds(nest.sizes), theirs.bounds(other.sizes)) for ours, theirs in pairs)
+        return all(ours[0] <= theirs[1] and theirs[0] <= ours[1] for ours, theirs in bounds)
+
+    name = nest.result.buffer.name
+    return not nest.accumulate and any(meets(x) for x in earlier if x.result.buffer.name == name)
+
+
+def _cotangents(expr: Expr, cotangent: Expr, active: set[str]) -> Iterator[tuple[Access, Expr]]:
+    """The chain rule: each read of an active buffer, with the cotangent that reaches it."""
+    if isinstance(expr, Access) and expr.buffer.name in active:
         yield expr, cotangent
     elif isinstance(expr, Op):
         for position, arg in enumerate(expr.args):
-            if isinstance(arg, Op) or (isinstance(arg, Access) and arg.buffer == operand):
+            if any(isinstance(x, Access) and x.buffer.name in active for x in leaves(arg)):
                 inner = derivative(expr, position, cotangent)
                 if inner is not None:
-                    yield from _cotangents(arg, inner, operand)
+                    yield from _cotangents(arg, inner, active)
 
 
 def _replaced(expr: Expr, old: Expr, new: Expr) -> Expr:

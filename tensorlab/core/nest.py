@@ -27,6 +27,7 @@ from tensorlab.core.expr import (
     expr_text,
     leaves,
     map_leaves,
+    operations,
     with_total,
 )
 from tensorlab.core.index import Index
@@ -107,9 +108,8 @@ class Nest:
 
     @property
     def flops(self) -> int:
-        """One operation to join each pair of factors, and one to reduce the term."""
-        joins = sum(1 for _ in leaves(self.body)) - 1
-        return self.terms * (joins + bool(self.summed or not self.one_to_one))
+        """One for each operator in the body, such as `*` or `exp`, and one to reduce the term."""
+        return self.terms * (operations(self.body) + bool(self.summed or not self.one_to_one))
 
     @cached_property
     def determined(self) -> frozenset[str]:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
+from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Access, Buffer, Expr, operators_in
 from tensorlab.core.nest import Nest, volume
 from tensorlab.core.operators import OPERATORS
@@ -45,6 +46,40 @@ class Program:
     @property
     def flops(self) -> int:
         return sum(nest.flops for nest in self.nests)
+
+    def upstream(self, buffer: Buffer) -> Program:
+        """Only the nests that lead to this buffer, which becomes the result."""
+        needed, kept = {buffer.name}, []
+        for nest in reversed(self.nests):
+            if nest.result.buffer.name in needed:
+                needed.update(read.buffer.name for read in nest.reads)
+                kept.append(nest)
+        return Program(self.inputs, tuple(reversed(kept)))
+
+    def downstream(self, buffer: Buffer) -> set[str]:
+        """The names of this buffer and of all that are computed from it."""
+        reached = {buffer.name}
+        for nest in self.nests:
+            if any(read.buffer.name in reached for read in nest.reads):
+                reached.add(nest.result.buffer.name)
+        return reached
+
+    def check(self) -> None:
+        """Compiled code checks nothing, so every read must be in bounds, of a finished buffer."""
+        known, finished = {buffer.name: buffer for buffer in self.inputs}, set[str]()
+        finished.update(known)
+        for nest in self.nests:
+            nest.prove_in_bounds()
+            *reads, written = nest.buffers
+            for buffer in reads:
+                if buffer.name not in known or known[buffer.name].shape != buffer.shape:
+                    raise TensorlabError(f"{nest} reads {buffer.name}, which nothing has made.")
+                finished.add(buffer.name)
+            if (
+                written.name in finished
+                or known.setdefault(written.name, written).shape != written.shape
+            ):
+                raise TensorlabError(f"{nest} writes {written.name}, which is already in use.")
 
     def map_buffers(self, change: Callable[[Buffer], Buffer]) -> Program:
         def access(old: Access) -> Access:

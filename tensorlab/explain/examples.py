@@ -72,10 +72,11 @@ class Snapshot(Example):
     """A dense copy of an array's values, which stands for the array with its own strides."""
 
     values: np.ndarray
+    current: bool = False  # they are what the array holds now, and not what it held then
 
     @property
     def origin(self) -> Origin:
-        return Origin(strides=super().origin.strides)
+        return Origin("current" * self.current, super().origin.strides, self.why)
 
     def window(self, ranges: tuple[range, ...]) -> np.ndarray:
         return sliced(self.values, (slice(cells.start, cells.stop) for cells in ranges))

@@ -2,19 +2,18 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from tensorlab.core.errors import TensorlabError
-from tensorlab.core.expr import Op
 from tensorlab.core.gradient import gradient
 from tensorlab.core.nest import Nest, fresh
 from tensorlab.core.order import order
 from tensorlab.core.program import Program
 from tensorlab.core.symbolic import UNKNOWN, Size
-from tensorlab.explain.steps import MADE_UP_SIZE, program_of
+from tensorlab.explain.steps import MADE_UP_SIZE, first_uses, program_of
 from tensorlab.tensor.nests import Nests
 from tensorlab.tensor.ops.views import Reshape
 from tensorlab.tensor.step import Step, history
@@ -41,6 +40,7 @@ class Node:
     operands: tuple[int, ...]
     names: tuple[str, ...]  # of the operands
     reached: bool  # by the backward pass
+    adds_to: frozenset[int]  # the operands to which a later step has handed back a gradient
 
     @property
     def operator(self) -> str | None:
@@ -80,14 +80,11 @@ class Node:
 
     @property
     def flops(self) -> Size | None:
-        """A formula where sizes are names. None if the step is not a nest, or if its cost
-        hangs on a contraction order that only numbers can choose."""
+        """A formula where sizes are names. None if the step is not a nest."""
         rule = self.step.rule
         if self.kind != "copy" or isinstance(rule, Reshape):
             return 0
-        if not isinstance(rule, Nests) or (rule.einsum and self.names[2:] and not self.sized):
-            return None
-        return _known(_flops(order(rule.program) if self.sized else rule.program))
+        return _known(order(rule.program).flops) if isinstance(rule, Nests) else None
 
     @property
     def bytes(self) -> Size | None:
@@ -113,49 +110,59 @@ class Node:
 
     @cached_property
     def handbacks(self) -> tuple[Handback, ...]:
-        operands = enumerate(self.step.operands) if self.reached else ()
-        wanting = [n for n, operand in operands if operand.requires_grad]
-        return tuple(map(self._handback, wanting[:MOST_OPERANDS]))
+        distinct = enumerate(dict.fromkeys(first_uses(self.step))) if self.reached else ()
+        wanting = [pair for pair in distinct if self.step.operands[pair[1]].requires_grad]
+        return tuple(self._handback(*pair) for pair in wanting[:MOST_OPERANDS])
 
-    def _handback(self, position: int) -> Handback:
-        rule = self.step.rule
+    def _handback(self, place: int, position: int) -> Handback:
+        """For the operand at `position`, which is the input at `place` in the step's program."""
+        rule, operand = self.step.rule, self.operands[position]
         assert rule is not None
+        adds = operand in self.adds_to
         programs = [
-            gradient(program, program.inputs[position], program.inputs[position].dtype, reuse=True)
+            gradient(program, program.inputs[place], program.inputs[place].dtype, reuse=True)
             for program in self.programs
         ]
-        text = _common_text([x for x in p.nests if x.result.buffer == p.result] for p in programs)
-        how = f"by the rule of {rule.name}" if rule.backward else "is not defined"
-        flops = _flops(order(programs[0])) if programs and self.sized else None
-        return Handback(self.operands[position], text or f"d{self.names[position]} {how}", flops)
+        text = _common_text(
+            [
+                replace(x, accumulate=True) if adds and x.result.buffer == p.result else x
+                for x in p.nests
+            ]
+            for p in programs
+        )
+        how = f"{'gains' if adds else 'is'} what the rule of {rule.name} gives"
+        text = text or f"d{self.names[position]} {how if rule.backward else 'is not defined'}"
+        return Handback(
+            operand, text, order(programs[0]).flops if programs and self.sized else None
+        )
 
 
 def nodes_of(tensor: Tensor) -> list[Node]:
     """Oldest first. A tensor with no name is called t1, t2, ... and a lone number by its value."""
     steps = history(tensor.step)
     numbers = {step: number for number, step in enumerate(steps)}
-    nodes: list[Node] = []
     reached = set(history(steps[-1], lambda x: x.requires_grad) * steps[-1].requires_grad)
+    last_reader = {x: step for step in steps if step in reached for x in step.operands}
+    values = {
+        x: seen.held for step in steps for x, seen in zip(step.operands, step.seen, strict=False)
+    }
+    nodes: list[Node] = []
     labels, taken = {step.label for step in steps if step.label}, set[str]()
     for number, step in enumerate(steps):
-        name = step.label or _value_text(step) or fresh(f"t{number}", labels)
+        name = step.label or _value_text(step, values.get(step)) or fresh(f"t{number}", labels)
         name = f"{name}_{number}" if step.label in taken else name
         taken.add(name)
         operands = tuple(numbers[operand] for operand in step.operands)
         names = tuple(nodes[n].name for n in operands)
-        nodes.append(Node(number, name, step, operands, names, step in reached))
+        adds_to = frozenset(numbers[x] for x in step.operands if last_reader.get(x) is not step)
+        nodes.append(Node(number, name, step, operands, names, step in reached, adds_to))
     return nodes
 
 
-def _value_text(step: Step) -> str:
-    data = step.data
-    lone = step.rule is None and not step.requires_grad and isinstance(data, np.ndarray)
-    return f"{data.item():.6g}" if lone and data.shape == () and data.dtype.kind in "iuf" else ""  # type: ignore[union-attr]
-
-
-def _flops(program: Program) -> Size:
-    """A function of one cell, such as exp, counts as one operation."""
-    return sum(nest.flops or nest.terms * int(isinstance(nest.body, Op)) for nest in program.nests)
+def _value_text(step: Step, data: object) -> str:
+    if step.rule or step.requires_grad or not isinstance(data, np.ndarray):
+        return ""
+    return f"{data.item():.6g}" if data.shape == () and data.dtype.kind in "iuf" else ""
 
 
 def _known(size: Size) -> Size | None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,14 +46,15 @@ def program_of(
     if isinstance(rule, Reshape):
         shape = with_values(step.shape, sizes, other)
         program = rule.program(Buffer("A", (math.prod(shape),), step.dtype), shape)
-        return _renamed(program, [f"{names[0]}_flat", names[1]])
+        return _renamed(program, [f"{names[0]}_flat", names[1]], [0])
     if rule.recipe is None or shapes == [x.shape for x in step.operands]:
-        return _renamed(rule.program, names)
+        return _renamed(rule.program, names, first_uses(step))
     build, options = rule.recipe
     pairs = enumerate(zip(shapes, step.operands, strict=True))
     buffers = [Buffer(f"A{n}", shape, x.dtype) for n, (shape, x) in pairs]
     try:
-        return _renamed(build(*buffers, *with_values(options, sizes, other)), names)
+        program = build(*buffers, *with_values(options, sizes, other))
+        return _renamed(program, names, first_uses(step))
     except TensorlabError as error:
         raise TensorlabError(
             f"{rule.name} does not fit with {other} for each named size: {error.message} "
@@ -60,15 +62,26 @@ def program_of(
         ) from None
 
 
-def _renamed(program: Program, names: Sequence[str]) -> Program:
-    taken = {loop.label for nest in program.nests for loop in nest.loops}
+def first_uses(step: Step) -> list[int]:
+    """For each operand, where the same tensor first comes: `x * x` reads one tensor twice."""
+    inputs: Sequence[Buffer | Step] = (
+        step.rule.program.inputs if isinstance(step.rule, Nests) else step.operands
+    )
+    first: dict[tuple[Step, np.dtype], int] = {}
+    pairs = enumerate(zip(step.operands, inputs, strict=True))
+    return [first.setdefault((operand, given.dtype), n) for n, (operand, given) in pairs]
+
+
+def _renamed(program: Program, names: Sequence[str], firsts: Sequence[int]) -> Program:
+    taken: set[str] = set()
+    same = {program.inputs[n]: program.inputs[first] for n, first in enumerate(firsts)}
     wanted = dict(zip((*program.inputs, program.result), names, strict=True))
     new = {}
-    for buffer in program.buffers:
-        name = wanted.get(buffer, buffer.name)
-        new[buffer] = replace(buffer, name=fresh(f"{name}_" if name in taken else name, taken))
+    for buffer in dict.fromkeys(same.get(buffer, buffer) for buffer in (*wanted, *program.buffers)):
+        new[buffer] = replace(buffer, name=fresh(wanted.get(buffer, buffer.name), taken))
         taken.add(new[buffer].name)
-    return program.map_buffers(new.__getitem__)
+    renamed = program.map_buffers(lambda buffer: new[same.get(buffer, buffer)])
+    return replace(renamed, inputs=tuple(dict.fromkeys(renamed.inputs)))
 
 
 def operation_of(step: Step, names: Sequence[str], sizes: Mapping[str, int]) -> Operation:
@@ -77,11 +90,10 @@ def operation_of(step: Step, names: Sequence[str], sizes: Mapping[str, int]) -> 
     assert rule is not None
     if rule.fixed is not None:
         return operation_of_call(rule.fixed.call, names)
-    values = [
-        _value(x, step, buffer) for x, buffer in zip(step.operands, program.inputs, strict=True)
-    ]
+    firsts = dict.fromkeys(first_uses(step))
+    values = [_value(step, n, buffer) for n, buffer in zip(firsts, program.inputs, strict=True)]
     names = [buffer.name for buffer in (*program.inputs, program.result)]
-    if isinstance(rule, Nests) and rule.einsum:
+    if isinstance(rule, Nests) and rule.einsum and len(values) == len(step.operands):
         spec, options = rule.einsum
         operation = understand(
             spec, _with_rows(values, step, rule.name), Options.of(options), names
@@ -111,18 +123,28 @@ def _with_rows(values: list[Operand], step: Step, name: str) -> list[Any]:
     return given
 
 
-def _value(operand: Step, reader: Step, buffer: Buffer) -> Operand:
-    data = operand.data
-    flattened = data is not None and data.shape != buffer.shape
-    costly = buffer.size > MAX_CELLS
-    if isinstance(data, GpuArray) and not costly:
-        data, strides = to_host(data), data.stored.strides
-        if not flattened and not operand.changed_since(reader):
-            return Snapshot(data.shape, data.dtype, real_strides=strides, values=data)
+def _value(step: Step, position: int, buffer: Buffer) -> Operand:
+    """What the step read, as far as that is still known."""
+    operand, seen = step.operands[position], step.seen[position]
+    kept = step.tape.saved.get(position, seen) if step.tape else seen
     if with_values(operand.shape, {}, 0) != operand.shape:
         return Example(buffer.shape, operand.dtype, why="so are the numbers for named sizes")
-    if data is None or operand.changed_since(reader):
-        return Example(buffer.shape, operand.dtype, why="the real ones are not known")
-    if flattened and (isinstance(data, GpuArray) or (costly and not data.flags.c_contiguous)):
-        return Example(buffer.shape, operand.dtype, why="the real ones are too many to copy")
-    return data.reshape(buffer.shape) if flattened else data  # type: ignore[union-attr]
+    flat = operand.shape != buffer.shape  # as a reshape sees it
+    strides = None if flat else seen.strides
+    stand_in = partial(Example, buffer.shape, operand.dtype, real_strides=strides)
+    data = kept.values
+    if data is None:
+        return stand_in(why="the real ones are not known")
+    on_gpu, costly = isinstance(data, GpuArray), buffer.size > MAX_CELLS
+    if costly and flat and (on_gpu or not data.flags.c_contiguous):  # type: ignore[union-attr]
+        return stand_in(why="the real ones are too many to copy")
+    if costly and on_gpu:
+        return data
+    values, stale = to_host(data).reshape(buffer.shape), kept.held is None and kept.memory.shared
+    if not stale and strides in (None, values.strides):
+        return values
+    why = "NumPy may have changed them since this step ran" * stale
+    strides = strides or values.strides
+    return Snapshot(
+        buffer.shape, operand.dtype, real_strides=strides, why=why, values=values, current=stale
+    )

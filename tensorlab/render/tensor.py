@@ -15,13 +15,13 @@ def tensor_screen(tensor: Tensor) -> Screen:
 
 def _tensor_view(pen: Pen, tensor: Tensor) -> Iterator[Block]:
     facts = ["requires a gradient"] * tensor.requires_grad
-    if tensor.data is None:
+    if tensor.array is None:
         facts = [str(tensor.dtype), f"shape {tensor.shape}", "a placeholder", *facts]
         yield pen.wrap(
             Text.assemble((tensor.name or "Tensor", "bold"), "  ", quiet("  ".join(facts)))
         )
         return
-    *blocks, last = rows_view(pen, Tensor(tensor.numpy(), tensor.row_ranks, tensor.name))
+    *blocks, last = rows_view(pen, Tensor(tensor.peek(), tensor.row_ranks, tensor.name))
     facts += ["on the GPU"] * (tensor.device == "cuda")
     lines = pen.wrap(
         quiet("  ".join([f"strides {tensor.strides}", f"offset {tensor.offset}", *facts]))

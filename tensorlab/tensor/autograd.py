@@ -8,6 +8,7 @@ import numpy as np
 from tensorlab.core.errors import TensorlabError
 from tensorlab.tensor import ops
 from tensorlab.tensor.making import as_tensor
+from tensorlab.tensor.saving import Memory
 from tensorlab.tensor.step import Step, history, recording
 from tensorlab.tensor.tensor import Tensor
 
@@ -15,9 +16,11 @@ from tensorlab.tensor.tensor import Tensor
 def backward(result: Tensor, cotangent: Any = None, create_graph: bool = False) -> None:
     with recording(create_graph):
         for step, found in _cotangents(result, cotangent, None).items():
-            found = _owned(found) if step.grad is None else step.grad + found
+            tape = step.tape
+            assert tape is not None
+            found = _owned(found) if tape.grad is None else tape.grad + found
             found.step.row_ranks, found.name = step.row_ranks, step.label and f"d{step.label}"
-            step.grad = found
+            tape.grad = found
 
 
 def grad(result: Tensor, inputs: Tensor | Sequence[Tensor], cotangent: Any = None) -> Any:
@@ -32,7 +35,19 @@ def grad(result: Tensor, inputs: Tensor | Sequence[Tensor], cotangent: Any = Non
             raise TensorlabError("A gradient is for a Tensor that has requires_grad=True.")
     steps = [x.step for x in inputs]
     found = _cotangents(result, cotangent, set(steps)) if result.requires_grad else {}
+    _refuse_outdated(result, [step for step in steps if step not in found])
     return tuple(_owned(found[s]) if s in found else ops.copy(_filled(s, 0)) for s in steps)
+
+
+def _refuse_outdated(result: Tensor, unused: Sequence[Step]) -> None:
+    """A tensor that did not lead to the result has the gradient 0, unless its old values did."""
+    by_birth = {step.born: step for step in unused}
+    for step in history(result.step, lambda step: step.requires_grad) if unused else ():
+        if step.born in by_birth:
+            raise TensorlabError(
+                f"{step.label or 'This tensor'} has been changed since it led to the result, which "
+                "does not depend on its new values. Change a copy(), or change it after tl.grad."
+            )
 
 
 def _cotangents(
@@ -44,6 +59,7 @@ def _cotangents(
             "Nothing that led to this tensor has requires_grad=True. To differentiate a gradient, "
             "get it from tl.grad or from backward(create_graph=True)."
         )
+    result.check_history()
     steps = history(result.step, lambda step: step.requires_grad)
     wanted = {step for step in steps if step.rule is None} if wanted is None else wanted
     useful: set[Step] = set()
@@ -70,13 +86,13 @@ def _handed_back(step: Step, position: int, cotangent: Tensor) -> Tensor:
     assert rule is not None
     if rule.backward is None:
         raise TensorlabError(f"{rule.name} has no gradient. {rule.note}")
-    if cotangent.data is None:
-        return Tensor.of(operand.remade(None, (), None), None)
+    if cotangent.array is None:
+        return Tensor.of(operand.as_given(), None, Memory(False))
     return _like(rule.backward(step, position, cotangent), operand)
 
 
 def _seed(result: Tensor, cotangent: Any) -> Tensor:
-    if result.data is None:
+    if result.array is None:
         return result.detach()
     if cotangent is None:
         return _filled(result.step, 1)

@@ -1,15 +1,21 @@
 """A tensor's memory. It is the same few moves on the host and on a GPU."""
 
+import functools
+from collections.abc import Callable
 from operator import mul
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from tensorlab.backends.arrays import GpuArray, stored
+from tensorlab.backends.arrays import GpuArray, as_array, stored
+from tensorlab.backends.job import Job, Stored
 from tensorlab.backends.registry import backend
 from tensorlab.core.errors import TensorlabError
+from tensorlab.core.expr import Buffer
 from tensorlab.core.layout import sliced
+from tensorlab.core.nest import copying
+from tensorlab.core.program import Program
 
 Data = np.ndarray | GpuArray
 Shape = tuple[int, ...]
@@ -53,15 +59,23 @@ def repeats(shape: Shape, strides: Shape) -> bool:
     return 0 in strides and all(shape) and any(stuck)
 
 
-def owner(data: Data) -> Any:
-    """The array that owns the memory, which all views of it have in common."""
+def copied(data: Data) -> Data:
+    """In fresh memory. Cells that share a place, as in a broadcast or a window, still do."""
     if isinstance(data, GpuArray):
-        return data.owner
-    found: Any = data
-    link = found
-    while (link := getattr(link, "base", None)) is not None:
-        found = link if isinstance(link, np.ndarray) else found
-    return found
+        return as_array(_gpu_copier(data.stored)(data))
+    layout = stored(data).layout
+    whole_cells = not any(stride % data.itemsize for stride in data.strides)
+    if data.flags.forc or not whole_cells or layout.span >= data.size:
+        return data.copy("K")
+    forward = sliced(data, [slice(None, None, -1 if n < 0 else 1) for n in data.strides])
+    flat = as_strided(forward, (layout.span,), (data.itemsize,)).copy()
+    return as_strided(flat[layout.offset :], data.shape, data.strides)
+
+
+@functools.lru_cache(maxsize=256)
+def _gpu_copier(given: Stored) -> Callable[..., Any]:
+    source, target = (Buffer(name, given.shape, given.dtype) for name in "AB")
+    return backend("cuda").build(Job(Program((source,), (copying(source, target),)), (given,)))
 
 
 def to_gpu(array: np.ndarray) -> GpuArray:

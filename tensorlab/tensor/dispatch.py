@@ -1,6 +1,6 @@
 """NumPy's functions on Tensors, so that `np.exp(t)` and `array + t` stay in the graph."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from operator import attrgetter
 from typing import Any
 
@@ -8,54 +8,66 @@ import numpy as np
 
 from tensorlab.core.errors import TensorlabError
 from tensorlab.tensor import ops
-from tensorlab.tensor.step import gradients_on
 from tensorlab.tensor.tensor import Tensor
 
 _OURS = {getattr(np, name): getattr(ops, name) for name in ops.__all__ if hasattr(np, name)}
 _OURS |= {np.linalg.inv: ops.inv, np.shape: attrgetter("shape"), np.ndim: attrgetter("ndim")}
 del _OURS[np.dot]  # ours is the dot product of any two shapes
+_WRITERS = np.copyto, np.put, np.place, np.putmask, np.fill_diagonal, np.put_along_axis
+_SHAPE_ONLY = np.zeros_like, np.ones_like, np.empty_like, np.full_like  # of their first argument
 
 
 def call_ufunc(_: Tensor, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
     if method == "__call__" and not options and ufunc in _OURS:
         return _OURS[ufunc](*inputs)
-    if method == "at":
-        _refuse_tensor(inputs[0], ufunc.__name__)
-    return _on_arrays(getattr(ufunc, method), ufunc.__name__, inputs, options)
+    target = inputs[0] if method == "at" else options.get("out")
+    return _on_arrays(getattr(ufunc, method), ufunc.__name__, inputs, options, target)
 
 
 def call_function(_: Tensor, function: Any, types: Any, args: Any, options: Any) -> Any:
     if function in _OURS and not (function is np.where and len(args) == 1):
         return _OURS[function](*args, **options)
-    if function in (np.copyto, np.put, np.place, np.putmask, np.fill_diagonal):
-        _refuse_tensor(args[0], function.__name__)
-    return _on_arrays(function, function.__name__, args, options)
+    target = [*args, *options.values()][0] if function in _WRITERS else options.get("out")
+    if function in _SHAPE_ONLY and args and isinstance(args[0], Tensor):
+        args = (args[0].detach(), *args[1:])
+    return _on_arrays(function, function.__name__, args, options, target)
 
 
-def _refuse_tensor(target: Any, name: str) -> None:
-    """The graph would not learn of the write."""
-    if any(isinstance(x, Tensor) for x in (target if isinstance(target, tuple) else [target])):
+def _on_arrays(
+    function: Callable[..., Any], name: str, args: Any, options: dict[str, Any], target: Any
+) -> Any:
+    """What `tl.ops` lacks gives plain arrays, unless a gradient would be lost without a word.
+
+    `target` is what the call writes into, if anything.
+    """
+    if any(isinstance(x, Tensor) for x in _items(target)):  # the graph would not learn of it
         raise TensorlabError(f"np.{name} cannot write to a Tensor. Use t[...] = values.")
+    tensors = [x for x in _items([*args, *options.values()]) if isinstance(x, Tensor)]
 
-
-def _on_arrays(function: Callable[..., Any], name: str, args: Any, options: dict[str, Any]) -> Any:
-    """What `tl.ops` lacks gives plain arrays, unless a gradient would be lost without a word."""
-    _refuse_tensor(options.get("out"), name)
-    seen: list[Tensor] = []
+    def refuse_floats(results: Any) -> None:
+        for x in tensors if any(map(_is_float, _items(results))) else ():
+            x.check_leaving(f"This call of np.{name}")
 
     def plain(value: Any) -> Any:
         if isinstance(value, Tensor):
-            seen.append(value)
             return value.numpy()
         return type(value)(map(plain, value)) if type(value) in (list, tuple) else value
 
-    args, options = plain(args), {key: plain(value) for key, value in options.items()}
-    result = function(*args, **options)
-    floats = isinstance(result, np.ndarray | np.generic) and result.dtype.kind in "fc"
-    tracked = gradients_on.get() and any(x.requires_grad for x in seen)
-    if floats and tracked and not name.endswith("_like"):
-        raise TensorlabError(
-            f"This call of np.{name} would lose the gradient. "
-            "Use a function of tl.ops, or pass t.numpy()."
-        )
+    refuse_floats(target)
+    result = function(*plain(args), **{key: plain(value) for key, value in options.items()})
+    refuse_floats(result)
     return result
+
+
+def _items(nested: Any) -> Iterator[Any]:
+    if isinstance(nested, list | tuple):
+        for part in nested:
+            yield from _items(part)
+    else:
+        yield nested
+
+
+def _is_float(value: Any) -> bool:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.dtype.kind in "fcO"
+    return isinstance(value, float | complex)

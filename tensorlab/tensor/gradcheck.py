@@ -41,7 +41,7 @@ def gradcheck(
             for n, found in zip(
                 checked, grad(loss(*given), [given[n] for n in checked]), strict=True
             ):
-                slopes = _slopes(lambda loss=loss: float(loss(*given)), given[n].data, step)  # type: ignore[misc]
+                slopes = _slopes(lambda loss=loss: loss(*given).item(), given[n].data, step)  # type: ignore[misc]
                 _compare(found.numpy(), slopes, f"order {nth} for {given[n].name}", rtol, atol)
             function = _gradients_of(loss, checked)
     return True

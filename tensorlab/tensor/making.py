@@ -12,6 +12,7 @@ from tensorlab.backends.unwrap import NUMBERS
 from tensorlab.core.capacity import lack_of_memory
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.symbolic import UNKNOWN, Size, Symbolic
+from tensorlab.tensor.saving import Memory
 from tensorlab.tensor.step import Step
 from tensorlab.tensor.tensor import Tensor, checked_shape
 
@@ -30,6 +31,8 @@ def tensor(
     between its output row.
     """
     if isinstance(data, Tensor):
+        if not requires_grad:
+            data.check_leaving("tl.tensor", "t.detach()")
         made = data.detach()
     else:
         array = as_array(data)
@@ -49,8 +52,9 @@ def placeholder(
     input_axes: int = 0,
 ) -> Tensor:
     """A Tensor with no values, to find shapes with. A size is a number, a name or None."""
-    step = Step(None, (), None, None if shape is None else open_shape(shape), np.dtype(dtype))
-    return _dressed(Tensor.of(step, None), requires_grad, name, batch_axes, input_axes)
+    step = Step(None, (), None if shape is None else open_shape(shape), np.dtype(dtype))
+    made = Tensor.of(step, None, Memory(shared=False))
+    return _dressed(made, requires_grad, name, batch_axes, input_axes)
 
 
 def range_of_shape(

@@ -23,8 +23,8 @@ from tensorlab.core.nest import fresh
 from tensorlab.core.order import order
 from tensorlab.core.program import Program
 from tensorlab.tensor.devices import Data, restrided
-from tensorlab.tensor.step import Rule, Step
-from tensorlab.tensor.tensor import Tensor, record
+from tensorlab.tensor.step import RESULT, Rule, Step
+from tensorlab.tensor.tensor import Tensor, record, saved
 
 Build = Callable[..., Program]  # takes one Buffer for each operand, and then the options
 MAX_RULES, MAX_LAYOUTS = 4096, 64
@@ -42,14 +42,22 @@ class Nests(Rule):
         self.program, self.backend = program, backend
         self.runs: dict[tuple[Stored, ...], Callable[..., Any]] = {}
         self.gradients: dict[tuple[int, np.dtype, bool], tuple[Nests, list[int]]] = {}
+        self.needed: dict[tuple[bool, ...], set[int]] = {}
         if view:
             self.view = lambda x: self([x])
             self.note = "Only the shape, the strides and the offset change."
 
     def __call__(self, operands: Sequence[Tensor]) -> Tensor:
         result = self.program.result
-        data = self.run([x.data for x in operands])
+        data = self.run([x.array for x in operands])
         return record(self, operands, data, result.shape, result.dtype)
+
+    def needs(self, step: Step) -> set[int]:
+        wanted = tuple([operand.requires_grad for operand in step.operands])
+        if wanted not in self.needed:
+            ours = (n for n, yes in enumerate(wanted) if yes and self.backward is _backward)
+            self.needed[wanted] = {read for n in ours for read in _gradient(step, n)[1]}
+        return self.needed[wanted]
 
     def run(self, arrays: Sequence[Any]) -> Data | None:
         for array in arrays:
@@ -63,33 +71,35 @@ class Nests(Rule):
         return as_array(run(*arrays))
 
     def _planned(self, looks: tuple[Stored, ...]) -> Callable[..., Any]:
+        job = Job(order(self.program), looks)
         if self.view and is_view(self.program) and looks[0].dtype == self.program.result.dtype:
             return _viewer(self.program, looks[0].strides)
-        runner = Runner(Job(order(self.program), looks), self.backend)
+        runner = Runner(job, self.backend)
         return lambda *arrays: runner.run(*arrays)  # `run` changes once the job is compiled
 
     def gradient(self, position: int, dtype: np.dtype, real: bool) -> tuple[Nests, list[int]]:
         """The rule for one operand's gradient, and what it reads besides the cotangent: operands
-        by their positions, and the result as the position after the last."""
+        by their positions, and the result as RESULT."""
         key = position, dtype, real
         if key not in self.gradients:
             forward = self.program
             program = gradient(forward, forward.inputs[position], dtype, real, reuse=True)
             names = [buffer.name for buffer in (*forward.inputs, forward.result)]
             rule = Nests(f"gradient of {self.name}", program, is_view(program), self.backend)
-            self.gradients[key] = rule, [names.index(b.name) for b in program.inputs[1:]]
+            places = dict(zip(names, [*range(len(names) - 1), RESULT], strict=True))
+            self.gradients[key] = rule, [places[b.name] for b in program.inputs[1:]]
         return self.gradients[key]
 
 
-def _backward(step: Step, position: int, cotangent: Tensor) -> Tensor:
+def _gradient(step: Step, position: int) -> tuple[Nests, list[int]]:
     assert isinstance(step.rule, Nests)
-    dtype = np.promote_types(step.rule.program.inputs[position].dtype, cotangent.dtype)
-    rule, reads = step.rule.gradient(position, dtype, step.operands[position].dtype.kind != "c")
-    operands, known = [cotangent], (*step.operands, step)
-    for read in map(known.__getitem__, reads):
-        read.check_unchanged(step)
-        operands.append(Tensor.of(read, read.data))
-    return rule(operands)
+    dtype = np.promote_types(step.rule.program.inputs[position].dtype, step.dtype)
+    return step.rule.gradient(position, dtype, step.operands[position].dtype.kind != "c")
+
+
+def _backward(step: Step, position: int, cotangent: Tensor) -> Tensor:
+    rule, reads = _gradient(step, position)
+    return rule([cotangent, *(saved(step, read) for read in reads)])
 
 
 def is_view(program: Program) -> bool:
@@ -122,7 +132,7 @@ def apply(
 def rule_for(
     name: str, build: Build, operands: Sequence[Tensor], options: tuple[Any, ...], view: bool
 ) -> Nests:
-    key = name, build, options, *[(x.sizes, x.dtype, type(x.data)) for x in operands]
+    key = name, build, options, *[(x.sizes, x.dtype, type(x.array)) for x in operands]
     if (rule := _rules.get(key)) is None:
         rule = Nests(name, _built(name, build, operands, options), view)
         rule.recipe = build, options
@@ -159,7 +169,7 @@ def _built(name: str, build: Build, operands: Sequence[Tensor], options: Any) ->
 
 def _check_devices(names: list[str], operands: Sequence[Tensor]) -> None:
     """A lone number can be anywhere."""
-    kinds = {type(x.data): n for n, x in zip(names, operands, strict=True) if x.sizes}
+    kinds = {type(x.array): n for n, x in zip(names, operands, strict=True) if x.sizes}
     if np.ndarray in kinds and any(x.device == "cuda" for x in operands):
         on_host, on_gpu = kinds[np.ndarray], kinds.get(GpuArray, "another operand")
         raise TensorlabError(f"{on_gpu} is on a GPU and {on_host} is not. Move one with .to().")

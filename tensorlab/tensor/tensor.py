@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import dis
+import functools
 import math
 import operator
+import sys
 from collections.abc import Iterator, Sequence
+from types import CodeType
 from typing import Any
 
 import numpy as np
 
-from tensorlab.backends.arrays import GpuArray, stored
+from tensorlab.backends.arrays import GpuArray, as_array, stored
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.symbolic import Size
 from tensorlab.tensor.devices import Data, cuda_interface, first_address, to_host
 from tensorlab.tensor.methods import Methods
-from tensorlab.tensor.step import Rule, Step, gradients_on
+from tensorlab.tensor.saving import Memory, Saved
+from tensorlab.tensor.step import LONGEST_KEPT, RESULT, Rule, Step, Tape, gradients_on, recording
 
 
 class UnknownShape(TensorlabError):
@@ -24,31 +29,49 @@ class UnknownShape(TensorlabError):
 class Tensor(Methods):
     """Make one with `tl.tensor`. Axes are stored batch first, then output, then input."""
 
-    data: Any  # a NumPy array or a GpuArray; None in a placeholder
+    # A NumPy array or a GpuArray; None in a placeholder. This is for tensorlab's own code, which
+    # reports its writes to `memory`. Others get it from `data` or `numpy()`.
+    array: Any
+    memory: Memory
     base: Tensor | None = None  # the tensor whose buffer this one is a view of
     _base_step: Step | None = None  # the base's step, as this tensor's history knows it
+    _tape: Tape | None = None
 
     def __init__(
         self, data: Data, row_ranks: tuple[int, ...] | None = None, name: str | None = None
     ) -> None:
-        self.data, self._step = data, Step(None, (), data, data.shape, data.dtype)
-        self._step.row_ranks, self.name = row_ranks, name
+        step = Step(None, (), data.shape, data.dtype)
+        step.row_ranks, step.on_gpu = row_ranks, type(data) is GpuArray
+        self.array, self.memory, self._step = data, Memory(shared=True), step
+        self.name = name
 
     @staticmethod
-    def of(step: Step, data: Data | None) -> Tensor:
+    def of(step: Step, array: Data | None, memory: Memory) -> Tensor:
         made = object.__new__(Tensor)
-        made.data, made._step = data, step
+        made.array, made.memory, made._step, made._tape = array, memory, step, step.tape
         return made
 
     @property
     def step(self) -> Step:
         """A write in place gives the base a new history, and then each of its views needs one."""
-        if self._base_step and self.base is not None and self.base._step is not self._base_step:
-            step, views = self.base._step, self.view_steps()
-            for old in views:
-                step = old.remade(old.rule, (step,), self.data if old is views[-1] else old.data)
-            self._step, self._base_step = step, self.base._step
+        if self._base_step is None or self.base is None:
+            return self._step
+        if self.base.memory is not self.memory:  # the base was given other data
+            self._base_step = None
+        elif self.base._step is not self._base_step:
+            again = self.base
+            with recording(True):
+                for old in self.view_steps():
+                    again = old.rule.view(again)  # type: ignore[union-attr, misc]
+            self.take_history(again)
+            self._base_step = self.base._step
         return self._step
+
+    def take_history(self, other: Tensor) -> None:
+        """Stay the same tensor, but as made by the other's last step."""
+        old, new = self._step, other._step
+        new.label, new.row_ranks, new.born = old.label, old.row_ranks, old.born
+        self._step, self._tape = new, other._tape
 
     def view_steps(self) -> list[Step]:
         """The steps that lead from the base to this view, where the graph has them."""
@@ -57,6 +80,59 @@ class Tensor(Methods):
             steps.append(step)
             step = step.operands[0]
         return steps[::-1]
+
+    def check_history(self) -> None:
+        """A gradient follows the steps, so they must still tell how the values came about."""
+        if self.memory.rewritten_at < 0:
+            return
+        made = self._base_step or self._step
+        if made.requires_grad and made.rule and made.time < self.memory.rewritten_at:
+            raise TensorlabError(
+                f"{self.name or 'This tensor'} has been changed in place through a tensor outside "
+                "its graph, such as a detach() or a view from no_grad, so its gradient would be "
+                "wrong. Change the tensor itself, or a copy()."
+            )
+
+    @property
+    def data(self) -> Any:
+        """The array that holds the values. To assign another is to replace them, with no step."""
+        self.memory.share()
+        return self.array
+
+    @data.setter
+    def data(self, values: Any) -> None:
+        if values is self.array:  # as after `t.data -= update`
+            return
+        if self.requires_grad and self._step.rule:
+            raise TensorlabError(
+                "This tensor was computed, and other data would not fit its gradient. "
+                "Use t[...] = values."
+            )
+        new, old = as_array(values), self.values
+        if new.shape != old.shape or type(new) is not type(old):
+            raise TensorlabError(
+                f"data must keep its shape, {old.shape}, and its device, and this has shape "
+                f"{new.shape}. Make a new tensor with tl.tensor."
+            )
+        if isinstance(new, np.ndarray) and np.can_cast(new.dtype, self.dtype, "same_kind"):
+            new = new.astype(self.dtype, copy=False)
+        if new.dtype != self.dtype:
+            raise TensorlabError(f"A tensor of {self.dtype} cannot hold data of {new.dtype}.")
+        if self._step.rule:
+            self._step = self._step.as_given()
+        self.array, self.memory, self.base, self._base_step = new, Memory(shared=True), None, None
+
+    @property
+    def values(self) -> Data:
+        """`array`, where there must be one."""
+        if self.array is None:
+            raise TensorlabError("A placeholder has a shape, but no values.")
+        if self.array.shape != self._step.shape or self.array.dtype != self._step.dtype:
+            raise TensorlabError(
+                f"This tensor was made with shape {self._step.shape} and {self._step.dtype}, and "
+                f"its array has since become {self.array.shape} and {self.array.dtype}."
+            )
+        return self.array
 
     @property
     def name(self) -> str | None:
@@ -80,24 +156,27 @@ class Tensor(Methods):
         if wanted and self.dtype.kind not in "fc":
             raise TensorlabError(f"A gradient needs floats, not {self.dtype}. Write 1.0 for 1.")
         if wanted != self.requires_grad:
-            self._step, self._base_step = self._step.remade(None, (), self.data), None
-            self._step.requires_grad = bool(wanted)
+            self.take_history(self.detach())
+            self._base_step, self._tape = None, self._step.start_tape([]) if wanted else None
 
     @property
     def grad(self) -> Tensor | None:
         """What `backward` has added up, in a tensor that was made with `requires_grad`."""
-        return self._step.grad
+        return self._tape.grad if self._tape else None
 
     @grad.setter
     def grad(self, value: Tensor | None) -> None:
         if value is not None and not (isinstance(value, Tensor) and value.shape == self.shape):
             raise TensorlabError(f"grad is None or a Tensor of shape {self.shape}.")
-        self._step.grad = value
+        if self._tape:
+            self._tape.grad = value
+        elif value is not None:
+            raise TensorlabError("Only a tensor with requires_grad=True has a grad.")
 
     @property
     def shape(self) -> Any:
         """In a placeholder, a size can be a name or None, and so can the whole shape be None."""
-        return self._step.shown_shape if self.data is None else self.data.shape
+        return self._step.shown_shape if self.array is None else self.array.shape
 
     @property
     def sizes(self) -> tuple[Size, ...]:
@@ -120,21 +199,20 @@ class Tensor(Methods):
 
     @property
     def device(self) -> str:
-        return "cuda" if isinstance(self.data, GpuArray) else "cpu"
+        return "cuda" if isinstance(self.array, GpuArray) else "cpu"
 
     @property
     def strides(self) -> tuple[int, ...]:
         """In elements."""
-        return stored(self.__tensorlab_array__()).layout.strides
+        return stored(self.values).layout.strides
 
     @property
     def offset(self) -> int:
         """How many elements the first cell lies above the start of the buffer."""
-        data = self.__tensorlab_array__()
-        owner = self
-        while owner.base is not None:
+        data, owner = self.values, self
+        while owner.base is not None and owner.base.memory is self.memory:
             owner = owner.base
-        whole = owner.data
+        whole = owner.array
         moved = (first_address(data) - first_address(whole)) // self.dtype.itemsize
         return stored(whole).layout.offset + moved
 
@@ -159,35 +237,51 @@ class Tensor(Methods):
 
     def numpy(self) -> np.ndarray:
         """The values in stored order. On the host they share this tensor's memory."""
-        return to_host(self.__tensorlab_array__())
+        return to_host(self.values if self._step.on_gpu else self.__tensorlab_array__())
+
+    def peek(self) -> np.ndarray:
+        """The values on the host, only to be read."""
+        view = to_host(self.values).view()
+        view.flags.writeable = False
+        return view
 
     def item(self) -> Any:
         """The value of a tensor with one cell, as a Python number."""
-        if self.data is not None and self.size != 1:
+        if self.array is not None and self.size != 1:
             raise TensorlabError(f"Only one cell makes a number, and the shape is {self.shape}.")
-        return self.numpy().item()
+        return to_host(self.values).item()
 
     def detach(self) -> Tensor:
         """The same memory, with no history and no gradient."""
-        return Tensor.of(self._step.remade(None, (), self.data), self.data)
+        return Tensor.of(self._step.as_given(), self.array, self.memory)
+
+    def check_leaving(self, route: str, instead: str = "t.numpy() or t.detach()") -> None:
+        """Only what asks for it by name may take the values out of the graph."""
+        if self.requires_grad and gradients_on.get():
+            raise TensorlabError(
+                f"{route} would lose the gradient of {self.name or 'this tensor'}. To keep it, use "
+                f"a function of tl.ops. For the values alone, use {instead}."
+            )
 
     def __tensorlab_array__(self) -> Data:
-        if self.data is None:
-            raise TensorlabError("A placeholder has a shape, but no values.")
-        return self.data
+        self.memory.share()
+        return self.values
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        self.check_leaving("Becoming an array")
         if copy is False and self.device == "cuda":
             raise TensorlabError("A tensor on a GPU must be copied to become a NumPy array.")
-        return np.array(self.numpy(), dtype, copy=copy)
+        return np.array(self.peek() if copy else self.numpy(), dtype, copy=copy)
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        if not isinstance(self.data, GpuArray):
+        if not isinstance(self.array, GpuArray):
             raise AttributeError("Only a tensor on a GPU has __cuda_array_interface__.")
+        self.check_leaving("Becoming another library's array", "t.detach()")
         return cuda_interface(self.data)
 
     def __dlpack__(self, **options: Any) -> Any:
+        self.check_leaving("Becoming another library's array", "t.detach()")
         if self.device == "cuda":
             raise BufferError("On a GPU, use torch.as_tensor(t, device='cuda') or cupy.asarray(t).")
         return self.numpy().__dlpack__(**options)
@@ -210,17 +304,31 @@ class Tensor(Methods):
         return int(self.item())
 
     def __float__(self) -> float:
-        return float(self.item())
+        return float(self._as_number())
 
     def __complex__(self) -> complex:
-        return complex(self.item())
+        return complex(self._as_number())
+
+    def _as_number(self) -> Any:
+        """`float(t)` says what it does. `math.exp(t)` and `array[0] = t` come here unannounced."""
+        caller = sys._getframe(2)
+        if self.requires_grad and not _spells_conversion(caller.f_code, caller.f_lasti):
+            self.check_leaving("Becoming a Python number", "t.item()")
+        return self.item()
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else repr(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle or a deep copy holds the values, and neither the graph nor the device."""
+        """A pickle holds the values, and neither the graph nor the device."""
         return _restored, (self.numpy(), self.row_ranks, self.name, self.requires_grad)
+
+    def __deepcopy__(self, _: object = None) -> Tensor:
+        if self.step.rule:
+            self.check_leaving("The copy module", "t.detach().copy()")
+        return _restored(self.peek().copy("K"), self.row_ranks, self.name, self.requires_grad)
+
+    __copy__ = __deepcopy__
 
     def __rich__(self) -> Any:
         from tensorlab.render.tensor import tensor_screen
@@ -239,21 +347,67 @@ def _restored(values: np.ndarray, row_ranks: Any, name: str | None, requires_gra
     return made
 
 
+@functools.lru_cache(maxsize=256)
+def _spells_conversion(code: CodeType, offset: int) -> bool:
+    """Whether the expression that is running there begins with the name float or complex."""
+    line, _, column, _ = list(code.co_positions())[offset // 2]
+    names = (x for x in dis.get_instructions(code) if x.argval in ("float", "complex"))
+    return any(name.positions and name.positions[::2] == (line, column) for name in names)
+
+
 def record(
-    rule: Rule, operands: Sequence[Tensor], data: Data | None, shape: Any, dtype: np.dtype
+    rule: Rule,
+    operands: Sequence[Tensor],
+    data: Data | None,
+    shape: Any,
+    dtype: np.dtype,
+    memory: Memory | None = None,
 ) -> Tensor:
-    """The result of a rule, joined to the graph of its operands."""
-    steps = [x.step for x in operands]
-    if not gradients_on.get():
-        pairs = zip(steps, operands, strict=True)
-        steps = [step.remade(None, (), x.data) if step.requires_grad else step for step, x in pairs]
-    made = Tensor.of(Step(rule, tuple(steps), data, shape, dtype), data)
+    """The result of a rule, joined to the graph of its operands. `memory` is for old data."""
+    steps, tracking, wanted = [x.step for x in operands], gradients_on.get(), False
+    for position, step in enumerate(steps):
+        if step.requires_grad and tracking:
+            operands[position].check_history()
+            wanted = dtype.kind in "fc"
+        elif step.requires_grad:
+            steps[position] = step.as_given()
+    step = Step(rule, tuple(steps), shape, dtype)
+    if step.since < step.time - LONGEST_KEPT and not (wanted or rule.view or data is None):
+        recent = (x if x.since >= step.time - LONGEST_KEPT else x.as_given() for x in steps)
+        step = Step(rule, tuple(recent), shape, dtype)
+    step.on_gpu = type(data) is GpuArray
+    step.seen = tuple([Saved(x.array, x.memory) for x in operands])
+    tape = step.start_tape([x._tape for x in operands]) if wanted else None
+    made = Tensor.of(step, data, operands[0].memory if rule.view else memory or Memory(False))
+    if tape and data is not None:
+        for position in rule.needs(step):
+            x, seen = (
+                (made, None) if position == RESULT else (operands[position], step.seen[position])
+            )
+            small = seen is not None and seen.held is not None
+            tape.saved[position] = seen if seen and small else Saved(x.array, x.memory, needed=True)
     if rule.view:
         viewed = operands[0]
         made.base = viewed if viewed._base_step is None else viewed.base
         if steps[0] is viewed._step:
             made._base_step = viewed._base_step or viewed._step
     return made
+
+
+def saved(step: Step, position: int) -> Tensor:
+    """An operand of a step, or its RESULT, with the values that it had then."""
+    assert step.tape and step.rule
+    value, source = (
+        step.tape.saved[position],
+        step if position == RESULT else step.operands[position],
+    )
+    if value.overwritten:
+        what = "its result" if source is step else f"its operand {source.label or ''}".strip()
+        raise TensorlabError(
+            f"The gradient of {step.rule.name} needs {what}, of shape {source.shape}, which "
+            "has since been changed in place. Change a copy(), or change it after backward()."
+        )
+    return Tensor.of(source, value.held, Memory(False) if value.memory.shared else value.memory)
 
 
 def checked_shape(sizes: Any) -> tuple[int, ...]:

@@ -33,7 +33,7 @@ def dense(cores):
 
 
 def error(found, wanted):
-    return np.linalg.norm(np.asarray(found) - wanted) / np.linalg.norm(wanted)
+    return np.linalg.norm(tl.ops.identity(found).numpy() - wanted) / np.linalg.norm(wanted)
 
 
 @settings(max_examples=30)
@@ -115,7 +115,8 @@ def test_the_stated_costs_are_those_of_the_steps_that_run():
     graph = tl.explain(y)
     node = next(node for node in graph.steps if node.operator == "middle")
     opened = graph[node.number]
-    np.testing.assert_array_equal(opened.run() * DATA.step, node.step.data)
+    reader = next(x for x in graph.steps if x.operands == (node.number,))
+    np.testing.assert_array_equal(opened.run() * DATA.step, reader.step.seen[0].values)
     assert "accumulator" in repr(opened)
 
 

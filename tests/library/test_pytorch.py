@@ -198,3 +198,11 @@ def test_a_warning_points_at_the_callers_line(torch):
 def test_refusals_name_the_cause(torch, call, says):
     with pytest.raises(tl.TensorlabError, match=says):
         call(torch, torch.ones(2))
+
+
+@pytest.mark.parametrize("inner", ["jacfwd", "jacrev"])
+@pytest.mark.parametrize("outer", ["jacfwd", "jacrev"])
+def test_second_derivatives_in_any_two_modes(torch, inner, outer):
+    a = torch.tensor([[1.0, 2], [3, 4]])
+    first = getattr(torch.func, inner)(lambda w: tl.einsum("i,ij,j->", w, a, w))
+    assert getattr(torch.func, outer)(first)(torch.ones(2)).tolist() == (a + a.T).tolist()

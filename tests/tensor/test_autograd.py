@@ -96,7 +96,6 @@ def test_gradcheck_catches_a_wrong_gradient():
     [
         lambda data, result: data.__imul__(2),
         lambda data, result: data.T[1:].__setitem__(0, 0),
-        lambda data, result: tl.tensor(data.numpy()[0]).__iadd__(1),
         lambda data, result: data.addmm_(data, data),
         lambda data, result: tl.einsum("ij->ji", np.ones((2, 2)), out=data),
         lambda data, result: result.detach().__iadd__(1),
@@ -171,12 +170,12 @@ def test_values_are_freed_with_their_graph():
     try:
         x = parameter(5000)
         hidden = x * x
-        watched, loss = weakref.ref(hidden.data), ops.sin(hidden).sum()
+        watched, loss = weakref.ref(hidden.array), ops.sin(hidden).sum()
         loss.backward()
         del hidden, loss
         assert watched() is None
         hidden = x.detach() * 2
-        watched, result = weakref.ref(hidden.data), hidden + 1
+        watched, result = weakref.ref(hidden.array), hidden + 1
         del hidden
         assert watched() is None
         assert len(tl.explain(result).steps) == 5
@@ -194,4 +193,4 @@ def test_mistakes_are_named():
     with pytest.raises(tl.TensorlabError, match="apply has no gradient"):
         ops.apply(np.sin, parameter(2)).backward()
     with pytest.raises(tl.TensorlabError, match="map has no gradient"):
-        ops.map(float, parameter(2)).backward()
+        ops.map(lambda x: float(x), parameter(2)).backward()

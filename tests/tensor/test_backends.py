@@ -21,7 +21,7 @@ COMPILED = ("max_pool2d", "conv_transpose1d", "avg_pool2d", "where", "pad")
 
 
 def opened_steps(case, dtype=float):
-    """Each step of the case and of its gradients, as an Explanation, with the value that it had."""
+    """Each step of the case and of its gradients, as an Explanation, with the python backend's value."""
     inputs = [tl.tensor(array, requires_grad=True) for array in case.arrays(dtype)]
     made = [case.ours(*inputs)]
     made += tl.grad(made[0], inputs)
@@ -30,8 +30,7 @@ def opened_steps(case, dtype=float):
         for node in graph.steps:
             if isinstance(node.step.rule, Nests) and node.step.rule not in seen:
                 seen.add(node.step.rule)
-                if not any(x.changed_since(node.step) for x in (node.step, *node.step.operands)):
-                    yield graph[node.number], node.step.data
+                yield graph[node.number], graph[node.number].run("python")
 
 
 @pytest.mark.parametrize("case", CASES, ids=IDS)

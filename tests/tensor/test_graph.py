@@ -50,6 +50,44 @@ def test_the_backward_pass_shows_only_what_runs():
     assert "No backward pass" in repr(tl.explain(tl.tensor([1.0]) + 1))
 
 
+def backward_lines(result):
+    return [back.formula for node in tl.explain(result).steps[::-1] for back in node.handbacks]
+
+
+def test_contributions_to_one_gradient_are_shown_adding():
+    x = tl.tensor([1.0, 2.0], True, "x")
+    assert backward_lines(ops.exp(x) * x) == [
+        "dt1[i] = dt2[i] * x[i]",
+        "dx[i] = dt2[i] * t1[i]",
+        "dx[i] += dt1[i] * t1[i]",
+    ]
+    for square in x * x, tl.einsum("i,i->i", x, x):
+        assert backward_lines(square) == ["dx[i] = dt1[i] * x[i]\ndx[i] += dt1[i] * x[i]"]
+        assert tl.explain(square)[1].formula == "t1[i] = x[i] * x[i]"
+        assert np.asarray(tl.explain(square)[1].grad("x").run()).tolist() == [2, 4]
+
+
+def test_a_graph_and_its_steps_count_the_same_flops():
+    graph = tl.explain(ops.tanh(tl.tensor(np.ones(5))))
+    assert graph.flops == graph[1].flops == 5
+    a, b, c = tl.placeholder(("m", "n")), tl.placeholder(("n", "p")), tl.placeholder(("p",))
+    assert tl.explain(tl.einsum("ij,jk,k->i", a, b, c)).flops == "2*m*n + 2*n*p"
+
+
+@pytest.mark.parametrize("size", [3, 3000])
+def test_a_step_shows_the_values_that_it_used_or_says_that_it_cannot(size):
+    given = np.full(size, 2.0)
+    w, x = tl.tensor(np.ones(size), True, "w"), tl.tensor(given, name="x")
+    loss = (w * x).sum()
+    with tl.no_grad():
+        w -= 5
+    given[:] = 7
+    step = tl.explain(loss)[2]
+    assert np.asarray(step.operands[1])[0] == 2
+    assert ("made up" in repr(step)) == (np.asarray(step.operands[0])[1] != 1) == (size > 3)
+    assert ("may have changed" in " ".join(repr(tl.explain(x + 1)[2]).split())) == (size > 3)
+
+
 def test_a_step_opens_as_an_explanation():
     graph = real()
     step = graph["t2"]
@@ -58,7 +96,7 @@ def test_a_step_opens_as_an_explanation():
         "Matrix product",
         "t2[i,k] = x[i,j] * w[j,k]",
     )
-    np.testing.assert_array_equal(step.run(), graph.steps[2].step.data)
+    np.testing.assert_array_equal(step.run(), step.operands[0] @ step.operands[1])
     np.testing.assert_array_equal(graph[3].grad(0).run(), step.run() > 0)
     for which, message in ("x", "was given"), (10, "no loops"), (99, "no step"), ([], "no step"):
         with pytest.raises(tl.TensorlabError, match=message):
@@ -67,12 +105,13 @@ def test_a_step_opens_as_an_explanation():
 
 @pytest.mark.parametrize("case", CASES, ids=IDS)
 def test_every_operator_can_be_looked_at(case):
-    graph = tl.explain(case.ours(*(tl.tensor(x, requires_grad=True) for x in case.arrays())))
+    result = case.ours(*(tl.tensor(x, requires_grad=True) for x in case.arrays()))
+    graph = tl.explain(result)
     assert max(map(cell_len, repr(graph).splitlines())) <= 80
     node = graph.steps[-1]
     if isinstance(node.step.rule, Nests):
         step = graph[-1]
-        np.testing.assert_allclose(np.asarray(step.run()), node.step.data, atol=1e-12)
+        np.testing.assert_allclose(np.asarray(step.run()), result.numpy(), atol=1e-12)
         assert node.name in repr(step)
         assert json.loads(json.dumps(step.to_dict()))["shape"] == list(node.shape)
         assert step.grad(0).shape == step.operands[0].shape

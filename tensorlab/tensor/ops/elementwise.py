@@ -50,7 +50,7 @@ def with_rows(made: Tensor, operands: list[Tensor]) -> Tensor:
 
 
 def _refuse_negative(exponent: Tensor) -> None:
-    if exponent.data is not None and exponent.size and exponent.min().item() < 0:
+    if exponent.array is not None and exponent.size and exponent.min().item() < 0:
         raise TensorlabError("An integer has no negative powers. Make it a float first.")
 
 

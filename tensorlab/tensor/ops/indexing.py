@@ -47,7 +47,7 @@ def index(x: Any, key: Any) -> Tensor:
 
 def on_host_key(key: Any) -> tuple[Any, ...]:
     parts = key if type(key) is tuple else (key,)
-    return tuple(part.numpy() if isinstance(part, Tensor) else part for part in parts)
+    return tuple(part.peek() if isinstance(part, Tensor) else part for part in parts)
 
 
 def _is_basic(part: Any) -> bool:
@@ -131,10 +131,10 @@ def take(x: Any, indices: Any, axis: int | None = None) -> Tensor:
     at = axis_in(x, axis, "take")
     if indices.dtype.kind not in "iu" and indices.size != 0:
         raise TensorlabError(f"take needs whole numbers as positions, not {indices.dtype}.")
-    if indices.data is None or x.data is None:
+    if indices.array is None or x.array is None:
         shape = (*x.sizes[:at], *indices.sizes, *x.sizes[at + 1 :])
         return on_host("take", np.take, [x, indices], shape, x.dtype, lambda *_: x)
-    return _picked("take", x, (*[slice(None)] * at, indices.numpy().astype(np.intp)))
+    return _picked("take", x, (*[slice(None)] * at, indices.peek().astype(np.intp)))
 
 
 def _picked(name: str, x: Tensor, key: tuple[Any, ...]) -> Tensor:
@@ -145,7 +145,7 @@ def _picked(name: str, x: Tensor, key: tuple[Any, ...]) -> Tensor:
     key = tuple(part.astype(int) if _is_empty_list(part) else part for part in key)
     whole, dtype = x.sizes, x.dtype
     try:
-        picked = np.asarray((np.broadcast_to(False, whole) if x.data is None else x.numpy())[key])
+        picked = np.asarray((np.broadcast_to(False, whole) if x.array is None else x.peek())[key])
     except IndexError as error:
         raise OutOfRange(f"{name} of {about(x)}: {error}.") from None
 
@@ -186,5 +186,5 @@ def sample(x: Any, n: int, axis: int = 0, *, seed: Any = None) -> Tensor:
     if n < 0 or (n and size == 0):
         raise TensorlabError(f"sample of {about(x)}: cannot draw {n} of {size}.")
     return take(
-        x, np.random.default_rng(seed).integers(0, 1 if x.data is None else size or 1, n), axis
+        x, np.random.default_rng(seed).integers(0, 1 if x.array is None else size or 1, n), axis
     )

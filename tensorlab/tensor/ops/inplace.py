@@ -14,8 +14,8 @@ from tensorlab.tensor.ops.indexing import index, on_host_key, take
 from tensorlab.tensor.ops.joining import concatenate
 from tensorlab.tensor.ops.moving import astype, copy, to
 from tensorlab.tensor.ops.views import broadcast_to, identity
-from tensorlab.tensor.step import Rule, Step, gradients_on, note_write
-from tensorlab.tensor.tensor import Tensor
+from tensorlab.tensor.step import Rule, Step, gradients_on
+from tensorlab.tensor.tensor import Tensor, record
 
 
 def put(x: Tensor, key: Any, values: Any) -> None:
@@ -60,17 +60,20 @@ def assign(target: Tensor, values: Tensor) -> Tensor:
     values = values if values.dtype == target.dtype else astype(values, target.dtype)
     values = to(values, target.device)
     values = values if values.shape == target.shape else broadcast_to(values, target.sizes)
-    if target.data is not None:
-        source = values.__tensorlab_array__()
-        if step.on_gpu and devices.owner(source) is devices.owner(target.data):
-            source = copy(values).data
-        devices.write(target.data, source)
-        note_write(target.data)
+    if step.on_gpu and (values.memory is target.memory or values.memory.shared):
+        values = copy(values)  # a kernel cannot copy between cells that overlap
+    written = None
     if gradients_on.get() or not before.requires_grad:
-        source_step = (values if gradients_on.get() else values.detach()).step
-        operands = (source_step, before) if views else (source_step,)
         rule = Rule("write in place", partial(_backward, views), "It has no loops of its own.")
-        whole._step = before.remade(rule, operands, whole.data)
+        operands = [values, whole] if views else [values]
+        written = record(rule, operands, whole.array, before.shape, before.dtype, whole.memory)
+    if target.array is not None:
+        devices.write(target.values, values.values)
+        target.memory.writes += 1
+    if written is not None:
+        whole.take_history(written)
+        if gradients_on.get():
+            whole.memory.rewritten_at = written.step.time
     return target
 
 

@@ -13,8 +13,9 @@ from tensorlab.tensor.making import as_tensor, open_shape, tensor
 from tensorlab.tensor.ops.building import about, whole_number
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.views import identity, swapaxes
-from tensorlab.tensor.step import Rule, Step, recording
-from tensorlab.tensor.tensor import Tensor, UnknownShape, record
+from tensorlab.tensor.saving import Memory
+from tensorlab.tensor.step import RESULT, Rule, Step, recording
+from tensorlab.tensor.tensor import Tensor, UnknownShape, record, saved
 
 FAMILY = "Not nests"
 Backward = Callable[[Step, int, Tensor], Tensor]
@@ -27,27 +28,23 @@ def on_host(
     shape: Any,
     dtype: np.dtype,
     backward: Backward | None = None,
+    reads: Sequence[int] = (),
 ) -> Tensor:
     """A step that NumPy or the user's function computes. GPU operands travel there and back."""
-    rule = Rule(name, backward, "It has no loops: it is not a nest, and runs on the host.")
-    if any(x.data is None for x in operands):
+    rule = Rule(
+        name, backward, "It has no loops: it is not a nest, and runs on the host.", reads=reads
+    )
+    if any(x.array is None for x in operands):
         return record(rule, operands, None, shape, dtype)
-    arrays = [x.numpy().view() for x in operands]
-    for array in arrays:
-        array.flags.writeable = False
+    arrays = [x.peek() for x in operands]
     made = tensor(function(*arrays)).numpy()
     if made.shape != shape:
         raise TensorlabError(f"{name} must give the shape {shape}, and gave {made.shape}.")
     if any(np.may_share_memory(made, array) for array in arrays):
         made = made.copy()
     on_gpu = any(x.device == "cuda" for x in operands)
-    return record(rule, operands, to_gpu(made) if on_gpu else made, shape, made.dtype)
-
-
-def saved(value: Step, reader: Step) -> Tensor:
-    """A value of the forward pass, for the gradient of `reader`."""
-    value.check_unchanged(reader)
-    return Tensor.of(value, value.data)
+    data, memory = to_gpu(made) if on_gpu else made, Memory(shared=not on_gpu)
+    return record(rule, operands, data, shape, made.dtype, memory)
 
 
 @listed(FAMILY)
@@ -68,11 +65,11 @@ def inv(x: Any) -> Tensor:
             raise TensorlabError(f"{start} it is singular.") from None
 
     def backward(step: Step, _: int, g: Tensor) -> Tensor:
-        adjoint = swapaxes(saved(step, step), -1, -2)
+        adjoint = swapaxes(saved(step, RESULT), -1, -2)
         adjoint = adjoint.conj() if dtype.kind == "c" else adjoint
         return -(adjoint @ g @ adjoint)
 
-    return on_host("inv", inverse, [x], (*x.sizes[:-2], size, size), dtype, backward)
+    return on_host("inv", inverse, [x], (*x.sizes[:-2], size, size), dtype, backward, [RESULT])
 
 
 @listed(FAMILY)
@@ -101,9 +98,9 @@ def map(function: Callable[[Any], Any], x: Any) -> Tensor:
         return np.array(cells, None if cells else values.dtype).reshape(values.shape)
 
     def backward(step: Step, _: int, g: Tensor) -> Tensor:
-        return g * map(_slope(function), saved(step.operands[0], step)).conj()
+        return g * map(_slope(function), saved(step, 0)).conj()
 
-    return on_host("map", each, [x], x.sizes, x.dtype, backward)
+    return on_host("map", each, [x], x.sizes, x.dtype, backward, [0])
 
 
 def _slope(function: Callable[[Any], Any]) -> Callable[[Any], Tensor]:
@@ -115,7 +112,8 @@ def _slope(function: Callable[[Any], Any]) -> Callable[[Any], Tensor]:
             made = function(cell)
             if not isinstance(made, Tensor):
                 raise TensorlabError("map has no gradient: its function leaves the graph.")
-            return grad(made, cell).conj()
+            found = grad(made, cell).conj()
+            return found if cell is value else found.detach()
 
     return slope
 
@@ -139,8 +137,10 @@ def apply_many(
 
 
 def _applied(name: str, function: Any, xs: list[Tensor], shape: Any, given: Any) -> Tensor:
+    every = range(len(xs) if given else 0)
+
     def backward(step: Step, position: int, g: Tensor) -> Tensor:
-        found = as_tensor(given(g, *(saved(x, step) for x in step.operands))[position])
+        found = as_tensor(given(g, *(saved(step, n) for n in every))[position])
         if found.shape != (wanted := step.operands[position].shape):
             raise TensorlabError(f"{name}'s backward must give {wanted}, not {found.shape}.")
         return identity(found)
@@ -148,7 +148,7 @@ def _applied(name: str, function: Any, xs: list[Tensor], shape: Any, given: Any)
     if any(x.shape is None for x in xs):
         raise UnknownShape("An operand's shape is unknown, and so is its dtype.")
     dtype = np.result_type(*(x.dtype for x in xs)) if xs else float
-    return on_host(name, function, xs, shape, np.dtype(dtype), backward if given else None)
+    return on_host(name, function, xs, shape, np.dtype(dtype), backward if given else None, every)
 
 
 @listed(FAMILY)
@@ -163,14 +163,15 @@ def without_gradient(x: Tensor) -> Tensor:
     """As `detach`, but the graph still shows where the values came from."""
     if not x.requires_grad:
         return x
-    made = passed_on("detach", x, "No gradient passes through it.")
-    made.step.requires_grad = False
-    return made
+    rule = Rule("detach", None, "No gradient passes through it.", without_gradient)
+    step = Step(rule, (x.step,), x.step.shape, x.dtype)
+    step.row_ranks, step.on_gpu = x.row_ranks, x.step.on_gpu
+    return Tensor.of(step, x.array, x.memory)
 
 
 def passed_on(name: str, x: Tensor, note: str, view: bool = True) -> Tensor:
     """A step that only gives its name to what other steps have made."""
     rule = Rule(name, lambda _, __, g: identity(g), note, identity if view else None)
-    made = record(rule, [x], x.data, x.step.shape, x.dtype)
+    made = record(rule, [x], x.array, x.step.shape, x.dtype, x.memory)
     made.step.row_ranks = x.row_ranks
     return made

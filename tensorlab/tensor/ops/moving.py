@@ -58,9 +58,9 @@ def to(x: Any, device: str) -> Tensor:
     x = as_tensor(x)
     if device not in ("cpu", "cuda"):
         raise TensorlabError(f"A device is 'cpu' or 'cuda', not {device!r}.")
-    if x.device == device or x.data is None:
+    if x.device == device or x.array is None:
         return x
-    data = to_gpu(x.data) if device == "cuda" else to_host(x.data)
+    data = to_gpu(x.array) if device == "cuda" else to_host(x.array)
     home = x.device
     rule = Rule(f"to {device}", lambda _, __, g: to(g, home), "It has no loops: bytes are sent.")
     moved = with_rows(record(rule, [x], data, x.shape, data.dtype), [x])

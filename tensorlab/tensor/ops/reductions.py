@@ -119,7 +119,7 @@ def _narrowed(made: Tensor, x: Tensor) -> Tensor:
 def clip_by_norm(x: Any, limit: Any) -> Tensor:
     """x * min(1, limit / l2norm(x))."""
     x, limit = as_tensor(x), as_tensor(limit)
-    if limit.data is not None and limit.size == 1 and limit.device == "cpu" and limit.item() < 0:
+    if limit.array is not None and limit.size == 1 and limit.device == "cpu" and limit.item() < 0:
         raise TensorlabError(f"clip_by_norm needs a limit of 0 or more, not {limit.item()}.")
     # The huge gradients that this is for have squares that float32 cannot hold.
     squares = l2norm_sqr(astype(x, np.promote_types(x.dtype, float)))

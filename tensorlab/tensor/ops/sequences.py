@@ -30,7 +30,7 @@ def fold(
     x = as_tensor(x)
     at = axis_in(x, axis, "fold")
     before, after = x.sizes[:at], x.sizes[at + 1 :]
-    if x.data is None:
+    if x.array is None:
         return on_host(
             "fold", function, [x], before + (1,) * keepdims + after, x.dtype, _shape_only
         )
@@ -50,7 +50,7 @@ def scan(function: Callable[[Tensor, Tensor], Any], x: Any, axis: int = 0) -> Te
     """Every total of a fold: with `add`, the cumulative sum."""
     x = as_tensor(x)
     at = axis_in(x, axis, "scan")
-    if x.data is None:
+    if x.array is None:
         return on_host("scan", function, [x], x.sizes, x.dtype, _shape_only)
     totals = list(itertools.accumulate(unstack(x, axis=at), function))
     return passed_on("scan", stack(totals, at) if totals else copy(x), NOTE, view=False)

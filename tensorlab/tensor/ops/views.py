@@ -86,7 +86,7 @@ def _flipped(x: Buffer, axes: tuple[int, ...]) -> Program:
 def broadcast_to(x: Any, shape: Any) -> Tensor:
     """x repeated to this shape, with strides of 0. It is read-only."""
     x, sizes = as_tensor(x), open_shape(shape)
-    if x.data is not None and not all(isinstance(size, int) for size in sizes):
+    if x.array is not None and not all(isinstance(size, int) for size in sizes):
         x = placeholder(x.shape, x.name, dtype=x.dtype)
     return apply("broadcast_to", spread, [x], sizes, view=True)
 
@@ -149,16 +149,16 @@ def _reshaped(name: str, x: Tensor, wanted: Any) -> Tensor:
     old, shape = x.sizes, _filled_in(name, x, open_shape(wanted, least=-1))
     rule = Reshape(name, lambda _, __, g: reshape(g, old), "Every axis that had to merge could.")
     rule.view = lambda other: reshape(other, shape)
-    if x.data is None:
+    if x.array is None:
         rule.note = "With values, it is a copy where their strides cannot merge."
         return record(rule, [x], None, shape, x.dtype)
-    data, itemsize = x.data, x.dtype.itemsize
+    data, itemsize = x.values, x.dtype.itemsize
     strides = reshaped_strides(Layout(old, stored(data).strides), shape)
     if isinstance(strides, str):
         why = reshaped_strides(stored(data).layout, shape)
         if name == "view":
             raise TensorlabError(f"view of {x.name or 'A'} {old} as {shape}: {why} reshape copies.")
-        rule.view, rule.note, data = None, f"It had to copy. {why}", copy(x.detach()).data
+        rule.view, rule.note, data = None, f"It had to copy. {why}", copy(x.detach()).array
     if isinstance(strides, str) or x.size <= 1:
         strides = tuple(stride * itemsize for stride in Layout.dense(shape).strides)
     elif 1 in shape:  # such an axis may have any stride, but it must be whole cells
@@ -183,7 +183,7 @@ def _filled_in(name: str, x: Tensor, shape: tuple[Size, ...]) -> tuple[Size, ...
         full = tuple(x.size // known if size == -1 else size for size in shape)
     else:
         full = shape
-    named = x.data is not None and not isinstance(known, int)
+    named = x.array is not None and not isinstance(known, int)
     if -1 in full or named or agreed(math.prod(full), x.size) is None:
         raise TensorlabError(f"{name} of {about(x)}: {x.size} cells do not make the shape {shape}.")
     return full

@@ -120,7 +120,7 @@ class Linear:
             )
         maths: Any = FloatingPass()
         dtype = np.result_type(x.dtype, *(core.dtype for core in self.cores))
-        if self.precision and x.data is not None:
+        if self.precision and x.array is not None:
             if dtype.kind != "f":
                 raise TensorlabError(f"Fixed point holds real numbers, not {dtype}.")
             maths = FixedPass(self.precision, self.scales, self._rng)

@@ -121,7 +121,7 @@ class FixedPass:
         return _unshifted(result.tensor, result.exponent, dtype, backward)
 
     def _quantized(self, x: Tensor, name: str, format: Format, rounding: str) -> Scaled:
-        values, seed = x.numpy().astype(float, copy=False), self._seed(rounding)
+        values, seed = x.peek().astype(float, copy=False), self._seed(rounding)
         fixed, shift = self.scales[name].run(
             lambda shift: quantize(np.ldexp(values, -shift), format, rounding, seed), self.voting
         )
@@ -157,7 +157,7 @@ def _unshifted(
     x: Tensor, exponent: int, dtype: np.dtype, backward: Callable[..., Tensor] | None = None
 ) -> Tensor:
     rule = Rule("unshift", backward, f"Multiplied by 2^{exponent}, to undo the shifts.")
-    return record(rule, [x], np.ldexp(x.numpy(), exponent).astype(dtype), x.shape, dtype)
+    return record(rule, [x], np.ldexp(x.peek(), exponent).astype(dtype), x.shape, dtype)
 
 
 def _rule(made: Scaled) -> Rule:

@@ -1,0 +1,87 @@
+"""The values that a step used, kept as they were, whoever writes to their memory afterwards.
+
+A write through a Tensor is counted, so it can be noticed. A write through NumPy or another library
+cannot be, so values in memory that they can reach are copied: when a step saves them, or else at
+the moment when the memory is handed out.
+"""
+
+from __future__ import annotations
+
+import weakref
+
+import numpy as np
+
+from tensorlab.backends.arrays import stored
+from tensorlab.tensor.devices import Data, copied, first_address
+
+SMALL = 8192  # bytes; up to here a value is simply copied
+
+# The last copy of each large array, so that a weight which is used in a loop is copied once.
+_copies: weakref.WeakValueDictionary[object, np.ndarray] = weakref.WeakValueDictionary()
+
+
+class Memory:
+    """What a Tensor and all its views know about the buffer that they have in common."""
+
+    writes = 0
+    rewritten_at = -1  # the time of the last write that was made with gradients on
+    borrowers: weakref.WeakSet[Saved] | None = None  # values that were saved without a copy
+
+    def __init__(self, shared: bool) -> None:
+        self.shared = shared  # with code that can write to it unseen
+
+    def share(self) -> None:
+        self.shared = True
+        for saved in list(self.borrowers or ()):
+            if not saved.overwritten:
+                saved.held = _snapshot(saved.held)
+        self.borrowers = None
+
+
+class Saved:
+    """One value as a step saw it. A large one is held only if a gradient will need it."""
+
+    held: Data | None = None
+    strides: tuple[int, ...] | None = None  # of the array itself, in bytes
+    _watched: weakref.ref[Data] | None = None
+
+    def __init__(self, data: Data | None, memory: Memory, needed: bool = False) -> None:
+        self.memory, self.writes = memory, memory.writes
+        if type(data) is np.ndarray and data.nbytes <= SMALL:
+            self.held, self.strides = data.copy("K"), data.strides
+        elif data is not None:
+            self._watched, self.strides = weakref.ref(data), stored(data).strides
+            if needed and memory.shared:
+                self.held = _snapshot(data)
+            elif needed:
+                self.held, memory.borrowers = data, memory.borrowers or weakref.WeakSet()
+                memory.borrowers.add(self)
+
+    @property
+    def overwritten(self) -> bool:
+        """Whether a Tensor has written to the memory since."""
+        return self.memory.writes != self.writes
+
+    @property
+    def values(self) -> Data | None:
+        """A copy, or else the array itself, while it lives and no Tensor has written to it."""
+        watched = self._watched() if self._watched else None
+        if self.held is not None and self.held is not watched:
+            return self.held
+        return None if self.overwritten else watched
+
+
+def _snapshot(data: Data | None) -> Data | None:
+    if not isinstance(data, np.ndarray):
+        return data and copied(data)
+    place = first_address(data), stored(data)
+    last = _copies.get(place)
+    if last is None or not np.array_equal(_bits(last), _bits(data)):
+        last = _copies[place] = copied(data)  # type: ignore[assignment]
+    return last
+
+
+def _bits(array: np.ndarray) -> np.ndarray:
+    """In which a NaN equals itself. A broadcast axis counts once."""
+    array = array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
+    return array.view(f"u{array.itemsize}") if array.dtype.char in "efdF" else array
