@@ -21,7 +21,7 @@ COMPILED = ("max_pool2d", "conv_transpose1d", "avg_pool2d", "where", "pad")
 
 
 def opened_steps(case, dtype=float):
-    """Each step of the case and of its gradients, as an Explanation, with the python backend's value."""
+    """Each step of the case and of its gradients, as an Explanation, with its interpreted value."""
     inputs = [tl.tensor(array, requires_grad=True) for array in case.arrays(dtype)]
     made = [case.ours(*inputs)]
     made += tl.grad(made[0], inputs)
