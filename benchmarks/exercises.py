@@ -10,7 +10,8 @@ import tempfile
 import time
 from collections import defaultdict
 
-from tensorlab.api.exercises import WriteSpec, book
+from tensorlab.course import syllabus
+from tensorlab.course.exercises import WriteSpec
 
 SLIPS = 100  # for each exercise
 
@@ -26,7 +27,7 @@ def slipped(spec: str, draw: random.Random) -> str:
 
 def main() -> None:
     draw, times = random.Random(0), defaultdict(list)
-    for exercise in book.everything():
+    for exercise in syllabus.everything():
         answers = [exercise.solution]
         if isinstance(exercise, WriteSpec):
             answers += [slipped(exercise.solution, draw) for _ in range(SLIPS)]

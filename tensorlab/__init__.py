@@ -16,7 +16,7 @@ _LAZY = {
     "ops": "tensorlab.tensor",
     "fixed": "tensorlab.api",
     "tt": "tensorlab.tensor",
-    "exercises": "tensorlab.api",
+    "exercises": "tensorlab.course",
     "grad": "tensorlab.tensor.autograd",
     "gradcheck": "tensorlab.tensor.gradcheck",
     "images": "tensorlab.render.figures.images",

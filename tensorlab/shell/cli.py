@@ -128,9 +128,13 @@ def export(
     ] = None,
 ) -> None:
     """Run the course, and write it as web pages that need no kernel and no network."""
-    from tensorlab.shell.export import export
+    from tensorlab.shell import jupyter
 
-    export(folder, notebooks or [])
+    jupyter.require("nbconvert")
+    jupyter.require("math_core")
+    from tensorlab.course.export import export
+
+    export(folder, notebooks or jupyter.course())
 
 
 @app.command("doctor")

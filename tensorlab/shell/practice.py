@@ -1,9 +1,10 @@
 """The commands for exercises. One is open at a time, and specs can still be tried beside it."""
 
-from tensorlab.api import exercises as course
-from tensorlab.api.exercises import Exercise, WriteSpec, book
-from tensorlab.api.exercises.feedback import Feedback, Progress, Revealed
 from tensorlab.core.errors import TensorlabError
+from tensorlab.course import exercises as course
+from tensorlab.course import syllabus
+from tensorlab.course.cards.feedback import Feedback, Progress, Revealed
+from tensorlab.course.exercises import Exercise, WriteSpec
 from tensorlab.shell.session import Session
 
 
@@ -19,11 +20,11 @@ def exercise(session: Session, text: str) -> Feedback:
     """With no name: the open one again if it is unsolved, or else the next that is."""
     if text.isdecimal():
         chosen = course.lesson(text)
-        session.exercise = book.address(next((x for x in chosen if not x.solved), chosen[0]))
+        session.exercise = syllabus.address(next((x for x in chosen if not x.solved), chosen[0]))
     elif text.lower() == "next" or not (text or is_waiting(session)):
-        session.exercise = book.address(_next_unsolved(session))
+        session.exercise = syllabus.address(_next_unsolved(session))
     elif text:
-        session.exercise = book.address(course.get(text))
+        session.exercise = syllabus.address(course.get(text))
     session.strayed = False
     return _open(session).check()
 
@@ -45,7 +46,7 @@ def solution(session: Session, _: str) -> Revealed:
 
 
 def names(session: Session) -> list[str]:
-    return ["next", *map(book.address, book.everything())]
+    return ["next", *map(syllabus.address, syllabus.everything())]
 
 
 def is_waiting(session: Session) -> bool:
@@ -75,7 +76,7 @@ def _open(session: Session) -> Exercise:
 
 
 def _next_unsolved(session: Session) -> Exercise:
-    ordered = list(book.everything())
+    ordered = list(syllabus.everything())
     start = ordered.index(_open(session)) + 1 if session.exercise else 0
     if found := [x for x in ordered[start:] + ordered[:start] if not x.solved]:
         return found[0]

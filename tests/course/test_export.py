@@ -160,8 +160,8 @@ def test_a_page_of_your_own_is_never_replaced(export, notebook, tmp_path):
     ],
 )
 def test_bad_input_is_named(name, text, cause, tmp_path, peer):
-    peer("nbconvert")
-    from tensorlab.shell.export import export
+    peer("math_core")
+    from tensorlab.course.export import export
 
     if text:
         (tmp_path / name).write_text(text)

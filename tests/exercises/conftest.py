@@ -1,6 +1,6 @@
 import pytest
 
-from tensorlab.api.exercises import book
+from tensorlab.course import syllabus
 from tests.shell.conftest import user
 from tests.workbench.conftest import browser, offline, server, show
 
@@ -9,9 +9,9 @@ __all__ = ["browser", "offline", "server", "show", "user"]
 
 @pytest.fixture(autouse=True)
 def nothing_solved_or_added():
-    lessons = {title: list(exercises) for title, exercises in book.LESSONS.items()}
-    for exercise in book.everything():
+    lessons = {title: list(exercises) for title, exercises in syllabus.LESSONS.items()}
+    for exercise in syllabus.everything():
         exercise.hints_given = 0
     yield
-    book.LESSONS.clear()
-    book.LESSONS.update(lessons)
+    syllabus.LESSONS.clear()
+    syllabus.LESSONS.update(lessons)

@@ -10,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tensorlab as tl
-from tensorlab.api import exercises as ex
-from tensorlab.api.exercises import book, check
+from tensorlab.course import exercises as ex
+from tensorlab.course import syllabus
+from tensorlab.course.exercises import check
 
 RIGHT = {
     "matrix-vector": [
@@ -148,7 +149,7 @@ UNREAD = [
     ("matrix-vector", "ij,j->i dtype=bool", "but not dtype"),
     ("matrix-vector", "ij," * 400, "at most 500"),
     ("grad-weights", "dW[o,i] = Y[b,o] * X[b,i]", "Y is not an operand"),
-    ("max-pool", "(i p) -> i reduce=mean", "sum, max or min"),
+    ("max-pool", "(i p) -> i reduce=mean", "reduce is sum, max"),
     ("max-pool", "tl.einsum('(i p) -> i', x, sizes=2)", "sizes maps labels"),
     ("three-shapes", "no error", "not a number"),
     ("result-shape", "(4, 5.5)", "whole number"),
@@ -210,7 +211,7 @@ PIECES = [*"ijkAx ,,;|()[]+*=<-.'20", "->", "=>", "...", "y[i]", " k=0", " k=999
 
 @settings(max_examples=500)
 @given(
-    st.sampled_from([x.name for x in book.everything()]),
+    st.sampled_from([x.name for x in syllabus.everything()]),
     st.lists(st.sampled_from(PIECES), max_size=9).map("".join) | st.text(max_size=6),
 )
 def test_no_answer_raises(name, text):
@@ -221,8 +222,9 @@ def test_no_answer_raises(name, text):
 
 def test_checking_needs_no_compiler():
     code = (
-        "import sys, tensorlab as tl\n"
-        "for x in tl.exercises.book.everything():\n"
+        "import sys\n"
+        "from tensorlab.course import syllabus\n"
+        "for x in syllabus.everything():\n"
         "    for answer in ('', x.solution, *dict(x.foreseen())): x.check(answer)._repr_html_()\n"
         "assert 'numba' not in sys.modules"
     )

@@ -7,7 +7,7 @@ import random
 import numpy as np
 import pytest
 
-from tensorlab.api.exercises import WriteSpec
+from tensorlab.course.exercises import WriteSpec
 
 NAMES = "PQR"
 

@@ -3,8 +3,9 @@
 import pytest
 
 import tensorlab as tl
-from tensorlab.api import exercises as ex
-from tensorlab.api.exercises import book, check
+from tensorlab.course import exercises as ex
+from tensorlab.course import syllabus
+from tensorlab.course.exercises import check
 from tests.shell.terminal import Terminal
 from tests.workbench import browsing
 
@@ -21,7 +22,7 @@ def test_a_blank_answer_shows_the_task_alone(blank):
 
 
 def test_no_card_gives_its_solution_or_hints_away(show):
-    exercises = list(book.everything())
+    exercises = list(syllabus.everything())
     cards = show(page_of(*(x.check() for x in exercises))).locator(".tensorlab-exercise")
     for exercise, seen in zip(exercises, cards.all_inner_texts(), strict=True):
         secrets = [exercise.why, *exercise.hints]
@@ -95,7 +96,7 @@ def test_a_student_at_the_repl(tmp_path):
     assert "answer thirteen" in terminal.enter("thirteen")
     assert "✓ Right" in terminal.enter("answer [13, 24]")
     assert "2 of 6 solved" in terminal.enter("exercises 1")
-    for exercise in book.everything():  # none of them scrolls
+    for exercise in syllabus.everything():  # none of them scrolls
         assert terminal.enter(f"exercise {exercise.name}").startswith("tl> exercise")
     terminal.close()
     assert "2 of 6 solved" in repr(ex.progress(1))

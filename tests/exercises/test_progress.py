@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tensorlab import exercises as ex
-from tensorlab.api.exercises import book
+from tensorlab.course import syllabus
 
 SAMPLE = Path(__file__).with_name("progress-v1.json")
 # It waits for a line, so that all of them save at once.
@@ -27,7 +27,7 @@ assert not any([ex.check(name, 1).notice for name in names])
 
 
 def solved():
-    return {exercise.name for exercise in book.everything() if exercise.solved}
+    return {exercise.name for exercise in syllabus.everything() if exercise.solved}
 
 
 def saved(path):

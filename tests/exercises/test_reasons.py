@@ -9,9 +9,9 @@ import re
 import pytest
 
 from tensorlab import exercises as ex
-from tensorlab.api.exercises import book
+from tensorlab.course import syllabus
 
-SPECS = [x for x in book.everything() if isinstance(x, ex.WriteSpec)]
+SPECS = [x for x in syllabus.everything() if isinstance(x, ex.WriteSpec)]
 RESULT, SETTINGS = "result", "settings"
 WHOLE_ANSWER = {"foreseen", "forward", "unchanged"}  # the author's words, which name no part
 ON_THE_RESULT = r"(?i)axes of the result|(missing from|is in) the result|your result|the result \("
@@ -111,7 +111,7 @@ def test_the_wrong_part_is_named(name, answer, said):
 
 @pytest.mark.parametrize(
     "exercise",
-    [x for x in book.everything() if isinstance(x, ex.PredictShape | ex.PredictStrides)],
+    [x for x in syllabus.everything() if isinstance(x, ex.PredictShape | ex.PredictStrides)],
     ids=lambda x: x.name,
 )
 def test_only_a_spoiled_axis_is_blamed(exercise):

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view as windows
 
-from tensorlab.api.exercises import WriteSpec, book, get
+from tensorlab.course import syllabus
+from tensorlab.course.exercises import WriteSpec, get
 
 
 def numbers(*shape):
@@ -167,7 +168,7 @@ PREDICTIONS = {
 
 
 def test_every_exercise_is_worked_out_here():
-    assert sorted([*SPECS, *PREDICTIONS]) == sorted(x.name for x in book.everything())
+    assert sorted([*SPECS, *PREDICTIONS]) == sorted(x.name for x in syllabus.everything())
 
 
 @pytest.mark.parametrize("name", SPECS)
@@ -187,7 +188,7 @@ def test_the_prediction_is_what_happens(name):
     assert get(name).check(wanted).right
 
 
-@pytest.mark.parametrize("exercise", list(book.everything()), ids=lambda x: x.name)
+@pytest.mark.parametrize("exercise", list(syllabus.everything()), ids=lambda x: x.name)
 def test_it_takes_its_solution_and_knows_its_mistakes(exercise):
     assert len(exercise.hints) >= 2 and exercise.why
     assert exercise.check(exercise.solution).right
@@ -196,6 +197,6 @@ def test_it_takes_its_solution_and_knows_its_mistakes(exercise):
 
 
 def test_each_lesson_goes_from_easy_to_hard():
-    for exercises in book.LESSONS.values():
+    for exercises in syllabus.LESSONS.values():
         levels = [("easy", "medium", "hard").index(x.level) for x in exercises]
         assert levels == sorted(levels) and {*levels} == {0, 1, 2}

@@ -1,0 +1,1 @@
+"""The course: its exercises, how they are checked and shown, and lessons as web pages."""

@@ -1,0 +1,119 @@
+"""What a notebook and a terminal both show: a task, a lesson's ticks, and specs side by side."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorlab.core.errors import TensorlabError, count
+from tensorlab.course.checker.equivalence import values
+from tensorlab.course.checker.verdict import Comparison
+from tensorlab.explain.operation import Operation
+from tensorlab.render.tty.cells import spelled_out
+from tensorlab.render.tty.screen import Pen
+from tensorlab.render.tty.terms import Cell, Values, terms_of
+
+MOST_CELLS = 30  # in any array that is written out; a larger one shows its shape alone
+SUM_WIDTH = 70  # characters
+HEADLINES = {"right": "✓ Right", "wrong": "✗ Not yet", "unread": "? Could not read"}
+
+
+@dataclass(frozen=True)
+class Card:
+    """An exercise as the student sees it."""
+
+    name: str
+    kind: str
+    level: str
+    solved: bool
+    task: str
+    code: str
+    example: Comparison | None
+    choices: tuple[str, ...]
+    form: str  # what an answer looks like
+    hints: tuple[str, ...]
+    solution: str
+    why: str
+
+    @property
+    def takes_spec(self) -> bool:
+        """Whether its answers are specs, whose labels get colours."""
+        return self.example is not None
+
+    def tags(self, answered: bool) -> list[str]:
+        """An unanswered task says whether it was solved before."""
+        return [self.name, self.level, *["✓ solved"] * (self.solved and not answered)]
+
+    def hints_left(self, given: int) -> str:
+        if left := len(self.hints) - given:
+            return f"{count(left, 'more hint')}."
+        return "That was the last hint." if given else "This one has no hints."
+
+
+class Tick(NamedTuple):
+    name: str
+    kind: str
+    level: str
+    solved: bool
+
+
+class Lesson(NamedTuple):
+    number: int
+    title: str
+    entries: tuple[Tick, ...]
+
+    @property
+    def score(self) -> str:
+        return f"{sum(entry.solved for entry in self.entries)} of {len(self.entries)} solved"
+
+
+@dataclass(frozen=True)
+class ShownArray:
+    name: str
+    shape: tuple[int, ...]
+    numbers: np.ndarray | None
+    marked: Cell | None = None
+
+
+@dataclass(frozen=True)
+class SideBySide:
+    operands: list[ShownArray]
+    results: list[ShownArray]  # the wanted one, and then the other if it runs
+    sums: list[tuple[str, str]]  # whose, and the marked cell term by term
+    error: TensorlabError | None
+
+
+def side_by_side(comparison: Comparison, other: str) -> SideBySide:
+    """`other` is what to call the spec that is not the solution."""
+    wanted, got = comparison.wanted, comparison.got
+    sides = {"wanted": wanted} | ({other: got} if isinstance(got, Operation) else {})
+    named = zip(wanted.program.inputs, wanted.operands, strict=True)
+    operands = [_array(buffer.name, buffer.shape, np.asarray(x)) for buffer, x in named]
+    results = [_array(whose, x.program.result.shape, values(x)) for whose, x in sides.items()]
+    if got is None:
+        results = [replace(results[0], name=wanted.program.result.name)]
+    if any(array.numbers is None for array in (*operands, results[0])):
+        operands, results = ([replace(x, numbers=None) for x in xs] for xs in (operands, results))
+    sums = []
+    if (cell := _first_difference(results)) is not None:
+        results = [replace(array, marked=cell) for array in results]
+        sums = [(whose, _sum(operation, cell)) for whose, operation in sides.items()]
+    return SideBySide(operands, results, sums, got if isinstance(got, TensorlabError) else None)
+
+
+def _array(name: str, shape: tuple[int, ...], numbers: np.ndarray | None) -> ShownArray:
+    return ShownArray(
+        name, shape, numbers if numbers is not None and 0 < numbers.size <= MOST_CELLS else None
+    )
+
+
+def _first_difference(results: list[ShownArray]) -> Cell | None:
+    ours, theirs = results[0].numbers, results[-1].numbers
+    if ours is None or theirs is None or ours.shape != theirs.shape:
+        return None
+    return next((cell for cell in np.ndindex(ours.shape) if ours[cell] != theirs[cell]), None)
+
+
+def _sum(operation: Operation, cell: Cell) -> str:
+    lines = spelled_out(Pen(SUM_WIDTH), Values(operation), cell, terms_of(operation, cell))
+    return " ".join(line.plain for line in lines).replace("[] =", " =")

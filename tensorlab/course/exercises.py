@@ -1,0 +1,56 @@
+"""Checked exercises: `tl.exercises.check("row-totals", "")` shows a task, and takes an answer."""
+
+from tensorlab.course import gradebook, syllabus
+from tensorlab.course.cards.feedback import Feedback, Progress, Revealed
+from tensorlab.course.kinds.exercise import Exercise
+from tensorlab.course.kinds.predict_layout import PredictShape, PredictStrides
+from tensorlab.course.kinds.predict_value import Choose, PredictValue
+from tensorlab.course.kinds.write_spec import FindBug, WriteGradient, WriteSpec
+from tensorlab.course.syllabus import add, get, lesson
+
+__all__ = [
+    "Choose",
+    "Exercise",
+    "FindBug",
+    "PredictShape",
+    "PredictStrides",
+    "PredictValue",
+    "WriteGradient",
+    "WriteSpec",
+    "add",
+    "check",
+    "get",
+    "hint",
+    "lesson",
+    "progress",
+    "reset",
+    "solution",
+]
+
+
+def check(name: str, answer: object = "", /, *more: object, **options: object) -> Feedback:
+    """The verdict on an answer, or just the task while the answer is blank."""
+    return get(name).check(answer, *more, **options)
+
+
+def hint(name: str) -> Revealed:
+    """One more hint at each call."""
+    return get(name).hint()
+
+
+def solution(name: str) -> Revealed:
+    return get(name).reveal()
+
+
+def progress(lesson: int | str | None = None) -> Progress:
+    """The exercises of one lesson, or of every lesson, with a tick for each that is solved."""
+    titles = syllabus.LESSONS if lesson is None else [syllabus.title_of(lesson)]
+    return Progress([syllabus.summary(title) for title in titles], gradebook.load()[1])
+
+
+def reset(lesson: int | str | None = None) -> Progress:
+    """Forget what has been solved in one lesson, or in all."""
+    notice = gradebook.erase(None if lesson is None else syllabus.title_of(lesson))
+    for exercise in syllabus.everything() if lesson is None else syllabus.lesson(lesson):
+        exercise.hints_given = 0
+    return Progress(progress(lesson).lessons, notice)
