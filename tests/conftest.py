@@ -13,6 +13,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="fail, and not skip, if there is no GPU")
+    parser.addoption("--refresh", action="store_true", help="write the golden files anew")
 
 
 @pytest.fixture(autouse=True, scope="session")
