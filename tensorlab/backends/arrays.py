@@ -21,6 +21,7 @@ class GpuArray:
         if interface.get("mask") is not None or any(n % dtype.itemsize for n in stored.strides):
             raise TensorlabError("A GPU array cannot have a mask, or strides that split its cells.")
         self.address: int = interface["data"][0]  # the lowest one, as Layout counts
+        self.read_only: bool = interface["data"][1]
         if min(stored.strides, default=0) < 0:
             self.address -= stored.layout.offset * dtype.itemsize
         self.stored = stored._replace(aligned=self.address % 16 == 0)

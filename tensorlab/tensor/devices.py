@@ -34,7 +34,7 @@ def cuda_interface(data: GpuArray) -> dict[str, Any]:
         "shape": data.shape,
         "strides": data.stored.strides,
         "typestr": data.dtype.str,
-        "data": (first_address(data) if all(data.shape) else 0, False),
+        "data": (first_address(data) if all(data.shape) else 0, data.read_only),
         "stream": data.stream,
     }
 
@@ -43,7 +43,7 @@ def restrided(data: Data, shape: Shape, strides: Shape, corner: Shape = ()) -> D
     """A view that starts at the cell `corner`. Its strides are in bytes."""
     if isinstance(data, GpuArray):
         start = first_address(data) + sum(map(mul, corner, data.stored.strides)) * all(shape)
-        changes = {"shape": shape, "strides": strides, "data": (start, False)}
+        changes = {"shape": shape, "strides": strides, "data": (start, data.read_only)}
         return GpuArray(data.owner, cuda_interface(data) | changes)
     if data.flags.c_contiguous and all(shape) and all(strides) and not data.dtype.hasobject:
         shift = sum(map(mul, corner, data.strides))  # a quicker way than as_strided

@@ -43,6 +43,8 @@ def build(job: Job) -> Callable[..., Any]:
 
 
 def copy_into(target: GpuArray, array: Any) -> None:
+    if target.read_only:
+        raise TensorlabError("This GPU array is read-only, as its library says. Write to a copy.")
     _copier(array.stored, target.stored)(array, into=target)
 
 

@@ -8,7 +8,7 @@ from tensorlab.backends.arrays import GpuArray
 from tensorlab.backends.cuda import driver
 from tensorlab.backends.cuda.compiler import compile_kernel
 from tensorlab.backends.cuda.kernels import kernels
-from tensorlab.backends.cuda.libraries import DEFAULT_STREAM, library_of, streams_of
+from tensorlab.backends.cuda.libraries import DEFAULT_STREAM, freed_in_order, library_of, streams_of
 from tensorlab.backends.flat import allocations, lifetimes
 from tensorlab.backends.job import Job
 
@@ -58,7 +58,7 @@ class Launcher:
             driver.launch(*launch, stream, [addresses[buffer.name] for buffer in kernel.buffers])
             for allocation in dead:
                 del held[allocation.name]
-        if other_streams:
+        if other_streams or not all(map(freed_in_order, on_gpu)):
             driver.wait_for(stream)
         if on_gpu:
             return held[result.name]

@@ -65,6 +65,15 @@ def library_of(array: GpuArray | None) -> Numba:
     return Numba()
 
 
+def freed_in_order(array: GpuArray) -> bool:
+    """Whether the array's memory outlasts the kernels that are queued, even if it is dropped.
+
+    PyTorch, CuPy and Numba see to that. Another library, such as JAX, knows nothing of those
+    kernels, so a call must not return until they have ended.
+    """
+    return type(library_of(array)) is not Numba or hasattr(array.owner, "__cuda_ndarray__")
+
+
 def streams_of(arrays: Sequence[GpuArray]) -> list[int]:
     """The streams that the arrays' owners work on, the first array's first."""
     return list(dict.fromkeys(library_of(array).stream(array) for array in arrays))
