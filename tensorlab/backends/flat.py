@@ -33,7 +33,7 @@ def flat_nests(job: Job) -> list[Nest]:
 
 
 def tidied(nest: Nest) -> Nest:
-    return _by_stride(_merge(_drop_ones(nest)))
+    return _by_stride(_merge(without_ones(nest)))
 
 
 class Allocation(NamedTuple):
@@ -95,9 +95,9 @@ def footprint(nest: Nest, access: Access) -> int:
     return min(cells, access.buffer.size)
 
 
-def _drop_ones(nest: Nest) -> Nest:
+def without_ones(nest: Nest) -> Nest:
     ones = {label: Index() for label, size in nest.loops if size == 1}
-    loops = tuple(loop for loop in nest.loops if loop.size > 1)
+    loops = tuple(loop for loop in nest.loops if loop.size != 1)
     return replace(nest.substitute(ones), loops=loops)
 
 

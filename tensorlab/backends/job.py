@@ -42,6 +42,7 @@ class Job:
     order: str = "C"  # of the result
     rung: object = None  # which CUDA kernels to use; None for the backend's own choice
     into: Stored | None = None  # a GPU array to write, instead of a fresh result
+    wide: bool = False  # whether to compute in float64, as the python backend does for any sum
 
     def __post_init__(self) -> None:
         self.program.check()
@@ -62,6 +63,12 @@ class Job:
             if _usable_in_place(buffer, stored):
                 layouts[buffer.name] = stored.layout
         return layouts
+
+    @property
+    def sums(self) -> bool:
+        """Whether any cell adds up several terms."""
+        nests = (nest for nest in self.program.nests if nest.reduce == "sum")
+        return any(nest.summed or nest.accumulate or not nest.one_to_one for nest in nests)
 
     @property
     def compilable(self) -> bool:

@@ -22,7 +22,7 @@ from tensorlab.backends.source import (
     type_name,
     with_safe_names,
 )
-from tensorlab.core.dtypes import widest
+from tensorlab.core.dtypes import widest, working
 from tensorlab.core.expr import Access, Const, Expr, expr_text
 from tensorlab.core.gather import gather
 from tensorlab.core.nest import Loop, Nest
@@ -52,9 +52,10 @@ def source(job: Job) -> str:
     nests = (nest if nest.reduce == "sum" else gather(nest) for nest in job.program.nests)
     program = with_safe_names(Program(job.program.inputs, tuple(nests)), RESERVED)
     result, code = program.result, Lines()
+    computed_as = widest if job.wide or job.sums else working
     code.open(f"def einsum({', '.join(buffer.name for buffer in program.inputs)})")
     for buffer in program.inputs:
-        if (wide := widest(buffer.dtype)) != buffer.dtype:
+        if (wide := computed_as(buffer.dtype)) != buffer.dtype:
             code.add(f"{buffer.name} = {buffer.name}.astype({type_name(wide)})  # for accuracy")
     made = set()
     for nest in program.nests:
@@ -63,12 +64,14 @@ def source(job: Job) -> str:
             code.add(*[""] * (len(code.lines) > 1), f"# {nest}")
         if buffer not in made:
             order = ', order="F"' if buffer == result and job.order == "F" else ""
-            dtype = "" if (wide := widest(buffer.dtype)) == np.float64 else f", {type_name(wide)}"
+            wide = computed_as(buffer.dtype)
+            dtype = "" if wide == np.float64 else f", {type_name(wide)}"
             code.add(f"{buffer.name} = np.zeros({buffer.shape}{dtype}{order})")
             made.add(buffer)
         with code.scope():
             _write_nest(code, nest)
-    narrow = f".astype({type_name(result.dtype)})" if widest(result.dtype) != result.dtype else ""
+    widened = computed_as(result.dtype) != result.dtype
+    narrow = f".astype({type_name(result.dtype)})" if widened else ""
     code.add(f"return {result.name}{narrow}")
     return str(code)
 

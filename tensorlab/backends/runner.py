@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tensorlab.backends.cpu.convert import with_conversions
+from tensorlab.backends.in_order import in_order
 from tensorlab.backends.job import Job
 from tensorlab.backends.registry import backend
 from tensorlab.core.capacity import shortage
@@ -29,14 +30,15 @@ class Runner:
     """Under "auto", small work is interpreted until repeating it has cost as much as a compile.
 
     That cost is counted over all jobs. A training loop has dozens, whose kernels are often compiled
-    already, and would otherwise waste a compile's time on each.
+    already, and would otherwise waste a compile's time on each. Both backends run the job
+    `in_order`, so the change alters no bit of the answer.
     """
 
     repeated_terms = 0  # in the whole process
 
     def __init__(self, job: Job, name: str = "auto") -> None:
-        self.job, self.asked = job, name
-        self.backend = automatic(job) if name == "auto" else name
+        self.job, self.backend = job, automatic(job) if name == "auto" else name
+        self.will_compile = name == "auto" and self.backend == "python" and job.compilable
         self.run: Callable[..., Any] = self._if_there_is_room
         if any(stored.lazy for stored in job.operands):
             from tensorlab.backends import chunks
@@ -59,8 +61,10 @@ class Runner:
         return self.run(*arrays)
 
     def _build(self) -> None:
+        if self.will_compile:
+            self.job = in_order(self.job)
         run = backend(self.backend).build(self.job)
-        if self.asked == "auto" and self.backend == "python" and self.job.compilable:
+        if self.will_compile:
             self._spent, self._interpret = 0, run
             run = self._interpret_for_now
         self.run = run

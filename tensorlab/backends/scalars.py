@@ -29,6 +29,36 @@ def dawsn(x: Any) -> Any:
     return total / x / two
 
 
+def complex_divide(x: Any, y: Any) -> Any:
+    """x / y by Smith's method, as in NumPy. Numba's own raises an error if y is 0."""
+    if y.real == 0 and y.imag == 0:
+        return complex(x.real / abs(y.real), x.imag / abs(y.real))
+    if abs(y.real) >= abs(y.imag):
+        ratio = y.imag / y.real
+        size = y.real + y.imag * ratio
+        return complex((x.real + x.imag * ratio) / size, (x.imag - x.real * ratio) / size)
+    ratio = y.real / y.imag
+    size = y.imag + y.real * ratio
+    return complex((x.real * ratio + x.imag) / size, (x.imag * ratio - x.real) / size)
+
+
+def complex_tanh(x: Any) -> Any:
+    """Numba's own divides infinity by infinity far from 0, where the answer rounds to ±1."""
+    if abs(x.real) > 20:
+        return type(x)(1 if x.real > 0 else -1)
+    return np.tanh(x)
+
+
+def whole_power(x: Any, y: Any) -> Any:
+    """x ** y modulo 2**64, by squaring. Numba's own goes through a float if y is large."""
+    one = np.uint64(1)
+    total, square, rest = one, np.uint64(x), np.uint64(y)
+    while rest:
+        total *= square if rest & one else one
+        square, rest = square * square, rest >> one
+    return np.int64(total)
+
+
 def round_nearest(x: Any, drop: Any) -> Any:
     """x / 2**drop to the nearest integer, with ties to even. A negative `drop` loses nothing."""
     if drop <= 0:
@@ -82,5 +112,6 @@ def wrap_around(x: Any, bits: Any) -> Any:
 
 
 ROUNDERS = round_nearest, round_to_zero, round_down, round_at_random
-ON_INTEGERS = *ROUNDERS, random_bits, saturate, wrap_around
-KNOWN: dict[str, object] = {function.__name__: function for function in (dawsn, *ON_INTEGERS)}
+ON_INTEGERS = whole_power, *ROUNDERS, random_bits, saturate, wrap_around
+ON_FLOATS = dawsn, complex_divide, complex_tanh
+KNOWN: dict[str, object] = {function.__name__: function for function in (*ON_FLOATS, *ON_INTEGERS)}

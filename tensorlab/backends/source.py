@@ -12,7 +12,7 @@ import numpy as np
 
 from tensorlab.backends import scalars
 from tensorlab.core.dtypes import neutral
-from tensorlab.core.expr import with_total
+from tensorlab.core.expr import operators_in, with_total
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Guard, Loop, Nest, fresh, leaf_text
 from tensorlab.core.program import Program
@@ -128,7 +128,8 @@ def reduce_into(code: Lines, nest: Nest, total: str, term: str) -> None:
     """The lines that fold one term into a running total."""
     if nest.dtype.kind == "b":
         code.add(f"{total} {'&' if nest.reduce in ('min', 'prod') else '|'}= {term}")
-    elif nest.narrow is not None:
+    elif nest.reduce == "sum" and nest.narrow is not None:
+        term = f"({term})" if set(operators_in(nest.body)) - {"multiply"} else term
         code.add(f"{total} = {with_total(nest.narrow, f'{total} + {term}', leaf_text)}")
     elif nest.reduce == "sum":
         code.add(f"{total} += {term}")
@@ -137,6 +138,9 @@ def reduce_into(code: Lines, nest: Nest, total: str, term: str) -> None:
     else:
         code.add(f"term = {term}")
         beats = f"term {'>' if nest.reduce == 'max' else '<'} {total}"
+        if nest.narrow and nest.dtype.kind == "f":  # as in compiled code, 0.0 is above -0.0
+            lower = total if nest.reduce == "max" else "term"
+            beats += f" or term == {total} and np.signbit({lower})"
         is_nan = " or term != term" if nest.dtype.kind in "fO" else ""
         code.add(f"if {beats}{is_nan}:{'  # a NaN always wins' if is_nan else ''}")
         code.add(f"    {total} = term")

@@ -32,7 +32,9 @@ def derivative(expr: Op, position: int, cotangent: Expr) -> Expr | None:
     args = [op("conj", arg) for arg in expr.args]
     if operator.infix:  # this argument is x, and all the others together are y
         args, position = [args.pop(position), op(expr.name, *args)], 0
-    formula = operator.derivatives[position] if operator.derivatives else None
+    on_complex = dtype_of(args[position]).kind == "c"
+    formulas = (on_complex and operator.complex_derivatives) or operator.derivatives
+    formula = formulas[position] if formulas else None
     if formula is None:
         return None
     values = dict(zip("xyz", args, strict=False)) | {"g": cotangent, "r": op("conj", expr)}

@@ -158,11 +158,12 @@ def expr_text(
         text = leaf_text(expr)
         return f"({text})" if nested and isinstance(expr, Index) and not expr.plain else text
     operator, dtype = OPERATORS[expr.name], dtype_of(expr)
-    code = operator.logical if operator.logical and dtype == np.bool_ else operator.code
+    code = operator.code_for(dtype.kind, compiled=wrap)
     call = _CALL.fullmatch(code)
     args = [expr_text(arg, leaf_text, wrap, nested=not call) for arg in expr.args]
     zero, one = (f"np.{dtype}({n})" if wrap else n for n in "01")
-    text = code.join(args) if operator.infix else code.format(*args, zero=zero, one=one)
+    words = {"zero": zero, "one": one, "dtype": f"np.{dtype}"}
+    text = code.join(args) if operator.infix else code.format(*args, **words)
     if wrap and dtype.kind in "iu" and dtype.itemsize < 8:
         return f"np.{dtype}({text})"
     return f"({text})" if nested and not call and not code.startswith("{0}.") else text

@@ -5,7 +5,8 @@ A derivative is the cotangent of one argument, written with other rows: x, y and
 arguments, r is the result and g is its cotangent. An argument without one has the gradient zero.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 
@@ -16,8 +17,10 @@ class Operator:
     description: str = ""
     takes: str = "fc"  # the kinds of dtype that it computes in; other integers become floats
     gives: Literal["same", "bool", "real", "choice"] = "same"
-    logical: str = ""  # the code for booleans, where it differs
-    library: bool = False  # a call into the maths library, which NumPy has a vector form of
+    library: str = ""  # the kinds for which it calls the maths library, as NumPy does best
+    by_kind: Mapping[str, str] = field(default_factory=dict)  # other code for a kind of dtype
+    compiled: Mapping[str, str] = field(default_factory=dict)  # the same, where Numba is not NumPy
+    complex_derivatives: tuple[str, ...] = ()  # where they differ
 
     @property
     def infix(self) -> bool:
@@ -28,6 +31,10 @@ class Operator:
         """Whether the code branches on its arguments, and so cannot take whole arrays."""
         return self.takes == "i" or any(word in self.code for word in (" if ", " or ", "dawsn"))
 
+    def code_for(self, kind: str, compiled: bool) -> str:
+        code = self.by_kind.get(kind, self.code)
+        return self.compiled.get(kind, code) if compiled else code
+
     @property
     def arity(self) -> int:
         return 2 if self.infix else sum(f"{{{n}}}" in self.code for n in range(3))
@@ -37,7 +44,7 @@ REAL, NUMBERS, ORDERED, ANY = "f", "iufc", "biuf", "biufc"
 
 
 def _smooth(name: str, derivative: str, description: str) -> Operator:
-    return Operator(f"np.{name}({{0}})", (derivative,), description, library=True)
+    return Operator(f"np.{name}({{0}})", (derivative,), description, library="fc")
 
 
 def _test(code: str, description: str = "", takes: str = ORDERED) -> Operator:
@@ -46,11 +53,19 @@ def _test(code: str, description: str = "", takes: str = ORDERED) -> Operator:
 
 OPERATORS: dict[str, Operator] = {
     # Arithmetic. A sum or a product can have any number of arguments.
-    "add": Operator(" + ", ("g", "g"), "x + y.", ANY, logical=" | "),
-    "multiply": Operator(" * ", ("g * y", "g * x"), "x * y.", ANY, logical=" & "),
+    "add": Operator(" + ", ("g", "g"), "x + y.", ANY, by_kind={"b": " | "}),
+    "multiply": Operator(" * ", ("g * y", "g * x"), "x * y.", ANY, by_kind={"b": " & "}),
     "subtract": Operator("{0} - {1}", ("g", "-g"), "x - y.", NUMBERS),
-    "divide": Operator("{0} / {1}", ("g / y", "-g * r / y"), "x / y."),
-    "floor_divide": Operator("{0} // {1}", (), "x / y, rounded down.", "iuf"),
+    "divide": Operator(
+        "{0} / {1}", ("g / y", "-g * r / y"), "x / y.", compiled={"c": "complex_divide({0}, {1})"}
+    ),
+    "floor_divide": Operator(
+        "{0} // {1}",
+        (),
+        "x / y, rounded down.",
+        "iuf",
+        compiled={"i": "-{0} if {1} == -1 else {0} // {1}"},
+    ),
     "remainder": Operator("{0} % {1}", ("g", "-g * (x // y)"), "x % y, with y's sign.", "iuf"),
     "negative": Operator("-{0}", ("-g",), "-x.", NUMBERS),
     "square": Operator("{0} * {0}", ("2 * g * x",), "x².", NUMBERS),
@@ -60,15 +75,16 @@ OPERATORS: dict[str, Operator] = {
         ("g * y * x ** (0 if y == 0 else y - 1)", "g * r * log(1 if x == 0 else x)"),
         "x to the power y.",
         NUMBERS,
-        library=True,
+        library="fc",
+        compiled=dict.fromkeys("iu", "{dtype}(whole_power({0}, {1}))"),
     ),
-    "sqrt": Operator("np.sqrt({0})", ("g / (2 * r)",), "The square root."),
+    "sqrt": Operator("np.sqrt({0})", ("g / (2 * r)",), "The square root.", library="c"),
     "hypot": Operator(
         "np.hypot({0}, {1})",
-        ("g * x / r", "g * y / r"),
+        ("g * (x / (1 if r == 0 else r))", "g * (y / (1 if r == 0 else r))"),
         "The square root of x² + y², without overflow.",
         REAL,
-        library=True,
+        library="fc",
     ),
     # Exponentials and logarithms.
     "exp": _smooth("exp", "g * r", "e to the power x."),
@@ -81,19 +97,31 @@ OPERATORS: dict[str, Operator] = {
     "tan": _smooth("tan", "g * (1 + square(r))", "The tangent."),
     "sinh": _smooth("sinh", "g * cosh(x)", "The hyperbolic sine."),
     "cosh": _smooth("cosh", "g * sinh(x)", "The hyperbolic cosine."),
-    "tanh": _smooth("tanh", "g * (1 - square(r))", "The hyperbolic tangent."),
-    "arcsin": _smooth("arcsin", "g / sqrt(1 - square(x))", "The inverse sine."),
-    "arccos": _smooth("arccos", "-g / sqrt(1 - square(x))", "The inverse cosine."),
+    "tanh": Operator(
+        "np.tanh({0})",
+        ("g * (1 - square(r))",),
+        "The hyperbolic tangent.",
+        library="fc",
+        compiled={"c": "complex_tanh({0})"},
+    ),
+    "arcsin": _smooth("arcsin", "g / (sqrt(1 - x) * sqrt(1 + x))", "The inverse sine."),
+    "arccos": _smooth("arccos", "-g / (sqrt(1 - x) * sqrt(1 + x))", "The inverse cosine."),
     "arctan": _smooth("arctan", "g / (1 + square(x))", "The inverse tangent."),
-    "arcsinh": _smooth("arcsinh", "g / sqrt(1 + square(x))", "The inverse hyperbolic sine."),
+    "arcsinh": Operator(
+        "np.arcsinh({0})",
+        ("g / hypot(1, x)",),
+        "The inverse hyperbolic sine.",
+        library="fc",
+        complex_derivatives=("g / cosh(r)",),
+    ),
     "arccosh": _smooth("arccosh", "g / (sqrt(x - 1) * sqrt(x + 1))", "The inverse of cosh."),
-    "arctanh": _smooth("arctanh", "g / (1 - square(x))", "The inverse hyperbolic tangent."),
+    "arctanh": _smooth("arctanh", "g / (1 - x) / (1 + x)", "The inverse hyperbolic tangent."),
     "arctan2": Operator(
         "np.arctan2({0}, {1})",
-        ("g * y / (square(x) + square(y))", "-g * x / (square(x) + square(y))"),
+        ("g * (y / hypot(x, y) / hypot(x, y))", "-g * (x / hypot(x, y) / hypot(x, y))"),
         "The angle whose tangent is x / y, in the right quadrant.",
         REAL,
-        library=True,
+        library="fc",
     ),
     # Activations and special functions.
     "relu": Operator(
@@ -103,16 +131,21 @@ OPERATORS: dict[str, Operator] = {
         "iuf",
     ),
     "sigmoid": Operator(
-        "{one} / ({one} + np.exp(-{0}))", ("g * r * (1 - r)",), "1 / (1 + exp(-x)).", library=True
+        "{one} / ({one} + np.exp(-{0}))",
+        ("g * r * sigmoid(-x)",),  # 1 - r would have no digits left where r is near 1
+        "1 / (1 + exp(-x)).",
+        library="fc",
+        by_kind={"c": "np.exp(-np.log({one} + np.exp(-{0})))"},  # 1 / (inf + inf j) is NaN
     ),
     "dawsn": Operator("dawsn({0})", ("g * (1 - 2 * x * r)",), "Dawson's integral.", REAL),
     # Signs and rounding. In a derivative x stands for its conjugate, so conj(x) is x itself.
     "abs": Operator(
         "abs({0})",
-        ("0 if x == 0 else real(g) * conj(x) / abs(x)",),
+        ("g * sign(x)",),
         "The magnitude.",
         NUMBERS,
         "real",
+        complex_derivatives=("0 if x == 0 else real(g) * (conj(x) / abs(x))",),
     ),
     "sign": Operator(  # Numba's np.sign takes a large unsigned number for a negative one
         "{one} if {0} > {zero} else -{one} if {0} < {zero} else {0}", (), "-1, 0 or 1.", "iuf"

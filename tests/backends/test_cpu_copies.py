@@ -4,8 +4,16 @@ import numpy as np
 import pytest
 
 import tensorlab as tl
+from tensorlab.backends.cpu.backend import prepared
+from tensorlab.backends.cpu.schedule import schedules
 
 rng = np.random.default_rng(0)
+
+
+def copies(explanation):
+    """How many of its kernels copy an operand into a better layout."""
+    plans = schedules(prepared(explanation.operation.job))
+    return sum("_along_" in plan.nest.result.buffer.name for plan in plans)
 
 
 def running_total(products, accumulator, frac):
@@ -26,17 +34,25 @@ def test_an_accumulator_takes_its_terms_in_order_from_a_copy(view):
     )
     products = (a.raw[:, None] * b.raw).reshape(70, 150, -1)
     np.testing.assert_array_equal(y.raw, running_total(products, accumulator, 8))
+    assert copies(tl.explain(y)) > 0
     assert "Each moves a box" in " ".join(tl.explain(y).code("cpu").replace("#", "").split())
 
 
-@pytest.mark.parametrize("dtypes", [("f4", "f4"), ("i2", "f8"), ("f2", "f2")])
+@pytest.mark.parametrize("dtypes", [("f4", "f4"), ("i2", "f8"), ("f2", "f4")])
 def test_a_max_plus_product_of_strided_operands(dtypes):
     a, b = ((rng.normal(size=(400, 300)) * 99).round().astype(x)[::2, ::-3] for x in dtypes)
     result = tl.einsum("ij,kj->ik", a, b, reduce="max", combine="add")
     np.testing.assert_array_equal(result, (a[:, None] + b).max(2))
+    assert copies(tl.explain("ij,kj->ik", a, b, reduce="max", combine="add")) > 0
 
 
 def test_a_tensor_that_is_read_in_two_ways():
     x = rng.normal(size=(450, 450))[::3, ::3]
     result = tl.einsum("C[i,k] = x[i,j] * x[k,j] * x[j,k]", x, optimize=False)
     np.testing.assert_allclose(result, x @ (x * x.T).T, atol=1e-10)
+    assert copies(tl.explain("C[i,k] = x[i,j] * x[k,j] * x[j,k]", x, optimize=False)) > 0
+
+
+def test_an_operand_that_is_read_once_is_not_copied():
+    x = rng.normal(size=(3000, 3000))[::2, ::2]
+    assert copies(tl.explain("ij->i", x, reduce="max")) == 0

@@ -90,7 +90,7 @@ def test_every_row_compiles_for_a_gpu(missing, dtype):
         assert dtype != "float32" or "sin" in names or not re.findall(r"\.f64", compiled.ptx)
 
 
-@pytest.mark.parametrize("name", [name for name, row in OPERATORS.items() if row.library])
+@pytest.mark.parametrize("name", [name for name, row in OPERATORS.items() if "f" in row.library])
 def test_large_library_calls_go_to_numpy_and_say_so(name):
     values = np.random.default_rng(0).uniform(0.1, 0.9, (700, 400)).astype("f4") + (
         name == "arccosh"

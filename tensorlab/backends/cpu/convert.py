@@ -1,4 +1,4 @@
-"""Operands that lie in memory in another dtype than the kernel computes in, and float16 results.
+"""Operands and results that lie in memory in another dtype than the kernel computes in.
 
 A cell that is used only a few times is converted at each use, which saves a copy of the whole
 array. If cells are used often, a kernel of its own converts them once, so the next can be packed.
@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from tensorlab.backends.job import Job, Stored
-from tensorlab.core.dtypes import working
+from tensorlab.core.dtypes import widest, working
 from tensorlab.core.expr import Buffer
 from tensorlab.core.nest import Nest, copying, fresh
 from tensorlab.core.program import Program
@@ -18,11 +18,11 @@ OFTEN = 8  # uses of each cell
 
 
 def with_conversions(job: Job) -> Job:
-    wanted = job.program.result.dtype
-    program = job.program.map_buffers(lambda buffer: replace(buffer, dtype=working(buffer.dtype)))
-    pairs = zip(program.inputs, job.operands, strict=True)
-    held = {buffer: stored.dtype for buffer, stored in pairs if _convertible(stored, buffer)}
-    held |= {program.result: wanted} if wanted != program.result.dtype else {}
+    computed_as = widest if job.wide else working
+    program = job.program.map_buffers(lambda old: replace(old, dtype=computed_as(old.dtype)))
+    given = [*map(_as_read, job.operands, job.program.inputs), job.program.result.dtype]
+    pairs = zip((*program.inputs, program.result), given, strict=True)
+    held = {buffer: dtype for buffer, dtype in pairs if dtype != buffer.dtype}
     if not held:
         return replace(job, program=program)
     users: dict[Buffer, list[Nest]] = {buffer: [] for buffer in program.buffers}
@@ -34,7 +34,7 @@ def with_conversions(job: Job) -> Job:
     inside, before, after = dict(outside), [], []
     for buffer in held:
         rewritten = buffer == program.result and any(nest.accumulate for nest in users[buffer])
-        if rewritten or _used_often(users[buffer]):
+        if rewritten or (_used_often(users[buffer]) and not job.wide):  # which is never packed
             inside[buffer] = replace(buffer, name=fresh(f"{buffer.name}_{buffer.dtype}", taken))
             taken.add(inside[buffer].name)
             if buffer == program.result:
@@ -46,10 +46,10 @@ def with_conversions(job: Job) -> Job:
     return replace(job, program=Program(inputs, (*before, *nests, *after)))
 
 
-def _convertible(stored: Stored, buffer: Buffer) -> bool:
-    """NumPy makes any other conversion beforehand: of byte order, or one that may lose values."""
-    plain = stored.dtype.isnative and stored.dtype != buffer.dtype
-    return plain and np.can_cast(stored.dtype, buffer.dtype)
+def _as_read(stored: Stored, buffer: Buffer) -> np.dtype:
+    """NumPy converts an operand beforehand if that changes its byte order or may lose values."""
+    plain = stored.dtype.isnative and np.can_cast(stored.dtype, buffer.dtype)
+    return stored.dtype if plain else buffer.dtype
 
 
 def _used_often(nests: list[Nest]) -> bool:

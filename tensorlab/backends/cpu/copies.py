@@ -14,12 +14,14 @@ from tensorlab.core.index import Index
 from tensorlab.core.nest import Loop, Nest, fresh, volume
 
 PAYS_FROM = 2_000_000  # cycles; a copy is one more kernel to compile
+IN_ORDER_PAYS_FROM = 20_000  # such a sum is compiled only because it is repeated
 COPY_CYCLES = 3  # for each cell
 
 
 def with_copies(nest: Nest, taken: Collection[str]) -> list[Nest]:
     """Any copies that pay, and then the nest that reads them."""
-    if nest.guards or (cycles := choose_strips(nest).cycles) < PAYS_FROM:
+    pays_from = IN_ORDER_PAYS_FROM if nest.narrow and nest.dtype.kind == "f" else PAYS_FROM
+    if nest.guards or (cycles := choose_strips(nest).cycles) < pays_from:
         return [nest]
     ways = (_along(nest, line, taken) for line in reversed(nest.loops))
     return min((way for way in ways if way and cost(way) < cycles / 2), key=cost, default=[nest])

@@ -23,6 +23,10 @@ def to_half(number: float) -> np.uint16:
     """Rounds to the nearest, with ties to even."""
     value = np.float32(number)
     bits = value.view(np.int32)
+    if abs(value) > abs(number) or abs(value) < abs(number):
+        # Rounding a float64 twice could make a false tie. Rounding to odd first cannot.
+        bits = np.int32((bits - (abs(value) > abs(number))) | 1)
+        value = bits.view(np.float32)
     size = np.int32(bits & 0x7FFF_FFFF)
     kept = (size - MORE_BIAS + 0xFFF + (size >> MORE_FRACTION & 1)) >> MORE_FRACTION
     if abs(value) < np.float32(2.0**-14):

@@ -8,6 +8,8 @@ loops are written out too, so that it can unroll them.
 import copy
 from dataclasses import replace
 
+import numpy as np
+
 from tensorlab.backends.cpu.kernel import INTRINSICS, Kernel
 from tensorlab.backends.cpu.strips import SHORT, SUBTOTAL_TERMS, Strips
 from tensorlab.backends.flat import stride
@@ -43,7 +45,8 @@ def write_loops(schedule: Strips) -> Kernel:
     along = schedule.along and safe[schedule.along]
     writer = _Writer(replace(schedule, nest=nest, outer=outer, along=along, inner=inner))
     source = writer.source()
-    buffers, sums = schedule.nest.buffers, nest.reduce == "sum"
+    buffers = schedule.nest.buffers
+    sums = nest.reduce == "sum" and bool(nest.summed) and not nest.narrow
     return Kernel(source, buffers, writer.numbers, reassociate=sums, listens=writer.listens)
 
 
@@ -57,7 +60,7 @@ class _Writer:
         self.taken = {*nest.sizes, *(buffer.name for buffer in nest.buffers)}
         long_sum = nest.reduce == "sum" and volume(nest.summed) > ACCURATE_TERMS
         self.dtype = widest(nest.dtype) if long_sum else nest.dtype
-        self.rounds = long_sum and nest.dtype.kind in "fc"
+        self.rounds = long_sum and nest.dtype.kind in "fc" and not nest.narrow
         self.start = typed(start_value(nest), self.dtype)
         short = (loop for loop in (*schedule.inner, *nest.summed) if loop.size <= SHORT)
         self.unrolled = set(short) if nest.terms >= WORTH_UNROLLING else set()
@@ -133,7 +136,7 @@ class _Writer:
 
     def store(self, total: str) -> None:
         nest = self.nest
-        if nest.result.buffer.held_as is None:
+        if nest.result.buffer.in_memory != np.float16:
             store(self.code, nest, self.cell(nest.result), total)
         else:
             store(self.code, nest, "unrounded", total)

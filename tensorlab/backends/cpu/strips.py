@@ -98,7 +98,7 @@ def _cycles(nest: Nest, loop: Loop) -> float:
     jumps = [min(stride(access, loop), CACHE_LINE) for access in accesses]
     unrolled = loop.size <= SHORT and volume(nest.summed) <= SHORT
     start_up = 0.5 if unrolled else 16 / loop.size
-    if nest.narrow and loop in nest.summed:
+    if nest.narrow and nest.reduce == "sum" and loop in nest.summed:
         return NARROWING + sum(jumps) / 8 + start_up
     in_vectors = max(0.1, 0.8 / vectors().lanes(nest.dtype)) * (2 if nest.dtype.kind == "c" else 1)
     if max(jumps, default=0) <= 1:

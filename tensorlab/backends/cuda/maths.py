@@ -45,6 +45,19 @@ def _on_integers(chosen: Any) -> Any:
     return intrinsic(of_two if chosen.__code__.co_argcount == 2 else of_three)
 
 
+def _on_pair(chosen: Any) -> Any:
+    """The same for two numbers, in their common type."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.compile_internal(builder, chosen, signature, args)
+
+    def of_two(typing: Any, x: Any, y: Any) -> Any:
+        common = typing.unify_types(x, y)
+        return common(common, common), emit
+
+    return intrinsic(of_two)
+
+
 def _always(function: Any) -> Any:
     return _in_kernel(lambda _: function)
 
@@ -72,3 +85,4 @@ MATHS = {"np": _numpy} | {
     name: (_on_integers if function in ON_INTEGERS else _always)(function)
     for name, function in KNOWN.items()
 }
+MATHS["complex_divide"] = _on_pair(KNOWN["complex_divide"])
