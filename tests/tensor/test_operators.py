@@ -56,6 +56,13 @@ def test_placeholders_get_the_shape_that_values_do(case):
         assert case.ours(*(tl.placeholder(None) for _ in case.shapes)).shape is None
 
 
+REFUSED = {  # every other operator must take the dtype
+    "bool": "abs negative sign square subtract floor_divide remainder",  # they need a sign
+    "complex64": """floor ceil rint round sign floor_divide remainder arctan2 hypot minimum maximum
+        less less_equal greater greater_equal max""",  # they need an order
+}
+
+
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "int64", "float16", "complex64"])
 @pytest.mark.parametrize("name", [*UNARY.split(), *BINARY.split(), "sqrt", "sum", "max", "mean"])
 def test_dtypes_follow_numpy(name, dtype):
@@ -64,11 +71,11 @@ def test_dtypes_follow_numpy(name, dtype):
         np.array([2, 1, 90]).astype(dtype),
     ]
     arrays = arrays[: 1 + (name in BINARY.split())]
-    try:
-        ours = getattr(ops, name)(*arrays)
-    except tl.TensorlabError:
-        assert dtype in ("bool", "complex64")  # no sign, or no order
+    if name in REFUSED.get(dtype, "").split():
+        with pytest.raises(tl.TensorlabError, match=f"not defined for {dtype}|no order"):
+            getattr(ops, name)(*arrays)
         return
+    ours = getattr(ops, name)(*arrays)
     with np.errstate(all="ignore"):
         theirs = getattr(np, name)(*arrays)
     if name not in ("floor", "ceil", "rint", "round", "conj"):  # here integers stay as they are
@@ -76,8 +83,11 @@ def test_dtypes_follow_numpy(name, dtype):
     np.testing.assert_allclose(ours.numpy(), theirs, rtol=2e-3)
 
 
+ONLY_REAL = {*REFUSED["complex64"].split(), "relu", "dawsn"}
+
+
 @pytest.mark.parametrize(
-    "name", [name for name, row in OPERATORS.items() if "c" in row.takes and row.description]
+    "name", [name for name, row in OPERATORS.items() if row.description and name not in ONLY_REAL]
 )
 def test_complex_gradients(name):
     rng = np.random.default_rng(0)

@@ -20,7 +20,6 @@ from tensorlab.tensor.ops.building import (
     one_nest,
     promoted,
     stretched,
-    whole_number,
 )
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.tensor import Tensor
@@ -98,18 +97,6 @@ for _name, _operator in OPERATORS.items():
 
 
 @listed("Elementwise")
-def round(x: Any, decimals: int = 0) -> Tensor:
-    """To this many decimal places, with ties to even."""
-    x, places = as_tensor(x), whole_number(decimals, "decimals")
-    if places == 0 or (places > 0 and x.dtype.kind in "biu"):
-        return elementwise("rint", x)
-    scale = 10.0 ** abs(places)
-    if places > 0:
-        return elementwise("rint", x * scale) / scale
-    return (elementwise("rint", x / scale) * scale).astype(x.dtype)
-
-
-@listed("Elementwise")
 def clip(x: Any, min: Any = None, max: Any = None) -> Tensor:
     """x, moved into the range from min to max. None leaves that side open."""
     bounds = {name: end for name, end in (("maximum", min), ("minimum", max)) if end is not None}
@@ -128,17 +115,3 @@ def _clip(*arguments: Any) -> Program:
         return value
 
     return cell_by_cell(buffers, body)
-
-
-@listed("Elementwise")
-def adagrad_scale(x: Any, rate: Any, eps: Any) -> Tensor:
-    """rate / sqrt(x + eps), in one pass."""
-    operands = as_tensors(x, rate, eps)
-    return with_rows(apply("adagrad_scale", _adagrad, operands), operands)
-
-
-def _adagrad(*buffers: Buffer) -> Program:
-    floats = promoted(*buffers, at_least=np.float16)
-    return cell_by_cell(
-        floats, lambda x, rate, eps: op("divide", rate, op("sqrt", op("add", x, eps)))
-    )

@@ -26,6 +26,7 @@ from tensorlab.tensor.ops.building import (
     whole_number,
 )
 from tensorlab.tensor.ops.catalogue import listed
+from tensorlab.tensor.ops.composites import in_floats
 from tensorlab.tensor.ops.inplace import replace_values
 from tensorlab.tensor.ops.reductions import summing
 from tensorlab.tensor.ops.views import diagonal_cells, reshape
@@ -124,8 +125,14 @@ def _list_form(name: str, spec: str) -> None:
         unread = not isinstance(beta, Tensor) and beta == 0
         given = {"alpha": alpha} | ({} if unread else {"beta": beta})
         scales = {role: x for role, x in given.items() if isinstance(x, Tensor) or x != 1}
-        operands = as_tensors(M, a, b, *scales.values())
-        return apply(name, _blas, operands, spec, (*scales, *["unread"] * unread))
+
+        def steps(*operands: Tensor) -> Tensor:
+            return apply(name, _blas, operands, spec, (*scales, *["unread"] * unread))
+
+        values = [*map(as_tensor, (M, a, b)), *scales.values()]
+        if any(x.dtype == "float16" for x in values[:3]):  # which may not hold alpha or beta
+            return in_floats(steps, *values)
+        return steps(*as_tensors(*values))
 
     def in_place(M: Tensor, a: Any, b: Any, *, beta: Any = 1, alpha: Any = 1) -> Tensor:
         if not isinstance(M, Tensor):

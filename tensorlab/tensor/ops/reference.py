@@ -21,7 +21,15 @@ and speed. This page is generated from the code:
 NOTES = {
     "Elementwise": """\
 Operands broadcast. The gradient is given for each argument in turn: `r` is the result and `g` its
-cotangent. For complex numbers, the arguments and `r` stand for their conjugates there.""",
+cotangent. For complex numbers, the arguments and `r` stand for their conjugates there.
+
+Operators that need an order, such as `maximum`, `less`, `relu` and `floor`, refuse complex numbers,
+and so do `hypot`, `arctan2` and `dawsn`. Those that need a sign, such as `subtract`, `abs` and
+`power`, refuse bool.""",
+    "Reductions": """\
+`mean`, `l2norm`, `clip_by_norm`, `softmax` and `log_softmax` take integers as float64, and compute
+float16 in float32. If a sum on the way overflows, or its squares underflow, it is taken again of
+scaled cells. So `l2norm([3e200, 4e200])` is 5e200, and its gradient is [0.6, 0.8].""",
     "Windows": """\
 Data is (N, spatial..., C) and a kernel is (window..., Cin, Cout). `stride`, `dilation`, `window`
 and `size` are one number, or one for each spatial axis. With size n, stride s and span
@@ -69,7 +77,9 @@ def _signature(function: Callable[..., Any]) -> str:
 def _gradient(name: str) -> str:
     if name not in OPERATORS:
         return "by the chain rule"
-    return ", ".join(f"`{x}`" if x else "0" for x in OPERATORS[name].derivatives) or "0"
+    row = OPERATORS[name]
+    text = ", ".join(f"`{x}`" if x else "0" for x in row.derivatives) or "0"
+    return text + "".join(f"; if complex, `{x}`" for x in row.complex_derivatives)
 
 
 if __name__ == "__main__":
