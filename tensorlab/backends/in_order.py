@@ -28,8 +28,8 @@ def in_order(job: Job) -> Job:
         return job
     taken = {buffer.name for buffer in program.buffers}
     nests = [part for nest in program.nests for part in _in_lanes(_cell_by_cell(nest), taken)]
-    nests = [_ordered(_widened(nest) if job.sums else nest) for nest in nests]
-    return replace(job, program=Program(program.inputs, tuple(nests)), wide=job.sums)
+    nests = [_ordered(_widened(nest) if job.accumulates else nest) for nest in nests]
+    return replace(job, program=Program(program.inputs, tuple(nests)), wide=job.accumulates)
 
 
 def _cell_by_cell(nest: Nest) -> Nest:

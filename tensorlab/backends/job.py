@@ -65,9 +65,9 @@ class Job:
         return layouts
 
     @property
-    def sums(self) -> bool:
-        """Whether any cell adds up several terms."""
-        nests = (nest for nest in self.program.nests if nest.reduce == "sum")
+    def accumulates(self) -> bool:
+        """Whether any cell adds or multiplies several terms."""
+        nests = (nest for nest in self.program.nests if nest.reduce in ("sum", "prod"))
         return any(nest.summed or nest.accumulate or not nest.one_to_one for nest in nests)
 
     @property

@@ -52,7 +52,7 @@ def source(job: Job) -> str:
     nests = (nest if nest.reduce == "sum" else gather(nest) for nest in job.program.nests)
     program = with_safe_names(Program(job.program.inputs, tuple(nests)), RESERVED)
     result, code = program.result, Lines()
-    computed_as = widest if job.wide or job.sums else working
+    computed_as = widest if job.wide or job.accumulates else working
     code.open(f"def einsum({', '.join(buffer.name for buffer in program.inputs)})")
     for buffer in program.inputs:
         if (wide := computed_as(buffer.dtype)) != buffer.dtype:

@@ -71,6 +71,10 @@ def test_the_sign_of_zero(reduce, sign):
     assert (np.signbit(one_answer("ij->i", [zeros], reduce=reduce)) == sign).all()
 
 
+def test_a_product_that_leaves_the_range_on_its_way():
+    assert one_answer("i->", [np.float32([2**100] * 2 + [2**-100] * 2)], reduce="prod") == 1
+
+
 def test_each_value_is_rounded_once():
     near_a_tie = np.float16([1, 2**-11, 2**-24])
     assert one_answer("i->", [near_a_tie]) == 1 + 2**-10
