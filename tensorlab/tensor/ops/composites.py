@@ -48,7 +48,7 @@ def _scaled_total(
     made, limits = total(x, axis, keepdims=keepdims), np.finfo(x.dtype)
     if made.array is None or x.size == 0:
         return made, None
-    values = without_gradient(made).numpy()
+    values = made.peek()
     if np.isfinite(values).all() and not (squares and values.min() < limits.tiny / limits.eps):
         return made, None
     # The largest cell becomes 1, unless that leaves the gradient no room to be scaled too.
