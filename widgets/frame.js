@@ -18,7 +18,23 @@ export function frame(host, css) {
   host.setAttribute("data-lm-suppress-shortcuts", "true"); // or JupyterLab would take the keys
   // It also cancels the input event of Enter, without which a field reports no change.
   card.addEventListener("beforeinput", (event) => event.stopPropagation());
+  card.addEventListener("keydown", (event) => passOnSave(event, host), { capture: true });
   host.append(el("style", {}, THEMES));
   host.attachShadow({ mode: "open" }).append(el("style", {}, css), card);
   return card;
+}
+
+/** Ctrl+S is JupyterLab's after all. @param {KeyboardEvent} event @param {HTMLElement} host */
+function passOnSave(event, host) {
+  if (!(event.ctrlKey || event.metaKey) || event.key.toLowerCase() !== "s") return;
+  const field = event.target;
+  if (field instanceof HTMLInputElement) {
+    const home = field.closest("figure"); // a cell's editor closes when it loses the focus
+    field.blur(); // which commits what was typed
+    (home ?? field).focus();
+  }
+  event.stopPropagation();
+  if (!host.parentElement?.dispatchEvent(new KeyboardEvent("keydown", event))) {
+    event.preventDefault();
+  }
 }

@@ -171,6 +171,8 @@ interface View {
   notes: Note[];
   program: Program;
   inputs: string[];
+  /** The cells that were changed in the lab, by operand. */
+  edited: Record<string, number[][]>;
   panes: { [Name in keyof PaneData]?: PaneData[Name] | { refusal: string } };
 }
 
@@ -179,6 +181,7 @@ interface Choices {
   pane: keyof PaneData | "";
   gradient: number;
   rung: string;
+  cursor?: Point | null;
   nest?: number;
   launch?: number;
   playing?: boolean;
@@ -200,6 +203,7 @@ interface Model {
   save_changes(): void;
   send(content: unknown): void;
   on(event: string, listener: (...args: any[]) => void): void;
+  widget_manager?: { context?: any };
 }
 
 interface Bench {

@@ -30,7 +30,9 @@ const PANES = {
 export function workbench(root, view, choices, point, kernel, onPin = () => {}) {
   const spaces = view.program.scenes.map((scene) => new Space(scene));
   const last = spaces[spaces.length - 1];
-  const start = last.size ? last.point(last.number({ ...last.scene.opening, ...point })) : {};
+  const start = last.size
+    ? last.point(last.number({ ...last.scene.opening, ...choices.cursor, ...point }))
+    : {};
   const cursor = new Cursor(root, start, onPin);
 
   /** @param {Partial<Choices>} changes */

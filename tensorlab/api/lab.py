@@ -4,15 +4,13 @@ from typing import Any
 
 from traitlets import TraitError
 
-from tensorlab.api.explanation import Explanation
+from tensorlab.api.explanation import Explanation, callers_variables
 from tensorlab.core.errors import TensorlabError
-from tensorlab.explain.editing import shape_of, shapes_text
+from tensorlab.explain.editing import KEYWORDS, opened
 from tensorlab.explain.gallery import GALLERY
 from tensorlab.explain.operation import Options
 from tensorlab.notation.sublists import from_sublists
 from tensorlab.render.live.lab import Workbench
-
-OPENING = ("pane", "gradient", "rung", "layouts", "loop_order", "starts", "cursor")
 
 
 class Lab(Workbench):
@@ -20,8 +18,8 @@ class Lab(Workbench):
 
     @property
     def explanation(self) -> Explanation:
-        """Of what the lab shows now, with any edited values and layouts."""
-        return Explanation(self._shown.with_options(backend=self.backend))
+        """Of what the lab shows now, with any edited values, layouts and loop order."""
+        return Explanation(self.operation.with_options(backend=self.backend))
 
     def __repr__(self) -> str:
         return f"tl.lab({self.spec!r}), which is live in a notebook with a running kernel"
@@ -39,11 +37,9 @@ def lab(spec: Any = None, *operands: Any, **options: Any) -> Lab:
         spec = GALLERY[0].spec
     elif not isinstance(spec, str):
         spec, operands = from_sublists((spec, *operands))  # type: ignore[assignment]
-    traits = {x: options.pop(x) for x in OPENING if x in options}
-    options = Options.of(options).changed()
-    traits |= {x: options.pop(x) for x in ("sizes", "reduce", "combine", "backend") if x in options}
-    shapes = shapes_text(list(map(shape_of, operands)))
+    traits = {x: options.pop(x) for x in KEYWORDS if x in options}
+    state = opened(spec, operands, Options.of(options), callers_variables())
     try:
-        return Lab(operands, options, spec=spec, shapes=shapes, **traits)
+        return Lab(state, **{name: x for name, x in traits.items() if x is not None})
     except TraitError as error:
         raise TensorlabError(str(error)) from None

@@ -18,6 +18,7 @@ class TensorlabError(ValueError):
         self.spec = spec
         self.spans = tuple(spans)
         self.suggestions: list[str] = []  # repaired specs, best first
+        self.unsized: tuple[str, ...] = ()  # labels for which it asks a size
 
     def at_the_call(self) -> Self:
         """Without tensorlab's own frames, which would push the message off the screen."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 
-from tensorlab.core.errors import count, listing
+from tensorlab.core.errors import TensorlabError, count, listing
 from tensorlab.core.index import Index
 from tensorlab.core.ranks import Matched, Slot
 from tensorlab.core.spec import Axis, Spec
@@ -41,7 +41,9 @@ def solve_sizes(spec: Spec, matched: Matched, given: Mapping[str, int]) -> dict[
     for axis in (axis for row in matched.result_rows for axis in row):
         for label in _open(axis, sizes):
             if spec.spelling != "rows":
-                raise spec.error(
+                raise _asking(
+                    spec,
+                    [label],
                     f"{label} is in the result but in no operand. If it is not a typo, give its "
                     f"size, as in sizes={{{label!r}: 2}}, and values will repeat along it.",
                     axis,
@@ -95,6 +97,12 @@ def _open(axis: Axis, sizes: Mapping[str, int]) -> list[str]:
     return [label for label in axis.index.labels if label not in sizes]
 
 
+def _asking(spec: Spec, labels: list[str], message: str, axis: Axis) -> TensorlabError:
+    error = spec.error(message, axis)
+    error.unsized = tuple(labels)
+    return error
+
+
 def _largest(spec: Spec, slot: Slot, label: str, sizes: Mapping[str, int]) -> int | None:
     """The largest size of `label` that the axis has room for; None if any size would do."""
     smallest = axis_size(slot.axis, {**sizes, label: 1})
@@ -137,7 +145,9 @@ def _fit_windows(spec: Spec, slots: list[Slot], sizes: Mapping[str, int]) -> dic
 def check_axis(spec: Spec, slot: Slot, sizes: Mapping[str, int]) -> None:
     axis, name = slot.axis, slot.pattern.name
     if labels := _open(axis, sizes):
-        raise spec.error(
+        raise _asking(
+            spec,
+            labels,
             f"{name} has size {slot.size} along {spec.quote(axis)}, which does not fix "
             f"{listing(labels)}. Give {'one' if labels[1:] else 'it'} a size, "
             f"as in sizes={{{labels[-1]!r}: 2}}.",

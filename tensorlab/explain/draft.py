@@ -1,8 +1,7 @@
 """An operand that someone is experimenting with: other strides, or a few cells changed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,9 @@ from tensorlab.explain.values import Box, operand_window
 
 LAYOUTS = ("as given", "row-major", "column-major", "reversed", "every other")
 
+Cell = tuple[int, ...]
+Value = bool | int | float | complex
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Draft(Example):
@@ -22,7 +24,7 @@ class Draft(Example):
 
     source: np.ndarray | Example
     layout: str
-    edits: Mapping[tuple[int, ...], Any]
+    edits: Mapping[Cell, Value]
 
     @property
     def origin(self) -> Origin:
@@ -49,19 +51,33 @@ class Draft(Example):
     def window(self, ranges: Box) -> np.ndarray:
         values = np.array(operand_window(self.source, ranges))
         for cell, value in self.edits.items():
-            if all(map(range.__contains__, ranges, cell)):
-                values[tuple(map(range.index, ranges, cell))] = value
+            values[self._sharing(cell, ranges)] = value
         return values
 
+    def edited(self, positions: Sequence[Sequence[int]]) -> list[Cell]:
+        """The cells at these positions, given for each axis, that an edit has changed."""
+        found = (at for cell in self.edits for at in np.argwhere(self._sharing(cell, positions)))
+        return sorted({tuple(p[n] for p, n in zip(positions, at, strict=True)) for at in found})
 
-def typed_value(text: str, dtype: np.dtype) -> Any:
+    def _sharing(self, cell: Cell, positions: Sequence[Sequence[int]]) -> np.ndarray:
+        """Where the source has the address of this cell: a broadcast or a window repeats one."""
+        steps = np.ix_(*(np.array(p, np.int64) - n for p, n in zip(positions, cell, strict=True)))
+        if isinstance(self.source, np.ndarray):
+            return np.asarray(sum(map(np.multiply, steps, self.source.strides)) == 0)
+        return np.asarray(sum(map(np.abs, steps)) == 0)
+
+
+def typed_value(text: str, dtype: np.dtype) -> Value:
     """The number that someone typed into a cell of this dtype."""
     word = text.replace("−", "-").replace(" ", "").lower()
     try:
         if dtype.kind == "b":
             return {"true": True, "1": True, "false": False, "0": False}[word]
         if dtype.kind in "iu":
-            return dtype.type(int(word))
-        return complex(word) if dtype.kind == "c" else float(word)
-    except (KeyError, ValueError, OverflowError):
+            return int(dtype.type(int(word)))
+        value = complex(word) if dtype.kind == "c" else float(word)
+        with np.errstate(over="raise"):
+            np.array(value).astype(dtype)
+        return value
+    except (KeyError, ValueError, OverflowError, FloatingPointError):
         raise TensorlabError(f"A cell of {dtype} cannot hold {text!r}.") from None

@@ -1,19 +1,22 @@
-"""Time an operation on a backend, beside NumPy's einsum."""
+"""Time an operation on a backend, beside NumPy's einsum, and check what it gives."""
 
 import timeit
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
 from tensorlab.backends.runner import Runner, automatic
-from tensorlab.core.errors import TensorlabError
+from tensorlab.core.errors import TensorlabError, count
 from tensorlab.explain.operation import Operation
+from tensorlab.explain.values import result_window
 from tensorlab.notation.spell import spell
 
 BUDGET = 0.2  # seconds, for each of the two
 MAX_INTERPRETED = 50_000_000  # terms; about half a minute
+CHECKED_ALONG = 8  # cells of each axis, where the check cannot have the whole result
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class Timing:
     first: float  # seconds for the first call, with any compile
     best: float  # seconds for the fastest later one
     numpy: float | None  # the same for np.einsum(optimize=True); None if it cannot say this
+    result: np.ndarray = field(repr=False, compare=False)  # of the first call
 
 
 def measure(operation: Operation, backend: str = "auto") -> Timing:
@@ -36,22 +40,56 @@ def measure(operation: Operation, backend: str = "auto") -> Timing:
     arrays = operation.arrays()
     started = timeit.default_timer()
     run = partial(Runner(job, name).run, *arrays)
-    run()
+    result = run()
     first = timeit.default_timer() - started
-    return Timing(name, first, _best(run), _numpy_time(operation, arrays))
+    best, in_numpy = _best(run), _as_numpy(operation, arrays)
+    try:
+        return Timing(name, first, best, _best(in_numpy) if in_numpy else None, result)
+    except (ValueError, TypeError):  # NumPy refuses this call
+        return Timing(name, first, best, None, result)
 
 
-def _numpy_time(operation: Operation, arrays: list) -> float | None:
+def checked(operation: Operation, result: np.ndarray) -> tuple[bool, str] | None:
+    """Whether the result is right, beyond rounding, and by whose word. None if that takes long."""
+    arrays = [np.asarray(x).astype(result.dtype) for x in operation.arrays()]
+    whole = tuple(map(range, result.shape))
+    for box in whole, *(tuple(x[:n] for x in whole) for n in (CHECKED_ALONG, 1)):
+        if (found := _reference(operation, arrays, box)) is None:
+            continue
+        (expected, source), got = found, result[tuple(slice(len(x)) for x in box)]
+        if result.dtype.kind not in "fc":
+            return np.array_equal(got, expected), source
+        # Rounding is in proportion to the terms, however much of them cancels.
+        terms, _ = _reference(operation, [np.abs(x) for x in arrays], box) or found
+        with np.errstate(all="ignore"):
+            slack = np.sqrt(np.finfo(result.dtype).eps) * np.maximum(abs(terms), abs(expected))
+            close = (abs(got - expected) <= slack) & np.isfinite(expected)
+        same = (got == expected) | (np.isnan(got) & np.isnan(expected))
+        return bool(np.all(close | same)), source
+    return None
+
+
+def _reference(
+    operation: Operation, arrays: list[np.ndarray], box: tuple[range, ...]
+) -> tuple[np.ndarray, str] | None:
+    if in_numpy := _as_numpy(operation, arrays):
+        with suppress(ValueError, TypeError), np.errstate(all="ignore"):
+            return np.asarray(in_numpy())[tuple(slice(len(x)) for x in box)], "np.einsum"
+    values = result_window(replace(operation, operands=tuple(arrays)), box)
+    if values is None:
+        return None
+    whole = values.shape == operation.program.result.shape
+    return values, "the picture" + ("" if whole else f" in its first {count(values.size, 'cell')}")
+
+
+def _as_numpy(operation: Operation, arrays: list) -> Callable[[], np.ndarray] | None:
     nest, inputs = operation.nest, operation.program.inputs
     plain = all(axis.plain for read in (*nest.reads, nest.result) for axis in read.axes)
     spelled = spell(nest, "letters") if len(operation.program.nests) == 1 else None
     if not plain or spelled is None or spelled.options or tuple(spelled.operands) != nest.reads:
         return None
     operands = [arrays[inputs.index(read.buffer)] for read in nest.reads]
-    try:
-        return _best(lambda: np.einsum(spelled.spec, *operands, optimize=True, order="C"))
-    except (ValueError, TypeError):
-        return None
+    return lambda: np.einsum(spelled.spec, *operands, optimize=True, order="C")
 
 
 def _best(run: Callable[[], object]) -> float:

@@ -104,10 +104,10 @@ def understand_line(line: Line) -> Operation:
         try:
             operation = understand(line.spec, line.operands, options, line.names)
         except TensorlabError as error:
-            if wanted := [x for x in line.unknown_sizes if f"sizes={{{x!r}" in error.message]:
-                raise TensorlabError(_no_size(line, wanted), error.spec, error.spans) from None
-            if line.unknown_sizes and "sizes={" in error.message:
-                raise TensorlabError(_no_size(line, list(line.unknown_sizes))) from None
+            if line.unknown_sizes and error.unsized:
+                wanted = [x for x in line.unknown_sizes if x in error.unsized]
+                error.message = _no_size(line, wanted or line.unknown_sizes)
+                error.args, error.suggestions = (error.message,), []
             raise
     else:
         operation = _made_up(line, options)

@@ -1,10 +1,13 @@
 """The widgets in a real JupyterLab, started as `tensorlab lab` starts it."""
 
 import re
+import time
 import urllib.error
 import urllib.request
+from pathlib import Path
 from urllib.parse import urlsplit
 
+import nbformat
 import pytest
 from playwright.sync_api import expect
 
@@ -55,6 +58,24 @@ def spec_box(card):
 
 def values(figure):
     return figure.locator("td[data-at]")
+
+
+def edit(card, name, at, text, key="Enter"):
+    cell(grid(card, name), *at).dblclick()
+    card.get_by_label("New value").fill(text)
+    card.get_by_label("New value").press(key)
+
+
+def wait_until_saved(page, server, name, text):
+    deadline = time.monotonic() + 30
+    while text not in (Path(server["root_dir"]) / name).read_text(encoding="utf-8"):
+        assert time.monotonic() < deadline, f"{name} was not saved with {text}"
+        page.wait_for_timeout(50)
+
+
+def reopen(page, name):
+    page.evaluate("jupyterapp.shell.currentWidget.dispose()")
+    command(page, "docmanager:open", path=name)
 
 
 def test_the_server_is_on_loopback_and_wants_its_token(server):
@@ -157,6 +178,85 @@ def test_the_window_moves_and_costly_rungs_are_traced_on_demand(run):
     expect(pane.locator(".access", has_text="shared").first).to_contain_text("at the banks")
 
 
+def test_a_leftover_size_gives_the_error_of_a_fresh_lab(run):
+    card = run("tl.lab()")
+    card.get_by_label("Size of k").fill("5")
+    card.get_by_label("Size of k").press("Enter")
+    expect(grid(card, "C")).to_contain_text("2 × 5")
+    spec_box(card).fill("ij,jl->ik")
+    expect(card.get_by_role("alert")).to_contain_text("k is in the result but in no operand")
+
+
+def test_a_pasted_call_is_repaired_and_changed_with_the_controls(run):
+    card = run("tl.lab(pane='')")
+    spec_box(card).fill('y = reduce(x, "row (head d) -> rwo head", "max", head=3)')
+    button(card, "Use row (head d) -> row head").press("Enter")
+    expect(grid(card, "y")).to_contain_text("2 × 3")
+    expect(spec_box(card)).to_be_focused()
+    expect(card.get_by_label("reduce", exact=True)).to_have_value("max")
+    card.get_by_label("reduce", exact=True).select_option("min")
+    expect(values(grid(card, "y")).first).to_have_text("1")
+    card.get_by_label("Size of head").fill("2")
+    card.get_by_label("Size of head").press("Enter")
+    expect(grid(card, "y")).to_contain_text("2 × 2")
+    expect(spec_box(card)).to_have_value("row (head d) -> row head")
+
+
+def test_edits_follow_their_array_and_can_be_reset(run, notebook):
+    card = run(
+        "a, b = np.broadcast_to([1, 2], (2, 2)), np.array([[0, 10], [1, 0]])\n"
+        "lab = tl.lab('ij,jk->ik', a, b, pane=''); lab"
+    )
+    edit(card, "A", (0, 0), "7")
+    spec_box(card).fill('np.einsum("jk,ij->ik", b, a)')
+    expect(grid(card, "a").locator(".edited")).to_have_text(["7", "7"])
+    expect(values(grid(card, "C"))).to_have_text(["2", "70", "2", "70"])
+    assert in_kernel(notebook, "lab.explanation.run().tolist()") == "[[2, 70], [2, 70]]"
+    button(card, "Reset 1 edited cell").click()
+    expect(values(grid(card, "C"))).to_have_text(["2", "10", "2", "10"])
+
+    card.get_by_label("Examples").select_option("Transpose")
+    expect(grid(card, "B")).to_contain_text("4 × 3")
+    edit(card, "A", (0, 0), "50")
+    expect(card.locator(".edited")).to_have_count(1)
+    card.get_by_label("Examples").select_option("Row sums")
+    expect(values(grid(card, "B"))).to_have_text(["10", "26", "42"])
+
+
+def test_an_error_that_asks_for_a_size_has_a_field_for_it(run):
+    card = run("tl.lab('(y r) (x c) -> y x', (4, 6), pane='')")
+    for label, size in ("r", "2"), ("c", "3"):
+        card.get_by_role("alert").get_by_label(f"Size of {label}").fill(size)
+        card.get_by_role("alert").get_by_label(f"Size of {label}").press("Enter")
+    expect(values(grid(card, "B"))).to_have_text(["30", "48", "102", "120"])
+    expect(card.get_by_label("Size of c")).to_be_focused()
+
+
+def test_an_answer_from_python_never_disturbs_typing(run, notebook):
+    card = run("lab = tl.lab(pane=''); lab")
+    card.get_by_label("Size of i").fill("5")
+    notebook.keyboard.press("Tab")
+    expect(grid(card, "C")).to_contain_text("5 × 4")
+    notebook.keyboard.type("4")
+    in_kernel(notebook, "setattr(lab, 'reduce', 'max')")  # in the middle of a number
+    expect(card.get_by_label("reduce", exact=True)).to_have_value("max")
+    notebook.keyboard.type("0\n")
+    expect(grid(card, "A")).to_contain_text("5 × 40")
+
+
+def test_run_times_and_checks_what_was_just_typed_in_the_order_shown(run, notebook):
+    card = run("lab = tl.lab(backend='python'); lab")
+    spec_box(card).clear()
+    notebook.keyboard.type("ab,bc->ca")
+    notebook.keyboard.press("Shift+Enter")
+    expect(card.locator(".timing")).to_contain_text("The result matches np.einsum")
+    card.locator(".movable").first.press("ArrowRight")
+    expect(card.locator(".timing")).to_have_count(0)
+    assert in_kernel(notebook, "lab.explanation.memory.loop_order") == "('a', 'c', 'b')"
+    button(card, "Reset the loop order").click()
+    expect(card.locator(".line", has_text="for")).to_contain_text(["for c", "for a", "for b"])
+
+
 def test_traits_go_both_ways(run, notebook):
     card = run("lab = tl.lab(); lab")
     in_kernel(notebook, "setattr(lab, 'cursor', {'i': 0, 'j': 2, 'k': 1})")
@@ -204,22 +304,57 @@ def test_an_untrusted_notebook_is_readable_and_comes_alive_once_trusted(browser,
     page.close()
 
 
-def test_a_lab_whose_kernel_has_gone_shows_its_saved_picture(browser, server):
-    write_notebook(server, "reopened.ipynb", "import tensorlab as tl; tl.lab('ij->ji')")
-    page = open_notebook(browser, server, "reopened.ipynb")
+def test_a_notebook_reopens_on_what_the_user_left(browser, server, show):
+    write_notebook(server, "left.ipynb", "import tensorlab as tl; tl.lab()")
+    page = open_notebook(browser, server, "left.ipynb")
     command(page, "notebook:run-all-cells")
-    expect(spec_box(page)).to_be_visible()
+    spec_box(page).fill("ab->ba")
+    expect(grid(page, "B")).to_contain_text("B[b, a]")
+    edit(page, "A", (0, 1), "4321", key="Control+s")
+    wait_until_saved(page, server, "left.ipynb", "4321")
     expect(page.locator(".card")).to_have_count(1)
+
+    reopen(page, "left.ipynb")  # with the same kernel
+    expect(open_tab(page, "Gradient")).to_contain_text("They agree")
+    edit(page, "A", (1, 2), "8765")
+    expect(page.locator(".stage .edited")).to_have_count(2)
     command(page, "docmanager:save")
+    wait_until_saved(page, server, "left.ipynb", "8765")
     page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+
+    reopen(page, "left.ipynb")
+    expect(page.get_by_text("model not found")).to_be_hidden()
+    outputs = nbformat.read(Path(server["root_dir"]) / "left.ipynb", 4).cells[0].outputs
+    for shown in page, show("".join(output.data["text/html"] for output in outputs)):
+        expect(shown.get_by_text("This is a saved picture")).to_be_visible()
+        expect(shown.locator(".card .spec").first).to_have_text("ab->ba")
+        expect(shown.locator(".stage .edited")).to_have_text(["4321", "8765"])
+        expect(shown.get_by_role("tabpanel", name="Gradient")).to_be_visible()
+        expect(shown.get_by_text("tl.lab('ab->ba', edits=")).to_be_visible()
+        button(shown, "Step back").click()
+        assert now(grid(shown, "B")) == (2, 0)
     page.close()
 
-    page = open_notebook(browser, server, "reopened.ipynb")
-    expect(page.get_by_text("This is a saved picture")).to_be_visible()
-    expect(page.get_by_text("model not found")).to_be_hidden()
-    button(page, "Step back").click()
-    assert now(grid(page, "B")) == (1, 0)
-    page.close()
+
+def test_a_lab_says_when_its_kernel_is_silent_or_gone(run, notebook, tmp_path):
+    card = run(
+        "import os, time\n"
+        "def busy(_):\n"
+        f"    while not os.listdir({str(tmp_path)!r}): time.sleep(0.05)\n"
+        "lab = tl.lab(); lab.observe(busy, 'spec'); lab"
+    )
+    spec_box(card).fill("ij,jk->ki")
+    expect(card.get_by_role("alert")).to_contain_text("The kernel has not answered")
+    (tmp_path / "go on").touch()
+    expect(grid(card, "C")).to_contain_text("C[k, i]")
+    expect(card.locator(".problem, .stale")).to_have_count(0)
+
+    notebook.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+    spec_box(card).fill("ii->")
+    expect(card.get_by_role("alert")).to_contain_text("The kernel has gone")
+    expect(card.locator(".stale .stage")).to_have_count(1)
+    run("import numpy as np, tensorlab as tl; tl.lab()")
+    expect(card.locator(".problem, .stale")).to_have_count(0)
 
 
 def test_a_lesson_opens_with_its_answers_folded(browser, server):

@@ -1,48 +1,70 @@
 // tl.lab(): the workbench, with the controls that need Python.
 
-import { el, when } from "../dom.js";
+import { el, input, redraw, when } from "../dom.js";
 import { frame } from "../frame.js";
 import { connect, problemBox } from "../kernel.js";
 import { repair } from "../parts/summary.js";
+import { keepSaved } from "../saving.js";
 import { workbench } from "../workbench.js";
+import { keepingFocus, typingIn } from "./focus.js";
 import { actions, settings } from "./settings.js";
 import { specBox } from "./specbox.js";
 
 /** @param {Model} model @param {HTMLElement} element @param {string} css */
 export function render(model, element, css) {
   const [messages, picture] = [el(".messages", { role: "status" }), el(".picture")];
-  const kernel = connect(model, showMessages);
+  const kernel = connect(model, (problem) => {
+    refused = problem;
+    showMessages();
+    if (problem) drawWhenFree(); // a field that was refused gets its number back
+  });
   const top = el(".top", {}, specBox(model, kernel), actions(model, kernel));
-  const host = element.appendChild(el(""));
-  frame(host, css).append(el("header", {}, top, settings(model, kernel), messages), picture);
+  const card = frame(element.appendChild(el("")), css);
+  card.append(el("header", {}, top, settings(model, kernel), messages), picture);
 
   /** @type {import("../model/cursor.js").Cursor | null} */
   let cursor = null;
+  /** What went wrong with the last request. @type {Problem | null} */
+  let refused = null;
   /** @type {Choices & Record<string, unknown>} */
   const choices = { pane: "loops", gradient: 0, rung: "" };
+  const [drawWhenFree, showMessages] = [typingIn(picture, draw), typingIn(messages, drawMessages)];
 
-  /** @param {Problem | null} [refused] what went wrong with the last request */
-  function showMessages(refused = null) {
-    const [{ problem }, timing] = [kernel.get("status"), kernel.get("timing")];
-    picture.classList.toggle("stale", Boolean(problem));
-    picture.inert = Boolean(problem);
-    if (problem) return messages.replaceChildren(problemBox(problem, remedies(problem)));
-    if (refused) return messages.replaceChildren(problemBox(refused));
-    messages.replaceChildren(
-      timing.text ? el(`p.timing${when("bad", timing.failed)}`, {}, timing.text) : "",
-    );
+  function drawMessages() {
+    const [{ problem, sizes }, timing] = [kernel.get("status"), kernel.get("timing")];
+    const text = timing.text && el(`p.timing${when("bad", timing.failed)}`, {}, timing.text);
+    const mistake = !kernel.trouble() && problem && problemBox(problem, remedies(problem, sizes));
+    const other = refused && refused.message !== problem?.message && problemBox(refused);
+    keepingFocus(card, () => {
+      picture.classList.toggle("stale", Boolean(problem || kernel.trouble()));
+      picture.inert = Boolean(problem);
+      redraw(messages, ...[mistake, other, !mistake && !other && text].filter(Boolean));
+    });
   }
 
-  /** @param {Problem} problem */
-  function remedies({ repairs }) {
+  /** @param {Problem} problem @param {Record<string, string>} sizes in use, or asked for */
+  function remedies({ repairs }, sizes) {
+    const fields = Object.entries(sizes).map(([label, value]) => {
+      const name = `Size of ${label}`;
+      const box = input(".number", {
+        type: "number",
+        min: 0,
+        value,
+        "aria-label": name,
+        "data-key": name,
+        onchange: () => kernel.ask("resize", label, box.value),
+      });
+      return el("label", {}, el("code", {}, `${label} =`), box);
+    });
     const free = el(
       "button.repair",
-      { onclick: () => kernel.ask("reshape", "") },
+      { "data-key": "free", onclick: () => kernel.ask("reshape", "") },
       "Use made-up shapes",
     );
     return [
       ...repairs.map((spec) => repair(spec, kernel)),
       ...(kernel.get("shapes") ? [free] : []),
+      ...fields,
     ];
   }
 
@@ -51,20 +73,29 @@ export function render(model, element, css) {
     if (!view) return;
     for (const name of ["pane", "gradient", "rung"]) choices[name] = kernel.get(name);
     picture.style.minHeight = "";
-    cursor = workbench(picture, view, choices, kernel.get("cursor"), kernel, (point) =>
-      kernel.set({ cursor: point }),
-    );
+    keepingFocus(card, () => {
+      picture.inert = Boolean(kernel.get("status").problem);
+      cursor = workbench(picture, view, choices, kernel.get("cursor"), kernel, (point) =>
+        kernel.set({ cursor: point }),
+      );
+    });
   }
 
-  model.on("change:view", draw);
-  model.on("change:status", () => showMessages());
-  model.on("change:timing", () => {
+  function follow() {
+    if (!kernel.trouble()) refused = null;
     showMessages();
-    if (kernel.get("pane") === "diagram") draw();
+  }
+
+  model.on("change:view", drawWhenFree);
+  model.on("change:status", follow);
+  model.on("change:timing", () => {
+    follow();
+    if (kernel.get("pane") === "diagram") drawWhenFree();
   });
   model.on("change:cursor", () => {
-    if (JSON.stringify(cursor?.pinned[0]) !== JSON.stringify(kernel.get("cursor"))) draw();
+    if (JSON.stringify(cursor?.pinned[0]) !== JSON.stringify(kernel.get("cursor"))) drawWhenFree();
   });
   draw();
   showMessages();
+  return keepSaved(model, element, kernel.quietly, ["view", "status", "cursor", "backend"]);
 }

@@ -1,6 +1,6 @@
 // The lab's menus and fields.
 
-import { el, input, redraw } from "../dom.js";
+import { count, el, input, redraw } from "../dom.js";
 
 /**
  * @param {string} name @param {string[]} options @param {string} value
@@ -75,10 +75,31 @@ export function settings(model, kernel) {
         kernel.set({ layouts: { ...kernel.get("layouts"), [name]: value } }),
       ),
     );
-  const rest = following(".menus", model, ["view", "reduce", "combine"], () => [
+  /** @param {string} text @param {() => void} undo */
+  const reset = (text, undo) =>
+    el(
+      "button.reset",
+      {
+        onclick: () => {
+          shapes.focus(); // this button is about to go
+          undo();
+        },
+      },
+      text,
+    );
+  const resets = () => {
+    const { edited, reordered, problem } = kernel.get("status");
+    return [
+      edited && reset(`Reset ${count(edited, "edited cell")}`, () => kernel.ask("reset")),
+      reordered && reset("Reset the loop order", () => kernel.set({ loop_order: [] })),
+    ].filter((button) => button && !problem);
+  };
+  const traits = ["view", "status", "reduce", "combine", "layouts"];
+  const rest = following(".menus", model, traits, () => [
     choice("combine"),
     choice("reduce"),
     ...(kernel.get("view")?.inputs ?? []).map(layout),
+    ...resets(),
   ]);
   return el(".settings", {}, el("label", {}, "shapes", shapes), rest);
 }

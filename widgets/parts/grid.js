@@ -21,10 +21,12 @@ export function grid(bench, space, n, { texts, related } = {}) {
   }));
   const { element, cells } = tables({ ...sheet, texts: texts ?? sheet.texts }, axes);
   const touched = new Set(space.cells[n]);
+  const edited = new Set(new Map(Object.entries(view.edited)).get(access.name)?.map(String));
   cells.forEach((cell, at) => {
     if (!inside(sheet, positionsOf(sheet, at))) mark(cell, "padding", "padding: skipped");
     else if (!touched.has(at))
       mark(cell, "untouched", n < space.result ? "not read" : "not written");
+    if (!texts && edited.has(String(positionsOf(sheet, at)))) mark(cell, "edited", "edited");
   });
 
   const anchor = space === bench.space && n === space.result ? null : access;

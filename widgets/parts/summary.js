@@ -48,7 +48,12 @@ export function summary(bench) {
 /** A better spec, to click where there is a kernel. @param {string} spec @param {Kernel | null} kernel */
 export function repair(spec, kernel) {
   if (!kernel) return el("span.repair", {}, "Try ", el("code", {}, spec));
-  return el("button.repair", { onclick: () => kernel.set({ spec }) }, "Use ", el("code", {}, spec));
+  return el(
+    "button.repair",
+    { onclick: () => kernel.ask("repair", spec) },
+    "Use ",
+    el("code", {}, spec),
+  );
 }
 
 /** In place of a part that the view does not hold. @param {Kernel | null} kernel */

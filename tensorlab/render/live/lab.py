@@ -1,29 +1,27 @@
-"""The live workbench. Each trait is one thing that a person can change."""
+"""The live workbench. It holds one State, and its traits are that state's fields."""
 
-import html
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import replace
+from html import escape
 from typing import Any
 
 import traitlets as t
 
-from tensorlab.backends.arrays import Elsewhere
-from tensorlab.backends.registry import BACKENDS
-from tensorlab.core.bind import COMBINERS
 from tensorlab.core.errors import TensorlabError
-from tensorlab.core.nest import REDUCTIONS
-from tensorlab.explain.draft import LAYOUTS, Draft, typed_value
-from tensorlab.explain.editing import needed_sizes, shapes_text, understand_typed
+from tensorlab.explain import editing
+from tensorlab.explain.draft import LAYOUTS, Draft
+from tensorlab.explain.editing import CHOICES, State
 from tensorlab.explain.gallery import GALLERY
-from tensorlab.explain.operation import Operation, Options, understand
+from tensorlab.explain.operation import Operation
 from tensorlab.explain.threads import gpu_threads
 from tensorlab.notation.shapes import parse_shape
 from tensorlab.render.assets import WORKBENCH_STYLES, styles
 from tensorlab.render.live.running import timing_data
 from tensorlab.render.live.widget import Answering, module, problem_data
 from tensorlab.render.page import fragment
-from tensorlab.render.scene.text import colours_of, typed_pieces
+from tensorlab.render.scene.text import Piece, colours_of, spec_pieces
 from tensorlab.render.view.gpu import traffic_data
 from tensorlab.render.view.panes import PANES
 from tensorlab.render.view.subject import Choices
@@ -31,32 +29,30 @@ from tensorlab.render.view.workbench import view
 
 MENUS = {
     "examples": [entry.title for entry in GALLERY],
-    "backend": ["auto", *BACKENDS],
-    "reduce": REDUCTIONS,
-    "combine": COMBINERS,
     "layouts": LAYOUTS,
+    **CHOICES,
 }
-# A trait tagged `asks` changes the operation, and one tagged `shows` only the picture of it.
-ASKS, SHOWS = {"sync": True, "asks": True, "shows": True}, {"sync": True, "shows": True}
+FIELD = {"sync": True, "field": True}  # a trait that is the State's field of that name
+WRAPPED = "white-space:pre-wrap;font-family:monospace;margin:0 0 8px"
 
 
 class Workbench(Answering):
     _esm = module("lab/lab.js", styles(*WORKBENCH_STYLES, "lab"))
 
-    spec = t.Unicode().tag(**ASKS)
-    shapes = t.Unicode().tag(**ASKS)
-    sizes = t.Dict().tag(**ASKS)
-    reduce = t.Enum(REDUCTIONS, "sum").tag(**ASKS)
-    combine = t.Enum(COMBINERS, "multiply").tag(**ASKS)
-    layouts = t.Dict(t.Enum(LAYOUTS)).tag(**ASKS)
-    edits = t.Dict().tag(asks=True, shows=True)  # by an operand's name and shape, and then by cell
-    loop_order = t.List(t.Unicode()).tag(**SHOWS)
-    starts = t.Dict(t.Int(min=0)).tag(**SHOWS)
-    pane = t.Enum([*PANES, ""], "loops").tag(**SHOWS)
-    gradient = t.Int(0, min=0).tag(**SHOWS)
-    rung = t.Unicode().tag(**SHOWS)
-    backend = t.Enum(MENUS["backend"], "auto").tag(sync=True)
-    cursor = t.Dict(t.Int()).tag(sync=True)
+    spec = t.Unicode().tag(**FIELD)
+    shapes = t.Unicode().tag(**FIELD)
+    sizes = t.Dict().tag(**FIELD)
+    reduce = t.Enum(CHOICES["reduce"], "sum").tag(**FIELD)
+    combine = t.Enum(CHOICES["combine"], "multiply").tag(**FIELD)
+    edits = t.Dict(t.Dict()).tag(field=True)
+    layouts = t.Dict(t.Enum(LAYOUTS)).tag(**FIELD)
+    loop_order = t.List(t.Unicode()).tag(**FIELD)
+    backend = t.Enum(CHOICES["backend"], "auto").tag(**FIELD)
+    starts = t.Dict(t.Int(min=0)).tag(**FIELD)
+    pane = t.Enum([*PANES, ""], "loops").tag(**FIELD)
+    gradient = t.Int(0, min=0).tag(**FIELD)
+    rung = t.Unicode().tag(**FIELD)
+    cursor = t.Dict(t.Int()).tag(**FIELD)
 
     # From Python to the browser.
     menus = t.Dict(MENUS).tag(sync=True)
@@ -64,39 +60,34 @@ class Workbench(Answering):
     status = t.Dict().tag(sync=True)
     timing = t.Dict().tag(sync=True)
 
-    def __init__(self, given: Sequence[Any], options: Mapping[str, Any], **traits: Any) -> None:
-        actions = (self.example, self.reshape, self.resize, self.pan, self.edit, self.run)
-        super().__init__({f.__name__: f for f in actions} | {"traffic": self._traffic}, **traits)
-        self.operation: Operation | None = None  # the last one that made sense
-        self._given, self._options = given, options
-        self._drawn: object = None
+    def __init__(self, state: State, **fields: Any) -> None:
+        actions = [self.example, self.repair, self.reshape, self.resize, self.pan]
+        actions += [self.edit, self.reset, self.run]
+        super().__init__({f.__name__: f for f in actions} | {"traffic": self._traffic}, **fields)
+        self._lock = threading.RLock()  # the browser is answered beside running cells
+        self._state = editing.changed(state, **{name: getattr(self, name) for name in fields})
+        self._opening = self._state
+        self._drawn: tuple[State, Operation] | None = None  # the last that made sense
         self._mistake: Exception | None = None
-        self.observe(self._refresh, self.trait_names(shows=True))
-        self.observe(lambda _: self.set_trait("timing", {}), self.trait_names(asks=True))
-        self._refresh()
+        self._fields: dict[str, Any] = {}  # what the traits were last set to
+        self._publish(redraw=True)
+        self.observe(self._follow_traits, self.trait_names(field=True))
 
     def example(self, title: str) -> None:
         """Show an entry of the gallery."""
-        entry = next((entry for entry in GALLERY if entry.title == title), None)
-        if entry is None:
-            raise TensorlabError(f"The gallery has no {title!r}. See lab.menus['examples'].")
-        made = understand(entry.spec, entry.shapes, Options.of(entry.options))
-        with self.hold_sync(), self.hold_trait_notifications():
-            self.spec, self.shapes, self.sizes = entry.spec, "", made.nest.sizes
-            self.reduce, self.combine = made.options.reduce, made.options.combine
-            self.layouts, self.loop_order, self.starts, self.cursor = {}, [], {}, {}
+        self._apply(editing.with_example, title)
+
+    def repair(self, spec: str) -> None:
+        """Put another spec in the box, and keep the rest of a pasted call."""
+        self._apply(editing.repaired, spec)
 
     def reshape(self, shapes: str) -> None:
         """Fix the operands' shapes, and forget the sizes that they decide. "" frees them."""
-        with self.hold_sync(), self.hold_trait_notifications():
-            self.sizes = needed_sizes(self.operation) if self.operation and shapes else self.sizes
-            self.shapes = shapes
+        self.shapes = shapes
 
     def resize(self, label: str, size: int | str) -> None:
         """Change the size of one index. The shapes follow."""
-        sizes = self._shown.nest.sizes | {label: _whole(size)}
-        with self.hold_sync(), self.hold_trait_notifications():
-            self.shapes, self.sizes = "", sizes
+        self._apply(editing.resized, label, _whole(size))
 
     def pan(self, label: str, start: int | str) -> None:
         """Move the window, so that it shows this index from `start` on."""
@@ -104,89 +95,112 @@ class Workbench(Answering):
 
     def edit(self, name: str, cell: Sequence[int], value: object) -> None:
         """Change one cell in the lab. The array that it came from stays as it is."""
-        operands = dict(zip(self._shown.program.inputs, self._shown.operands, strict=True))
-        operand = next((x for buffer, x in operands.items() if buffer.name == name), None)
-        if operand is None or isinstance(operand, Elsewhere):
-            raise TensorlabError(f"There is no operand {name!r} in host memory to edit.")
-        if len(cell) != len(operand.shape) or not all(map(_within, cell, operand.shape)):
-            raise TensorlabError(f"{name} has shape {operand.shape}, so it has no cell {cell}.")
-        key, change = (
-            f"{name}{operand.shape}",
-            {tuple(cell): typed_value(str(value), operand.dtype)},
-        )
-        self.edits = self.edits | {key: self.edits.get(key, {}) | change}
+        self._apply(editing.edited, name, tuple(map(int, cell)), str(value))
+
+    def reset(self) -> None:
+        """Undo the edits to the cells in the picture."""
+        self._apply(editing.without_edits)
 
     def run(self) -> None:
         """Time the operation on `backend`, on a thread, so that typing goes on meanwhile."""
-        operation, asked = self._shown, self.trait_values(asks=True)
+        with self._lock:
+            state, operation = self._state, editing.operation_of(self._state)
+            self.timing = {"text": f"Running on {state.backend}…", "running": True}
 
         def work() -> None:
-            timing = timing_data(operation, self.backend)
-            if asked == self.trait_values(asks=True):
-                self.timing = timing
+            timing = timing_data(operation)
+            with self._lock:
+                if self._state.work == state.work:
+                    self.timing = timing
 
-        self.timing = {"text": f"Running on {self.backend}…", "running": True}
         threading.Thread(target=work, daemon=True).start()
 
     @property
-    def _shown(self) -> Operation:
-        if self.operation is None:
+    def operation(self) -> Operation:
+        """The one in the picture, which stays while the text is invalid."""
+        if self._drawn is None:
             raise TensorlabError(self.status["problem"]["message"])
-        return self.operation
+        return self._drawn[1]
 
     def _traffic(self, rung: str, step: int, block: int, warp: int) -> list[dict[str, Any]]:
-        return traffic_data(gpu_threads(self._shown, rung, step), block, warp)
+        return traffic_data(gpu_threads(self.operation, rung, step), block, warp)
 
-    def _refresh(self, _change: object = None) -> None:
-        if self._drawn == (wanted := self.trait_values(shows=True)):
-            return  # several traits changed at once
-        self._drawn, self._mistake = wanted, None
-        with self.hold_sync():
-            try:
-                operation = self._understand()
-                self.view = self._view(operation)
-            except Exception as error:  # a notebook would show it nowhere
-                self._mistake, pieces = error, typed_pieces(self.spec, None, None)
-                self.status = self.status | {"pieces": pieces, "problem": problem_data(error)}
-                return
-            assert operation.binding is not None
-            self.operation, spelling = operation, operation.binding.spec.spelling
-            self.status = {
-                "pieces": typed_pieces(self.spec, spelling, colours_of(operation)),
-                "shapes": shapes_text([x.shape for x in operation.operands]),
-                "problem": None,
+    def _follow_traits(self, _change: object) -> None:
+        with self._lock:
+            traits = self.trait_values(field=True)
+            if new := {name: x for name, x in traits.items() if x != self._fields[name]}:
+                self._apply(editing.changed, **deepcopy(new))
+
+    def _apply(self, transition: Callable[..., State], *args: object, **fields: object) -> None:
+        """The only place where the state changes."""
+        with self._lock, self.hold_sync():
+            old = self._state
+            self._state = new = transition(old, *args, **fields)
+            if new.work != old.work:
+                self.timing = {}
+            self._publish(redraw=replace(new, cursor=old.cursor) != old)
+
+    def _publish(self, redraw: bool) -> None:
+        """Observers hear of it only once every trait has its new value."""
+        said = replace(editing.unpacked(self._state), spec=self._state.spec)
+        self._fields = {name: getattr(said, name) for name in self.trait_names(field=True)}
+        with self.hold_trait_notifications():
+            for name, value in deepcopy(self._fields).items():
+                self.set_trait(name, value)
+            if redraw:
+                self._draw(self._state)
+
+    def _draw(self, state: State) -> None:
+        try:
+            operation, panes = editing.operation_of(state), [state.pane] if state.pane else []
+            self.view = view(
+                operation, panes, starts=state.starts, gradient=state.gradient, rung=state.rung
+            )
+        except Exception as error:  # a notebook would show it nowhere
+            self._mistake = error
+            unsized = error.unsized if isinstance(error, TensorlabError) else ()
+            sizes = {x: str(size) for x, size in editing.sizes_in_use(state).items()}
+            self.status = self.status | {
+                "pieces": _pieces(state, None),
+                "problem": problem_data(error),
+                "sizes": sizes | dict.fromkeys(unsized, ""),
             }
-
-    def _understand(self) -> Operation:
-        options = {**self._options, "sizes": self.sizes}
-        options |= {"reduce": self.reduce, "combine": self.combine}
-        operation = understand_typed(self.spec, self.shapes, self._given, options)
-        operands = []
-        for buffer, x in zip(operation.program.inputs, operation.operands, strict=True):
-            layout = self.layouts.get(buffer.name, LAYOUTS[0])
-            edits = self.edits.get(f"{buffer.name}{x.shape}", {})
-            if (edits or layout != LAYOUTS[0]) and not isinstance(x, Elsewhere):
-                x = Draft(x.shape, x.dtype, source=x, layout=layout, edits=edits)
-            operands.append(x)
-        return replace(operation, operands=tuple(operands))
-
-    def _view(self, operation: Operation) -> dict[str, Any]:
-        panes, framing = [self.pane] if self.pane else [], self._framing(operation)
-        return view(operation, panes, gradient=self.gradient, rung=self.rung, **framing)
-
-    def _framing(self, operation: Operation) -> dict[str, Any]:
-        applies = sorted(self.loop_order) == sorted(operation.nest.sizes) and self.reduce == "sum"
-        return {"loop_order": self.loop_order if applies else (), "starts": self.starts}
+            return
+        assert operation.binding is not None
+        self._drawn, self._mistake = (state, operation), None
+        drafts = {id(x.edits): len(x.edits) for x in operation.operands if isinstance(x, Draft)}
+        self.status = {
+            "pieces": _pieces(state, operation),
+            "shapes": editing.shapes_text([x.shape for x in operation.operands]),
+            "edited": sum(drafts.values()),
+            "reordered": editing.is_reordered(state, operation),
+            "problem": None,
+        }
 
     def _saved(self) -> str:
-        if self._mistake:
-            return f"<pre>{html.escape(str(self._mistake))}</pre>"
-        choices = Choices(self.pane, self.gradient, self.rung)
-        return fragment(self._shown, choices, **self._framing(self._shown))
+        with self._lock:
+            state, drawn, mistake = self._state, self._drawn, self._mistake
+        parts = []
+        if mistake:
+            last = "\n\nThe picture is of the last spec that worked." if drawn else ""
+            parts.append(f'<pre style="{WRAPPED}">{escape(f"{mistake}{last}")}</pre>')
+        if drawn:
+            shown, operation = drawn
+            choices = Choices(shown.pane, shown.gradient, shown.rung, dict(state.cursor))
+            parts.append(fragment(operation, choices, starts=shown.starts))
+        if state.work != self._opening.work:
+            call = escape(editing.call_for(state))
+            parts.append(f'<p>To go on from here:</p><pre style="{WRAPPED}">{call}</pre>')
+        return "".join(parts)
 
 
-def _within(position: int, size: int) -> bool:
-    return 0 <= position < size
+def _pieces(state: State, operation: Operation | None) -> list[Piece]:
+    """The text in the box, with the labels of its spec in colour."""
+    bare = editing.unpacked(state).spec
+    before, spec, after = state.spec.partition(bare) if bare else (state.spec, "", "")
+    spelling = operation.binding.spec.spelling if operation and operation.binding else None
+    colours = colours_of(operation) if operation else None
+    return [(before, None), *spec_pieces(spec, spelling, colours), (after, None)]
 
 
 def _whole(text: int | str) -> int:

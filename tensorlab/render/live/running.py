@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from tensorlab.core.errors import TensorlabError
 from tensorlab.explain.cost import cost
 from tensorlab.explain.operation import Operation
-from tensorlab.explain.timing import measure
+from tensorlab.explain.timing import checked, measure
 from tensorlab.render.live.widget import problem_data
 from tensorlab.render.numbers import amount, byte_size, duration
 from tensorlab.render.view.panes import bars
@@ -15,10 +17,11 @@ MOST_BYTES = 2 << 30
 MOST_FLOPS = 50_000_000_000
 
 
-def timing_data(operation: Operation, backend: str) -> dict[str, Any]:
+def timing_data(operation: Operation) -> dict[str, Any]:
     try:
         _check_size(operation)
-        timing = measure(operation, backend)
+        timing = measure(operation, operation.options.backend)
+        verdict = checked(operation, np.asarray(timing.result))
     except Exception as error:  # this runs on a thread of its own
         return {"text": problem_data(error)["message"], "failed": True}
     times = {timing.backend: timing.best} | ({"NumPy": timing.numpy} if timing.numpy else {})
@@ -27,7 +30,11 @@ def timing_data(operation: Operation, backend: str) -> dict[str, Any]:
         f"Ran on {timing.backend} in {duration(timing.best)}; {beside}. "
         f"The first call, with any compile, took {duration(timing.first)}."
     )
-    return {"text": text, "bars": bars(times, duration)}
+    if verdict is None:
+        return {"text": f"{text} The result is too costly to check.", "bars": bars(times, duration)}
+    right, source = verdict
+    text += f" The result {'matches' if right else 'does not match'} {source}."
+    return {"text": text, "bars": bars(times, duration), "failed": not right}
 
 
 def _check_size(operation: Operation) -> None:

@@ -17,6 +17,7 @@ class Choices(NamedTuple):
     pane: str = "loops"  # "" for none
     gradient: int = 0
     rung: str = ""
+    cursor: dict[str, int] | None = None
 
 
 @dataclass(frozen=True)

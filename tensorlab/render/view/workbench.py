@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from tensorlab.core.points import cell_at
+from tensorlab.explain.draft import Draft
 from tensorlab.explain.equivalents import equivalents
 from tensorlab.explain.indices import indices
 from tensorlab.explain.memory import with_loop_order
@@ -52,6 +53,11 @@ def view(
             for note in all_notes(operation)
         ],
         "inputs": [buffer.name for buffer in operation.program.inputs],
+        "edited": {
+            buffer.name: x.edited(last["sheets"][buffer.name]["positions"])
+            for buffer, x in zip(operation.program.inputs, operation.operands, strict=True)
+            if isinstance(x, Draft) and buffer.name in last["sheets"]
+        },
         "program": program,
         "panes": {name: or_refusal(PANES[name], subject) for name in panes},
     }
