@@ -46,8 +46,8 @@ def einsum(
 
     `out`, `dtype`, `order`, `casting` and `optimize` mean what they do in NumPy. `backend` is
     "auto", "python", "cpu", "cuda" or "cudasim". `sizes` gives labels that the operands leave
-    open. `reduce` is "sum", "max" or "min", and `combine` is "multiply" or "add". A likely
-    mistake is a TensorlabWarning, or an error with `strict`.
+    open. `reduce` is "sum", "max", "min", "mean" or "prod", and `combine` is "multiply" or "add".
+    A likely mistake is a TensorlabWarning, or an error with `strict`.
     """
     # The fields of Options. To build one takes longer than a small einsum, so only planning does.
     options = dtype, order, casting, optimize, backend, sizes, reduce, combine, strict

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from tensorlab.core.bind import checked_sizes, labels_in
 from tensorlab.core.ranks import match_ranks
 from tensorlab.core.sizes import axis_size
-from tensorlab.core.spec import Shape, Spec
+from tensorlab.core.spec import DOTS, Shape, Spec
 
 DISTINCT_UP_TO = 7  # labels; beyond that, distinct sizes would be too large to look at
 
@@ -14,6 +14,9 @@ def example_shapes(spec: Spec, given: Mapping[str, int]) -> tuple[list[Shape], d
     """A shape per operand, and the sizes behind them. Distinct sizes make a swap visible."""
     patterns = {pattern.name: pattern for pattern in reversed(spec.operands)}
     row_ranks = [tuple(map(len, patterns[name].rows)) for name in spec.names]  # dots get one axis
+    if any(axis.kind == "group" and DOTS in axis.index.labels for axis in spec.result.axes):
+        dotted = [any(x.kind == "dots" for x in patterns[name].axes) for name in spec.names]
+        row_ranks = [(rank + dots,) for (rank,), dots in zip(row_ranks, dotted, strict=True)]  # two
     matched = match_ranks(spec, [Shape((1,) * sum(ranks), ranks) for ranks in row_ranks])
     given = checked_sizes(spec, labels_in(matched), given)
 

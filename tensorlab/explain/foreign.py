@@ -9,10 +9,12 @@ import numpy as np
 
 from tensorlab.backends.unwrap import is_a
 from tensorlab.core.errors import TensorlabError, printable
+from tensorlab.core.spec import Shape
 from tensorlab.explain.examples import Example, Snapshot
 from tensorlab.explain.mistakes import mistakes
 from tensorlab.explain.operation import Operation, Options, understand
 from tensorlab.explain.portability import refusals
+from tensorlab.explain.repair.diagnose import einops_error
 from tensorlab.explain.spellings import spellings
 from tensorlab.notation.calls import as_words
 from tensorlab.notation.sublists import from_sublists
@@ -44,6 +46,9 @@ class ForeignCall:
 
     def diagnosis(self) -> str | None:
         """Why the library refused this call, if the spec or the shapes are the reason."""
+        shapes = [Shape(look.shape) for look in self.looks]
+        if self.library == "einops" and (refusal := einops_error(self.text, shapes)):
+            return str(refusal)
         spec = as_words(self.text) if self.library == "einops" else self.text
         try:
             operation = understand(spec, self.looks, Options())

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from tensorlab.core.expr import Access
 from tensorlab.core.index import Index
-from tensorlab.core.nest import Nest
+from tensorlab.core.nest import Nest, edges, is_group
 from tensorlab.explain.operation import Operation
 
 REDUCED = {"sum": "summed", "max": "maximised", "min": "minimised", "prod": "multiplied"}
@@ -45,7 +45,14 @@ def roles_in(nest: Nest) -> dict[str, str]:
 def windows(nest: Nest) -> list[Index]:
     """The indices such as `i + k`, where a reduced label looks around a kept one."""
     kept = set(nest.result.labels)
-    axes = dict.fromkeys(axis for read in nest.reads for axis in read.axes if axis.terms[1:])
+    # In `(p i), p i j`, each block of the axis has weights of its own, so nothing moves along.
+    plain = [{axis.plain for axis in read.axes} for read in nest.reads]
+    axes = dict.fromkeys(
+        axis
+        for axis, size in edges(*nest.reads)
+        if axis.terms[1:]
+        and not (is_group(nest, axis, size) and any(x.issuperset(axis.labels) for x in plain))
+    )
     return [axis for axis in axes if 0 < len(kept.intersection(axis.labels)) < len(axis.terms)]
 
 

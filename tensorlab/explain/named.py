@@ -39,7 +39,7 @@ _ENTRIES |= {_key(x): _ENTRIES[_key(name)] for name in ALIASES for x in ALIASES[
 def named_operation(line: str) -> tuple[Entry, str] | None:
     """The operation whose name the line begins with, and the rest of the line."""
     words = line.split(maxsplit=LONGEST)
-    if "->" in line or "=>" in line or "→" in line:
+    if re.search(r"[-=]>|→|^\w+\s+[-+*/@%<>=,.:]", line):  # a spec, or Python
         return None
     for length in range(min(len(words), LONGEST), 0, -1):
         entry = _ENTRIES.get(_key("".join(words[:length])))

@@ -1,5 +1,6 @@
 """Notes on the sizes, the cost and the memory of an operation that is probably right."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations
 
@@ -11,12 +12,17 @@ from tensorlab.explain.operation import Operation
 from tensorlab.explain.phrases import big
 
 MUCH_CHEAPER = 4  # times
+MOST_COMPARED = 50  # operands, in pairs
 WORTH_TUNING = 100_000  # FLOPs or terms; less work is quick in any order
 
 
 def remarks(operation: Operation) -> Iterator[Note]:
     yield from _equal_sizes(operation)
-    yield from _cheaper_order(operation)
+    cheaper = list(_cheaper_order(operation))
+    yield from cheaper
+    large = operation.program.flops >= WORTH_TUNING and len(operation.operands) > 2
+    if large and not cheaper and (advice := blas_advice(operation)):
+        yield Note("no-blas", advice)
     if operation.binding and operation.view:
         name = operation.program.inputs[0].name
         message = (
@@ -27,6 +33,27 @@ def remarks(operation: Operation) -> Iterator[Note]:
     else:
         yield from _jumping_loop(operation)
     yield from _shared_cells(operation)
+
+
+def blas_advice(operation: Operation) -> str | None:
+    """Why np.einsum is far slower than np.dot, if two of the operands make a matrix product."""
+    nest, options = operation.nest, operation.options
+    if options.reduce != "sum" or options.combine != "multiply" or operation.binding is None:
+        return None
+    if nest.dtype.kind not in "fc" or any(x.terms and not x.plain for x in nest.indices):
+        return None
+    labels = [{x for x in read.labels if nest.sizes[x] > 1} for read in nest.reads]
+    uses = Counter(label for own in (*labels, nest.result.labels) for label in own)
+    for one, other in combinations(labels[:MOST_COMPARED], 2):
+        summed = {x for x in one & other if uses[x] == 2}
+        wide = all(any(uses[x] > 1 for x in own) for own in (one - other, other - one))
+        if summed and wide:
+            return (
+                "Without optimize=True, np.einsum runs this as plain loops and calls no BLAS, the "
+                "tuned library behind np.dot and @. On large arrays that is many times slower, "
+                "even for the same FLOPs."
+            )
+    return None
 
 
 def _equal_sizes(operation: Operation) -> Iterator[Note]:

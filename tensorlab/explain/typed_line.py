@@ -16,6 +16,7 @@ from tensorlab.core.errors import Note, TensorlabError, listing
 from tensorlab.core.spec import Pattern, Shape
 from tensorlab.explain.named import named_operation
 from tensorlab.explain.operation import Operation, Options, understand
+from tensorlab.explain.repair.diagnose import einops_error
 from tensorlab.notation.expressions import (
     Unknown,
     Variables,
@@ -44,6 +45,7 @@ class Line:
     unknown_sizes: dict[str, str] = field(default_factory=dict)  # h in `h=heads`, with no heads
     notes: tuple[Note, ...] = ()  # on what the text has and the operation lacks
     assigns: str | None = None  # the variable in `D = ij,jk->ik A B` or `D[i] := A[i,j]`
+    pattern: str | None = None  # einops' own text, if `spec` has parentheses that it lacks
 
 
 def read_line(
@@ -94,11 +96,17 @@ def read_line(
         {x: source for x, source in unknown.items() if x not in (merged.get("sizes") or ())},
         tuple(_left_out(request)),
         None if request.call else request.result,
+        request.call.pattern if request.call else None,
     )
 
 
 def understand_line(line: Line) -> Operation:
     """The line's operation. What the line leaves unknown is made up, and a note says so."""
+    if line.pattern and not line.unknown_sizes:  # an error points into the text that was typed
+        whole = line.operands and all(x is not None for x in line.operands)
+        shapes = [Shape(_shape_of(x)) for x in line.operands] if whole else None
+        if refusal := einops_error(line.pattern, shapes, line.options.get("sizes")):
+            raise refusal
     options, notes = Options.of(line.options), list(line.notes)
     if line.operands and all(operand is not None for operand in line.operands):
         try:
@@ -114,7 +122,7 @@ def understand_line(line: Line) -> Operation:
         if line.unknown_sizes:
             sizes = operation.binding.sizes if operation.binding else {}
             chosen = listing(f"{x}={sizes[x]}" for x in line.unknown_sizes if x in sizes)
-            message = f"{chosen or 'Every size'} is made up. {_no_size(line, line.unknown_sizes)}"
+            message = f"{_no_size(line, line.unknown_sizes)} Made up here: {chosen or 'all sizes'}."
             notes.append(Note("made-up-size", message))
     if not notes or operation.binding is None:
         return operation
@@ -126,7 +134,7 @@ def _request(text: str, variables: Variables, given: Sequence[Any], sizes: objec
     if named := named_operation(text):
         entry, rest = named
         # `trace` is also five letters, which is what NumPy takes it for on five axes.
-        if [np.ndim(x) if not isinstance(x, tuple) else len(x) for x in given] != [len(text)]:
+        if [len(_shape_of(x)) for x in given] != [len(text)]:
             request = read_request(f'"{entry.spec}" {rest}', variables)
             return replace(request, options={**entry.options, **request.options}, start=0)
     try:
@@ -138,12 +146,19 @@ def _request(text: str, variables: Variables, given: Sequence[Any], sizes: objec
     if request.call or request.result:
         return request
     if given:
-        whole = _is_spec(text, sizes, alone=False) or not (request.options or request.size_sources)
-    else:
-        found = any(source.split(".")[0] in variables for source in request.operands)
-        whole = not (found or _are_shapes(request)) and request.spec != text
-        whole = whole and _is_spec(text, sizes)
+        more = request.options or request.size_sources or _are_shapes(request)
+        whole = _is_spec(text, sizes, alone=False) or not more
+    elif request.spec == text or any(x.split(".")[0] in variables for x in request.operands):
+        whole = False
+    else:  # one stray word, as in `ij,jk->ik l`, is a slip in the result
+        stray = len(request.operands) == 1 < _operand_count(request.spec)
+        stray = stray and request.operands[0].isidentifier()
+        whole = not _are_shapes(request) and _is_spec(text, sizes, alone=not stray)
     return Request(text) if whole else request
+
+
+def _shape_of(operand: Any) -> tuple[int, ...]:
+    return operand if isinstance(operand, tuple) else tuple(np.shape(operand))
 
 
 def _is_spec(text: str, sizes: object, alone: bool = True) -> bool:
@@ -274,9 +289,9 @@ def _left_out(request: Request) -> Iterator[Note]:
 
 
 def _no_size(line: Line, labels: Sequence[str] | Mapping[str, str]) -> str:
-    sources = listing(line.unknown_sizes[label] for label in labels)
+    sources = listing(dict.fromkeys(line.unknown_sizes[label] for label in labels), "or")
     example = next((label for label in labels if label.isidentifier()), "h")
-    return f"The value of {sources} is not known here. Define it, or write a number: {example}=2."
+    return f"No value is known for {sources}. Define it, or write a number, as in {example}=2."
 
 
 def _made_up(line: Line, options: Options) -> Operation:
@@ -285,7 +300,7 @@ def _made_up(line: Line, options: Options) -> Operation:
     patterns = list(next(iter(_patterns(line.spec)), {}).values())
     read = {label for x in patterns for axis in x.axes for label in axis.index.labels}
     sizes = {x: MADE_UP_SIZE for x in line.unknown_sizes if x.isidentifier() and x not in read}
-    shapes = {n: x if isinstance(x, tuple) else np.shape(x) for n, x in known.items()}
+    shapes = {n: _shape_of(x) for n, x in known.items()}
     for n, pattern in enumerate(patterns):
         for axis, size in _beside_dots(pattern, Shape(shapes.get(n, ()))):
             sizes[axis] = max(size, sizes.get(axis, size))

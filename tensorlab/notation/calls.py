@@ -30,6 +30,7 @@ class PastedCall:
     size_sources: dict[str, str] = field(default_factory=dict)  # the others: h in `h=self.heads`
     around: str = ""  # the rest of the code, if it does more than assign or return: `… * scale`
     unfinished: bool = False  # the text stops before the call's closing parenthesis
+    pattern: str | None = field(default=None, compare=False)  # as written, if `spec` adds ( )
 
 
 def pasted_call(text: str, variables: Variables | None = None) -> PastedCall | None:
@@ -105,10 +106,12 @@ def _read(call: ast.Call, library: str, variables: Variables) -> PastedCall | No
     spec = "" if place is None else str(known(arguments[place]))
     options: dict[str, object] = {}
     unknown: dict[str, str] = {}
+    pattern = None
     if place or re.fullmatch(_EINOPS, ast.unparse(call.func)):  # operands, and then the pattern
         layer = ast.unparse(call.func).istitle()
         if place is None or "->" not in spec or not (place or layer):
             return None
+        pattern = None if as_words(spec) == spec else spec
         spec, operands = as_words(spec), arguments[:place]
         if node := keywords.pop("reduction", next(iter(arguments[place + 1 :]), None)):
             options["reduce"] = known(node) if isinstance(known(node), str) else ast.unparse(node)
@@ -138,4 +141,4 @@ def _read(call: ast.Call, library: str, variables: Variables) -> PastedCall | No
         operands = list(nodes)
     unpacked = any(isinstance(operand, ast.Starred) for operand in operands)
     sources = () if unpacked else tuple(map(ast.unparse, operands))
-    return PastedCall(spec, sources, options, size_sources=unknown)
+    return PastedCall(spec, sources, options, size_sources=unknown, pattern=pattern)

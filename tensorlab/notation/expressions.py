@@ -47,16 +47,15 @@ def parsed(source: str, mode: str = "eval") -> ast.AST | None:
 
 def free_names(node: ast.AST) -> list[str]:
     """The variables that must exist for the code to run."""
-    names = list(_names(node))
-    own = {name.id for name in names if isinstance(name.ctx, ast.Store)}
-    loops = {
+    own = {
         name.id
-        for loop in ast.walk(node)
-        if isinstance(loop, ast.comprehension | ast.NamedExpr)
-        for name in _names(loop.target)
+        for part in ast.walk(node)
+        if isinstance(part, ast.comprehension | ast.NamedExpr)
+        for name in _names(part.target)
     }
-    read = [name.id for name in names if isinstance(name.ctx, ast.Load) and name.id not in loops]
-    return list(dict.fromkeys([*read, *(own - loops if isinstance(node, ast.AugAssign) else ())]))
+    updated = [part.target for part in ast.walk(node) if isinstance(part, ast.AugAssign)]
+    read = (name.id for name in _names(node) if isinstance(name.ctx, ast.Load) or name in updated)
+    return [name for name in dict.fromkeys(read) if name not in own]
 
 
 def is_array(value: object) -> bool:

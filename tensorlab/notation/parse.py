@@ -20,8 +20,8 @@ from tensorlab.notation.text import clean
 
 _SPACED_LABELS = re.compile(r"[^\s,+*.>-] [^\s,+*.>-]")
 _SPACED_DOTS = re.compile(r"\.\.\. \w|\w \.\.\.")
-_NUMBER_ALONE = re.compile(r"[. ]*-> ?[0-9]+")
-_LONG_WORD = re.compile(r"[^\W\d]\w\w|[^\W\d]\d")
+_NUMBER_ALONE = re.compile(r"[. ]*[0-9]? ?-> ?[0-9]+")
+_LONG_WORD = re.compile(r"\w\w\w|\w\d")
 _SYMBOLS = re.compile(r"(?:[a-zA-Z,.\u00c0-\U0010ffff]|->)*")  # those of opt_einsum.get_symbol
 
 
@@ -42,7 +42,7 @@ def _readings(text: str) -> tuple[Spec, ...]:
     specs, errors = [], []
     for words in True, False:
         try:
-            digits = bool(errors) and _has_digit_labels(text) and not re.search(r"\w\w", text)
+            digits = bool(errors) and _has_digit_labels(text) and not re.search(r"[^\W\d]", text)
             specs.append(within_limits(parse_arrow(text, words, digits)))
         except TensorlabError as error:
             if words and not error.spans:  # too large as words, and letters are no fewer

@@ -28,6 +28,12 @@ def explained(error: BaseException, line: str, session: Session, tail: str) -> T
 
 def _not_a_variable(error: BaseException, session: Session) -> str:
     """The screen after a spec shows A and B, which makes them look as if they existed."""
+    if session.current and session.current.program.result.name == getattr(error, "name", None):
+        name = session.current.program.result.name
+        return (
+            f"The spec only called its result {name}. To keep it, write {name} = before a spec "
+            "that is followed by your own arrays, or use run and then _."
+        )
     for buffer in session.current.program.inputs if session.current else ():
         if buffer.name == getattr(error, "name", None):
             return (

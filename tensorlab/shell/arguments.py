@@ -2,30 +2,29 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
 
 from tensorlab.core.errors import TensorlabError
-from tensorlab.explain.operation import Operation, Options, understand
+from tensorlab.explain.operation import Operation
+from tensorlab.explain.typed_line import read_line, understand_line
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.parse import readings
 from tensorlab.notation.request import is_setting, is_shape, read_options
 from tensorlab.notation.shapes import parse_shapes
 from tensorlab.notation.text import clean
 from tensorlab.shell.files import read_arrays
-from tensorlab.shell.operands import with_made_up_operands
 
 Named = tuple[str, np.ndarray | tuple[int, ...]]  # an array or a shape; a shape's name is empty
 
 
 def operation_of_arguments(spec: str, arguments: list[str], shapes_allowed: bool) -> Operation:
     call = pasted_call(spec)
-    spec = call.spec if call else spec
     if clean(spec).endswith("-"):
         raise TensorlabError("The spec stops at '-'. Put it in quotes, or your shell takes its >.")
     settings = [x for x in arguments if is_setting(x) and not os.path.exists(x) and ".np" not in x]
-    options = Options.of((call.options if call else {}) | read_options(settings))
     named: list[Named] = []
     for are_shapes, run in groupby((x for x in arguments if x not in settings), _is_of_a_shape):
         if not are_shapes:
@@ -36,12 +35,14 @@ def operation_of_arguments(spec: str, arguments: list[str], shapes_allowed: bool
             raise TensorlabError(f"{next(run)} is a shape, and run needs values: a .npy or .npz.")
     if not named and not shapes_allowed:
         raise TensorlabError("run needs values: a .npy or .npz file for each operand.")
+    line = read_line(spec, None, [x for _, x in named], read_options(settings))
     sources = call.operand_sources if call else ()
-    if not named:
-        return with_made_up_operands(spec, options, [_name(source) for source in sources])
-    if wanted := readings(spec)[0].names if "[" in clean(spec) else sources:
-        named = _by_name(wanted, named)
-    return understand(spec, [x for _, x in named], options, [_name(name) for name, _ in named])
+    if named:
+        wanted = readings(line.spec)[0].names if "[" in clean(line.spec) else sources
+        named = _by_name(wanted, named) if wanted else named
+        operands, names = tuple(x for _, x in named), tuple(_name(name) for name, _ in named)
+        line = replace(line, operands=operands, names=names)
+    return understand_line(line)
 
 
 def _by_name(wanted: Sequence[str], given: list[Named]) -> list[Named]:

@@ -109,6 +109,7 @@ SPECS = (
     ("t (h d) -> h t", " h=2 reduce=max", "words, with a size and an option"),
     ("C[i,k] := A[i,j] * B[j,k]", "", "a formula"),
     ("b|h->o; b|i->h => b|i->o", "", "rows of batch, input and output axes"),
+    ("", "matmul a b", "an operation by its name"),
     ("", 'torch.einsum("ij->i", x)', "a call pasted from other code"),
 )
 
@@ -136,6 +137,7 @@ _UNDERSTAND = (
             _showing(words.equivalents_view)),
     Command("spellings", "", "the same spec in the other spellings",
             _showing(words.spellings_view)),
+    Command("latex", "", "the formula in LaTeX", _showing(words.latex_view)),
     Command("html", "FILE", "save the workbench as one page", running.html, ("html matmul.html",)),
 )
 _RUN = (
@@ -180,4 +182,6 @@ GROUPS = {
 TABLE = tuple(command for group in GROUPS.values() for command in group)
 COMMANDS: dict[str, Command] = {command.name: command for command in TABLE}
 ALIASES = {"explain": "einsum", "gradient": "grad", "example": "examples", "loops": "code"}
+ALIASES |= {"flops": "cost", "strides": "memory", "backward": "grad", "gradients": "grad"}
+ALIASES |= {"numpy": "equivalents", "pytorch": "equivalents", "torch": "equivalents"}
 COMMANDS |= {alias: COMMANDS[name] for alias, name in ALIASES.items()}

@@ -10,19 +10,21 @@ from collections.abc import Callable, Container, Iterator
 
 from tensorlab.explain.named import named_operation
 from tensorlab.notation.calls import pasted_call, without_comments
-from tensorlab.notation.expressions import free_names, parsed
+from tensorlab.notation.expressions import parsed
 from tensorlab.notation.formula import from_subscripts
 from tensorlab.notation.text import MAX_LENGTH, clean
 from tensorlab.shell.commands import COMMANDS
+from tensorlab.shell.operands import undefined
 
 _INVISIBLE = "\ufeff\u200b\u2060"
 _STRING = re.compile(r"'[^']*'?")
 _ONLY_PYTHON = re.compile(r"[%!?#@]|(async\s+)?def\s+\w+\s*[(\[]|.*('''|\"\"\")")
 _ARROW = re.compile(r"- ?>|=>|^\w+ ?(\[[^\]]*\])? ?:=")
 _QUOTED_SPEC = re.compile(r"'[^'{}]*(->|=>|\] ?:?=)[^'{}]*('[ ,]|'?$)")
-_NO_ARROW = re.compile(r"[\w.]+(, ?[\w.]*)+( [^=]*)?|[^\W\d][\w.]* \(?\d[\dxX*, ]*\)?")
+_NO_ARROW = re.compile(r"[\w.]+(, ?[\w.]*)+(-| [^=]*)?|[^\W\d][\w.]* \(?\d[\dxX*, ]*\)?")
 _OUR_CALL = re.compile(r"\b(tl|tensorlab)\.\w+\(")
 _BLOCK = re.compile(r"(if|elif|else|for|while|with|try|except|finally|class|async|match)\b[^=]")
+_SIMPLE = ast.Expr | ast.Assign | ast.AugAssign | ast.AnnAssign
 _CLAUSE = re.compile(r"(else|finally)\s*:|(elif|except)\b")
 _CLAUSE_OR_INDENT = re.compile(rf"\s|{_CLAUSE.pattern}")
 
@@ -83,10 +85,7 @@ def _statement(line: str) -> ast.stmt | None:
 
 def _is_to_explain(line: str, statement: ast.stmt | None, variables: Container[str]) -> bool:
     """Another library's call on its own, or a line that says an operation and cannot run here."""
-    names = free_names(statement) if statement else []
-    runs = isinstance(statement, ast.Expr | ast.Assign | ast.AugAssign | ast.AnnAssign) and all(
-        name in variables or hasattr(builtins, name) for name in names
-    )
+    runs = isinstance(statement, _SIMPLE) and not undefined(statement, variables)
     if call := pasted_call(line):
         if _is_open(line) or _OUR_CALL.search(line) or _BLOCK.match(line):
             return False  # more lines will follow, or it is tensorlab's own and gives a result

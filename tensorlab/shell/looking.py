@@ -16,7 +16,7 @@ from tensorlab.explain.examples import Example
 from tensorlab.explain.gallery import GALLERY, Entry
 from tensorlab.explain.memory import memory, with_loop_order
 from tensorlab.explain.operation import Operation, Options, understand
-from tensorlab.explain.typed_line import understand_line
+from tensorlab.explain.typed_line import Line, understand_line
 from tensorlab.notation.request import read_request
 from tensorlab.notation.text import clean
 from tensorlab.render.tty import loops
@@ -25,7 +25,7 @@ from tensorlab.render.tty.memory import order_view
 from tensorlab.render.tty.screen import Block, Pen, quiet
 from tensorlab.render.tty.summary import sizes_view
 from tensorlab.render.tty.terms import Cell, example_cell, terms_of
-from tensorlab.shell.operands import line_at_prompt, with_made_up_operands
+from tensorlab.shell.operands import line_at_prompt
 from tensorlab.shell.session import Session
 
 
@@ -134,7 +134,7 @@ def _resized(old: Operation, text: str, variables: Mapping[str, Any]) -> Operati
         try:
             if has_operands:
                 return understand_line(replace(line, options=options))
-            return with_made_up_operands(spec.text, Options.of(options), list(spec.names))
+            return understand_line(Line(spec.text, (), spec.names, options))
         except TensorlabError:
             if not kept:
                 raise

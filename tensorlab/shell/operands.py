@@ -1,16 +1,18 @@
 """Read a line at the prompt, where its operands are the user's variables and code."""
 
+import ast
 import builtins
 import re
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Mapping
+from dataclasses import replace
 from numbers import Number
 from typing import Any
 
 from tensorlab.backends.unwrap import is_a
-from tensorlab.core.errors import TensorlabError
-from tensorlab.explain.operation import Operation, Options
-from tensorlab.explain.typed_line import Line, read_line, understand_line
-from tensorlab.notation.expressions import Unknown, parsed, value_of
+from tensorlab.core.errors import Note, TensorlabError, listing
+from tensorlab.explain.typed_line import Line, read_line
+from tensorlab.notation.calls import pasted_call
+from tensorlab.notation.expressions import Unknown, free_names, parsed, value_of
 from tensorlab.tensor.tensor import Tensor
 
 # Evaluating these runs none of the user's functions, so it is safe while a line is being typed.
@@ -40,11 +42,15 @@ def line_at_prompt(text: str, variables: Mapping[str, Any], typing: bool = False
     line = read_line(text, variables, run=run)
     if not line.operands and line.spec == text and (lesson := unpunctuated(text, ())):
         raise lesson
+    call, code = pasted_call(text), parsed(text, "exec")
+    if call and code and (call.result or call.around) and (missing := undefined(code, variables)):
+        message = f"Python did not run this line, as there is no variable {listing(missing, 'or')}."
+        return replace(line, notes=(Note("not-run", message), *line.notes))
     return line
 
 
-def with_made_up_operands(spec: str, options: Options, names: Sequence[str | None]) -> Operation:
-    return understand_line(Line(spec, (), tuple(names) if any(names) else (), options.changed()))
+def undefined(code: ast.AST, variables: Container[str]) -> list[str]:
+    return [x for x in free_names(code) if x not in variables and not hasattr(builtins, x)]
 
 
 def unpunctuated(line: str, variables: Container[str]) -> TensorlabError | None:

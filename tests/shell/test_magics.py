@@ -54,7 +54,7 @@ def test_a_magic_gives_its_value(cell):
 def test_every_command_is_a_magic_and_ipythons_own_are_left_alone(cell):
     assert cell("%reload_ext tensorlab\n%einsum ij,jk->ik").ok
     for command in TABLE:
-        if command.name not in ("run", "time", "html"):
+        if command.name not in ("run", "time", "html", "latex"):
             assert (
                 command.summary
                 in cell(f"print(get_ipython().find_magic({command.name!r}).__doc__)").text

@@ -139,6 +139,11 @@ def test_settings_are_sizes_or_options():
         *("tl.einsum('ij->i', a)", "print('a -> b')", "x = f('ij->i',", "def f(x) -> int:"),
         *("a  # ij->i", "# ij->i", "%time a", "!echo a->b", "import time", "for a, b in c:"),
         *("if (1,", "x, y = (1,", "sizes = {", "'hello'", "a[0] > -b", "lambda: 0", "str, int"),
+        *("np.einsum('ij->i', a) * 2", "b += np.einsum('ij->i', a)", "y = tl.einsum('ij->i', z)"),
+        *("f = lambda z: np.einsum('ij->i', z)", "[np.einsum('i->', z) for z in a]", "sum"),
+        *("if z: np.einsum('ij->i', z)", "y = np.einsum('ij->i',", "x_new = x_old", "dot = 3"),
+        *("y = f(np.einsum('ij->i', z),", "s = 'np.einsum(\"i->\", z)'", "z.repeat(2)", "dot + 1"),
+        *("import torch; y = torch.einsum('i->', z)", "reduce(np.dot, z)", "trace = z"),
     ],
 )
 def test_python_stays_python(line):
@@ -167,6 +172,28 @@ def test_no_keystroke_breaks_the_bottom_line(user, start, rest):
     line = start + rest
     shown = preview(user(a=np.ones((2, 3)), b="text").session, line)
     assert all(line[start].isalpha() for start, _, _ in shown.colours or ())
+    if start == "ij,jk->" and "\n" not in rest and "[" not in rest:
+        assert shown.colours[0][0] == 0
+
+
+@pytest.mark.parametrize(
+    ("line", "labels"),
+    [
+        ("ij,jk->ik", "i j j k i k"),
+        ("  einsum ij,jk->ik a 3x4", "i j j k i k"),
+        ("ij,jk->", "i j j k"),
+        ("ij,jk-", "i j j k"),
+        ("row (h d) -> h row a h=3", "row h d h row"),
+        ("D = ij->j a", "i j j"),
+        ("Out[i] := a[i,pos]", "i i pos"),
+        ("y += torch.einsum('ij->j', z) * 2", "i j j"),
+    ],
+)
+def test_each_label_has_one_colour_of_its_own(user, line, labels):
+    colours = preview(user(a=np.ones((2, 3))).session, line).colours
+    assert [line[start:stop] for start, stop, _ in colours] == labels.split()
+    pairs = {(line[start:stop], colour) for start, stop, colour in colours}
+    assert len(pairs) == len(dict(pairs)) == len({colour for _, colour in pairs})
 
 
 def test_typing_runs_no_code(user):

@@ -4,14 +4,17 @@ import re
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 
+from tensorlab.core.bind import bind
 from tensorlab.core.errors import TensorlabError
+from tensorlab.core.example import example_shapes
 from tensorlab.core.spec import Shape
 from tensorlab.explain.repair.fit import Target
 from tensorlab.explain.repair.lenient import lenient_readings
 from tensorlab.explain.repair.operands import MOST_WAYS
 from tensorlab.explain.repair.search import repairs
+from tensorlab.notation.arrows import parse_arrow
 from tensorlab.notation.parse import read
-from tensorlab.notation.text import NO_SUBTRACTION
+from tensorlab.notation.text import NO_SUBTRACTION, clean
 
 LONGEST_SPEC = 20_000  # characters
 
@@ -32,6 +35,36 @@ def diagnose(
         error.message += _missing_operand(error, shapes, sizes)
     error.message += _plus_for_comma(error.spec, shapes, sizes)
     error.args = (error.message,)
+
+
+def einops_error(
+    pattern: str, shapes: Sequence[Shape] | None, sizes: Mapping[str, int] | None = None
+) -> TensorlabError | None:
+    """Why einops refuses this pattern, which it always reads as words. None if it fits."""
+    text = clean(pattern)
+    if (error := _as_words(text, shapes, sizes)) is None:
+        return None
+    apart = re.sub(r"(?<=[\w,])(?=\w)", " ", text.replace("->", " -> ").replace("...", " ... "))
+    apart = " ".join(apart.split()).replace(" ,", ",")
+    if (run := re.search(r"\w\w+", text)) and not _as_words(apart, shapes, sizes):
+        message = f"To einops, '{run[0]}' is one axis. Put spaces between the labels."
+        error = TensorlabError(message, text, [run.span()])
+        error.suggestions = [apart]
+    else:
+        diagnose(error, shapes, sizes)
+        error.suggestions = [x for x in error.suggestions if re.search(r"[\w.] [\w.]", x)]
+    return error
+
+
+def _as_words(
+    text: str, shapes: Sequence[Shape] | None, sizes: Mapping[str, int] | None
+) -> TensorlabError | None:
+    try:
+        spec = parse_arrow(text, words=True)
+        bind(spec, *((shapes, sizes) if shapes else example_shapes(spec, sizes or {})))
+    except TensorlabError as error:
+        return error
+    return None
 
 
 def _plus_for_comma(spec: str, shapes: Sequence[Shape] | None, sizes: Mapping[str, int]) -> str:

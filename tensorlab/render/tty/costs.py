@@ -6,6 +6,7 @@ from rich.text import Text
 
 from tensorlab.explain.cost import cost
 from tensorlab.explain.operation import Operation
+from tensorlab.explain.remarks import blas_advice
 from tensorlab.explain.timing import Timing
 from tensorlab.render.numbers import amount, byte_size, duration
 from tensorlab.render.tty.screen import Block, Pen, quiet
@@ -34,6 +35,8 @@ def cost_view(pen: Pen, operation: Operation) -> Iterator[Block]:
         words.append(f"The largest intermediate takes {byte_size(facts.largest_intermediate)}.")
     words.append("Bytes count each tensor once for each step that reads or writes it.")
     yield pen.wrap(" ".join(words))
+    if advice := blas_advice(operation):
+        yield pen.wrap(advice)
 
 
 def timing_view(pen: Pen, operation: Operation, timing: Timing) -> Iterator[Block]:

@@ -30,6 +30,10 @@ def equivalents_view(pen: Pen, operation: Operation) -> Iterator[Block]:
     yield from blocks
 
 
+def latex_view(pen: Pen, operation: Operation) -> Iterator[Block]:
+    yield list(map(Text, latex(operation).splitlines()))
+
+
 def spellings_view(pen: Pen, operation: Operation) -> Iterator[Block]:
     found = spellings(operation).items()
     lines = [line for name, spec in found for line in _entry(name, [pen.spec(spec, name)])]
