@@ -13,10 +13,9 @@ import numpy as np
 
 from tensorlab.backends.arrays import Elsewhere
 from tensorlab.backends.registry import BACKENDS
-from tensorlab.core.bind import COMBINERS, Binding
+from tensorlab.core.bind import COMBINERS, REDUCERS, Binding
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.example import example_shapes
-from tensorlab.core.nest import REDUCTIONS
 from tensorlab.core.sizes import axis_size
 from tensorlab.core.spec import Shape, Spec
 from tensorlab.explain.draft import LAYOUTS, Cell, Draft, Value, typed_value
@@ -28,7 +27,7 @@ from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.parse import read, readings
 from tensorlab.notation.shapes import parse_shapes
 
-CHOICES = {"reduce": REDUCTIONS, "combine": COMBINERS, "backend": ("auto", *BACKENDS)}
+CHOICES = {"reduce": REDUCERS, "combine": COMBINERS, "backend": ("auto", *BACKENDS)}
 # The fields of a State that `tl.lab` takes as keywords.
 KEYWORDS = (
     *("shapes", "sizes", "reduce", "combine", "edits", "layouts", "loop_order", "backend"),
