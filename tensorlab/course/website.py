@@ -36,6 +36,7 @@ MATHJAX_DIALECT = {
     r"\\begin\{eqnarray\*?\}": r"\\begin{darray}{rcl}",
     r"\\end\{eqnarray\*?\}": r"\\end{darray}",
     r"\\[mh]box\b": r"\\text",
+    r"(\\text\{[^{}$]*)\$(.*?)\$": r"\1}\2\\text{",
     r"\\ref\b": r"\\eqref",
 }
 MATHJAX_MACROS = {"substack": r"\begin{subarray}{c}#1\end{subarray}"}

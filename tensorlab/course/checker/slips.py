@@ -106,8 +106,8 @@ def _swapped_labels(solution: SpecAnswer, answer: SpecAnswer) -> Slips:
     wrong = [pattern for pattern in patterns(answer.spec) if pattern not in right]
     if not right or answer.spec.implicit:
         return
-    labels = (label for pattern in wrong for axis in pattern.axes for label in axis.index.labels)
-    for one, other in combinations(dict.fromkeys(labels), 2):
+    used = {label for pattern in wrong for axis in pattern.axes for label in axis.index.labels}
+    for one, other in combinations([x for x in answer.spec.labels if x in used], 2):
         swap = {one: Index.of(other), other: Index.of(one)}
         mended, places = answer, []
         for pattern in wrong:

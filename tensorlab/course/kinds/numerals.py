@@ -32,10 +32,11 @@ _REWRITES = (
 )
 _POWERS = {r"(?<=\d)k| ?thousand": 3, r"(?<=\d)M| ?million": 6, " ?billion": 9}
 _LABEL = re.compile(r"([^\W\d]\w*) ?[=:] ?|([^\W\d]\w+) (?=-?\d)")  # i=7, or row 7
-# Words after a number that would change it, and so cannot be passed over.
+# Words after a number that would change it, and so cannot be passed over. They lack any final s.
 _MEMORY = {"bit", "byte"}
 _SCALE = re.compile(
-    r"([kmgt]|kilo|mega|giga|tera)(i?b|bit|byte|flop)?|hundred|trillion|dozen|squared|cubed|percent"
+    r"([kmgt]|kilo|mega|giga|tera)(i?b|bit|byte|flop)?|hundred|trillion|dozen|percent"
+    r"|squared|cubed|half|halve|third|quarter|point|plu|minu|or|not"
 )
 
 

@@ -142,7 +142,7 @@ class FindBug(WriteSpec):
             error.suggestions = []  # the repair might be the very one that is asked for
             if clean(text) != clean(self.bug):
                 raise
-            return Verdict("wrong", UNCHANGED, error=error)
+            return Verdict("wrong", UNCHANGED)
 
 
 @dataclass(eq=False, repr=False)
