@@ -2,6 +2,8 @@
 
 import { el, pieces } from "./dom.js";
 
+/** @typedef {{value?: any, problem?: Problem}} Answer */
+
 const PATIENCE = 2000; // milliseconds without an answer, before the page says so
 const SILENT =
   "The kernel has not answered, so this picture is out of date. " +
@@ -15,8 +17,12 @@ const GONE =
  * @returns {Kernel & {quietly: Kernel["ask"], trouble: () => string}}
  */
 export function connect(model, report) {
-  /** In the order sent. @type {Map<number, (answer: {value?: any, problem?: Problem}) => void>} */
+  /** @type {Map<number, (answer: Answer) => void>} */
   const waiting = new Map();
+  /** The requests that a person is waiting for. @type {Set<number>} */
+  const urgent = new Set();
+  /** The changes of traits that are not answered yet, in order. @type {number[]} */
+  const receipts = [];
   /** @type {Promise<unknown>} */
   let delivered = Promise.resolve();
   let [trouble, timer] = ["", 0];
@@ -29,59 +35,68 @@ export function connect(model, report) {
   }
 
   function listen() {
-    if (!timer && waiting.size) timer = setTimeout(() => say(trouble || SILENT), PATIENCE);
+    if (!timer && urgent.size) timer = setTimeout(() => say(trouble || SILENT), PATIENCE);
   }
 
-  /** @param {(id: number) => void} send @returns {Promise<{value?: any, problem?: Problem}>} */
-  function request(send) {
+  /**
+   * @param {boolean} quiet whether silence is no news @param {(id: number) => unknown} send
+   * @returns {Promise<Answer>}
+   */
+  function request(quiet, send) {
     const id = Math.random(); // every view of the widget hears the answer
     return new Promise((resolve) => {
       waiting.set(id, resolve);
+      if (!quiet) urgent.add(id);
       listen();
-      try {
-        send(id);
-      } catch {
-        say(GONE);
-      }
+      new Promise((sent) => sent(send(id))).catch(() => say(GONE));
     });
   }
 
-  /** Changes of traits are held back while one is under way, and a question must not overtake them.
-   * @param {string} action @param {unknown[]} args */
-  async function question(action, args) {
-    await delivered;
-    return request((id) => model.send({ id, action, args }));
+  /** @param {boolean} quiet @param {string} action @param {unknown[]} args */
+  function question(quiet, action, args) {
+    // Changes of traits are held back while one is under way, and must not be overtaken.
+    return request(quiet, (id) => delivered.then(() => model.send({ id, action, args })));
+  }
+
+  /** @param {number} id @param {Answer} answer */
+  function settle(id, answer) {
+    waiting.get(id)?.(answer);
+    waiting.delete(id);
+    urgent.delete(id);
   }
 
   model.on("msg:custom", (answer) => {
     if (!waiting.has(answer.id)) return;
-    // Changes that were held back go as one, so an answer also stands for all before it.
-    for (const [id, resolve] of waiting) {
-      waiting.delete(id);
-      resolve(id === answer.id ? answer : {});
-      if (id === answer.id) break;
-    }
+    // Changes that were held back go as one, so a receipt also stands for all before it.
+    for (const id of receipts.splice(0, receipts.indexOf(answer.id) + 1)) settle(id, {});
+    settle(answer.id, answer);
     clearTimeout(timer);
     timer = 0;
     say("");
     listen();
   });
-  model.on("comm_live_update", () => say(GONE)); // from JupyterLab, when its kernel restarts
+  // JupyterLab says this when it loses the kernel, and also when it has it back.
+  model.on("comm_live_update", () => {
+    say(GONE);
+    request(true, (id) => model.send({ id, action: "wait", args: [] }));
+  });
 
   return {
     get: (name) => model.get(name),
     set(changes) {
-      delivered = request((receipt) => {
+      const quiet = Object.keys(changes).join() === "cursor"; // which moves without Python
+      delivered = request(quiet, (receipt) => {
+        receipts.push(receipt);
         for (const [name, value] of Object.entries({ ...changes, receipt })) model.set(name, value);
         model.save_changes();
       });
     },
     async ask(action, ...args) {
-      const { value, problem } = await question(action, args);
+      const { value, problem } = await question(false, action, args);
       report(problem ?? null);
       return value;
     },
-    quietly: async (action, ...args) => (await question(action, args)).value,
+    quietly: async (action, ...args) => (await question(true, action, args)).value,
     trouble: () => trouble,
   };
 }

@@ -19,7 +19,7 @@ class Lab(Workbench):
     @property
     def explanation(self) -> Explanation:
         """Of what the lab shows now, with any edited values, layouts and loop order."""
-        return Explanation(self.operation.with_options(backend=self.backend))
+        return Explanation(self._current().with_options(backend=self.backend))
 
     def __repr__(self) -> str:
         return f"tl.lab({self.spec!r}), which is live in a notebook with a running kernel"

@@ -13,7 +13,7 @@ import numpy as np
 
 from tensorlab.backends.arrays import Elsewhere
 from tensorlab.backends.registry import BACKENDS
-from tensorlab.core.bind import COMBINERS, REDUCERS, Binding
+from tensorlab.core.bind import COMBINERS, REDUCERS, Binding, checked_sizes
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.example import example_shapes
 from tensorlab.core.sizes import axis_size
@@ -26,12 +26,14 @@ from tensorlab.explain.typed_line import Line, read_line, understand_line
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.parse import read, readings
 from tensorlab.notation.shapes import parse_shapes
+from tensorlab.tensor.tensor import Tensor
 
 CHOICES = {"reduce": REDUCERS, "combine": COMBINERS, "backend": ("auto", *BACKENDS)}
+MOST_CELLS_WRITTEN = 200  # of an array that no variable holds, in the call that reopens a lab
 # The fields of a State that `tl.lab` takes as keywords.
 KEYWORDS = (
-    *("shapes", "sizes", "reduce", "combine", "edits", "layouts", "loop_order", "backend"),
-    *("starts", "pane", "gradient", "rung", "cursor"),
+    *("shapes", "sizes", "reduce", "combine", "names", "edits", "layouts", "loop_order"),
+    *("backend", "starts", "pane", "gradient", "rung", "cursor"),
 )
 
 
@@ -103,8 +105,11 @@ def unpacked(state: State) -> State:
     if line.spec not in state.spec or pasted_call(state.spec):  # which says all that it means
         state = replace(state, reduce="sum", combine="multiply", names=())
     extras = dict(line.options)
-    sizes = extras.pop("sizes") if isinstance(extras.get("sizes"), Mapping) else {}
-    chosen = {x: extras.pop(x) for x, menu in CHOICES.items() if extras.get(x) in menu}
+    sizes = extras.get("sizes")
+    whole = isinstance(sizes, Mapping) and all(type(size) is int for size in sizes.values())
+    sizes = extras.pop("sizes") if whole else {}  # any others stay, and are refused
+    words = {name: x for name, x in extras.items() if isinstance(x, str)}
+    chosen = {name: extras.pop(name) for name, x in words.items() if x in CHOICES.get(name, ())}
     return replace(
         _with_operands(state, line),
         spec=line.spec,
@@ -164,23 +169,37 @@ def is_reordered(state: State, operation: Operation) -> bool:
 
 def call_for(state: State) -> str:
     """Python that opens a lab on this state. It names the user's arrays, and does not hold them."""
-    operands = [
-        repr(x.value) if isinstance(x.value, tuple) else next(iter(x.variables), x.name)
-        for x in state.given
-    ]
-    usual = unpacked(_fresh(state.spec, state.given))
     said = replace(unpacked(state), sizes=sizes_in_use(state))
+    arrays = state.given if said.spec != state.spec and said.names else said.arrays
+    keys = {x.key: _operand_key(place) for place, x in enumerate(arrays)}
+    gone = {x.key for x in state.given} - keys.keys()
+    edits = {keys.get(key, key): cells for key, cells in state.edits.items() if key not in gone}
+    said, usual = replace(said, edits=edits), unpacked(_fresh(state.spec, arrays))
     fields = {x: getattr(said, x) for x in KEYWORDS if getattr(said, x) != getattr(usual, x)}
-    options = {**state.options, **fields}
-    if "dtype" in options:
-        options["dtype"] = str(np.dtype(options["dtype"]))
-    keywords = [f"{name}={_literal(value)}" for name, value in options.items()]
-    return f"tl.lab({', '.join([repr(state.spec), *operands, *keywords])})"
+    options = {**state.options, **state.extras, **fields}
+    arguments = [repr(state.spec), *map(_source, arrays)]
+    arguments += [f"{name}={_literal(value)}" for name, value in options.items()]
+    return f"tl.lab({', '.join(arguments)})"
+
+
+def _source(array: Array) -> str:
+    if isinstance(array.value, tuple):
+        return repr(array.shape)
+    if array.variables:
+        return array.variables[0]
+    if np.prod(array.shape) > MOST_CELLS_WRITTEN or not isinstance(array.value, np.ndarray | list):
+        return array.name or repr(array.shape)
+    values = np.asarray(array.value)
+    return f"np.array({_literal(values.tolist())}, {_literal(values.dtype)})"
 
 
 def _literal(value: object) -> str:
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{key!r}: {_literal(x)}" for key, x in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_literal, value))}]"
+    if isinstance(value, type | np.dtype):
+        return repr(str(np.dtype(value)))
     if isinstance(value, float | complex) and not np.isfinite(value):
         return f"{type(value).__name__}('{value}')"
     return repr(value)
@@ -195,9 +214,10 @@ def sizes_in_use(state: State) -> dict[str, int]:
         return {}
     ranks = [len(shape.sizes) for shape in shapes]
     spec = next((x for x in specs if [len(p.axes) for p in x.operands] == ranks), specs[0])
+    sizes = {x: n for x, n in state.sizes.items() if x not in dict(spec.numbered)}
     labels = _operand_labels(spec)
-    spare = {label: size for label, size in state.sizes.items() if label in labels}
-    used = {x: n for x, n in state.sizes.items() if x in state.insisted and x in spec.labels}
+    spare = {x: n for x, n in sizes.items() if x in labels}
+    used = {x: n for x, n in sizes.items() if x in state.insisted and x in spec.labels}
     if not shapes:
         return spare | used
     while spare.keys() - used.keys():
@@ -286,17 +306,22 @@ def opened(
 ) -> State:
     """`variables` are the caller's, so that a pasted call can name the operands as they do."""
     spec = _parsed(text)
-    names = spec.names if spec and len(spec.names) == len(operands) else ""
+    letters = tuple(chr(ord("A") + place) for place in range(len(operands)))
+    names = spec.names if spec and len(spec.names) == len(operands) else letters
     given = tuple(
         Array(
-            f"operand {place + 1}",
+            _operand_key(place),
             x,
-            names[place] if names else chr(ord("A") + place),
+            (x.name if isinstance(x, Tensor) else None) or names[place],
             tuple(name for name, value in variables.items() if value is x and name[0] != "_"),
         )
         for place, x in enumerate(operands)
     )
     return replace(_fresh(text, given), options=options.changed())
+
+
+def _operand_key(place: int) -> str:
+    return f"operand {place + 1}"
 
 
 def _fresh(text: str, given: tuple[Array, ...]) -> State:
@@ -373,6 +398,7 @@ def resized(state: State, label: str, size: int) -> State:
         return asked
     if label not in binding.sizes:
         raise TensorlabError(f"There is no index {label!r} in {binding.spec.text!r}.")
+    checked_sizes(binding.spec, [label], {label: size})  # a number in the spec is changed there
     if unpacked(state).shapes and _binding(asked):  # the same arrays, split in another way
         return asked
     sizes = {label: size} | binding.sizes | dict.fromkeys(_tied_to(label, binding), size)

@@ -105,7 +105,7 @@ def test_a_slider_drives_the_sizes():
         (lambda lab: lab.edit("Z", (0,), "1"), "no operand 'Z'"),
         (lambda lab: lab.resize("i", "-1"), "whole number"),
         (lambda lab: lab.example("Nothing"), "gallery has no"),
-        (lambda _: tl.lab("i->", reduce="mean"), "'sum', 'max', 'min'"),
+        (lambda _: tl.lab("i->", reduce="median"), "'sum', 'max', 'min'"),
         (lambda _: tl.lab("i->", backend="tpu"), "backend"),
     ],
 )
@@ -334,3 +334,25 @@ def test_the_saved_picture_has_a_call_that_goes_on_from_there():
     saved = lab._repr_mimebundle_()[0]["text/html"]
     again = eval(html.unescape(re.findall(r">(tl\.lab\(.*)</pre>$", saved)[0]))
     assert again.view == lab.view and again.explanation.run().tolist() == [0, 1, -np.inf]
+
+
+def test_a_call_from_a_saved_notebook_still_opens():
+    a = np.arange(6).reshape(2, 3)
+    own = tl.lab("ij->j", a, names=("x", "y"), edits={"operand 1": {(1, 2): 9}}, pane="gradient")
+    assert drawn(own, "y").tolist() == [3, 5, 11]
+    made_up = tl.lab("ij->j", shapes="2x2", edits={"A 2x2": {(0, 0): 9.0}}, cursor={"i": 0, "j": 1})
+    assert drawn(made_up, "B").tolist() == [12, 6]
+
+
+def test_the_picture_and_the_explanation_agree_after_an_array_is_written_to():
+    lab = tl.lab("i->", a := np.ones(3))
+    a[0] = 5
+    assert lab.explanation.run() == drawn(lab, "B") == 7
+
+
+@pytest.mark.parametrize("setting", ["h=a", "h=1j", "h=1e999", "h=-1", "reduction=a"])
+def test_a_call_with_a_senseless_setting_gets_a_plain_message(setting):
+    a = np.ones(6)
+    lab = tl.lab("i->", a)
+    lab.spec = f'reduce(a, "(h d) -> h", {setting})'
+    assert "Error: " not in problem(lab)

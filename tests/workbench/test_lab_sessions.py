@@ -13,6 +13,7 @@ from tensorlab.explain.gallery import GALLERY
 
 SPECS = ["ij,jk->ik", "ij,jk->ki", "ij,kj->ik", "ij,jl->ik", "ij->j", "ii->", "...j,jk->...k"]
 SPECS += ["ij,ij->i", "i (j k) -> i k", "i+k,k->i", "C[i,k] = B[j,k] * A[i,j]", "ij jk->ik", ""]
+SPECS += ["(n 2) -> n", "(n 3) -> n", "b ... -> b (...)", "...|i->o; ...|i => ...|o"]
 LINES = [
     'np.einsum("jk,ij->ik", b, a)',
     'np.einsum("ij,kj->ik", a, a)',
@@ -87,8 +88,9 @@ class Session(RuleBasedStateMachine):
     @working
     @rule(data=st.data(), size=st.integers(1, 4))
     def resize(self, data, size):
-        if sizes := self.lab.explanation.sizes:
-            label = data.draw(st.sampled_from(list(sizes)))
+        numbers = dict(self.lab.operation.binding.spec.numbered)
+        if labels := [label for label in self.lab.explanation.sizes if label not in numbers]:
+            label = data.draw(st.sampled_from(labels))
             self.lab.resize(label, size)
             assert self.lab.explanation.sizes[label] == size and not self.lab.status["problem"]
 
@@ -96,7 +98,7 @@ class Session(RuleBasedStateMachine):
     def reshape(self, shapes):
         self.lab.reshape(shapes)
 
-    @rule(reduce=st.sampled_from(["sum", "max"]), layout=st.sampled_from(LAYOUTS))
+    @rule(reduce=st.sampled_from(["sum", "max", "mean"]), layout=st.sampled_from(LAYOUTS))
     def use_the_menus(self, reduce, layout):
         self.lab.reduce, self.lab.layouts = reduce, {"A": layout, "x": layout}
         assert self.lab.reduce == reduce
@@ -154,7 +156,8 @@ class Session(RuleBasedStateMachine):
                 for n in positions
             )
             if inside and values.size:
-                assert np.ravel(values[np.ix_(*sheet["positions"])]).tolist() == sheet["numbers"]
+                shown = np.ravel(values[np.ix_(*sheet["positions"])])
+                np.testing.assert_allclose(sheet["numbers"], shown, atol=1e-9)
         for name, values in operands.items():
             if own := self.whose(values):
                 assert np.array_equal(values, self.expected[own])

@@ -63,8 +63,8 @@ export function render(model, element, css) {
     );
     return [
       ...repairs.map((spec) => repair(spec, kernel)),
-      ...(kernel.get("shapes") ? [free] : []),
       ...fields,
+      ...(kernel.get("shapes") ? [free] : []),
     ];
   }
 

@@ -3,6 +3,7 @@
 import { el, input } from "../dom.js";
 import { frame } from "../frame.js";
 import { connect, problemBox } from "../kernel.js";
+import { keepSaved } from "../saving.js";
 import { stridesView } from "./strides.js";
 
 const ACTIONS = {
@@ -43,6 +44,8 @@ export function render(model, element, css) {
     });
   }
 
-  for (const trait of ["view", "shape", "strides", "offset"]) model.on(`change:${trait}`, draw);
+  const traits = ["view", "shape", "strides", "offset"];
+  for (const trait of traits) model.on(`change:${trait}`, draw);
   draw();
+  return keepSaved(model, element, kernel.quietly, traits);
 }

@@ -44,6 +44,7 @@ class Workbench(Answering):
     sizes = t.Dict().tag(**FIELD)
     reduce = t.Enum(CHOICES["reduce"], "sum").tag(**FIELD)
     combine = t.Enum(CHOICES["combine"], "multiply").tag(**FIELD)
+    names = t.Tuple().tag(field=True)
     edits = t.Dict(t.Dict()).tag(field=True)
     layouts = t.Dict(t.Enum(LAYOUTS)).tag(**FIELD)
     loop_order = t.List(t.Unicode()).tag(**FIELD)
@@ -104,7 +105,9 @@ class Workbench(Answering):
     def run(self) -> None:
         """Time the operation on `backend`, on a thread, so that typing goes on meanwhile."""
         with self._lock:
-            state, operation = self._state, editing.operation_of(self._state)
+            state, operation = self._state, self._current()
+            if self._mistake:
+                raise self._mistake
             self.timing = {"text": f"Running on {state.backend}…", "running": True}
 
         def work() -> None:
@@ -121,6 +124,12 @@ class Workbench(Answering):
         if self._drawn is None:
             raise TensorlabError(self.status["problem"]["message"])
         return self._drawn[1]
+
+    def _current(self) -> Operation:
+        """The operation, with the picture drawn again: the user may have written to an array."""
+        with self._lock, self.hold_sync():
+            self._publish(redraw=True)
+            return self.operation
 
     def _traffic(self, rung: str, step: int, block: int, warp: int) -> list[dict[str, Any]]:
         return traffic_data(gpu_threads(self.operation, rung, step), block, warp)

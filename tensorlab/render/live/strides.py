@@ -2,6 +2,7 @@
 
 import traitlets as t
 
+from tensorlab.core.errors import TensorlabError
 from tensorlab.explain.rearranging import Steps, parse_arguments, rearranged
 from tensorlab.render.assets import styles
 from tensorlab.render.live.widget import Answering, module
@@ -24,17 +25,22 @@ class StridesWidget(Answering):
 
     def apply(self, name: str, arguments: str = "") -> None:
         """Rearrange what the sliders show, as in `apply("reshape", "2, -1")`."""
-        steps, last = self._steps, self._steps[-1][1]
-        slid = tuple(self.shape), tuple(self.strides), self.offset
-        if slid != (last.shape, last.strides, last.offset):
-            steps = rearranged(steps, "as_strided", slid)
-        self._show(rearranged(steps, name, parse_arguments(arguments)))
+        self._show(rearranged(self._slid(), name, parse_arguments(arguments)))
 
     def undo(self) -> None:
         self._show(self._steps[:-1] or self._steps)
 
     def _saved(self) -> str:
-        return strides_fragment(self._steps)
+        try:
+            return strides_fragment(self._slid())
+        except TensorlabError:  # the sliders reach outside the buffer
+            return strides_fragment(self._steps)
+
+    def _slid(self) -> Steps:
+        """The steps, and then what the sliders have done."""
+        last, slid = self._steps[-1][1], (tuple(self.shape), tuple(self.strides), self.offset)
+        unmoved = slid == (last.shape, last.strides, last.offset)
+        return self._steps if unmoved else rearranged(self._steps, "as_strided", slid)
 
     def _show(self, steps: Steps) -> None:
         self._steps, last = steps, steps[-1][1]
