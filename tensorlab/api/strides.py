@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from tensorlab.backends.arrays import GpuArray, as_array
 from tensorlab.core.errors import TensorlabError, printable
 from tensorlab.explain.rearranging import Steps, rearranged
@@ -79,6 +81,12 @@ class Strides:
 
 
 def _spread(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-    """NumPy takes both `reshape(2, 3)` and `reshape((2, 3))`."""
-    packed = len(arguments) == 1 and isinstance(arguments[0], tuple | list)
-    return tuple(arguments[0]) if packed else arguments
+    """NumPy takes both `reshape(2, 3)` and `reshape((2, 3))`, and None for every axis."""
+    match arguments:
+        case [None]:
+            return ()
+        case [tuple() | list() | range() as packed]:
+            return tuple(packed)
+        case [np.ndarray() as packed]:
+            return tuple(np.atleast_1d(packed))
+    return arguments

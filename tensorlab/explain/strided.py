@@ -6,6 +6,7 @@ Nothing here copies data or reads more than the cells that are asked for, so siz
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -53,20 +54,23 @@ class Strided:
             flat, offset = as_strided(forward, (layout.span,), (unit,)), layout.offset
             dense = whole and not array.dtype.hasobject
         storage = Storage(flat.__getitem__, flat.size, array.itemsize, unit, dense)
-        verdict = "It owns its buffer." if array.base is None else "A view of another's buffer."
-        return Strided(storage, array.shape, layout.strides, offset, verdict=verdict)
+        return Strided(storage, array.shape, layout.strides, offset, verdict=_whose(array, owner))
 
     def address(self, cell: Sequence[int]) -> int:
         return self.offset + sum(n * step for n, step in zip(cell, self.strides, strict=True))
 
     def viewed(self, change: Callable[[np.ndarray], np.ndarray], verdict: str) -> Strided:
         """Let NumPy work out a view, on a stand-in whose cells are never read."""
-        before = as_strided(np.empty(1, np.uint8), self.shape, self.strides, writeable=False)
+        unit, cell = self.storage.unit, np.empty(1, f"V{self.storage.itemsize}")
+        before = as_strided(cell, self.shape, [n * unit for n in self.strides], writeable=False)
         after = change(before)
-        offset = self.offset + _pointer(after) - _pointer(before)
-        return Strided(self.storage, after.shape, after.strides, offset, verdict=verdict)
+        offset = self.offset + (_pointer(after) - _pointer(before)) // unit
+        strides = Layout.in_bytes(after.shape, after.strides, unit).strides
+        return Strided(self.storage, after.shape, strides, offset, verdict=verdict)
 
     def restrided(self, shape: Sequence[int], strides: Sequence[int], offset: int) -> Strided:
+        shape, strides = list(map(operator.index, shape)), list(map(operator.index, strides))
+        offset = operator.index(offset)
         if len(shape) != len(strides) or min(shape, default=0) < 0:
             raise TensorlabError("Each axis needs one size, 0 or more, and one stride.")
         layout = Layout(tuple(shape), tuple(strides))
@@ -82,20 +86,29 @@ class Strided:
         return Strided(self.storage, layout.shape, layout.strides, offset, verdict=verdict)
 
     def reshaped(self, shape: tuple[int, ...]) -> Strided:
-        shape = np.broadcast_to(0, math.prod(self.shape)).reshape(shape).shape  # fills in a -1
-        strides = reshaped_strides(Layout(self.shape, self.strides), shape)
-        if isinstance(strides, str):
-            return self._copy(shape, verdict=strides)
+        full = np.broadcast_to(0, math.prod(self.shape)).reshape(shape).shape  # with no -1
+        obstacle = reshaped_strides(Layout(self.shape, self.strides), full)
+        if isinstance(obstacle, str):
+            return self.copy(full, verdict=obstacle)
         verdict = "Every axis that had to merge could, so only the shape and strides change."
-        return Strided(self.storage, shape, strides, self.offset, verdict=verdict)
+        return self.viewed(lambda x: x.reshape(shape), verdict)
 
-    def _copy(self, shape: tuple[int, ...], verdict: str) -> Strided:
+    def copy(self, shape: tuple[int, ...], verdict: str) -> Strided:
         def read(address: int) -> Any:
             cell = np.unravel_index(address, self.shape)
             return self.storage.read(self.address(list(map(int, cell))))
 
         storage = Storage(read, math.prod(shape), self.storage.itemsize, self.storage.itemsize)
         return Strided(storage, shape, Layout.dense(shape).strides, 0, True, verdict)
+
+
+def _whose(array: np.ndarray, owner: np.ndarray) -> str:
+    """NumPy records no history: a reshape that had to copy has a `base` too, which is the copy."""
+    if array.base is None:
+        return "It owns its buffer."
+    if array.nbytes < owner.nbytes:
+        return "It uses part of a larger buffer."
+    return "An array does not record whether it came from a copy. Take steps here to see which do."
 
 
 def _pointer(array: np.ndarray) -> int:

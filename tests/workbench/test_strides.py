@@ -28,6 +28,7 @@ def contents(view):
 @given(npst.array_shapes(min_dims=0, max_dims=4, max_side=4), st.data())
 def test_every_chain_agrees_with_numpy(shape, data):
     array = np.arange(np.prod(shape, dtype=int)).reshape(shape)
+    array = array.astype(data.draw(st.sampled_from("bqD")), data.draw(st.sampled_from("CF")))
     shown = tl.strides(array)
     for name in data.draw(st.lists(st.sampled_from("tsfbrr"), min_size=1, max_size=5)):
         before = array
@@ -37,21 +38,47 @@ def test_every_chain_agrees_with_numpy(shape, data):
         elif name == "s":
             key = data.draw(npst.basic_indices(array.shape, allow_newaxis=True))
             array, shown = np.asarray(array[key]), shown[key]
-            before = array if array.ndim == 0 else before  # NumPy made a scalar of it
-        elif name == "f" and array.ndim:
-            array, shown = np.flip(array, -1), shown.flip(-1)
+        elif name == "f":
+            axis = data.draw(st.sampled_from([None, *range(-array.ndim, 0)]))
+            array, shown = np.asarray(np.flip(array, axis)), shown.flip(axis)
         elif name == "b":
             wider = (2, *(3 if size == 1 else size for size in array.shape))
             array, shown = np.broadcast_to(array, wider), shown.broadcast_to(wider)
         else:
             new = data.draw(shapes_of(array.size))
+            new = (*new[:-1], -1) if array.size and data.draw(st.booleans()) else new
             array, shown = array.reshape(new), shown.reshape(new)
         assert shown.shape == array.shape
+        assert tuple(n * array.itemsize for n in shown.strides) == array.strides
         if array.size:
             assert shown.copied != np.shares_memory(before, array)
-            moving = np.array(array.shape) > 1
-            assert (np.multiply(shown.strides, array.itemsize) == array.strides)[moving].all()
             np.testing.assert_array_equal(contents(shown._steps[-1][1]), array)
+
+
+def test_an_axis_of_one_cell_has_numpys_stride():
+    a = np.arange(12).reshape(3, 4)
+    assert tl.strides(a)[:, 0].reshape(-1, 1).strides == (4, 4)
+
+
+def test_an_array_that_came_from_a_copy_is_not_called_a_view():
+    a = np.arange(12).reshape(3, 4)
+    assert "view" not in tl.strides(a.T.reshape(12)).verdict
+    assert "part of a larger buffer" in tl.strides(a[1:]).verdict
+
+
+def test_numpy_integers_are_integers():
+    one, two, three = np.arange(1, 4)
+    shown = tl.strides(np.arange(12)).as_strided(np.array([2, 3]), (three, one), one)
+    shown = shown.reshape(np.array([3, 2]))[one:].broadcast_to(two, two, two)
+    assert (shown.strides, shown.offset) == ((0, 2, 1), 3)
+    assert "int64" not in repr(shown) + shown.to_html()
+
+
+@pytest.mark.parametrize("typed", ["0, 1:", "[0, 1:]", " [0, 1:] "])
+def test_the_slice_box_takes_brackets_or_none(typed):
+    widget = tl.strides(np.zeros((2, 3))).widget()
+    widget.apply("slice", typed)
+    assert (widget.shape, widget.offset) == ([2], 1)
 
 
 def test_a_copy_names_the_two_axes():
@@ -98,6 +125,10 @@ def test_a_huge_copy_is_never_made():
         (lambda s: s.reshape(5), r"\.reshape\(5\) does not fit shape \(2, 3\)"),
         (lambda s: s[7], "out of bounds"),
         (lambda s: s[[0, 1]], "always copy"),
+        (lambda s: s.widget().apply("slice", "[[0, 1]]"), "always copy"),
+        (lambda s: s.widget().apply("slice", "[0], [1]"), "always copy"),
+        (lambda s: s.widget().apply("slice", "[0][1]"), "Cannot read"),
+        (lambda s: s.as_strided((1.5,), (1,)), "integer"),
         (lambda s: s.as_strided((4, 3), (3, 1)), "reaches offsets 0 to 11"),
         (lambda s: s.as_strided((2,), (-1,)), "reaches offsets -1 to 0"),
         (lambda s: s.widget().apply("slice", "len('ab')"), "Cannot read"),

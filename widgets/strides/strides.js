@@ -23,7 +23,8 @@ export function stridesView(root, steps, slid = steps[steps.length - 1], onSlide
       const moved =
         `${[view.shape, view.strides, view.offset]}` !==
         `${[step.shape, step.strides, step.offset]}`;
-      const kind = step.copied ? "A copy. " : chosen ? "A view. " : "";
+      const source = steps.slice(0, chosen).some(({ copied }) => copied) ? " of the copy" : "";
+      const kind = step.copied ? "A copy. " : chosen ? `A view${source}. ` : "";
       const words = moved ? ["Your own view. ", "The sliders move no data."] : [kind, step.verdict];
       verdict.replaceChildren(el(`b${when("bad", step.copied && !moved)}`, {}, words[0]), words[1]);
       stage.replaceChildren(picture(step, view));
