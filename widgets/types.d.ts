@@ -24,6 +24,13 @@ interface Sheet {
   positions: number[][];
   across: number;
   texts: string[];
+  /** The places in `texts` of those that leave digits out. */
+  rounded?: number[];
+  /** To write beside the name, such as "made up, rounded". */
+  mark?: string;
+  /** Whether the values are not the user's, and a word for strides that are not. */
+  standIn?: true;
+  stridesMark?: string;
   /** A real number, a pair, or the name of an infinity or of NaN. */
   numbers: (number | string | (number | string)[])[] | null;
   known: boolean;
@@ -35,7 +42,10 @@ interface Sheet {
 }
 
 type Expr =
-  { op: string; args: Expr[] } | { leaf: number } | { value: number | string } | { total: true };
+  | { op: string; args: Expr[] }
+  | { leaf: number }
+  | { value: number | string; text: string; rounded: boolean }
+  | { total: true };
 
 interface Scene {
   formula: string;
@@ -52,14 +62,20 @@ interface Scene {
   reduce: string;
   logical: boolean;
   accumulate: boolean;
-  /** What goes before and after a cell's terms, such as the call that rounds their sum. */
-  around: [string, string];
+  /** What goes between a cell's terms, before them and after them. */
+  punctuation: [string, string, string];
   /** Applied to the total after every term. */
   narrow: Expr | null;
   /** Whether the window holds every term of each result cell in it. */
   complete: boolean;
   termsPerCell: string | null;
   opening: Point;
+  /** What is made up, and whether some of the picture is not. */
+  notice: string;
+  mixed: boolean;
+  /** The result's, with its least and greatest value. */
+  dtype: string;
+  limits: [string, string] | null;
   lines: { term: number; store: number; guards: number[]; loops: Record<string, number> };
 }
 
@@ -100,7 +116,7 @@ type Spot = [number, number];
 interface DiagramData {
   networks: {
     bounds: number[];
-    nodes: { name: string; x: number; tensor: boolean }[];
+    nodes: { name: string; x: number; width: number; height: number }[];
     wires: { label: string; curves: Spot[][]; name_at: Spot; junction: Spot | null }[];
   }[];
   steps: { formula: string; shape: string; flops: string; bytes: string }[];
@@ -233,4 +249,5 @@ interface StridesStep extends Strided {
   unit: number;
   itemsize: number;
   texts: Record<number, string>;
+  rounded: boolean;
 }

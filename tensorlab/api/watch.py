@@ -7,11 +7,15 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import PurePath
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from tensorlab.api.explanation import Explanation
 from tensorlab.api.intercept import Interception
 from tensorlab.core.errors import printable
+from tensorlab.explain.examples import Snapshot
 from tensorlab.explain.foreign import FUNCTIONS, ForeignCall, foreign_call, remembered
 from tensorlab.explain.operation import Operation
 from tensorlab.render.calls import MOST_ROWS, Failure, Row, Table, for_notebook, for_terminal
@@ -27,6 +31,15 @@ class Site(NamedTuple):
     line: int
     call: ForeignCall
 
+    @property
+    def place(self) -> str:
+        """The cell, as IPython's tracebacks name it, or the file with its folder."""
+        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+        name_of = getattr(shell and shell.compile, "format_code_name", None)  # IPython 7 has none
+        if cell := name_of and name_of(self.file):
+            return f"{' '.join(cell)}, line {self.line}"
+        return printable(f"{PurePath(*PurePath(self.file).parts[-2:])}:{self.line}")
+
 
 class Call(Explanation):
     """One row of the table: an Explanation that knows where it was called, and how often."""
@@ -34,16 +47,20 @@ class Call(Explanation):
     def __init__(self, operation: Operation, site: Site) -> None:
         super().__init__(operation)
         self.file, self.line, self.library = site.file, site.line, site.call.library
+        self.place = site.place
         self.shapes = [look.shape for look in site.call.looks]
         self.count = 0
         self.seconds = 0.0  # in the library, over all the calls
+
+    @property
+    def operands(self) -> tuple[Any, ...]:
+        return tuple(np.asarray(x) if isinstance(x, Snapshot) else x for x in super().operands)
 
     def _row(self) -> Row:
         """With the notes that call for a change to the code."""
         codes = (*ABOUT_DATA, *["cheaper-order"] * (not self.operation.options.optimize))
         notes = [note for note in self.notes if note.warns or note.code in codes]
-        place = self.file, self.line, self.library
-        return Row(self.operation, *place, self.count, self.seconds, notes)
+        return Row(self.operation, self.place, self.library, self.count, self.seconds, notes)
 
 
 class Calls(Sequence[Call]):
@@ -166,7 +183,7 @@ def _diagnosed(site: Site, error: Exception) -> str:
 def _record_failure(site: Site, message: str) -> None:
     file, line, call = site
     shapes = [look.shape for look in call.looks]
-    failure = Failure(file, line, call.library, call.text, shapes, message)
+    failure = Failure(file, line, call.library, call.text, shapes, message, site.place)
     with _lock:
         for calls in _watching:
             calls._failures[site] = failure

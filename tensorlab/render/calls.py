@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from html import escape
-from pathlib import PurePath
 from typing import NamedTuple
 
 from rich.text import Text
@@ -15,7 +14,7 @@ from tensorlab.explain.words import words
 from tensorlab.render.numbers import amount, duration
 from tensorlab.render.palette import colour_numbers
 from tensorlab.render.scene.text import spec_pieces
-from tensorlab.render.static import card, coloured
+from tensorlab.render.static import AMBER, QUIET, RED, card, coloured, tinted
 from tensorlab.render.tty.screen import Block, Pen, Screen, quiet
 from tensorlab.render.tty.summary import note_lines
 
@@ -26,8 +25,7 @@ LONGEST_SPEC = 200  # characters
 
 class Row(NamedTuple):
     operation: Operation
-    file: str
-    line: int
+    place: str
     library: str
     calls: int
     seconds: float
@@ -43,6 +41,7 @@ class Failure(NamedTuple):
     spec: str
     shapes: list[tuple[int, ...]]
     message: str
+    place: str
 
 
 class Table(NamedTuple):
@@ -55,7 +54,9 @@ class Table(NamedTuple):
         if not self.rows:
             return "No einsum was recorded."
         more = f"{count(self.hidden, 'cheaper row')} not shown. " if self.hidden else ""
-        return f"{more}FLOPs and time are totals. Index this table to explain a row: calls[0]."
+        return (
+            f"{more}FLOPs and time are totals. To explain a row's first call, index it: calls[0]."
+        )
 
 
 def for_terminal(table: Table) -> Screen:
@@ -72,7 +73,7 @@ def _blocks(pen: Pen, table: Table) -> Iterator[Block]:
     for number, (row, line) in enumerate(zip(table.rows, lines, strict=True)):
         block = [head, line] if number == 0 else [line]
         shapes = [operand.shape for operand in row.operation.operands]
-        block += pen.wrap(quiet(f"{_place(row)}   {_shapes(shapes)}"), indent)
+        block += pen.wrap(quiet(f"{row.place}   {_shapes(shapes)}"), indent)
         for note in row.notes:
             inner = Pen(pen.width - len(indent))
             block += [Text(indent) + text for text in note_lines(inner, note)]
@@ -95,25 +96,25 @@ def for_notebook(table: Table) -> str:
         about = (
             f'<details><summary style="cursor:pointer">{_coloured(row)}</summary>'
             f"{escape(words(row.operation))}</details>"
-            f'<div style="color:#5c6470">{escape(_place(row))} &ensp; {shapes}</div>'
+            f'<div style="{QUIET}">{escape(row.place)} &ensp; {shapes}</div>'
         )
         for note in row.notes:
-            lead = '<b style="color:#9a5b00">Warning:</b>' if note.warns else "<b>Note:</b>"
+            lead = tinted("Warning:", AMBER) if note.warns else "<b>Note:</b>"
             about += f"<div>{lead} {escape(_note(note))}</div>"
         lines.append(_html_row("td", [str(number), about, row.library, *_totals(row)]))
     html = f'<table style="color:inherit;border-collapse:collapse">{"".join(lines)}</table>'
     html = html if table.rows else ""
     for failure in table.failures[:MOST_ROWS]:
         html += (
-            f'<p><b style="color:#b3263e">Failed:</b> {escape(_failure(failure))}</p>'
+            f"<p>{tinted('Failed:', RED)} {escape(_failure(failure))}</p>"
             '<pre style="color:inherit;background:none;white-space:pre-wrap">'
             f"{escape(failure.message)}</pre>"
         )
-    return card([], f'{html}<p style="color:#5c6470">{table.caption}</p>')
+    return card([], f'{html}<p style="{QUIET}">{table.caption}</p>')
 
 
 def _html_row(tag: str, cells: Sequence[str]) -> str:
-    style = "vertical-align:top;padding:6px 10px;border-bottom:1px solid #dde1e6;max-width:44em"
+    style = "vertical-align:top;padding:6px 10px;border-bottom:1px solid #8886;max-width:44em"
     sides = ("right;white-space:nowrap" if head[0] == ">" else "left" for head in HEADS)
     tags = (
         f'<{tag} style="{style};text-align:{side}">{cell}</{tag}>'
@@ -135,11 +136,6 @@ def _totals(row: Row) -> list[str]:
     return [f"{row.calls:,}", amount(flops), duration(row.seconds)]
 
 
-def _place(call: Row | Failure) -> str:
-    """The file with its folder, which tells apart the many files called model.py."""
-    return printable(f"{PurePath(*PurePath(call.file).parts[-2:])}:{call.line}")
-
-
 def _shapes(shapes: Sequence[tuple[int, ...]]) -> str:
     return few("×".join(map(str, shape)) or "scalar" for shape in shapes)
 
@@ -150,7 +146,7 @@ def _note(note: Note) -> str:
 
 def _failure(call: Failure) -> str:
     spec = printable(_short(call.spec))
-    return f"{spec} on {_shapes(call.shapes)}, in {call.library} at {_place(call)}"
+    return f"{spec} on {_shapes(call.shapes)}, in {call.library} at {call.place}"
 
 
 def _coloured(row: Row) -> str:

@@ -8,11 +8,12 @@ import numpy as np
 from tensorlab.core.errors import printable
 
 DIGITS = 4
+LONGEST_EXACT = 7  # characters; a number that takes more is rounded
 LONGEST_OBJECT = 24  # characters
 
 
 def number(value: Any) -> str:
-    """One cell: whole numbers in full, and others to four significant digits."""
+    """One cell: whole numbers and short ones in full, and others to four significant digits."""
     if isinstance(value, np.ndarray):
         value = value[()]
     if isinstance(value, bool | np.bool_):
@@ -26,6 +27,19 @@ def number(value: Any) -> str:
         return f"{_real(value.real)}{'' if imaginary.startswith('-') else '+'}{imaginary}j"
     text = printable(" ".join(str(value).split()))
     return text if len(text) <= LONGEST_OBJECT else text[: LONGEST_OBJECT - 1] + "…"
+
+
+def is_rounded(value: object) -> bool:
+    """Whether `number` leaves digits out, so that its text would read back as another value."""
+    if isinstance(value, np.ndarray):
+        value = value[()]
+    if isinstance(value, complex | np.complexfloating):
+        return is_rounded(value.real) or is_rounded(value.imag)
+    if isinstance(value, float | np.floating):
+        with np.errstate(over="ignore"):
+            return bool(np.isfinite(value) and type(value)(_real(value)) != value)
+    whole = isinstance(value, int) and not isinstance(value, bool)
+    return whole and Decimal(number(value)) != value
 
 
 def amount(n: int | float) -> str:
@@ -50,6 +64,10 @@ def _real(value: float | np.floating) -> str:
     if not np.isfinite(value):
         return str(float(value))
     size = abs(np.longdouble(value))
+    if 1e-3 <= size < 1e9 and value % 1:
+        shortest = np.format_float_positional(value)
+        if len(shortest.lstrip("-")) <= LONGEST_EXACT:
+            return shortest
     if size == 0 or 1000 <= size < 1e9:
         return str(round(float(value)))
     if 1e-3 <= size < 1000:

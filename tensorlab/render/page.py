@@ -31,7 +31,9 @@ def fragment(operation: Operation, choices: Choices = USUAL, **framing: Any) -> 
     """
     crowded = len(operation.nest.reads) > MOST_OPERANDS
     framing |= {"gradient": choices.gradient, "rung": choices.rung} if crowded else {}
-    data = view(operation, traced=choices.rung, **framing) | {"choices": choices._asdict()}
+    data = view(operation, traced=choices.rung, static=True, **framing) | {
+        "choices": choices._asdict()
+    }
     static = static_workbench(data)
     if (excess := _size(whole := _embedded(data, static)) - MOST_BYTES) <= 0:
         return whole

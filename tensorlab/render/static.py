@@ -1,4 +1,7 @@
-"""What remains where scripts are stripped: tables and inline styles, which sanitisers keep."""
+"""What remains where scripts are stripped: tables and inline styles, which sanitisers keep.
+
+It takes its paper and ink from the page, so it suits a light theme and a dark one.
+"""
 
 import itertools
 from collections.abc import Iterable, Sequence
@@ -8,9 +11,11 @@ from tensorlab.render.palette import ON_LIGHT
 from tensorlab.render.scene.text import Piece, prose
 from tensorlab.render.view.program import Data
 
-CARD = "background:#fff;color:#1d2127;padding:12px 16px;font-family:sans-serif"
+CARD = "padding:12px 16px;font-family:sans-serif"
+QUIET = "opacity:0.72"
+AMBER, RED = "#b06a00", "#d1344c"
 LONGEST = 1000  # characters, in a summary
-LIT = ' style="background:#ffe9ab;font-weight:bold"'
+LIT = ' style="background:#ffe9ab;color:#1d2127;font-weight:bold"'
 
 
 def static_workbench(view: Data) -> str:
@@ -25,7 +30,9 @@ def static_workbench(view: Data) -> str:
     ]
     grids = (_grid(scene, access, colours) for access in scene["accesses"])
     source = f'<pre style="color:inherit;background:none">{escape(view["program"]["source"])}</pre>'
-    return card(paragraphs, "".join(grids) + source)
+    notice = tinted(escape(scene["notice"]), AMBER) if scene["mixed"] else escape(scene["notice"])
+    spelled = f'<span style="font-family:monospace">{escape(view["sum"])}</span>'
+    return card(paragraphs, f"{''.join(grids)}<p>{notice}</p><p>{spelled}</p>{source}")
 
 
 def static_summary(view: Data, reason: str) -> str:
@@ -63,12 +70,19 @@ def _grid(scene: Data, access: Data, colours: dict[str, int]) -> str:
     cells = zip(itertools.product(*sheet["positions"]), sheet["texts"], strict=True)
     name = f"{access['name']}[{', '.join(axis['text'] for axis in access['axes'])}]"
     heading = f"<b>{coloured(prose(name, colours))}</b> {' × '.join(map(str, sheet['shape']))}"
+    if "mark" in sheet:
+        heading += f" {tinted(escape(sheet['mark']), AMBER)}"
     tags = (f"<td{LIT if cell == now else ''}>{escape(text)}</td>" for cell, text in cells)
     return table(heading, sheet["positions"], tags)
 
 
 def coloured(pieces: Iterable[Piece]) -> str:
     return "".join(
-        escape(text) if n is None else f'<b style="color:{ON_LIGHT[n]}">{escape(text)}</b>'
-        for text, n in pieces
+        escape(text) if n is None else tinted(escape(text), ON_LIGHT[n]) for text, n in pieces
     )
+
+
+def tinted(html: str, colour: str) -> str:
+    """Bold, in a colour that leans toward the page's ink, where the page allows such a colour."""
+    mixed = f"color-mix(in srgb,{colour} 70%,currentColor)"
+    return f'<b style="color:{colour};color:{mixed}">{html}</b>'

@@ -33,6 +33,17 @@ def test_a_row_has_the_place_the_shapes_and_the_values():
     np.testing.assert_array_equal(call.run("python"), A @ B)
 
 
+def test_the_place_of_a_call_in_a_kernel_is_its_cell():
+    from jupyter_client.manager import run_kernel
+
+    cell = "with tl.watch() as calls:\n    np.einsum('i->', np.ones(2))"
+    with run_kernel() as kernel:
+        kernel.execute_interactive("import numpy as np, tensorlab as tl")
+        reply = kernel.execute_interactive(cell, user_expressions={"table": "calls"})
+    shown = reply["content"]["user_expressions"]["table"]["data"]
+    assert all("Cell In[2], line 2" in shown[kind] for kind in ("text/plain", "text/html"))
+
+
 def test_each_library_is_recorded_once_whatever_it_calls(peer):
     torch, jax, einops = map(peer, ("torch", "jax", "einops"))
     a, b = torch.tensor(A, requires_grad=True), torch.tensor(B)

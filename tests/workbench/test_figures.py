@@ -48,7 +48,7 @@ def test_formats(kind, start):
 def test_the_chosen_cell_is_spelled_out_wherever_it_is():
     a, b = np.arange(200).reshape(100, 2), np.array([10, 1])
     figure = tl.explain("ij,j->i", a, b).figure(cell=[77])
-    assert " ".join(words(figure)[-3:]) == f"C[77] = 154·10 + 155·1 = {a[77] @ b}"
+    assert " ".join(words(figure)[-3:]) == f"C[77] = 154×10 + 155×1 = {a[77] @ b}"
 
 
 def test_the_gradient_figure_has_the_gradient():

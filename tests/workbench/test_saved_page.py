@@ -28,7 +28,7 @@ def test_a_result_cell_lights_its_sources_line_and_addresses(show):
     cell(grid(page, "C"), 0, 3).hover()
     assert lit(grid(page, "A")) == {(0, 0), (0, 1), (0, 2)}
     assert lit(grid(page, "B")) == {(0, 3), (1, 3), (2, 3)}
-    expect(page.locator(".sum")).to_have_text("C[0, 3] = 1·4 + 2·8 + 3·12 = 56")
+    expect(page.locator(".sum")).to_have_text("C[0,3] = 1×4 + 2×8 + 3×12 = 56")
     expect(page.locator(".spelled .hint")).to_contain_text("20 so far")
     expect(page.locator(".line.now")).to_have_text("total += A[i, j] * B[j, k]")
     assert addresses(page, "B", "lit") == [3, 7, 11]
@@ -75,7 +75,7 @@ def test_a_term_in_the_padding_stops_at_the_guard(show):
     page = show(tl.explain("i=+k; k => i", (4,), (3,)))
     page.get_by_role("slider").fill("0")
     expect(page.locator(".line.now")).to_contain_text("if 0 <= i + k - 1 < 4")
-    expect(page.locator(".sum")).to_have_text("C[0] = pad + 1·2 + 2·3 = 8")
+    expect(page.locator(".sum")).to_have_text("C[0] = pad + 1×2 + 2×3 = 8")
     assert addresses(page, "A", "now") == []
 
 
@@ -87,7 +87,7 @@ def test_the_keyboard_alone_moves_the_cursor_and_the_tabs(show):
     for key in (*["Tab"] * 6, "ArrowRight", "ArrowRight"):
         page.keyboard.press(key)
     expect(page.get_by_role("tab", name="Diagram and cost")).to_be_focused()
-    expect(page.locator(".wire text")).to_have_text(["j=0", "i=1", "k=3"])
+    expect(page.locator(".network svg > text")).to_have_text(["j=0", "i=1", "k=3"])
 
 
 def test_the_gradient_shares_the_cursor(show):
@@ -151,7 +151,7 @@ def test_an_axis_with_no_label_is_captioned_by_its_number(show):
 
 
 def test_a_crowded_page_says_what_it_left_out(show):
-    spec = ",".join(f"a{n} a{n + 1}" for n in range(150)) + "->a0"
+    spec = ",".join(f"a{n} a{n + 1}" for n in range(120)) + "->a0"
     expect(open_tab(show(tl.explain(spec)), "Tuned CPU code")).to_contain_text("too long for a")
 
 
@@ -212,7 +212,7 @@ AWKWARD = {
     "no cells": (lambda: tl.explain(MATMUL, (0, 2), (2, 3)), "no cells"),
     "booleans": (lambda: tl.explain("i,i->", [True, False], [True, True]), " or "),
     "not finite": (lambda: tl.explain("i->", np.array([1, np.inf, np.nan])), "1 + inf + nan = nan"),
-    "too large": (lambda: tl.explain("i,i->", (10**9,), (10**9,)), "= ?"),
+    "too large": (lambda: tl.explain("i,i->", (10**9,), (10**9,)), "A ? is too much work"),
     "inherited names": (lambda: tl.explain("__proto__ toString -> toString"), "toString=1"),
     "many axes": (lambda: tl.explain("abcdefghijklmnopqrst->", (2,) * 20), "t=1"),
     "second gradient": (lambda: pooled().grad(0).grad(1), "is zero everywhere"),

@@ -3,6 +3,8 @@
 import { add, apply, knows } from "./operators.js";
 import { indexAt } from "./space.js";
 
+const LONGEST_EXACT = 7; // characters
+
 /** @type {Record<string, (a: Complex, b: Complex) => Complex>} */
 const REDUCTIONS = {
   sum: add,
@@ -52,11 +54,18 @@ export function total(space, points, read = valueOf) {
   return terms.reduce((sum, term) => evaluate(narrow, 0, add(sum, term)), [0, 0]);
 }
 
-/** Four significant digits, like the cells. @param {Complex} z @returns {string} */
+/** As `format`, but it says so if digits are left out. @param {Complex} z */
+export function about(z) {
+  const rounded = z.some((x) => Number.isFinite(x) && Number(format([x, 0])) !== x);
+  return `${rounded ? "about " : ""}${format(z)}`;
+}
+
+/** In full if short, or to four significant digits, like the cells. @param {Complex} z @returns {string} */
 export function format([real, imaginary]) {
   if (imaginary) return `${format([real, 0])}${imaginary < 0 ? "" : "+"}${format([imaginary, 0])}j`;
   if (!Number.isFinite(real)) return String(real).toLowerCase().replace("infinity", "inf");
   const size = Math.abs(real);
+  if (size >= 1e-3 && size < 1e9 && String(size).length <= LONGEST_EXACT) return String(real);
   if (size >= 1000 && (size < 1e9 || Number.isSafeInteger(real))) return String(Math.round(real));
   const rounded = Number(real.toPrecision(4));
   return size && (size < 1e-3 || size >= 1e9) ? rounded.toExponential() : String(rounded);

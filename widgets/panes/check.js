@@ -5,7 +5,7 @@ import { evaluable, format, total, valueOf } from "../model/evaluate.js";
 import { add } from "../model/operators.js";
 import { close, slopes } from "../model/slope.js";
 import { inside, positionsOf } from "../model/space.js";
-import { cellName } from "../parts/sum.js";
+import { cellName } from "../model/sums.js";
 
 /** @typedef {import("../model/space.js").Space} Space */
 

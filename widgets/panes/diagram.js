@@ -2,7 +2,8 @@
 
 import { el, painted, svg, when } from "../dom.js";
 
-const UNIT = 104; // pixels between two nodes
+const ZOOM = { most: 1.15, least: 0.8 }; // below that, a diagram scrolls
+const BESIDE = 560; // pixels; a wider diagram has the costs below it
 
 /** @param {Bench} bench @param {DiagramData} data */
 export function diagramPane(bench, { networks, steps, bars, facts }) {
@@ -16,13 +17,14 @@ export function diagramPane(bench, { networks, steps, bars, facts }) {
   );
   const heads = ["Step", "Shape", "FLOPs", "Memory"].map((text) => el("th", {}, text));
   const timing = bench.kernel?.get("timing");
+  const layout = networks[bench.spaces.indexOf(bench.space)];
   return el(
-    ".columns",
+    `.columns${when("stacked", layout.bounds[2] - layout.bounds[0] > BESIDE)}`,
     {},
     el(
       ".network",
       {},
-      network(bench, networks[bench.spaces.indexOf(bench.space)]),
+      el(".scrolls", {}, network(bench, layout)),
       el("p.quiet", {}, "A wire with an open end is kept. The others are reduced away."),
       el("p.quiet", {}, "The numbers are not sizes: they follow the cursor."),
     ),
@@ -49,38 +51,35 @@ function barChart(bars) {
 
 /** @param {Bench} bench @param {DiagramData["networks"][number]} layout */
 function network({ cursor, space, view }, { bounds, nodes, wires }) {
-  const [left, top, right, bottom] = bounds.map((edge) => edge * UNIT);
-  const pixels = (/** @type {Spot} */ spot) => spot.map((value) => value * UNIT);
-
-  const drawn = wires.map(({ label, curves, name_at, junction }) => {
-    const path = curves.map(([from, ...rest]) => `M${pixels(from)}C${rest.map(pixels).join(" ")}`);
-    const [[x, y], dot] = [pixels(name_at), junction && pixels(junction)];
-    const name = svg("text", { x, y }, label);
+  const [left, top, right, bottom] = bounds;
+  const drawn = wires.map(({ label, curves, name_at: [x, y], junction: dot }) => {
+    const path = curves.map(([from, ...rest]) => `M${from}C${rest.join(" ")}`);
     const colour = when(`c${view.colours[label]}`, Object.hasOwn(view.colours, label));
+    const name = svg(`text${colour}`, { x, y }, label);
     const element = svg(
       `g.wire${colour}`,
       {},
       svg("path", { d: path.join("") }),
       dot && svg("circle", { cx: dot[0], cy: dot[1], r: 4 }),
-      name,
     );
     return { label, name, element };
   });
-  const shapes = nodes.map(({ name, x, tensor }) => {
-    const [height, width] = tensor ? [36, Math.max(36, 16 + 9 * name.length)] : [20, 20];
-    const box = { x: x * UNIT - width / 2, y: -height / 2, width, height, rx: height / 2 };
-    return svg("g.node", {}, svg("rect", box), svg("text", { x: x * UNIT, y: 0 }, name));
+  const shapes = nodes.map(({ name, x, width, height }) => {
+    const box = { x: x - width / 2, y: -height / 2, width, height, rx: height / 2 };
+    return svg("g.node", {}, svg("rect", box), svg("text", { x, y: 0 }, name));
   });
   const picture = svg(
     "svg",
     {
       viewBox: `${left} ${top} ${right - left} ${bottom - top}`,
-      width: 1.15 * (right - left),
+      width: ZOOM.most * (right - left),
+      style: `min-width: ${ZOOM.least * (right - left)}px`,
       role: "img",
       "aria-label": `Tensor network of ${space.scene.formula}`,
     },
     drawn.map((wire) => wire.element),
     shapes,
+    drawn.map((wire) => wire.name),
   );
   return cursor.watch(picture, () => {
     const point = space.size ? space.point(space.number(cursor.point)) : {};

@@ -53,11 +53,12 @@ export function memory({ cursor, space, view }, n) {
   const step = access.address.terms.find((term) => term[0] === inner)?.[1] ?? 0;
   const pace = step ? `${inner} steps ${step}` : `${inner} stays put`;
   const facts = `strides ${tuple(sheet.strides)}${inner ? ` · ${pace}` : ""}`;
+  const whose = sheet.stridesMark && el("span.mark.stand-in", {}, `strides ${sheet.stridesMark}`);
   const head = el(
     ".buffer-head",
     {},
     el("span.named", {}, el("b", {}, access.name), formula),
-    el("span.quiet", {}, painted(facts, view.colours)),
+    el("span.quiet", {}, painted(facts, view.colours), whose || null),
   );
 
   return cursor.watch(el(".buffer", { "data-name": access.name }, head, box), () => {

@@ -1,13 +1,13 @@
 // A nest as grids: the operands, the result, and the sum of the cell under the cursor.
 
-import { el } from "../dom.js";
+import { el, when } from "../dom.js";
 import { grid } from "./grid.js";
 import { spreader } from "./spread.js";
 import { sum } from "./sum.js";
 
 /** @param {Bench} bench @param {import("../model/space.js").Space} space */
 export function cells(bench, space) {
-  const { accesses, joiner } = space.scene;
+  const { accesses, joiner, notice, mixed } = space.scene;
   const tensors = accesses.map((_, n) => {
     const sign =
       n > 0 && el("span.sign", { "aria-hidden": "true" }, n < space.result ? joiner : "→");
@@ -18,8 +18,9 @@ export function cells(bench, space) {
   const crowded = shown > 64 || wide > 64 || accesses.length > 3;
   const density = shown > 150 || wide > 96 ? ".tiny" : crowded ? ".small" : "";
   const row = el(".tensors", {}, tensors);
+  const said = notice && el(`p.hint.notice${when("stand-in", mixed)}`, {}, notice);
   const across = accesses.map((_, n) => space.sheets[n].across);
-  return el(`.cells${density}`, {}, spreader(row, across), row, sum(bench, space));
+  return el(`.cells${density}`, {}, spreader(row, across), row, said || null, sum(bench, space));
 }
 
 /** About how wide a tensor's grid is. @param {Sheet} sheet */

@@ -1,6 +1,6 @@
 // One tensor of a nest: its name, its cells, and what pointing at them does to the cursor.
 
-import { el, input, painted } from "../dom.js";
+import { el, input, painted, when } from "../dom.js";
 import { inside, positionsOf } from "../model/space.js";
 import { arrowTarget, light, tables } from "./table.js";
 
@@ -71,6 +71,7 @@ export function grid(bench, space, n, { texts, related } = {}) {
       {},
       el("b", {}, access.name, painted(name.slice(access.name.length), view.colours)),
       el("span.quiet", {}, ` ${sheet.shape.join(" × ") || "scalar"}`),
+      !texts && sheet.mark && el(`span.mark${when("stand-in", sheet.standIn)}`, {}, sheet.mark),
       access.caption && el(".quiet", {}, painted(access.caption, view.colours)),
     ),
     element,

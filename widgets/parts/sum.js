@@ -1,8 +1,8 @@
-// One result cell spelled out: C[1, 2] = 4·3 + 5·7 + 6·11 = 113.
+// One result cell spelled out: C[1,2] = 4×3 + 5×7 + 6×11 = 113.
 
 import { count, el } from "../dom.js";
-import { evaluable, format, total } from "../model/evaluate.js";
-import { indexAt, positionsOf } from "../model/space.js";
+import { about, evaluable, format, total } from "../model/evaluate.js";
+import { cellName, frameOf, termValues } from "../model/sums.js";
 
 /** @typedef {import("../model/space.js").Space} Space */
 
@@ -44,24 +44,15 @@ export function sum({ cursor }, space) {
  * @param {number} first @param {number} stop
  */
 function equation(space, cell, points, first, stop) {
-  const { scene, result } = space;
-  const value = space.sheets[result].texts[cell] || "nothing: it is padding";
-  const { accumulate, reduce, around, logical } = scene;
-  const between = reduce !== "sum" ? ", " : logical ? " or " : " + ";
+  const { complete, punctuation } = space.scene;
+  const { head, tail, total, remark } = frameOf(space, cell, points);
+  const alone = complete && points.filter((n) => !space.skipped[n]).length === 1;
   /** @type {(Node | string)[]} */
-  const terms = points.slice(first, stop).map((n) => term(space, n));
+  const terms = points.slice(first, stop).map((n) => term(space, n, alone));
   if (first > 0) terms.unshift("…");
-  if (stop < points.length || !scene.complete) terms.push("…");
-  const [before, after] = reduce === "sum" ? around : [`${around[0]}${reduce}(`, `)${around[1]}`];
-  const bare = scene.term === "{0}" || isChoice(space);
-  const lone = terms.length === 1 && bare && !before && !accumulate;
-  return [
-    `${cellName(space, result, cell)} ${accumulate ? "+=" : "="} `,
-    before,
-    ...terms.flatMap((part, n) => (n ? [between, part] : [part])),
-    after,
-    ...(lone ? [] : [accumulate ? ", which makes " : " = ", el("b", {}, value)]),
-  ];
+  if (stop < points.length || !complete) terms.push("…");
+  const spaced = terms.flatMap((part, n) => (n ? [punctuation[0], part] : [part]));
+  return [head, ...spaced, tail, el("b", {}, total), remark];
 }
 
 /** A term such as `a if b == c else 0` reads better as its outcome. @param {Space} space */
@@ -70,22 +61,11 @@ function isChoice(space) {
   return "op" in body && body.op === "where" && evaluable(space);
 }
 
-/** @param {Space} space @param {number} n */
-function term(space, n) {
+/** @param {Space} space @param {number} n @param {boolean} alone */
+function term(space, n, alone) {
   if (space.skipped[n]) return el("span.term.skipped", { "data-at": n }, "pad");
-  const { term, leaves, reduce, termsPerCell } = space.scene;
-  const added = reduce === "sum" && termsPerCell !== "1";
   const outcome = isChoice(space) && total(space, [n]);
-  if (outcome) return el("span.term", { "data-at": n }, format(outcome));
-  const text = term.replace(/\{(\d+)\}/g, (whole, place, at) => {
-    const leaf = leaves[place];
-    if (typeof leaf !== "number") return String(indexAt(leaf, space.point(n)));
-    const value = space.sheets[leaf].texts[space.cells[leaf][n]];
-    const alone =
-      (whole === term && !added) || (term[at - 1] === "(" && term[at + whole.length] === ")");
-    return !alone && /^-|[^e][+-]/.test(value) ? `(${value})` : value;
-  });
-  return el("span.term", { "data-at": n }, text);
+  return el("span.term", { "data-at": n }, outcome ? format(outcome) : termValues(space, n, alone));
 }
 
 /** @param {Space} space @param {number[]} points @param {number} place */
@@ -101,7 +81,7 @@ function progress(space, points, place) {
   const reads = read.length && read.length < 7 ? ` reads ${read.join(", ")}` : "";
   if (points.length === 1) return `The only term${reads}`;
   const sofar = evaluable(space) && !logical && total(space, points.slice(0, place + 1));
-  return `Term ${place + 1} of ${points.length}${reads}${sofar ? ` · ${format(sofar)} so far` : ""}`;
+  return `Term ${place + 1} of ${points.length}${reads}${sofar ? ` · ${about(sofar)} so far` : ""}`;
 }
 
 /** @param {Space} space @param {Bench["cursor"]} cursor */
@@ -114,10 +94,4 @@ function feeds(space, cursor) {
   const here = space.scene.loops.some((loop) => loop.count < loop.size) ? " in the window" : "";
   const cell = cellName(space, n, space.lit(n, cursor).now);
   return `${cell} feeds ${count(fed, "cell")} of ${accesses[space.result].name}${here}`;
-}
-
-/** @param {Space} space @param {number} access @param {number} cell */
-export function cellName(space, access, cell) {
-  const positions = positionsOf(space.sheets[access], cell);
-  return space.scene.accesses[access].name + (positions.length ? `[${positions.join(", ")}]` : "");
 }

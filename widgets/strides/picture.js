@@ -138,6 +138,7 @@ export function picture(step, { shape, strides, offset }) {
           {},
           el("b", {}, `shape ${tuple(shape)}, strides ${tuple(strides)}`),
           el("span.quiet", {}, ` ${inBytes} in bytes`),
+          step.rounded && el("span.mark", {}, "rounded"),
         ),
         element,
       ),

@@ -1,20 +1,30 @@
 """Draw in points, with y downward, and get a Figure that is exactly as large as the drawing."""
 
+import functools
 import io
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
+from matplotlib import rc_context
 from matplotlib.artist import Artist
+from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.patches import FancyBboxPatch, PathPatch
 from matplotlib.path import Path
 from matplotlib.text import Text
+from matplotlib.textpath import text_to_path
 
+from tensorlab.explain.operation import Operation
+from tensorlab.explain.origins import marks, notice
 from tensorlab.render.palette import ON_DARK, ON_LIGHT
 from tensorlab.render.scene.text import Colours, prose
 
+T = TypeVar("T")
+
 FONT, LETTER = "DejaVu Sans Mono", 0.602  # it comes with matplotlib; each letter's width in ems
-MARGIN = 14
+MARGIN, WIDEST = 14, 760  # points; what is wider goes on in another row
 NOW, ON_NOW = "#ffc83d", "#1d2127"
 
 
@@ -24,17 +34,23 @@ class Theme(NamedTuple):
     quiet: str
     cell: str
     lit: str
+    warning: str
     labels: tuple[str, ...]
 
 
 THEMES = {
-    "light": Theme("#ffffff", "#1d2127", "#626a76", "#f1f3f7", "#ffe9ab", ON_LIGHT),
-    "dark": Theme("#17191d", "#e6e8ec", "#9aa2af", "#262930", "#574616", ON_DARK),
+    "light": Theme("#ffffff", "#1d2127", "#626a76", "#f1f3f7", "#ffe9ab", "#8a5200", ON_LIGHT),
+    "dark": Theme("#17191d", "#e6e8ec", "#9aa2af", "#262930", "#574616", NOW, ON_DARK),
 }
 
 
 class NotebookFigure(Figure):
     """A Figure that a notebook shows even if pyplot was never imported."""
+
+    def draw(self, renderer: RendererBase) -> None:
+        """Hinting rounds each letter to whole pixels, so a long word would run into the next."""
+        with rc_context({"text.hinting": "no_hinting"}):
+            super().draw(renderer)
 
     def _repr_png_(self) -> bytes:
         self.savefig(image := io.BytesIO(), format="png")
@@ -42,7 +58,35 @@ class NotebookFigure(Figure):
 
 
 def width_of(text: str, size: float) -> float:
-    return len(text) * size * LETTER
+    return size * (len(text) * LETTER if text.isascii() else sum(map(_ems, text)))
+
+
+@functools.cache
+def _ems(letter: str) -> float:
+    """A letter that the font lacks is drawn from another, and can be wider."""
+    font = FontProperties(family=FONT, size=100)
+    return max(LETTER, text_to_path.get_text_width_height_descent(letter, font, False)[0] / 100)
+
+
+def wrapped(text: str, size: float, width: float = WIDEST) -> list[str]:
+    """Lines that fit the width. They break after spaces and commas, or in a word that is wider."""
+    measure = functools.partial(width_of, size=size)
+    words = re.split(r"(?<=[ ,])(?=[^ \d])|(?<= )(?=\d)", text)
+    parts = ["".join(part) for word in words for part in in_rows(word, measure, width)]
+    return ["".join(line).rstrip() for line in in_rows(parts, measure, width)]
+
+
+def in_rows(items: Iterable[T], width: Callable[[T], float], room: float) -> list[list[T]]:
+    """The items in order, with as many in each row as there is room for, and at least one."""
+    rows: list[list[T]] = []
+    used = 0.0
+    for item in items:
+        used += width(item)
+        if not rows or used > room:
+            rows.append([])
+            used = width(item)
+        rows[-1].append(item)
+    return rows
 
 
 class Canvas:
@@ -80,6 +124,18 @@ class Canvas:
             looks = style if colour is None else {"color": self.colour(run), "weight": "bold"}
             x = self.text(x, y, run, size, 0, **looks)
         return x
+
+    def paragraph(self, y: float, text: str, size: float, align: float = 0, **style: Any) -> None:
+        """Lines of formula from y downward, which begin at x = 0 or are centred on it."""
+        for row, line in enumerate(wrapped(text, size)):
+            self.formula(0, y + 1.45 * size * row, line, size, align, **style)
+
+    def notice(self, operation: Operation, align: float) -> None:
+        """What is made up, under all that is drawn. It stands out if some of that is real."""
+        colour = self.theme.warning if marks(operation) else self.theme.quiet
+        top = self.bottom + 16
+        for row, line in enumerate(wrapped(notice(operation), 10)):
+            self.text(0, top + 14 * row, line, 10, align, color=colour)
 
     def box(self, x: float, y: float, w: float, h: float, radius: float = 3, **style: Any) -> None:
         style = {"facecolor": self.theme.cell, "edgecolor": "none", "zorder": 2, **style}

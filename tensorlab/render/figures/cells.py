@@ -1,32 +1,33 @@
 """The "cells" and "gradient" figures: a nest as grids, with one result cell spelled out."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from tensorlab.core.expr import Access
-from tensorlab.core.index import Index
 from tensorlab.core.nest import leaf_text
-from tensorlab.core.points import Point, cell_at
+from tensorlab.core.points import Point
 from tensorlab.explain.backward import backward
 from tensorlab.explain.operation import Operation
-from tensorlab.render.figures.canvas import Canvas, width_of
+from tensorlab.render.figures.canvas import WIDEST, Canvas, in_rows, width_of, wrapped
 from tensorlab.render.figures.focus import Focus, focuses
 from tensorlab.render.scene.scene import Scene
 from tensorlab.render.scene.sheet import Sheet
-from tensorlab.render.scene.text import joiner, term_template
+from tensorlab.render.scene.text import joiner
 
 HEIGHT, GAP, SMALL, TITLE = 26, 2, 9, 13  # points: a cell, between cells, and two sizes of text
-SIGN = 44  # the room between two tensors
-LONGEST_SUM = 64  # letters
+SIGN, LINE = 44, 18  # the room between two tensors, and between two lines of a name
+LONGEST_SUM = 88  # letters
 
 
 def draw_cells(canvas: Canvas, operation: Operation, cell: Sequence[int] | None = None) -> None:
-    for place, focus in enumerate(focuses(operation, cell)):
-        top = canvas.bottom + 34 * bool(place)
-        canvas.formula(0, top, str(focus.scene.nest), 17, 0.5)
-        _draw_grids(canvas, focus, top + 30)
+    for focus in focuses(operation, cell):
+        top = canvas.bottom + 28 * bool(canvas.artists)
+        canvas.paragraph(top, str(focus.scene.nest), 17, 0.5)
+        _draw_grids(canvas, focus)
         if focus.point is not None:
-            _draw_sum(canvas, focus, focus.point)
+            _draw_sum(canvas, focus.scene, focus.point)
+    canvas.notice(operation, 0.5)
 
 
 def draw_gradient(
@@ -36,7 +37,9 @@ def draw_gradient(
     cell: Sequence[int] | None = None,
     cotangent: Any = None,
 ) -> None:
-    canvas.formula(0, -26, f"A gradient of {operation.nest}", 11, 0.5, color=canvas.theme.quiet)
+    arriving = ", when all ones arrive at its result" * (cotangent is None)
+    caption = f"A gradient of {operation.nest}{arriving}"
+    canvas.paragraph(0, caption, 11, 0.5, color=canvas.theme.quiet)
     draw_cells(canvas, backward(operation, operand, cotangent), cell)
 
 
@@ -57,10 +60,16 @@ class _Grid:
         captions = (width_of(self.caption(facet), SMALL) for facet in sheet.facets)
         wide = max([self.left + columns * (self.cell + GAP), *captions])
         self.facet = (wide + 10, self.top + rows * (HEIGHT + GAP) + 6)
+        self.across = max(1, min(sheet.across, int(WIDEST // self.facet[0])))
+        self.names = wrapped(self.name, TITLE)
+        self.heading = 14 + LINE * (len(self.names) - 1) + 13 * bool(sheet.mark)
         self.width = max(
-            self.facet[0] * sheet.across - 10, width_of(f"{self.name} {self.shape}", 12)
+            self.facet[0] * self.across - 10,
+            *(width_of(line, TITLE) for line in self.names),
+            width_of(self.names[-1], TITLE) + 6 + width_of(self.shape, SMALL),
+            width_of(sheet.mark, SMALL),
         )
-        self.height = 14 + self.facet[1] * (len(sheet.facets) // sheet.across)
+        self.height = self.heading + self.facet[1] * math.ceil(len(sheet.facets) / self.across)
 
     def caption(self, facet: tuple[int, ...]) -> str:
         axes = enumerate(self.access.axes)
@@ -69,11 +78,14 @@ class _Grid:
 
     def draw(self, canvas: Canvas, x: float, y: float, states: dict[tuple[int, ...], str]) -> None:
         sheet, axes = self.sheet, self.access.axes
-        end = canvas.formula(x, y, self.name, TITLE, weight="bold")
-        canvas.text(end + 6, y, self.shape, SMALL, color=canvas.theme.quiet)
+        for row, line in enumerate(self.names):
+            end = canvas.formula(x, y + LINE * row, line, TITLE, weight="bold")
+        canvas.text(end + 6, y + LINE * row, self.shape, SMALL, color=canvas.theme.quiet)
+        tint = canvas.theme.warning if sheet.origin.values else canvas.theme.quiet
+        canvas.text(x, y + LINE * row + 14, sheet.mark, SMALL, color=tint)
         for place, facet in enumerate(sheet.facets):
-            down, across = divmod(place, sheet.across)
-            left, top = x + across * self.facet[0], y + 14 + down * self.facet[1]
+            down, across = divmod(place, self.across)
+            left, top = x + across * self.facet[0], y + self.heading + down * self.facet[1]
             canvas.formula(left, top + 5, self.caption(facet), SMALL)
             for row, cells in enumerate(sheet.rows(facet)):
                 for column, cell in enumerate(cells):
@@ -91,52 +103,30 @@ class _Grid:
                         canvas.text(cx - 4, cy + HEIGHT / 2, str(cell[-2]), SMALL, 1, color=tint)
 
 
-def _draw_grids(canvas: Canvas, focus: Focus, top: float) -> None:
+def _draw_grids(canvas: Canvas, focus: Focus) -> None:
+    """Side by side, in as many rows as they need. Each but the first follows its sign."""
     nest = focus.scene.nest
     grids = [_Grid(focus.scene.sheet(access), access) for access in (*nest.reads, nest.result)]
-    x = -(sum(grid.width + SIGN for grid in grids) - SIGN) / 2
-    middle = top + max(grid.height for grid in grids) / 2
-    for place, grid in enumerate(grids):
-        if place:
-            sign = "→" if grid is grids[-1] else joiner(nest)
-            canvas.text(x - SIGN / 2, middle + 10, sign, 20, 0.5, color=canvas.theme.quiet)
-        grid.draw(canvas, x, middle - grid.height / 2, focus.states(grid.access))
-        x += grid.width + SIGN
+    for row in in_rows(grids, lambda grid: grid.width + SIGN, WIDEST + SIGN):
+        x = -(sum(grid.width + SIGN for grid in row) - SIGN) / 2
+        middle = canvas.bottom + 22 + max(grid.height for grid in row) / 2
+        for grid in row:
+            if grid is not grids[0]:
+                sign = "→" if grid is grids[-1] else joiner(nest)
+                canvas.text(x - SIGN / 2, middle + 10, sign, 20, 0.5, color=canvas.theme.quiet)
+            grid.draw(canvas, x, middle - grid.height / 2, focus.states(grid.access))
+            x += grid.width + SIGN
 
 
-def _draw_sum(canvas: Canvas, focus: Focus, point: Point) -> None:
-    scene, nest = focus.scene, focus.scene.nest
-    terms = focus.terms
-    place, marked = terms.index(point), _term(scene, point)
-    most = max(1, LONGEST_SUM // (len(marked) + 3))
-    first = max(0, min(place - most // 2, len(terms) - most))
-    before = ["…"] * bool(first) + [_term(scene, term) for term in terms[first:place]]
-    after = [_term(scene, term) for term in terms[place + 1 : first + most]]
-    after += ["…"] * (first + most < len(terms) or not scene.complete)
-    cell = cell_at(nest.result, point)
-    adds = " or " if nest.dtype.kind == "b" else " + "
-    between, (call, close) = adds, nest.around_sum
-    if nest.reduce != "sum":
-        between, call, close = ", ", f"{call}{nest.reduce}(", f"){close}"
-    equals, makes = ("+=", ", which makes") if nest.accumulate else ("=", " =")
-    start = (
-        f"{nest.result.buffer.name}{list(cell) or ''} {equals} {call}{between.join([*before, ''])}"
-    )
-    value = scene.sheet(nest.result).text(cell)
-    end = f"{between.join(['', *after])}{close}{makes} {value}"
+def _draw_sum(canvas: Canvas, scene: Scene, point: Point) -> None:
+    """On one line, with the point's term marked, unless that term alone needs more."""
+    spelled, place = scene.sum_at(point)
+    start, marked, end = spelled.around(place, LONGEST_SUM)
+    end += spelled.total + spelled.remark
     y, box = canvas.bottom + 26, width_of(marked, 13) + 10
-    x = canvas.text(-(width_of(start + end, 13) + box) / 2, y, start, 13)
+    if (width := width_of(start + end, 13) + box) > WIDEST:
+        canvas.paragraph(y, start + marked + end, 13, 0.5)
+        return
+    x = canvas.text(-width / 2, y, start, 13)
     canvas.cell(x, y - HEIGHT / 2, box, HEIGHT, marked, "now")
     canvas.text(x + box, y, end, 13)
-
-
-def _term(scene: Scene, point: Point) -> str:
-    template, leaves = term_template(scene.nest)
-
-    def value(leaf: Any) -> str:
-        if isinstance(leaf, Index):
-            return str(leaf.at(point))
-        text = scene.sheet(leaf).text(cell_at(leaf, point))
-        return f"({text})" if (text[0] == "-" or text[-1] == "j") and leaves[1:] else text
-
-    return template.format(*map(value, leaves))

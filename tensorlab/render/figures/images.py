@@ -3,15 +3,26 @@
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 
 from tensorlab.core.errors import TensorlabError
-from tensorlab.render.figures.canvas import NOW, THEMES, NotebookFigure
+from tensorlab.render.figures.canvas import (
+    FONT,
+    NOW,
+    THEMES,
+    NotebookFigure,
+    in_rows,
+    width_of,
+    wrapped,
+)
 from tensorlab.tensor.tensor import Tensor
 
-WIDEST, TALLEST = 9.6, 2.5  # inches, for the row and for one image
+WIDEST, TALLEST, SHORTEST = 9.6, 2.5, 0.6  # inches: of a row, and the limits for one image
 SMALL = 16  # an image with no more cells than this on a side is drawn at half the height
-GAP, TITLE, TITLED = 0.14, 0.32, 1.7  # inches: between images, and a title's height and width
+GAP, LINE, TITLED = 0.14, 0.19, 2  # inches: between images, a title's line, and where it wraps
+TYPE = 9  # points, of a title
 
 
 def images(*untitled: Any, **titled: Any) -> Figure:
@@ -26,19 +37,38 @@ def images(*untitled: Any, **titled: Any) -> Figure:
     arrays = [_checked(x) for _, x in named]
     ratios = [min(max(x.shape[1] / x.shape[0], 1 / 8), 8) for x in arrays]
     tallest = TALLEST / 2 if all(max(x.shape) <= SMALL for x in arrays) else TALLEST
-    height = min(tallest, WIDEST / (sum(ratios) + GAP * len(ratios)))
-    widths = [max(height * ratio, TITLED if titled else 0) for ratio in ratios]
-    size = (sum(widths) + GAP * (len(widths) + 1), height + GAP + TITLE * bool(titled))
-    figure = NotebookFigure(size, dpi=90, layout="constrained")
-    row = figure.subplots(1, len(arrays), squeeze=False, width_ratios=widths)[0]
-    for axes, (name, _), array in zip(row, named, arrays, strict=True):
-        axes.imshow(**_coloured(array))
+    height = min(tallest, max(SHORTEST, (WIDEST - GAP * len(ratios)) / sum(ratios)))
+    panels = [
+        _Panel(array, name, height * ratio)
+        for (name, _), array, ratio in zip(named, arrays, ratios, strict=True)
+    ]
+    rows = in_rows(panels, lambda panel: panel.width + GAP, WIDEST + GAP)
+    heights = [height + GAP + LINE * max(len(panel.title) for panel in row) for row in rows]
+    width = GAP + max(sum(panel.width + GAP for panel in row) for row in rows)
+    figure = NotebookFigure((width, GAP + sum(heights)), dpi=90)
+    inches = figure.dpi_scale_trans - figure.transFigure
+    for number, row in enumerate(rows):
+        left, bottom = GAP, GAP + sum(heights[number + 1 :])
+        for panel in row:
+            box = Bbox.from_bounds(left, bottom, panel.width, height).transformed(inches)
+            panel.draw(figure.add_axes(box.bounds))
+            left += panel.width + GAP
+    return figure
+
+
+class _Panel:
+    """One image under the lines of its title. It is as wide as the wider of the two."""
+
+    def __init__(self, array: np.ndarray, name: str, width: float) -> None:
+        title = f"{name.replace('_', ' ')}  {'×'.join(map(str, array.shape))}" if name else ""
+        self.array, self.title = array, wrapped(title, TYPE, 72 * max(width, TITLED))
+        self.width = max([width, *(width_of(line, TYPE) / 72 for line in self.title)])
+
+    def draw(self, axes: Axes) -> None:
+        axes.imshow(**_coloured(self.array))
         axes.set(xticks=[], yticks=[], facecolor=NOW)  # it shows through a NaN
         axes.spines[:].set_color(THEMES["light"].quiet)
-        if name:
-            shape = "×".join(map(str, array.shape))
-            axes.set_title(f"{name.replace('_', ' ')}  {shape}", size=10, parse_math=False)
-    return figure
+        axes.set_title("\n".join(self.title), size=TYPE, family=FONT, pad=4, parse_math=False)
 
 
 def _checked(image: Any) -> np.ndarray:

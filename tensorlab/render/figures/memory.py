@@ -1,6 +1,5 @@
 """The "memory" figure: each buffer as a strip of cache lines, with one cell's terms lit."""
 
-import textwrap
 from collections.abc import Sequence
 
 from tensorlab.backends.memory import CACHE_LINE
@@ -8,10 +7,10 @@ from tensorlab.core.expr import Access
 from tensorlab.core.nest import leaf_text
 from tensorlab.explain.memory import memory
 from tensorlab.explain.operation import Operation
-from tensorlab.render.figures.canvas import Canvas, width_of
+from tensorlab.render.figures.canvas import WIDEST, Canvas, width_of
 from tensorlab.render.figures.focus import Focus, focuses
 
-HEIGHT, WIDTH = 22, 760  # points: of a cell, and of a row of cache lines
+HEIGHT = 22  # points, of a cell
 MOST_CELLS = 64
 
 
@@ -22,17 +21,18 @@ def draw_memory(
     loop_order: Sequence[str] | None = None,
 ) -> None:
     focus, facts = focuses(operation, cell)[-1], memory(operation, loop_order)
-    canvas.formula(0, 0, str(operation.nest), 17)
+    canvas.paragraph(0, str(operation.nest), 17)
     for tensor in facts.tensors:
-        y = canvas.bottom + 26
-        x = canvas.formula(0, y, leaf_text(tensor.access), 13, weight="bold")
+        sheet, name = focus.scene.sheet(tensor.access), leaf_text(tensor.access)
         at = f" = {tensor.address.at(focus.point)}" if focus.point else ""
-        where = f"address {tensor.address}{at}   strides {tensor.layout.strides}"
-        canvas.formula(x + 14, y, where, 11, color=canvas.theme.quiet)
-        _draw_strip(canvas, focus, tensor.access, y + 26)
-    top = canvas.bottom + 24
-    for row, line in enumerate(textwrap.wrap(facts.advice, 72)):
-        canvas.formula(0, top + 16 * row, line, 11)
+        strides = f"{tensor.layout.strides} {sheet.origin.strides}".rstrip()
+        where = f"address {tensor.address}{at}   strides {strides}"
+        where += f"   values: {sheet.mark}" * bool(sheet.mark)
+        canvas.paragraph(canvas.bottom + 26, name, 13, weight="bold")
+        canvas.paragraph(canvas.bottom + 11, where, 11, color=canvas.theme.quiet)
+        _draw_strip(canvas, focus, tensor.access, canvas.bottom + 20)
+    canvas.paragraph(canvas.bottom + 24, facts.advice, 11)
+    canvas.notice(operation, 0)
 
 
 def _draw_strip(canvas: Canvas, focus: Focus, access: Access, y: float) -> None:
@@ -51,13 +51,13 @@ def _draw_strip(canvas: Canvas, focus: Focus, access: Access, y: float) -> None:
         length = len(addresses) * (wide + 1) + 3
         if line > next_line:
             x = canvas.text(x, y + HEIGHT / 2, "…", 11, color=quiet) + 6
-        if x > 20 and x + length > WIDTH:
+        if x > 20 and x + length > WIDEST:
             x, y = 0, y + HEIGHT + 20
-        canvas.text(x + 2, y - 9, str(addresses[0]), 8, color=quiet)
+        named = canvas.text(x + 2, y - 9, str(addresses[0]), 8, color=quiet)
         canvas.box(x, y - 2, length, HEIGHT + 4, facecolor="none", edgecolor=quiet, linewidth=0.6)
         for place, address in enumerate(addresses):
             left = x + 2 + place * (wide + 1)
             canvas.cell(left, y, wide, HEIGHT, texts.get(address, ""), states.get(address, ""))
-        x, next_line = x + length + 6, line + 1
+        x, next_line = max(x + length, named) + 6, line + 1
     if next_line * per_line < span:
         canvas.text(x, y + HEIGHT / 2, "…", 11, color=quiet)

@@ -8,12 +8,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from tensorlab.core.expr import Access, Buffer
-from tensorlab.core.nest import Nest
+from tensorlab.core.nest import Nest, volume
 from tensorlab.core.points import Point, cell_at
 from tensorlab.core.program import Program
+from tensorlab.explain.examples import Origin
 from tensorlab.explain.operation import Operation
+from tensorlab.explain.origins import marks
 from tensorlab.explain.values import MAX_TERMS, operand_window, result_window
 from tensorlab.render.scene.sheet import Cell, Fetch, Sheet, fetched
+from tensorlab.render.scene.sums import Sum, Term, spelled_sum
 from tensorlab.render.scene.window import WHOLE, Window, reached
 
 
@@ -45,6 +48,18 @@ class Scene:
         points = itertools.filterfalse(self.skips, self.points())
         return [point for point in points if cell_at(self.nest.result, point) == cell]
 
+    def sum_at(self, point: Point) -> tuple[Sum, int]:
+        """The sum that a point is a term of, and the place of that term in it."""
+        nest = self.nest
+        points = self.terms_of(cell_at(nest.result, point))
+        regular = nest.one_to_one and not nest.guards
+        count = len(points) if self.complete else volume(nest.summed) if regular else None
+        terms = [Term(nest, each) for each in points]
+        return spelled_sum(terms, count, self._value), points.index(point)
+
+    def _value(self, buffer: Buffer, cell: Cell) -> object:
+        return (self.sheets[buffer.name].values or {}).get(cell)
+
     def opening_point(self) -> Point | None:
         """Where a picture starts: mid-way, which shows more than a corner does."""
         middle = {x: values[len(values) // 2] for x, values in self.window.items() if values}
@@ -59,14 +74,15 @@ def scenes(operation: Operation, window: Window) -> list[Scene]:
     sizes = {label: size for nest in program.nests for label, size in nest.loops}
     window = {label: range(min(size, 1)) for label, size in sizes.items()} | window
     layouts = operation.with_options(optimize=False).job.layouts
-    accesses = defaultdict(list)
+    accesses, origins = defaultdict(list), marks(operation)
     for access in (a for nest in program.nests for a in (*nest.reads, nest.result)):
         accesses[access.buffer].append(access)
 
     def sheet(buffer: Buffer, fetch: Fetch) -> Sheet:
         positions = _positions(buffer, accesses[buffer], sizes, window)
         values = fetched(fetch, positions, buffer.shape)
-        return Sheet(buffer, layouts[buffer.name], positions, values)
+        origin = origins.get(buffer.name, Origin())
+        return Sheet(buffer, layouts[buffer.name], positions, values, origin)
 
     sheets = {
         buffer.name: sheet(buffer, partial(operand_window, operand))

@@ -4,13 +4,15 @@ import itertools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from tensorlab.core.expr import Buffer
 from tensorlab.core.layout import Layout
+from tensorlab.explain.examples import Origin
 from tensorlab.explain.values import Box
-from tensorlab.render.numbers import number
+from tensorlab.render.numbers import is_rounded, number
 
 Cell = tuple[int, ...]
 Fetch = Callable[[Box], np.ndarray | None]
@@ -24,6 +26,15 @@ class Sheet:
     layout: Layout
     positions: tuple[tuple[int, ...], ...]  # along each axis; those outside it are padding
     values: dict[Cell, object] | None  # None if they are on a GPU or too costly to compute
+    origin: Origin  # as far as it needs saying beside this tensor
+
+    @cached_property
+    def rounded(self) -> set[Cell]:
+        return {cell for cell, value in (self.values or {}).items() if is_rounded(value)}
+
+    @property
+    def mark(self) -> str:
+        return mark(self.origin, bool(self.rounded))
 
     @property
     def cells(self) -> Iterator[Cell]:
@@ -54,6 +65,11 @@ class Sheet:
 
     def address(self, cell: Cell) -> int:
         return self.layout.offset + sum(map(int.__mul__, cell, self.layout.strides))
+
+
+def mark(origin: Origin, rounded: bool) -> str:
+    """The words beside a tensor's name, if the numbers under it are not simply its values."""
+    return ", ".join(filter(None, (origin.values, "rounded" * rounded)))
 
 
 def fetched(

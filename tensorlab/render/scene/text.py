@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from tensorlab.core.errors import Span
-from tensorlab.core.expr import Const, Expr, Op, expr_text, leaves
+from tensorlab.core.errors import Note, Span
+from tensorlab.core.expr import Op
 from tensorlab.core.nest import Nest
+from tensorlab.explain.data_notes import STAND_INS
 from tensorlab.explain.indices import indices
+from tensorlab.explain.notes import all_notes
 from tensorlab.explain.operation import Operation
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.highlight import label_spans
-from tensorlab.render.numbers import number
 from tensorlab.render.palette import colour_numbers
 
 Colours = Mapping[str, int]
@@ -66,19 +67,9 @@ def underlined(text: str, spans: Iterable[Span]) -> list[tuple[str, None, bool]]
     return [(char, None, n in marked) for n, char in enumerate(text + " ")] if marked else []
 
 
-def term_template(nest: Nest) -> tuple[str, list[Expr]]:
-    """How to write one term, such as `{0}·{1}`, and the leaves that fill its places."""
-    filled: list[Expr] = [leaf for leaf in leaves(nest.body) if not isinstance(leaf, Const)]
-    places = iter(range(len(filled)))
-
-    def write(leaf: Expr) -> str:
-        return number(leaf.value) if isinstance(leaf, Const) else f"{{{next(places)}}}"
-
-    text = expr_text(nest.body, write).replace(" * ", "·").replace("np.", "")
-    text = re.sub(r"(?<!\w)\((\{\d+\})\)", r"\1", text)
-    text = re.sub(r"(\{\d+\})\.conjugate\(\)", r"conj(\1)", text)
-    adds = nest.reduce == "sum" and (nest.summed or not nest.one_to_one)
-    return f"({text})" if " " in text and adds else text, filled
+def notes_beside_notice(operation: Operation) -> list[Note]:
+    """All but the note on stand-ins, whose words a picture already has beside its numbers."""
+    return [note for note in all_notes(operation) if note.code != STAND_INS]
 
 
 def joiner(nest: Nest) -> str:

@@ -7,20 +7,22 @@ from functools import partial
 import numpy as np
 from rich.text import Text
 
-from tensorlab.core.expr import Access, Op
+from tensorlab.core.expr import Access
 from tensorlab.core.nest import leaf_text
 from tensorlab.core.points import Point, cell_name
+from tensorlab.explain.examples import Origin
 from tensorlab.explain.operation import Operation
+from tensorlab.explain.origins import marks, notice
 from tensorlab.explain.values import Box
-from tensorlab.render.numbers import amount, number
+from tensorlab.render.numbers import is_rounded
+from tensorlab.render.scene.sheet import mark
+from tensorlab.render.scene.sums import Term, spelled_sum, term_cells, term_values
 from tensorlab.render.tty.grid import Ruler, around, grid
 from tensorlab.render.tty.screen import Block, Pen, quiet
 from tensorlab.render.tty.terms import (
     Cell,
-    Term,
     Values,
     cells_read,
-    term_cells,
     term_count,
     terms_of,
 )
@@ -36,7 +38,7 @@ def cell_view(pen: Pen, operation: Operation, cell: Cell) -> Iterator[Block]:
     values, terms = Values(operation), terms_of(operation, cell)
     yield grids(pen, values, cell, terms)
     rows = [
-        (point_text(pen, term.point), term_cells(term), values.term_text(term))
+        (point_text(pen, term.point), term_cells(term), term_values(term, values.at))
         for term in terms[:TERMS_TO_LIST]
     ]
     if rows:
@@ -55,39 +57,28 @@ def grids(
     for buffer in program.inputs[: MOST_GRIDS - 1]:
         if buffer in accesses:
             blocks.append(_slice(pen, values, accesses[buffer], cells_read(terms, buffer), side))
-    return pen.flow([*blocks, _slice(pen, values, values.operation.nest.result, [cell], side)])
+    blocks.append(_slice(pen, values, values.operation.nest.result, [cell], side))
+    return pen.flow(blocks) + notice_lines(pen, values.operation)
 
 
 def spelled_out(pen: Pen, values: Values, cell: Cell, terms: list[Term]) -> Block:
     """`C[1,2] = 4×3 + 5×7 + 6×11 = 113`, with the terms that fit on a line, or two if few."""
-    nest = values.operation.nest
-    name, total = cell_name(nest.result.buffer, cell), values.at(nest.result.buffer, cell)
-    answer = "" if total is None else number(total)
     if not terms:
+        name = cell_name(values.operation.nest.result.buffer, cell)
         return pen.wrap(Text.assemble(f"{name} = 0", quiet(", as no term lands in this cell")))
-    size = term_count(values.operation, terms)
-    rest = f"… {amount(size)} terms" if size else "…"
-    loose = isinstance(nest.body, Op) and nest.body.name != "multiply" and nest.reduce == "sum"
-    room = 2 * pen.width - 20 if size and size <= FEW_TERMS else pen.width
-    texts: list[str] = []
-    for term in terms:
-        text = values.term_text(term)
-        text = text if len(text) < pen.width else f"{text[: pen.width // 2].rstrip('0123456789.')}…"
-        text = f"({text})" if loose and len(terms) > 1 else text
-        reserve = 0 if len(texts) + 1 == size else len(rest) + 3
-        if texts and len(f"{name} = {' + '.join((*texts, text))} = {answer}") + reserve > room:
-            break
-        texts.append(text)
-    texts += [] if len(texts) == size else [rest]
-    if nest.reduce == "sum":
-        right = (" | " if nest.dtype.kind == "b" else " + ").join(texts)
-    else:
-        right = f"{nest.reduce}({', '.join(texts)})"
-    right = right.join(nest.around_sum)
-    if answer and right in (answer, f"({answer})") and len(nest.reads) == 1:
-        right = term_cells(terms[0])
-    line = Text(f"{name} = {right}{' = ' * bool(answer)}").append(answer, "bold")
+    spelled = spelled_sum(terms, term_count(values.operation, terms), values.at)
+    few = spelled.count and spelled.count <= FEW_TERMS
+    head, first, rest = spelled.around(0, 2 * pen.width - 20 if few else pen.width)
+    if len(first) >= pen.width:
+        first = f"{first[: pen.width // 2].rstrip('0123456789.')}…"
+    line = Text.assemble(head, first, rest, (spelled.total, "bold"), spelled.remark)
     return pen.wrap(line, most=3)
+
+
+def notice_lines(pen: Pen, operation: Operation) -> Block:
+    """What is made up. It stands out if some of the picture is real."""
+    text = notice(operation)
+    return pen.wrap(Text(text, "warning" if marks(operation) else "quiet"), most=4) if text else []
 
 
 def point_text(pen: Pen, point: Point) -> Text:
@@ -100,6 +91,7 @@ def cell_grid(
     cells: list[Cell],
     look: Callable[[Box], np.ndarray | None],
     most: tuple[int, int],
+    origin: Origin,
 ) -> Block:
     """Two axes of one tensor: those along which the marked cells differ, or else the last."""
     shape, heading = access.buffer.shape, pen.formula(leaf_text(access))
@@ -121,6 +113,8 @@ def cell_grid(
     fixed = [axis for axis in range(len(shape)) if axis not in drawn]
     if (window := look(tuple(box))) is None:
         return [heading, quiet("not computed")]
+    if words := mark(origin, any(map(is_rounded, window.flat))):
+        heading.append(f" {words}", "warning" if origin.values else "quiet")
     headings = [heading]
     if labelled := [n for n in fixed if access.axes[n].terms]:
         places = dict.fromkeys(f"{access.axes[n].text(space='')}={focus[n]}" for n in labelled)
@@ -128,10 +122,8 @@ def cell_grid(
         short = heading.cell_len + where.cell_len < pen.width // 2
         headings = [Text.assemble(heading, " ", where)] if short else [heading, where]
     in_slice = (cell for cell in cells if all(cell[axis] == focus[axis] for axis in fixed))
-    marks = {
-        (row, column) for *_, row, column in ((0, 0, *(c[n] for n in drawn)) for c in in_slice)
-    }
-    return headings + grid(window, rulers[-2], rulers[-1], pen.width, marks)
+    lit = {(row, column) for *_, row, column in ((0, 0, *(c[n] for n in drawn)) for c in in_slice)}
+    return headings + grid(window, rulers[-2], rulers[-1], pen.width, lit)
 
 
 def _slice(pen: Pen, values: Values, access: Access, cells: list[Cell], side: int) -> Block:
@@ -147,4 +139,5 @@ def _slice(pen: Pen, values: Values, access: Access, cells: list[Cell], side: in
         affordable = max(1, budget * buffer.size // max(program.terms, 1))
         side = math.isqrt(affordable) if len(buffer.shape) > 1 else affordable
         rows, columns = min(rows, side), min(columns, side)
-    return cell_grid(pen, access, cells, partial(values.window, buffer), (rows, columns))
+    origin = marks(values.operation).get(buffer.name, Origin())
+    return cell_grid(pen, access, cells, partial(values.window, buffer), (rows, columns), origin)

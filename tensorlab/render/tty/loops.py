@@ -16,10 +16,11 @@ from tensorlab.core.expr import Access, factors
 from tensorlab.core.nest import Nest
 from tensorlab.core.points import Point, cell_at, cell_name, points_of
 from tensorlab.explain.operation import Operation
-from tensorlab.render.numbers import number
+from tensorlab.render.numbers import is_rounded, number
+from tensorlab.render.scene.sums import Term, term_cells, term_values
 from tensorlab.render.tty.cells import grids, point_text, spelled_out
 from tensorlab.render.tty.screen import Block, Pen, marked, quiet
-from tensorlab.render.tty.terms import Term, Values, nearest_cell, term_cells, terms_of
+from tensorlab.render.tty.terms import Values, nearest_cell, terms_of
 
 MOST_LINES, MOST_STEPS = 20, 5
 MOST_TERMS_SO_FAR = 500
@@ -83,9 +84,13 @@ def step_view(pen: Pen, operation: Operation, step: int) -> Iterator[Block]:
     gets = "+=" if nest.reduce == "sum" else f"takes the {nest.reduce} with"
     gets = "=" if nest.one_to_one and not nest.summed else gets
     name = "total" if nest.rounds else name
-    line = Text.assemble(f"{name} {gets} {term_cells(term)} = ", marked(values.term_text(term)))
+    read = (values.at(access.buffer, cell_at(access, term.point)) for access in nest.reads)
+    line = Text(f"{name} {gets} {term_cells(term)} {'≈' if any(map(is_rounded, read)) else '='} ")
+    line.append(marked(term_values(term, values.at)))
     if gets != "=" and (total := _so_far(values, term)) is not None:
-        line.append("   so far ", "quiet").append(number(total), "bold")
+        line.append(f"   so far {'about ' * is_rounded(total)}", "quiet").append(
+            number(total), "bold"
+        )
     yield pen.wrap(line, most=3)
     if nest.rounds:
         yield spelled_out(pen, values, cell, terms_of(operation, cell))

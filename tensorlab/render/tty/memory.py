@@ -9,6 +9,7 @@ from tensorlab.core.nest import leaf_text
 from tensorlab.explain.memory import Memory, TensorMemory, memory
 from tensorlab.explain.operation import Operation
 from tensorlab.render.numbers import byte_size
+from tensorlab.render.tty.cells import notice_lines
 from tensorlab.render.tty.loops import short_loops
 from tensorlab.render.tty.screen import Block, Pen, quiet
 
@@ -28,7 +29,8 @@ def memory_view(pen: Pen, operation: Operation) -> Iterator[Block]:
         )
         for tensor in tensors
     ]
-    yield pen.table(("tensor", "address", "strides in bytes", ">spans", ">inner stride"), rows)
+    heads = ("tensor", "address", "strides in bytes", ">spans", ">inner stride")
+    yield pen.table(heads, rows) + notice_lines(pen, operation)
     if facts.inner and operation.nest.terms:
         turns = operation.nest.sizes[facts.inner]
         key = f"What one run of {facts.inner} touches (■), in {CACHE_LINE}-byte cache lines:"

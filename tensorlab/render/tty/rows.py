@@ -10,6 +10,7 @@ from rich.text import Text
 from tensorlab.core.errors import count
 from tensorlab.core.layout import sliced
 from tensorlab.core.spec import STORED_ROWS
+from tensorlab.render.numbers import is_rounded
 from tensorlab.render.tty.grid import Ruler, grid
 from tensorlab.render.tty.screen import Block, Pen, quiet, spaced, width_of
 from tensorlab.tensor.tensor import Tensor
@@ -24,16 +25,19 @@ Place = dict[int, int]  # a position on each of some axes
 
 def rows_view(pen: Pen, tensor: Tensor) -> Iterator[Block]:
     nested = _Nested(tensor)
-    yield pen.wrap(_heading(tensor), most=3)
-    if 0 in tensor.shape:
-        return
-    frames = nested.places(nested.framed, MOST_FRAMES)
+    body = [] if 0 in tensor.shape else _frames(pen, nested)
+    yield pen.wrap(_heading(tensor) + quiet("  shown rounded" * nested.rounded), most=3)
+    if body:
+        yield body
+
+
+def _frames(pen: Pen, nested: "_Nested") -> Block:
     if not nested.framed:
-        yield nested.contents(pen, {}, MOST_GRIDS)
-        return
+        return nested.contents(pen, {}, MOST_GRIDS)
+    frames = nested.places(nested.framed, MOST_FRAMES)
     inner, each = Pen(pen.width - 4), MOST_GRIDS // len(frames)
     blocks = [_frame(nested.caption(at), nested.contents(inner, at, each)) for at in frames]
-    yield pen.flow(blocks, gap=1) + _more(nested.total(nested.framed) - len(frames), "frame")
+    return pen.flow(blocks, gap=1) + _more(nested.total(nested.framed) - len(frames), "frame")
 
 
 class _Nested:
@@ -41,6 +45,7 @@ class _Nested:
 
     def __init__(self, tensor: Tensor) -> None:
         self.data = tensor.data
+        self.rounded = False  # whether any value that has been drawn is
         rows = zip(STORED_ROWS, tensor.row_ranks, strict=True) if tensor.row_ranks else None
         ranks = dict(rows or {"axis": tensor.data.ndim})
         self.kinds = [kind for kind, rank in ranks.items() for _ in range(rank)]
@@ -88,6 +93,7 @@ class _Nested:
                 Ruler(self.names[axis], range(size)[:most], size, STYLES[self.kinds[axis]])
             )
         values = sliced(self.data, (box[axis] for axis in sorted(box)))
+        self.rounded |= any(map(is_rounded, values.flat))
         return [self.caption(place)] * bool(place) + grid(values, rulers[-2], rulers[-1], pen.width)
 
 

@@ -7,12 +7,15 @@ from rich.text import Text
 
 from tensorlab.core.errors import Note
 from tensorlab.core.nest import leaf_text
+from tensorlab.explain.examples import Origin
 from tensorlab.explain.indices import indices
-from tensorlab.explain.notes import all_notes, likely_mistakes
+from tensorlab.explain.notes import likely_mistakes
 from tensorlab.explain.operation import Operation
+from tensorlab.explain.origins import marks
 from tensorlab.explain.titles import title
 from tensorlab.explain.words import sentence
-from tensorlab.render.tty.cells import MOST_COLUMNS, grids, spelled_out
+from tensorlab.render.scene.text import notes_beside_notice
+from tensorlab.render.tty.cells import MOST_COLUMNS, grids, notice_lines, spelled_out
 from tensorlab.render.tty.loops import short_loops
 from tensorlab.render.tty.screen import Block, Pen, quiet, spaced, width_of
 from tensorlab.render.tty.terms import Values, example_cell, terms_of
@@ -32,20 +35,21 @@ def summary_view(
 def _layouts(pen: Pen, operation: Operation, prefix: str) -> Iterator[list[Block]]:
     """Everything, and then less and less for a low terminal. Notes are never left out."""
     head, said = heading(pen, operation), pen.wrap(pen.prose(sentence(operation)), most=4)
-    notes = sorted(all_notes(operation), key=lambda note: not note.warns)
+    notes = notes_beside_notice(operation)
     noted = [line for note in notes[:MOST_NOTES] for line in note_lines(pen, note)]
     noted += _more(len(notes) - MOST_NOTES)
     loops, values, cell = short_loops(pen, operation), Values(operation), example_cell(operation)
     terms = [] if cell is None else terms_of(operation, cell)
     total = [] if cell is None else spelled_out(pen, values, cell, terms)
+    made_up = notice_lines(pen, operation)
 
     @functools.cache
     def cells(side: int) -> Block:
-        return [] if cell is None else grids(pen, values, cell, terms, side)
+        return made_up if cell is None else grids(pen, values, cell, terms, side)
 
     sides = (MOST_COLUMNS, 4, 3)
-    sizes = list(sizes_view(pen, operation, MOST_LINES))
-    yield [head + said, *sizes, cells(MOST_COLUMNS), total, noted, loops]
+    sizes = _sizes(pen, operation, MOST_LINES)
+    yield [head + said, sizes, cells(MOST_COLUMNS), total, noted, loops]
     shapes, roles = _shapes_and_roles(pen, operation)
     beside = pen.flow([loops, spaced([pen.table(("", ""), shapes), pen.table(("", ""), roles)])])
     yield [head + said, beside, cells(MOST_COLUMNS), total, noted]
@@ -57,7 +61,8 @@ def _layouts(pen: Pen, operation: Operation, prefix: str) -> Iterator[list[Block
     chips = [line for rows in (shapes, roles) for line in pen.chips(map(Text(" ").join, rows), 2)]
     for side in sides:
         yield [short, chips, cells(side) + total, noted, [quiet(f"{rest}.")]]
-    yield [short, chips, total, noted, pen.wrap(quiet(f"{rest}, and the numbers ({prefix}cell)."))]
+    left_out = pen.wrap(quiet(f"{rest}, and the numbers ({prefix}cell)."))
+    yield [short, chips, made_up + total, noted, left_out]
 
 
 def heading(pen: Pen, operation: Operation) -> Block:
@@ -74,7 +79,11 @@ def heading(pen: Pen, operation: Operation) -> Block:
     return lines
 
 
-def sizes_view(pen: Pen, operation: Operation, most: int = 1000) -> Iterator[Block]:
+def sizes_view(pen: Pen, operation: Operation) -> Iterator[Block]:
+    yield _sizes(pen, operation, 1000) + notice_lines(pen, operation)
+
+
+def _sizes(pen: Pen, operation: Operation, most: int) -> Block:
     facts = indices(operation)
     rows = [(pen.label(fact.label), f"{fact.size:,}", fact.role) for fact in facts[:most]]
     labels = pen.table(("index", ">size", "role"), rows) + _more(len(facts) - most) if rows else []
@@ -84,7 +93,7 @@ def sizes_view(pen: Pen, operation: Operation, most: int = 1000) -> Iterator[Blo
         labels = pen.chips(chips, most // 2)
     in_rows = operation.binding and operation.binding.spec.spelling == "rows"
     stored = "Rows are written batch|input->output, and stored batch, output, input."
-    yield pen.flow([labels, tensors], gap=5) + (pen.wrap(quiet(stored)) if in_rows else [])
+    return pen.flow([labels, tensors], gap=5) + (pen.wrap(quiet(stored)) if in_rows else [])
 
 
 def _shapes_and_roles(pen: Pen, operation: Operation) -> tuple[list[list[Text]], list[list[Text]]]:
@@ -117,11 +126,12 @@ def _tensors(pen: Pen, operation: Operation, most: int) -> Block:
     tensors.append(
         (program.result, operation.job.layouts[program.result.name], program.result.dtype)
     )
+    origins = marks(operation)
     rows: list[Sequence[Text | str]] = [
         (
             pen.formula(leaf_text(accesses[buffer])) if buffer in accesses else buffer.name,
             str(layout.shape),
-            str(layout.strides),
+            f"{layout.strides} {origins.get(buffer.name, Origin()).strides}".rstrip(),
             quiet(str(dtype)),
         )
         for buffer, layout, dtype in tensors

@@ -1,31 +1,23 @@
 """The terms of one result cell, and the values that they read."""
 
-import functools
-from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice, product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from tensorlab.core.expr import Access, Buffer, Expr, expr_text
-from tensorlab.core.index import Index
+from tensorlab.core.expr import Buffer
 from tensorlab.core.nest import Nest, volume
-from tensorlab.core.points import Point, cell_at, cell_name, points_of
+from tensorlab.core.points import Point, cell_at, points_of
 from tensorlab.core.program import Program
 from tensorlab.explain.operation import Operation
 from tensorlab.explain.values import Box, operand_window, result_window
-from tensorlab.render.numbers import number
+from tensorlab.render.scene.sums import Term
 
 Cell = tuple[int, ...]
 MOST_TERMS = 40  # to find for one cell
 NEARBY = 10  # positions along an axis; no grid draws more
 ALL_AT_ONCE = 6_000  # terms; so few that computing the whole result is quickest
-
-
-class Term(NamedTuple):
-    nest: Nest
-    point: Point
 
 
 def example_cell(operation: Operation) -> Cell | None:
@@ -113,28 +105,3 @@ class Values:
             values = self.window(buffer, box)
         inside = tuple(place - cells.start for place, cells in zip(cell, box, strict=True))
         return None if values is None else values[inside]
-
-    def term_text(self, term: Term) -> str:
-        """The body with numbers in it: `4×3`. A value that is unknown keeps its name."""
-        return _body_text(term, functools.partial(self._number, term.point))
-
-    def _number(self, point: Point, read: Access) -> str:
-        value = self.at(read.buffer, cell := cell_at(read, point))
-        if value is None:
-            return cell_name(read.buffer, cell)
-        text = number(value)
-        return text if text.replace(".", "").isalnum() else f"({text})"
-
-
-def term_cells(term: Term) -> str:
-    """The body with positions in it: `A[1,0]×B[0,2]`."""
-    return _body_text(term, lambda read: cell_name(read.buffer, cell_at(read, term.point)))
-
-
-def _body_text(term: Term, read_text: Callable[[Access], str]) -> str:
-    def leaf_text(leaf: Expr) -> str:
-        if isinstance(leaf, Access):
-            return read_text(leaf)
-        return number(leaf.at(term.point) if isinstance(leaf, Index) else getattr(leaf, "value", 0))
-
-    return expr_text(term.nest.body, leaf_text).replace(" * ", "×")

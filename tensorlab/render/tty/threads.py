@@ -9,6 +9,7 @@ from rich.text import Text
 from tensorlab.backends.cuda.plans import WARP
 from tensorlab.core.errors import count
 from tensorlab.core.points import cell_name
+from tensorlab.explain.examples import Origin
 from tensorlab.explain.operation import Operation
 from tensorlab.explain.threads import GpuThreads, Traffic, gpu_threads, rungs
 from tensorlab.render.tty.cells import cell_grid
@@ -70,7 +71,7 @@ def _thread_map(pen: Pen, operation: Operation, gpu: GpuThreads, cell: Cell, row
         found = (gpu.owner(place) for place in product(*box))
         return np.array(["-" if at is None else f"{at[0]}:{at[1]}" for at in found], object)
 
-    lines = cell_grid(pen, operation.nest.result, [cell], owners, (rows, 8))
+    lines = cell_grid(pen, operation.nest.result, [cell], owners, (rows, 8), Origin())
     return pen.clip([Text("The block:thread that stores each cell:"), *lines])
 
 

@@ -13,6 +13,7 @@ from tensorlab.explain.memory import memory
 from tensorlab.explain.tasks import tiling
 from tensorlab.render.numbers import amount, byte_size
 from tensorlab.render.scene.network import network
+from tensorlab.render.scene.scene import scenes
 from tensorlab.render.scene.text import heading, prose
 from tensorlab.render.view.gpu import gpu_pane
 from tensorlab.render.view.program import Data, program_data
@@ -44,7 +45,7 @@ def _gradient(subject: Subject, place: int) -> Data:
     operation = backward(subject.operation, place)
     return {
         "spec": heading(operation, subject.colours) if operation.binding else None,
-        "program": program_data(operation, subject.window, subject.colours),
+        "program": program_data(operation, scenes(operation, subject.window), subject.colours),
     }
 
 

@@ -13,17 +13,18 @@ from tensorlab.core.expr import Access, Const, Expr, Op, Total
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Nest, volume
 from tensorlab.explain.operation import Operation
-from tensorlab.render.numbers import amount
+from tensorlab.explain.origins import marks, notice
+from tensorlab.render.numbers import amount, is_rounded, number
 from tensorlab.render.scene.captions import captions
-from tensorlab.render.scene.scene import Scene, scenes
+from tensorlab.render.scene.scene import Scene
 from tensorlab.render.scene.sheet import Sheet
-from tensorlab.render.scene.text import Colours, joiner, term_template
-from tensorlab.render.scene.window import Window
+from tensorlab.render.scene.sums import limits, punctuation, term_template
+from tensorlab.render.scene.text import Colours, joiner
 
 Data = dict[str, Any]
 
 
-def program_data(operation: Operation, window: Window, colours: Colours) -> Data:
+def program_data(operation: Operation, drawn: list[Scene], colours: Colours) -> Data:
     """The operation's nests, unsplit, with the source that the python backend runs for them."""
     source = python.source(operation.with_options(optimize=False).job)
     safe = with_safe_names(operation.program, python.RESERVED)
@@ -32,7 +33,7 @@ def program_data(operation: Operation, window: Window, colours: Colours) -> Data
         for nest, twin in zip(operation.program.nests, safe.nests, strict=True)
         for label, name in zip(nest.sizes, twin.sizes, strict=True)
     }
-    parts = zip(scenes(operation, window), _sections(source), strict=True)
+    parts = zip(drawn, _sections(source), strict=True)
     return {
         "source": source,
         "colours": {name: colours[label] for label, name in in_source.items() if label in colours},
@@ -77,11 +78,15 @@ def _scene(operation: Operation, scene: Scene) -> Data:
         "reduce": nest.reduce,
         "logical": nest.dtype.kind == "b",
         "accumulate": nest.accumulate,
-        "around": nest.around_sum,
+        "punctuation": punctuation(nest),
         "narrow": nest.narrow and _body(nest.narrow, iter(())),
         "complete": scene.complete,
         "termsPerCell": amount(volume(nest.summed)) if nest.one_to_one else None,
         "opening": scene.opening_point() or {},
+        "dtype": str(nest.result.buffer.dtype),
+        "limits": limits(nest.result.buffer.dtype),
+        "notice": notice(operation),
+        "mixed": bool(marks(operation)),
     }
 
 
@@ -93,7 +98,8 @@ def _body(expr: Expr, places: Iterator[int]) -> Data:
     if isinstance(expr, Total):
         return {"total": True}
     assert isinstance(expr, Const)
-    return {"value": _json_number(expr.value, np.dtype(float))}
+    value = _json_number(expr.value, np.dtype(float))
+    return {"value": value, "text": number(expr.value), "rounded": is_rounded(expr.value)}
 
 
 def _sheet(sheet: Sheet) -> Data:
@@ -102,11 +108,18 @@ def _sheet(sheet: Sheet) -> Data:
     # The browser computes in doubles, which would hide the wrapping of a narrow integer.
     if values is not None and (dtype.kind in "bfc" or dtype == np.int64):
         numbers = [_json_number(values.get(cell, 0), dtype) for cell in sheet.cells]
+    marked = {
+        "rounded": [n for n, cell in enumerate(sheet.cells) if cell in sheet.rounded],
+        "mark": sheet.mark,
+        "standIn": bool(sheet.origin.values),
+        "stridesMark": sheet.origin.strides,
+    }
     return {
         "shape": sheet.buffer.shape,
         "positions": sheet.positions,
         "across": sheet.across,
         "texts": list(map(sheet.text, sheet.cells)),
+        **{name: mark for name, mark in marked.items() if mark},
         "numbers": numbers,
         "known": values is not None,
         "complex": dtype.kind == "c",

@@ -7,7 +7,7 @@ from tensorlab.explain.rearranging import Steps
 from tensorlab.explain.strided import Strided
 from tensorlab.render.assets import styles
 from tensorlab.render.embed import embedded
-from tensorlab.render.numbers import number
+from tensorlab.render.numbers import is_rounded, number
 from tensorlab.render.static import card, table
 from tensorlab.render.view.program import Data
 
@@ -30,7 +30,7 @@ def strides_fragment(steps: Steps) -> str:
     positions = _positions(view)
     addresses = map(view.address, itertools.product(*positions))
     cells = (f"<td>{escape(data[-1]['texts'][n])} <sub>@{n}</sub></td>" for n in addresses)
-    static = card(facts, table("", positions, cells))
+    static = card(facts, table("rounded" * data[-1]["rounded"], positions, cells))
     return embedded("strides/page.js", styles(*STRIDES_STYLES), data, static)
 
 
@@ -49,6 +49,7 @@ def _step(code: str, view: Strided) -> Data:
     if storage.dense:
         first = max(0, min(view.offset - NEARBY // 2, storage.length - NEARBY))
         addresses.update(range(first, min(first + NEARBY, storage.length)))
+    values = {address: storage.read(address) for address in sorted(addresses)}
     return {
         "code": code,
         "shape": view.shape,
@@ -60,5 +61,6 @@ def _step(code: str, view: Strided) -> Data:
         "length": storage.length,
         "unit": storage.unit,
         "itemsize": storage.itemsize,
-        "texts": {address: number(storage.read(address)) for address in sorted(addresses)},
+        "texts": {address: number(value) for address, value in values.items()},
+        "rounded": any(map(is_rounded, values.values())),
     }

@@ -8,16 +8,17 @@ from tensorlab.explain.draft import Draft
 from tensorlab.explain.equivalents import equivalents
 from tensorlab.explain.indices import indices
 from tensorlab.explain.memory import with_loop_order
-from tensorlab.explain.notes import all_notes
 from tensorlab.explain.operation import Operation
 from tensorlab.explain.titles import title
 from tensorlab.explain.words import sentence
-from tensorlab.render.scene.text import colours_of, heading, prose
+from tensorlab.render.scene.scene import Scene, scenes
+from tensorlab.render.scene.text import colours_of, heading, notes_beside_notice, prose
 from tensorlab.render.scene.window import choose_window
 from tensorlab.render.view.panes import PANES, or_refusal
 from tensorlab.render.view.program import Data, program_data
 from tensorlab.render.view.subject import Subject
 
+LONGEST_SUM = 90  # characters
 LONGEST_EQUIVALENT = 44  # characters; a longer one explains nothing at a glance
 
 
@@ -30,11 +31,16 @@ def view(
     gradient: int | None = None,
     rung: str | None = None,
     traced: str = "",
+    static: bool = False,
 ) -> Data:
-    """With `gradient` and `rung`, only that gradient and that rung of the CUDA ladder are made."""
+    """With `gradient` and `rung`, only that gradient and that rung of the CUDA ladder are made.
+
+    With `static`, the opening cell's sum is spelled out, for a page whose scripts are stripped.
+    """
     stepped = with_loop_order(operation, loop_order) if loop_order else operation
     window, colours = choose_window(operation.program, starts), colours_of(operation)
-    program = program_data(stepped, window, colours)
+    drawn = scenes(stepped, window)
+    program = program_data(stepped, drawn, colours)
     last, result = program["scenes"][-1], operation.nest.result
     positions = last["sheets"][result.buffer.name]["positions"]
     opening = cell_at(result, last["opening"]) if last["opening"] else None
@@ -50,7 +56,7 @@ def view(
         "colours": colours,
         "notes": [
             {"message": prose(note.message, colours), "warns": note.warns, "fix": note.fix}
-            for note in all_notes(operation)
+            for note in notes_beside_notice(operation)
         ],
         "inputs": [buffer.name for buffer in operation.program.inputs],
         "edited": {
@@ -59,8 +65,16 @@ def view(
             if isinstance(x, Draft) and buffer.name in last["sheets"]
         },
         "program": program,
+        "sum": _opening_sum(drawn[-1]) if static else "",
         "panes": {name: or_refusal(PANES[name], subject) for name in panes},
     }
+
+
+def _opening_sum(scene: Scene) -> str:
+    if (point := scene.opening_point()) is None:
+        return ""
+    spelled, place = scene.sum_at(point)
+    return "".join((*spelled.around(place, LONGEST_SUM), spelled.total, spelled.remark))
 
 
 def _unbroken(text: str) -> str:
