@@ -22,6 +22,11 @@ from tensorlab.render.calls import MOST_ROWS, Failure, Row, Table, for_notebook,
 from tensorlab.render.terminal import plain_text
 
 ABOUT_DATA = ("integer-wrap", "float-overflow", "nan-source")
+# The frames between a compiled function's caller and its einsums, which the user did not write.
+FX_GRAPH, GRAPH_RUNNERS = (
+    "<eval_with_key>",
+    ("torch.fx.", "torch._dynamo.", "torch.nn.modules.module"),
+)
 
 
 class Site(NamedTuple):
@@ -126,7 +131,7 @@ def _listen(
     library: str, function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
     """Stands in for the library's function. The einsums that it runs in turn are not recorded."""
-    if getattr(_this_thread, "inside", False):
+    if _compiling() or getattr(_this_thread, "inside", False):
         return function(*args, **kwargs)
     _this_thread.inside = True
     try:
@@ -147,11 +152,21 @@ def _listen(
         _this_thread.inside = False
 
 
+def _compiling() -> bool:
+    """Whether torch.compile is reading this code, which must then add nothing to its graph."""
+    return "torch.compiler" in sys.modules and sys.modules["torch.compiler"].is_compiling()
+
+
 def _before(
     library: str, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[Site, list[Any] | None]:
     """Where the call is, and on its first visit its operands, which `out` may overwrite."""
     caller = sys._getframe(3)  # above this, the listener and the library's function
+    while caller.f_back and (
+        caller.f_code.co_filename.startswith(FX_GRAPH)
+        or caller.f_globals.get("__name__", "").startswith(GRAPH_RUNNERS)
+    ):
+        caller = caller.f_back
     call, operands = foreign_call(library, args, kwargs)
     site = Site(caller.f_code.co_filename, caller.f_lineno, call)
     known = all(site in calls._calls for calls in _watching)

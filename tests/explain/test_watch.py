@@ -64,6 +64,17 @@ def test_each_library_is_recorded_once_whatever_it_calls(peer):
     np.testing.assert_array_equal(a.grad, np.ones((2, 4)) @ B.T)
 
 
+def test_compiled_pytorch_runs_whole_and_its_rows_point_at_the_caller(peer):
+    torch, einops = map(peer, ("torch", "einops"))
+    gram = torch.compile(
+        lambda x: einops.einsum(x, x, "i j, k j -> i k"), fullgraph=True, backend="eager"
+    )
+    with tl.watch() as calls:
+        result = gram(torch.tensor(A))
+    np.testing.assert_array_equal(result, A @ A.T)
+    assert [(call.file, call.count) for call in calls] == [(__file__, 1)]
+
+
 def test_operands_that_numpy_cannot_hold(peer):
     torch = peer("torch")
     with tl.watch() as calls:
