@@ -33,18 +33,19 @@ def complex_divide(x: Any, y: Any) -> Any:
     """x / y by Smith's method, as in NumPy. Numba's own raises an error if y is 0."""
     if y.real == 0 and y.imag == 0:
         return complex(x.real / abs(y.real), x.imag / abs(y.real))
+    one = type(y.real)(1)
     if abs(y.real) >= abs(y.imag):
         ratio = y.imag / y.real
-        size = y.real + y.imag * ratio
-        return complex((x.real + x.imag * ratio) / size, (x.imag - x.real * ratio) / size)
+        scale = one / (y.real + y.imag * ratio)
+        return complex((x.real + x.imag * ratio) * scale, (x.imag - x.real * ratio) * scale)
     ratio = y.real / y.imag
-    size = y.imag + y.real * ratio
-    return complex((x.real * ratio + x.imag) / size, (x.imag * ratio - x.real) / size)
+    scale = one / (y.imag + y.real * ratio)
+    return complex((x.real * ratio + x.imag) * scale, (x.imag * ratio - x.real) * scale)
 
 
 def complex_tanh(x: Any) -> Any:
     """Numba's own divides infinity by infinity far from 0, where the answer rounds to ±1."""
-    if abs(x.real) > 20:
+    if abs(x.real) > 20 and abs(x.imag) < math.inf:
         return type(x)(1 if x.real > 0 else -1)
     return np.tanh(x)
 
