@@ -80,8 +80,8 @@ def read_line(
     merged = request.options | ({"sizes": sizes} if sizes else {}) | dict(options)
     if sizes and isinstance(options.get("sizes"), Mapping | None):
         merged["sizes"] = sizes | dict(options.get("sizes") or {})
-    if merged.get("reduce") in tuple(_OF_TRUTH):
-        merged |= {"reduce": _OF_TRUTH[merged["reduce"]], "dtype": bool, "casting": "unsafe"}
+    if extreme := _OF_TRUTH.get(str(merged.get("reduce"))):
+        merged |= {"reduce": extreme, "dtype": bool, "casting": "unsafe"}
 
     names = [source if source.isidentifier() else None for source in sources]
     result = request.result if (request.result or "").isidentifier() else None
@@ -193,7 +193,9 @@ def _are_shapes(request: Request) -> bool:
     if any(is_shape(x) and re.search(r"\d[x,*]|\[", x) for x in request.operands):
         return True
     ranks = [len(re.findall(r"\d+", x)) if is_shape(x) else -1 for x in request.operands]
-    fit = all(_has_rank(request.spec, place, rank) for place, rank in enumerate(ranks))
+    fits = partial(_has_rank, request.spec)  # one number can also be a scalar
+    fit = all(fits(n, rank) or (rank == 1 and fits(n, 0)) for n, rank in enumerate(ranks))
+    fit = fit and request.spec.strip() != "->"  # `-> 1` is a pattern of einops
     return fit and len(ranks) == _operand_count(request.spec)
 
 
@@ -233,22 +235,25 @@ def _operands(
     if request.call is None:
         operands = [_typed_operand(source, variables, run) for source in sources]
         return _by_ranks(request.spec, sources, operands)
+    # In `lambda t: rearrange(t, ...)`, t is not the variable of that name.
+    own = " ".join(re.findall(r"\b(?:lambda|for)\b([\w, ()]*?)(?::|\bin\b)", request.call.around))
+    variables = {x: value for x, value in variables.items() if x not in re.findall(r"\w+", own)}
     operands = []
-    for source in sources:
+    for place, source in enumerate(sources):
         try:
             value = _evaluated(source, variables, run)
-        except Unknown:
+        except Unknown as unknown:
+            if unknown.args:
+                raise TensorlabError(f"{source} fails: {unknown}") from None
             value = None
+        if isinstance(value, tuple) and source[0] == "(" and _has_rank(request.spec, place, 1):
+            value = value if _has_rank(request.spec, place, len(value)) else list(value)
         operands.append(value if is_array(value) or _is_operand(value) else None)
-    if request.call.unfinished:
-        operands += [None] * (_operand_count(request.spec) - len(operands))
-    if any(operand is None for operand in operands):
+    missing = [None] * (_operand_count(request.spec) - len(operands)) * request.call.unfinished
+    if missing or any(operand is None for operand in operands):
         # The call is from another program, so a variable of the same name here is only chance.
-        operands = [None if x in variables else y for x, y in zip(sources, operands, strict=False)]
-        operands += (
-            [None] * (_operand_count(request.spec) - len(operands)) * request.call.unfinished
-        )
-    return tuple(operands)
+        operands = [None if x in variables else y for x, y in zip(sources, operands, strict=True)]
+    return (*operands, *missing)
 
 
 def _typed_operand(source: str, variables: Variables, run: Run | None) -> object:

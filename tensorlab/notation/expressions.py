@@ -31,7 +31,10 @@ _ANY_VALUES = ("empty", "rand", "randn", "random", "standard_normal")
 
 
 class Unknown(Exception):
-    """The expression needs a variable that does not exist, or code to be run."""
+    """The expression needs a variable that does not exist, or code to be run.
+
+    If it is known to fail, as `np.ones(-1)` is, the one argument says why.
+    """
 
 
 def parsed(source: str, mode: str = "eval") -> ast.AST | None:
@@ -69,7 +72,9 @@ def value_of(node: ast.AST | None, variables: Variables) -> object:
     """
     try:
         return _value(node, variables)
-    except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError, RuntimeError):
+    except (ValueError, IndexError, ArithmeticError) as error:
+        raise Unknown(str(error)) from None
+    except (TypeError, KeyError, AttributeError, RuntimeError):
         raise Unknown from None
 
 
@@ -100,6 +105,8 @@ def _value(node: ast.AST | None, variables: Variables) -> object:
             return slice(*(part and value(part) for part in (start, stop, step)))
         case ast.UnaryOp(sign, operand):
             return _arithmetic(sign, value(operand))
+        case ast.BinOp(ast.Constant(int(base)), ast.Pow(), ast.Constant(int(power))) if power < 64:
+            return base**power
         case ast.BinOp(left, sign, right):
             return _arithmetic(sign, value(left), value(right))
         case ast.Attribute(owner, name):
@@ -147,6 +154,8 @@ def _method(owner: object, name: str, arguments: list[object]) -> object:
 
 def _built(function: str, arguments: list[object], dtype: str | None) -> object:
     """The array that NumPy's function of this name makes."""
+    if np.dtype(dtype).kind not in "biufc":
+        raise Unknown
     if function in ("array", "asarray", "tensor"):
         return np.array(arguments[0], dtype)
     listed = arguments[0] if isinstance(arguments[0], tuple | list) else arguments

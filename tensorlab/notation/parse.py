@@ -39,7 +39,8 @@ def _readings(text: str) -> tuple[Spec, ...]:
     spaced = "(" in text or bool(_SPACED_LABELS.search(text))
     if not (spaced or _SPACED_DOTS.search(text) or _NUMBER_ALONE.fullmatch(text)):
         return (within_limits(parse_arrow(text, False, digits=_has_digit_labels(text))),)
-    specs, errors = [], []
+    specs: list[Spec] = []
+    errors: list[TensorlabError] = []
     for words in True, False:
         try:
             digits = bool(errors) and _has_digit_labels(text) and not re.search(r"[^\W\d]", text)

@@ -64,10 +64,10 @@ def read_request(line: str, variables: Container[str]) -> Request:
         spec = spec.rstrip(",，")
     options = read_options([word.text for word in settings])
     labels = set(_NAME.findall(spec)) | set(spec)
-    sources = {x: options.pop(x) for x in list(options) if x in labels and x not in _OPTIONS}
+    by_name = {x: options.pop(x) for x in list(options) if x in labels and x not in _OPTIONS}
     defined = _DEFINED.match(spec)
     start = quoted.start(1) if quoted else 0
-    return Request(spec, operands, options, start, defined and defined[1], sources)
+    return Request(spec, operands, options, start, defined and defined[1], by_name)
 
 
 def read_options(settings: list[str]) -> dict[str, Any]:

@@ -35,6 +35,10 @@ LINES = {
     "np.einsum('ij->i', np.ones((2, 7)))": ("B[i] = A[i,j]", (2, 7), (2,)),
     "einsum('ij,j->i', torch.randn(5, 7), v)": ("C[i] = A[i,j] * v[j]", (5, 7), (7,), (5,)),
     "np.einsum('bi,io->bo', np.ones((2,3)), np.ones((5,3)))": "i has size 3 in A but 5 in B.",
+    ",i->i 7 3": ("C[i] = A[] * B[i]", (), (3,), (3,)),
+    "np.einsum('i->', (4, 5, 6))": ("B[] = A[i]", (3,), ()),
+    "map(lambda a: einsum('i->', a), z)": ("B[] = a[i]", (2,), ()),
+    "np.einsum('i->', np.ones(-1))": "negative dimensions",
     "bi,io->bo 2x3 5x3": "i has size 3 in A but 5 in B.",
     "np.einsum('ij->i', p, q)": "The spec has 1 operand, but 2 were given.",
     "ij->i 2x3 3x4": "The spec has 1 operand, but 2 were given.",
@@ -65,6 +69,14 @@ def test_a_line_has_one_reading(read, line, wanted):
     else:
         e = read(line)
         assert (e.formula, *(x.shape for x in e.operands), e.shape) == wanted
+
+
+@pytest.mark.parametrize(
+    ("line", "labels"), [("matrix product", ""), ("D = ij->i 2x3 reduce=min", "iji")]
+)
+def test_the_lab_colours_only_the_spec(line, labels):
+    pieces = tl.lab(line).status["pieces"]
+    assert "".join(text for text, colour in pieces if colour is not None) == labels
 
 
 def test_data_in_the_line_is_used(read):

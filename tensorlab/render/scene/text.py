@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from tensorlab.core.errors import Note, Span
+from tensorlab.core.errors import Note, Span, TensorlabError
 from tensorlab.core.expr import Op
 from tensorlab.core.nest import Nest
 from tensorlab.explain.data_notes import STAND_INS
 from tensorlab.explain.indices import indices
 from tensorlab.explain.notes import all_notes
 from tensorlab.explain.operation import Operation
+from tensorlab.explain.typed_line import read_line
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.highlight import label_spans
 from tensorlab.render.palette import colour_numbers
@@ -55,9 +56,17 @@ def spec_pieces(text: str, spelling: str | None, colours: Colours | None = None)
 
 
 def typed_pieces(text: str, spelling: str | None, colours: Colours | None) -> list[Piece]:
-    """A spec, or a pasted call with a spec in it."""
-    call = pasted_call(text)
-    before, spec, after = text.partition(call.spec) if call and call.spec else ("", text, "")
+    """A typed line. Only the spec in it has labels, and an operation's name has none."""
+    try:
+        line = read_line(text)
+        spec, start = line.spec, line.start
+    except TensorlabError:
+        call = pasted_call(text)
+        spec, start = call.spec if call else text, 0
+    start = text.find(spec, start)
+    if not spec or start < 0:
+        return [(text, None)]
+    before, after = text[:start], text[start + len(spec) :]
     return [(before, None), *spec_pieces(spec, spelling, colours), (after, None)]
 
 
