@@ -155,17 +155,17 @@ def _below(
     labels = sorted(hanging, key=middles.__getitem__)
     feet = _side_by_side([middles[x] for x in labels], [rooms[x] for x in labels])
     forks = any(len(places) > 1 or kept[label] > 1 for label, places in hanging.items())
-    wires, depth = [], LEG + LEVEL * forks
+    wires, depth = [], float(LEG + LEVEL * forks)
     for turn, (label, x) in enumerate(zip(labels, feet, strict=True)):
         ends, name_at = [xs[place] for place in hanging[label]], (x, depth + 14)
         if len(ends) == 1 and kept[label] < 2:
             foot = (x, depth)
-            curves = [((ends[0], 0.0), (x, depth / 2), (x, depth / 2), foot)]
+            curves: list[Curve] = [((ends[0], 0.0), (x, depth / 2), (x, depth / 2), foot)]
             wires.append(Wire(label, curves, name_at, rooms[label], None if kept[label] else foot))
             continue
         hub = (x, depth - LEVEL * (1.4 - 0.6 * (turn % 2)))
         toes = [(x + 21 * (n - (kept[label] - 1) / 2), depth) for n in range(kept[label])]
-        curves = [*_bends(ends, hub), *((hub, hub, toe, toe) for toe in toes)]
+        curves = _bends(ends, hub) + [(hub, hub, toe, toe) for toe in toes]
         wires.append(Wire(label, curves, name_at, rooms[label], hub))
     return wires
 
