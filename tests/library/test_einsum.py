@@ -82,7 +82,7 @@ def test_objects_stay_exact():
         (A, {"dtype": "banana"}, "not a dtype"),
         (A, {"casting": "loose"}, "casting is .* not .loose"),
         (A, {"order": "Z"}, "order is"),
-        (A, {"reduce": "mean"}, "reduce is"),
+        (A, {"reduce": "median"}, "reduce is"),
         (A, {"sizes": {"q": 2}}, "sizes names 'q'"),
         (A, {"sizes": {"i": -2}}, "whole number"),
         (A, {"sizes": {"i": 5}}, "given size 5, but has 2"),
