@@ -55,7 +55,8 @@ def test_it_runs_offline_and_its_page_is_true_and_alive(path, export, visit, pee
         for text in cell["metadata"].get("shows", []):
             expect(outputs).to_contain_text(text)
 
-    assert page.locator(".card").count() == page.locator("[data-tensorlab]").count() > 0
+    pictures = page.locator("[data-tensorlab]:not([data-saved] > :first-child)")  # no stand-ins
+    assert page.locator(".card").count() == pictures.count() > 0
     for stepper in page.locator(".stepper").all():
         before = stepper.locator(".point").inner_text()
         stepper.get_by_role("button", name="Step back").click()
