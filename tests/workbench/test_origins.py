@@ -1,11 +1,13 @@
 """Whatever is not the user's own says so, in every display."""
 
+import io
 import re
 
 import numpy as np
 import pytest
 from matplotlib.text import Text
 from playwright.sync_api import expect
+from rich.console import Console
 
 import tensorlab as tl
 from tensorlab.render.terminal import plain_text
@@ -64,6 +66,14 @@ def test_a_step_after_an_update_shows_the_values_that_it_used_or_says_that_it_ca
 )
 def test_operands_that_were_never_given(operands, words):
     assert all(words in text for text in everywhere(tl.explain("ij,jk->ik", *operands)))
+
+
+@pytest.mark.parametrize("height", [8, 16, 24])
+def test_a_low_terminal_never_leaves_the_notice_out(height):
+    for a in ((2, 3), np.ones((2, 3))):
+        console = Console(file=io.StringIO(), width=80, height=height, force_terminal=True)
+        console.print(tl.explain("ij,jk->ik", a, (3, 4)))
+        assert re.search("made-up values|are made up", console.file.getvalue())
 
 
 def test_real_operands_and_their_gradients_are_not_marked():

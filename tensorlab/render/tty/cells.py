@@ -47,9 +47,12 @@ def cell_view(pen: Pen, operation: Operation, cell: Cell) -> Iterator[Block]:
     yield spelled_out(pen, values, cell, terms)
 
 
-def grids(
-    pen: Pen, values: Values, cell: Cell, terms: list[Term], side: int = MOST_COLUMNS
-) -> Block:
+def grids(pen: Pen, values: Values, cell: Cell, terms: list[Term]) -> Block:
+    """The tensors around one cell, over a notice of what is made up."""
+    return bare_grids(pen, values, cell, terms, MOST_COLUMNS) + notice_lines(pen, values.operation)
+
+
+def bare_grids(pen: Pen, values: Values, cell: Cell, terms: list[Term], side: int) -> Block:
     """A grid of at most `side` by `side` for each tensor, through the cells of these terms."""
     program = values.operation.program
     accesses = {read.buffer: read for nest in program.nests for read in nest.reads[::-1]}
@@ -58,7 +61,7 @@ def grids(
         if buffer in accesses:
             blocks.append(_slice(pen, values, accesses[buffer], cells_read(terms, buffer), side))
     blocks.append(_slice(pen, values, values.operation.nest.result, [cell], side))
-    return pen.flow(blocks) + notice_lines(pen, values.operation)
+    return pen.flow(blocks)
 
 
 def spelled_out(pen: Pen, values: Values, cell: Cell, terms: list[Term]) -> Block:

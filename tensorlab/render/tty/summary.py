@@ -15,7 +15,7 @@ from tensorlab.explain.origins import marks
 from tensorlab.explain.titles import title
 from tensorlab.explain.words import sentence
 from tensorlab.render.scene.text import notes_beside_notice
-from tensorlab.render.tty.cells import MOST_COLUMNS, grids, notice_lines, spelled_out
+from tensorlab.render.tty.cells import MOST_COLUMNS, bare_grids, notice_lines, spelled_out
 from tensorlab.render.tty.loops import short_loops
 from tensorlab.render.tty.screen import Block, Pen, quiet, spaced, width_of
 from tensorlab.render.tty.terms import Values, example_cell, terms_of
@@ -45,35 +45,47 @@ def _layouts(pen: Pen, operation: Operation, prefix: str) -> Iterator[list[Block
 
     @functools.cache
     def cells(side: int) -> Block:
-        return made_up if cell is None else grids(pen, values, cell, terms, side)
+        return [] if cell is None else bare_grids(pen, values, cell, terms, side)
 
     sides = (MOST_COLUMNS, 4, 3)
     sizes = _sizes(pen, operation, MOST_LINES)
-    yield [head + said, sizes, cells(MOST_COLUMNS), total, noted, loops]
+    yield [head + said, sizes, cells(MOST_COLUMNS) + made_up, total, noted, loops]
+    top = head[:1]
+    if made_up and not marks(operation):  # all is made up, which the heading can say in less room
+        top, made_up = _name_and_spec(pen, operation, quiet("made-up values")), []
+        head = top + _formulas(pen, operation)
     shapes, roles = _shapes_and_roles(pen, operation)
     beside = pen.flow([loops, spaced([pen.table(("", ""), shapes), pen.table(("", ""), roles)])])
-    yield [head + said, beside, cells(MOST_COLUMNS), total, noted]
+    yield [head + said, beside, cells(MOST_COLUMNS) + made_up, total, noted]
     spelled = operation.binding and operation.binding.spec.spelling != "formula"
-    short = head[:1] + said if spelled else head  # the formula goes only if a spec says it
+    short = top + said if spelled else head  # the formula goes only if a spec says it
     for side in sides:
-        yield [short, beside, cells(side) + total, noted]
+        yield [short, beside, cells(side) + made_up + total, noted]
     rest = f"Left out to fit: the loops ({prefix}code)"
     chips = [line for rows in (shapes, roles) for line in pen.chips(map(Text(" ").join, rows), 2)]
     for side in sides:
-        yield [short, chips, cells(side) + total, noted, [quiet(f"{rest}.")]]
+        yield [short, chips, cells(side) + made_up + total, noted, [quiet(f"{rest}.")]]
     left_out = pen.wrap(quiet(f"{rest}, and the numbers ({prefix}cell)."))
     yield [short, chips, made_up + total, noted, left_out]
 
 
 def heading(pen: Pen, operation: Operation) -> Block:
     """The usual name, the spec with the spelling that was read, and the formula."""
+    return _name_and_spec(pen, operation) + _formulas(pen, operation)
+
+
+def _name_and_spec(pen: Pen, operation: Operation, *more: Text) -> Block:
     parts = [Text(name[:1].upper() + name[1:], "bold")] if (name := title(operation)) else []
     if operation.binding:
         spec = operation.binding.spec
         said = pen.spec(spec.text[: pen.width], spec.spelling)
         said.truncate(max(pen.width - 18, 10), overflow="ellipsis")
         parts += [said] * (spec.spelling != "formula") + [quiet(f"read as {spec.spelling}")]
-    lines = pen.chips(parts)
+    return pen.chips([*parts, *more])
+
+
+def _formulas(pen: Pen, operation: Operation) -> Block:
+    lines = []
     for nest in operation.program.nests[:MOST_LINES]:
         lines += pen.wrap(pen.formula(str(nest)[: 4 * pen.width]), most=3)
     return lines
