@@ -170,7 +170,7 @@ def is_reordered(state: State, operation: Operation) -> bool:
 def call_for(state: State) -> str:
     """Python that opens a lab on this state. It names the user's arrays, and does not hold them."""
     said = replace(unpacked(state), sizes=sizes_in_use(state))
-    arrays = state.given if said.spec != state.spec and said.names else said.arrays
+    arrays = state.given if said.spec != state.spec and state.line.operands else said.arrays
     keys = {x.key: _operand_key(place) for place, x in enumerate(arrays)}
     gone = {x.key for x in state.given} - keys.keys()
     edits = {keys.get(key, key): cells for key, cells in state.edits.items() if key not in gone}
