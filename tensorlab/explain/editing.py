@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tensorlab.backends.arrays import Elsewhere
 from tensorlab.backends.registry import BACKENDS
@@ -26,7 +27,7 @@ from tensorlab.explain.typed_line import Line, read_line, understand_line
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.parse import read, readings
 from tensorlab.notation.shapes import parse_shapes
-from tensorlab.tensor.tensor import Tensor
+from tensorlab.tensor.tensor import Tensor, checked_shape
 
 CHOICES = {"reduce": REDUCERS, "combine": COMBINERS, "backend": ("auto", *BACKENDS)}
 MOST_CELLS_WRITTEN = 200  # of an array that no variable holds, in the call that reopens a lab
@@ -42,13 +43,22 @@ class Array:
     """An operand that the user gave."""
 
     key: str  # what its edits are filed under
-    value: object  # an array, or a tuple, which is a shape
+    value: ArrayLike  # an array, or a tuple, which is a shape
     name: str = ""  # in the first picture
     variables: tuple[str, ...] = ()  # that held it when the lab was opened
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.value if isinstance(self.value, tuple) else tuple(np.shape(self.value))
+        return _shape_of(self.value)
+
+
+def _shape_of(value: ArrayLike) -> tuple[int, ...]:
+    if isinstance(value, tuple):
+        return checked_shape(value)
+    try:
+        return tuple(np.shape(value))
+    except ValueError:
+        raise TensorlabError("The rows of an operand must all have the same length.") from None
 
 
 @dataclass(frozen=True)
@@ -80,17 +90,27 @@ class State:
     def line(self) -> Line:
         """The text as the REPL reads it. Where it needs variables, they are the given arrays."""
         with suppress(TensorlabError):
-            line = read_line(self.spec)
+            line = _checked(read_line(self.spec))
             if all(x is not None for x in line.operands):
                 return line
+        with suppress(TensorlabError):  # in `i->i j`, a j that has a size is no variable
+            sizes = {x: n for x, n in self.sizes.items() if x in self.insisted}
+            if sizes and read_line(self.spec, options={"sizes": sizes}).spec == self.spec:
+                return Line(self.spec)
         variables = {name: x.value for x in self.given for name in (x.name, x.name.lower())}
         variables |= {name: x.value for x in self.given for name in x.variables}
-        return read_line(self.spec, variables)
+        return _checked(read_line(self.spec, variables))
 
     @property
     def work(self) -> "State":
         """The part that decides what Run does."""
         return replace(self, starts={}, pane="", gradient=0, rung="", cursor={})
+
+
+def _checked(line: Line) -> Line:
+    for operand in line.operands:
+        _shape_of(operand)
+    return line
 
 
 # What a state stands for.
@@ -187,7 +207,8 @@ def _source(array: Array) -> str:
         return repr(array.shape)
     if array.variables:
         return array.variables[0]
-    if np.prod(array.shape) > MOST_CELLS_WRITTEN or not isinstance(array.value, np.ndarray | list):
+    plain = isinstance(array.value, np.ndarray | list | int | float)
+    if not (plain and 0 < np.prod(array.shape) <= MOST_CELLS_WRITTEN):
         return array.name or repr(array.shape)
     values = np.asarray(array.value)
     return f"np.array({_literal(values.tolist())}, {_literal(values.dtype)})"
@@ -302,7 +323,7 @@ def shapes_text(shapes: Sequence[tuple[int, ...]]) -> str:
 
 
 def opened(
-    text: str, operands: Sequence[object], options: Options, variables: Mapping[str, object]
+    text: str, operands: Sequence[ArrayLike], options: Options, variables: Mapping[str, object]
 ) -> State:
     """`variables` are the caller's, so that a pasted call can name the operands as they do."""
     spec = _parsed(text)
