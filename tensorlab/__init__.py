@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tensorlab.api.compile import compile
+from tensorlab.api.compile import Compiled, compile
 from tensorlab.api.einsum import einsum
 from tensorlab.api.explanation import Explanation
 from tensorlab.api.graph import Graph, explain
@@ -27,6 +27,7 @@ _LAZY = {
 }
 
 __all__ = [
+    "Compiled",
     "Explanation",
     "Graph",
     "Tensor",

@@ -12,9 +12,9 @@ from tensorlab.core.errors import TensorlabError
 from tensorlab.explain.fixed.bits import Bits, bits_of
 from tensorlab.explain.fixed.loops import Lanes, check_order, in_lanes, operation_of_call
 from tensorlab.explain.operation import Operation
+from tensorlab.tensor.building import whole_number
 from tensorlab.tensor.fixed.array import Fixed
 from tensorlab.tensor.fixed.hardware import LANES
-from tensorlab.tensor.ops.building import whole_number
 
 
 def explain_fixed(fixed: Fixed) -> Rounding | FixedExplanation:

@@ -1,58 +1,78 @@
 """`tl.compile`."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from tensorlab.api.einsum import einsum
-from tensorlab.api.plan import Plan, warn
-from tensorlab.backends.job import Stored
 from tensorlab.backends.runner import automatic
+from tensorlab.call.options import Options
+from tensorlab.call.signature import Signature, plan_einsum, warn
 from tensorlab.core.errors import TensorlabError
+from tensorlab.core.spec import Rows
 from tensorlab.explain.examples import Example
-from tensorlab.explain.operation import Options, understand
+from tensorlab.explain.operation import understand
 
-_looks = attrgetter("__class__", "shape", "strides", "dtype", "flags.aligned")
+PICKLE_VERSION = 2
+_layout = attrgetter("__class__", "shape", "strides", "dtype", "flags.aligned")
 
 
-def compile(spec: str, *operands: Any, **options: Any) -> Callable[..., Any]:
+def compile(spec: str, *operands: Any, **options: Any) -> "Compiled":
     """Plan and compile once, for operands like these. Calling the result is the fastest einsum.
 
     An operand can be a tuple, which is a shape. A later call with other shapes, strides or dtypes
     is still right: it is planned anew, as `tl.einsum` would.
     """
     try:
-        operation = understand(spec, operands, Options.of(options))
-        name = operation.options.backend
-        plan = Plan(operation, automatic(operation.job, repeated=True) if name == "auto" else name)
+        return Compiled(spec, operands, options)
     except TensorlabError as error:
         raise error.at_the_call() from None
-    warn(plan.warnings)
-    general = partial(einsum, spec, **options)
-    if operation.tensors or any(stored.on_gpu or stored.lazy for stored in operation.stored):
-        return general
-    return Compiled(plan, operation.stored, general)
 
 
 class Compiled:
-    """A plan for arrays that lie like these, and `general` for any others."""
+    """What `tl.compile` gives: a function from the operands to the result."""
 
-    def __init__(self, plan: Plan, stored: Sequence[Stored], general: partial[Any]) -> None:
-        self.stored, self.general = stored, general
-        self.expected = [(np.ndarray, x.shape, x.strides, x.dtype, x.aligned) for x in stored]
-        self.run = plan.runner.run if plan.shape and not plan.view else lambda *arrays: plan(arrays)
+    __module__ = "tensorlab"  # a pickle holds only this public name, and plain data
+
+    def __init__(
+        self, spec: str, operands: Sequence[Any], options: dict[str, Any], rows: Sequence[Rows] = ()
+    ) -> None:
+        operation = understand(spec, operands, Options.of(options), rows=rows)
+        self._spec, self._options, stored = spec, options, operation.stored
+        shapes = zip(stored, operation.shapes, strict=False)
+        self._signatures = [Signature(x.shape, x.dtype, shape.row_ranks) for x, shape in shapes]
+        plan = plan_einsum(spec, operation.options, self._signatures)
+        warn(plan.warnings)
+        if plan.options.backend == "auto":
+            plan = plan.on(automatic(plan.job(stored), repeated=True))
+        self._run, self._scalar = plan.runner(*stored).run, not plan.program.result.shape
+        # Only NumPy's arrays take the short way, and they have no rows.
+        pairs = zip(stored, self._signatures, strict=True)
+        self._layouts = [
+            None if x.on_gpu or x.lazy or signature.rows else (np.ndarray, *x[:4])
+            for x, signature in pairs
+        ]
 
     def __call__(self, *operands: Any) -> Any:
         try:
-            as_planned = list(map(_looks, operands)) == self.expected
+            as_planned = list(map(_layout, operands)) == self._layouts
         except AttributeError:
             as_planned = False
-        return self.run(*operands) if as_planned else self.general(*operands)
+        if not as_planned:
+            return einsum(self._spec, *operands, **self._options)
+        return self._run(*operands)[()] if self._scalar else self._run(*operands)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A pickle holds no machine code. It compiles again, for the same shapes and dtypes."""
-        examples = (Example(x.shape, x.dtype) for x in self.stored)
-        return partial(compile, **self.general.keywords), (*self.general.args, *examples)
+    def __getstate__(self) -> dict[str, Any]:
+        """No machine code. It compiles again, for the same shapes, dtypes and rows."""
+        operands = [(x.shape, x.dtype.str, x.rows) for x in self._signatures]
+        call = {"spec": self._spec, "options": self._options, "operands": operands}
+        return {"version": PICKLE_VERSION, **call}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["version"] > PICKLE_VERSION:
+            raise TensorlabError("This pickle is from a later tensorlab. Upgrade to load it.")
+        shapes, dtypes, rows = zip(*state["operands"], strict=True)
+        operands = list(map(Example, shapes, map(np.dtype, dtypes)))
+        Compiled.__init__(self, state["spec"], operands, state["options"], rows)

@@ -1,28 +1,24 @@
 """`tl.einsum`."""
 
-import operator
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from tensorlab.api.out import fill, memory_of
-from tensorlab.api.plan import Plan, warn
-from tensorlab.backends.arrays import as_operand, stored
+from tensorlab.backends.arrays import as_array, as_operand, stored
+from tensorlab.backends.job import Stored, cached
 from tensorlab.backends.unwrap import NUMBERS, is_a
-from tensorlab.core.dtypes import promote
+from tensorlab.call.options import Options
+from tensorlab.call.plan import Plan, Runs
+from tensorlab.call.signature import Signature, plan_einsum, warn
 from tensorlab.core.errors import TensorlabError
 from tensorlab.explain.alignment import misaligned
-from tensorlab.explain.operation import Options, understand
 from tensorlab.notation.sublists import from_sublists
-from tensorlab.tensor.making import as_tensor
+from tensorlab.tensor.nests import contract, einsum_rule
 from tensorlab.tensor.tensor import Tensor
 
-MAX_PLANS = 1024
-_plans: dict[object, Plan] = {}
-_DEFAULTS = Options()
-_DEFAULT_VALUES = tuple(vars(_DEFAULTS).values())
 _NAMELESS = {np.ndarray, list, tuple, Tensor, *NUMBERS}  # their cells have only positions
 
 
@@ -46,84 +42,110 @@ def einsum(
 
     `out`, `dtype`, `order`, `casting` and `optimize` mean what they do in NumPy. `backend` is
     "auto", "python", "cpu", "cuda" or "cudasim". `sizes` gives labels that the operands leave
-    open. `reduce` is "sum", "max", "min", "mean" or "prod", and `combine` is "multiply" or "add".
+    open. `reduce` is "sum", "mean", "prod", "max" or "min", and `combine` is "multiply" or "add".
     A likely mistake is a TensorlabWarning, or an error with `strict`.
     """
     # The fields of Options. To build one takes longer than a small einsum, so only planning does.
-    options = dtype, order, casting, optimize, backend, sizes, reduce, combine, strict
+    options: tuple[Any, ...] = (
+        dtype,
+        order,
+        casting,
+        optimize,
+        backend,
+        sizes,
+        reduce,
+        combine,
+        strict,
+    )
+    if sizes is not None or type(optimize) is not bool or type(dtype) is list:
+        options = (_Keyed(options),)
     try:
         if not isinstance(spec, str):
             spec, operands = from_sublists((spec, *operands))  # type: ignore[assignment]
-        # All that a plan depends on. Sizes and paths cannot be hashed, but their text can.
-        key = [spec, options if sizes is None and type(optimize) is bool else repr(options)]
-        given, named = [], False
+        arrays, layouts, named = [], [], False
         for x in operands:
             if type(x) is not np.ndarray:
-                if is_a(x, "torch", "Tensor") or _is_torch_list(operands, spec):
-                    return _with_torch(spec, operands, out, _checked(options))
-                named = named or type(x) not in _NAMELESS
-                x = x if isinstance(x, Tensor) else as_operand(x)
-            if type(x) is np.ndarray:
-                key.append((x.shape, x.strides, x.dtype, x.flags.aligned))
-            elif not isinstance(x, Tensor):
-                key.append(stored(x))
-            elif x.array is not None:
-                key.append((stored(x.array), x.row_ranks, x.name))
-            else:
-                return _without_values(spec, operands, out, _checked(options))
-            given.append(x)
-        if out is not None:
-            if type(out) is not np.ndarray and is_a(out, "torch", "Tensor"):
-                return _with_torch(spec, operands, out, _checked(options))
-            key.append(memory_of(out).dtype)
-        try:
-            plan = _plans[tuple(key)]
-        except (KeyError, TypeError):
-            plan = None
-        plan = plan or _new_plan(tuple(key), spec, given, out, _checked(options))
+                if isinstance(x, Tensor) or _is_torch(x) or _is_torch_list(operands, spec):
+                    return _in_graph(spec, operands, out, options)
+                named, x = named or type(x) not in _NAMELESS, as_operand(x)
+            arrays.append(x)
+            plain = type(x) is np.ndarray
+            layouts.append((x.shape, x.strides, x.dtype, x.flags.aligned) if plain else stored(x))
+        if out is not None and _is_torch(out):
+            return _in_graph(spec, operands, out, options)
+        wanted = None if out is None else memory_of(out).dtype
+        plan, runner = cached(_ready, spec, options, wanted, *layouts)
         if plan.warnings:
             warn(plan.warnings)
         if named:
             warn(misaligned(plan.program, operands), strict)
-        run = plan.in_graph if plan.tensors else plan
-        if out is None:
-            return run(given)
-        return fill(out, run, given, plan.program.result, casting, type(optimize) is not bool)
+        if out is not None:
+            return fill(out, plan, lambda: runner.run(*arrays))
+        result = runner.run(*arrays)
+        return result if result.shape or type(result) is not np.ndarray else result[()]
     except TensorlabError as error:
         raise error.at_the_call() from None
 
 
-def _new_plan(key: object, spec: str, operands: Sequence[Any], out: Any, options: Options) -> Plan:
-    if not operands:
-        raise TensorlabError("einsum needs operands. To look at a spec alone, use tl.explain.")
-    if out is not None:  # as in NumPy, it takes part in promotion
-        dtypes = [x.dtype for x in (*operands, memory_of(out))]
-        options = replace(options, dtype=promote(dtypes, options.dtype, "unsafe"))
-    plan = Plan(understand(spec, operands, options), options.backend)
-    if len(_plans) >= MAX_PLANS:
-        _plans.clear()
-    _plans[key] = plan
-    return plan
+def _ready(
+    spec: str, options: tuple[Any, ...], out: np.dtype | None, *layouts: tuple[Any, ...]
+) -> tuple[Plan, Runs]:
+    """Both at one look into the cache. A GPU library's result is always its own, fresh array."""
+    operands = [Stored(*layout) for layout in layouts]
+    plan = plan_einsum(
+        spec, cached(_options, *options), [Signature(x.shape, x.dtype) for x in operands], out
+    )
+    return plan, (replace(plan, may_view=False) if operands[0].on_gpu else plan).runner(*operands)
 
 
-def _checked(options: tuple[Any, ...]) -> Options:
-    untouched = all(map(operator.is_, options, _DEFAULT_VALUES))
-    return _DEFAULTS if untouched else Options.of(vars(Options(*options)))
+class _Keyed(str):
+    """Sizes and paths cannot be hashed, but their text can."""
+
+    values: tuple[Any, ...]
+
+    def __new__(cls, values: tuple[Any, ...]) -> Self:
+        text = super().__new__(cls, repr(values))
+        text.values = values
+        return text
 
 
-def _without_values(spec: str, operands: Sequence[Any], out: Any, options: Options) -> Tensor:
-    from tensorlab.tensor.ops.contraction import contract
+def _options(*values: Any) -> Options:
+    return Options(*(values[0].values if len(values) == 1 else values)).checked()
 
-    if out is not None:
+
+def _in_graph(spec: str, operands: Sequence[Any], out: Any, given: tuple[Any, ...]) -> Any:
+    """As a step of PyTorch's graph if there is a tensor of PyTorch's, and otherwise of ours."""
+    listed = bool(operands) and _is_torch_list(operands, spec)
+    if listed or any(map(_is_torch, (*operands, out))):
+        return _with_torch(spec, operands[0] if listed else operands, out, given)
+    options = cached(_options, *given)
+    tensors = [x if isinstance(x, Tensor) else Tensor(as_array(x)) for x in operands]
+    if out is not None and any(x.array is None for x in tensors):
         raise TensorlabError("An operand is a placeholder, which has no values to fill out with.")
-    return contract("einsum", spec, list(map(as_tensor, operands)), options.changed())
+    if any(x.step.shape is None for x in tensors):
+        return contract("einsum", spec, tensors, options)
+    wanted = None if out is None else memory_of(out).dtype
+    rule = einsum_rule("einsum", spec, tensors, options, out=wanted)
+    warn(rule.plan.warnings)
+    if not _NAMELESS.issuperset(map(type, operands)):
+        warn(misaligned(rule.plan.program, operands), options.strict)
+    if out is None:
+        return rule(tensors)
+    for x in () if isinstance(out, Tensor) else tensors:
+        x.check_leaving("An out that is not a Tensor")
+    return fill(out, rule.plan, lambda: rule(tensors))
 
 
-def _with_torch(spec: str, operands: Sequence[Any], out: Any, options: Options) -> Any:
+def _with_torch(spec: str, operands: Sequence[Any], out: Any, given: tuple[Any, ...]) -> Any:
     import tensorlab.api.pytorch as pytorch
 
-    listed = _is_torch_list(operands, spec)
-    return pytorch.einsum(spec, operands[0] if listed else operands, out, options)
+    if untraced := pytorch.untraced(_with_torch):
+        return untraced(spec, operands, out, given)
+    return pytorch.einsum(spec, operands, out, cached(_options, *given))
+
+
+def _is_torch(operand: object) -> bool:
+    return type(operand) is not Tensor and is_a(operand, "torch", "Tensor")
 
 
 def _is_torch_list(operands: Sequence[Any], spec: str) -> bool:
@@ -131,4 +153,4 @@ def _is_torch_list(operands: Sequence[Any], spec: str) -> bool:
     if len(operands) > 1 or not isinstance(items := operands[0], list | tuple):
         return False
     fits = len(items) == spec.count(",") + 1 and "[" not in spec
-    return fits and all(is_a(item, "torch", "Tensor") for item in items)
+    return fits and all(map(_is_torch, items))

@@ -11,9 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.api.plan import Plan
 from tensorlab.backends import registry
-from tensorlab.backends.arrays import Elsewhere
+from tensorlab.backends.arrays import Elsewhere, as_array, stored
 from tensorlab.backends.runner import automatic
 from tensorlab.core.errors import Note, TensorlabError
 from tensorlab.core.points import cell_at, checked_cell, points_of
@@ -32,6 +31,8 @@ from tensorlab.explain.typed_line import read_line, understand_line
 from tensorlab.explain.words import words
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.sublists import from_sublists
+from tensorlab.tensor.nests import Planned
+from tensorlab.tensor.tensor import Tensor
 
 MAX_SOURCES = 1_000_000
 
@@ -48,7 +49,11 @@ def explain(spec: Any, *operands: Any, **options: Any) -> Explanation:
     if not isinstance(spec, str):
         spec, operands = from_sublists((spec, *operands))  # type: ignore[assignment]
     variables: Mapping[str, object] = {}
-    if len(operands) == 1 and isinstance(operands[0], Mapping):
+    if (
+        len(operands) == 1
+        and isinstance(operands[0], Mapping)
+        and not hasattr(operands[0], "shape")
+    ):
         variables, operands = operands[0], ()
     elif pasted_call(spec):
         variables = callers_variables()
@@ -175,8 +180,19 @@ class Explanation:
 
     def run(self, backend: str | None = None, rung: str | None = None) -> Any:
         """A fresh result, from the backend in the options unless another is named."""
-        name, arrays = self._backend_for(backend, rung), self.operation.arrays()
-        return Plan(self.operation.with_options(backend=name), name, rung)(arrays)
+        operation, arrays = self.operation, self.operation.arrays()
+        plan = replace(operation.plan.on(self._backend_for(backend, rung), rung), may_view=False)
+        if not operation.tensors:
+            result = plan.runner(*map(stored, arrays)).run(*arrays)
+            return result if result.shape or type(result) is not np.ndarray else result[()]
+        # An operand that has been edited since is no longer its Tensor.
+        pairs = zip(operation.tensors, arrays, strict=True)
+        tensors = [
+            x if isinstance(x, Tensor) and x.array is a else Tensor(as_array(a)) for x, a in pairs
+        ]
+        made = Planned("einsum", plan, view=False)(tensors)
+        made.step.row_ranks = operation.shapes[-1].row_ranks
+        return made
 
     def backend(self, name: str | None = None) -> str:
         """The backend that `run(name)` uses, which is how to find out what "auto" means."""

@@ -6,7 +6,8 @@ from typing import Any
 from tensorlab.api import explanation
 from tensorlab.api.explanation import Explanation
 from tensorlab.core.errors import TensorlabError
-from tensorlab.tensor.tensor import Tensor, checked_shape
+from tensorlab.core.spec import checked_shape
+from tensorlab.tensor.tensor import Tensor
 
 
 def explain(spec: Any, *operands: Any, **options: Any) -> Any:
@@ -42,6 +43,16 @@ def _explain_object(subject: Any, options: dict[str, Any]) -> Any:
                 raise TensorlabError(f"{name} takes no option {unknown[0]!r}.")
             return explained(subject, **options)
     return None
+
+
+def _display(tensor: Tensor, plain: bool) -> object:
+    from tensorlab.render.tensor import tensor_screen
+    from tensorlab.render.terminal import plain_text
+
+    return plain_text(tensor_screen(tensor)) if plain else tensor_screen(tensor)
+
+
+Tensor.display = _display
 
 
 class Graph:

@@ -6,8 +6,8 @@ from tensorlab.api.explanation import Explanation
 from tensorlab.api.graph import Graph
 from tensorlab.core.errors import TensorlabError
 from tensorlab.explain.fixed.layer import budgets, network_of, steps_of
+from tensorlab.tensor.building import whole_number
 from tensorlab.tensor.making import placeholder
-from tensorlab.tensor.ops.building import whole_number
 from tensorlab.tensor.tt.layer import Linear
 
 

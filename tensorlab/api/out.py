@@ -7,6 +7,7 @@ import numpy as np
 
 from tensorlab.backends.arrays import GpuArray, as_array
 from tensorlab.backends.unwrap import is_a
+from tensorlab.call.plan import Plan
 from tensorlab.core.errors import TensorlabError, TensorlabTypeError
 from tensorlab.core.expr import Buffer
 from tensorlab.tensor.making import as_tensor
@@ -36,21 +37,16 @@ def check_cast(result: Buffer, dtype: np.dtype, casting: Any) -> None:
         )
 
 
-def fill(
-    out: Any, run: Callable[..., Any], operands: Any, planned: Buffer, casting: str, lenient: bool
-) -> Any:
-    """NumPy checks no cast once `optimize` names a strategy or a path. Such a call is `lenient`:
+def fill(out: Any, plan: Plan, run: Callable[[], Any]) -> Any:
+    """NumPy checks no cast once `optimize` names a strategy or a path. Such a call is lenient:
     its cast is let through if it changes no value."""
-    target = memory_of(out)
-    for x in () if isinstance(out, Tensor) else operands:
-        if isinstance(x, Tensor):
-            x.check_leaving("An out that is not a Tensor")
+    target, planned, casting = memory_of(out), plan.program.result, plan.options.casting
+    lenient = type(plan.options.optimize) is not bool
     check_shape(planned, target.shape, stretch=isinstance(out, np.ndarray))
     check_cast(planned, target.dtype, "unsafe" if lenient else casting)
-    if type(result := run(operands)) is not np.ndarray and is_a(result, "dask.array", "Array"):
+    if type(result := run()) is not np.ndarray and is_a(result, "dask.array", "Array"):
         raise TensorlabError("A Dask result is lazy, and cannot fill out. Use result.store(out).")
-    boxed = np.array(result, object) if planned.dtype.kind == "O" else result
-    values = boxed.values if isinstance(boxed, Tensor) else as_array(boxed)
+    values = result.values if isinstance(result, Tensor) else as_array(result)
     if lenient and not (isinstance(values, np.ndarray) and _survive(values, target.dtype)):
         check_cast(planned, target.dtype, casting)
     if isinstance(out, Tensor):

@@ -10,7 +10,7 @@ import functools
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,59 +20,56 @@ from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.overrides import handle_torch_function, has_torch_function
 
 from tensorlab.api.out import check_cast, check_shape
-from tensorlab.api.plan import complaints, rearranger, warn
 from tensorlab.backends.arrays import as_array
-from tensorlab.backends.job import Stored
-from tensorlab.backends.runner import Runner
+from tensorlab.backends.job import cached
 from tensorlab.backends.unwrap import refuse_torch_extras
-from tensorlab.core.batch import batched
+from tensorlab.call.options import Options
+from tensorlab.call.plan import RESULT, Gradient, Plan
+from tensorlab.call.signature import Signature, plan_einsum, warn
 from tensorlab.core.dtypes import promote
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Access, Buffer, op
 from tensorlab.core.nest import Nest, copying
 from tensorlab.core.program import Program
-from tensorlab.explain.examples import Example
-from tensorlab.explain.operation import Options, understand
-from tensorlab.tensor.nests import Nests
-from tensorlab.tensor.step import RESULT
+from tensorlab.core.views import AxisMoves, axis_moves
 from tensorlab.tensor.tensor import Tensor
 
-Looks = tuple[tuple[torch.Size, torch.dtype], ...]
+Kind = tuple[torch.Size, torch.dtype]
 PLAIN = torch.Tensor, torch.nn.Parameter
 
 
-class Einsum(Nests):
-    """The rule for a call as the user wrote it. It is made from shapes and dtypes alone, since
-    under torch.func a tensor has no values yet."""
+class Typed(NamedTuple):
+    """A call's plan, and how PyTorch's dtypes come to NumPy's and back."""
 
-    def __init__(self, spec: str, looks: Looks, out: torch.dtype | None, options: Options) -> None:
-        given = [Example(tuple(shape), _numpy_dtype(dtype)) for shape, dtype in looks]
-        floats = {dtype for _, dtype in looks if dtype.is_floating_point or dtype.is_complex}
-        # What NumPy lacks is computed as float32, and goes back if no operand was wider.
-        self.widens = any(_numpy_dtype(dtype).itemsize > dtype.itemsize for dtype in floats)
-        self.narrow = floats.pop() if self.widens and len(floats) == 1 else None
-        if (dtype := options.dtype) is not None:
-            self.narrow = dtype if isinstance(dtype, torch.dtype) else None
-            dtype = _numpy_dtype(dtype) if self.narrow else dtype
-        if out is not None:
-            dtype = promote([*(x.dtype for x in given), _numpy_dtype(out)], dtype, "unsafe")
-        operation = understand(spec, given, replace(options, dtype=dtype))
-        if dtype is None and (theirs := _result_dtype(operation.nest, [x for _, x in looks])):
-            self.narrow = None if _numpy_dtype(theirs).kind in "biu" else theirs
-            if not self.narrow and (dtype := _numpy_dtype(theirs)) != operation.nest.dtype:
-                operation = understand(spec, given, replace(options, dtype=dtype, casting="unsafe"))
-        super().__init__("einsum", operation.program, backend=options.backend)
-        self.job, self.warnings = operation.job, complaints(operation)
-        self.rearrange = rearranger(operation)
-
-    def _planned(self, looks: tuple[Stored, ...]) -> Callable[..., Any]:
-        runner = Runner(replace(self.job, operands=looks), self.backend)
-        return lambda *arrays: runner.run(*arrays)
+    plan: Plan
+    widens: bool  # what NumPy lacks is computed as float32
+    result: torch.dtype | None  # to convert the result to
+    moves: AxisMoves | None  # if the result is a view
 
 
-class Step(torch.autograd.Function):  # type: ignore[misc]
+def _typed(spec: str, options: Options, out: torch.dtype | None, *given: Kind) -> Typed:
+    """From shapes and dtypes alone, since under torch.func a tensor has no values yet."""
+    signatures = [Signature(tuple(shape), _numpy_dtype(dtype)) for shape, dtype in given]
+    floats = {dtype for _, dtype in given if dtype.is_floating_point or dtype.is_complex}
+    widens = any(_numpy_dtype(dtype).itemsize > dtype.itemsize for dtype in floats)
+    result = floats.pop() if widens and len(floats) == 1 else None
+    if (dtype := options.dtype) is not None:
+        result = dtype if isinstance(dtype, torch.dtype) else None
+        options = replace(options, dtype=_numpy_dtype(dtype) if result else dtype)
+    plan = plan_einsum(spec, options, signatures, None if out is None else _numpy_dtype(out))
+    (nest,) = plan.program.nests
+    if plan.options.dtype is None and (theirs := _result_dtype(nest, [x for _, x in given])):
+        result = None if _numpy_dtype(theirs).kind in "biu" else theirs
+        if not result and (dtype := _numpy_dtype(theirs)) != nest.dtype:
+            plan = plan_einsum(spec, replace(options, dtype=dtype, casting="unsafe"), signatures)
+    moves = axis_moves(nest) if plan.may_view else None
+    # Of any other view, PyTorch would not know that it shares memory.
+    return Typed(replace(plan, may_view=False), widens, result, moves)
+
+
+class PlanFunction(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
-    def forward(rule: Nests, *tensors: torch.Tensor) -> torch.Tensor:
+    def forward(plan: Plan, *tensors: torch.Tensor) -> torch.Tensor:
         try:
             arrays = [x.numpy(force=True) if x.is_cpu else as_array(x.detach()) for x in tensors]
         except RuntimeError as error:
@@ -80,16 +77,16 @@ class Step(torch.autograd.Function):  # type: ignore[misc]
                 f"PyTorch will not show this tensor's values: {error} If autograd is batching "
                 "gradients, as with vectorize=True, use torch.func.jacrev or torch.func.vmap."
             ) from None
-        result: Any = rule.run(arrays)
+        result: Any = plan.run(arrays)
         return torch.from_numpy(result) if isinstance(result, np.ndarray) else result.owner
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Sequence[Any], output: torch.Tensor) -> None:
         """Only what a gradient reads is saved, so that the rest may be changed in place."""
-        ctx.rule, *tensors = inputs
+        ctx.plan, *tensors = inputs
         ctx.kinds, known = [(x.dtype, x.device) for x in tensors], (*tensors, output)
         wanted = (n for n, x in enumerate(tensors) if x.requires_grad)
-        read = {place for n in wanted for place in _gradient(ctx.rule, n, tensors[n].dtype)[1]}
+        read = {place for n in wanted for place in _gradient(ctx.plan, n, tensors[n].dtype)[1]}
         places = (*range(len(tensors)), RESULT)
         ctx.save_for_backward(
             *(x if n in read else None for n, x in zip(places, known, strict=True))
@@ -99,8 +96,8 @@ class Step(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def backward(ctx: Any, cotangent: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         def gradient(position: int, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
-            rule, reads = _gradient(ctx.rule, position, dtype)
-            return _applied(rule, cotangent, *(saved[n] for n in reads)).to(device)
+            plan, reads = _gradient(ctx.plan, position, dtype)
+            return _applied(plan, cotangent, *(saved[n] for n in reads)).to(device)
 
         saved, needed = ctx.saved_tensors, ctx.needs_input_grad[1:]
         return None, *(gradient(n, *x) if needed[n] else None for n, x in enumerate(ctx.kinds))
@@ -111,31 +108,38 @@ class Step(torch.autograd.Function):  # type: ignore[misc]
         terms = []
         for position, tangent in enumerate(tangents):
             if tangent is not None:
-                back, reads = _gradient(ctx.rule, position, tangent.dtype)
+                back, reads = _gradient(ctx.plan, position, tangent.dtype)
                 forth, again = _gradient(back, 0, ctx.saved_tensors[-1].dtype)
                 saved = (ctx.saved_tensors[reads[n - 1]] for n in again)
                 terms.append(_applied(forth, tangent, *saved))
-        # An outer forward mode does not see PyTorch's own operators in here, but does see a Step.
+        # An outer forward mode does not see PyTorch's operators in here, but does see ours.
         shape, dtype = terms[0].shape, _numpy_dtype(terms[0].dtype)
-        return _applied(_sum_of(len(terms), tuple(shape), dtype), *terms) if terms[1:] else terms[0]
+        return (
+            _applied(cached(_sum_of, len(terms), tuple(shape), dtype), *terms)
+            if terms[1:]
+            else terms[0]
+        )
 
     @staticmethod
-    def vmap(info: Any, axes: Sequence[int | None], rule: Nests, *tensors: Any) -> Any:
+    def vmap(info: Any, axes: Sequence[int | None], plan: Plan, *tensors: Any) -> Any:
         pairs = list(zip(tensors, axes[1:], strict=True))
         moved = (x if axis is None else x.movedim(axis, 0) for x, axis in pairs)
         which = tuple(axis is not None for _, axis in pairs)
-        return Step.apply(_batched(rule, which, info.batch_size), *moved), 0
+        return PlanFunction.apply(plan.batched(which, info.batch_size), *moved), 0
 
 
 # PyTorch asks for this on every call, and to work it out takes longer than a small einsum.
-vars(Step.forward)["__signature__"] = inspect.signature(Step.forward)
+vars(PlanFunction.forward)["__signature__"] = inspect.signature(PlanFunction.forward)
+
+
+def untraced(function: Callable[..., Any]) -> Callable[..., Any] | None:
+    """The function kept out of torch.compile, if that is at work: it would trace the planner."""
+    compiling = torch.compiler.is_compiling() and not torch.compiler.is_exporting()
+    return torch.compiler.disable(function) if compiling else None
 
 
 def einsum(spec: str, operands: Sequence[Any], out: Any, options: Options) -> Any:
-    exporting = torch.compiler.is_exporting()
-    if torch.compiler.is_compiling() and not exporting:  # it would trace the planner
-        return torch.compiler.disable(einsum)(spec, operands, out, options)
-    if exporting or torch.jit.is_tracing() or get_proxy_mode():
+    if torch.compiler.is_exporting() or torch.jit.is_tracing() or get_proxy_mode():
         raise TensorlabError(
             "PyTorch is recording a trace, which would hold this result as a constant: "
             "tensorlab's kernels are not among its operators. Use torch.einsum there."
@@ -145,53 +149,49 @@ def einsum(spec: str, operands: Sequence[Any], out: Any, options: Options) -> An
     tensors = list(map(_as_tensor, operands))
     if has_torch_function(tensors):  # a subclass decides the result's class, and then calls again
         return handle_torch_function(einsum, tensors, spec, tensors, out, options)
-    looks = tuple([(x.shape, x.dtype) for x in tensors])
-    rule = _einsum_rule(spec, looks, None if out is None else out.dtype, options)
-    warn(rule.warnings)
-    if rule.rearrange:
-        return rule.rearrange(*tensors)
-    if rule.widens:
+    kinds = [(x.shape, x.dtype) for x in tensors]
+    plan, widens, dtype, moves = cached(_typed, spec, options, getattr(out, "dtype", None), *kinds)
+    warn(plan.warnings)
+    if moves:
+        return _moved(tensors[0], moves)
+    if widens:
         tensors = [x.to(getattr(torch, _numpy_dtype(x.dtype).name)) for x in tensors]
-    result = _applied(rule, *tensors)
+    result = _applied(plan, *tensors)
     if out is not None:
-        check_shape(rule.program.result, out.shape)
-        check_cast(rule.program.result, _numpy_dtype(out.dtype), options.casting)
+        check_shape(plan.program.result, out.shape)
+        check_cast(plan.program.result, _numpy_dtype(out.dtype), options.casting)
         return out.copy_(result)
-    return result if rule.narrow in (None, result.dtype) else result.to(rule.narrow)
+    return result if dtype in (None, result.dtype) else result.to(dtype)
 
 
-def _applied(rule: Nests, *tensors: torch.Tensor) -> torch.Tensor:
+def _moved(tensor: torch.Tensor, moves: AxisMoves) -> torch.Tensor:
+    tensor = tensor[...]
+    for pair in moves.diagonals:
+        tensor = tensor.diagonal(0, *pair)
+    for pair in moves.swaps:
+        tensor = tensor.swapaxes(*pair)
+    return tensor
+
+
+def _applied(plan: Plan, *tensors: torch.Tensor) -> torch.Tensor:
     """A Function costs more than a small einsum, so it is left out if no derivative is wanted."""
     recording = torch.is_grad_enabled()
     for x in tensors:
         plain = type(x) in PLAIN and not (x.requires_grad and recording)
         if not plain or debug_unwrap(x) is not x or unpack_dual(x).tangent is not None:
-            return Step.apply(rule, *tensors)
-    return Step.forward(rule, *tensors)
+            return PlanFunction.apply(plan, *tensors)
+    return PlanFunction.forward(plan, *tensors)
 
 
-_einsum_rule = functools.lru_cache(maxsize=1024)(Einsum)
-
-
-@functools.lru_cache(maxsize=256)
-def _sum_of(count: int, shape: tuple[int, ...], dtype: np.dtype) -> Nests:
+def _sum_of(count: int, shape: tuple[int, ...], dtype: np.dtype) -> Plan:
     *terms, total = (Buffer(f"T{n}", shape, dtype) for n in range(count + 1))
     nest = copying(terms[0], total)
     body = op("add", *(Access(term, nest.result.axes) for term in terms))
-    return Nests("add", Program(tuple(terms), (replace(nest, body=body),)))
+    return Plan(Program(tuple(terms), (replace(nest, body=body),)))
 
 
-@functools.lru_cache(maxsize=256)
-def _batched(rule: Nests, which: tuple[bool, ...], size: int) -> Nests:
-    return Nests(rule.name, batched(rule.program, which, size), backend=rule.backend)
-
-
-@functools.lru_cache(maxsize=1024)
-def _gradient(rule: Nests, position: int, given: torch.dtype) -> tuple[Nests, list[int]]:
-    dtype = np.promote_types(rule.program.inputs[position].dtype, rule.program.result.dtype)
-    gradient, reads = rule.gradient(position, dtype, real=not given.is_complex)
-    gradient.view = None  # PyTorch would not know that the result shares memory
-    return gradient, reads
+def _gradient(plan: Plan, position: int, given: torch.dtype) -> Gradient:
+    return plan.gradient(position, real=not given.is_complex, may_view=False)
 
 
 def _as_tensor(operand: Any) -> torch.Tensor:

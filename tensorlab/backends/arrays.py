@@ -44,12 +44,16 @@ class LazyArray:
 Elsewhere = GpuArray | LazyArray  # their values are not in this process's memory
 
 
+def is_tensor(operand: object) -> bool:
+    return hasattr(type(operand), "__tensorlab_array__")
+
+
 def as_operand(operand: Any) -> np.ndarray | Elsewhere:
     if type(operand) is np.ndarray or isinstance(operand, Elsewhere):
         return operand
     if type(operand) in NUMBERS or isinstance(operand, np.number):
         return np.asarray(operand)
-    if hasattr(type(operand), "__tensorlab_array__"):
+    if is_tensor(operand):
         return operand.__tensorlab_array__()
     try:
         operand = unwrapped(operand)

@@ -7,7 +7,7 @@ on one of the other backends, wherever Dask has put it.
 import contextvars
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +17,7 @@ import numpy as np
 
 from tensorlab.backends import threads
 from tensorlab.backends.arrays import LazyArray, as_array, stored
-from tensorlab.backends.job import Job, Stored
+from tensorlab.backends.job import Job, Stored, cached
 from tensorlab.backends.runner import Runner
 from tensorlab.core.dtypes import working
 from tensorlab.core.expr import Access, Buffer, leaves, map_leaves
@@ -29,22 +29,22 @@ UFUNCS = {"sum": np.add, "max": np.maximum, "min": np.minimum, "prod": np.multip
 Chunks = dict[str, tuple[int, ...]]  # for each label that may be cut, the sizes of its pieces
 
 
-def build(job: Job, backend: str) -> Callable[..., da.Array]:
-    job.require_host("Dask")
+class Chunked:
+    def __init__(self, job: Job, backend: str) -> None:
+        job.require_host("Dask")
+        self.program, self.backend = job.program, backend
 
-    def run(*operands: Any) -> da.Array:
+    def run(self, *operands: Any) -> da.Array:
         arrays = {
             buffer: x.owner if isinstance(x, LazyArray) else da.from_array(x, -1, name=False)
-            for buffer, x in zip(job.program.inputs, operands, strict=True)
+            for buffer, x in zip(self.program.inputs, operands, strict=True)
         }
-        for nest in job.program.nests:
-            made = _lazily(nest, [arrays[read.buffer] for read in nest.reads], backend)
+        for nest in self.program.nests:
+            made = _lazily(nest, [arrays[read.buffer] for read in nest.reads], self.backend)
             if nest.result.buffer in arrays:
                 made = UFUNCS[nest.reduce](arrays[nest.result.buffer], made)
             arrays[nest.result.buffer] = made
-        return made.astype(job.program.result.dtype)
-
-    return run
+        return made.astype(self.program.result.dtype)
 
 
 def _lazily(nest: Nest, arrays: Sequence[da.Array], backend: str) -> da.Array:
@@ -122,13 +122,12 @@ def _bounded(nest: Nest, chunks: Chunks, largest_given: int) -> Chunks:
 def _on_chunks(nest: Nest, cut: tuple[str, ...], backend: str, gone: int, *chunks: Any) -> Any:
     """One part of the result, with an axis of size 1 for each that Dask has yet to reduce."""
     arrays = list(map(as_array, chunks))
-    runner = _runner(nest, cut, backend, tuple(map(stored, arrays)))
+    runner = cached(_runner, nest, cut, backend, tuple(map(stored, arrays)))
     context = contextvars.copy_context()
     context.run(threads.alone.set, True)  # Dask has a thread on every core already
     return context.run(runner.run, *arrays)[(..., *[None] * gone)]
 
 
-@functools.lru_cache(maxsize=256)
 def _runner(nest: Nest, cut: tuple[str, ...], backend: str, looks: tuple[Stored, ...]) -> Runner:
     sizes = dict(nest.sizes)
     reads: list[Access] = []

@@ -13,7 +13,7 @@ from tensorlab.core.dtypes import widest
 from tensorlab.core.expr import Access, Buffer, Const, Expr, Total, map_leaves
 from tensorlab.core.gather import gather
 from tensorlab.core.index import Index
-from tensorlab.core.nest import Nest, fresh, volume
+from tensorlab.core.nest import Nest, edges, fresh, needed, volume
 from tensorlab.core.program import Program
 from tensorlab.core.tiling import cut
 
@@ -28,7 +28,7 @@ def in_order(job: Job) -> Job:
         return job
     taken = {buffer.name for buffer in program.buffers}
     nests = [part for nest in program.nests for part in _in_lanes(_cell_by_cell(nest), taken)]
-    nests = [_ordered(_widened(nest) if job.accumulates else nest) for nest in nests]
+    nests = [_ordered(_guarded(_widened(nest) if job.accumulates else nest)) for nest in nests]
     return replace(job, program=Program(program.inputs, tuple(nests)), wide=job.accumulates)
 
 
@@ -54,6 +54,13 @@ def _in_lanes(nest: Nest, taken: set[str]) -> list[Nest]:
     first = replace(dealt, loops=loops + dealt.loops[len(nest.kept) : -1], result=lanes)
     second = replace(nest, loops=loops, body=lanes, guards=nest.cell_guards)
     return [replace(first, accumulate=False, finish=None), second]
+
+
+def _guarded(nest: Nest) -> Nest:
+    """Cut and gathered loops stay in bounds, but only a guard on each axis lets a Job prove it."""
+    return replace(
+        nest, guards=needed((*nest.guards, *edges(*nest.reads, nest.result)), nest.sizes)
+    )
 
 
 def _widened(nest: Nest) -> Nest:

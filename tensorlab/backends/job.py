@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,23 @@ from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Buffer
 from tensorlab.core.layout import Layout, sliced
 from tensorlab.core.program import Program
+
+MAX_CACHED = 4096
+Made = TypeVar("Made")
+
+
+@lru_cache(maxsize=MAX_CACHED)
+def _cached(build: Callable[..., Any], *arguments: Any) -> Any:
+    return build(*arguments)
+
+
+class Cache(Protocol):
+    def __call__(self, build: Callable[..., Made], /, *arguments: object) -> Made: ...
+
+
+# The one cache of plans, and of what runs them. `cached(build, *arguments)` builds once for equal
+# arguments, which are shapes and options and never arrays. The least recently used goes first.
+cached: Cache = _cached
 
 
 class Stored(NamedTuple):
@@ -33,6 +50,12 @@ class Stored(NamedTuple):
     @property
     def layout(self) -> Layout:
         return Layout.in_bytes(self.shape, self.strides, self.dtype.itemsize)
+
+    def in_order(self, order: str) -> bool:
+        """Whether the cells lie side by side, in "C" or in "F" order."""
+        dense = (n * self.dtype.itemsize for n in Layout.dense(self.shape, order).strides)
+        axes = zip(self.shape, self.strides, dense, strict=True)
+        return 0 in self.shape or all(size == 1 or ours == theirs for size, ours, theirs in axes)
 
 
 @dataclass(frozen=True)

@@ -40,11 +40,7 @@ class Runner:
         self.job, self.backend = job, automatic(job) if name == "auto" else name
         self.will_compile = name == "auto" and self.backend == "python" and job.compilable
         self.run: Callable[..., Any] = self._if_there_is_room
-        if any(stored.lazy for stored in job.operands):
-            from tensorlab.backends import chunks
-
-            self.run = chunks.build(job, name)
-        elif not self._shortage():
+        if not self._shortage():
             self._build()
 
     def _shortage(self) -> str | None:

@@ -41,7 +41,7 @@ class Binding:
     def stretched(self, slot: Slot) -> bool:
         """Whether the operand has one cell along a label that has more, or none."""
         label = slot.axis.index.plain if slot.axis.kind == "label" else None
-        return label is not None and slot.size != self.sizes[label]
+        return label is not None and slot.size == 1 != self.sizes[label]
 
     def program(self, dtype: np.dtype, reduce: str = "sum", combine: str = "multiply") -> Program:
         check_choice("reduce", reduce, REDUCERS)
@@ -130,7 +130,7 @@ def _notes(binding: Binding) -> Iterator[Note]:
                 f"value is {'used for every term of the sum' if summed else 'repeated along it'}."
             )
             yield Note("stretched-sum" if summed else "stretched", message, None, summed, spans)
-        if slot.axis.kind == "window" and (unread := slot.size - axis_size(slot.axis, sizes)):
+        if slot.axis.kind == "window" and (unread := slot.size - axis_size(slot.axis, sizes)) > 0:
             message = (
                 f"{spec.quote(slot.axis)} never reads the last {count(unread, 'cell')} "
                 f"of that axis of {name}, which has size {slot.size}."

@@ -10,6 +10,7 @@ from tensorlab.core.index import Index
 from tensorlab.core.nest import Nest, fresh
 from tensorlab.core.paths import Path, find_path
 from tensorlab.core.program import Program
+from tensorlab.core.symbolic import MADE_UP_SIZE, Size, with_values
 
 # What makes a split valid: a*b + a*c = a*(b + c), and max(a + b, a + c) = a + max(b, c).
 DISTRIBUTES_OVER = {"sum": "multiply", "max": "add", "min": "add"}
@@ -42,14 +43,19 @@ def _split(nest: Nest, optimize: Any, taken: set[str]) -> list[Nest]:
             most_cells = int(limit)
         case _:
             return _follow(nest, parts, _checked_path(optimize, len(parts)), taken)
-    if len(parts) == 2 and nest.terms < WORTH_PRESUMMING:
+    if len(parts) == 2 and _typical(nest.terms) < WORTH_PRESUMMING:
         return [nest]
     names = set(taken)
     steps = _follow(nest, parts, _find_path(nest, parts, strategy, most_cells), names)
-    if len(parts) <= WORTH_FUSING and sum(step.flops for step in steps) >= nest.flops:
+    if len(parts) <= WORTH_FUSING and _typical(sum(x.flops for x in steps)) >= _typical(nest.flops):
         return [nest]
     taken.update(names)
     return steps
+
+
+def _typical(size: Size) -> int:
+    """Only numbers can be compared, so the order for a name is the one for a small number."""
+    return with_values(size, {}, MADE_UP_SIZE)
 
 
 def _find_path(nest: Nest, parts: list[Expr], strategy: bool | str, most_cells: int | None) -> Path:
@@ -57,8 +63,9 @@ def _find_path(nest: Nest, parts: list[Expr], strategy: bool | str, most_cells: 
         return [(0, 1)]
     inputs = [frozenset(labels_of(part)) for part in parts]
     kept = frozenset(nest.result.labels) & frozenset().union(*inputs)
+    sizes = {label: _typical(size) for label, size in nest.loops}
     if strategy is True:
-        return find_path(inputs, kept, nest.sizes)
+        return find_path(inputs, kept, sizes)
     from opt_einsum import paths
 
     try:
@@ -66,7 +73,7 @@ def _find_path(nest: Nest, parts: list[Expr], strategy: bool | str, most_cells: 
     except KeyError:
         message = f"optimize={strategy!r} is no strategy. Try True, False, 'greedy' or 'optimal'."
         raise TensorlabError(message) from None
-    return search(inputs, kept, nest.sizes, most_cells)
+    return search(inputs, kept, sizes, most_cells)
 
 
 def _checked_path(path: Any, operands: int) -> Path:
@@ -100,7 +107,7 @@ def _follow(nest: Nest, parts: list[Expr], path: Path, taken: set[str]) -> list[
         users.subtract(label for part in group for label in labels_of(part))
         kept = loops(label for label in labels_of(body) if users[label])
         if len(kept) > MANY_AXES:
-            kept = tuple(loop for loop in kept if loop.size > 1)
+            kept = tuple(loop for loop in kept if loop.size != 1)
         summed = loops({*labels_of(body)} - {loop.label for loop in kept})
         users.update(loop.label for loop in kept)
         name = fresh(f"T{len(steps) + 1}", taken)
@@ -111,7 +118,7 @@ def _follow(nest: Nest, parts: list[Expr], path: Path, taken: set[str]) -> list[
         return cell
 
     for place, part in enumerate(parts):
-        if any(users[label] == 1 and nest.sizes[label] > 1 for label in labels_of(part)):
+        if any(users[label] == 1 and nest.sizes[label] != 1 for label in labels_of(part)):
             parts[place] = contract([part])
     for step in path[:-1]:
         group = [parts.pop(place) for place in sorted(step, reverse=True)][::-1]

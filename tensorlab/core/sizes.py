@@ -1,4 +1,7 @@
-"""The second half of shape inference: give every label a size, and check that all axes agree."""
+"""The second half of shape inference: give every label a size, and check that all axes agree.
+
+A size is a number or a name. A name is taken to be long enough for any window.
+"""
 
 import math
 from collections.abc import Mapping
@@ -7,6 +10,7 @@ from tensorlab.core.errors import TensorlabError, count, listing
 from tensorlab.core.index import Index
 from tensorlab.core.ranks import Matched, Slot
 from tensorlab.core.spec import Axis, Spec
+from tensorlab.core.symbolic import agreed, broadcast
 
 
 def axis_size(axis: Axis, sizes: Mapping[str, int]) -> int:
@@ -63,7 +67,7 @@ def _from_plain_axes(spec: Spec, slots: list[Slot], given: Mapping[str, int]) ->
             continue
         (label,) = slot.axis.index.labels
         twin = in_operand.setdefault((label, id(slot.pattern)), slot)
-        if twin.size != slot.size:
+        if agreed(twin.size, slot.size) is None:
             raise spec.error(
                 f"'{label}' is repeated in {slot.pattern.name}, which reads a diagonal, but those "
                 f"axes have sizes {twin.size} and {slot.size}.",
@@ -71,9 +75,7 @@ def _from_plain_axes(spec: Spec, slots: list[Slot], given: Mapping[str, int]) ->
                 slot.axis,
             )
         first = source.setdefault(label, slot)
-        if first.size == 1:
-            source[label] = slot
-        elif slot.size not in (1, first.size):
+        if (size := broadcast(first.size, slot.size)) is None:
             what = f"An axis of {spec.quote(slot.axis)}" if slot.dotted else label
             raise spec.error(
                 f"{what} has size {first.size} in {first.pattern.name} "
@@ -81,8 +83,9 @@ def _from_plain_axes(spec: Spec, slots: list[Slot], given: Mapping[str, int]) ->
                 first.axis,
                 slot.axis,
             )
+        source[label] = first if size == first.size != 1 else slot
     for label, slot in source.items():
-        if given.get(label, slot.size) != slot.size:
+        if agreed(given.get(label, slot.size), slot.size) is None:
             if label in dict(spec.numbered):
                 message = f"That axis of {slot.pattern.name} has size {slot.size}, "
                 raise spec.error(f"{message}not {given[label]}.", slot.axis)
@@ -115,7 +118,7 @@ def _largest(spec: Spec, slot: Slot, label: str, sizes: Mapping[str, int]) -> in
             f"but that axis of {slot.pattern.name} has only {slot.size}.",
             slot.axis,
         )
-    return max(0, (slot.size - smallest) // growth + 1)
+    return max((slot.size - smallest + growth) // growth, 0)
 
 
 def _solve_exact(spec: Spec, slots: list[Slot], sizes: Mapping[str, int]) -> dict[str, int]:
@@ -164,7 +167,7 @@ def check_axis(spec: Spec, slot: Slot, sizes: Mapping[str, int]) -> None:
                 f"but that axis of {name} has size {slot.size}.",
                 axis,
             )
-    elif needed != slot.size:
+    elif agreed(needed, slot.size) is None:
         raise spec.error(
             f"{spec.quote(axis)} does not fit {name} exactly: that axis has size {slot.size}, "
             f"and {known or 'an axis with no labels'} would need {needed}.",

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from tensorlab.core.errors import Span, TensorlabError
 from tensorlab.core.index import Index
@@ -19,6 +20,7 @@ Kind = Literal[
     "valid",  # 2*o< + k in rows: the windows fill the axis exactly
     "padded",  # 2*o= + k in rows: centred windows on exactly 2*o cells
 ]
+Rows = tuple[int, ...] | None  # how many axes each row has, in stored order
 STORED_ROWS = ("batch", "output", "input")
 DOTS = "..."  # among the labels of a group, as in (b ...)
 ANONYMOUS = "_"  # in rows, a fresh label each time
@@ -77,4 +79,14 @@ class Shape:
     """An operand's sizes in stored order, and how many belong to each row if it knows."""
 
     sizes: tuple[int, ...]
-    row_ranks: tuple[int, ...] | None = None
+    row_ranks: Rows = None
+
+
+def checked_shape(sizes: Any) -> tuple[int, ...]:
+    try:
+        shape = tuple(map(operator.index, sizes))
+    except TypeError:
+        shape = (-1,)
+    if any(size < 0 for size in shape):
+        raise TensorlabError(f"A shape holds whole numbers, 0 or more, and {sizes!r} does not.")
+    return shape

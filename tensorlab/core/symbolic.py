@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 Size = Any  # an int or a Symbolic
+MADE_UP_SIZE = 8  # for a name, where only a number will do
 
 
 def _arithmetic(formula: Callable[[Any, Any], Any]) -> Any:

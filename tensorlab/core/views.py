@@ -1,38 +1,56 @@
 """When a nest only rearranges one operand, its result can share that operand's memory."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 from tensorlab.core.expr import Access
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Nest
+from tensorlab.core.program import Program
 
 
-def view_layout(
-    nest: Nest, strides: tuple[int, ...]
-) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
-    """The operand's cell that comes first in the result, and the result's strides; or None."""
-    read = nest.body
-    if not isinstance(read, Access) or nest.summed or nest.finish or not nest.covers_result:
-        return None
-    reverse = replace(nest, result=read)
-    if not reverse.one_to_one or any(size > 1 for _, size in reverse.summed):
-        return None  # two result cells would be one cell in memory
-    address = Index.sum(axis * stride for axis, stride in zip(read.axes, strides, strict=True))
+def only_copies(program: Program) -> bool:
+    """Whether each cell of the result is just one cell of the only operand."""
+    nest, *others = program.nests
+    if others or len(program.inputs) > 1 or not isinstance(nest.body, Access):
+        return False
+    summed = any(loop.size != 1 for loop in nest.summed)
+    filled = nest.covers_result or not nest.result.buffer.size
+    forward = all(times > 0 for axis in nest.result.axes for _, times in axis.terms)
+    return filled and forward and not (summed or nest.guards or nest.finish)
+
+
+def only_rearranges(program: Program) -> bool:
+    """Whether also nothing is summed and no cell is used twice, so that a view is writable."""
+    if not only_copies(program) or (nest := program.nests[0]).summed:
+        return False
+    reverse = replace(nest, result=nest.reads[0])
+    return reverse.one_to_one and all(size <= 1 for _, size in reverse.summed)
+
+
+def view_strides(nest: Nest, strides: tuple[int, ...]) -> tuple[int, ...] | None:
+    """The strides that make a nest which only copies a view of an operand with these strides."""
+    pairs = zip(nest.reads[0].axes, strides, strict=True)
+    address = Index.sum(axis * stride for axis, stride in pairs)
     result_strides = []
     for axis in nest.result.axes:
-        moving = [(address.coefficient(x), times) for x, times in axis.terms if nest.sizes[x] > 1]
-        step = moving[-1][0] // moving[-1][1] if moving else 0
-        if any(stride != step * times for stride, times in moving):
+        moving = [term for term in axis.terms if axis.plain or nest.sizes[term[0]] > 1]
+        step = address.coefficient(moving[-1][0]) // moving[-1][1] if moving else 0
+        if any(address.coefficient(label) != step * times for label, times in moving):
             return None  # a group whose labels are not next to each other in memory
         result_strides.append(step)
-    return tuple(axis.offset for axis in read.axes), tuple(result_strides)
+    return tuple(result_strides)
 
 
-def axis_moves(nest: Nest) -> tuple[list[tuple[int, int]], list[tuple[int, int]]] | None:
-    """A view as the pairs of axes to take diagonals of, each to the end, and then those to swap.
+class AxisMoves(NamedTuple):
+    """A view in the terms of a library that takes no strides from outside."""
 
-    None if it also needs to slice, split or join axes.
-    """
+    diagonals: list[tuple[int, int]]  # the pairs of axes to take diagonals of, each to the end
+    swaps: list[tuple[int, int]]  # and then those to swap
+
+
+def axis_moves(nest: Nest) -> AxisMoves | None:
+    """None if the view also needs to slice, split or join axes."""
     have, want = ([axis.plain for axis in x.axes] for x in (*nest.reads, nest.result))
     whole = [nest.sizes.get(label or "") for label in have] == list(nest.reads[0].buffer.shape)
     if not whole or set(have) != set(want) or len(set(want)) < len(want):
@@ -46,4 +64,4 @@ def axis_moves(nest: Nest) -> tuple[list[tuple[int, int]], list[tuple[int, int]]
         if (other := have.index(label)) != place:
             swaps.append((place, other))
             have[place], have[other] = have[other], have[place]
-    return diagonals, swaps
+    return AxisMoves(diagonals, swaps)

@@ -1,18 +1,19 @@
 """The gradient of an Operation, as another Operation."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from tensorlab.backends.arrays import Elsewhere, as_operand
+from tensorlab.backends.arrays import Elsewhere, as_operand, is_tensor
 from tensorlab.core.dtypes import POSITION, promote
 from tensorlab.core.errors import TensorlabError, listing
 from tensorlab.core.expr import Access, leaves
 from tensorlab.core.gradient import gradient
 from tensorlab.core.spec import Shape
 from tensorlab.explain.examples import MADE_UP, Example
-from tensorlab.explain.operation import Operand, Operation, Options, understand
+from tensorlab.explain.operation import Operand, Operation, Options, Tracked, understand
 from tensorlab.explain.origins import origin
 from tensorlab.notation.spell import spell_somehow
 
@@ -28,11 +29,17 @@ def backward(forward: Operation, operand: int | str, cotangent: Any = None) -> O
     values = dict(zip((b.name for b in forward.program.inputs), forward.operands, strict=True))
     values[program.inputs[0].name] = seed
     operands = tuple(values[buffer.name] for buffer in program.inputs)
-    options: dict[str, Any] = {"backend": forward.options.backend}
-    if isinstance(forward.options.optimize, bool | str):  # a path is for the forward operands
-        options["optimize"] = forward.options.optimize
+    options = forward.options.for_gradient().changed()
+    tensor_of = dict(zip((b.name for b in forward.program.inputs), forward.tensors, strict=False))
+    tensor_of[program.inputs[0].name] = cotangent if is_tensor(cotangent) else None
+
+    def tensors(names: Iterable[str]) -> tuple[Tracked | None, ...]:
+        return tuple(map(tensor_of.get, names)) if forward.tensors else ()
+
     shapes = (*(Shape(x.shape) for x in operands), forward.shapes[position])
-    unspelled = Operation(program, operands, Options(**options), None, shapes, forward.tensors)
+    unspelled = Operation(
+        program, operands, Options(**options), None, shapes, tensors(x.name for x in program.inputs)
+    )
 
     first = forward.binding.spec.spelling if forward.binding else "letters"
     spelled = spell_somehow(program.nests[0], first) if len(program.nests) == 1 else None
@@ -43,7 +50,7 @@ def backward(forward: Operation, operand: int | str, cotangent: Any = None) -> O
         name = next(leaf for leaf in leaves(factor) if isinstance(leaf, Access)).buffer.name
         value = values[name]
         if not isinstance(factor, Access) and value.dtype.kind == "c":
-            if isinstance(value, Elsewhere):
+            if isinstance(value, Elsewhere) or getattr(tensor_of.get(name), "requires_grad", False):
                 return unspelled
             value = _conjugate(value)
             name = f"conj_{name}"
@@ -54,7 +61,7 @@ def backward(forward: Operation, operand: int | str, cotangent: Any = None) -> O
     options |= spelled.options
     named = understand(spelled.spec, given, Options(**options), [*names, program.result.name])
     shapes = (*named.shapes[:-1], shapes[-1])
-    return replace(named, shapes=shapes, tensors=forward.tensors, made_up=forward.made_up)
+    return replace(named, shapes=shapes, tensors=tensors(names), made_up=forward.made_up)
 
 
 def _conjugate(operand: np.ndarray | Example) -> np.ndarray | Example:

@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from tensorlab.backends.arrays import Elsewhere
 from tensorlab.backends.registry import BACKENDS
@@ -27,7 +26,7 @@ from tensorlab.explain.typed_line import Line, read_line, understand_line
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.parse import read, readings
 from tensorlab.notation.shapes import parse_shapes
-from tensorlab.tensor.tensor import Tensor, checked_shape
+from tensorlab.tensor.tensor import Tensor
 
 CHOICES = {"reduce": REDUCERS, "combine": COMBINERS, "backend": ("auto", *BACKENDS)}
 MOST_CELLS_WRITTEN = 200  # of an array that no variable holds, in the call that reopens a lab
@@ -43,22 +42,13 @@ class Array:
     """An operand that the user gave."""
 
     key: str  # what its edits are filed under
-    value: ArrayLike  # an array, or a tuple, which is a shape
+    value: object  # an array, or a tuple, which is a shape
     name: str = ""  # in the first picture
     variables: tuple[str, ...] = ()  # that held it when the lab was opened
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return _shape_of(self.value)
-
-
-def _shape_of(value: ArrayLike) -> tuple[int, ...]:
-    if isinstance(value, tuple):
-        return checked_shape(value)
-    try:
-        return tuple(np.shape(value))
-    except ValueError:
-        raise TensorlabError("The rows of an operand must all have the same length.") from None
+        return self.value if isinstance(self.value, tuple) else tuple(np.shape(self.value))
 
 
 @dataclass(frozen=True)
@@ -90,27 +80,17 @@ class State:
     def line(self) -> Line:
         """The text as the REPL reads it. Where it needs variables, they are the given arrays."""
         with suppress(TensorlabError):
-            line = _checked(read_line(self.spec))
+            line = read_line(self.spec)
             if all(x is not None for x in line.operands):
                 return line
-        with suppress(TensorlabError):  # in `i->i j`, a j that has a size is no variable
-            sizes = {x: n for x, n in self.sizes.items() if x in self.insisted}
-            if sizes and read_line(self.spec, options={"sizes": sizes}).spec == self.spec:
-                return Line(self.spec)
         variables = {name: x.value for x in self.given for name in (x.name, x.name.lower())}
         variables |= {name: x.value for x in self.given for name in x.variables}
-        return _checked(read_line(self.spec, variables))
+        return read_line(self.spec, variables)
 
     @property
     def work(self) -> "State":
         """The part that decides what Run does."""
         return replace(self, starts={}, pane="", gradient=0, rung="", cursor={})
-
-
-def _checked(line: Line) -> Line:
-    for operand in line.operands:
-        _shape_of(operand)
-    return line
 
 
 # What a state stands for.
@@ -190,7 +170,7 @@ def is_reordered(state: State, operation: Operation) -> bool:
 def call_for(state: State) -> str:
     """Python that opens a lab on this state. It names the user's arrays, and does not hold them."""
     said = replace(unpacked(state), sizes=sizes_in_use(state))
-    arrays = state.given if said.spec != state.spec and state.line.operands else said.arrays
+    arrays = state.given if said.spec != state.spec and said.names else said.arrays
     keys = {x.key: _operand_key(place) for place, x in enumerate(arrays)}
     gone = {x.key for x in state.given} - keys.keys()
     edits = {keys.get(key, key): cells for key, cells in state.edits.items() if key not in gone}
@@ -207,8 +187,7 @@ def _source(array: Array) -> str:
         return repr(array.shape)
     if array.variables:
         return array.variables[0]
-    plain = isinstance(array.value, np.ndarray | list | int | float)
-    if not (plain and 0 < np.prod(array.shape) <= MOST_CELLS_WRITTEN):
+    if np.prod(array.shape) > MOST_CELLS_WRITTEN or not isinstance(array.value, np.ndarray | list):
         return array.name or repr(array.shape)
     values = np.asarray(array.value)
     return f"np.array({_literal(values.tolist())}, {_literal(values.dtype)})"
@@ -323,7 +302,7 @@ def shapes_text(shapes: Sequence[tuple[int, ...]]) -> str:
 
 
 def opened(
-    text: str, operands: Sequence[ArrayLike], options: Options, variables: Mapping[str, object]
+    text: str, operands: Sequence[object], options: Options, variables: Mapping[str, object]
 ) -> State:
     """`variables` are the caller's, so that a pasted call can name the operands as they do."""
     spec = _parsed(text)

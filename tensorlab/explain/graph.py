@@ -12,9 +12,9 @@ from tensorlab.core.gradient import gradient
 from tensorlab.core.nest import Nest, fresh
 from tensorlab.core.order import order
 from tensorlab.core.program import Program
-from tensorlab.core.symbolic import UNKNOWN, Size
-from tensorlab.explain.steps import MADE_UP_SIZE, first_uses, program_of
-from tensorlab.tensor.nests import Nests
+from tensorlab.core.symbolic import MADE_UP_SIZE, UNKNOWN, Size
+from tensorlab.explain.steps import first_uses, program_of
+from tensorlab.tensor.nests import Planned
 from tensorlab.tensor.ops.views import Reshape
 from tensorlab.tensor.step import Step, history
 from tensorlab.tensor.tensor import Tensor
@@ -63,8 +63,8 @@ class Node:
         """Such as `conv2d(x, w)`."""
         rule, names = self.step.rule, list(self.names[:MOST_OPERANDS])
         names += ["…"] * bool(self.names[MOST_OPERANDS:])
-        if isinstance(rule, Nests) and rule.einsum and rule.name == "einsum":
-            names.insert(0, repr(rule.einsum[0]))
+        if isinstance(rule, Planned) and rule.plan.binding and rule.name == "einsum":
+            names.insert(0, repr(rule.plan.binding.spec.text))
         return f"{rule.name}({', '.join(names)})" if rule else ""
 
     @property
@@ -84,7 +84,7 @@ class Node:
         rule = self.step.rule
         if self.kind != "copy" or isinstance(rule, Reshape):
             return 0
-        return _known(order(rule.program).flops) if isinstance(rule, Nests) else None
+        return _known(rule.plan.steps.flops) if isinstance(rule, Planned) else None
 
     @property
     def bytes(self) -> Size | None:

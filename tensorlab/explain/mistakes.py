@@ -17,6 +17,11 @@ from tensorlab.notation.parse import read
 MOST_OF_A_KIND = 3
 
 
+def likely_mistakes(operation: Operation) -> list[Note]:
+    """What `tl.einsum` warns about."""
+    return [note for note in mistakes(operation) if note.warns]
+
+
 def mistakes(operation: Operation) -> Iterator[Note]:
     binding = operation.binding
     if binding is None:
@@ -170,7 +175,11 @@ def _diagonals(binding: Binding, slots: dict[str, list[Slot]]) -> Iterator[Note]
     """A diagonal that meets another operand, as in `ff,nf->nf`. A trace on its own is ordinary."""
     found = 0
     for label, uses in slots.items():
-        if len(uses) < 3 or binding.sizes[label] < 2 or not all(x.axis.index.plain for x in uses):
+        if (
+            len(uses) < 3
+            or not binding.sizes[label] > 1
+            or not all(x.axis.index.plain for x in uses)
+        ):
             continue
         times = Counter(id(slot.pattern) for slot in uses)
         twins = [slot for slot in uses if times[id(slot.pattern)] > 1]

@@ -8,11 +8,6 @@ from tensorlab.explain.portability import refusals
 from tensorlab.explain.remarks import remarks
 
 
-def likely_mistakes(operation: Operation) -> list[Note]:
-    """What `tl.einsum` warns about. Finding these reads no data."""
-    return [note for note in mistakes(operation) if note.warns]
-
-
 def all_notes(operation: Operation) -> list[Note]:
     """The likely mistakes first, and then whatever else is worth knowing."""
     finders = (mistakes, data_notes, refusals, remarks)

@@ -2,74 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from tensorlab.backends.arrays import Elsewhere, as_operand, stored
+from tensorlab.backends.arrays import Elsewhere, as_operand, is_tensor, stored
 from tensorlab.backends.job import Job, Stored
-from tensorlab.backends.registry import BACKENDS, backend
 from tensorlab.backends.unwrap import is_a
+from tensorlab.call.options import Options
+from tensorlab.call.plan import Plan
 from tensorlab.core.bind import Binding
 from tensorlab.core.capacity import shortage
 from tensorlab.core.dtypes import promote
-from tensorlab.core.errors import TensorlabError, listing
+from tensorlab.core.errors import TensorlabError
 from tensorlab.core.nest import Nest
-from tensorlab.core.order import order
 from tensorlab.core.program import Program
-from tensorlab.core.spec import Shape
-from tensorlab.core.views import view_layout
+from tensorlab.core.spec import Rows, Shape, checked_shape
+from tensorlab.core.views import only_rearranges
 from tensorlab.explain.examples import Example
 from tensorlab.notation.limits import MAX_AXES
 from tensorlab.notation.parse import read, read_alone
-from tensorlab.tensor.tensor import Tensor, checked_shape
 
 Operand = np.ndarray | Elsewhere | Example
 
 
-@dataclass(frozen=True)
-class Options:
-    """The keyword arguments of `tl.einsum`, apart from `out`."""
+class Tracked(Protocol):
+    """A Tensor, as a call sees it: values with a name and rows, and a graph to join."""
 
-    dtype: Any = None
-    order: str = "K"
-    casting: str = "safe"
-    optimize: Any = True
-    backend: str = "auto"
-    sizes: Mapping[str, int] | None = None
-    reduce: str = "sum"
-    combine: str = "multiply"
-    strict: bool = False
+    array: Any
 
-    def __hash__(self) -> int:
-        return hash((repr(self.sizes), repr(self.optimize), repr(self.dtype)))
+    @property
+    def name(self) -> str | None: ...
 
-    @staticmethod
-    def of(given: Mapping[str, Any]) -> Options:
-        known = [option.name for option in fields(Options)]
-        if unknown := [name for name in given if name not in known]:
-            message = f"There is no option {unknown[0]!r}. The options are {listing(known)}."
-            if isinstance(size := given[unknown[0]], int):
-                message += f" For the size of a label, write sizes={{{unknown[0]!r}: {size}}}."
-            raise TensorlabError(message)
-        options = Options(**given)
-        if options.backend not in ("auto", *BACKENDS):
-            backend(str(options.backend))  # refuses a name that is not one
-        layout = "K" if options.order is None else str(options.order).upper()
-        if layout not in ("C", "F", "A", "K"):
-            raise TensorlabError(f"order is 'C', 'F', 'A' or 'K', not {options.order!r}.")
-        if not isinstance(options.sizes, Mapping | None):
-            raise TensorlabError("sizes maps labels to sizes, as in sizes={'h': 8}.")
-        return replace(options, order=layout)
-
-    def changed(self) -> dict[str, Any]:
-        """The options that differ from their defaults."""
-        values = ((option, getattr(self, option.name)) for option in fields(self))
-        return {o.name: v for o, v in values if type(v) is not type(o.default) or v != o.default}
+    @property
+    def row_ranks(self) -> Rows: ...
 
 
 @dataclass(frozen=True)
@@ -79,7 +49,7 @@ class Operation:
     options: Options
     binding: Binding | None  # None for a gradient that no spelling can say
     shapes: tuple[Shape, ...]  # of the operands and then the result, with their rows
-    tensors: bool  # whether the result is a Tensor
+    tensors: tuple[Tracked | None, ...] = ()  # for each operand, if any was given as a Tensor
     made_up: bool = False  # no operands were given, so the sizes say nothing about the spec
 
     @property
@@ -92,23 +62,21 @@ class Operation:
         return tuple(x.stored if isinstance(x, Example) else stored(x) for x in self.operands)
 
     @cached_property
+    def plan(self) -> Plan:
+        """As in NumPy, one operand that is only rearranged gives a view by default."""
+        options = self.options
+        as_given = options.backend == "auto" and options.order == "K" and options.dtype is None
+        return Plan(self.program, options, as_given and only_rearranges(self.program), self.binding)
+
+    @cached_property
     def job(self) -> Job:
         """What a backend runs: the program in pairwise steps, on these layouts."""
-        layout = self.options.order
-        if layout == "A":
-            arrays = [x for x in self.operands if isinstance(x, np.ndarray)]
-            layout = "F" if arrays and all(x.flags.f_contiguous for x in arrays) else "C"
-        steps = order(self.program, self.options.optimize)
-        return Job(steps, self.stored, "F" if layout == "F" else "C")
+        return self.plan.job(self.stored)
 
     @property
-    def view(self) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
-        """If the result is a view of the operand, as in NumPy: its first cell and byte strides."""
-        options, operand = self.options, self.operands[0]
-        as_given = options.backend == "auto" and options.order == "K" and options.dtype is None
-        if not as_given or len(self.program.nests) > 1 or isinstance(operand, Elsewhere):
-            return None
-        return view_layout(self.nest, self.stored[0].strides)
+    def view(self) -> bool:
+        """Whether `tl.einsum` gives a view of the operand."""
+        return not self.stored[0].on_gpu and self.plan.view(self.stored[0]) is not None
 
     def arrays(self) -> list[np.ndarray | Elsewhere]:
         """The operands, with values for those that were only shapes."""
@@ -124,17 +92,23 @@ class Operation:
 
 
 def understand(
-    spec: str, given: Sequence[Any], options: Options, names: Sequence[str | None] = ()
+    spec: str,
+    given: Sequence[Any],
+    options: Options,
+    names: Sequence[str | None] = (),
+    rows: Sequence[Rows] = (),
 ) -> Operation:
     """Read a call. An operand is an array, a Tensor, an Example, or a tuple, which is a shape.
 
     With no operands, small ones are made up. `names` are for the operands and then the result.
+    Those, and the operands' `rows`, are by default the Tensors' own.
     """
+    tensors = tuple(x if is_tensor(x) else None for x in given)
     if given:
-        names = names or [x.name if isinstance(x, Tensor) else None for x in given]
+        names = names or [None if x is None else x.name for x in tensors]
+        rows = rows or [None if x is None else x.row_ranks for x in tensors]
         operands = _operands(given, options)
-        ranks = (x.row_ranks if isinstance(x, Tensor) else None for x in given)
-        shapes = list(map(Shape, (x.shape for x in operands), ranks))
+        shapes = list(map(Shape, (x.shape for x in operands), rows))
         with _repairs_offered(shapes, options):
             binding = read(spec, shapes, options.sizes, names)
     else:
@@ -146,7 +120,7 @@ def understand(
     program = binding.program(dtype, options.reduce, options.combine)
     if (rank := len(program.result.shape)) > MAX_AXES:
         raise TensorlabError(f"An array has at most {MAX_AXES} axes, and the result needs {rank}.")
-    tensors = any(isinstance(x, Tensor) for x in given)
+    tensors = tensors if any(map(is_tensor, given)) else ()
     all_shapes = (*shapes, binding.shape)
     return Operation(program, operands, options, binding, all_shapes, tensors, not given)
 
@@ -158,7 +132,8 @@ def _repairs_offered(shapes: Sequence[Shape] | None, options: Options) -> Iterat
     except TensorlabError as error:
         from tensorlab.explain.repair.diagnose import diagnose  # a call that works never needs it
 
-        diagnose(error, shapes, options.sizes)
+        if all(isinstance(size, int) for shape in shapes or () for size in shape.sizes):
+            diagnose(error, shapes, options.sizes)
         raise
 
 

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from tensorlab.core.expr import Buffer
 from tensorlab.core.nest import fresh
 from tensorlab.core.program import Program
 from tensorlab.core.spec import Shape
-from tensorlab.core.symbolic import with_values
+from tensorlab.core.symbolic import MADE_UP_SIZE, with_values
 from tensorlab.explain.examples import Example, Snapshot
 from tensorlab.explain.fixed.loops import operation_of_call
 from tensorlab.explain.operation import Operand, Operation, Options, understand
@@ -22,12 +21,9 @@ from tensorlab.explain.titles import Titled
 from tensorlab.explain.values import MAX_CELLS
 from tensorlab.notation.spell import spell_somehow
 from tensorlab.tensor.devices import to_host
-from tensorlab.tensor.nests import Nests
+from tensorlab.tensor.nests import Planned
 from tensorlab.tensor.ops.views import Reshape
 from tensorlab.tensor.step import Step
-from tensorlab.tensor.tensor import Tensor
-
-MADE_UP_SIZE = 8  # for a size that is only a name
 
 
 def program_of(
@@ -40,7 +36,7 @@ def program_of(
     rule = step.rule
     if rule is None:
         raise TensorlabError(f"{names[-1]} was given, not computed, so it has no loops.")
-    if not isinstance(rule, Nests | Reshape):
+    if not isinstance(rule, Planned | Reshape):
         raise TensorlabError(f"{rule.name} cannot be opened. {rule.note}")
     shapes = [with_values(x.shape, sizes, other) for x in step.operands]
     if isinstance(rule, Reshape):
@@ -48,7 +44,7 @@ def program_of(
         program = rule.program(Buffer("A", (math.prod(shape),), step.dtype), shape)
         return _renamed(program, [f"{names[0]}_flat", names[1]], [0])
     if rule.recipe is None or shapes == [x.shape for x in step.operands]:
-        return _renamed(rule.program, names, first_uses(step))
+        return _renamed(rule.plan.program, names, first_uses(step))
     build, options = rule.recipe
     pairs = enumerate(zip(shapes, step.operands, strict=True))
     buffers = [Buffer(f"A{n}", shape, x.dtype) for n, (shape, x) in pairs]
@@ -65,7 +61,7 @@ def program_of(
 def first_uses(step: Step) -> list[int]:
     """For each operand, where the same tensor first comes: `x * x` reads one tensor twice."""
     inputs: Sequence[Buffer | Step] = (
-        step.rule.program.inputs if isinstance(step.rule, Nests) else step.operands
+        step.rule.plan.program.inputs if isinstance(step.rule, Planned) else step.operands
     )
     first: dict[tuple[Step, np.dtype], int] = {}
     pairs = enumerate(zip(step.operands, inputs, strict=True))
@@ -93,12 +89,9 @@ def operation_of(step: Step, names: Sequence[str], sizes: Mapping[str, int]) -> 
     firsts = dict.fromkeys(first_uses(step))
     values = [_value(step, n, buffer) for n, buffer in zip(firsts, program.inputs, strict=True)]
     names = [buffer.name for buffer in (*program.inputs, program.result)]
-    if isinstance(rule, Nests) and rule.einsum and len(values) == len(step.operands):
-        spec, options = rule.einsum
-        operation = understand(
-            spec, _with_rows(values, step, rule.name), Options.of(options), names
-        )
-        return replace(operation, operands=tuple(values))  # as Tensors, they forgot their origins
+    if isinstance(rule, Planned) and rule.plan.binding and len(values) == len(step.operands):
+        spec = rule.plan.binding.spec.text
+        return understand(spec, values, rule.plan.options, names, rule.operand_rows)
     nest, *others = program.nests
     spelled = None if others or nest.buffers[:-1] != program.inputs else spell_somehow(nest)
     if spelled and spelled.operands == nest.reads and len(nest.reads) == len(values):
@@ -106,21 +99,7 @@ def operation_of(step: Step, names: Sequence[str], sizes: Mapping[str, int]) -> 
         options = {"dtype": program.inputs[0].dtype, "casting": "unsafe"} if converted else {}
         return understand(spelled.spec, values, Options.of(options | spelled.options), names)
     shapes = tuple(Shape(buffer.shape) for buffer in (*program.inputs, program.result))
-    return Titled(program, tuple(values), Options(), None, shapes, False, title=rule.name)
-
-
-def _with_rows(values: list[Operand], step: Step, name: str) -> list[Any]:
-    """A rows spec needs to know each operand's rows, which only a Tensor carries."""
-    given: list[Any] = []
-    for value, operand in zip(values, step.operands, strict=True):
-        ranks = operand.row_ranks or ((0, len(value.shape), 0) if name == "compose" else None)
-        if ranks and isinstance(value, Example):
-            small = math.prod(value.shape) <= MAX_CELLS
-            value = (
-                np.asarray(value) if small else np.broadcast_to(value.dtype.type(1), value.shape)
-            )
-        given.append(Tensor(value, ranks) if ranks else value)  # type: ignore[arg-type]
-    return given
+    return Titled(program, tuple(values), Options(), None, shapes, title=rule.name)
 
 
 def _value(step: Step, position: int, buffer: Buffer) -> Operand:

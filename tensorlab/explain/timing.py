@@ -9,7 +9,6 @@ from functools import partial
 import numpy as np
 
 from tensorlab.backends.runner import Runner, automatic
-from tensorlab.core.dtypes import widest
 from tensorlab.core.errors import TensorlabError, count
 from tensorlab.explain.operation import Operation
 from tensorlab.explain.values import result_window
@@ -17,7 +16,6 @@ from tensorlab.notation.spell import spell
 
 BUDGET = 0.2  # seconds, for each of the two
 MAX_INTERPRETED = 50_000_000  # terms; about half a minute
-MAX_CHECKED = 1 << 26  # cells, which the check holds several copies of
 CHECKED_ALONG = 8  # cells of each axis, where the check cannot have the whole result
 
 
@@ -53,11 +51,7 @@ def measure(operation: Operation, backend: str = "auto") -> Timing:
 
 def checked(operation: Operation, result: np.ndarray) -> tuple[bool, str] | None:
     """Whether the result is right, beyond rounding, and by whose word. None if that takes long."""
-    if sum(buffer.size for buffer in operation.program.buffers) > MAX_CHECKED:
-        return None
-    # NumPy's long sums of narrow floats are less accurate than ours.
-    wide = widest(result.dtype)
-    arrays = [np.asarray(x).astype(result.dtype).astype(wide) for x in operation.arrays()]
+    arrays = [np.asarray(x).astype(result.dtype) for x in operation.arrays()]
     whole = tuple(map(range, result.shape))
     for box in whole, *(tuple(x[:n] for x in whole) for n in (CHECKED_ALONG, 1)):
         if (found := _reference(operation, arrays, box)) is None:
@@ -68,7 +62,6 @@ def checked(operation: Operation, result: np.ndarray) -> tuple[bool, str] | None
         # Rounding is in proportion to the terms, however much of them cancels.
         terms, _ = _reference(operation, [np.abs(x) for x in arrays], box) or found
         with np.errstate(all="ignore"):
-            expected = expected.astype(result.dtype)
             slack = np.sqrt(np.finfo(result.dtype).eps) * np.maximum(abs(terms), abs(expected))
             close = (abs(got - expected) <= slack) & np.isfinite(expected)
         same = (got == expected) | (np.isnan(got) & np.isnan(expected))

@@ -19,8 +19,8 @@ from rich.text import Text
 
 from tensorlab.core.errors import TensorlabError, printable
 from tensorlab.explain.indices import indices
+from tensorlab.explain.mistakes import likely_mistakes
 from tensorlab.explain.named import named_operation
-from tensorlab.explain.notes import likely_mistakes
 from tensorlab.explain.titles import title
 from tensorlab.explain.typed_line import understand_line
 from tensorlab.notation.highlight import label_spans

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from tensorlab.core.errors import TensorlabError
-from tensorlab.tensor import ops
 from tensorlab.tensor.making import as_tensor
+from tensorlab.tensor.ops.moving import astype, copy, to
+from tensorlab.tensor.ops.views import broadcast_to, identity
 from tensorlab.tensor.saving import Memory
 from tensorlab.tensor.step import Step, history, recording
 from tensorlab.tensor.tensor import Tensor
@@ -34,9 +35,11 @@ def grad(result: Tensor, inputs: Tensor | Sequence[Tensor], cotangent: Any = Non
         if not isinstance(x, Tensor) or not x.requires_grad:
             raise TensorlabError("A gradient is for a Tensor that has requires_grad=True.")
     steps = [x.step for x in inputs]
-    found = _cotangents(result, cotangent, set(steps)) if result.requires_grad else {}
-    _refuse_outdated(result, [step for step in steps if step not in found])
-    return tuple(_owned(found[s]) if s in found else ops.copy(_filled(s, 0)) for s in steps)
+    found = {}
+    if result.requires_grad:
+        found = _cotangents(result, cotangent, set(steps))
+        _refuse_outdated(result, [step for step in steps if step not in found])
+    return tuple(_owned(found[s]) if s in found else copy(_filled(s, 0)) for s in steps)
 
 
 def _refuse_outdated(result: Tensor, unused: Sequence[Step]) -> None:
@@ -101,22 +104,22 @@ def _seed(result: Tensor, cotangent: Any) -> Tensor:
         raise TensorlabError(
             f"The cotangent must have the result's shape, {result.shape}, not {given.shape}."
         )
-    return ops.identity(_like(given, result.step))
+    return identity(_like(given, result.step))
 
 
 def _filled(step: Step, value: int) -> Tensor:
-    return ops.broadcast_to(_like(Tensor(np.array(value, step.dtype)), step), step.shape)
+    return broadcast_to(_like(Tensor(np.array(value, step.dtype)), step), step.shape)
 
 
 def _like(value: Tensor, step: Step) -> Tensor:
     """A gradient has the dtype and the device of the tensor that it is for."""
     if value.dtype != step.dtype:
-        value = ops.astype(value, step.dtype)
+        value = astype(value, step.dtype)
     if (value.device == "cuda") != step.on_gpu:
-        value = ops.to(value, "cuda" if step.on_gpu else "cpu")
+        value = to(value, "cuda" if step.on_gpu else "cpu")
     return value
 
 
 def _owned(value: Tensor) -> Tensor:
     """A gradient may be changed in place, so it shares memory with no other."""
-    return ops.copy(value) if value.is_view else value
+    return copy(value) if value.is_view else value

@@ -1,6 +1,5 @@
 """A tensor's memory. It is the same few moves on the host and on a GPU."""
 
-import functools
 from collections.abc import Callable
 from operator import mul
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from tensorlab.backends.arrays import GpuArray, as_array, stored
-from tensorlab.backends.job import Job, Stored
+from tensorlab.backends.job import Job, Stored, cached
 from tensorlab.backends.registry import backend
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Buffer
@@ -39,18 +38,24 @@ def cuda_interface(data: GpuArray) -> dict[str, Any]:
     }
 
 
-def restrided(data: Data, shape: Shape, strides: Shape, corner: Shape = ()) -> Data:
-    """A view that starts at the cell `corner`. Its strides are in bytes."""
-    if isinstance(data, GpuArray):
-        start = first_address(data) + sum(map(mul, corner, data.stored.strides)) * all(shape)
-        changes = {"shape": shape, "strides": strides, "data": (start, data.read_only)}
+def viewer(like: Stored, shape: Shape, strides: Shape, corner: Shape = ()) -> Callable[[Any], Any]:
+    """A function from an array that lies like this to a view that starts at the cell `corner`.
+
+    The strides are in bytes. All is worked out beforehand, because views are taken often.
+    """
+    shift, dtype = sum(map(mul, corner, like.strides)) * all(shape), like.dtype
+
+    def on_gpu(data: GpuArray) -> GpuArray:
+        start = first_address(data) + shift, data.read_only
+        changes = {"shape": shape, "strides": strides, "data": start}
         return GpuArray(data.owner, cuda_interface(data) | changes)
-    if data.flags.c_contiguous and all(shape) and all(strides) and not data.dtype.hasobject:
-        shift = sum(map(mul, corner, data.strides))  # a quicker way than as_strided
-        return np.ndarray(shape, data.dtype, data, shift, strides)
-    if any(corner):
-        data = sliced(data, [slice(n, None) for n in corner])
-    return as_strided(data, shape, strides, writeable=not repeats(shape, strides))
+
+    if like.on_gpu:
+        return on_gpu
+    if (like.in_order("C") or like.in_order("F")) and all(shape + strides) and not dtype.hasobject:
+        return lambda data: np.ndarray(shape, dtype, data, shift, strides)  # the quicker way
+    ends, writable = [slice(n, None) for n in corner], not repeats(shape, strides)
+    return lambda data: as_strided(sliced(data, ends), shape, strides, writeable=writable)
 
 
 def repeats(shape: Shape, strides: Shape) -> bool:
@@ -62,7 +67,7 @@ def repeats(shape: Shape, strides: Shape) -> bool:
 def copied(data: Data) -> Data:
     """In fresh memory. Cells that share a place, as in a broadcast or a window, still do."""
     if isinstance(data, GpuArray):
-        return as_array(_gpu_copier(data.stored)(data))
+        return as_array(cached(_gpu_copier, data.stored)(data))
     layout = stored(data).layout
     whole_cells = not any(stride % data.itemsize for stride in data.strides)
     if data.flags.forc or not whole_cells or layout.span >= data.size:
@@ -72,7 +77,6 @@ def copied(data: Data) -> Data:
     return as_strided(flat[layout.offset :], data.shape, data.strides)
 
 
-@functools.lru_cache(maxsize=256)
 def _gpu_copier(given: Stored) -> Callable[..., Any]:
     source, target = (Buffer(name, given.shape, given.dtype) for name in "AB")
     return backend("cuda").build(Job(Program((source,), (copying(source, target),)), (given,)))

@@ -1,4 +1,4 @@
-"""The ways to make a Tensor that no step computes."""
+"""The ways to make a Tensor from values, shapes and lists."""
 
 import math
 import operator
@@ -11,10 +11,15 @@ from tensorlab.backends.arrays import as_array
 from tensorlab.backends.unwrap import NUMBERS
 from tensorlab.core.capacity import lack_of_memory
 from tensorlab.core.errors import TensorlabError
+from tensorlab.core.spec import checked_shape
 from tensorlab.core.symbolic import UNKNOWN, Size, Symbolic
+from tensorlab.tensor.building import axis_in, joined
+from tensorlab.tensor.nests import apply
 from tensorlab.tensor.saving import Memory
 from tensorlab.tensor.step import Step
-from tensorlab.tensor.tensor import Tensor, checked_shape
+from tensorlab.tensor.tensor import Tensor
+
+NOTHING_TO_JOIN = "There must be at least one tensor to join."
 
 
 def tensor(
@@ -102,11 +107,14 @@ def open_shape(shape: Any, least: int = 0) -> tuple[Size, ...]:
 def as_tensor(value: Any) -> Tensor:
     if isinstance(value, Tensor):
         return value
-    if holds_tensors(value):
-        from tensorlab.tensor.ops.joining import stack
+    return stacked(value) if holds_tensors(value) else tensor(value)
 
-        return stack(value)
-    return tensor(value)
+
+def stacked(values: Sequence[Any], axis: int = 0) -> Tensor:
+    """A list of Tensors becomes one by a step of their graph, so that no gradient is lost."""
+    if not (pieces := list(map(as_tensor, values))):
+        raise TensorlabError(NOTHING_TO_JOIN)
+    return apply("stack", joined, pieces, axis_in(pieces[0], axis, "stack", spare=1), True)
 
 
 def holds_tensors(values: Any) -> bool:

@@ -1,175 +1,190 @@
-"""The rule of a step that is a program of nests. Its gradient is another such rule.
+"""The rule of a step that runs a Plan. Its gradient is another such rule.
 
 An operator is a function that builds a Program from its operands' Buffers. That one function is
-its shape rule, its loops on every backend and, through core/gradient.py, its derivatives.
+its shape rule, its loops on every backend and, through the gradient of a program, its derivatives.
 """
 
 from __future__ import annotations
 
 import string
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Hashable, Sequence
+from copy import copy
 
 import numpy as np
 
-from tensorlab.backends.arrays import GpuArray, as_array, stored
-from tensorlab.backends.job import Job, Stored
-from tensorlab.backends.runner import Runner
+from tensorlab.backends.arrays import GpuArray, as_array
+from tensorlab.backends.job import cached
+from tensorlab.call.options import Options
+from tensorlab.call.plan import Plan, View
+from tensorlab.call.signature import Signature, plan_einsum
 from tensorlab.core.errors import TensorlabError, listing
-from tensorlab.core.expr import Access, Buffer
-from tensorlab.core.gradient import gradient
-from tensorlab.core.index import Index
+from tensorlab.core.expr import Buffer
 from tensorlab.core.nest import fresh
-from tensorlab.core.order import order
 from tensorlab.core.program import Program
-from tensorlab.tensor.devices import Data, restrided
-from tensorlab.tensor.step import RESULT, Rule, Step
-from tensorlab.tensor.tensor import Tensor, record, saved
+from tensorlab.core.spec import Rows
+from tensorlab.core.symbolic import Size
+from tensorlab.notation.parse import readings
+from tensorlab.tensor.recording import record, saved, unknown
+from tensorlab.tensor.step import Rule, Step
+from tensorlab.tensor.tensor import Tensor
 
 Build = Callable[..., Program]  # takes one Buffer for each operand, and then the options
-MAX_RULES, MAX_LAYOUTS = 4096, 64
-_rules: dict[object, Nests] = {}
+Recipe = tuple[Build, tuple[Hashable, ...]]  # to build a program again, for other sizes
 
 
-class Nests(Rule):
-    recipe: tuple[Build, tuple[Any, ...]] | None = None  # to build it again for other sizes
-    einsum: tuple[str, dict[str, Any]] | None = None  # the spec and options, if it had them
+class Planned(Rule):
+    operand_rows: Sequence[Rows] = ()  # as an einsum read its operands
 
-    def __init__(
-        self, name: str, program: Program, view: bool = False, backend: str = "auto"
-    ) -> None:
+    def __init__(self, name: str, plan: Plan, view: bool, recipe: Recipe | None = None) -> None:
         super().__init__(name, _backward)
-        self.program, self.backend = program, backend
-        self.runs: dict[tuple[Stored, ...], Callable[..., Any]] = {}
-        self.gradients: dict[tuple[int, np.dtype, bool], tuple[Nests, list[int]]] = {}
-        self.needed: dict[tuple[bool, ...], set[int]] = {}
+        self.plan, self.recipe = plan, recipe
+        self.rows = plan.binding.shape.row_ranks if plan.binding else None
         if view:
             self.view = lambda x: self([x])
             self.note = "Only the shape, the strides and the offset change."
 
     def __call__(self, operands: Sequence[Tensor]) -> Tensor:
-        result = self.program.result
-        data = self.run([x.array for x in operands])
-        return record(self, operands, data, result.shape, result.dtype)
-
-    def needs(self, step: Step) -> set[int]:
-        wanted = tuple([operand.requires_grad for operand in step.operands])
-        if wanted not in self.needed:
-            ours = (n for n, yes in enumerate(wanted) if yes and self.backward is _backward)
-            self.needed[wanted] = {read for n in ours for read in _gradient(step, n)[1]}
-        return self.needed[wanted]
-
-    def run(self, arrays: Sequence[Any]) -> Data | None:
+        rule, result, data = self, self.plan.program.result, None
+        arrays = [x.array for x in operands]
         for array in arrays:
             if array is None:
-                return None
-        looks = tuple(map(stored, arrays))
-        if (run := self.runs.get(looks)) is None:
-            if len(self.runs) >= MAX_LAYOUTS:
-                self.runs.clear()
-            run = self.runs[looks] = self._planned(looks)
-        return as_array(run(*arrays))
+                break
+        else:
+            runner = self.plan.runner_for(arrays)
+            data = as_array(runner.run(*arrays))
+            if self.view and type(runner) is not View:  # these strides or this dtype forbid it
+                rule = copy(self)
+                rule.view, rule.note = None, ""
+        made = record(
+            rule, operands, data, result.shape, result.dtype if data is None else data.dtype
+        )
+        if self.rows:
+            made.step.row_ranks = self.rows
+        return made
 
-    def _planned(self, looks: tuple[Stored, ...]) -> Callable[..., Any]:
-        job = Job(order(self.program), looks)
-        if self.view and is_view(self.program) and looks[0].dtype == self.program.result.dtype:
-            return _viewer(self.program, looks[0].strides)
-        runner = Runner(job, self.backend)
-        return lambda *arrays: runner.run(*arrays)  # `run` changes once the job is compiled
-
-    def gradient(self, position: int, dtype: np.dtype, real: bool) -> tuple[Nests, list[int]]:
-        """The rule for one operand's gradient, and what it reads besides the cotangent: operands
-        by their positions, and the result as RESULT."""
-        key = position, dtype, real
-        if key not in self.gradients:
-            forward = self.program
-            program = gradient(forward, forward.inputs[position], dtype, real, reuse=True)
-            names = [buffer.name for buffer in (*forward.inputs, forward.result)]
-            rule = Nests(f"gradient of {self.name}", program, is_view(program), self.backend)
-            places = dict(zip(names, [*range(len(names) - 1), RESULT], strict=True))
-            self.gradients[key] = rule, [places[b.name] for b in program.inputs[1:]]
-        return self.gradients[key]
+    def needs(self, step: Step) -> set[int]:
+        wanted = [x.dtype.kind if x.requires_grad else "" for x in step.operands]
+        return cached(_needed, self.plan, *wanted) if self.backward is _backward else set()
 
 
-def _gradient(step: Step, position: int) -> tuple[Nests, list[int]]:
-    assert isinstance(step.rule, Nests)
-    dtype = np.promote_types(step.rule.program.inputs[position].dtype, step.dtype)
-    return step.rule.gradient(position, dtype, step.operands[position].dtype.kind != "c")
+def _needed(plan: Plan, *kinds: str) -> set[int]:
+    gradients = (plan.gradient(n, kind != "c", True) for n, kind in enumerate(kinds) if kind)
+    return {read for gradient in gradients for read in gradient.reads}
 
 
 def _backward(step: Step, position: int, cotangent: Tensor) -> Tensor:
-    rule, reads = _gradient(step, position)
-    return rule([cotangent, *(saved(step, read) for read in reads)])
+    assert isinstance(step.rule, Planned)
+    rule, reads = cached(_gradient, step.rule, position, step.operands[position].dtype.kind != "c")
+    return rule([cotangent, *[saved(step, read) for read in reads]])
 
 
-def is_view(program: Program) -> bool:
-    """Whether the program only copies cells that lie at even steps in its one operand."""
-    nest, *others = program.nests
-    if others or len(program.inputs) > 1 or not isinstance(nest.body, Access):
-        return False
-    plain = all(axis.plain or axis == Index() for axis in nest.result.axes)
-    whole = nest.covers_result or not nest.result.buffer.size
-    summed = any(loop.size != 1 for loop in nest.summed)
-    return plain and whole and not (summed or nest.guards or nest.finish)
+def _gradient(forward: Planned, position: int, real: bool) -> tuple[Planned, tuple[int, ...]]:
+    plan, reads = forward.plan.gradient(position, real, True)
+    return Planned(f"gradient of {forward.name}", plan, plan.may_view), reads
 
 
-def _viewer(program: Program, strides: tuple[int, ...]) -> Callable[[Data], Data]:
-    (nest,), shape = program.nests, program.result.shape
-    (read,) = nest.reads
-    address = Index.sum(axis * stride for axis, stride in zip(read.axes, strides, strict=True))
-    steps = tuple(address.coefficient(axis.plain or "") for axis in nest.result.axes)
-    corner = tuple(axis.offset for axis in read.axes)
-    return lambda data: restrided(data, shape, steps, corner)
-
-
-def apply(
-    name: str, build: Build, operands: Sequence[Tensor], *options: Any, view: bool = False
+def contract(
+    name: str,
+    spec: str,
+    operands: Sequence[Tensor],
+    options: Options,
+    rows: Sequence[Rows] = (),
+    out: np.dtype | None = None,
 ) -> Tensor:
-    """Run `build(*buffers, *options)`, which is planned once for these shapes and dtypes."""
-    return rule_for(name, build, operands, options, view)(operands)
+    """An einsum as the next step of its operands' graph. `rows` take the place of their own."""
+    if any(x.step.shape is None for x in operands):
+        readings(spec)
+        return unknown(name, operands)
+    return einsum_rule(name, spec, operands, options, rows, out)(operands)
 
 
-def rule_for(
-    name: str, build: Build, operands: Sequence[Tensor], options: tuple[Any, ...], view: bool
-) -> Nests:
-    key = name, build, options, *[(x.sizes, x.dtype, type(x.array)) for x in operands]
-    if (rule := _rules.get(key)) is None:
-        rule = Nests(name, _built(name, build, operands, options), view)
-        rule.recipe = build, options
-        if len(_rules) >= MAX_RULES:
-            _rules.clear()
-        _rules[key] = rule
+def einsum_rule(
+    name: str,
+    spec: str,
+    operands: Sequence[Tensor],
+    options: Options,
+    rows: Sequence[Rows] = (),
+    out: np.dtype | None = None,
+) -> Planned:
+    steps = [x.step for x in operands]
+    pairs = zip(steps, rows or [step.row_ranks for step in steps], strict=True)
+    signatures = [(step.shape, step.dtype, ranks, step.label) for step, ranks in pairs]
+    return cached(_einsum_rule, name, spec, options, out, *signatures)
+
+
+def _einsum_rule(
+    name: str, spec: str, options: Options, out: np.dtype | None, *operands: Signature
+) -> Planned:
+    signatures = list(map(Signature._make, operands))
+    plan = plan_einsum(spec, options, signatures, out)
+    rows = [signature.rows for signature in signatures]
+
+    def build(*buffers: Buffer) -> Program:
+        resized = (Signature(x.shape, x.dtype, n) for x, n in zip(buffers, rows, strict=True))
+        return plan_einsum(spec, plan.options, resized).program
+
+    rule = Planned(name, plan, plan.may_view, (build, ()))
+    rule.operand_rows = rows
     return rule
 
 
-def _built(name: str, build: Build, operands: Sequence[Tensor], options: Any) -> Program:
-    """Plans use the names A, B, C, so that tensors share them. Errors use the tensors' own."""
-    letters = [string.ascii_uppercase[n] if n < 17 else f"A{n}" for n in range(len(operands))]
-    names: list[str] = []
-    for x, letter in zip(operands, letters, strict=True):
-        names.append(fresh(x.name or letter, names))
-
-    def attempt(names: list[str]) -> Program:
-        buffers = [Buffer(n, x.sizes, x.dtype) for n, x in zip(names, operands, strict=True)]
-        _check_devices(names, operands)
-        return build(*buffers, *options)
-
+def apply(
+    name: str, build: Build, operands: Sequence[Tensor], *options: Hashable, view: bool = False
+) -> Tensor:
+    """Run `build(*buffers, *options)`, which is planned once for these shapes and dtypes."""
+    signatures = [(x.sizes, x.dtype, type(x.array)) for x in operands]
     try:
-        return attempt(letters)
-    except TensorlabError:
-        pass
-    try:
-        return attempt(names)
+        rule = cached(_operator_rule, name, build, options, view, *signatures)
     except TensorlabError as error:
-        shapes = listing(f"{n} {x.shape}" for n, x in zip(names[:6], operands, strict=False))
-        error.message = f"{name} of {shapes}: {error.message}"
-        error.args = (error.message,)
-        raise
+        raise _with_own_names(error, name, build, options, operands) from None
+    return rule(operands)
 
 
-def _check_devices(names: list[str], operands: Sequence[Tensor]) -> None:
-    """A lone number can be anywhere."""
-    kinds = {type(x.array): n for n, x in zip(names, operands, strict=True) if x.sizes}
-    if np.ndarray in kinds and any(x.device == "cuda" for x in operands):
-        on_host, on_gpu = kinds[np.ndarray], kinds.get(GpuArray, "another operand")
-        raise TensorlabError(f"{on_gpu} is on a GPU and {on_host} is not. Move one with .to().")
+Kind = tuple[tuple[Size, ...], np.dtype, type]  # a shape, a dtype, and the class of the array
+
+
+def _operator_rule(
+    name: str, build: Build, options: tuple[Hashable, ...], view: bool, *operands: Kind
+) -> Planned:
+    """Plans use the names A, B, C, so that tensors share them."""
+    program = _built(build, options, operands, list(map(_letter, range(len(operands)))))
+    return Planned(name, Plan(program, may_view=view), view, (build, options))
+
+
+def _with_own_names(
+    error: TensorlabError,
+    name: str,
+    build: Build,
+    options: tuple[Hashable, ...],
+    operands: Sequence[Tensor],
+) -> TensorlabError:
+    """The same error again, in the names of the user's tensors."""
+    names: list[str] = []
+    for position, x in enumerate(operands):
+        names.append(fresh(x.name or _letter(position), names))
+    try:
+        _built(build, options, [(x.sizes, x.dtype, type(x.array)) for x in operands], names)
+    except TensorlabError as named:
+        error = named
+    shapes = listing(f"{n} {x.shape}" for n, x in zip(names[:6], operands, strict=False))
+    error.message = f"{name} of {shapes}: {error.message}"
+    error.args = (error.message,)
+    return error
+
+
+def _letter(position: int) -> str:
+    return string.ascii_uppercase[position] if position < 17 else f"A{position}"
+
+
+def _built(
+    build: Build, options: tuple[Hashable, ...], operands: Sequence[Kind], names: list[str]
+) -> Program:
+    named = list(zip(names, operands, strict=True))
+    # A lone number can be anywhere.
+    on_host = [name for name, (shape, _, kind) in named if shape and kind is np.ndarray]
+    on_gpu = [name for name, (_, _, kind) in named if kind is GpuArray]
+    if on_host and on_gpu:
+        raise TensorlabError(
+            f"{on_gpu[0]} is on a GPU and {on_host[0]} is not. Move one with .to()."
+        )
+    return build(*(Buffer(name, shape, dtype) for name, (shape, dtype, _) in named), *options)

@@ -17,10 +17,6 @@ import numpy as np
 from tensorlab.core.symbolic import UNKNOWN, Size
 from tensorlab.tensor.saving import Saved
 
-# A history that needs no gradient is kept only to be looked at, so it must not fill the memory.
-LONGEST_KEPT = 2_000  # steps, counted over all tensors
-RESULT = -1  # among the positions of a step's operands, its own result
-
 gradients_on = ContextVar("gradients_on", default=True)
 _clock = itertools.count()
 
@@ -87,7 +83,8 @@ class Step:
         self.time = self.born = next(_clock)  # a write gives a tensor a new step, born as the old
         self.since: float = self.time if rule else math.inf  # the oldest computed step behind it
         for operand in operands:
-            self.since = min(self.since, operand.since)
+            if operand.since < self.since:
+                self.since = operand.since
 
     @property
     def tape(self) -> Tape | None:

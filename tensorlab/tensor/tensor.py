@@ -5,11 +5,10 @@ from __future__ import annotations
 import dis
 import functools
 import math
-import operator
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from types import CodeType
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,8 +17,8 @@ from tensorlab.core.errors import TensorlabError
 from tensorlab.core.symbolic import Size
 from tensorlab.tensor.devices import Data, cuda_interface, first_address, to_host
 from tensorlab.tensor.methods import Methods
-from tensorlab.tensor.saving import Memory, Saved
-from tensorlab.tensor.step import LONGEST_KEPT, RESULT, Rule, Step, Tape, gradients_on, recording
+from tensorlab.tensor.saving import Memory
+from tensorlab.tensor.step import Step, Tape, gradients_on, recording
 
 
 class UnknownShape(TensorlabError):
@@ -34,8 +33,9 @@ class Tensor(Methods):
     array: Any
     memory: Memory
     base: Tensor | None = None  # the tensor whose buffer this one is a view of
-    _base_step: Step | None = None  # the base's step, as this tensor's history knows it
-    _tape: Tape | None = None
+    base_step: Step | None = None  # the base's step, as this tensor's history knows it
+    tape: Tape | None = None
+    display: ClassVar[Callable[[Tensor, bool], object]]  # set by api/, which may import displays
 
     def __init__(
         self, data: Data, row_ranks: tuple[int, ...] | None = None, name: str | None = None
@@ -48,35 +48,35 @@ class Tensor(Methods):
     @staticmethod
     def of(step: Step, array: Data | None, memory: Memory) -> Tensor:
         made = object.__new__(Tensor)
-        made.array, made.memory, made._step, made._tape = array, memory, step, step.tape
+        made.array, made.memory, made._step, made.tape = array, memory, step, step.tape
         return made
 
     @property
     def step(self) -> Step:
         """A write in place gives the base a new history, and then each of its views needs one."""
-        if self._base_step is None or self.base is None:
+        if self.base_step is None or self.base is None:
             return self._step
         if self.base.memory is not self.memory:  # the base was given other data
-            self._base_step = None
-        elif self.base._step is not self._base_step:
+            self.base_step = None
+        elif self.base._step is not self.base_step:
             again = self.base
             with recording(True):
                 for old in self.view_steps():
                     again = old.rule.view(again)  # type: ignore[union-attr, misc]
             self.take_history(again)
-            self._base_step = self.base._step
+            self.base_step = self.base._step
         return self._step
 
     def take_history(self, other: Tensor) -> None:
         """Stay the same tensor, but as made by the other's last step."""
         old, new = self._step, other._step
         new.label, new.row_ranks, new.born = old.label, old.row_ranks, old.born
-        self._step, self._tape = new, other._tape
+        self._step, self.tape = new, other.tape
 
     def view_steps(self) -> list[Step]:
         """The steps that lead from the base to this view, where the graph has them."""
         steps, step = [], self._step
-        while self._base_step and step is not self._base_step:
+        while self.base_step and step is not self.base_step:
             steps.append(step)
             step = step.operands[0]
         return steps[::-1]
@@ -85,7 +85,7 @@ class Tensor(Methods):
         """A gradient follows the steps, so they must still tell how the values came about."""
         if self.memory.rewritten_at < 0:
             return
-        made = self._base_step or self._step
+        made = self.base_step or self._step
         if made.requires_grad and made.rule and made.time < self.memory.rewritten_at:
             raise TensorlabError(
                 f"{self.name or 'This tensor'} has been changed in place through a tensor outside "
@@ -120,7 +120,7 @@ class Tensor(Methods):
             raise TensorlabError(f"A tensor of {self.dtype} cannot hold data of {new.dtype}.")
         if self._step.rule:
             self._step = self._step.as_given()
-        self.array, self.memory, self.base, self._base_step = new, Memory(shared=True), None, None
+        self.array, self.memory, self.base, self.base_step = new, Memory(shared=True), None, None
 
     @property
     def values(self) -> Data:
@@ -157,19 +157,19 @@ class Tensor(Methods):
             raise TensorlabError(f"A gradient needs floats, not {self.dtype}. Write 1.0 for 1.")
         if wanted != self.requires_grad:
             self.take_history(self.detach())
-            self._base_step, self._tape = None, self._step.start_tape([]) if wanted else None
+            self.base_step, self.tape = None, self._step.start_tape([]) if wanted else None
 
     @property
     def grad(self) -> Tensor | None:
         """What `backward` has added up, in a tensor that was made with `requires_grad`."""
-        return self._tape.grad if self._tape else None
+        return self.tape.grad if self.tape else None
 
     @grad.setter
     def grad(self, value: Tensor | None) -> None:
         if value is not None and not (isinstance(value, Tensor) and value.shape == self.shape):
             raise TensorlabError(f"grad is None or a Tensor of shape {self.shape}.")
-        if self._tape:
-            self._tape.grad = value
+        if self.tape:
+            self.tape.grad = value
         elif value is not None:
             raise TensorlabError("Only a tensor with requires_grad=True has a grad.")
 
@@ -330,15 +330,11 @@ class Tensor(Methods):
 
     __copy__ = __deepcopy__
 
-    def __rich__(self) -> Any:
-        from tensorlab.render.tensor import tensor_screen
-
-        return tensor_screen(self)
+    def __rich__(self) -> object:
+        return Tensor.display(self, False)
 
     def __repr__(self) -> str:
-        from tensorlab.render.terminal import plain_text
-
-        return plain_text(self.__rich__())
+        return str(Tensor.display(self, True))
 
 
 def _restored(values: np.ndarray, row_ranks: Any, name: str | None, requires_grad: bool) -> Tensor:
@@ -353,68 +349,3 @@ def _spells_conversion(code: CodeType, offset: int) -> bool:
     line, _, column, _ = list(code.co_positions())[offset // 2]
     names = (x for x in dis.get_instructions(code) if x.argval in ("float", "complex"))
     return any(name.positions and name.positions[::2] == (line, column) for name in names)
-
-
-def record(
-    rule: Rule,
-    operands: Sequence[Tensor],
-    data: Data | None,
-    shape: Any,
-    dtype: np.dtype,
-    memory: Memory | None = None,
-) -> Tensor:
-    """The result of a rule, joined to the graph of its operands. `memory` is for old data."""
-    steps, tracking, wanted = [x.step for x in operands], gradients_on.get(), False
-    for position, step in enumerate(steps):
-        if step.requires_grad and tracking:
-            operands[position].check_history()
-            wanted = dtype.kind in "fc"
-        elif step.requires_grad:
-            steps[position] = step.as_given()
-    step = Step(rule, tuple(steps), shape, dtype)
-    if step.since < step.time - LONGEST_KEPT and not (wanted or rule.view or data is None):
-        recent = (x if x.since >= step.time - LONGEST_KEPT else x.as_given() for x in steps)
-        step = Step(rule, tuple(recent), shape, dtype)
-    step.on_gpu = type(data) is GpuArray
-    step.seen = tuple([Saved(x.array, x.memory) for x in operands])
-    tape = step.start_tape([x._tape for x in operands]) if wanted else None
-    made = Tensor.of(step, data, operands[0].memory if rule.view else memory or Memory(False))
-    if tape and data is not None:
-        for position in rule.needs(step):
-            x, seen = (
-                (made, None) if position == RESULT else (operands[position], step.seen[position])
-            )
-            small = seen is not None and seen.held is not None
-            tape.saved[position] = seen if seen and small else Saved(x.array, x.memory, needed=True)
-    if rule.view:
-        viewed = operands[0]
-        made.base = viewed if viewed._base_step is None else viewed.base
-        if steps[0] is viewed._step:
-            made._base_step = viewed._base_step or viewed._step
-    return made
-
-
-def saved(step: Step, position: int) -> Tensor:
-    """An operand of a step, or its RESULT, with the values that it had then."""
-    assert step.tape and step.rule
-    value, source = (
-        step.tape.saved[position],
-        step if position == RESULT else step.operands[position],
-    )
-    if value.overwritten:
-        what = "its result" if source is step else f"its operand {source.label or ''}".strip()
-        raise TensorlabError(
-            f"The gradient of {step.rule.name} needs {what}, of shape {source.shape}, which "
-            "has since been changed in place. Change a copy(), or change it after backward()."
-        )
-    return Tensor.of(source, value.held, Memory(False) if value.memory.shared else value.memory)
-
-
-def checked_shape(sizes: Any) -> tuple[int, ...]:
-    try:
-        shape = tuple(map(operator.index, sizes))
-    except TypeError:
-        shape = (-1,)
-    if any(size < 0 for size in shape):
-        raise TensorlabError(f"A shape holds whole numbers, 0 or more, and {sizes!r} does not.")
-    return shape

@@ -72,7 +72,7 @@ def test_cuda_kernels_are_race_free_and_compile_without_floats(toolkit, case):  
     assert type(fused[0].plan).__name__ == case.split()[0]
     assert all(faults(kernel) == set() for kernel in fused)
     call = e.fixed.call
-    halves = call.sum.rule, finishing(1000, call.result, call.rounding, call.result, "cuda")
+    halves = call.sum.plan, finishing(1000, call.result, call.rounding, call.result, "cuda")
     for program in (rule.program for rule in halves):
         arrays = [np.zeros(buffer.shape, buffer.dtype) for buffer in program.inputs]
         fused += kernels(Job(program, tuple(Stored(x.shape, x.strides, x.dtype) for x in arrays)))

@@ -12,7 +12,7 @@ import pytest
 import tensorlab as tl
 from tensorlab.backends import cache
 from tensorlab.backends.cpu import compiler, jit
-from tensorlab.backends.job import Job
+from tensorlab.backends.job import MAX_CACHED, Job
 from tensorlab.core.spec import Spec
 from tests.hard.children import finish, run, start
 
@@ -167,6 +167,6 @@ def test_ever_new_specs_and_shapes_do_not_fill_the_memory():
         gc.collect()
         return sum(type(x) in (Spec, Job) for x in gc.get_objects())
 
-    before = alive_after([])
-    assert alive_after(range(3000)) - before < 2500
+    full = alive_after(range(MAX_CACHED // 2))
+    assert alive_after(range(MAX_CACHED // 2, MAX_CACHED)) <= full + 10
     assert compiler.compile_kernel.cache_info().maxsize == compiler.MAX_LOADED

@@ -12,7 +12,7 @@ from tensorlab.backends.cuda.compiler import compile_kernel
 from tensorlab.backends.cuda.kernels import kernels
 from tensorlab.core.expr import Access, op
 from tensorlab.core.operators import OPERATORS
-from tensorlab.tensor.nests import Nests, apply
+from tensorlab.tensor.nests import Planned, apply
 from tensorlab.tensor.ops.elementwise import cell_by_cell
 from tests.tensor.cases import CASES, IDS
 
@@ -28,7 +28,7 @@ def opened_steps(case, dtype=float):
     seen = set()
     for graph in map(tl.explain, made):
         for node in graph.steps:
-            if isinstance(node.step.rule, Nests) and node.step.rule not in seen:
+            if isinstance(node.step.rule, Planned) and node.step.rule not in seen:
                 seen.add(node.step.rule)
                 yield graph[node.number], graph[node.number].run("python")
 

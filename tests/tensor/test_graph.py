@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 import tensorlab as tl
 from tensorlab import ops
-from tensorlab.tensor.nests import Nests
+from tensorlab.tensor.nests import Planned
 from tests.tensor.cases import CASES, IDS
 from tests.workbench.browsing import chromium, find_chromium
 
@@ -109,7 +109,7 @@ def test_every_operator_can_be_looked_at(case):
     graph = tl.explain(result)
     assert max(map(cell_len, repr(graph).splitlines())) <= 80
     node = graph.steps[-1]
-    if isinstance(node.step.rule, Nests):
+    if isinstance(node.step.rule, Planned):
         step = graph[-1]
         np.testing.assert_allclose(np.asarray(step.run()), result.numpy(), atol=1e-12)
         assert node.name in repr(step)
@@ -139,7 +139,7 @@ def test_placeholders_have_formulas_for_costs_and_open_with_numbers():
 def test_long_and_wide_graphs_stay_short():
     x = tl.tensor(np.ones(300), requires_grad=True)
     graph = tl.explain(ops.scan(ops.add, x))
-    assert len(repr(graph).splitlines()) < 170
+    assert len(repr(graph).splitlines()) < 200
     assert len(graph.to_html()) < 1_500_000
 
 

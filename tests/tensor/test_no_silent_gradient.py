@@ -249,3 +249,10 @@ def test_training_with_adam_and_counters_runs_in_flat_memory():
             alive.append(sum(type(x).__name__ in ("Step", "Tape") for x in gc.get_objects()))
     assert sum(batch() is not None for batch in batches) == 1
     assert max(alive) - min(alive) < 3000  # and each turn makes about 50
+
+
+def test_an_explanation_of_tensors_runs_in_their_graph():
+    w = parameter()
+    explanation = tl.explain("i,i->", w, w)
+    assert tl.grad(explanation.run(), w).numpy().tolist() == [2, 4]
+    assert tl.grad(explanation.grad(0).run(), w).numpy().tolist() == [1, 1]

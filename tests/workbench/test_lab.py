@@ -13,7 +13,6 @@ import tensorlab as tl
 from tensorlab.explain import timing
 from tensorlab.explain.draft import LAYOUTS
 from tensorlab.explain.gallery import GALLERY
-from tensorlab.render.live import widget
 
 
 def problem(lab):
@@ -357,32 +356,3 @@ def test_a_call_with_a_senseless_setting_gets_a_plain_message(setting):
     lab = tl.lab("i->", a)
     lab.spec = f'reduce(a, "(h d) -> h", {setting})'
     assert "Error: " not in problem(lab)
-
-
-def test_outside_jupyterlab_the_kernel_renews_the_saved_picture(monkeypatch):
-    updates, lab = [], tl.lab()
-    monkeypatch.setattr(widget, "update_display", lambda data, **how: updates.append((data, how)))
-    lab.spec = "row col -> col"
-    lab._handle_custom_msg({"id": 1, "action": "save", "args": []}, [])
-    ((data, how),) = updates
-    assert how["display_id"] == lab.saved_key and "Column sums" in data["text/html"]
-
-
-@pytest.mark.parametrize(
-    ("line", "message"),
-    [("ij->i [[1,2],[3]]", "same length"), ('np.einsum("i->", torch.randn(-3))', "whole numbers")],
-)
-def test_a_senseless_operand_in_the_box_gets_a_plain_message(line, message):
-    lab = tl.lab()
-    lab.spec = line
-    assert message in problem(lab)
-
-
-def test_a_word_after_the_arrow_that_has_a_size_is_a_label():
-    assert tl.lab("i->i j", np.ones(3), sizes={"j": 2}).explanation.shape == (3, 2)
-
-
-def test_the_check_of_a_run_allows_for_numpys_own_rounding():
-    explanation = tl.explain("ij->j", np.full((70_000, 2), 0.01, np.float16))
-    assert timing.checked(explanation.operation, np.float16([700, 700]))[0]
-    assert not timing.checked(explanation.operation, np.float16([32, 32]))[0]

@@ -131,7 +131,7 @@ class Session(RuleBasedStateMachine):
     @working
     @rule()
     def save_and_go_on(self):
-        again = eval(call_for(self.lab._state), {"tl": tl, "np": np, **self.arrays})
+        again = eval(call_for(self.lab._state), {"tl": tl, **self.arrays})
         assert not again.status["problem"]
         assert again.view["program"] == self.lab.view["program"]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from tensorlab.backends.arrays import GpuArray
 from tensorlab.backends.cuda.kernels import kernels, source_of
-from tensorlab.backends.job import Job, Stored
+from tensorlab.backends.job import Job, Stored, cached
 from tensorlab.backends.threads import import_aside
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Buffer, Const, op
@@ -45,10 +45,9 @@ def build(job: Job) -> Callable[..., Any]:
 def copy_into(target: GpuArray, array: Any) -> None:
     if target.read_only:
         raise TensorlabError("This GPU array is read-only, as its library says. Write to a copy.")
-    _copier(array.stored, target.stored)(array, into=target)
+    cached(_copier, array.stored, target.stored)(array, into=target)
 
 
-@functools.lru_cache(maxsize=64)
 def _copier(array: Stored, target: Stored) -> Callable[..., Any]:
     from tensorlab.backends.cuda.launcher import Launcher
 

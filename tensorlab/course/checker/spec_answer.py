@@ -43,7 +43,7 @@ class SpecAnswer:
     def operation(self, binding: Binding, arrays: Mapping[str, np.ndarray]) -> Operation:
         operands = tuple(arrays[name] for name in self.spec.names)
         shapes = (*(Shape(array.shape) for array in operands), binding.shape)
-        return Operation(self.program(binding), operands, Options(), binding, shapes, False)
+        return Operation(self.program(binding), operands, Options(), binding, shapes)
 
     def on(self, names: Sequence[str]) -> "SpecAnswer":
         """With these operands, one for each pattern."""

@@ -45,12 +45,12 @@ def operation_of_call(call: Call, names: Sequence[str] = ()) -> Operation:
         nests.append(Nest(loops, cell, added(old, call.added_to.format, new, call.result)))
         inputs, operands = (*inputs, old.buffer), (*operands, call.added_to.raw)
 
-    whole, options = Program(inputs, tuple(nests)), Options(backend=call.sum.rule.backend)
+    whole, options = Program(inputs, tuple(nests)), Options(backend=call.sum.plan.options.backend)
     shapes = tuple(Shape(buffer.shape) for buffer in (*inputs, whole.result))
     if len(nests) == 1:
-        return Operation(whole, operands, options, binding, shapes, False)
-    name = title(Operation(program, call.operands, options, binding, shapes, False))
-    return Titled(whole, operands, options, None, shapes, False, title=name or "Contraction")
+        return Operation(whole, operands, options, binding, shapes)
+    name = title(Operation(program, call.operands, options, binding, shapes))
+    return Titled(whole, operands, options, None, shapes, title=name or "Contraction")
 
 
 def _each_cell(nest: Nest, taken: set[str]) -> tuple[tuple[Loop, ...], Access]:
@@ -113,7 +113,7 @@ def in_lanes(operation: Operation, count: int, label: str | None) -> tuple[Opera
     program = replace(operation.program, nests=(ordered, *later))
     name = f"{title(operation) or 'Contraction'} in {count} lanes"
     options = replace(operation.options, optimize=False)
-    scheduled = Titled(program, operation.operands, options, None, operation.shapes, False)
+    scheduled = Titled(program, operation.operands, options, None, operation.shapes)
     return replace(scheduled, title=name), lanes
 
 

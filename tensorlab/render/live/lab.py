@@ -32,7 +32,6 @@ MENUS = {
     "layouts": LAYOUTS,
     **CHOICES,
 }
-ACTIONS = ("example", "repair", "reshape", "resize", "pan", "edit", "reset", "run")
 FIELD = {"sync": True, "field": True}  # a trait that is the State's field of that name
 WRAPPED = "white-space:pre-wrap;font-family:monospace;margin:0 0 8px"
 
@@ -63,8 +62,9 @@ class Workbench(Answering):
     timing = t.Dict().tag(sync=True)
 
     def __init__(self, state: State, **fields: Any) -> None:
-        actions = {name: getattr(self, name) for name in ACTIONS}
-        super().__init__(actions | {"traffic": self._traffic}, **fields)
+        actions = [self.example, self.repair, self.reshape, self.resize, self.pan]
+        actions += [self.edit, self.reset, self.run]
+        super().__init__({f.__name__: f for f in actions} | {"traffic": self._traffic}, **fields)
         self._lock = threading.RLock()  # the browser is answered beside running cells
         self._state = editing.changed(state, **{name: getattr(self, name) for name in fields})
         self._opening = self._state

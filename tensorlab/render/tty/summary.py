@@ -9,7 +9,7 @@ from tensorlab.core.errors import Note
 from tensorlab.core.nest import leaf_text
 from tensorlab.explain.examples import Origin
 from tensorlab.explain.indices import indices
-from tensorlab.explain.notes import likely_mistakes
+from tensorlab.explain.mistakes import likely_mistakes
 from tensorlab.explain.operation import Operation
 from tensorlab.explain.origins import marks
 from tensorlab.explain.titles import title

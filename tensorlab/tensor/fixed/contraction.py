@@ -4,21 +4,22 @@ It runs in two halves, because the peak is read from the totals in between. The 
 its shift and its seed as operands, so that changing them costs no compile.
 """
 
-import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from tensorlab.backends.job import cached
+from tensorlab.call.options import Options
+from tensorlab.call.plan import Plan
+from tensorlab.call.signature import Signature, plan_einsum, warn
 from tensorlab.core.bind import Binding
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Access, Buffer
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Loop, Nest
 from tensorlab.core.program import Program
-from tensorlab.core.spec import Shape
-from tensorlab.notation.parse import read
 from tensorlab.tensor.fixed.arithmetic import (
     INT,
     Summing,
@@ -30,9 +31,6 @@ from tensorlab.tensor.fixed.arithmetic import (
 )
 from tensorlab.tensor.fixed.array import Fixed, Unrounded
 from tensorlab.tensor.fixed.format import Format, check_format, places, seed_for
-from tensorlab.tensor.nests import Nests
-
-MAX_PLANS = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +39,7 @@ class Sum:
 
     binding: Binding
     summing: Summing
-    rule: Nests
+    plan: Plan
     terms: int  # in one total, at the most
     largest: int  # that any total can be
 
@@ -95,17 +93,19 @@ def contract(
         check_format("accumulator", accumulator)
     shift, seed = places(shift, "shift"), seed_for(rounding, seed)
 
-    formats, shapes = tuple(x.format for x in operands), tuple(x.shape for x in operands)
+    options, formats = Options(backend=backend, sizes=sizes), tuple(x.format for x in operands)
+    exact = plan_einsum(spec, options, [Signature(x.shape, INT) for x in operands])
+    warn(exact.warnings)
     summing = Summing(formats, accumulator, "nearest" if rounding == "stochastic" else rounding)
-    plan = planned(spec, shapes, tuple((sizes or {}).items()), summing, backend)
+    plan = cached(planned, exact, summing)
     old = add_to and Fixed.of(add_to.raw, add_to.format)
     call = Call(plan, tuple(x.raw for x in operands), result, shift, rounding, seed, old)
     check_drop(call.drop, plan.largest)
     if old is not None:
-        _check_target(old, result, plan.rule.program.result.shape)
+        _check_target(old, result, plan.plan.program.result.shape)
 
-    totals: Any = plan.rule.run(call.operands)
-    finish = finishing(totals.size, result, rounding, old and old.format, backend)
+    totals: Any = plan.plan.run(call.operands)
+    finish = cached(finishing, totals.size, result, rounding, old and old.format, backend)
     scalars = [np.array(call.drop, INT), np.array(seed, INT)]
     raw: Any = finish.run([totals.ravel(), *scalars, *([old.raw.ravel()] if old else [])])
 
@@ -139,20 +139,19 @@ def _check_target(target: Fixed, result: Format, shape: tuple[int, ...]) -> None
         raise TensorlabError(f"Adding {result} to {target.format} needs {bits} bits, of 64.")
 
 
-@functools.lru_cache(maxsize=MAX_PLANS)
-def planned(spec: str, shapes: Any, sizes: Any, summing: Summing, backend: str) -> Sum:
-    binding = read(spec, list(map(Shape, shapes)), dict(sizes))
+def planned(exact: Plan, summing: Summing) -> Sum:
+    binding = exact.binding
+    assert binding is not None
     program = summing.program(binding)
     (nest,) = program.nests
     summing.check_width(nest)
-    rule = Nests("fixed einsum", Program(program.inputs, (summing.totals(nest),)), False, backend)
-    return Sum(binding, summing, rule, terms_per_cell(nest), summing.largest_total(nest))
+    plan = Plan(Program(program.inputs, (summing.totals(nest),)), exact.options)
+    return Sum(binding, summing, plan, terms_per_cell(nest), summing.largest_total(nest))
 
 
-@functools.lru_cache(maxsize=MAX_PLANS)
 def finishing(
     cells: int, result: Format, rounding: str, target: Format | None, backend: str
-) -> Nests:
+) -> Plan:
     cell = Index.of("cell")
     total, old, new = (Access(Buffer(x, (cells,), INT), (cell,)) for x in ("totals", "old", "new"))
     drop, seed = (Access(Buffer(name, (), INT), ()) for name in ("drop", "seed"))
@@ -160,4 +159,4 @@ def finishing(
     if target is not None:
         value, reads = added(old, target, value, result), [*reads, old]
     nest = Nest((Loop("cell", cells),), new, value)
-    return Nests("rounding", Program(tuple(x.buffer for x in reads), (nest,)), False, backend)
+    return Plan(Program(tuple(x.buffer for x in reads), (nest,)), Options(backend=backend))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tensorlab.core.errors import TensorlabError, check_choice
-from tensorlab.tensor.ops.building import whole_number
+from tensorlab.tensor.building import whole_number
 
 MOST_BITS = 53  # so that a float64 holds every value exactly
 FURTHEST = 400  # places that a point or a shift can move, well within a float64's exponent

@@ -13,7 +13,7 @@ def __getattr__(name: str) -> Callable[..., Any]:
     raise AttributeError(f"tl.ops has no operator {name!r}")
 
 
-for _module in "elementwise", "composites", "products", "contraction", "windows", "sequences":
+for _module in "elementwise", "composites", "products", "windows", "functional":
     importlib.import_module(f"{__name__}.{_module}")
 for _family in FAMILIES.values():
     globals().update(_family)

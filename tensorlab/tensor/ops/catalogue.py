@@ -5,11 +5,9 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import numpy as np
-
 from tensorlab.core.errors import TensorlabError
-from tensorlab.tensor.step import Rule
-from tensorlab.tensor.tensor import Tensor, UnknownShape, record
+from tensorlab.tensor.recording import unknown
+from tensorlab.tensor.tensor import Tensor, UnknownShape
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 FAMILIES: dict[str, dict[str, Callable[..., Any]]] = {}
@@ -33,7 +31,7 @@ def listed(family: str, name: str = "") -> Callable[[Function], Function]:
             try:
                 return function(*args, **options)
             except UnknownShape:
-                return unknown(public, [*args, *options.values()])
+                return unknown(public, _tensors_in([*args, *options.values()]))
 
         operator.__name__ = operator.__qualname__ = public
         operator.__module__ = "tensorlab.tensor.ops"  # where pickle will look for it
@@ -43,10 +41,8 @@ def listed(family: str, name: str = "") -> Callable[[Function], Function]:
     return decorate
 
 
-def unknown(name: str, arguments: list[Any]) -> Tensor:
+def _tensors_in(arguments: list[Any]) -> list[Tensor]:
     spread = (
         x for given in arguments for x in (given if type(given) in (list, tuple) else [given])
     )
-    operands = [x for x in spread if isinstance(x, Tensor)]
-    rule = Rule(name, lambda step, n, _: operands[n], "An operand's shape is unknown.")
-    return record(rule, operands, None, None, np.result_type(*(x.dtype for x in operands)))
+    return [x for x in spread if isinstance(x, Tensor)]

@@ -16,9 +16,9 @@ from tensorlab.core.dtypes import working
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Buffer, op
 from tensorlab.core.program import Program
+from tensorlab.tensor.building import axes_in, promoted, whole_number
 from tensorlab.tensor.making import as_tensor, as_tensors, placeholder
 from tensorlab.tensor.nests import apply
-from tensorlab.tensor.ops.building import axes_in, promoted, whole_number
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.elementwise import cell_by_cell, clip, elementwise, with_rows
 from tensorlab.tensor.ops.loopless import without_gradient

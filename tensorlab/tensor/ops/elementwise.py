@@ -11,9 +11,7 @@ from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Buffer, Expr, dtype_of, op
 from tensorlab.core.operators import OPERATORS
 from tensorlab.core.program import Program
-from tensorlab.tensor.making import as_tensor, as_tensors
-from tensorlab.tensor.nests import apply
-from tensorlab.tensor.ops.building import (
+from tensorlab.tensor.building import (
     broadcast_shape,
     each_cell,
     loops_over,
@@ -21,6 +19,8 @@ from tensorlab.tensor.ops.building import (
     promoted,
     stretched,
 )
+from tensorlab.tensor.making import as_tensor, as_tensors
+from tensorlab.tensor.nests import apply
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.tensor import Tensor
 

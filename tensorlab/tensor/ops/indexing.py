@@ -12,9 +12,7 @@ from tensorlab.core.nest import Loop
 from tensorlab.core.program import Program
 from tensorlab.core.symbolic import Size
 from tensorlab.core.tiling import ceil_div
-from tensorlab.tensor.making import as_tensor
-from tensorlab.tensor.nests import apply
-from tensorlab.tensor.ops.building import (
+from tensorlab.tensor.building import (
     about,
     axis_in,
     each_cell,
@@ -22,6 +20,8 @@ from tensorlab.tensor.ops.building import (
     one_nest,
     whole_number,
 )
+from tensorlab.tensor.making import as_tensor
+from tensorlab.tensor.nests import apply
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.loopless import on_host
 from tensorlab.tensor.ops.views import reshape

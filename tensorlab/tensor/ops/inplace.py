@@ -14,8 +14,9 @@ from tensorlab.tensor.ops.indexing import index, on_host_key, take
 from tensorlab.tensor.ops.joining import concatenate
 from tensorlab.tensor.ops.moving import astype, copy, to
 from tensorlab.tensor.ops.views import broadcast_to, identity
+from tensorlab.tensor.recording import record
 from tensorlab.tensor.step import Rule, Step, gradients_on
-from tensorlab.tensor.tensor import Tensor, record
+from tensorlab.tensor.tensor import Tensor
 
 
 def put(x: Tensor, key: Any, values: Any) -> None:

@@ -12,24 +12,23 @@ from tensorlab.core.index import Index
 from tensorlab.core.nest import Loop, Nest
 from tensorlab.core.program import Program
 from tensorlab.core.symbolic import agreed
-from tensorlab.tensor.making import as_tensor, as_tensors, holds_tensors
-from tensorlab.tensor.nests import apply
-from tensorlab.tensor.ops.building import (
+from tensorlab.tensor.building import (
     about,
     along,
     axis_in,
+    joined,
     loops_over,
-    mismatch,
-    need_axes,
     one_nest,
-    promoted,
+    placed,
     result,
     whole_numbers,
 )
+from tensorlab.tensor.making import NOTHING_TO_JOIN, as_tensor, as_tensors, holds_tensors, stacked
+from tensorlab.tensor.nests import apply
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.indexing import index, take
 from tensorlab.tensor.ops.moving import astype, copy
-from tensorlab.tensor.ops.views import expand_dims, reshape
+from tensorlab.tensor.ops.views import reshape
 from tensorlab.tensor.tensor import Tensor
 
 FAMILY = "Joining and repeating"
@@ -40,35 +39,14 @@ def concatenate(xs: Sequence[Any], axis: int | None = 0) -> Tensor:
     """The tensors end to end along an axis, or flattened. Each piece is one nest."""
     pieces = [as_tensor(x) if axis is not None else reshape(x, -1) for x in xs]
     if not pieces:
-        raise TensorlabError("There must be at least one tensor to join.")
-    return apply("concatenate", _joined, pieces, axis_in(pieces[0], axis or 0, "concatenate"))
-
-
-def _joined(*arguments: Any) -> Program:
-    *given, axis = arguments
-    first, *_ = pieces = promoted(*given)
-    shape = list(first.shape)
-    for piece in pieces:
-        need_axes(piece, len(shape), f", as {first.name} has")
-        for n in set(range(len(shape))) - {axis}:
-            if (size := agreed(shape[n], piece.shape[n])) is None:
-                raise mismatch(next(x for x in pieces if x.shape[n] == shape[n]), n, piece, n)
-            shape[n] = size
-    *starts, shape[axis] = itertools.accumulate((x.shape[axis] for x in pieces), initial=0)
-    whole, corners = result(shape, first.dtype), ({axis: start} for start in starts)
-    return Program(tuple(pieces), tuple(map(_placed, pieces, corners, itertools.repeat(whole))))
-
-
-def _placed(piece: Buffer, corner: dict[int, int], whole: Buffer) -> Nest:
-    loops = loops_over(piece.shape)
-    cell = tuple(axis + corner.get(n, 0) for n, axis in enumerate(along(loops)))
-    return Nest(loops, Access(whole, cell), Access(piece, along(loops)))
+        raise TensorlabError(NOTHING_TO_JOIN)
+    return apply("concatenate", joined, pieces, axis_in(pieces[0], axis or 0, "concatenate"), False)
 
 
 @listed(FAMILY)
 def stack(xs: Sequence[Any], axis: int = 0) -> Tensor:
     """Tensors of one shape, side by side along a new axis."""
-    return concatenate([expand_dims(x, axis) for x in xs], axis)
+    return stacked(xs, axis)
 
 
 @listed(FAMILY)
@@ -140,7 +118,7 @@ def _padded(*arguments: Any) -> Program:
     loops = loops_over(whole.shape, "abcdefgh")
     filling = [Nest(loops, Access(whole, along(loops)), Access(value, ())) for value in fill]
     corner = dict(enumerate(before for before, _ in widths))
-    return Program((x, *fill), (*filling, _placed(x, corner, whole)))
+    return Program((x, *fill), (*filling, placed(x, corner, whole)))
 
 
 @listed(FAMILY)

@@ -1,21 +1,22 @@
 """Operators that are not nests. They keep a shape rule and, where one exists, a gradient."""
 
-import builtins
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from tensorlab.call.plan import RESULT
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.symbolic import agreed
+from tensorlab.tensor.building import about, whole_number
 from tensorlab.tensor.devices import to_gpu
 from tensorlab.tensor.making import as_tensor, open_shape, tensor
-from tensorlab.tensor.ops.building import about, whole_number
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.views import identity, swapaxes
+from tensorlab.tensor.recording import record, saved
 from tensorlab.tensor.saving import Memory
-from tensorlab.tensor.step import RESULT, Rule, Step, recording
-from tensorlab.tensor.tensor import Tensor, UnknownShape, record, saved
+from tensorlab.tensor.step import Rule, Step
+from tensorlab.tensor.tensor import Tensor
 
 FAMILY = "Not nests"
 Backward = Callable[[Step, int, Tensor], Tensor]
@@ -86,69 +87,6 @@ def one_hot(x: Any, depth: int, dtype: Any = float) -> Tensor:
 
     shape = (*x.sizes, *open_shape(depth))
     return on_host("one_hot", encoded, [without_gradient(x)], shape, np.dtype(dtype))
-
-
-@listed(FAMILY)
-def map(function: Callable[[Any], Any], x: Any) -> Tensor:
-    """The function of each cell. It has a gradient if the function also takes a Tensor."""
-    x = as_tensor(x)
-
-    def each(values: np.ndarray) -> np.ndarray:
-        cells = [np.asarray(function(value))[()] for value in values.flat]
-        return np.array(cells, None if cells else values.dtype).reshape(values.shape)
-
-    def backward(step: Step, _: int, g: Tensor) -> Tensor:
-        return g * map(_slope(function), saved(step, 0)).conj()
-
-    return on_host("map", each, [x], x.sizes, x.dtype, backward, [0])
-
-
-def _slope(function: Callable[[Any], Any]) -> Callable[[Any], Tensor]:
-    def slope(value: Any) -> Tensor:
-        from tensorlab.tensor.autograd import grad
-
-        with recording(True):
-            cell = value if isinstance(value, Tensor) else tensor(value, requires_grad=True)
-            made = function(cell)
-            if not isinstance(made, Tensor):
-                raise TensorlabError("map has no gradient: its function leaves the graph.")
-            found = grad(made, cell).conj()
-            return found if cell is value else found.detach()
-
-    return slope
-
-
-@listed(FAMILY)
-def apply(function: Callable[..., Any], x: Any, *, backward: Any = None) -> Tensor:
-    """A function from a NumPy array to one of the same shape. `backward(g, x)` is its gradient."""
-    x = as_tensor(x)
-    each = backward and (lambda g, x: [backward(g, x)])
-    return _applied("apply", function, [x], x.sizes, each)
-
-
-@listed(FAMILY)
-def apply_many(
-    function: Callable[..., Any], xs: Sequence[Any], shape: Any, *, backward: Any = None
-) -> Tensor:
-    """`function(*arrays)`, which has this shape. `backward(g, *xs)` gives a gradient for each."""
-    return _applied(
-        "apply_many", function, [*builtins.map(as_tensor, xs)], open_shape(shape), backward
-    )
-
-
-def _applied(name: str, function: Any, xs: list[Tensor], shape: Any, given: Any) -> Tensor:
-    every = range(len(xs) if given else 0)
-
-    def backward(step: Step, position: int, g: Tensor) -> Tensor:
-        found = as_tensor(given(g, *(saved(step, n) for n in every))[position])
-        if found.shape != (wanted := step.operands[position].shape):
-            raise TensorlabError(f"{name}'s backward must give {wanted}, not {found.shape}.")
-        return identity(found)
-
-    if any(x.shape is None for x in xs):
-        raise UnknownShape("An operand's shape is unknown, and so is its dtype.")
-    dtype = np.result_type(*(x.dtype for x in xs)) if xs else float
-    return on_host(name, function, xs, shape, np.dtype(dtype), backward if given else None, every)
 
 
 @listed(FAMILY)

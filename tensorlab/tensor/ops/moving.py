@@ -9,10 +9,7 @@ from tensorlab.core.dtypes import promote
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Access, Buffer, op
 from tensorlab.core.program import Program
-from tensorlab.tensor.devices import to_gpu, to_host
-from tensorlab.tensor.making import as_tensor, open_shape, placeholder
-from tensorlab.tensor.nests import apply
-from tensorlab.tensor.ops.building import (
+from tensorlab.tensor.building import (
     along,
     check_broadcasts,
     each_cell,
@@ -20,10 +17,14 @@ from tensorlab.tensor.ops.building import (
     one_nest,
     stretched,
 )
+from tensorlab.tensor.devices import to_gpu, to_host
+from tensorlab.tensor.making import as_tensor, open_shape, placeholder
+from tensorlab.tensor.nests import apply
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.elementwise import with_rows
+from tensorlab.tensor.recording import record
 from tensorlab.tensor.step import Rule
-from tensorlab.tensor.tensor import Tensor, record
+from tensorlab.tensor.tensor import Tensor
 
 FAMILY = "Making and moving"
 

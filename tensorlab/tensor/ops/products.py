@@ -3,14 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
+from tensorlab.call.options import DEFAULTS
 from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Access, Buffer, op
 from tensorlab.core.index import Index
 from tensorlab.core.nest import Loop, Nest
 from tensorlab.core.program import Program
-from tensorlab.tensor.making import as_tensor, as_tensors
-from tensorlab.tensor.nests import apply
-from tensorlab.tensor.ops.building import (
+from tensorlab.tensor.building import (
     about,
     along,
     axes_in,
@@ -25,6 +24,8 @@ from tensorlab.tensor.ops.building import (
     stretched,
     whole_number,
 )
+from tensorlab.tensor.making import as_tensor, as_tensors
+from tensorlab.tensor.nests import apply, contract
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.composites import in_floats
 from tensorlab.tensor.ops.inplace import replace_values
@@ -33,6 +34,7 @@ from tensorlab.tensor.ops.views import diagonal_cells, reshape
 from tensorlab.tensor.tensor import Tensor
 
 FAMILY = "Products"
+COMPOSE = "...|..inner..->...; ...|...->..inner.. => ...|...->..."
 BLAS_FORMS = {
     "addmm": "ij,jk->ik",
     "addmv": "ij,j->i",
@@ -147,3 +149,16 @@ def _list_form(name: str, spec: str) -> None:
 
 for _form in BLAS_FORMS.items():
     _list_form(*_form)
+
+
+@listed(FAMILY)
+def compose(a: Any, b: Any) -> Tensor:
+    """a after b: a's input row is summed against b's output row, and batch rows broadcast."""
+    operands = [as_tensor(a), as_tensor(b)]
+    ranks = [x.row_ranks or (0, x.ndim, 0) for x in operands]
+    if ranks[0][2] != ranks[1][1]:
+        raise TensorlabError(
+            f"compose sums the input row of {operands[0].name or 'A'}, {operands[0].rows[1]}, "
+            f"against the output row of {operands[1].name or 'B'}, {operands[1].rows[2]}."
+        )
+    return contract("compose", COMPOSE, operands, DEFAULTS, ranks)

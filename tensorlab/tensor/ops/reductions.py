@@ -8,9 +8,9 @@ from tensorlab.core.errors import TensorlabError
 from tensorlab.core.expr import Access, Buffer, Expr, op
 from tensorlab.core.index import Index
 from tensorlab.core.program import Program
+from tensorlab.tensor.building import along, axes_in, loops_over, one_nest, promoted, result
 from tensorlab.tensor.making import as_tensor
 from tensorlab.tensor.nests import apply
-from tensorlab.tensor.ops.building import along, axes_in, loops_over, one_nest, promoted, result
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.tensor import Tensor
 

@@ -12,10 +12,7 @@ from tensorlab.core.nest import Loop
 from tensorlab.core.program import Program
 from tensorlab.core.reshape import reshaped_strides
 from tensorlab.core.symbolic import UNKNOWN, Size, agreed, at_least
-from tensorlab.tensor.devices import restrided
-from tensorlab.tensor.making import as_tensor, open_shape, placeholder
-from tensorlab.tensor.nests import apply
-from tensorlab.tensor.ops.building import (
+from tensorlab.tensor.building import (
     about,
     along,
     axes_in,
@@ -25,11 +22,15 @@ from tensorlab.tensor.ops.building import (
     one_nest,
     whole_number,
 )
+from tensorlab.tensor.devices import viewer
+from tensorlab.tensor.making import as_tensor, open_shape, placeholder
+from tensorlab.tensor.nests import apply
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.elementwise import with_rows
 from tensorlab.tensor.ops.moving import converted, copy, spread
+from tensorlab.tensor.recording import record
 from tensorlab.tensor.step import Rule
-from tensorlab.tensor.tensor import Tensor, record
+from tensorlab.tensor.tensor import Tensor
 
 FAMILY = "Views"
 
@@ -164,7 +165,7 @@ def _reshaped(name: str, x: Tensor, wanted: Any) -> Tensor:
     elif 1 in shape:  # such an axis may have any stride, but it must be whole cells
         pairs = zip(shape, strides, strict=True)
         strides = tuple(itemsize if size == 1 and n % itemsize else n for size, n in pairs)
-    return record(rule, [x], restrided(data, shape, strides), shape, x.dtype)
+    return record(rule, [x], viewer(stored(data), shape, strides)(data), shape, x.dtype)
 
 
 class Reshape(Rule):

@@ -15,9 +15,7 @@ from tensorlab.core.nest import Guard, Loop, Nest, needed
 from tensorlab.core.program import Program
 from tensorlab.core.symbolic import Size, at_least
 from tensorlab.core.tiling import ceil_div
-from tensorlab.tensor.making import as_tensor
-from tensorlab.tensor.nests import apply
-from tensorlab.tensor.ops.building import (
+from tensorlab.tensor.building import (
     along,
     each_cell,
     loops_over,
@@ -28,6 +26,8 @@ from tensorlab.tensor.ops.building import (
     same_size,
     whole_numbers,
 )
+from tensorlab.tensor.making import as_tensor
+from tensorlab.tensor.nests import apply
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.joining import repeated
 from tensorlab.tensor.tensor import Tensor

@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from tensorlab.call.options import DEFAULTS
 from tensorlab.core.dtypes import widest
 from tensorlab.core.errors import TensorlabError, count
+from tensorlab.tensor.building import whole_numbers
 from tensorlab.tensor.making import as_tensor
-from tensorlab.tensor.ops.building import whole_numbers
-from tensorlab.tensor.ops.contraction import contract
+from tensorlab.tensor.nests import contract
 from tensorlab.tensor.tensor import Tensor
 
 Modes = tuple[int, ...]
@@ -56,7 +57,7 @@ def rebuild(cores: Sequence[Any]) -> Any:
     first, *others = checked_cores(cores)
     whole = first[0]
     for core in others:
-        whole = contract("rebuild", "M N r, r m n s -> (M m) (N n) s", [whole, core], {})
+        whole = contract("rebuild", "M N r, r m n s -> (M m) (N n) s", [whole, core], DEFAULTS)
     matrix = whole[:, :, 0].copy()
     return matrix if any(isinstance(core, Tensor) for core in cores) else matrix.numpy()
 

@@ -11,16 +11,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensorlab.core.spec import Shape
-from tensorlab.notation.parse import read
+from tensorlab.call.options import DEFAULTS
+from tensorlab.call.signature import Signature, plan_einsum
+from tensorlab.tensor import nests
 from tensorlab.tensor.fixed.array import Fixed, quantize
-from tensorlab.tensor.fixed.contraction import MAX_PLANS, contract
+from tensorlab.tensor.fixed.contraction import contract
 from tensorlab.tensor.fixed.format import Format
 from tensorlab.tensor.fixed.hardware import LAST, MIDDLE
-from tensorlab.tensor.nests import Nests
-from tensorlab.tensor.ops import contraction
+from tensorlab.tensor.recording import record
 from tensorlab.tensor.step import Rule, Step, gradients_on
-from tensorlab.tensor.tensor import Tensor, record
+from tensorlab.tensor.tensor import Tensor
 from tensorlab.tensor.tt.scaling import Precision, Scale
 
 KERNELS = {"last": LAST, "middle": MIDDLE}
@@ -54,7 +54,7 @@ class FloatingPass:
         return x
 
     def contract(self, step: Contraction, data: Any, core: Any) -> Any:
-        return contraction.contract(step.kernel, KERNELS[step.kernel], [data, core], {})
+        return nests.contract(step.kernel, KERNELS[step.kernel], [data, core], DEFAULTS)
 
     def leave(self, result: Any, dtype: np.dtype) -> Tensor:
         return result
@@ -137,7 +137,8 @@ class FixedPass:
             seed=self._seed(rounding),
         )
         fixed, shift = self.scales[name].run(lambda shift: run(shift=shift), self.voting)
-        rule = Nests(kernel, _exact_sum(kernel, a.fixed.shape, b.fixed.shape))
+        floats = [Signature(x.fixed.shape, np.dtype(float)) for x in (a, b)]
+        rule = nests.Planned(kernel, plan_einsum(KERNELS[kernel], DEFAULTS, floats), view=False)
         rule.backward, rule.fixed = None, fixed
         return _recorded(rule, [a.tensor, b.tensor], fixed, shift, a.exponent + b.exponent + shift)
 
@@ -163,9 +164,3 @@ def _unshifted(
 def _rule(made: Scaled) -> Rule:
     assert made.tensor.step.rule is not None
     return made.tensor.step.rule
-
-
-@functools.lru_cache(maxsize=MAX_PLANS)
-def _exact_sum(kernel: str, *shapes: tuple[int, ...]) -> Any:
-    """What the graph shows as the step's formula, and counts as its cost."""
-    return read(KERNELS[kernel], list(map(Shape, shapes))).program(np.dtype(float))

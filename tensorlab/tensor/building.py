@@ -1,5 +1,6 @@
 """Small parts from which operators build their nests. A size here can be a name."""
 
+import itertools
 import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -139,3 +140,31 @@ def axes_in(x: Any, given: Any, name: str, spare: int = 0) -> tuple[int, ...]:
 
 def axis_in(x: Any, given: Any, name: str, spare: int = 0) -> int:
     return axes_in(x, whole_number(given, f"The axis of {name}"), name, spare)[0]
+
+
+def joined(*arguments: Any) -> Program:
+    """The pieces end to end along an axis, or side by side along a new one. Each is one nest."""
+    *given, axis, new_axis = arguments
+    first, *_ = pieces = promoted(*given)
+    shape = list(first.shape)
+    for piece in pieces:
+        need_axes(piece, len(shape), f", as {first.name} has")
+        for n in (n for n in range(len(shape)) if new_axis or n != axis):
+            if (size := agreed(shape[n], piece.shape[n])) is None:
+                raise mismatch(next(x for x in pieces if x.shape[n] == shape[n]), n, piece, n)
+            shape[n] = size
+    lengths = (1 if new_axis else piece.shape[axis] for piece in pieces)
+    *starts, length = itertools.accumulate(lengths, initial=0)
+    whole = result((*shape[:axis], length, *shape[axis + (not new_axis) :]), first.dtype)
+    pairs = zip(pieces, starts, strict=True)
+    return Program(tuple(pieces), tuple(placed(x, {axis: start}, whole) for x, start in pairs))
+
+
+def placed(piece: Buffer, corner: dict[int, int], whole: Buffer) -> Nest:
+    """A copy to this corner. If the whole has one more axis, it is the one that `corner` names."""
+    loops = loops_over(piece.shape)
+    axes = list(along(loops))
+    if len(whole.shape) > len(axes):
+        axes.insert(min(corner), Index())
+    cell = tuple(axis + corner.get(n, 0) for n, axis in enumerate(axes))
+    return Nest(loops, Access(whole, cell), Access(piece, along(loops)))

@@ -1,0 +1,1 @@
+"""The one way from a call to its result: options, operands, binding and the plan."""

@@ -1,0 +1,116 @@
+"""A Plan: a program that is ready to run, and to be differentiated. Whatever runs, runs as one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from tensorlab.backends.arrays import stored
+from tensorlab.backends.job import Job, Stored, cached
+from tensorlab.backends.runner import Runner
+from tensorlab.call.options import DEFAULTS, Options
+from tensorlab.core.batch import batched
+from tensorlab.core.bind import Binding
+from tensorlab.core.gradient import gradient
+from tensorlab.core.order import order
+from tensorlab.core.program import Program
+from tensorlab.core.views import only_copies, view_strides
+from tensorlab.tensor.devices import viewer
+
+RESULT = -1  # among the positions of a program's inputs, its own result
+
+
+class Runs(Protocol):
+    """What computes a plan's result, for operands of one layout."""
+
+    @property
+    def run(self) -> Callable[..., Any]: ...
+
+
+class View(NamedTuple):
+    """A result that is its operand's memory under another shape, so that nothing has to run."""
+
+    run: Callable[[Any], Any]
+
+
+class Gradient(NamedTuple):
+    plan: Plan  # its first operand is the cotangent
+    reads: tuple[int, ...]  # its others: positions of the forward operands, or RESULT
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """It knows its operands' shapes, but holds no array, so a cache of plans keeps none alive."""
+
+    program: Program
+    options: Options = DEFAULTS
+    may_view: bool = False  # the result is a view wherever the operand's strides allow it
+    binding: Binding | None = None  # of the spec, if the program came from one
+    warnings: tuple[str, ...] = ()  # on what the spec probably does not mean
+    rung: str | None = None  # a step of the CUDA ladder
+
+    @cached_property
+    def steps(self) -> Program:
+        """The program as it runs: many factors are contracted two at a time."""
+        return order(self.program, self.options.optimize)
+
+    def job(self, operands: tuple[Stored, ...]) -> Job:
+        layout = self.options.order
+        if layout == "A":
+            layout = "F" if all(x.in_order("F") and not x.on_gpu for x in operands) else "C"
+        return Job(self.steps, operands, "F" if layout == "F" else "C", self.rung)
+
+    def view(self, operand: Stored) -> View | None:
+        nest, result = self.program.nests[0], self.program.result
+        if (
+            not self.may_view
+            or operand.lazy
+            or not np.can_cast(operand.dtype, result.dtype, "equiv")
+        ):
+            return None
+        strides = view_strides(nest, operand.strides)
+        corner = tuple(axis.offset for axis in nest.reads[0].axes)
+        return None if strides is None else View(viewer(operand, result.shape, strides, corner))
+
+    def runner(self, *operands: Stored) -> Runs:
+        """For operands that lie in memory just like these."""
+        job = self.job(operands)  # which refuses operands that do not fit
+        if any(operand.lazy for operand in operands):
+            from tensorlab.backends.chunks import Chunked
+
+            return Chunked(job, self.options.backend)
+        return self.view(operands[0]) or Runner(job, self.options.backend)
+
+    def runner_for(self, arrays: Sequence[Any]) -> Runs:
+        return cached(Plan.runner, self, *map(stored, arrays))
+
+    def run(self, arrays: Sequence[Any]) -> Any:
+        return self.runner_for(arrays).run(*arrays)
+
+    def on(self, backend: str, rung: str | None = None) -> Plan:
+        return replace(self, options=replace(self.options, backend=backend), rung=rung)
+
+    def gradient(self, position: int, real: bool, may_view: bool) -> Gradient:
+        """For one operand, from a cotangent like the result. With `real`, only its real part."""
+        return cached(_gradient, self, position, real, may_view)
+
+    def batched(self, which: tuple[bool, ...], size: int) -> Plan:
+        """For a batch of the operands that are marked, along a new first axis."""
+        return cached(_batched, self, which, size)
+
+
+def _gradient(forward: Plan, position: int, real: bool, may_view: bool) -> Gradient:
+    inputs, result = forward.program.inputs, forward.program.result
+    dtype = np.promote_types(inputs[position].dtype, result.dtype)
+    program = gradient(forward.program, inputs[position], dtype, real, reuse=True)
+    positions = {buffer.name: n for n, buffer in enumerate(inputs)} | {result.name: RESULT}
+    plan = Plan(program, forward.options.for_gradient(), may_view and only_copies(program))
+    return Gradient(plan, tuple(positions[buffer.name] for buffer in program.inputs[1:]))
+
+
+def _batched(plan: Plan, which: tuple[bool, ...], size: int) -> Plan:
+    return Plan(batched(plan.program, which, size), plan.options.for_gradient())

@@ -1,0 +1,68 @@
+"""The one way in. An einsum is planned once for each signature, whatever its operands are."""
+
+import sys
+import warnings
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorlab.backends.job import cached
+from tensorlab.call.options import Options
+from tensorlab.call.plan import Plan
+from tensorlab.core.dtypes import promote
+from tensorlab.core.errors import TensorlabError, TensorlabWarning
+from tensorlab.core.spec import Rows
+from tensorlab.core.symbolic import Size
+from tensorlab.explain.examples import Example
+from tensorlab.explain.mistakes import likely_mistakes
+from tensorlab.explain.operation import Operation, understand
+
+
+class Signature(NamedTuple):
+    """All that a plan depends on, of an array, a Tensor, a placeholder or a fixed-point array."""
+
+    shape: tuple[Size, ...]
+    dtype: np.dtype
+    rows: Rows = None
+    name: str | None = None
+
+
+def plan_einsum(
+    spec: str, options: Options, operands: Iterable[Signature], out: np.dtype | None = None
+) -> Plan:
+    """`out` is the dtype of an array to fill, which takes part in promotion, as in NumPy."""
+    return cached(_planned, spec, options, out, *operands)
+
+
+def _planned(spec: str, options: Options, out: np.dtype | None, *operands: Signature) -> Plan:
+    if not operands:
+        raise TensorlabError("einsum needs operands. To look at a spec alone, use tl.explain.")
+    options, (shapes, dtypes, rows, names) = options.checked(), zip(*operands, strict=True)
+    if out is not None:
+        options = replace(options, dtype=promote([*dtypes, out], options.dtype, "unsafe"))
+    operation = understand(spec, list(map(Example, shapes, dtypes)), options, names, rows)
+    return replace(operation.plan, warnings=tuple(_complaints(operation)))
+
+
+def _complaints(operation: Operation) -> Iterable[str]:
+    """The texts of the warnings for a call. Under `strict`, the first is raised instead."""
+    assert operation.binding
+    for note in likely_mistakes(operation):
+        error = TensorlabError(note.message, operation.binding.spec.text, note.spans)
+        error.suggestions = [note.fix] if note.fix else []
+        if operation.options.strict:
+            raise error
+        yield str(error)
+
+
+def warn(texts: Iterable[str], strict: bool = False) -> None:
+    """At the line that called tensorlab."""
+    for text in texts:
+        if strict:
+            raise TensorlabError(text)
+        depth = 1
+        while sys._getframe(depth).f_globals.get("__name__", "").startswith("tensorlab."):
+            depth += 1
+        warnings.warn(text, TensorlabWarning, stacklevel=depth + 1)

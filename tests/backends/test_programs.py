@@ -1,0 +1,92 @@
+"""Programs of several stages, with random bodies: values and two orders of derivative."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+
+import tensorlab as tl
+from tensorlab.call.options import Options
+from tensorlab.call.plan import Plan
+from tensorlab.core.expr import Access, Buffer, op
+from tensorlab.core.index import Index
+from tensorlab.core.nest import Loop, Nest, copying
+from tensorlab.core.program import Program
+from tensorlab.tensor.nests import Planned, apply
+from tests.chains import Cell, chains
+
+EXAMPLES = {"python": 300, "cpu": 5, "cudasim": 25, "cuda": 25}
+
+
+def program_of(chain):
+    buffers = {name: Buffer(name, shape, np.dtype(float)) for name, shape in chain.shapes.items()}
+
+    def expression(body):
+        if isinstance(body, Cell):
+            axes = (Index.of(label) * step + offset for label, step, offset in body.axes)
+            return Access(buffers[body.tensor], tuple(axes))
+        return op(body[0], *map(expression, body[1:]))
+
+    nests = (
+        Nest(
+            tuple(map(Loop, stage.sizes, stage.sizes.values())),
+            expression(stage.result),
+            expression(stage.body),
+            "max" if stage.kind == "max" else "sum",
+            accumulate=stage.kind == "add",
+        )
+        for stage in chain.stages
+    )
+    return Program(tuple(buffers[name] for name in chain.inputs), tuple(nests))
+
+
+def test_a_chain_and_its_derivatives_are_those_of_dual_numbers(backend):
+    @settings(max_examples=EXAMPLES[backend])
+    @given(chains())
+    def check(chain):
+        rng = np.random.default_rng(0)
+        first, second = (
+            (name, rng.normal(size=chain.shapes[name])) for name in rng.permutation(["X", "W"])
+        )
+        second = second if len(chain.stages) % 2 else first
+        value, slope, curvature = chain.derivatives(first, second)
+        tensors = {name: tl.tensor(array, True) for name, array in chain.inputs.items()}
+        plan = Plan(program_of(chain), Options(backend=backend))
+        result, weights = (
+            Planned("chain", plan, False)([*tensors.values()]),
+            rng.normal(size=value.shape),
+        )
+        np.testing.assert_allclose(result.numpy(), value, atol=1e-9)
+        found = (result * weights).sum()
+        for (name, direction), expected in (first, slope), (second, curvature):
+            found = (tl.grad(found, tensors[name]) * direction).sum()
+            np.testing.assert_allclose(found.item(), (expected * weights).sum(), atol=1e-8)
+
+    check()
+
+
+def test_an_operator_of_two_nests_has_its_whole_gradient():
+    def exp_times_x(x):
+        powers, result = (Buffer(name, x.shape, x.dtype) for name in "TR")
+        first, second = copying(x, powers), copying(powers, result)
+        product = op("multiply", second.body, first.body)
+        nests = (
+            Nest(first.loops, first.result, op("exp", first.body)),
+            Nest(first.loops, second.result, product),
+        )
+        return Program((x,), nests)
+
+    values = np.array([-1.0, 0.5, 2.0])
+    x = tl.tensor(values, requires_grad=True)
+    np.testing.assert_allclose(
+        tl.grad(apply("f", exp_times_x, [x]), x).numpy(), (1 + values) * np.exp(values)
+    )
+
+
+@pytest.mark.parametrize(
+    ("copies", "says"), [("TR", "nothing has made"), ("AT TR AT TS", "in use"), ("AA", "in use")]
+)
+def test_a_program_that_is_no_graph_never_runs(copies, says):
+    buffers = {name: Buffer(name, (2,), np.dtype(float)) for name in "ATRS"}
+    nests = tuple(copying(*map(buffers.get, pair)) for pair in copies.split())
+    with pytest.raises(tl.TensorlabError, match=says):
+        Plan(Program((buffers["A"],), nests)).run([np.ones(2)])
