@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 import tensorlab as tl
-from tensorlab.api.fixed import ACCUMULATOR, DATA, WEIGHTS, Fixed, Format
+from tensorlab.fixed import ACCUMULATOR, DATA, WEIGHTS, Fixed, Format
 
 SHIFT = 4
 CASES = [

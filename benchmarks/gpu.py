@@ -22,13 +22,14 @@ from typing import Any
 
 import tensorlab as tl
 from benchmarks.cases import GPU_SUITE, Case, from_file, random_contractions
-from tensorlab.backends.arrays import as_array
-from tensorlab.backends.cuda import backend, tiles
-from tensorlab.backends.cuda.compiler import compile_kernel
-from tensorlab.backends.cuda.kernels import kernels
-from tensorlab.backends.cuda.schedule import RUNGS
-from tensorlab.backends.flat import flat_nests
-from tensorlab.core.nest import volume
+from tensorlab.codegen.cuda import tiles
+from tensorlab.codegen.cuda.kernels import kernels
+from tensorlab.codegen.cuda.schedule import RUNGS
+from tensorlab.codegen.flat import flat_nests
+from tensorlab.ir.nest import volume
+from tensorlab.runtime.arrays import as_array
+from tensorlab.runtime.cuda import backend
+from tensorlab.runtime.cuda.compiler import compile_kernel
 
 BATCH_MILLISECONDS = 4
 

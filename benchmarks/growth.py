@@ -20,7 +20,7 @@ import numpy as np
 import psutil
 
 import tensorlab as tl
-from tensorlab.backends import memory
+from tensorlab.runtime import memory
 
 Call = tuple  # a spec, and then its operands
 _batch = count()

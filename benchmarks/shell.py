@@ -10,8 +10,8 @@ import numpy as np
 import pexpect
 from rich.console import Console
 
+from tensorlab.display.numbers import duration
 from tensorlab.explain.gallery import GALLERY
-from tensorlab.render.numbers import duration
 from tensorlab.shell.prompt import preview
 from tensorlab.shell.session import Session
 

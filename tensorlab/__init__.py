@@ -6,24 +6,24 @@ from tensorlab.api.compile import Compiled, compile
 from tensorlab.api.einsum import einsum
 from tensorlab.api.explanation import Explanation
 from tensorlab.api.graph import Graph, explain
-from tensorlab.core.errors import TensorlabError, TensorlabWarning
+from tensorlab.common.errors import TensorlabError, TensorlabWarning
 from tensorlab.tensor.making import placeholder, range_of_shape, tensor
 from tensorlab.tensor.step import no_grad
 from tensorlab.tensor.tensor import Tensor
 
 # These bring in IPython, ipywidgets or all the operators, so each is imported on first use.
 _LAZY = {
-    "ops": "tensorlab.tensor",
-    "fixed": "tensorlab.api",
-    "tt": "tensorlab.tensor",
-    "exercises": "tensorlab.course",
-    "grad": "tensorlab.tensor.autograd",
-    "gradcheck": "tensorlab.tensor.gradcheck",
-    "images": "tensorlab.render.figures.images",
-    "lab": "tensorlab.api.lab",
-    "strides": "tensorlab.api.strides",
-    "watch": "tensorlab.api.watch",
-    "load_ipython_extension": "tensorlab.shell.magics",
+    "ops": "tensorlab.tensor.namespace:",
+    "fixed": "tensorlab.fixed:",
+    "tt": "tensorlab.trains:",
+    "exercises": "tensorlab.course.exercises:",
+    "grad": "tensorlab.tensor.autograd:grad",
+    "gradcheck": "tensorlab.tensor.gradcheck:gradcheck",
+    "images": "tensorlab.display.figures.images:images",
+    "lab": "tensorlab.api.lab:lab",
+    "strides": "tensorlab.api.strides:strides",
+    "watch": "tensorlab.api.watch:watch",
+    "load_ipython_extension": "tensorlab.shell.magics:load_ipython_extension",
 }
 
 __all__ = [
@@ -46,7 +46,9 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'tensorlab' has no attribute {name!r}")
-    found = getattr(__import__(_LAZY[name], fromlist=[name]), name)  # from ... import name
+    from pkgutil import resolve_name
+
+    found = resolve_name(_LAZY[name])
     globals()[name] = found
     return found
 

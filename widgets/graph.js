@@ -10,7 +10,7 @@ import { workbench } from "./workbench.js";
  * @property {number} number @property {string} name @property {string} call
  * @property {string} shape @property {string} kind @property {string} cost
  * @property {string} formula @property {string} remark @property {boolean} opens
- * @property {GraphOperand[]} operands @property {string[]} handbacks @property {View | null} bench
+ * @property {GraphOperand[]} operands @property {string[]} contributions @property {View | null} bench
  * @typedef {GraphStep | {gap: string}} GraphRow
  */
 
@@ -24,7 +24,7 @@ export function mount(host, css, graph) {
       ? el(".graph-gap.quiet", {}, `… ${row.gap}`)
       : step(row, graph.rows[n - 1], graph.rows[n + 1]),
   );
-  const goesBack = graph.rows.some((row) => "handbacks" in row && row.handbacks.length);
+  const goesBack = graph.rows.some((row) => "contributions" in row && row.contributions.length);
   frame(host, css).append(
     el(
       `.graph${when("graph-forward", !goesBack)}`,
@@ -82,7 +82,7 @@ function step(row, above, below) {
     el(
       ".graph-back",
       {},
-      row.handbacks.map((formula) => el("code", {}, formula)),
+      row.contributions.map((formula) => el("code", {}, formula)),
     ),
     opened,
     el(`.graph-edge${feeds(row, below) ? ".graph-joined" : ""}`, {}, el("code", {}, row.shape)),

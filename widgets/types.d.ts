@@ -1,4 +1,4 @@
-// What Python sends: see tensorlab/render/view/. The browser evaluates these and parses no spec.
+// What Python sends: see tensorlab/display/view/. The browser evaluates these and parses no spec.
 
 type Point = Record<string, number>;
 type Colours = Record<string, number>;

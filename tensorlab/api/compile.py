@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from tensorlab.api.einsum import einsum
-from tensorlab.backends.runner import automatic
+from tensorlab.call.operation import bind_call
 from tensorlab.call.options import Options
 from tensorlab.call.signature import Signature, plan_einsum, warn
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.spec import Rows
-from tensorlab.explain.examples import Example
-from tensorlab.explain.operation import understand
+from tensorlab.call.stand_ins import Example
+from tensorlab.common.errors import TensorlabError
+from tensorlab.notation.spec import Rows
+from tensorlab.runtime.runner import automatic
 
 PICKLE_VERSION = 2
 _layout = attrgetter("__class__", "shape", "strides", "dtype", "flags.aligned")
@@ -39,7 +39,7 @@ class Compiled:
     def __init__(
         self, spec: str, operands: Sequence[Any], options: dict[str, Any], rows: Sequence[Rows] = ()
     ) -> None:
-        operation = understand(spec, operands, Options.of(options), rows=rows)
+        operation = bind_call(spec, operands, Options.of(options), rows=rows)
         self._spec, self._options, stored = spec, options, operation.stored
         shapes = zip(stored, operation.shapes, strict=False)
         self._signatures = [Signature(x.shape, x.dtype, shape.row_ranks) for x, shape in shapes]

@@ -7,16 +7,17 @@ from typing import Any, Self
 import numpy as np
 
 from tensorlab.api.out import fill, memory_of
-from tensorlab.backends.arrays import as_array, as_operand, stored
-from tensorlab.backends.job import Stored, cached
-from tensorlab.backends.unwrap import NUMBERS, is_a
+from tensorlab.call.alignment import misaligned
 from tensorlab.call.options import Options
 from tensorlab.call.plan import Plan, Runs
 from tensorlab.call.signature import Signature, plan_einsum, warn
-from tensorlab.core.errors import TensorlabError
-from tensorlab.explain.alignment import misaligned
+from tensorlab.codegen.job import Stored
+from tensorlab.common.errors import TensorlabError
 from tensorlab.notation.sublists import from_sublists
-from tensorlab.tensor.nests import contract, einsum_rule
+from tensorlab.runtime.arrays import as_array, as_operand, stored
+from tensorlab.runtime.plan_cache import cached
+from tensorlab.runtime.unwrap import NUMBERS, is_a
+from tensorlab.tensor.planned import contract, einsum_rule
 from tensorlab.tensor.tensor import Tensor
 
 _NAMELESS = {np.ndarray, list, tuple, Tensor, *NUMBERS}  # their cells have only positions

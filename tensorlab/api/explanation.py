@@ -11,11 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.backends import registry
-from tensorlab.backends.arrays import Elsewhere, as_array, stored
-from tensorlab.backends.runner import automatic
-from tensorlab.core.errors import Note, TensorlabError
-from tensorlab.core.points import cell_at, checked_cell, points_of
+from tensorlab.call.operation import Operation
+from tensorlab.common.errors import Note, TensorlabError
 from tensorlab.explain.backward import backward
 from tensorlab.explain.cost import Cost, cost
 from tensorlab.explain.equivalents import equivalents
@@ -24,14 +21,17 @@ from tensorlab.explain.indices import IndexFact, indices
 from tensorlab.explain.latex import latex
 from tensorlab.explain.memory import Memory, memory, with_loop_order
 from tensorlab.explain.notes import all_notes
-from tensorlab.explain.operation import Operation
 from tensorlab.explain.spellings import spellings
 from tensorlab.explain.titles import title
-from tensorlab.explain.typed_line import read_line, understand_line
+from tensorlab.explain.typed_line import bind_line, read_line
 from tensorlab.explain.words import words
+from tensorlab.ir.regions import cell_at, checked_cell, points_of
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.sublists import from_sublists
-from tensorlab.tensor.nests import Planned
+from tensorlab.runtime import registry
+from tensorlab.runtime.arrays import NotOnHost, as_array, stored
+from tensorlab.runtime.runner import automatic
+from tensorlab.tensor.planned import Planned
 from tensorlab.tensor.tensor import Tensor
 
 MAX_SOURCES = 1_000_000
@@ -57,7 +57,7 @@ def explain(spec: Any, *operands: Any, **options: Any) -> Explanation:
         variables, operands = operands[0], ()
     elif pasted_call(spec):
         variables = callers_variables()
-    return Explanation(understand_line(read_line(spec, variables, operands, options)))
+    return Explanation(bind_line(read_line(spec, variables, operands, options)))
 
 
 def callers_variables() -> dict[str, object]:
@@ -110,7 +110,7 @@ class Explanation:
     @property
     def operands(self) -> tuple[Any, ...]:
         """With `spec` and `options`, the arguments of the equal `tl.einsum` call."""
-        return tuple(x.owner if isinstance(x, Elsewhere) else x for x in self.operation.operands)
+        return tuple(x.owner if isinstance(x, NotOnHost) else x for x in self.operation.operands)
 
     @property
     def options(self) -> dict[str, Any]:
@@ -160,7 +160,7 @@ class Explanation:
     def sources(self, cell: Sequence[int] | int = ()) -> list[tuple[tuple[int, ...], ...]]:
         """The terms of one result cell. Each is the cell that it reads from every operand."""
         program, index = self.operation.program, checked_cell(cell, self.shape)
-        nests = (nest for nest in program.nests if nest.result.buffer == program.result)
+        nests = (nest for nest in program.stages if nest.result.buffer == program.result)
         terms = (
             tuple(cell_at(read, point) for read in nest.reads)
             for nest in nests
@@ -215,34 +215,34 @@ class Explanation:
 
     def to_html(self) -> str:
         """One page with the whole workbench, which needs no kernel and no network."""
-        from tensorlab.render.page import page
+        from tensorlab.display.page import page
 
         return page(self.operation)
 
     def picture(self, pane: str | None = None, **choices: Any) -> Any:
         """The workbench with this pane open, or with none, at a `gradient` or a `rung`."""
-        from tensorlab.render.picture import Picture
+        from tensorlab.display.picture import Picture
 
         return Picture(self.operation, pane, **choices)
 
     def figure(self, kind: str = "cells", **options: Any) -> Any:
         """A matplotlib Figure of the "cells", the "memory", the "gradient" or the "diagram"."""
-        from tensorlab.render.figures import figure
+        from tensorlab.display.figures import figure
 
         return figure(self.operation, kind, **options)
 
     def _repr_html_(self) -> str:
-        from tensorlab.render.page import fragment
+        from tensorlab.display.page import fragment
 
         return fragment(self.operation)
 
     def __rich__(self) -> Any:
-        from tensorlab.render.terminal import overview
+        from tensorlab.display.terminal.overview import overview
 
         return overview(self.operation)
 
     def __repr__(self) -> str:
-        from tensorlab.render.terminal import plain_text
+        from tensorlab.display.terminal.overview import plain_text
 
         return plain_text(self.__rich__())
 

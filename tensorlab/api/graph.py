@@ -5,8 +5,8 @@ from typing import Any
 
 from tensorlab.api import explanation
 from tensorlab.api.explanation import Explanation
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.spec import checked_shape
+from tensorlab.common.errors import TensorlabError
+from tensorlab.notation.spec import checked_shape
 from tensorlab.tensor.tensor import Tensor
 
 
@@ -27,10 +27,10 @@ def explain(spec: Any, *operands: Any, **options: Any) -> Any:
 
 
 def _explain_object(subject: Any, options: dict[str, Any]) -> Any:
-    from tensorlab.api.bits import explain_fixed
-    from tensorlab.api.layer import LayerExplanation
-    from tensorlab.tensor.fixed.array import Fixed
-    from tensorlab.tensor.tt.layer import Linear
+    from tensorlab.fixed.array import Fixed
+    from tensorlab.fixed.explanation import explain_fixed
+    from tensorlab.trains.layer import Linear
+    from tensorlab.trains.layer_explanation import LayerExplanation
 
     kinds: list[tuple[type, Any, str, set[str]]] = [
         (Tensor, Graph, "The graph of a Tensor", set()),
@@ -46,8 +46,8 @@ def _explain_object(subject: Any, options: dict[str, Any]) -> Any:
 
 
 def _display(tensor: Tensor, plain: bool) -> object:
-    from tensorlab.render.tensor import tensor_screen
-    from tensorlab.render.terminal import plain_text
+    from tensorlab.display.tensor import tensor_screen
+    from tensorlab.display.terminal.overview import plain_text
 
     return plain_text(tensor_screen(tensor)) if plain else tensor_screen(tensor)
 
@@ -82,7 +82,7 @@ class Graph:
         given = dict(zip(sizes or {}, checked_shape((sizes or {}).values()), strict=True))
         operation = operation_of(node.step, [*node.names, node.name], given)
         if node.step.rule and node.step.rule.fixed is not None:
-            from tensorlab.api.bits import FixedExplanation
+            from tensorlab.fixed.explanation import FixedExplanation
 
             return FixedExplanation(operation, node.step.rule.fixed)
         return Explanation(operation)
@@ -92,21 +92,21 @@ class Graph:
 
     def to_html(self) -> str:
         """One page, which needs no kernel and no network."""
-        from tensorlab.render.embed import document
+        from tensorlab.display.embed import document
 
         return document("Graph", self._repr_html_())
 
     def _repr_html_(self) -> str:
-        from tensorlab.render.graph.page import graph_fragment
+        from tensorlab.display.graph.page import graph_fragment
 
         return graph_fragment(self.steps)
 
     def __rich__(self) -> Any:
-        from tensorlab.render.graph.terminal import graph_screen
+        from tensorlab.display.graph.terminal import graph_screen
 
         return graph_screen(self.steps)
 
     def __repr__(self) -> str:
-        from tensorlab.render.terminal import plain_text
+        from tensorlab.display.terminal.overview import plain_text
 
         return plain_text(self.__rich__())

@@ -5,12 +5,12 @@ from typing import Any
 from traitlets import TraitError
 
 from tensorlab.api.explanation import Explanation, callers_variables
-from tensorlab.core.errors import TensorlabError
+from tensorlab.call.options import Options
+from tensorlab.common.errors import TensorlabError
+from tensorlab.display.live.lab import Workbench
 from tensorlab.explain.editing import KEYWORDS, opened
 from tensorlab.explain.gallery import GALLERY
-from tensorlab.explain.operation import Options
 from tensorlab.notation.sublists import from_sublists
-from tensorlab.render.live.lab import Workbench
 
 
 class Lab(Workbench):

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.backends.arrays import GpuArray, as_array
-from tensorlab.backends.unwrap import is_a
 from tensorlab.call.plan import Plan
-from tensorlab.core.errors import TensorlabError, TensorlabTypeError
-from tensorlab.core.expr import Buffer
+from tensorlab.common.errors import TensorlabError, TensorlabTypeError
+from tensorlab.ir.expression import Buffer
+from tensorlab.runtime.arrays import GpuArray, as_array
+from tensorlab.runtime.unwrap import is_a
 from tensorlab.tensor.making import as_tensor
 from tensorlab.tensor.tensor import Tensor
 
@@ -56,7 +56,7 @@ def fill(out: Any, plan: Plan, run: Callable[[], Any]) -> Any:
     if isinstance(values, GpuArray) != isinstance(target, GpuArray):
         raise TensorlabError("out must be where the operands are: on the host or on the GPU.")
     if isinstance(target, GpuArray):
-        from tensorlab.backends.cuda.backend import copy_into
+        from tensorlab.runtime.cuda.backend import copy_into
 
         copy_into(target, values)
     elif target.flags.writeable:

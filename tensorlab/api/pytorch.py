@@ -20,19 +20,19 @@ from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.overrides import handle_torch_function, has_torch_function
 
 from tensorlab.api.out import check_cast, check_shape
-from tensorlab.backends.arrays import as_array
-from tensorlab.backends.job import cached
-from tensorlab.backends.unwrap import refuse_torch_extras
 from tensorlab.call.options import Options
 from tensorlab.call.plan import RESULT, Gradient, Plan
 from tensorlab.call.signature import Signature, plan_einsum, warn
-from tensorlab.core.dtypes import promote
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.expr import Access, Buffer, op
-from tensorlab.core.nest import Nest, copying
-from tensorlab.core.program import Program
-from tensorlab.core.views import AxisMoves, axis_moves
+from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.dtypes import promote
+from tensorlab.ir.expression import Access, Buffer, op
+from tensorlab.ir.nest import Nest, copying
+from tensorlab.ir.program import Program
+from tensorlab.runtime.arrays import as_array
+from tensorlab.runtime.plan_cache import cached
+from tensorlab.runtime.unwrap import refuse_torch_extras
 from tensorlab.tensor.tensor import Tensor
+from tensorlab.transforms.views import AxisMoves, axis_moves
 
 Kind = tuple[torch.Size, torch.dtype]
 PLAIN = torch.Tensor, torch.nn.Parameter
@@ -57,7 +57,7 @@ def _typed(spec: str, options: Options, out: torch.dtype | None, *given: Kind) -
         result = dtype if isinstance(dtype, torch.dtype) else None
         options = replace(options, dtype=_numpy_dtype(dtype) if result else dtype)
     plan = plan_einsum(spec, options, signatures, None if out is None else _numpy_dtype(out))
-    (nest,) = plan.program.nests
+    (nest,) = plan.program.stages
     if plan.options.dtype is None and (theirs := _result_dtype(nest, [x for _, x in given])):
         result = None if _numpy_dtype(theirs).kind in "biu" else theirs
         if not result and (dtype := _numpy_dtype(theirs)) != nest.dtype:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.backends.arrays import GpuArray, as_array
-from tensorlab.core.errors import TensorlabError, printable
+from tensorlab.common.errors import TensorlabError, printable
+from tensorlab.display.embed import document
+from tensorlab.display.view.strides import strides_fragment
 from tensorlab.explain.rearranging import Steps, rearranged
 from tensorlab.explain.strided import Strided
-from tensorlab.render.embed import document
-from tensorlab.render.view.strides import strides_fragment
+from tensorlab.runtime.arrays import GpuArray, as_array
 
 
 def strides(array: Any) -> Strides:
@@ -58,7 +58,7 @@ class Strides:
 
     def widget(self) -> Any:
         """The same view with a kernel behind it: rearrange it further, and link its sliders."""
-        from tensorlab.render.live.strides import StridesWidget
+        from tensorlab.display.live.strides import StridesWidget
 
         return StridesWidget(self._steps)
 

@@ -14,12 +14,12 @@ import numpy as np
 
 from tensorlab.api.explanation import Explanation
 from tensorlab.api.intercept import Interception
-from tensorlab.core.errors import printable
-from tensorlab.explain.examples import Snapshot
+from tensorlab.call.operation import Operation
+from tensorlab.call.stand_ins import Snapshot
+from tensorlab.common.errors import printable
+from tensorlab.display.calls import MOST_ROWS, Failure, Row, Table, for_notebook, for_terminal
+from tensorlab.display.terminal.overview import plain_text
 from tensorlab.explain.foreign import FUNCTIONS, ForeignCall, foreign_call, remembered
-from tensorlab.explain.operation import Operation
-from tensorlab.render.calls import MOST_ROWS, Failure, Row, Table, for_notebook, for_terminal
-from tensorlab.render.terminal import plain_text
 
 ABOUT_DATA = ("integer-wrap", "float-overflow", "nan-source")
 # The frames between a compiled function's caller and its einsums, which the user did not write.

@@ -8,8 +8,8 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
-from tensorlab.backends.registry import BACKENDS, backend
-from tensorlab.core.errors import TensorlabError, listing
+from tensorlab.common.errors import TensorlabError, listing
+from tensorlab.runtime.registry import BACKENDS, backend
 
 
 @dataclass(frozen=True)

@@ -9,17 +9,18 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from tensorlab.backends.arrays import stored
-from tensorlab.backends.job import Job, Stored, cached
-from tensorlab.backends.runner import Runner
 from tensorlab.call.options import DEFAULTS, Options
-from tensorlab.core.batch import batched
-from tensorlab.core.bind import Binding
-from tensorlab.core.gradient import gradient
-from tensorlab.core.order import order
-from tensorlab.core.program import Program
-from tensorlab.core.views import only_copies, view_strides
-from tensorlab.tensor.devices import viewer
+from tensorlab.codegen.job import Job, Stored
+from tensorlab.ir.program import Program
+from tensorlab.notation.bind import Binding
+from tensorlab.runtime.arrays import stored
+from tensorlab.runtime.devices import viewer
+from tensorlab.runtime.plan_cache import cached
+from tensorlab.runtime.runner import Runner
+from tensorlab.transforms.batch import batched
+from tensorlab.transforms.gradient import gradient
+from tensorlab.transforms.order import order
+from tensorlab.transforms.views import only_copies, view_strides
 
 RESULT = -1  # among the positions of a program's inputs, its own result
 
@@ -65,7 +66,7 @@ class Plan:
         return Job(self.steps, operands, "F" if layout == "F" else "C", self.rung)
 
     def view(self, operand: Stored) -> View | None:
-        nest, result = self.program.nests[0], self.program.result
+        nest, result = self.program.stages[0], self.program.result
         if (
             not self.may_view
             or operand.lazy
@@ -80,7 +81,7 @@ class Plan:
         """For operands that lie in memory just like these."""
         job = self.job(operands)  # which refuses operands that do not fit
         if any(operand.lazy for operand in operands):
-            from tensorlab.backends.chunks import Chunked
+            from tensorlab.runtime.chunks import Chunked
 
             return Chunked(job, self.options.backend)
         return self.view(operands[0]) or Runner(job, self.options.backend)

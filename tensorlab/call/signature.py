@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensorlab.backends.job import cached
+from tensorlab.call.mistakes import likely_mistakes
+from tensorlab.call.operation import Operation, bind_call
 from tensorlab.call.options import Options
 from tensorlab.call.plan import Plan
-from tensorlab.core.dtypes import promote
-from tensorlab.core.errors import TensorlabError, TensorlabWarning
-from tensorlab.core.spec import Rows
-from tensorlab.core.symbolic import Size
-from tensorlab.explain.examples import Example
-from tensorlab.explain.mistakes import likely_mistakes
-from tensorlab.explain.operation import Operation, understand
+from tensorlab.call.stand_ins import Example
+from tensorlab.common.errors import TensorlabError, TensorlabWarning
+from tensorlab.ir.dtypes import promote
+from tensorlab.ir.symbolic import Size
+from tensorlab.notation.spec import Rows
+from tensorlab.runtime.plan_cache import cached
 
 
 class Signature(NamedTuple):
@@ -42,7 +42,7 @@ def _planned(spec: str, options: Options, out: np.dtype | None, *operands: Signa
     options, (shapes, dtypes, rows, names) = options.checked(), zip(*operands, strict=True)
     if out is not None:
         options = replace(options, dtype=promote([*dtypes, out], options.dtype, "unsafe"))
-    operation = understand(spec, list(map(Example, shapes, dtypes)), options, names, rows)
+    operation = bind_call(spec, list(map(Example, shapes, dtypes)), options, names, rows)
     return replace(operation.plan, warnings=tuple(_complaints(operation)))
 
 

@@ -13,8 +13,8 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from nbconvert.filters import strip_ansi
 
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.files import atomic_write
+from tensorlab.common.errors import TensorlabError
+from tensorlab.common.files import atomic_write
 from tensorlab.course import gradebook
 from tensorlab.course.website import MARK, Notebook, index_page, lesson_page
 

@@ -15,8 +15,8 @@ from typing import TypedDict
 import platformdirs
 from filelock import FileLock
 
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.files import atomic_write
+from tensorlab.common.errors import TensorlabError
+from tensorlab.common.files import atomic_write
 
 FORMAT, VERSION = "tensorlab progress", 1
 VARIABLE = "TENSORLAB_PROGRESS"

@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterator
 
-from tensorlab.core.errors import TensorlabError
+from tensorlab.common.errors import TensorlabError
 from tensorlab.course.cards.card import Lesson, Tick
 from tensorlab.course.kinds.exercise import Exercise
 from tensorlab.course.lessons import COURSE

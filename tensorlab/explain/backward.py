@@ -6,16 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.backends.arrays import Elsewhere, as_operand, is_tensor
-from tensorlab.core.dtypes import POSITION, promote
-from tensorlab.core.errors import TensorlabError, listing
-from tensorlab.core.expr import Access, leaves
-from tensorlab.core.gradient import gradient
-from tensorlab.core.spec import Shape
-from tensorlab.explain.examples import MADE_UP, Example
-from tensorlab.explain.operation import Operand, Operation, Options, Tracked, understand
+from tensorlab.call.operation import Operand, Operation, Tracked, bind_call
+from tensorlab.call.options import Options
+from tensorlab.call.stand_ins import MADE_UP, Example
+from tensorlab.common.errors import TensorlabError, listing
 from tensorlab.explain.origins import origin
+from tensorlab.ir.dtypes import POSITION, promote
+from tensorlab.ir.expression import Access, leaves
+from tensorlab.notation.spec import Shape
 from tensorlab.notation.spell import spell_somehow
+from tensorlab.runtime.arrays import NotOnHost, as_operand, is_tensor
+from tensorlab.transforms.gradient import gradient
 
 
 def backward(forward: Operation, operand: int | str, cotangent: Any = None) -> Operation:
@@ -42,7 +43,7 @@ def backward(forward: Operation, operand: int | str, cotangent: Any = None) -> O
     )
 
     first = forward.binding.spec.spelling if forward.binding else "letters"
-    spelled = spell_somehow(program.nests[0], first) if len(program.nests) == 1 else None
+    spelled = spell_somehow(program.stages[0], first) if len(program.stages) == 1 else None
     if spelled is None:
         return unspelled
     given, names = [], []
@@ -50,7 +51,7 @@ def backward(forward: Operation, operand: int | str, cotangent: Any = None) -> O
         name = next(leaf for leaf in leaves(factor) if isinstance(leaf, Access)).buffer.name
         value = values[name]
         if not isinstance(factor, Access) and value.dtype.kind == "c":
-            if isinstance(value, Elsewhere) or getattr(tensor_of.get(name), "requires_grad", False):
+            if isinstance(value, NotOnHost) or getattr(tensor_of.get(name), "requires_grad", False):
                 return unspelled
             value = _conjugate(value)
             name = f"conj_{name}"
@@ -59,7 +60,7 @@ def backward(forward: Operation, operand: int | str, cotangent: Any = None) -> O
     if promote([x.dtype for x in given]) != dtype:
         options |= {"dtype": dtype, "casting": forward.options.casting}
     options |= spelled.options
-    named = understand(spelled.spec, given, Options(**options), [*names, program.result.name])
+    named = bind_call(spelled.spec, given, Options(**options), [*names, program.result.name])
     shapes = (*named.shapes[:-1], shapes[-1])
     return replace(named, shapes=shapes, tensors=tensors(names), made_up=forward.made_up)
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from tensorlab.explain.operation import Operation
+from tensorlab.call.operation import Operation
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def cost(operation: Operation) -> Cost:
             nest.flops,
             sum(buffer.size * buffer.dtype.itemsize for buffer in nest.buffers),
         )
-        for nest in program.nests
+        for nest in program.stages
     )
     between = (b for b in program.buffers[len(program.inputs) :] if b != program.result)
     largest = max((buffer.size * buffer.dtype.itemsize for buffer in between), default=0)

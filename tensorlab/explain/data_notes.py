@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.core.errors import Note
-from tensorlab.core.expr import Access
-from tensorlab.core.nest import Nest, volume
-from tensorlab.core.points import Point, cell_at, cell_name, points_of
-from tensorlab.explain.examples import MADE_UP, Example
-from tensorlab.explain.operation import Operand, Operation
+from tensorlab.call.operation import Operand, Operation
+from tensorlab.call.stand_ins import MADE_UP, Example
+from tensorlab.common.errors import Note
+from tensorlab.common.phrases import big
 from tensorlab.explain.origins import notice, origin
-from tensorlab.explain.phrases import big
 from tensorlab.explain.values import MAX_TERMS, Box, operand_window, result_window
+from tensorlab.ir.expression import Access
+from tensorlab.ir.nest import Nest, volume
+from tensorlab.ir.regions import Point, cell_at, cell_name, points_of
 
 MOST_CELLS = 1 << 20  # to read, over all operands: about 2 ms
 MOST_TERMS = 4_000  # to add up in the interpreter, unless a single cell has more

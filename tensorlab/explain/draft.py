@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tensorlab.backends.job import Stored
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.layout import Layout
-from tensorlab.explain.examples import MADE_UP, Example, Origin
+from tensorlab.call.stand_ins import MADE_UP, Example, Origin
+from tensorlab.codegen.job import Stored
+from tensorlab.common.errors import TensorlabError
 from tensorlab.explain.origins import origin
 from tensorlab.explain.values import Box, operand_window
+from tensorlab.ir.layout import Layout
 
 LAYOUTS = ("as given", "row-major", "column-major", "reversed", "every other")
 

@@ -11,21 +11,22 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.backends.arrays import Elsewhere
-from tensorlab.backends.registry import BACKENDS
-from tensorlab.core.bind import COMBINERS, REDUCERS, Binding, checked_sizes
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.example import example_shapes
-from tensorlab.core.sizes import axis_size
-from tensorlab.core.spec import Shape, Spec
+from tensorlab.call.operation import Operation, bind_call
+from tensorlab.call.options import Options
+from tensorlab.common.errors import TensorlabError
 from tensorlab.explain.draft import LAYOUTS, Cell, Draft, Value, typed_value
 from tensorlab.explain.gallery import GALLERY
 from tensorlab.explain.memory import with_loop_order
-from tensorlab.explain.operation import Operation, Options, understand
-from tensorlab.explain.typed_line import Line, read_line, understand_line
+from tensorlab.explain.typed_line import Line, bind_line, read_line
+from tensorlab.notation.bind import COMBINERS, REDUCERS, Binding, checked_sizes
 from tensorlab.notation.calls import pasted_call
+from tensorlab.notation.example_shapes import example_shapes
 from tensorlab.notation.parse import read, readings
 from tensorlab.notation.shapes import parse_shapes
+from tensorlab.notation.sizes import axis_size
+from tensorlab.notation.spec import Shape, Spec
+from tensorlab.runtime.arrays import NotOnHost
+from tensorlab.runtime.registry import BACKENDS
 from tensorlab.tensor.tensor import Tensor
 
 CHOICES = {"reduce": REDUCERS, "combine": COMBINERS, "backend": ("auto", *BACKENDS)}
@@ -134,7 +135,7 @@ def _with_operands(state: State, line: Line) -> State:
         return state
     if any(x is None for x in values):
         try:
-            made = understand_line(line).operands
+            made = bind_line(line).operands
         except TensorlabError:
             return replace(state, shapes="")
         values = tuple(y.shape if x is None else x for x, y in zip(values, made, strict=True))
@@ -153,7 +154,7 @@ def operation_of(state: State) -> Operation:
     for place, (name, key) in enumerate(_keys(state, operation).items()):
         x, layout = operands[place], state.layouts.get(name, LAYOUTS[0])
         edits = state.edits.get(key)
-        if (edits or layout != LAYOUTS[0]) and not isinstance(x, Elsewhere):
+        if (edits or layout != LAYOUTS[0]) and not isinstance(x, NotOnHost):
             operands[place] = Draft(x.shape, x.dtype, source=x, layout=layout, edits=edits or {})
     operation = replace(operation, operands=tuple(operands))
     if is_reordered(state, operation):
@@ -240,13 +241,13 @@ def _understood(state: State) -> Operation:
     line = replace(line, names=state.names if fitting else (), options=options)
     shapes = parse_shapes(state.shapes)
     if not shapes:
-        made = understand_line(line)
+        made = bind_line(line)
         shapes = [x.shape for x in made.operands]
         if not _are_theirs(shapes, state):
             return made
         line = replace(line, options=made.options.changed())
     operands = [x.value for x in state.arrays] if _are_theirs(shapes, state) else shapes
-    return understand_line(replace(line, operands=tuple(operands)))
+    return bind_line(replace(line, operands=tuple(operands)))
 
 
 def _following(state: State, names: Sequence[str | None], in_call: bool) -> State:
@@ -373,7 +374,7 @@ def with_example(state: State, title: str) -> State:
     entry = next((entry for entry in GALLERY if entry.title == title), None)
     if entry is None:
         raise TensorlabError(f"The gallery has no {title!r}. See lab.menus['examples'].")
-    made = understand(entry.spec, entry.shapes, Options.of(entry.options))
+    made = bind_call(entry.spec, entry.shapes, Options.of(entry.options))
     own = {x.key for x in state.given}
     return State(
         entry.spec,
@@ -448,7 +449,7 @@ def edited(state: State, name: str, cell: Cell, text: str) -> State:
     operation = operation_of(state)
     keys = _keys(unpacked(state), operation)
     operand = dict(zip(keys, operation.operands, strict=True)).get(name)
-    if operand is None or isinstance(operand, Elsewhere):
+    if operand is None or isinstance(operand, NotOnHost):
         raise TensorlabError(f"There is no operand {name!r} in host memory to edit.")
     shape = operand.shape
     if len(cell) != len(shape) or not all(map(range.__contains__, map(range, shape), cell)):

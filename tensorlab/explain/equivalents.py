@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from tensorlab.backends.source import with_safe_names
-from tensorlab.core.expr import Access, Const, Op
-from tensorlab.core.index import Index
-from tensorlab.core.nest import Nest
-from tensorlab.core.program import Program
+from tensorlab.call.operation import Operation
+from tensorlab.codegen.source import with_safe_names
+from tensorlab.common.phrases import is_number
 from tensorlab.explain.arraycode.library import NUMPY, RESERVED, TORCH, Library
 from tensorlab.explain.arraycode.pointwise import scattered
 from tensorlab.explain.arraycode.products import whole_arrays
 from tensorlab.explain.arraycode.scalars import array_code
-from tensorlab.explain.operation import Operation
-from tensorlab.explain.phrases import is_number
+from tensorlab.ir.expression import Access, Const, Op
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import Nest
+from tensorlab.ir.program import Program
 
 
 def equivalents(operation: Operation) -> dict[str, str]:
@@ -22,7 +22,7 @@ def equivalents(operation: Operation) -> dict[str, str]:
 
     They use the operands' names, and expect `np` or `torch` to be imported.
     """
-    if any(nest.rounds for nest in operation.program.nests):
+    if any(nest.rounds for nest in operation.program.stages):
         return dict.fromkeys(("numpy", "torch"), "# This library has no fixed-point rounding.")
     program = with_safe_names(operation.job.program, RESERVED)
     return {"numpy": _code(operation, program, NUMPY), "torch": _code(operation, program, TORCH)}
@@ -41,7 +41,7 @@ def _code(operation: Operation, program: Program, library: Library) -> str:
             value = array_code(Const(x.item(), x.dtype), library, str)
             number = f"{library.module}.asarray({value}, dtype={library.dtype(buffer.dtype)})"
             converted[buffer] = replace(buffer, name=number)
-    nests = program.map_buffers(lambda buffer: converted.get(buffer, buffer)).nests
+    nests = program.map_buffers(lambda buffer: converted.get(buffer, buffer)).stages
     whole = [_named(nest, library) or whole_arrays(nest, library) for nest in nests]
     # What whole arrays give may be a view, which a later nest must not scatter into.
     in_place = {nest.result.buffer for nest, code in zip(nests, whole, strict=True) if not code}

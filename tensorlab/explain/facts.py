@@ -4,17 +4,17 @@ import sys
 from dataclasses import asdict
 from typing import Any
 
-from tensorlab.core.layout import Layout
-from tensorlab.core.spec import Shape
+from tensorlab.call.operation import Operation
 from tensorlab.explain.cost import cost
 from tensorlab.explain.equivalents import equivalents
 from tensorlab.explain.indices import indices
 from tensorlab.explain.latex import latex
 from tensorlab.explain.notes import all_notes
-from tensorlab.explain.operation import Operation
 from tensorlab.explain.spellings import spellings
 from tensorlab.explain.titles import title
 from tensorlab.explain.words import words
+from tensorlab.ir.layout import Layout
+from tensorlab.notation.spec import Shape
 
 
 def to_dict(operation: Operation) -> dict[str, Any]:

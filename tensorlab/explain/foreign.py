@@ -7,17 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.backends.unwrap import is_a
-from tensorlab.core.errors import TensorlabError, printable
-from tensorlab.core.spec import Shape
-from tensorlab.explain.examples import Example, Snapshot
-from tensorlab.explain.mistakes import mistakes
-from tensorlab.explain.operation import Operation, Options, understand
+from tensorlab.call.mistakes import mistakes
+from tensorlab.call.operation import Operation, bind_call
+from tensorlab.call.options import Options
+from tensorlab.call.stand_ins import Example, Snapshot
+from tensorlab.common.errors import TensorlabError, printable
 from tensorlab.explain.portability import refusals
-from tensorlab.explain.repair.diagnose import einops_error
 from tensorlab.explain.spellings import spellings
 from tensorlab.notation.calls import as_words
+from tensorlab.notation.repair.diagnose import einops_error
+from tensorlab.notation.spec import Shape
 from tensorlab.notation.sublists import from_sublists
+from tensorlab.runtime.unwrap import is_a
 
 FUNCTIONS = {
     "numpy": "einsum",
@@ -42,7 +43,7 @@ class ForeignCall:
         """As the library reads it: einops in words, and the others in letters."""
         spec = as_words(self.text) if self.library == "einops" else self.text.replace(" ", "")
         casting = "safe" if self.dtype is None else "unsafe"
-        return understand(spec, operands, Options(self.dtype, "K", casting, self.optimize))
+        return bind_call(spec, operands, Options(self.dtype, "K", casting, self.optimize))
 
     def diagnosis(self) -> str | None:
         """Why the library refused this call, if the spec or the shapes are the reason."""
@@ -51,7 +52,7 @@ class ForeignCall:
             return str(refusal)
         spec = as_words(self.text) if self.library == "einops" else self.text
         try:
-            operation = understand(spec, self.looks, Options())
+            operation = bind_call(spec, self.looks, Options())
         except TensorlabError as error:
             return str(error)
         spelling = operation.binding.spec.spelling if operation.binding else None

@@ -7,24 +7,24 @@ from functools import cached_property
 
 import numpy as np
 
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.gradient import gradient
-from tensorlab.core.nest import Nest, fresh
-from tensorlab.core.order import order
-from tensorlab.core.program import Program
-from tensorlab.core.symbolic import MADE_UP_SIZE, UNKNOWN, Size
+from tensorlab.common.errors import TensorlabError
 from tensorlab.explain.steps import first_uses, program_of
-from tensorlab.tensor.nests import Planned
+from tensorlab.ir.nest import Nest, fresh
+from tensorlab.ir.program import Program
+from tensorlab.ir.symbolic import MADE_UP_SIZE, UNKNOWN, Size
 from tensorlab.tensor.ops.views import Reshape
+from tensorlab.tensor.planned import Planned
 from tensorlab.tensor.step import Step, history
 from tensorlab.tensor.tensor import Tensor
+from tensorlab.transforms.gradient import gradient
+from tensorlab.transforms.order import order
 
 MOST_OPERANDS = 8  # to show of one step
 MOST_NESTS = 4  # in the formula of one step
 
 
 @dataclass(frozen=True)
-class Handback:
+class Contribution:
     """What a step passes to one of its operands in the backward pass."""
 
     operand: int  # the number of that Node
@@ -106,15 +106,15 @@ class Node:
     @property
     def formula(self) -> str:
         """Empty if it has none, or none without made-up numbers."""
-        return _common_text(program.nests for program in self.programs)
+        return _common_text(program.stages for program in self.programs)
 
     @cached_property
-    def handbacks(self) -> tuple[Handback, ...]:
+    def contributions(self) -> tuple[Contribution, ...]:
         distinct = enumerate(dict.fromkeys(first_uses(self.step))) if self.reached else ()
         wanting = [pair for pair in distinct if self.step.operands[pair[1]].requires_grad]
-        return tuple(self._handback(*pair) for pair in wanting[:MOST_OPERANDS])
+        return tuple(self._contribution(*pair) for pair in wanting[:MOST_OPERANDS])
 
-    def _handback(self, place: int, position: int) -> Handback:
+    def _contribution(self, place: int, position: int) -> Contribution:
         """For the operand at `position`, which is the input at `place` in the step's program."""
         rule, operand = self.step.rule, self.operands[position]
         assert rule is not None
@@ -126,13 +126,13 @@ class Node:
         text = _common_text(
             [
                 replace(x, accumulate=True) if adds and x.result.buffer == p.result else x
-                for x in p.nests
+                for x in p.stages
             ]
             for p in programs
         )
         how = f"{'gains' if adds else 'is'} what the rule of {rule.name} gives"
         text = text or f"d{self.names[position]} {how if rule.backward else 'is not defined'}"
-        return Handback(
+        return Contribution(
             operand, text, order(programs[0]).flops if programs and self.sized else None
         )
 

@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import NamedTuple
 
-from tensorlab.core.expr import Access
-from tensorlab.core.index import Index
-from tensorlab.core.nest import Nest, edges, is_group
-from tensorlab.explain.operation import Operation
+from tensorlab.call.operation import Operation
+from tensorlab.ir.expression import Access
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import Nest, edges, is_group
 
 REDUCED = {"sum": "summed", "max": "maximised", "min": "minimised", "prod": "multiplied"}
 
@@ -19,7 +19,7 @@ class IndexFact(NamedTuple):
 
 def indices(operation: Operation) -> list[IndexFact]:
     """In order of first appearance, which is the order that picks their colours."""
-    nests = operation.program.nests
+    nests = operation.program.stages
     sizes = {label: size for nest in nests for label, size in nest.loops}
     roles = {label: role for nest in nests for label, role in roles_in(nest).items()}
     read = (label for nest in nests for access in nest.reads for label in access.labels)

@@ -3,11 +3,11 @@
 import re
 from dataclasses import replace
 
-from tensorlab.core.expr import Access, Const, Expr, Op
-from tensorlab.core.index import Index
-from tensorlab.core.nest import Nest, fresh
-from tensorlab.explain.operation import Operation
-from tensorlab.explain.phrases import is_number
+from tensorlab.call.operation import Operation
+from tensorlab.common.phrases import is_number
+from tensorlab.ir.expression import Access, Const, Expr, Op
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import Nest, fresh
 
 _GREEK = dict(
     zip(
@@ -40,7 +40,7 @@ _TOTAL = "\0"  # stands for the reduced value in a finishing expression
 
 def latex(operation: Operation) -> str:
     """For example `C_{ik} = \\sum_{j} A_{ij} \\, B_{jk}`. Several nests are aligned lines."""
-    nests = operation.program.nests
+    nests = operation.program.stages
     if len(nests) == 1:
         return _equation(nests[0], "=")
     lines = " \\\\\n".join(_equation(nest, "&=") for nest in nests)

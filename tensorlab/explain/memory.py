@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tensorlab.backends.memory import CACHE_LINE
-from tensorlab.core.errors import TensorlabError, count
-from tensorlab.core.expr import Access
-from tensorlab.core.index import Index
-from tensorlab.core.layout import Layout
-from tensorlab.core.nest import Nest
-from tensorlab.explain.operation import Operation
-from tensorlab.explain.phrases import few
+from tensorlab.call.operation import Operation
+from tensorlab.common.errors import TensorlabError, count
+from tensorlab.common.phrases import few
+from tensorlab.ir.expression import Access
+from tensorlab.ir.index import Index
+from tensorlab.ir.layout import Layout
+from tensorlab.ir.nest import Nest
+from tensorlab.runtime.memory import CACHE_LINE
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,9 @@ def with_loop_order(operation: Operation, labels: Sequence[str]) -> Operation:
     place = {label: position for position, label in enumerate(labels)}
     nests = tuple(
         replace(nest, loops=tuple(sorted(nest.loops, key=lambda x: place.get(x.label, -1))))
-        for nest in operation.program.nests
+        for nest in operation.program.stages
     )
-    program = replace(operation.program, nests=nests)
+    program = replace(operation.program, stages=nests)
     return replace(operation.with_options(optimize=False), program=program)
 
 

@@ -1,9 +1,9 @@
 """Notes on an operation that runs. docs/notes.md has an entry for each code."""
 
-from tensorlab.core.errors import Note
+from tensorlab.call.mistakes import mistakes
+from tensorlab.call.operation import Operation
+from tensorlab.common.errors import Note
 from tensorlab.explain.data_notes import data_notes
-from tensorlab.explain.mistakes import mistakes
-from tensorlab.explain.operation import Operation
 from tensorlab.explain.portability import refusals
 from tensorlab.explain.remarks import remarks
 

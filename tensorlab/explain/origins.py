@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from tensorlab.backends.arrays import LazyArray
-from tensorlab.explain.examples import MADE_UP, Example, Origin
-from tensorlab.explain.operation import Operand, Operation
-from tensorlab.explain.phrases import few
+from tensorlab.call.operation import Operand, Operation
+from tensorlab.call.stand_ins import MADE_UP, Example, Origin
+from tensorlab.common.phrases import few
+from tensorlab.runtime.arrays import LazyArray
 
 
 def origin(operand: Operand) -> Origin:
@@ -47,7 +47,7 @@ def marks(operation: Operation) -> dict[str, Origin]:
         return {}
     words = sorted({source.values for source in sources.values()} - {""})
     computed = Origin(f"from {words[-1].replace(' ', '-')} values" if words else "")
-    return {nest.result.buffer.name: computed for nest in operation.program.nests} | sources
+    return {nest.result.buffer.name: computed for nest in operation.program.stages} | sources
 
 
 def _claims(source: Origin) -> Iterator[tuple[str, str]]:

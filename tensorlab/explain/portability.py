@@ -4,11 +4,11 @@ import re
 import string
 from collections.abc import Iterator
 
-from tensorlab.core.bind import Binding
-from tensorlab.core.errors import Note
-from tensorlab.explain.operation import Operation
-from tensorlab.explain.phrases import few
-from tensorlab.explain.spellings import as_letters
+from tensorlab.call.operation import Operation
+from tensorlab.common.errors import Note
+from tensorlab.common.phrases import few
+from tensorlab.notation.bind import Binding
+from tensorlab.notation.names import as_letters
 
 NUMPY_MOST_OPERANDS = 63
 

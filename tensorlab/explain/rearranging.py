@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.syntax import parse_python
+from tensorlab.common.errors import TensorlabError
+from tensorlab.common.syntax import parse_python
 from tensorlab.explain.strided import Strided
 
 SCALAR = "NumPy gives one cell as a scalar, which holds its own value."

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations
 
-from tensorlab.backends.memory import CACHE_LINE
-from tensorlab.core.errors import Note
-from tensorlab.core.order import order
+from tensorlab.call.operation import Operation
+from tensorlab.common.errors import Note
+from tensorlab.common.phrases import big
 from tensorlab.explain.memory import memory
-from tensorlab.explain.operation import Operation
-from tensorlab.explain.phrases import big
+from tensorlab.runtime.memory import CACHE_LINE
+from tensorlab.transforms.order import order
 
 MUCH_CHEAPER = 4  # times
 MOST_COMPARED = 50  # operands, in pairs
@@ -92,7 +92,7 @@ def _cheaper_order(operation: Operation) -> Iterator[Note]:
 
 
 def _jumping_loop(operation: Operation) -> Iterator[Note]:
-    if operation.nest.terms < WORTH_TUNING or len(operation.job.program.nests) > 1:
+    if operation.nest.terms < WORTH_TUNING or len(operation.job.program.stages) > 1:
         return
     facts = memory(operation)
     if any(abs(tensor.inner_stride) * tensor.itemsize >= CACHE_LINE for tensor in facts.tensors):

@@ -1,14 +1,13 @@
 """The same operation in each spelling that can say it."""
 
-import string
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import get_args
 
-from tensorlab.core.index import Index
-from tensorlab.core.nest import Loop, Nest
-from tensorlab.core.spec import Spelling
-from tensorlab.explain.operation import Operation
+from tensorlab.call.operation import Operation
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import Loop, Nest
+from tensorlab.notation.names import as_letters
+from tensorlab.notation.spec import Spelling
 from tensorlab.notation.spell import Spelled, spell
 
 
@@ -33,19 +32,6 @@ def spelled(nest: Nest, spelling: Spelling) -> Spelled | None:
             return None  # `y+rx+c` is valid, but nobody could read it
         nest = _relabelled(nest, as_letters((x for x in nest.sizes if x[1:]), nest.sizes))
     return spell(nest, spelling)
-
-
-def as_letters(labels: Iterable[str], taken: Iterable[str] = ()) -> dict[str, str]:
-    """An unused ASCII letter for each label, one of its own if possible, while letters last."""
-    free = dict.fromkeys(string.ascii_letters)
-    for label in taken:
-        free.pop(label, None)
-    letters = {}
-    for label in labels:
-        if letter := next((x for x in (*label, *free) if x in free), None):
-            letters[label] = letter
-            del free[letter]
-    return letters
 
 
 def _relabelled(nest: Nest, new: dict[str, str]) -> Nest:

@@ -14,9 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.layout import Layout, sliced
-from tensorlab.core.reshape import reshaped_strides
+from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.layout import Layout, reshaped_strides, sliced
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tensorlab.backends.cpu.convert import with_conversions
-from tensorlab.backends.cpu.schedule import schedules
-from tensorlab.backends.flat import point_at
-from tensorlab.explain.operation import Operation
+from tensorlab.call.operation import Operation
+from tensorlab.codegen.cpu.convert import with_conversions
+from tensorlab.codegen.cpu.schedule import schedules
+from tensorlab.codegen.flat import point_at
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tensorlab.backends.cuda import schedule
-from tensorlab.backends.cuda.backend import prepared
-from tensorlab.backends.cuda.kernels import Kernel, kernels
-from tensorlab.backends.cuda.plans import WARP
-from tensorlab.backends.cuda.trace import Touch, trace
-from tensorlab.backends.flat import point_at
-from tensorlab.core.errors import TensorlabError, count
-from tensorlab.core.layout import Layout
-from tensorlab.core.tiling import ceil_div
-from tensorlab.explain.operation import Operation
+from tensorlab.call.operation import Operation
+from tensorlab.codegen.cuda import schedule
+from tensorlab.codegen.cuda.kernels import Kernel, kernels
+from tensorlab.codegen.cuda.plans import WARP
+from tensorlab.codegen.cuda.trace import Touch, trace
+from tensorlab.codegen.flat import point_at
+from tensorlab.common.errors import TensorlabError, count
+from tensorlab.ir.layout import Layout
+from tensorlab.runtime.cuda.backend import prepared
+from tensorlab.transforms.tiling import ceil_div
 
 SECTOR = 32  # bytes that global memory moves in one transaction
 BANKS, BANK_WIDTH = 32, 4  # shared memory serves one 4-byte word from each bank at a time

@@ -8,11 +8,11 @@ from functools import partial
 
 import numpy as np
 
-from tensorlab.backends.runner import Runner, automatic
-from tensorlab.core.errors import TensorlabError, count
-from tensorlab.explain.operation import Operation
+from tensorlab.call.operation import Operation
+from tensorlab.common.errors import TensorlabError, count
 from tensorlab.explain.values import result_window
 from tensorlab.notation.spell import spell
+from tensorlab.runtime.runner import Runner, automatic
 
 BUDGET = 0.2  # seconds, for each of the two
 MAX_INTERPRETED = 50_000_000  # terms; about half a minute
@@ -85,7 +85,7 @@ def _reference(
 def _as_numpy(operation: Operation, arrays: list) -> Callable[[], np.ndarray] | None:
     nest, inputs = operation.nest, operation.program.inputs
     plain = all(axis.plain for read in (*nest.reads, nest.result) for axis in read.axes)
-    spelled = spell(nest, "letters") if len(operation.program.nests) == 1 else None
+    spelled = spell(nest, "letters") if len(operation.program.stages) == 1 else None
     if not plain or spelled is None or spelled.options or tuple(spelled.operands) != nest.reads:
         return None
     operands = [arrays[inputs.index(read.buffer)] for read in nest.reads]

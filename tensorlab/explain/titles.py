@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations
 
-from tensorlab.core.nest import Nest, edges, is_group
+from tensorlab.call.operation import Operation
 from tensorlab.explain.indices import has_diagonal, windows
-from tensorlab.explain.operation import Operation
+from tensorlab.ir.nest import Nest, edges, is_group
 
 Patterns = Sequence[Sequence[str]]  # the labels of each operand, and then of the result
 

@@ -1,6 +1,6 @@
 """The one reader of a typed or pasted line, behind `tl.explain`, the lab and the REPL.
 
-`read_line` turns the text into plain data, and `understand_line` turns that into an Operation.
+`read_line` turns the text into plain data, and `bind_line` turns that into an Operation.
 """
 
 import re
@@ -12,11 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.core.errors import Note, TensorlabError, listing
-from tensorlab.core.spec import Pattern, Shape
+from tensorlab.call.operation import Operation, bind_call
+from tensorlab.call.options import Options
+from tensorlab.common.errors import Note, TensorlabError, listing
 from tensorlab.explain.named import named_operation
-from tensorlab.explain.operation import Operation, Options, understand
-from tensorlab.explain.repair.diagnose import einops_error
 from tensorlab.notation.expressions import (
     Unknown,
     Variables,
@@ -26,8 +25,10 @@ from tensorlab.notation.expressions import (
     value_of,
 )
 from tensorlab.notation.parse import read_alone, readings
+from tensorlab.notation.repair.diagnose import einops_error
 from tensorlab.notation.request import Request, is_shape, read_request
 from tensorlab.notation.shapes import parse_shape
+from tensorlab.notation.spec import Pattern, Shape
 
 Run = Callable[[str], object]  # evaluates Python, which only the user's own prompt may do
 MADE_UP_SIZE = 2
@@ -100,7 +101,7 @@ def read_line(
     )
 
 
-def understand_line(line: Line) -> Operation:
+def bind_line(line: Line) -> Operation:
     """The line's operation. What the line leaves unknown is made up, and a note says so."""
     if line.pattern and not line.unknown_sizes:  # an error points into the text that was typed
         whole = line.operands and all(x is not None for x in line.operands)
@@ -110,7 +111,7 @@ def understand_line(line: Line) -> Operation:
     options, notes = Options.of(line.options), list(line.notes)
     if line.operands and all(operand is not None for operand in line.operands):
         try:
-            operation = understand(line.spec, line.operands, options, line.names)
+            operation = bind_call(line.spec, line.operands, options, line.names)
         except TensorlabError as error:
             if line.unknown_sizes and error.unsized:
                 wanted = [x for x in line.unknown_sizes if x in error.unsized]
@@ -310,7 +311,7 @@ def _made_up(line: Line, options: Options) -> Operation:
         for axis, size in _beside_dots(pattern, Shape(shapes.get(n, ()))):
             sizes[axis] = max(size, sizes.get(axis, size))
     sizes |= options.sizes or {}
-    made = understand(line.spec, (), replace(options, sizes=sizes or None))
+    made = bind_call(line.spec, (), replace(options, sizes=sizes or None))
     if not line.names and not known and len(line.operands) in (0, len(made.operands)):
         return made
     if "=>" in line.spec:  # a plain shape does not say which rows its axes are in
@@ -323,7 +324,7 @@ def _made_up(line: Line, options: Options) -> Operation:
         )
     count = len(line.operands) or len(operands)
     operands = [known.get(n, operands[min(n, len(operands) - 1)]) for n in range(count)]
-    return replace(understand(line.spec, operands, made.options, line.names), made_up=not known)
+    return replace(bind_call(line.spec, operands, made.options, line.names), made_up=not known)
 
 
 def _beside_dots(pattern: Pattern, shape: Shape) -> Iterator[tuple[str, int]]:

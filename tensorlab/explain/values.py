@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.backends import python
-from tensorlab.backends.arrays import Elsewhere, stored
-from tensorlab.backends.job import Job
-from tensorlab.core.dtypes import widest
-from tensorlab.core.expr import Access, Buffer, factors
-from tensorlab.core.index import Index
-from tensorlab.core.layout import Layout, sliced
-from tensorlab.core.nest import Nest, edges, needed
-from tensorlab.core.order import order
-from tensorlab.core.peel import narrowed
-from tensorlab.core.program import Program
-from tensorlab.explain.examples import Example
-from tensorlab.explain.operation import Operand, Operation
+from tensorlab.call.operation import Operand, Operation
+from tensorlab.call.stand_ins import Example
+from tensorlab.codegen import python
+from tensorlab.codegen.job import Job
+from tensorlab.ir.dtypes import widest
+from tensorlab.ir.expression import Access, Buffer, factors
+from tensorlab.ir.index import Index
+from tensorlab.ir.layout import Layout, sliced
+from tensorlab.ir.nest import Nest, edges, needed
+from tensorlab.ir.program import Program
+from tensorlab.runtime.arrays import NotOnHost, stored
+from tensorlab.transforms.order import order
+from tensorlab.transforms.peel import narrowed
 
 MAX_TERMS = 40_000  # about 20 ms in the interpreter
 MAX_NUMPY_TERMS = 4_000_000  # about as long in np.einsum
@@ -29,7 +29,7 @@ Box = tuple[range, ...]  # the cells to look at, along each axis
 
 def operand_window(operand: Operand, box: Box) -> np.ndarray | None:
     """The operand's values in the box; None if they are on a GPU, or not yet computed."""
-    if isinstance(operand, Elsewhere):
+    if isinstance(operand, NotOnHost):
         return None
     if isinstance(operand, Example):
         return operand.window(box)
@@ -40,7 +40,7 @@ def result_window(operation: Operation, box: Box) -> np.ndarray | None:
     """The result's values in the box; None if computing them would keep a person waiting."""
     program = operation.program
     boxes = [tuple(map(range, buffer.shape)) for buffer in (*program.inputs, program.result)]
-    if len(program.nests) == 1 and program.terms and all(box):
+    if len(program.stages) == 1 and program.terms and all(box):
         program, boxes = _crop(program, box)
     if program.result.size > MAX_CELLS or any(math.prod(map(len, b)) > MAX_CELLS for b in boxes):
         return None
@@ -61,7 +61,7 @@ def result_window(operation: Operation, box: Box) -> np.ndarray | None:
 
 
 def _is_plain_product(program: Program) -> bool:
-    nest, *more = program.nests
+    nest, *more = program.stages
     plain = all(axis.plain for axis in nest.result.axes) and nest.covers_result
     read = {label for access in nest.reads for label in access.labels}
     product = nest.reduce == "sum" and factors(nest.body, "multiply") == nest.reads
@@ -73,7 +73,7 @@ def _is_plain_product(program: Program) -> bool:
 
 def _numpy_product(program: Program, arrays: list[np.ndarray]) -> np.ndarray:
     """Each read becomes a view with one axis per label, which np.einsum understands."""
-    (nest,), dtype = program.nests, program.result.dtype
+    (nest,), dtype = program.stages, program.result.dtype
     number = {label: place for place, label in enumerate(nest.sizes)}
     arguments: list[Any] = []
     for read in nest.reads:
@@ -89,7 +89,7 @@ def _numpy_product(program: Program, arrays: list[np.ndarray]) -> np.ndarray:
 
 def _crop(program: Program, box: Box) -> tuple[Program, list[Box]]:
     """A smaller program that makes the box, and the box of each input and of the result."""
-    nest = _within(program.nests[0], box)
+    nest = _within(program.stages[0], box)
     boxes = {nest.result.buffer: box}
     reads_of: dict[Buffer, list[Access]] = {buffer: [] for buffer in program.inputs}
     for read in nest.reads:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from tensorlab.core.errors import count
-from tensorlab.core.expr import Access, Const, Op, expr_text, with_total
-from tensorlab.core.nest import Nest, edges, is_group, leaf_text
+from tensorlab.call.operation import Operation
+from tensorlab.common.errors import count
+from tensorlab.common.phrases import few
 from tensorlab.explain.indices import has_diagonal, windows
-from tensorlab.explain.operation import Operation
-from tensorlab.explain.phrases import few
 from tensorlab.explain.titles import title
+from tensorlab.ir.expression import Access, Const, Op, expr_text, with_total
+from tensorlab.ir.nest import Nest, edges, is_group, leaf_text
 
 REDUCING = {
     "sum": "sum",
@@ -33,7 +33,7 @@ def words(operation: Operation) -> str:
 
 def sentence(operation: Operation) -> str:
     """What the loops do, followed by a remark on each axis that is more than a label."""
-    nests, result = operation.program.nests, operation.program.result
+    nests, result = operation.program.stages, operation.program.result
     if any(_finds_winner(nest) for nest in nests):
         extremes = {nest.reduce for nest in nests if not _finds_winner(nest)} - {"sum"}
         extreme = f"{extremes.pop()}imum" if len(extremes) == 1 else "maximum or minimum"

@@ -3,12 +3,12 @@
 from collections import Counter
 from dataclasses import replace
 
-from tensorlab.core.errors import Span
-from tensorlab.core.index import Index
-from tensorlab.core.nest import fresh
-from tensorlab.core.spec import DOTS, Axis, Spec
+from tensorlab.common.errors import Span
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import fresh
 from tensorlab.notation.axes import AXIS_STARTS, check_dots, read_axis, refuse_bare_coefficient
 from tensorlab.notation.names import named_spec
+from tensorlab.notation.spec import DOTS, Axis, Spec
 from tensorlab.notation.text import Token, Tokens
 
 

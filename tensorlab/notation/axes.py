@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from tensorlab.core.index import Index
-from tensorlab.core.spec import DOTS, Axis, Kind
+from tensorlab.ir.index import Index
+from tensorlab.notation.spec import DOTS, Axis, Kind
 from tensorlab.notation.text import Tokens
 
 AXIS_STARTS = ("label", "number", "(", "...")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from tensorlab.core.errors import TensorlabError
+from tensorlab.common.errors import TensorlabError
 from tensorlab.notation.expressions import Unknown, Variables, parsed, value_of
 from tensorlab.notation.sublists import from_sublists
 from tensorlab.notation.text import MAX_LENGTH

@@ -10,7 +10,7 @@ from numbers import Number
 
 import numpy as np
 
-from tensorlab.core.syntax import parse_python
+from tensorlab.common.syntax import parse_python
 
 Variables = Mapping[str, object]
 MOST_CELLS = 1_000_000  # of an array that is built from text; a larger one stays a shape

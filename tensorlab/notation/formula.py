@@ -2,9 +2,9 @@
 
 import re
 
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.spec import Pattern, Spec
+from tensorlab.common.errors import TensorlabError
 from tensorlab.notation.axes import check_dots, read_axis, refuse_bare_coefficient
+from tensorlab.notation.spec import Pattern, Spec
 from tensorlab.notation.text import NO_SUBTRACTION, Tokens
 
 ONE_PRODUCT = (

@@ -1,7 +1,7 @@
 """How large a spec can be. Each limit is far above real use, and keeps every later stage quick."""
 
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.spec import ANONYMOUS, Spec
+from tensorlab.common.errors import TensorlabError
+from tensorlab.notation.spec import ANONYMOUS, Spec
 
 MAX_OPERANDS = 10_000
 MAX_LABELS = 20_000

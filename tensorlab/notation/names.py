@@ -1,13 +1,13 @@
-"""Names for the tensors of a spec that gives none."""
+"""Names for the tensors and labels of a spec that gives none."""
 
 import string
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, repeat
 
-from tensorlab.core.errors import Span
-from tensorlab.core.nest import fresh
-from tensorlab.core.spec import Axis, Pattern, Spec, Spelling
+from tensorlab.common.errors import Span
+from tensorlab.ir.nest import fresh
+from tensorlab.notation.spec import Axis, Pattern, Spec, Spelling
 
 Rows = tuple[tuple[Axis, ...], ...]
 
@@ -37,3 +37,16 @@ def rename(spec: Spec, names: Sequence[str | None]) -> Spec:
         patterns.append(replace(pattern, name=fresh(name or pattern.name, taken)))
         taken.add(patterns[-1].name)
     return replace(spec, operands=tuple(patterns[:-1]), result=patterns[-1])
+
+
+def as_letters(labels: Iterable[str], taken: Iterable[str] = ()) -> dict[str, str]:
+    """An unused ASCII letter for each label, one of its own if possible, while letters last."""
+    free = dict.fromkeys(string.ascii_letters)
+    for label in taken:
+        free.pop(label, None)
+    letters = {}
+    for label in labels:
+        if letter := next((x for x in (*label, *free) if x in free), None):
+            letters[label] = letter
+            del free[letter]
+    return letters

@@ -6,16 +6,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from tensorlab.core.bind import Binding, bind
-from tensorlab.core.errors import Note, TensorlabError
-from tensorlab.core.example import example_shapes
-from tensorlab.core.ranks import match_ranks
-from tensorlab.core.spec import Pattern, Shape, Spec
+from tensorlab.common.errors import Note, TensorlabError
 from tensorlab.notation.arrows import parse_arrow
+from tensorlab.notation.bind import Binding, bind
+from tensorlab.notation.example_shapes import example_shapes
 from tensorlab.notation.formula import parse_formula
 from tensorlab.notation.limits import within_limits
 from tensorlab.notation.names import rename
+from tensorlab.notation.ranks import match_ranks
 from tensorlab.notation.rows import parse_rows
+from tensorlab.notation.spec import Pattern, Shape, Spec
 from tensorlab.notation.text import clean
 
 _SPACED_LABELS = re.compile(r"[^\s,+*.>-] [^\s,+*.>-]")

@@ -5,7 +5,7 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from tensorlab.core.errors import TensorlabError
+from tensorlab.common.errors import TensorlabError
 from tensorlab.notation.calls import PastedCall, pasted_call, refuse_unread_call, without_comments
 from tensorlab.notation.formula import from_subscripts
 from tensorlab.notation.text import clean

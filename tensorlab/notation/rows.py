@@ -3,11 +3,11 @@
 import re
 from dataclasses import replace
 
-from tensorlab.core.errors import Span
-from tensorlab.core.index import Index
-from tensorlab.core.spec import STORED_ROWS, Axis, Kind, Spec
+from tensorlab.common.errors import Span
+from tensorlab.ir.index import Index
 from tensorlab.notation.axes import check_dots, read_term
 from tensorlab.notation.names import Rows, named_spec
+from tensorlab.notation.spec import STORED_ROWS, Axis, Kind, Spec
 from tensorlab.notation.text import Tokens
 
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from tensorlab.core.errors import TensorlabError
+from tensorlab.common.errors import TensorlabError
 from tensorlab.notation.text import clean
 
 _WRAPPER = re.compile(r"(?:torch\s*\.\s*)?size\s*\(\s*(\[[^()\[\]]*\])\s*\)", re.IGNORECASE)

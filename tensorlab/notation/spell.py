@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.expr import Access, Expr, Op, factors
-from tensorlab.core.index import Index
-from tensorlab.core.nest import Guard, Nest, is_group
-from tensorlab.core.spec import Shape, Spelling
+from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.expression import Access, Expr, Op, factors
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import Guard, Nest, is_group
 from tensorlab.notation.parse import read
+from tensorlab.notation.spec import Shape, Spelling
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ def spell(nest: Nest, spelling: Spelling) -> Spelled | None:
     for sizes in _size_hints(nest):
         try:
             binding = read(text, shapes, sizes)
-            (again,) = binding.program(nest.dtype, nest.reduce, combine).nests
+            (again,) = binding.program(nest.dtype, nest.reduce, combine).stages
         except TensorlabError:
             continue
         if _essence(again) == _essence(nest):

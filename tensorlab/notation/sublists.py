@@ -5,7 +5,7 @@ import string
 from collections.abc import Sequence
 from typing import Any
 
-from tensorlab.core.errors import TensorlabError, TensorlabTypeError
+from tensorlab.common.errors import TensorlabError, TensorlabTypeError
 from tensorlab.notation.limits import MAX_LABELS
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase  # NumPy's, in order of character code

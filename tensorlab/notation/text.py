@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from tensorlab.core.errors import Span, TensorlabError
+from tensorlab.common.errors import Span, TensorlabError
 
 MAX_LENGTH = 100_000
 NO_SUBTRACTION = (

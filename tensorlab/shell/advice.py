@@ -3,7 +3,7 @@
 import re
 from difflib import get_close_matches
 
-from tensorlab.core.errors import TensorlabError
+from tensorlab.common.errors import TensorlabError
 from tensorlab.notation.calls import pasted_call
 from tensorlab.shell.commands import COMMANDS
 from tensorlab.shell.operands import unpunctuated

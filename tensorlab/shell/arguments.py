@@ -7,9 +7,9 @@ from itertools import groupby
 
 import numpy as np
 
-from tensorlab.core.errors import TensorlabError
-from tensorlab.explain.operation import Operation
-from tensorlab.explain.typed_line import read_line, understand_line
+from tensorlab.call.operation import Operation
+from tensorlab.common.errors import TensorlabError
+from tensorlab.explain.typed_line import bind_line, read_line
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.parse import readings
 from tensorlab.notation.request import is_setting, is_shape, read_options
@@ -42,7 +42,7 @@ def operation_of_arguments(spec: str, arguments: list[str], shapes_allowed: bool
         named = _by_name(wanted, named) if wanted else named
         operands, names = tuple(x for _, x in named), tuple(_name(name) for name, _ in named)
         line = replace(line, operands=operands, names=names)
-    return understand_line(line)
+    return bind_line(line)
 
 
 def _by_name(wanted: Sequence[str], given: list[Named]) -> list[Named]:

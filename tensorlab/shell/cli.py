@@ -10,11 +10,11 @@ import numpy as np
 import typer
 from rich.console import Console
 
-from tensorlab.core.errors import TensorlabError
+from tensorlab.common.errors import TensorlabError
+from tensorlab.display.terminal.errors import error_view
+from tensorlab.display.terminal.screen import Screen
+from tensorlab.display.terminal.summary import warnings_view
 from tensorlab.explain.facts import to_dict
-from tensorlab.render.tty.errors import error_view
-from tensorlab.render.tty.screen import Screen
-from tensorlab.render.tty.summary import warnings_view
 from tensorlab.shell import doctor, running
 from tensorlab.shell.arguments import operation_of_arguments
 from tensorlab.shell.commands import execute

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from rich.text import Text
 
-from tensorlab.backends.registry import BACKENDS
-from tensorlab.core.errors import TensorlabError
+from tensorlab.common.errors import TensorlabError
+from tensorlab.display.terminal import costs, gradients, memory, words
+from tensorlab.display.terminal.screen import Block, Pen, View, quiet
 from tensorlab.explain.backward import backward
-from tensorlab.render.tty import costs, gradients, memory, words
-from tensorlab.render.tty.screen import Block, Pen, View, quiet
+from tensorlab.runtime.registry import BACKENDS
 from tensorlab.shell import looking, practice, running
 from tensorlab.shell.doctor import doctor
 from tensorlab.shell.session import Session
@@ -174,7 +174,7 @@ _PRACTISE = (
 # fmt: on
 GROUPS = {
     "begin": _BEGIN,
-    "understand": _UNDERSTAND,
+    "bind_call": _UNDERSTAND,
     "run": _RUN,
     "tune": _TUNE,
     "practise": _PRACTISE,

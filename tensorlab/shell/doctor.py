@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from tensorlab.backends.registry import BACKENDS, backend
-from tensorlab.render.tty.screen import Block, Pen, quiet
+from tensorlab.display.terminal.screen import Block, Pen, quiet
+from tensorlab.runtime.registry import BACKENDS, backend
 from tensorlab.shell.session import Session
 
 PACKAGES = ("numpy", "numba", "numba-cuda", "opt-einsum", "ipython", "anywidget", "jupyterlab")

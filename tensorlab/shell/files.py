@@ -13,8 +13,8 @@ from typing import BinaryIO
 
 import numpy as np
 
-from tensorlab.core.errors import TensorlabError, listing
-from tensorlab.core.files import atomic_write
+from tensorlab.common.errors import TensorlabError, listing
+from tensorlab.common.files import atomic_write
 
 _DAMAGE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error, tokenize.TokenError, RuntimeError)
 _NO_FORMAT = re.compile(r"|\.(\d.*|bin|dat|data|out|tmp)")  # suffixes that promise nothing

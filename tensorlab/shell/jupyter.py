@@ -5,9 +5,9 @@ from pathlib import Path
 
 import platformdirs
 
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.files import atomic_write
-from tensorlab.render.assets import folder as shipped
+from tensorlab.common.errors import TensorlabError
+from tensorlab.common.files import atomic_write
+from tensorlab.display.assets import folder as shipped
 
 
 def launch(folder: Path | None, extra_args: list[str]) -> int:

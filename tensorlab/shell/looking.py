@@ -9,24 +9,25 @@ from rich.text import Text
 
 from tensorlab.api.einsum import einsum as compute
 from tensorlab.api.explanation import Explanation
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.points import checked_cell, number_of
-from tensorlab.core.tiling import ceil_div
-from tensorlab.explain.examples import Example
+from tensorlab.call.operation import Operation, bind_call
+from tensorlab.call.options import Options
+from tensorlab.call.stand_ins import Example
+from tensorlab.common.errors import TensorlabError
+from tensorlab.display.terminal import loops
+from tensorlab.display.terminal.cells import cell_view
+from tensorlab.display.terminal.memory import order_view
+from tensorlab.display.terminal.screen import Block, Pen, quiet
+from tensorlab.display.terminal.summary import sizes_view
+from tensorlab.display.terminal.terms import Cell, example_cell, terms_of
 from tensorlab.explain.gallery import GALLERY, Entry
 from tensorlab.explain.memory import memory, with_loop_order
-from tensorlab.explain.operation import Operation, Options, understand
-from tensorlab.explain.typed_line import Line, understand_line
+from tensorlab.explain.typed_line import Line, bind_line
+from tensorlab.ir.regions import checked_cell, number_of
 from tensorlab.notation.request import read_request
 from tensorlab.notation.text import clean
-from tensorlab.render.tty import loops
-from tensorlab.render.tty.cells import cell_view
-from tensorlab.render.tty.memory import order_view
-from tensorlab.render.tty.screen import Block, Pen, quiet
-from tensorlab.render.tty.summary import sizes_view
-from tensorlab.render.tty.terms import Cell, example_cell, terms_of
 from tensorlab.shell.operands import line_at_prompt
 from tensorlab.shell.session import Session
+from tensorlab.transforms.tiling import ceil_div
 
 
 def einsum(session: Session, text: str) -> Explanation:
@@ -35,7 +36,7 @@ def einsum(session: Session, text: str) -> Explanation:
         return made
     if text:
         line = line_at_prompt(text, session.variables)
-        session.open(understand_line(line))
+        session.open(bind_line(line))
         if line.assigns and not any(isinstance(x, Example) for x in session.operation.operands):
             session.variables[line.assigns] = compute(line.spec, *line.operands, **line.options)
     return Explanation(session.operation)
@@ -52,7 +53,7 @@ def examples(session: Session, text: str) -> Explanation | None:
         session.draw(_gallery_view, found)
         return None
     (entry,) = found.values()
-    session.open(understand(entry.spec, entry.shapes, Options.of(entry.options)))
+    session.open(bind_call(entry.spec, entry.shapes, Options.of(entry.options)))
     return Explanation(session.operation)
 
 
@@ -133,8 +134,8 @@ def _resized(old: Operation, text: str, variables: Mapping[str, Any]) -> Operati
         options["sizes"] = dict(kept) | line.options.get("sizes", {})
         try:
             if has_operands:
-                return understand_line(replace(line, options=options))
-            return understand_line(Line(spec.text, (), spec.names, options))
+                return bind_line(replace(line, options=options))
+            return bind_line(Line(spec.text, (), spec.names, options))
         except TensorlabError:
             if not kept:
                 raise
@@ -147,7 +148,7 @@ def _is_made_up(operation: Operation) -> bool:
 
 def _gallery_view(pen: Pen, entries: dict[int, Entry]) -> Sequence[Block]:
     def spec(entry: Entry) -> Text:
-        spec = understand(entry.spec, entry.shapes, Options.of(entry.options)).binding
+        spec = bind_call(entry.spec, entry.shapes, Options.of(entry.options)).binding
         return Pen(pen.width, spec.sizes if spec else ()).spec(entry.spec)
 
     rows = [(quiet(str(n)), entry.title, spec(entry)) for n, entry in entries.items()]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import no_var_expand
 
-from tensorlab.core.errors import TensorlabError
+from tensorlab.common.errors import TensorlabError
 from tensorlab.shell.commands import TABLE, execute
 from tensorlab.shell.session import Session
 

@@ -8,11 +8,11 @@ from dataclasses import replace
 from numbers import Number
 from typing import Any
 
-from tensorlab.backends.unwrap import is_a
-from tensorlab.core.errors import Note, TensorlabError, listing
+from tensorlab.common.errors import Note, TensorlabError, listing
 from tensorlab.explain.typed_line import Line, read_line
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.expressions import Unknown, free_names, parsed, value_of
+from tensorlab.runtime.unwrap import is_a
 from tensorlab.tensor.tensor import Tensor
 
 # Evaluating these runs none of the user's functions, so it is safe while a line is being typed.

@@ -1,6 +1,6 @@
 """The commands for exercises. One is open at a time, and specs can still be tried beside it."""
 
-from tensorlab.core.errors import TensorlabError
+from tensorlab.common.errors import TensorlabError
 from tensorlab.course import exercises as course
 from tensorlab.course import syllabus
 from tensorlab.course.cards.feedback import Feedback, Progress, Revealed

@@ -17,17 +17,17 @@ from prompt_toolkit.styles import Style, merge_styles
 from pygments.token import Token  # type: ignore[import-untyped, unused-ignore]
 from rich.text import Text
 
-from tensorlab.core.errors import TensorlabError, printable
+from tensorlab.call.mistakes import likely_mistakes
+from tensorlab.common.errors import TensorlabError, printable
+from tensorlab.display.palette import colour_numbers
+from tensorlab.display.terminal.screen import Block, Pen, quiet
+from tensorlab.display.terminal.theme import prompt_colours
 from tensorlab.explain.indices import indices
-from tensorlab.explain.mistakes import likely_mistakes
 from tensorlab.explain.named import named_operation
 from tensorlab.explain.titles import title
-from tensorlab.explain.typed_line import understand_line
+from tensorlab.explain.typed_line import bind_line
 from tensorlab.notation.highlight import label_spans
 from tensorlab.notation.request import read_request
-from tensorlab.render.palette import colour_numbers
-from tensorlab.render.tty.screen import Block, Pen, quiet
-from tensorlab.render.tty.theme import prompt_colours
 from tensorlab.shell.commands import COMMANDS, TABLE
 from tensorlab.shell.lines import command_line
 from tensorlab.shell.operands import NeedsEnter, line_at_prompt
@@ -74,7 +74,7 @@ def _preview_spec(session: Session, text: str, start: int) -> Preview:
         request = read_request(text, session.variables)
         spec, start = request.spec, start + request.start
         spec = "" if named_operation(text) or spec not in text else spec  # no labels to colour
-        operation = understand_line(line_at_prompt(text, session.variables, typing=True))
+        operation = bind_line(line_at_prompt(text, session.variables, typing=True))
         result = operation.program.result
         spelling = operation.binding.spec.spelling if operation.binding else None
         labels = [fact.label for fact in indices(operation)]

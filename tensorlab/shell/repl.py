@@ -14,9 +14,9 @@ from rich.console import Console
 from traitlets.config import Config
 
 import tensorlab
-from tensorlab.core.errors import TensorlabError
-from tensorlab.render.tty.errors import error_view
-from tensorlab.render.tty.screen import Screen
+from tensorlab.common.errors import TensorlabError
+from tensorlab.display.terminal.errors import error_view
+from tensorlab.display.terminal.screen import Screen
 from tensorlab.shell.advice import explained
 from tensorlab.shell.lines import cells, command_line
 from tensorlab.shell.magics import register

@@ -6,17 +6,17 @@ from timeit import default_timer
 from typing import Any
 
 from tensorlab.api.explanation import Explanation
-from tensorlab.backends.registry import backend
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.files import atomic_write
-from tensorlab.explain.examples import Example
-from tensorlab.explain.operation import Operation
+from tensorlab.call.operation import Operation
+from tensorlab.call.stand_ins import Example
+from tensorlab.common.errors import TensorlabError
+from tensorlab.common.files import atomic_write
+from tensorlab.display.numbers import byte_size, duration
+from tensorlab.display.terminal.costs import timing_view
+from tensorlab.display.terminal.loops import source_view
+from tensorlab.display.terminal.progress import showing_progress
 from tensorlab.explain.timing import measure
 from tensorlab.notation.request import QUOTES
-from tensorlab.render.numbers import byte_size, duration
-from tensorlab.render.tty.costs import timing_view
-from tensorlab.render.tty.loops import source_view
-from tensorlab.render.tty.progress import showing_progress
+from tensorlab.runtime.registry import backend
 from tensorlab.shell.files import PAGE, check_output
 from tensorlab.shell.looking import chosen_cell
 from tensorlab.shell.session import Session
@@ -57,7 +57,7 @@ def time(session: Session, text: str) -> None:
 
 
 def threads(session: Session, text: str) -> None:
-    from tensorlab.render.tty.threads import threads_view  # and with it, the kernel writers
+    from tensorlab.display.terminal.threads import threads_view  # and with it, the kernel writers
 
     step = None
     if kernel := re.search(r"\bkernel\b\s*(\d{0,9})", text, re.IGNORECASE):

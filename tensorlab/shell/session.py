@@ -5,9 +5,9 @@ from typing import Any
 
 from rich.console import Console
 
-from tensorlab.core.errors import TensorlabError
-from tensorlab.explain.operation import Operation
-from tensorlab.render.tty.screen import Screen, View
+from tensorlab.call.operation import Operation
+from tensorlab.common.errors import TensorlabError
+from tensorlab.display.terminal.screen import Screen, View
 
 
 @dataclass

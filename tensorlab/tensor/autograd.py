@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.core.errors import TensorlabError
+from tensorlab.common.errors import TensorlabError
 from tensorlab.tensor.making import as_tensor
 from tensorlab.tensor.ops.moving import astype, copy, to
 from tensorlab.tensor.ops.views import broadcast_to, identity

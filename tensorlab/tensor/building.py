@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.core.errors import TensorlabError, count
-from tensorlab.core.expr import Access, Buffer, Expr
-from tensorlab.core.index import Index
-from tensorlab.core.nest import Loop, Nest
-from tensorlab.core.program import Program
-from tensorlab.core.symbolic import Size, agreed, broadcast
+from tensorlab.common.errors import TensorlabError, count
+from tensorlab.ir.expression import Access, Buffer, Expr
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import Loop, Nest
+from tensorlab.ir.program import Program
+from tensorlab.ir.symbolic import Size, agreed, broadcast
 
 LABELS = "ijklmnpqrstuvw"
 

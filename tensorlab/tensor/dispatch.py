@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.core.errors import TensorlabError
-from tensorlab.tensor import ops
+from tensorlab.common.errors import TensorlabError
+from tensorlab.tensor import namespace as ops
 from tensorlab.tensor.tensor import Tensor
 
 _OURS = {getattr(np, name): getattr(ops, name) for name in ops.__all__ if hasattr(np, name)}

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.core.errors import TensorlabError
-from tensorlab.tensor import ops
+from tensorlab.common.errors import TensorlabError
+from tensorlab.tensor import namespace as ops
 from tensorlab.tensor.autograd import grad
 from tensorlab.tensor.making import as_tensor, tensor
 from tensorlab.tensor.step import recording

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.backends.arrays import as_array
-from tensorlab.backends.unwrap import NUMBERS
-from tensorlab.core.capacity import lack_of_memory
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.spec import checked_shape
-from tensorlab.core.symbolic import UNKNOWN, Size, Symbolic
+from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.symbolic import UNKNOWN, Size, Symbolic
+from tensorlab.notation.spec import checked_shape
+from tensorlab.runtime.arrays import as_array
+from tensorlab.runtime.capacity import lack_of_memory
+from tensorlab.runtime.unwrap import NUMBERS
 from tensorlab.tensor.building import axis_in, joined
-from tensorlab.tensor.nests import apply
+from tensorlab.tensor.planned import apply
 from tensorlab.tensor.saving import Memory
 from tensorlab.tensor.step import Step
 from tensorlab.tensor.tensor import Tensor

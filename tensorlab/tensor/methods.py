@@ -9,16 +9,16 @@ import numpy as np
 
 
 @functools.cache
-def _function(name: str, module: str = "ops") -> Callable[..., Any]:
+def _function(name: str, module: str = "namespace") -> Callable[..., Any]:
     """Looked up on first use, because the operators import Tensor, and einsum needs none."""
     return getattr(importlib.import_module(f"tensorlab.tensor.{module}"), name)
 
 
-def _method(name: str, module: str = "ops") -> Any:
+def _method(name: str, module: str = "namespace") -> Any:
     def method(*args: Any, **options: Any) -> Any:
         return _function(name, module)(*args, **options)
 
-    method.__doc__ = f"See tl.ops.{name}." if module == "ops" else None
+    method.__doc__ = f"See tl.ops.{name}." if module == "namespace" else None
     return method
 
 

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tensorlab.backends.arrays import GpuArray
 from tensorlab.call.plan import RESULT
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.symbolic import Size
-from tensorlab.tensor.devices import Data
+from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.symbolic import Size
+from tensorlab.runtime.arrays import GpuArray
+from tensorlab.runtime.devices import Data
 from tensorlab.tensor.saving import Memory, Saved
 from tensorlab.tensor.step import Rule, Step, gradients_on
 from tensorlab.tensor.tensor import Tensor

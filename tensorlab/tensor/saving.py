@@ -11,8 +11,8 @@ import weakref
 
 import numpy as np
 
-from tensorlab.backends.arrays import stored
-from tensorlab.tensor.devices import Data, copied, first_address
+from tensorlab.runtime.arrays import stored
+from tensorlab.runtime.devices import Data, copied, first_address
 
 SMALL = 8192  # bytes; up to here a value is simply copied
 

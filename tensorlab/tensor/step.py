@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.core.symbolic import UNKNOWN, Size
+from tensorlab.ir.symbolic import UNKNOWN, Size
 from tensorlab.tensor.saving import Saved
 
 gradients_on = ContextVar("gradients_on", default=True)

@@ -12,10 +12,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tensorlab.backends.arrays import GpuArray, as_array, stored
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.symbolic import Size
-from tensorlab.tensor.devices import Data, cuda_interface, first_address, to_host
+from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.symbolic import Size
+from tensorlab.runtime.arrays import GpuArray, as_array, stored
+from tensorlab.runtime.devices import Data, cuda_interface, first_address, to_host
 from tensorlab.tensor.methods import Methods
 from tensorlab.tensor.saving import Memory
 from tensorlab.tensor.step import Step, Tape, gradients_on, recording

@@ -1,6 +1,6 @@
 import pytest
 
-from tensorlab.backends.registry import backend as backend_named
+from tensorlab.runtime.registry import backend as backend_named
 
 
 @pytest.fixture(scope="session")

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from tensorlab.backends.cuda.kernels import interpreted, kernels
-from tensorlab.backends.cuda.trace import trace
-from tensorlab.backends.host import Step, on_host
+from tensorlab.codegen.cuda.kernels import interpreted, kernels
+from tensorlab.codegen.cuda.trace import trace
+from tensorlab.runtime.host import Step, on_host
 
 
 def run_in_lockstep(explanation, rung):

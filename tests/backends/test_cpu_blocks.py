@@ -11,12 +11,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tensorlab as tl
-from tensorlab.backends import python
-from tensorlab.backends.cpu import blocking, schedule, search, strips, transpose
-from tensorlab.backends.cpu.machine import Vectors
-from tensorlab.core.gather import gather
-from tensorlab.core.peel import peel
-from tensorlab.core.program import Program
+from tensorlab.codegen import python
+from tensorlab.codegen.cpu import blocking, schedule, search, strips, transpose
+from tensorlab.codegen.cpu.machine import Vectors
+from tensorlab.ir.program import Program
+from tensorlab.transforms.gather import gather
+from tensorlab.transforms.peel import peel
 from tests.oracle import assert_solves, contractions, problems, scrambled, values
 
 pytestmark = pytest.mark.filterwarnings("ignore::tensorlab.TensorlabWarning")
@@ -62,7 +62,7 @@ def checked_tile(shape, tensors, bases, tables, places, add):
 @pytest.fixture
 def interpret(monkeypatch):
     """Run the kernels' source with NumPy for the intrinsics, so that every index is checked."""
-    from tensorlab.backends.cpu import compiler
+    from tensorlab.runtime.cpu import compiler
 
     def compile_kernel(source, *_):
         names = {"np": np, "at": int, "move": checked_move, "multiply_tile": checked_tile}
@@ -71,7 +71,7 @@ def interpret(monkeypatch):
         return names["kernel"]
 
     monkeypatch.setattr(compiler, "compile_kernel", compile_kernel)
-    monkeypatch.setattr("tensorlab.backends.cpu.backend.scratch", np.ones)
+    monkeypatch.setattr("tensorlab.runtime.cpu.backend.scratch", np.ones)
 
 
 @settings(max_examples=250)
@@ -112,7 +112,7 @@ def test_transposes(shape, seed):
 @given(problems(dtypes=["float64"], largest=6, operands=(2, 2)))
 def test_peeled_pieces_make_the_whole(problem):
     job = tl.explain(problem.spec, *problem.arrays, **problem.options).operation.job
-    pieces = peel(gather(job.program.nests[0])) or job.program.nests
+    pieces = peel(gather(job.program.stages[0])) or job.program.stages
     run = python.build(replace(job, program=Program(job.program.inputs, tuple(pieces))))
     assert_solves(run(*problem.arrays), problem)
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import tensorlab as tl
-from tensorlab.backends.cpu.backend import prepared
-from tensorlab.backends.cpu.schedule import schedules
+from tensorlab.codegen.cpu.schedule import schedules
+from tensorlab.runtime.cpu.backend import prepared
 
 rng = np.random.default_rng(0)
 

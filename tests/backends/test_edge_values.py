@@ -5,10 +5,10 @@ import pytest
 
 import tensorlab as tl
 from tensorlab import ops
-from tensorlab.core.expr import Const, op
-from tensorlab.core.operators import OPERATORS
-from tensorlab.tensor.nests import apply
+from tensorlab.ir.expression import Const, op
+from tensorlab.ir.operators import OPERATORS
 from tensorlab.tensor.ops.elementwise import cell_by_cell
+from tensorlab.tensor.planned import apply
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 ROWS = {name: row for name, row in OPERATORS.items() if row.description and name != "where"}

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import tensorlab as tl
-from tensorlab.api.fixed import DATA, WEIGHTS, Format, einsum, quantize
-from tensorlab.backends.cuda.compiler import compile_kernel
-from tensorlab.backends.cuda.kernels import kernels
-from tensorlab.backends.job import Job, Stored
-from tensorlab.tensor.fixed.contraction import finishing, planned
+from tensorlab.codegen.cuda.kernels import kernels
+from tensorlab.codegen.job import Job, Stored
+from tensorlab.fixed import DATA, WEIGHTS, Format, einsum, quantize
+from tensorlab.fixed.contraction import finishing, planned
+from tensorlab.runtime.cuda.compiler import compile_kernel
 from tests.backends.lockstep import faults
 from tests.backends.test_cuda_kernels import toolkit  # noqa: F401
 from tests.fixed import exact

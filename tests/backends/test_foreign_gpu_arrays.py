@@ -6,7 +6,7 @@ from unittest.mock import Mock
 import pytest
 
 import tensorlab as tl
-from tensorlab.backends.cuda import backend, libraries
+from tensorlab.runtime.cuda import backend, libraries
 
 
 class Foreign:
@@ -27,7 +27,7 @@ class OfNumba(Foreign):
 def queued(monkeypatch, peer):
     """The kernels that have been launched and not yet waited for."""
     peer("numba_cuda")
-    launcher, running = peer("tensorlab.backends.cuda.launcher"), []
+    launcher, running = peer("tensorlab.runtime.cuda.launcher"), []
     driver = Mock(launch=lambda *_: running.append(_), wait_for=lambda _: running.clear())
     driver.current_device = lambda arrays: 0  # a Mock would keep them alive
     monkeypatch.setattr(launcher, "driver", driver)

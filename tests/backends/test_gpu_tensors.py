@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tensorlab as tl
-from tensorlab.core.operators import OPERATORS
+from tensorlab.ir.operators import OPERATORS
 
 pytestmark = pytest.mark.usefixtures("gpu")
 RNG = np.random.default_rng(0)
@@ -89,7 +89,7 @@ def test_a_gradient_returns_to_the_host():
 
 
 def test_training_brings_nothing_back_to_the_host(monkeypatch):
-    from tensorlab.backends.cuda import driver
+    from tensorlab.runtime.cuda import driver
 
     images, targets = tl.tensor(floats(8, 6, 6, 2)).to("cuda"), tl.tensor(floats(8, 3)).to("cuda")
     weights = [tl.tensor(floats(*shape) - 0.5).to("cuda") for shape in ((3, 3, 2, 4), (36, 3))]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 
 import tensorlab as tl
-from tensorlab.backends import runner
+from tensorlab.runtime import runner
 from tests.oracle import problems
 
 pytestmark = pytest.mark.filterwarnings("ignore::tensorlab.TensorlabWarning")

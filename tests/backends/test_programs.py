@@ -7,11 +7,11 @@ from hypothesis import given, settings
 import tensorlab as tl
 from tensorlab.call.options import Options
 from tensorlab.call.plan import Plan
-from tensorlab.core.expr import Access, Buffer, op
-from tensorlab.core.index import Index
-from tensorlab.core.nest import Loop, Nest, copying
-from tensorlab.core.program import Program
-from tensorlab.tensor.nests import Planned, apply
+from tensorlab.ir.expression import Access, Buffer, op
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import Loop, Nest, copying
+from tensorlab.ir.program import Program
+from tensorlab.tensor.planned import Planned, apply
 from tests.chains import Cell, chains
 
 EXAMPLES = {"python": 300, "cpu": 5, "cudasim": 25, "cuda": 25}

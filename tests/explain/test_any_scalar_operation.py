@@ -7,9 +7,9 @@ import pytest
 from matplotlib.mathtext import MathTextParser
 
 import tensorlab as tl
-from tensorlab.core.expr import Const, Op, dtype_of
-from tensorlab.core.operators import OPERATORS
-from tensorlab.core.program import Program
+from tensorlab.ir.expression import Const, Op, dtype_of
+from tensorlab.ir.operators import OPERATORS
+from tensorlab.ir.program import Program
 
 RNG = np.random.default_rng(0)
 ARRAYS = [RNG.uniform(-2, 2, shape) for shape in ((3, 4), (4,), (3,))]

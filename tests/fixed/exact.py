@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from tensorlab.api.fixed import Fixed
+from tensorlab.fixed import Fixed
 
 WORD = 2**64
 

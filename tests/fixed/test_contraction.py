@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tensorlab as tl
-from tensorlab.api.fixed import ACCUMULATOR, DATA, WEIGHTS, Fixed, Format, einsum, quantize
+from tensorlab.fixed import ACCUMULATOR, DATA, WEIGHTS, Fixed, Format, einsum, quantize
 from tests.backends.lockstep import run_in_lockstep
 from tests.fixed import exact
 

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tensorlab as tl
-from tensorlab.api.fixed import DATA, WEIGHTS, Fixed, Format, einsum, quantize
+from tensorlab.fixed import DATA, WEIGHTS, Fixed, Format, einsum, quantize
 from tests.fixed import exact
 
 A = quantize([[1.5, 2.25, 3], [7.75, 7.75, 7.75]], Format(6, 2))

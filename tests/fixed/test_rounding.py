@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tensorlab as tl
-from tensorlab.api.fixed import DATA, Fixed, Format, quantize
+from tensorlab.fixed import DATA, Fixed, Format, quantize
 from tests.fixed import exact
 
 ROUNDINGS = ["nearest", "truncate", "floor", "stochastic"]

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from tensorlab.tensor.tt import Linear, Precision, decompose, rebuild
 
 import tensorlab as tl
-from tensorlab.api.fixed import DATA, Format, quantize
-from tensorlab.tensor.tt import Linear, Precision, decompose, rebuild
-from tensorlab.tensor.tt.scaling import Scale
+from tensorlab.fixed import DATA, Format, quantize
+from tensorlab.trains.scaling import Scale
 
 RNG = np.random.default_rng
 modes = st.lists(st.tuples(st.integers(1, 4), st.integers(1, 3)), min_size=1, max_size=4)

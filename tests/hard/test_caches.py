@@ -10,14 +10,15 @@ import numpy as np
 import pytest
 
 import tensorlab as tl
-from tensorlab.backends import cache
-from tensorlab.backends.cpu import compiler, jit
-from tensorlab.backends.job import MAX_CACHED, Job
-from tensorlab.core.spec import Spec
+from tensorlab.codegen.job import Job
+from tensorlab.notation.spec import Spec
+from tensorlab.runtime import kernel_cache as cache
+from tensorlab.runtime.cpu import compiler, jit
+from tensorlab.runtime.plan_cache import MAX_CACHED
 from tests.hard.children import finish, run, start
 
 DOTS = """
-    from tensorlab.backends.cpu import jit
+    from tensorlab.runtime.cpu import jit
     compiles, machine_code = [], jit.machine_code
     jit.machine_code = lambda *kernel: compiles.append(kernel) or machine_code(*kernel)
     for dtype in sys.argv[1:]:
@@ -120,7 +121,7 @@ def test_a_full_cache_is_left_with_no_half_of_a_file(tmp_path):
 
 def test_eight_processes_fill_and_evict_one_cache_at_once(tmp_path):
     dtypes = ["f8", "i8"]
-    small = "\n    from tensorlab.backends import cache; cache.MAX_KERNELS = 1"
+    small = "\n    from tensorlab.runtime import kernel_cache; kernel_cache.MAX_KERNELS = 1"
     children = [
         start(small * (n % 2) + DOTS, *np.roll(dtypes, n // 2), TENSORLAB_CACHE=tmp_path)
         for n in range(8)

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 import tensorlab as tl
-from tensorlab.backends import threads
-from tensorlab.core.syntax import parse_python
+from tensorlab.common.syntax import parse_python
+from tensorlab.runtime import threads
 from tests.hard.children import run
 
 CHECK = """

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX sig
 # Each stage says when it has been reached. One that would be brief then waits for the interrupt.
 SETUP = """
 import os, sys, threading, time, numpy as np, tensorlab as tl
-from tensorlab.backends.threads import progress
+from tensorlab.runtime.threads import progress
 kept, stage = 6 * 7, None
 
 def reach(name):

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import tensorlab as tl
-from tensorlab.backends.runner import Runner
+from tensorlab.runtime.runner import Runner
 
 A, B = np.arange(6.0).reshape(2, 3), np.arange(12.0).reshape(3, 4)
 

@@ -79,8 +79,8 @@ def test_named_sizes_follow_the_rules_of_numbers(problem):
 
 
 def test_every_way_in_shares_one_plan(peer, monkeypatch):
-    planned, understand = [], signature.understand
-    monkeypatch.setattr(signature, "understand", lambda *x: planned.append(x) or understand(*x))
+    planned, bind_call = [], signature.bind_call
+    monkeypatch.setattr(signature, "bind_call", lambda *x: planned.append(x) or bind_call(*x))
     spec, a = "one way, way in -> one in", np.arange(9).reshape(3, 3)
     for operand in a, a.T, tl.tensor(a), tl.placeholder((3, 3), dtype=int), peer("torch").tensor(a):
         tl.einsum(spec, operand, operand)

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tensorlab import TensorlabError
+from tensorlab.display.numbers import amount, byte_size, duration, number
 from tensorlab.notation.highlight import label_spans
 from tensorlab.notation.request import read_request
 from tensorlab.notation.shapes import parse_shape, parse_shapes
-from tensorlab.render.numbers import amount, byte_size, duration, number
 from tensorlab.shell.lines import command_line
 from tensorlab.shell.operands import unpunctuated
 from tensorlab.shell.prompt import preview

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 import tensorlab as tl
+from tensorlab.display.terminal.overview import plain_text
 from tensorlab.explain.gallery import GALLERY
-from tensorlab.render.terminal import plain_text
 
 
 @st.composite

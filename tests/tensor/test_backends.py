@@ -8,12 +8,12 @@ import pytest
 
 import tensorlab as tl
 from tensorlab import ops
-from tensorlab.backends.cuda.compiler import compile_kernel
-from tensorlab.backends.cuda.kernels import kernels
-from tensorlab.core.expr import Access, op
-from tensorlab.core.operators import OPERATORS
-from tensorlab.tensor.nests import Planned, apply
+from tensorlab.codegen.cuda.kernels import kernels
+from tensorlab.ir.expression import Access, op
+from tensorlab.ir.operators import OPERATORS
+from tensorlab.runtime.cuda.compiler import compile_kernel
 from tensorlab.tensor.ops.elementwise import cell_by_cell
+from tensorlab.tensor.planned import Planned, apply
 from tests.tensor.cases import CASES, IDS
 
 ROWS = [name for name, row in OPERATORS.items() if row.description and name != "where"]

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 import tensorlab as tl
 from tensorlab import ops
-from tensorlab.tensor.nests import Planned
+from tensorlab.tensor.planned import Planned
 from tests.tensor.cases import CASES, IDS
 from tests.workbench.browsing import chromium, find_chromium
 
@@ -51,7 +51,7 @@ def test_the_backward_pass_shows_only_what_runs():
 
 
 def backward_lines(result):
-    return [back.formula for node in tl.explain(result).steps[::-1] for back in node.handbacks]
+    return [back.formula for node in tl.explain(result).steps[::-1] for back in node.contributions]
 
 
 def test_contributions_to_one_gradient_are_shown_adding():

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import tensorlab as tl
 from tensorlab import ops
-from tensorlab.core.operators import OPERATORS
+from tensorlab.ir.operators import OPERATORS
 from tests.tensor import windows
 from tests.tensor.cases import BINARY, CASES, IDS, UNARY, dawson, slopes
 

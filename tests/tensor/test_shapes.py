@@ -4,7 +4,7 @@ import pytest
 
 import tensorlab as tl
 from tensorlab import ops
-from tensorlab.core.symbolic import with_values
+from tensorlab.ir.symbolic import with_values
 from tests.tensor.cases import CASES, IDS
 
 P = tl.placeholder

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, basic_indices
 
 import tensorlab as tl
-from tensorlab.backends.arrays import GpuArray
-from tensorlab.tensor.devices import first_address
+from tensorlab.runtime.arrays import GpuArray
+from tensorlab.runtime.devices import first_address
 
 
 def cube():
@@ -140,4 +140,4 @@ def test_einsum_needs_neither_the_operators_nor_sympy():
     code = "import sys, tensorlab as tl; tl.einsum('i->', tl.tensor([1.0])); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "tensorlab.tensor.tensor" in modules
-    assert not {"tensorlab.tensor.ops", "sympy", "rich", "numba"} & set(modules)
+    assert not {"tensorlab.tensor.ops.elementwise", "sympy", "rich", "numba"} & set(modules)

@@ -304,7 +304,7 @@ def test_run_and_the_explanation_have_the_loops_in_the_picture(monkeypatch):
     lab.loop_order = [*"lkji"]
     assert lab.explanation.code("python") == lab.view["program"]["source"]
     assert "matches np.einsum" in timed(lab)["text"]
-    assert [list(nest.sizes) for nest in ran[0].program.nests] == [[*"lkji"]]
+    assert [list(nest.sizes) for nest in ran[0].program.stages] == [[*"lkji"]]
     lab.loop_order = []
     assert not lab.timing
 

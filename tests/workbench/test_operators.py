@@ -4,9 +4,9 @@ import itertools
 
 import numpy as np
 
-from tensorlab.backends.scalars import KNOWN
-from tensorlab.core.operators import OPERATORS
-from tensorlab.render.assets import script
+from tensorlab.codegen.scalars import KNOWN
+from tensorlab.display.assets import script
+from tensorlab.ir.operators import OPERATORS
 
 VALUES = np.array([-2.5, -0.5, 0, 0.3, 1.5, 2])
 APPLY = """([name, rows]) => operators.knows(name, false)

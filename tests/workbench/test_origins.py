@@ -10,11 +10,11 @@ from playwright.sync_api import expect
 from rich.console import Console
 
 import tensorlab as tl
-from tensorlab.render.terminal import plain_text
-from tensorlab.render.tty.cells import cell_view
-from tensorlab.render.tty.loops import step_view
-from tensorlab.render.tty.memory import memory_view
-from tensorlab.render.tty.screen import Screen
+from tensorlab.display.terminal.cells import cell_view
+from tensorlab.display.terminal.loops import step_view
+from tensorlab.display.terminal.memory import memory_view
+from tensorlab.display.terminal.overview import plain_text
+from tensorlab.display.terminal.screen import Screen
 from tests.workbench.looking import grid
 
 

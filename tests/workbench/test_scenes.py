@@ -8,14 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tensorlab as tl
-from tensorlab.backends.cpu.backend import write_kernel
-from tensorlab.backends.cpu.schedule import schedules
-from tensorlab.backends.source import define
+from tensorlab.codegen.cpu.schedule import schedules
+from tensorlab.codegen.source import define
+from tensorlab.display.scene.network import network
+from tensorlab.display.scene.scene import scenes
+from tensorlab.display.scene.text import prose
+from tensorlab.display.scene.window import WHOLE, choose_window
 from tensorlab.explain.tasks import tiling
-from tensorlab.render.scene.network import network
-from tensorlab.render.scene.scene import scenes
-from tensorlab.render.scene.text import prose
-from tensorlab.render.scene.window import WHOLE, choose_window
+from tensorlab.runtime.cpu.backend import write_kernel
 
 
 @st.composite

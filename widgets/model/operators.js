@@ -1,4 +1,4 @@
-// The scalar operations of tensorlab/core/operators.py. A body with any other is not evaluated.
+// The scalar operations of tensorlab/ir/operators.py. A body with any other is not evaluated.
 
 /** @type {(a: Complex, b: Complex) => Complex} */
 export const add = (a, b) => [a[0] + b[0], a[1] + b[1]];

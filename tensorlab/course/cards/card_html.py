@@ -8,12 +8,12 @@ from html import escape
 
 import numpy as np
 
-from tensorlab.core.errors import TensorlabError, printable, underline
+from tensorlab.common.errors import TensorlabError, printable, underline
 from tensorlab.course.cards.card import HEADLINES, Card, Lesson, ShownArray, side_by_side
 from tensorlab.course.checker.verdict import Comparison, Verdict
-from tensorlab.render.scene.text import typed_pieces
-from tensorlab.render.tty.terms import Cell
-from tensorlab.render.tty.theme import BETWEEN
+from tensorlab.display.scene.text import typed_pieces
+from tensorlab.display.terminal.terms import Cell
+from tensorlab.display.terminal.theme import BETWEEN
 
 GREY, GREEN, AMBER = "128,136,150", "22,163,96", "226,150,20"
 MONO = "font-family:Menlo,Consolas,monospace;font-size:13px"

@@ -8,10 +8,10 @@ from rich.text import Text
 
 from tensorlab.course.cards.card import HEADLINES, Card, Lesson, ShownArray, side_by_side
 from tensorlab.course.checker.verdict import Comparison, Verdict
+from tensorlab.display.terminal.errors import error_lines
+from tensorlab.display.terminal.screen import Block, Pen, quiet
+from tensorlab.display.terminal.terms import Cell
 from tensorlab.notation.highlight import label_spans
-from tensorlab.render.tty.errors import error_lines
-from tensorlab.render.tty.screen import Block, Pen, quiet
-from tensorlab.render.tty.terms import Cell
 
 STYLES = {"right": "good", "wrong": "warning", "unread": "error"}
 MOST_LINES = 8  # of arrays; if they need more, only their shapes are shown

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from tensorlab.course.cards import card_html, card_text
 from tensorlab.course.cards.card import Card, Lesson
 from tensorlab.course.checker.verdict import Misconception, Verdict
-from tensorlab.render.terminal import plain_text
-from tensorlab.render.tty.screen import Screen
+from tensorlab.display.terminal.overview import plain_text
+from tensorlab.display.terminal.screen import Screen
 
 
 class Shown(ABC):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import combinations
 
-from tensorlab.core.spec import Pattern, Spec
+from tensorlab.notation.spec import Pattern, Spec
 
 MOST_PATTERNS = 10  # every subset of them is tried
 Renaming = set[tuple[str, str]]  # the answer's label, and the solution's

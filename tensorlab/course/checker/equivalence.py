@@ -9,18 +9,18 @@ from itertools import chain, groupby, islice, permutations, product
 
 import numpy as np
 
-from tensorlab.backends.flat import tidied
-from tensorlab.core.bind import Binding
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.expr import Access, Op
-from tensorlab.core.index import Index
-from tensorlab.core.layout import Layout
-from tensorlab.core.nest import Nest
+from tensorlab.call.operation import Operation
+from tensorlab.codegen.flat import tidied
+from tensorlab.common.errors import TensorlabError
 from tensorlab.course.checker.goal import Case, Goal
 from tensorlab.course.checker.spec_answer import SpecAnswer
 from tensorlab.course.checker.verdict import Comparison
-from tensorlab.explain.operation import Operation
 from tensorlab.explain.values import result_window
+from tensorlab.ir.expression import Access, Op
+from tensorlab.ir.index import Index
+from tensorlab.ir.layout import Layout
+from tensorlab.ir.nest import Nest
+from tensorlab.notation.bind import Binding
 
 # Work is counted in cases and not in seconds, so that one answer always gets one verdict.
 EDGE_CASES = 24  # the smallest, where an axis of size 1 can stretch or a window just fits
@@ -116,7 +116,7 @@ def _bound(answer: SpecAnswer, case: Case) -> Binding | TensorlabError:
 def _same(goal: Goal, answer: SpecAnswer, case: Case) -> bool:
     if not isinstance(binding := _bound(answer, case), Binding):
         return False
-    (wanted,), (got,) = goal.solution.program(case.binding).nests, answer.program(binding).nests
+    (wanted,), (got,) = goal.solution.program(case.binding).stages, answer.program(binding).stages
     return not other_rows(case.binding, binding) and same_terms(wanted, got)
 
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
-from tensorlab.core.bind import Binding, labels_in
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.example import example_shapes
-from tensorlab.core.ranks import Matched, Slot
-from tensorlab.core.sizes import axis_size
-from tensorlab.core.spec import Shape
+from tensorlab.common.errors import TensorlabError
 from tensorlab.course.checker.spec_answer import Shapes, SpecAnswer
+from tensorlab.notation.bind import Binding, labels_in
+from tensorlab.notation.example_shapes import example_shapes
+from tensorlab.notation.ranks import Matched, Slot
+from tensorlab.notation.sizes import axis_size
+from tensorlab.notation.spec import Shape
 
 DOTS_RANKS = (1, 0, 2)  # how many axes `...` is tried with
 HUGE = 10**24  # more than any number that a spec can hold

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations, islice, permutations
 
-from tensorlab.core.errors import listing
-from tensorlab.core.index import Index
-from tensorlab.core.spec import Axis, Pattern
+from tensorlab.common.errors import listing
 from tensorlab.course.checker.blame import named, patterns, right_patterns
 from tensorlab.course.checker.equivalence import proved
 from tensorlab.course.checker.goal import HUGE, Goal
 from tensorlab.course.checker.spec_answer import SpecAnswer
 from tensorlab.course.checker.verdict import Misconception
+from tensorlab.ir.index import Index
+from tensorlab.notation.spec import Axis, Pattern
 
 MOST_ORDERS = 120  # all orders of five axes
 MOST_SPARE = 2  # labels of open size, beyond those of the solution

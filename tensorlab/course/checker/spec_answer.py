@@ -6,15 +6,16 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tensorlab.core.bind import COMBINERS, Binding, bind
-from tensorlab.core.errors import TensorlabError, count, listing
-from tensorlab.core.nest import REDUCTIONS
-from tensorlab.core.program import Program
-from tensorlab.core.ranks import Matched, match_ranks
-from tensorlab.core.spec import Shape, Spec
-from tensorlab.explain.operation import Operation, Options
+from tensorlab.call.operation import Operation
+from tensorlab.call.options import Options
+from tensorlab.common.errors import TensorlabError, count, listing
+from tensorlab.ir.nest import REDUCTIONS
+from tensorlab.ir.program import Program
+from tensorlab.notation.bind import COMBINERS, Binding, bind
 from tensorlab.notation.parse import readings
+from tensorlab.notation.ranks import Matched, match_ranks
 from tensorlab.notation.request import read_request
+from tensorlab.notation.spec import Shape, Spec
 from tensorlab.notation.text import clean
 
 Shapes = Mapping[str, Shape]  # by the operand's name

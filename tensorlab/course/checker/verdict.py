@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from tensorlab.core.errors import TensorlabError
-from tensorlab.explain.operation import Operation
+from tensorlab.call.operation import Operation
+from tensorlab.common.errors import TensorlabError
 
 
 class Misconception(NamedTuple):

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
 
-from tensorlab.core.errors import TensorlabError, count
-from tensorlab.core.index import Index
-from tensorlab.core.ranks import Matched, Slot
-from tensorlab.core.spec import Axis, Spec
+from tensorlab.common.errors import TensorlabError, count
 from tensorlab.course.checker.blame import named, patterns, right_patterns
 from tensorlab.course.checker.goal import Goal
 from tensorlab.course.checker.spec_answer import Shapes, SpecAnswer
 from tensorlab.course.checker.verdict import Misconception
+from tensorlab.ir.index import Index
+from tensorlab.notation.ranks import Matched, Slot
+from tensorlab.notation.spec import Axis, Spec
 
 Findings = Iterator[Misconception]
 

@@ -10,13 +10,13 @@ from typing import ClassVar, Generic, TypeVar
 import numpy as np
 
 import tensorlab
-from tensorlab.core.errors import TensorlabError, check_choice
+from tensorlab.common.errors import TensorlabError, check_choice
 from tensorlab.course import gradebook
 from tensorlab.course.cards.card import Card
 from tensorlab.course.cards.feedback import Feedback, Revealed
 from tensorlab.course.checker.verdict import Comparison, Misconception, Verdict
+from tensorlab.display.terminal.screen import Screen
 from tensorlab.notation.text import clean
-from tensorlab.render.tty.screen import Screen
 
 LEVELS = ("easy", "medium", "hard")
 BLANKS = ("", "...", "?", "None")

@@ -7,8 +7,8 @@ import warnings
 from collections.abc import Callable
 from fractions import Fraction
 
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.syntax import parse_python
+from tensorlab.common.errors import TensorlabError
+from tensorlab.common.syntax import parse_python
 from tensorlab.notation.shapes import parse_shape
 from tensorlab.notation.text import clean
 

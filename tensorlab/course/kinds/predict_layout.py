@@ -8,11 +8,11 @@ from typing import cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tensorlab.core.errors import count, listing
-from tensorlab.core.layout import Layout
+from tensorlab.common.errors import count, listing
 from tensorlab.course.checker.verdict import RIGHT, Misconception, Verdict
 from tensorlab.course.kinds.exercise import Prediction
 from tensorlab.course.kinds.numerals import read_whole_numbers
+from tensorlab.ir.layout import Layout
 from tensorlab.notation.text import clean
 
 Sizes = tuple[int, ...]

@@ -6,8 +6,9 @@ from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 
-from tensorlab.core.errors import TensorlabError, count, listing
-from tensorlab.core.spec import Spec
+from tensorlab.call.operation import bind_call
+from tensorlab.call.options import Options
+from tensorlab.common.errors import TensorlabError, count, listing
 from tensorlab.course.checker.equivalence import counterexample, example, meant, proved
 from tensorlab.course.checker.goal import Goal
 from tensorlab.course.checker.slips import single_slip
@@ -16,10 +17,10 @@ from tensorlab.course.checker.verdict import RIGHT, Comparison, Misconception, V
 from tensorlab.course.checker.wiring import miswired
 from tensorlab.course.kinds.exercise import Exercise
 from tensorlab.explain.backward import backward
-from tensorlab.explain.operation import Options, understand
-from tensorlab.explain.repair.search import repairs
 from tensorlab.notation.parse import read_alone
+from tensorlab.notation.repair.search import repairs
 from tensorlab.notation.request import read_request
+from tensorlab.notation.spec import Spec
 from tensorlab.notation.text import clean
 
 UNPROVED = Misconception(
@@ -162,9 +163,9 @@ class WriteGradient(WriteSpec):
         spec, sizes = self.written.spec, self.written.sizes
         if _operands(spec).count(self.of) > 1 or ".." in spec.text:
             raise TensorlabError("For dots, or for an operand that is read twice, use WriteSpec.")
-        alone = understand(spec.text, (), Options.of(read_request(self.spec, ()).options))
+        alone = bind_call(spec.text, (), Options.of(read_request(self.spec, ()).options))
         names = [*_operands(spec), spec.result.name]
-        gradient = backward(understand(spec.text, alone.operands, alone.options, names), self.of)
+        gradient = backward(bind_call(spec.text, alone.operands, alone.options, names), self.of)
         if gradient.binding is None:
             raise TensorlabError(f"No spec can say the gradient of {self.spec} for {self.of}.")
         found = gradient.binding.spec

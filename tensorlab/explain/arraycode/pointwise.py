@@ -2,12 +2,12 @@
 
 from functools import partial
 
-from tensorlab.core.expr import Access, Buffer, Const, Expr, labels_of, leaves
-from tensorlab.core.index import Index
-from tensorlab.core.layout import Layout
-from tensorlab.core.nest import Nest
 from tensorlab.explain.arraycode.library import NUMPY, Library
 from tensorlab.explain.arraycode.scalars import array_code
+from tensorlab.ir.expression import Access, Buffer, Const, Expr, labels_of, leaves
+from tensorlab.ir.index import Index
+from tensorlab.ir.layout import Layout
+from tensorlab.ir.nest import Nest
 
 _UFUNCS = {"sum": "add", "max": "maximum", "min": "minimum", "prod": "multiply"}
 

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from tensorlab.core.expr import Expr, factors, leaves
-from tensorlab.core.index import Index
-from tensorlab.core.nest import Nest, edges, is_group
 from tensorlab.explain.arraycode.library import Library
 from tensorlab.explain.arraycode.scalars import array_code
 from tensorlab.explain.arraycode.views import View, view_of
+from tensorlab.ir.expression import Expr, factors, leaves
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import Nest, edges, is_group
 
 MOST_NESTED = 6  # factors in one expression; a longer product is built up line by line
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from tensorlab.core.expr import Const, Expr, Op, dtype_of
 from tensorlab.explain.arraycode.library import TORCH, Library
+from tensorlab.ir.expression import Const, Expr, Op, dtype_of
 
 # Whatever is in none of these tables is a function of both libraries, under its own name.
 _INFIX = {

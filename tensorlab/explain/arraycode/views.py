@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from tensorlab.core.expr import Access
-from tensorlab.core.nest import Nest, edges, is_group
 from tensorlab.explain.arraycode.library import NUMPY, Library
+from tensorlab.ir.expression import Access
+from tensorlab.ir.nest import Nest, edges, is_group
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from tensorlab.core.errors import TensorlabError
+from tensorlab.common.errors import TensorlabError
 from tensorlab.tensor.recording import unknown
 from tensorlab.tensor.tensor import Tensor, UnknownShape
 
@@ -34,7 +34,7 @@ def listed(family: str, name: str = "") -> Callable[[Function], Function]:
                 return unknown(public, _tensors_in([*args, *options.values()]))
 
         operator.__name__ = operator.__qualname__ = public
-        operator.__module__ = "tensorlab.tensor.ops"  # where pickle will look for it
+        operator.__module__ = "tensorlab.tensor.namespace"  # where pickle will look for it
         FAMILIES.setdefault(family, {})[public] = operator
         return operator  # type: ignore[return-value]
 

@@ -1,4 +1,4 @@
-"""Operators that work cell by cell. Nearly all are rows of core/operators.py."""
+"""Operators that work cell by cell. Nearly all are rows of ir/operators.py."""
 
 import inspect
 from collections.abc import Callable
@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.expr import Buffer, Expr, dtype_of, op
-from tensorlab.core.operators import OPERATORS
-from tensorlab.core.program import Program
+from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.expression import Buffer, Expr, dtype_of, op
+from tensorlab.ir.operators import OPERATORS
+from tensorlab.ir.program import Program
 from tensorlab.tensor.building import (
     broadcast_shape,
     each_cell,
@@ -20,8 +20,8 @@ from tensorlab.tensor.building import (
     stretched,
 )
 from tensorlab.tensor.making import as_tensor, as_tensors
-from tensorlab.tensor.nests import apply
 from tensorlab.tensor.ops.catalogue import listed
+from tensorlab.tensor.planned import apply
 from tensorlab.tensor.tensor import Tensor
 
 _KEEP_INTEGERS = ("floor", "ceil", "rint")

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.core.errors import TensorlabError, count
-from tensorlab.core.expr import Access, Buffer
-from tensorlab.core.index import Index
-from tensorlab.core.nest import Loop
-from tensorlab.core.program import Program
-from tensorlab.core.symbolic import Size
-from tensorlab.core.tiling import ceil_div
+from tensorlab.common.errors import TensorlabError, count
+from tensorlab.ir.expression import Access, Buffer
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import Loop
+from tensorlab.ir.program import Program
+from tensorlab.ir.symbolic import Size
 from tensorlab.tensor.building import (
     about,
     axis_in,
@@ -21,11 +20,12 @@ from tensorlab.tensor.building import (
     whole_number,
 )
 from tensorlab.tensor.making import as_tensor
-from tensorlab.tensor.nests import apply
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.loopless import on_host
 from tensorlab.tensor.ops.views import reshape
+from tensorlab.tensor.planned import apply
 from tensorlab.tensor.tensor import Tensor
+from tensorlab.transforms.tiling import ceil_div
 
 FAMILY = "Picking cells"
 LONG_SLICE = 256  # cells

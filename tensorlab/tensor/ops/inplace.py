@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.core.errors import TensorlabError
-from tensorlab.tensor import devices
+from tensorlab.common.errors import TensorlabError
+from tensorlab.runtime import devices
 from tensorlab.tensor.making import as_tensors
 from tensorlab.tensor.ops.elementwise import elementwise
 from tensorlab.tensor.ops.indexing import index, on_host_key, take

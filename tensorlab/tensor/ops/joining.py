@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.expr import Access, Buffer
-from tensorlab.core.index import Index
-from tensorlab.core.nest import Loop, Nest
-from tensorlab.core.program import Program
-from tensorlab.core.symbolic import agreed
+from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.expression import Access, Buffer
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import Loop, Nest
+from tensorlab.ir.program import Program
+from tensorlab.ir.symbolic import agreed
 from tensorlab.tensor.building import (
     about,
     along,
@@ -24,11 +24,11 @@ from tensorlab.tensor.building import (
     whole_numbers,
 )
 from tensorlab.tensor.making import NOTHING_TO_JOIN, as_tensor, as_tensors, holds_tensors, stacked
-from tensorlab.tensor.nests import apply
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.indexing import index, take
 from tensorlab.tensor.ops.moving import astype, copy
 from tensorlab.tensor.ops.views import reshape
+from tensorlab.tensor.planned import apply
 from tensorlab.tensor.tensor import Tensor
 
 FAMILY = "Joining and repeating"

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from tensorlab.call.plan import RESULT
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.symbolic import agreed
+from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.symbolic import agreed
+from tensorlab.runtime.devices import to_gpu
 from tensorlab.tensor.building import about, whole_number
-from tensorlab.tensor.devices import to_gpu
 from tensorlab.tensor.making import as_tensor, open_shape, tensor
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.views import identity, swapaxes

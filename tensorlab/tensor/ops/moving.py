@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.core.dtypes import promote
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.expr import Access, Buffer, op
-from tensorlab.core.program import Program
+from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.dtypes import promote
+from tensorlab.ir.expression import Access, Buffer, op
+from tensorlab.ir.program import Program
+from tensorlab.runtime.devices import to_gpu, to_host
 from tensorlab.tensor.building import (
     along,
     check_broadcasts,
@@ -17,11 +18,10 @@ from tensorlab.tensor.building import (
     one_nest,
     stretched,
 )
-from tensorlab.tensor.devices import to_gpu, to_host
 from tensorlab.tensor.making import as_tensor, open_shape, placeholder
-from tensorlab.tensor.nests import apply
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.elementwise import with_rows
+from tensorlab.tensor.planned import apply
 from tensorlab.tensor.recording import record
 from tensorlab.tensor.step import Rule
 from tensorlab.tensor.tensor import Tensor

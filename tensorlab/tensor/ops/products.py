@@ -4,11 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 from tensorlab.call.options import DEFAULTS
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.expr import Access, Buffer, op
-from tensorlab.core.index import Index
-from tensorlab.core.nest import Loop, Nest
-from tensorlab.core.program import Program
+from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.expression import Access, Buffer, op
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import Loop, Nest
+from tensorlab.ir.program import Program
 from tensorlab.tensor.building import (
     about,
     along,
@@ -25,12 +25,12 @@ from tensorlab.tensor.building import (
     whole_number,
 )
 from tensorlab.tensor.making import as_tensor, as_tensors
-from tensorlab.tensor.nests import apply, contract
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.composites import in_floats
 from tensorlab.tensor.ops.inplace import replace_values
 from tensorlab.tensor.ops.reductions import summing
 from tensorlab.tensor.ops.views import diagonal_cells, reshape
+from tensorlab.tensor.planned import apply, contract
 from tensorlab.tensor.tensor import Tensor
 
 FAMILY = "Products"

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.expr import Access, Buffer, Expr, op
-from tensorlab.core.index import Index
-from tensorlab.core.program import Program
+from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.expression import Access, Buffer, Expr, op
+from tensorlab.ir.index import Index
+from tensorlab.ir.program import Program
 from tensorlab.tensor.building import along, axes_in, loops_over, one_nest, promoted, result
 from tensorlab.tensor.making import as_tensor
-from tensorlab.tensor.nests import apply
 from tensorlab.tensor.ops.catalogue import listed
+from tensorlab.tensor.planned import apply
 from tensorlab.tensor.tensor import Tensor
 
 FAMILY = "Reductions"

@@ -3,15 +3,15 @@
 import math
 from typing import Any
 
-from tensorlab.backends.arrays import stored
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.expr import Access, Buffer
-from tensorlab.core.index import Index
-from tensorlab.core.layout import Layout
-from tensorlab.core.nest import Loop
-from tensorlab.core.program import Program
-from tensorlab.core.reshape import reshaped_strides
-from tensorlab.core.symbolic import UNKNOWN, Size, agreed, at_least
+from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.expression import Access, Buffer
+from tensorlab.ir.index import Index
+from tensorlab.ir.layout import Layout, reshaped_strides
+from tensorlab.ir.nest import Loop
+from tensorlab.ir.program import Program
+from tensorlab.ir.symbolic import UNKNOWN, Size, agreed, at_least
+from tensorlab.runtime.arrays import stored
+from tensorlab.runtime.devices import viewer
 from tensorlab.tensor.building import (
     about,
     along,
@@ -22,12 +22,11 @@ from tensorlab.tensor.building import (
     one_nest,
     whole_number,
 )
-from tensorlab.tensor.devices import viewer
 from tensorlab.tensor.making import as_tensor, open_shape, placeholder
-from tensorlab.tensor.nests import apply
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.elementwise import with_rows
 from tensorlab.tensor.ops.moving import converted, copy, spread
+from tensorlab.tensor.planned import apply
 from tensorlab.tensor.recording import record
 from tensorlab.tensor.step import Rule
 from tensorlab.tensor.tensor import Tensor

@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tensorlab.core.dtypes import working
-from tensorlab.core.errors import TensorlabError
-from tensorlab.core.expr import Access, Buffer, Const, op
-from tensorlab.core.index import Index
-from tensorlab.core.nest import Guard, Loop, Nest, needed
-from tensorlab.core.program import Program
-from tensorlab.core.symbolic import Size, at_least
-from tensorlab.core.tiling import ceil_div
+from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.dtypes import working
+from tensorlab.ir.expression import Access, Buffer, Const, op
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import Guard, Loop, Nest, needed
+from tensorlab.ir.program import Program
+from tensorlab.ir.symbolic import Size, at_least
 from tensorlab.tensor.building import (
     along,
     each_cell,
@@ -27,10 +26,11 @@ from tensorlab.tensor.building import (
     whole_numbers,
 )
 from tensorlab.tensor.making import as_tensor
-from tensorlab.tensor.nests import apply
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.joining import repeated
+from tensorlab.tensor.planned import apply
 from tensorlab.tensor.tensor import Tensor
+from tensorlab.transforms.tiling import ceil_div
 
 Steps = tuple[int, ...]  # one for each spatial axis
 

@@ -1,0 +1,1 @@
+"""From a Job to source code. Nothing here compiles or runs it."""

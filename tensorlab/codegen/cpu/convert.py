@@ -1,0 +1,57 @@
+"""Operands and results that lie in memory in another dtype than the kernel computes in.
+
+A cell that is used only a few times is converted at each use, which saves a copy of the whole
+array. If cells are used often, a kernel of its own converts them once, so the next can be packed.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tensorlab.codegen.job import Job, Stored
+from tensorlab.ir.dtypes import widest, working
+from tensorlab.ir.expression import Buffer
+from tensorlab.ir.nest import Nest, copying, fresh
+from tensorlab.ir.program import Program
+
+OFTEN = 8  # uses of each cell
+
+
+def with_conversions(job: Job) -> Job:
+    computed_as = widest if job.wide else working
+    program = job.program.map_buffers(lambda old: replace(old, dtype=computed_as(old.dtype)))
+    given = [*map(_as_read, job.operands, job.program.inputs), job.program.result.dtype]
+    pairs = zip((*program.inputs, program.result), given, strict=True)
+    held = {buffer: dtype for buffer, dtype in pairs if dtype != buffer.dtype}
+    if not held:
+        return replace(job, program=program)
+    users: dict[Buffer, list[Nest]] = {buffer: [] for buffer in program.buffers}
+    for nest in program.stages:
+        for buffer in nest.buffers:
+            users[buffer].append(nest)
+    taken = {buffer.name for buffer in program.buffers}
+    outside = {buffer: replace(buffer, held_as=dtype) for buffer, dtype in held.items()}
+    inside, before, after = dict(outside), [], []
+    for buffer in held:
+        rewritten = buffer == program.result and any(nest.accumulate for nest in users[buffer])
+        if rewritten or (_used_often(users[buffer]) and not job.wide):  # which is never packed
+            inside[buffer] = replace(buffer, name=fresh(f"{buffer.name}_{buffer.dtype}", taken))
+            taken.add(inside[buffer].name)
+            if buffer == program.result:
+                after.append(copying(inside[buffer], outside[buffer]))
+            else:
+                before.append(copying(outside[buffer], inside[buffer]))
+    nests = program.map_buffers(lambda buffer: inside.get(buffer, buffer)).stages
+    inputs = tuple(outside.get(buffer, buffer) for buffer in program.inputs)
+    return replace(job, program=Program(inputs, (*before, *nests, *after)))
+
+
+def _as_read(stored: Stored, buffer: Buffer) -> np.dtype:
+    """NumPy converts an operand beforehand if that changes its byte order or may lose values."""
+    plain = stored.dtype.isnative and np.can_cast(stored.dtype, buffer.dtype)
+    return stored.dtype if plain else buffer.dtype
+
+
+def _used_often(nests: list[Nest]) -> bool:
+    """Only a nest that uses the cells of all its tensors often gains from packing."""
+    return any(nest.terms >= OFTEN * max(x.size for x in nest.buffers) > 0 for nest in nests)

@@ -1,0 +1,36 @@
+"""A kernel's source, with what to pass to it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tensorlab.ir.expression import Buffer
+
+INTRINSICS = {  # what a kernel may call, apart from NumPy
+    "move": "(n, width, ...) copies vectors of `width` cells, and transposes them if n > 1.",
+    "prefetch": "(...) starts to bring cache lines in, and does not wait for them.",
+    "multiply_tile": "((rows, vectors, lanes[, bits]), ...) sums one tile in registers.",
+    "maximum": "(a, b) is np.maximum, in a form that can be vectorised.",
+    "minimum": "(a, b) is np.minimum, in a form that can be vectorised.",
+    "from_half": "(bits) reads a float16, which Numba lacks, from its 16 bits.",
+    "to_half": "(x) gives the bits of the nearest float16.",
+    "one_at_a_time": "() keeps a loop from being vectorised where that would be slower.",
+    "interrupted": "(flag) is true after Ctrl-C. Only a task that takes long asks.",
+}
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """`kernel(*buffers, first, last, [scratch], *numbers, *tables, [flag])` runs some tasks.
+
+    The source holds few sizes or none, so one compile serves many shapes.
+    """
+
+    source: str
+    buffers: tuple[Buffer, ...]
+    numbers: dict[str, int] = field(default_factory=dict)
+    tables: Callable[[], list[np.ndarray]] = list  # made only to run, since they grow with the job
+    scratch: int = 0  # cells of memory that each thread needs
+    reassociate: bool = False  # whether the compiler may reorder additions
+    listens: bool = False  # whether it takes the flag that Ctrl-C sets

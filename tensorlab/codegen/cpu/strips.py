@@ -1,0 +1,129 @@
+"""The schedule for any nest: its own loops, ordered by stride, with the result cut into strips."""
+
+from dataclasses import dataclass, replace
+
+from tensorlab.codegen.cpu.boxes import IN_CACHE
+from tensorlab.codegen.cpu.machine import vectors
+from tensorlab.codegen.flat import fastest_first, footprint, stride
+from tensorlab.common.errors import count
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import Loop, Nest, volume
+from tensorlab.ir.regions import Point
+from tensorlab.transforms.tiling import ceil_div, cut
+
+MAX_LINE = 2048  # cells; their totals stay in the first-level cache
+STRIP_TERMS = 1 << 15  # enough that finding a task's place costs nothing
+CACHE_LINE = 16  # cells
+AGAINST_GRAIN = 32  # steps that an inner loop may take across a tensor's lines before it returns
+SUBTOTAL_TERMS = 4096  # summed on their own before they join a float64 total
+SCATTERED_STORE = 8  # cycles
+NARROWING = 6  # cycles that a term waits for the total before it to be rounded
+SHORT = 8  # a loop this short is written out by the compiler
+
+
+@dataclass(frozen=True)
+class Strips:
+    """A task is a strip of values of `along`, with all of the `inner` loops at each."""
+
+    nest: Nest
+    outer: tuple[Loop, ...]
+    along: Loop | None
+    strip: int
+    inner: tuple[Loop, ...]
+    by_lines: bool  # sum a whole line of cells at a time, because they are read in sequence
+    cycles: float
+
+    @property
+    def strips(self) -> int:
+        return ceil_div(self.along.size, self.strip) if self.along else 1
+
+    @property
+    def tasks(self) -> int:
+        return volume(self.outer) * self.strips
+
+    @property
+    def innermost(self) -> Loop | None:
+        cells = (self.along, *self.inner)
+        return self.nest.summed[-1] if self.nest.summed and not self.by_lines else cells[-1]
+
+    @property
+    def summary(self) -> str:
+        text = f"{count(self.tasks, 'task')}, each of up to "
+        text += count(self.strip * volume(self.inner), "cell")
+        text += f" in a strip along {self.along.label}." if self.along else "."
+        if self.innermost:
+            text += f" {self.innermost.label} is innermost, for its short steps in memory,"
+            text += " and is vectorised if they are single cells."
+        return text
+
+    def task_at(self, point: Point) -> int:
+        place = Index.counting((loop.label for loop in self.outer), self.nest.sizes).at(point)
+        return place * self.strips + (point[self.along.label] // self.strip if self.along else 0)
+
+
+def choose_strips(nest: Nest) -> Strips:
+    if not nest.loops:
+        return Strips(nest, (), None, 1, (), False, 1)
+    line = min(reversed(nest.kept), key=lambda loop: _cycles(nest, loop), default=None)
+    movable = nest.summed[-1:] if nest.narrow else nest.summed
+    best_summed = min(reversed(movable), key=lambda loop: _cycles(nest, loop), default=None)
+    tiny = volume(nest.summed) <= SHORT and (line is None or line.size <= SHORT)
+    by_lines = bool(line and best_summed and not tiny) and (
+        _cycles(nest, line) < _cycles(nest, best_summed)  # type: ignore[arg-type]
+    )
+    innermost = line if by_lines or not best_summed else best_summed
+    assert innermost is not None
+    cycles = nest.terms * (1 if tiny and nest.summed else _cycles(nest, innermost))
+    if by_lines:
+        cycles += volume(nest.kept) * (SCATTERED_STORE if stride(nest.result, innermost) > 1 else 1)
+    nest = _innermost_last(nest, innermost)
+    kept = list(nest.kept)
+    if not kept:
+        return Strips(nest, (), None, 1, (), False, cycles)
+    inner: list[Loop] = []
+    room = max(1, STRIP_TERMS // volume(nest.summed))
+    while len(kept) > 1 and len(inner) < 4:
+        if kept[-1].size > (MAX_LINE if by_lines and not inner else room // volume(inner)):
+            break
+        inner.insert(0, kept.pop())
+    along = kept.pop()
+    strip = MAX_LINE if by_lines and not inner else max(1, room // volume(inner))
+    strip = ceil_div(along.size, ceil_div(along.size, strip))
+    return Strips(nest, tuple(kept), along, strip, tuple(inner), by_lines, cycles)
+
+
+def _cycles(nest: Nest, loop: Loop) -> float:
+    """For one term, with this loop innermost."""
+    accesses = nest.reads if nest.summed else (*nest.reads, nest.result)
+    jumps = [min(stride(access, loop), CACHE_LINE) for access in accesses]
+    unrolled = loop.size <= SHORT and volume(nest.summed) <= SHORT
+    start_up = 0.5 if unrolled else 16 / loop.size
+    if nest.narrow and nest.reduce == "sum" and loop in nest.summed:
+        return NARROWING + sum(jumps) / 8 + start_up
+    in_vectors = max(0.1, 0.8 / vectors().lanes(nest.dtype)) * (2 if nest.dtype.kind == "c" else 1)
+    if max(jumps, default=0) <= 1:
+        return in_vectors * (1 + sum(jumps)) + start_up
+    return max(1, in_vectors * (1 + len(jumps))) + sum(jumps) / 8 + start_up
+
+
+def _innermost_last(nest: Nest, innermost: Loop) -> Nest:
+    """If the innermost loop crosses a large tensor's lines, it takes turns with the loop that runs
+    along them, so that each line is used up while it is in the cache."""
+    group = nest.summed if innermost in nest.summed else nest.kept
+    if nest.narrow and group is nest.summed:
+        return nest
+    last = [innermost]
+    for read in nest.reads:
+        far = footprint(nest, read) * read.buffer.dtype.itemsize > IN_CACHE
+        along = fastest_first(read, nest.loops)[0]
+        if far and stride(read, innermost) >= CACHE_LINE and along in group and along != innermost:
+            if innermost.size > 2 * AGAINST_GRAIN:
+                nest, _, innermost = cut(nest, innermost, AGAINST_GRAIN)
+            last = [along, innermost]
+            break
+    long_sum = nest.reduce == "sum" and group is nest.summed and innermost.size > SUBTOTAL_TERMS
+    if long_sum and nest.dtype.kind in "fc":
+        nest, _, last[-1] = cut(nest, innermost, SUBTOTAL_TERMS)
+    ordered = sorted(nest.loops, key=lambda loop: last.index(loop) if loop in last else -1)
+    ordered.sort(key=nest.summed.__contains__)
+    return replace(nest, loops=tuple(ordered))

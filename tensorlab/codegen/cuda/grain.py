@@ -1,0 +1,66 @@
+"""Put loops in an order that runs with the grain of memory, for two tensors at once.
+
+A warp's 32 threads are served in 32-byte sectors. Where two tensors are contiguous along
+different loops, a short run along one and then the other lets both use whole sectors.
+"""
+
+from collections.abc import Iterable
+
+from tensorlab.codegen.cuda.plans import VECTOR
+from tensorlab.codegen.flat import fastest_first, stride
+from tensorlab.ir.expression import Access
+from tensorlab.ir.nest import Loop, Loops, Nest, volume
+from tensorlab.transforms.tiling import ceil_div, cut
+
+
+def accesses(nest: Nest) -> tuple[Access, ...]:
+    """Cutting a loop changes every access, so they are referred to by their place in here."""
+    return (*nest.reads, nest.result)
+
+
+def fastest(nest: Nest, access: Access) -> Loop | None:
+    return next(iter(fastest_first(access, (x for x in nest.loops if stride(access, x)))), None)
+
+
+def take_run(
+    nest: Nest, loops: Iterable[Loop], run: int, whole: Iterable[Loop] = ()
+) -> tuple[Nest, list[Loop], list[Loop]]:
+    """Leading loops that visit about `run` points, and the rest. A long one is cut for it."""
+    taken: list[Loop] = []
+    rest = list(loops)
+    while rest and (wanted := ceil_div(run, volume(taken))) > 1:
+        loop = rest.pop(0)
+        wanted = 1 << (wanted - 1).bit_length()  # a power of two divides cheaply, and aligns
+        if loop.size >= 1.5 * wanted and loop not in whole:
+            even = (n for n in (wanted, wanted // 2) if n >= VECTOR and loop.size % n == 0)
+            nest, outer, loop = cut(nest, loop, next(even, wanted))
+            return nest, [*taken, loop], [outer, *rest]
+        taken.append(loop)
+    return nest, taken, rest
+
+
+def interleave(
+    nest: Nest, loops: Iterable[Loop], first: int, second: int, run: int
+) -> tuple[Nest, Loops]:
+    """A run along the access at place `first`, then the rest along the one at `second`."""
+    ours, theirs = (fastest_first(accesses(nest)[place], loops) for place in (first, second))
+    agreed = [ours[n] for n in range(len(ours)) if ours[: n + 1] == theirs[: n + 1]]
+    nest, taken, rest = take_run(nest, ours, run, whole=agreed)
+    return nest, (*taken, *fastest_first(accesses(nest)[second], rest))
+
+
+def moves_in_fours(nest: Nest, access: Access) -> bool:
+    """Whether the fastest loop can go four cells at a time, each four on a 16-byte boundary."""
+    loop, dtype = fastest(nest, access), access.buffer.dtype
+    if loop is None or loop.size % VECTOR or dtype != nest.dtype or not has_vectors(nest):
+        return False
+    guards = [guard for guard in nest.guards if loop.label in guard.position.labels]
+    for index in (*access.axes, *(guard.position for guard in guards)):
+        others = [times for label, times in index.terms if label != loop.label]
+        if index.coefficient(loop.label) != 1 or any(n % VECTOR for n in (*others, index.offset)):
+            return False
+    return all(guard.size % VECTOR == 0 for guard in guards)
+
+
+def has_vectors(nest: Nest) -> bool:
+    return nest.dtype.kind in "fiu" and nest.dtype.itemsize >= 4

@@ -1,0 +1,57 @@
+"""A job's kernels as source."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any
+
+from tensorlab.codegen.cuda import cells, contraction, reduction, transpose
+from tensorlab.codegen.cuda.plans import Cells, Contraction, Plan, Reduction, Transpose
+from tensorlab.codegen.cuda.schedule import launches
+from tensorlab.codegen.job import Job
+from tensorlab.codegen.source import define, listing_of
+from tensorlab.ir.expression import Buffer
+
+_WRITERS: dict[type, ModuleType] = {
+    Cells: cells,
+    Reduction: reduction,
+    Transpose: transpose,
+    Contraction: contraction,
+}
+_GLOSSARY = {
+    "cuda.": "Numba CUDA. Every array is a flat buffer.",
+    "at(": "at() is np.uint64: an unsigned index needs no check for being negative.",
+    "divmod32(": "divmod32 is divmod on unsigned 32-bit numbers, which a GPU does faster.",
+    "copy4(": "copy4(a, i, b, j) is a[i:i+4] = b[j:j+4] in one instruction.",
+    "unroll(": "unroll() asks the compiler to write out every turn of the loop around it.",
+}
+
+
+@dataclass(frozen=True)
+class Kernel:
+    source: str
+    summary: str
+    plan: Plan
+    buffers: tuple[Buffer, ...]  # its arguments
+
+
+def kernels(job: Job, default_rung: str = "tuned") -> list[Kernel]:
+    job.require_compilable("cuda")
+    written = []
+    for launch in launches(job, default_rung):
+        writer = _WRITERS[type(launch.plan)]
+        source, summary = writer.write(launch.plan), writer.summary(launch.plan)
+        written.append(Kernel(source, summary, launch.plan, launch.buffers))
+    return written
+
+
+def source_of(written: list[Kernel]) -> str:
+    return listing_of([kernel.source for kernel in written], _GLOSSARY)
+
+
+def interpreted(
+    kernel: Kernel, cuda: Any, copy4: Callable[..., None], **more: Any
+) -> Callable[..., None]:
+    """The kernel as a plain Python function, with stand-ins for `cuda` and for the intrinsics."""
+    plain = {"at": int, "divmod32": divmod, "unroll": lambda: None}
+    return define(kernel.source, "kernel", cuda=cuda, copy4=copy4, **plain, **more)

@@ -1,0 +1,108 @@
+"""Choose the kernel for each nest of a job.
+
+The ladder's rungs are the steps by which a contraction gets fast. Each can be read and run:
+
+    cell       one thread per cell, with neighbouring threads far apart in memory
+    coalesced  one thread per cell, with neighbouring threads on neighbouring cells
+    shared     a block loads tiles into shared memory, and its threads reuse them
+    registers  each thread keeps a small tile of results, and reuses what it reads
+    tuned      the fastest kernel for any nest, which is what the cuda backend runs
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from tensorlab.codegen.cuda import tiles
+from tensorlab.codegen.cuda.plans import WARP, Cells, Contraction, Plan, Tile
+from tensorlab.codegen.cuda.streaming import THREADS, plan_streaming
+from tensorlab.codegen.cuda.writer import RESERVED
+from tensorlab.codegen.flat import flat_nests
+from tensorlab.codegen.job import Job
+from tensorlab.codegen.product import unpadded
+from tensorlab.codegen.source import safe_nest
+from tensorlab.common.errors import TensorlabError, listing
+from tensorlab.ir.expression import Buffer
+from tensorlab.ir.nest import Nest, fresh, volume
+from tensorlab.transforms.tiling import ceil_div, split_sum
+
+RUNGS = ("cell", "coalesced", "shared", "registers", "tuned")
+TEACHING_TILES = {
+    "shared": Tile(threads=(16, 16), each=(1, 1), depth=16, tuned=False),
+    "registers": Tile(threads=(16, 16), each=(4, 4), depth=16, tuned=False),
+}
+PEELING_PAYS_FROM = 200_000_000  # terms; each piece of the border is one more launch
+MAX_BLOCKS = 2**31 - 1
+ACCURATE_TERMS = 8192  # the most that one float32 total takes before it is set aside
+STREAMING_THREADS = 1 << 20  # a few times what a large GPU holds at once, so none idles long
+LEAST_TERMS = 32  # for one thread, so that the partial totals add little traffic
+
+
+@dataclass(frozen=True)
+class Launch:
+    plan: Plan
+    buffers: tuple[Buffer, ...]  # the kernel's arguments, under the job's names for them
+
+
+def rungs(job: Job) -> tuple[str, ...]:
+    """The rungs that apply: the two with tiles need a contraction."""
+    has_product = any(tiles.tileable(nest) for nest in flat_nests(job))
+    return tuple(rung for rung in RUNGS if has_product or rung not in TEACHING_TILES)
+
+
+def launches(job: Job, default: str = "tuned") -> list[Launch]:
+    """`job.rung` is the name of a rung, or a Tile to force on every contraction."""
+    rung = job.rung or default
+    if rung != default and not isinstance(rung, Tile) and rung not in rungs(job):
+        choices = listing(rungs(job), "or")
+        raise TensorlabError(f"This operation has no rung {rung!r}. Choose {choices}.")
+    stored = zip(job.program.inputs, job.operands, strict=True)
+    unaligned = {
+        buffer.name for buffer, operand in stored if operand.on_gpu and not operand.aligned
+    }
+    taken = {buffer.name for buffer in job.program.buffers}
+    nests = flat_nests(job)
+    if rung == "tuned":
+        nests = [piece for nest in nests for piece in unpadded(nest, PEELING_PAYS_FROM)]
+    return [launch for nest in nests for launch in _launches(nest, rung, unaligned, taken)]
+
+
+def _launches(
+    nest: Nest, rung: object, unaligned: Collection[str], taken: set[str], fill: bool = True
+) -> Iterator[Launch]:
+    safe = safe_nest(nest, RESERVED)
+    pairs = zip(safe.buffers, nest.buffers, strict=True)
+    plan = _plan(safe, rung, {new.name for new, old in pairs if old.name in unaligned})
+    parts = _parts_to_fill(plan) if fill and rung not in RUNGS[:-1] else 1
+    if nest.reduce == "sum" and nest.dtype in ("float32", "complex64"):
+        parts = max(parts, ceil_div(plan.terms_per_total, ACCURATE_TERMS))
+    if parts > 1:
+        taken.add(name := fresh("partial", taken))
+        *first, last = split_sum(nest, parts, name, nest.dtype, round_to=WARP)
+        if first:
+            yield from _launches(first[0], rung, unaligned, taken, fill=False)
+            yield from _launches(last, rung, unaligned, taken)
+            return
+    if plan.blocks > MAX_BLOCKS:
+        raise TensorlabError(f"This needs {plan.blocks:,} blocks, and CUDA has {MAX_BLOCKS:,}.")
+    yield Launch(plan, nest.buffers)
+
+
+def _plan(nest: Nest, rung: object, unaligned: Collection[str]) -> Plan:
+    shape = tiles.tileable(nest)
+    tile = rung if isinstance(rung, Tile) else TEACHING_TILES.get(str(rung))
+    if shape and rung == "tuned" and tiles.worth_tiling(shape):
+        tile = tiles.ranked_tiles(nest, shape)[0]
+    if shape and tile:
+        return tiles.plan_contraction(nest, tile, unaligned)
+    if rung not in RUNGS[:-1]:
+        return plan_streaming(nest)
+    threads = min(THREADS, ceil_div(volume(nest.kept), WARP) * WARP)
+    return Cells(nest, nest.kept if rung == "cell" else nest.kept[::-1], threads)
+
+
+def _parts_to_fill(plan: Plan) -> int:
+    """Into how many parts to split each sum, so that a small result still fills the GPU."""
+    if isinstance(plan, Contraction):
+        return plan.tile.parts
+    wanted = STREAMING_THREADS // (plan.blocks * plan.threads)
+    return max(1, min(wanted, plan.terms_per_total // LEAST_TERMS))

@@ -1,0 +1,111 @@
+"""Follow a kernel's threads through its real source, and record every address that they touch.
+
+No index depends on a value or on another thread, so the threads can run one after another, on
+arrays that hold nothing.
+"""
+
+import builtins
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensorlab.codegen.cuda.kernels import Kernel, interpreted
+from tensorlab.codegen.cuda.plans import VECTOR
+
+
+class Memory(NamedTuple):
+    """An array in global or shared memory."""
+
+    line: int  # where a shared array is declared; 0 for global memory
+    place: int  # which argument of the kernel a global array is
+    size: int
+    itemsize: int
+
+
+class Touch(NamedTuple):
+    thread: int
+    memory: Memory
+    address: int  # in cells
+    width: int  # in cells
+    write: bool
+    line: int
+    ordinal: int  # tells apart the accesses on one line
+    turns: tuple[int, ...]  # of the loops around it: a warp makes equal touches together
+    barriers: int  # how many the thread has passed
+
+
+def trace(
+    kernel: Kernel, block: int, threads: Iterable[int], turns: int | None = None
+) -> list[Touch]:
+    """With `turns`, every loop stops after so many, which makes the time independent of sizes."""
+    tracer = _Tracer(block, turns)
+    function = interpreted(kernel, tracer, tracer.copy4, range=tracer.range)
+    arrays = [
+        _Array(tracer, buffer.dtype, Memory(0, place, buffer.size, buffer.dtype.itemsize))
+        for place, buffer in enumerate(kernel.buffers)
+    ]
+    with np.errstate(all="ignore"):
+        for thread in threads:
+            tracer.threadIdx.x, tracer.barriers = thread, 0
+            function(*arrays)
+    return tracer.touches
+
+
+class _Array:
+    def __init__(self, tracer: "_Tracer", dtype: Any, memory: Memory | None) -> None:
+        self.tracer, self.zero, self.memory = tracer, np.dtype(dtype).type(0), memory
+
+    def __getitem__(self, address: int) -> Any:
+        self.tracer.record(self, address, 1, write=False)
+        return self.zero
+
+    def __setitem__(self, address: int, value: Any) -> None:
+        self.tracer.record(self, address, 1, write=True)
+
+
+class _Tracer:
+    """Stands in for the `cuda` module."""
+
+    def __init__(self, block: int, turns: int | None) -> None:
+        self.blockIdx, self.threadIdx = SimpleNamespace(x=block), SimpleNamespace(x=0)
+        self.shared = SimpleNamespace(array=self._shared_array)
+        self.local = SimpleNamespace(array=lambda _, dtype, **__: _Array(self, dtype, None))
+        self.most_turns = turns
+        self.turns: list[int] = []
+        self.barriers = 0
+        self.seen: Counter[object] = Counter()
+        self.touches: list[Touch] = []
+
+    def jit(self, function: Callable[..., None]) -> Callable[..., None]:
+        return function
+
+    def syncthreads(self) -> None:
+        self.barriers += 1
+
+    def range(self, count: int) -> Iterator[int]:
+        self.turns.append(0)
+        for turn in builtins.range(count)[: self.most_turns]:
+            self.turns[-1] = turn
+            yield turn
+        self.turns.pop()
+
+    def copy4(self, target: _Array, to: int, source: _Array, start: int) -> None:
+        self.record(source, start, VECTOR, write=False)
+        self.record(target, to, VECTOR, write=True)
+
+    def record(self, array: _Array, address: int, width: int, write: bool) -> None:
+        if array.memory is not None:
+            line, turns = sys._getframe(2).f_lineno, tuple(self.turns)  # the kernel's line
+            self.seen[self.threadIdx.x, line, turns] += 1
+            where = line, self.seen[self.threadIdx.x, line, turns], turns, self.barriers
+            self.touches.append(
+                Touch(self.threadIdx.x, array.memory, address, width, write, *where)
+            )
+
+    def _shared_array(self, size: int, dtype: Any, alignment: int = 0) -> _Array:
+        memory = Memory(sys._getframe(1).f_lineno, 0, size, np.dtype(dtype).itemsize)
+        return _Array(self, dtype, memory)

@@ -1,0 +1,94 @@
+"""What the writers of all four kinds of kernel share.
+
+Sizes and strides are written into the source as numbers, so that the compiler can turn every
+division into a multiplication, and a reader can check the offsets by hand.
+"""
+
+import textwrap
+from collections.abc import Iterable
+
+import numpy as np
+
+from tensorlab.codegen.cuda.plans import Plan
+from tensorlab.codegen.source import Lines, guard_text, start_value, type_name, typed
+from tensorlab.common.errors import count
+from tensorlab.ir.dtypes import working
+from tensorlab.ir.expression import Access, Const, Expr, expr_text
+from tensorlab.ir.nest import Guard, Loops, volume
+
+_LOCALS = """kernel cuda at divmod divmod32 copy4 unroll thread block cell turn item rest totals
+lane shares half tile row column depth step first_row first_column down across left right
+left_tile right_tile left_next right_next part place y x"""
+RESERVED = frozenset(_LOCALS.split())
+MAX_32_BITS = 2**31  # with room for the last tile to overhang
+
+
+class Writer(Lines):
+    def __init__(self, plan: Plan, summary: str) -> None:
+        super().__init__()
+        self.nest = nest = plan.nest
+        self.type = type_name(nest.dtype)
+        self.start = typed(start_value(nest), nest.dtype)
+        self.add("@cuda.jit")
+        self.open(f"def kernel({', '.join(buffer.name for buffer in nest.buffers)})")
+        self.comment(summary)
+        self.comment(f"Launched as {count(plan.blocks, 'block')} of {plan.threads} threads.")
+        mask = (1 << (plan.threads - 1).bit_length()) - 1
+        self.add("block = cuda.blockIdx.x")
+        self.add(
+            f"thread = cuda.threadIdx.x & {mask}  # the mask only tells the compiler its range"
+        )
+
+    def comment(self, text: str) -> None:
+        self.add(*(f"# {line}" for line in textwrap.wrap(text, 76 - 4 * self.depth)))
+
+    def array(self, name: str, space: str, size: int, aligned: bool = False) -> None:
+        alignment = ", alignment=16" if aligned else ""
+        self.add(f"{name} = cuda.{space}.array({size}, {self.type}{alignment})")
+
+    def repeat(self, name: str, times: int) -> str:
+        """Open a loop, unless it would run once. Returns what stands for its counter."""
+        if times == 1:
+            return "0"
+        self.open(f"for {name} in range({times})")
+        return name
+
+    def unravel(self, number: str, loops: Loops) -> None:
+        """Take a number apart into the values of the loops that it counts."""
+        divide = "divmod32" if volume(loops) <= MAX_32_BITS else "divmod"
+        for place, (label, size) in enumerate(loops[:-1]):
+            rest = loops[-1].label if place == len(loops) - 2 else "rest"
+            self.add(f"{rest}, {label} = {divide}({number}, {size})")
+            number = rest
+        if len(loops) == 1:
+            self.add(f"{loops[0].label} = {number}")
+
+    def conditions(self, guards: Iterable[Guard]) -> list[str]:
+        return [guard_text(guard, self.nest) for guard in guards]
+
+    def cell(self, access: Access) -> str:
+        return f"{access.buffer.name}[{access.axes[0]}]"
+
+    def leaf(self, leaf: Expr) -> str:
+        if isinstance(leaf, Access):
+            cell, dtype = self.cell(leaf), leaf.buffer.dtype
+            return f"{type_name(working(dtype))}({cell})" if dtype in (np.float16, bool) else cell
+        return typed(leaf.value, leaf.dtype) if isinstance(leaf, Const) else str(leaf)
+
+    def value(self, expr: Expr) -> str:
+        return expr_text(expr, self.leaf, wrap=True)
+
+
+def below(name: str, limit: int, step: int) -> list[str]:
+    """The condition that `name` is below the limit, if steps of this size can overshoot it."""
+    return [f"{name} < {limit}"] if limit % step else []
+
+
+def plus(*terms: tuple[str, int]) -> str:
+    """`plus(("a", 4), ("0", 2), ("b", 1))` is "a * 4 + b"."""
+    kept = [(text, times) for text, times in terms if text != "0"]
+    return " + ".join(text if times == 1 else f"{text} * {times}" for text, times in kept) or "0"
+
+
+def names(loops: Loops) -> str:
+    return ", ".join(loop.label for loop in loops) or "none"

@@ -1,0 +1,122 @@
+"""The index analysis behind both compiled backends: nests over flat buffers.
+
+In a flat nest every buffer has one axis, so a label's coefficient in an access is its stride.
+Each result cell has one writer, no loop has size 1, and loops that act as one are merged.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import pairwise, permutations
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorlab.codegen.job import Job
+from tensorlab.ir.expression import Access, Buffer
+from tensorlab.ir.index import Index
+from tensorlab.ir.layout import Layout
+from tensorlab.ir.nest import Loop, Nest, fresh
+from tensorlab.ir.regions import Point, points_of
+from tensorlab.transforms.gather import gather
+
+
+def flat_nests(job: Job) -> list[Nest]:
+    """The job's nests that have any terms, each with its loops from long strides to short."""
+
+    def flat(access: Access) -> Access:
+        buffer, layout = access.buffer, job.layouts[access.buffer.name]
+        address = layout.address(access.axes)
+        return Access(replace(buffer, shape=(layout.span,)), (address,))
+
+    nests = (gather(nest) for nest in job.program.stages if nest.terms)
+    return [tidied(nest.map_accesses(flat)) for nest in nests]
+
+
+def tidied(nest: Nest) -> Nest:
+    return _by_stride(_merge(without_ones(nest)))
+
+
+class Allocation(NamedTuple):
+    name: str
+    size: int
+    dtype: np.dtype
+    zeroed: bool  # because the first nest to write it leaves some cells alone
+
+
+def allocations(job: Job, written: Iterable[Buffer]) -> list[Allocation]:
+    """The flat buffers that a run needs: the result, then the others that its kernels write."""
+    first = {nest.result.buffer.name: nest for nest in reversed(job.program.stages)}
+    zeroed = {name for name, nest in first.items() if not gather(nest).covers_result}
+    buffers = (job.program.result, *job.program.buffers[len(job.operands) :], *written)
+    by_name = {buffer.name: buffer for buffer in buffers}
+    return [Allocation(name, b.size, b.in_memory, name in zeroed) for name, b in by_name.items()]
+
+
+def lifetimes(
+    needed: Sequence[Allocation], arguments: Sequence[Sequence[Buffer]]
+) -> list[tuple[list[Allocation], list[Allocation]]]:
+    """For each kernel, the buffers that it is the first to use, and those it is the last to."""
+    uses = [(buffer.name, step) for step, buffers in enumerate(arguments) for buffer in buffers]
+    first, last = dict(reversed(uses)), dict(uses)
+    spans: list[tuple[list[Allocation], list[Allocation]]] = [([], []) for _ in arguments]
+    for allocation in (x for x in needed if x.name in first):
+        spans[first[allocation.name]][0].append(allocation)
+        spans[last[allocation.name]][1].append(allocation)
+    return spans
+
+
+def point_at(nest: Nest, layout: Layout, cell: Sequence[int]) -> Point | None:
+    """The point of a flat nest's kept loops that writes a cell of its result, if any does."""
+    address = sum(position * step for position, step in zip(cell, layout.strides, strict=True))
+    loops = tuple(reversed(fastest_first(nest.result, nest.kept)))
+    return next(points_of(replace(nest, loops=loops, guards=nest.cell_guards), [address]), None)
+
+
+def stride(access: Access, loop: Loop) -> int:
+    """How many cells the access moves, either way, when the loop takes one step."""
+    return abs(access.axes[0].coefficient(loop.label))
+
+
+def fastest_first(access: Access, loops: Iterable[Loop]) -> list[Loop]:
+    """The loops by their stride in the access. Those that do not move it come last."""
+    return sorted(loops, key=lambda loop: (stride(access, loop) == 0, stride(access, loop)))
+
+
+def largest_read(nest: Nest) -> Access:
+    """The read that touches the most cells; the result, if the nest reads nothing."""
+    return max(nest.reads, key=lambda read: footprint(nest, read), default=nest.result)
+
+
+def footprint(nest: Nest, access: Access) -> int:
+    """About how many different cells the access touches."""
+    cells = 1
+    for label in access.labels:
+        cells *= nest.sizes[label]
+    return min(cells, access.buffer.size)
+
+
+def without_ones(nest: Nest) -> Nest:
+    ones = {label: Index() for label, size in nest.loops if size == 1}
+    loops = tuple(loop for loop in nest.loops if loop.size != 1)
+    return replace(nest.substitute(ones), loops=loops)
+
+
+def _merge(nest: Nest) -> Nest:
+    """Join two loops wherever every index has `outer` stepping exactly over all of `inner`."""
+    indices = [dict(index.terms) for index in nest.indices]
+    pairs: Iterable[tuple[Loop, ...]] = permutations(nest.loops, 2)
+    if nest.narrow:  # the terms keep their order
+        pairs = (*permutations(nest.kept, 2), *pairwise(nest.summed))
+    for outer, inner in pairs:
+        if all(n.get(outer.label, 0) == n.get(inner.label, 0) * inner.size for n in indices):
+            both = Loop(fresh(outer.label + inner.label, nest.sizes), outer.size * inner.size)
+            values = {outer.label: Index(), inner.label: Index.of(both.label)}
+            loops = tuple(both if loop == inner else loop for loop in nest.loops if loop != outer)
+            return _merge(replace(nest.substitute(values), loops=loops))
+    return nest
+
+
+def _by_stride(nest: Nest) -> Nest:
+    kept = fastest_first(nest.result, nest.kept)
+    summed = nest.summed[::-1] if nest.narrow else fastest_first(largest_read(nest), nest.summed)
+    return replace(nest, loops=(*reversed(kept), *reversed(summed)))

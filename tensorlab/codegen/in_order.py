@@ -1,0 +1,78 @@
+"""A form of a job for which the python and cpu backends give the same bits.
+
+Rounding depends on the order of a sum's terms and on the width of its total. Under "auto" a small
+job is first interpreted and later compiled, and its answer must not change on the way. So both
+run this form: every total is a float64, and takes its terms in the order of the loops.
+"""
+
+from dataclasses import replace
+
+from tensorlab.codegen.flat import without_ones
+from tensorlab.codegen.job import Job
+from tensorlab.ir.dtypes import widest
+from tensorlab.ir.expression import Access, Buffer, Const, Expr, Total, map_leaves
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import Nest, edges, fresh, needed, volume
+from tensorlab.ir.program import Program
+from tensorlab.transforms.gather import gather
+from tensorlab.transforms.tiling import cut
+
+LANES = 32
+LONG_SUM = 128  # terms for one cell
+
+
+def in_order(job: Job) -> Job:
+    """Integers are exact in any order, so they keep the tuned kernels."""
+    program = job.program
+    if not any(buffer.dtype.kind in "fc" for buffer in program.buffers):
+        return job
+    taken = {buffer.name for buffer in program.buffers}
+    nests = [part for nest in program.stages for part in _in_lanes(_cell_by_cell(nest), taken)]
+    nests = [_ordered(_guarded(_widened(nest) if job.accumulates else nest)) for nest in nests]
+    return replace(job, program=Program(program.inputs, tuple(nests)), wide=job.accumulates)
+
+
+def _cell_by_cell(nest: Nest) -> Nest:
+    nest = without_ones(gather(nest))
+    return replace(nest, loops=nest.kept + nest.summed)
+
+
+def _in_lanes(nest: Nest, taken: set[str]) -> list[Nest]:
+    """One total waits for each term in turn. So a long sum along rows is dealt out to several,
+    which vector instructions can add side by side, and a second nest joins those."""
+    long_sum = nest.reduce == "sum" and volume(nest.summed) >= LONG_SUM
+    if not long_sum or nest.narrow or nest.summed[-1].size < LANES:
+        return [nest]
+    row = nest.summed[-1]
+    if any(row.label in axis.labels for read in nest.reads for axis in read.axes[:-1]):
+        return [nest]
+    dealt, _, lane = cut(nest, row, LANES)
+    loops = (*nest.kept, lane)
+    taken.add(name := fresh("lanes", taken))
+    cell = Index.counting((loop.label for loop in loops), dealt.sizes)
+    lanes = Access(Buffer(name, (volume(loops),), nest.dtype), (cell,))
+    first = replace(dealt, loops=loops + dealt.loops[len(nest.kept) : -1], result=lanes)
+    second = replace(nest, loops=loops, body=lanes, guards=nest.cell_guards)
+    return [replace(first, accumulate=False, finish=None), second]
+
+
+def _guarded(nest: Nest) -> Nest:
+    """Cut and gathered loops stay in bounds, but only a guard on each axis lets a Job prove it."""
+    return replace(
+        nest, guards=needed((*nest.guards, *edges(*nest.reads, nest.result)), nest.sizes)
+    )
+
+
+def _widened(nest: Nest) -> Nest:
+    """Its constants. Each backend widens the buffers in its own way."""
+
+    def wide(leaf: Expr) -> Expr:
+        return replace(leaf, dtype=widest(leaf.dtype)) if isinstance(leaf, Const | Total) else leaf
+
+    finish = nest.finish and map_leaves(nest.finish, wide)
+    return replace(nest, body=map_leaves(nest.body, wide), finish=finish)
+
+
+def _ordered(nest: Nest) -> Nest:
+    """No backend reorders the terms of a total that is narrowed, even if that changes nothing."""
+    return replace(nest, narrow=nest.narrow or Total(nest.dtype)) if nest.summed else nest

@@ -1,0 +1,101 @@
+"""An elementwise nest that calls exp, tanh or their kin, run by NumPy on one block at a time.
+
+A compiled loop calls the maths library once for each cell. NumPy has vector forms of those
+functions, which are several times faster, and this path needs no compile either. Each block is
+made dense first, so that a cell gets the same value wherever it lies in memory.
+"""
+
+from collections.abc import Callable
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from tensorlab.codegen.flat import flat_nests
+from tensorlab.codegen.job import Job
+from tensorlab.codegen.source import Lines, define, safe_nest, typed
+from tensorlab.ir.dtypes import working
+from tensorlab.ir.expression import Access, Const, Expr, expr_text, leaves, operators_in
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import Loops, Nest, fresh, volume
+from tensorlab.ir.operators import OPERATORS
+from tensorlab.runtime.host import Step, on_host
+from tensorlab.runtime.threads import THREADS_PAY_FROM, share
+
+BLOCK = 1 << 16  # cells; the temporaries stay in the second-level cache
+CELL_CYCLES = 2  # for each operator, at the least
+
+
+def applies(job: Job) -> bool:
+    nest, *others = job.program.stages
+    operators = [OPERATORS[name] for name in operators_in(nest.body)]
+    if others or not any(nest.dtype.kind in operator.library for operator in operators):
+        return False
+    on_arrays = not any(x.scalar_only for x in operators) and not (nest.finish or nest.guards)
+    counts = any(isinstance(leaf, Index) for leaf in leaves(nest.body))
+    return on_arrays and not counts and not nest.summed and nest.covers_result
+
+
+def source(job: Job) -> str:
+    nest = safe_nest(flat_nests(job)[0], ["kernel"])
+    names: dict[Expr, str] = {}
+    for access in _accesses(nest):
+        names[access] = fresh(access.buffer.name, names.values())
+
+    def leaf(leaf: Expr) -> str:
+        return typed(leaf.value, leaf.dtype) if isinstance(leaf, Const) else names[leaf]
+
+    code, result = Lines(), names[nest.result]
+    code.add("# Not compiled: this calls NumPy's own ufuncs, which use vector instructions.")
+    code.add(f"# Each argument is one block of its tensor, of up to {BLOCK:,} cells.")
+    code.open(f"def kernel({', '.join(names.values())})")
+    name, *inner = operators_in(nest.body)
+    if not inner and isinstance(getattr(np, name, None), np.ufunc):
+        code.add(f"np.{name}({', '.join(map(leaf, leaves(nest.body)))}, out={result})")
+    else:
+        code.add(f"{result}[...] = {expr_text(nest.body, leaf)}")
+    return str(code)
+
+
+def build(job: Job) -> Callable[..., Any]:
+    (nest,) = flat_nests(job)
+    kernel = np.errstate(all="ignore")(define(source(job), "kernel"))
+    accesses, blocks = _accesses(nest), _blocks(nest.loops)
+    viewers = [_viewer(access, nest.loops) for access in accesses]
+    dtypes = [working(read.buffer.dtype) for read in accesses[:-1]]
+    cycles = nest.terms * CELL_CYCLES * len(list(operators_in(nest.body)))
+
+    def launch(*buffers: np.ndarray) -> None:
+        *reads, result = (view(buffer) for view, buffer in zip(viewers, buffers, strict=True))
+
+        def run(first: int, last: int) -> None:
+            for block in blocks[first:last]:
+                kernel(*map(np.ascontiguousarray, [x[block] for x in reads], dtypes), result[block])
+
+        if cycles < THREADS_PAY_FROM:
+            run(0, len(blocks))
+        else:
+            share(run, len(blocks), cycles)
+
+    return on_host(job, [Step(launch, tuple(access.buffer for access in accesses))])
+
+
+def _accesses(nest: Nest) -> list[Access]:
+    return [*dict.fromkeys(nest.reads), nest.result]
+
+
+def _viewer(access: Access, loops: Loops) -> Callable[[np.ndarray], np.ndarray]:
+    """From a flat buffer to the cells that the access touches, with one axis for each loop."""
+    (address,), dtype = access.axes, access.buffer.dtype
+    shape = [loop.size for loop in loops] or [1]
+    strides = [address.coefficient(loop.label) * dtype.itemsize for loop in loops] or None
+    return lambda flat: np.ndarray(shape, dtype, flat, address.offset * dtype.itemsize, strides)
+
+
+def _blocks(loops: Loops) -> list[tuple[slice, ...]]:
+    """The inner loops that fit in a block stay whole, and the others are cut."""
+    pieces = []
+    for place, (_, size) in enumerate(loops):
+        step = max(1, BLOCK // volume(loops[place + 1 :]))
+        pieces.append([slice(start, start + step) for start in range(0, size, step)])
+    return list(product(*pieces))

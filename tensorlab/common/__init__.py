@@ -1,0 +1,1 @@
+"""What every other folder needs: errors, phrases and safe files."""

@@ -1,0 +1,58 @@
+"""What an operation costs: as counted, and as measured."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from tensorlab.call.operation import Operation
+from tensorlab.display.numbers import amount, byte_size, duration
+from tensorlab.display.terminal.screen import Block, Pen, quiet
+from tensorlab.explain.cost import cost
+from tensorlab.explain.remarks import blas_advice
+from tensorlab.explain.timing import Timing
+
+MOST_STEPS = 12
+
+
+def cost_view(pen: Pen, operation: Operation) -> Iterator[Block]:
+    facts = cost(operation)
+    rows: list[tuple[Text | str, ...]] = [
+        (pen.formula(step.formula), str(step.shape), amount(step.flops), byte_size(step.bytes))
+        for step in facts.steps[:MOST_STEPS]
+    ]
+    if left_out := len(facts.steps) - len(rows):
+        rows.append((quiet(f"… {left_out:,} more"), "", "", ""))
+    if len(facts.steps) > 1:
+        rows.append((Text("total", "bold"), "", amount(facts.flops), byte_size(facts.bytes)))
+    yield pen.table(("step", "shape", ">FLOPs", ">bytes"), rows)
+    words = []
+    if facts.naive_flops > facts.flops > 0:
+        words.append(
+            f"In one nest of loops it would take {amount(facts.naive_flops)} FLOPs, "
+            f"{_times(facts.naive_flops, facts.flops)} as many."
+        )
+    if facts.largest_intermediate:
+        words.append(f"The largest intermediate takes {byte_size(facts.largest_intermediate)}.")
+    words.append("Bytes count each tensor once for each step that reads or writes it.")
+    yield pen.wrap(" ".join(words))
+    if advice := blas_advice(operation):
+        yield pen.wrap(advice)
+
+
+def timing_view(pen: Pen, operation: Operation, timing: Timing) -> Iterator[Block]:
+    flops = operation.job.program.flops
+
+    def row(name: str, seconds: float, remark: str) -> tuple[Text | str, ...]:
+        rate = f"{flops / seconds / 1e9:.3g}" if flops and seconds else ""
+        return name, Text(duration(seconds), "bold"), rate, quiet(remark)
+
+    rows = [row(timing.backend, timing.best, f"the first call took {duration(timing.first)}")]
+    if timing.numpy is not None:
+        rows.append(row("np.einsum", timing.numpy, "with optimize=True"))
+    yield pen.table(("ran on", ">best time", ">GFLOP/s", ""), rows)
+    if timing.best < 1e-4:
+        yield pen.wrap(quiet("Most of so short a time is the call itself. Try larger sizes."))
+
+
+def _times(more: int, fewer: int) -> str:
+    return f"{amount(more // fewer) if more > 100 * fewer else format(more / fewer, '.3g')} times"

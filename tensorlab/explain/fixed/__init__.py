@@ -1,1 +1,0 @@
-"""Facts about fixed-point arrays and tensor-train layers."""

@@ -1,0 +1,53 @@
+"""The dtypes that tensorlab computes in, and what each reduction starts from."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorlab.common.errors import TensorlabTypeError, check_choice
+
+POSITION = np.dtype(np.int64)
+CASTINGS = ("no", "equiv", "safe", "same_kind", "unsafe")
+
+
+def promote(dtypes: Sequence[np.dtype], wanted: Any = None, casting: Any = "safe") -> np.dtype:
+    """The one dtype that all operands take before any arithmetic, by NumPy's rules."""
+    check_choice("casting", casting, CASTINGS)
+    try:
+        asked = [] if wanted is None else [np.dtype(wanted)]
+    except TypeError:
+        raise TensorlabTypeError(f"{wanted!r} is not a dtype.") from None
+    for dtype in (*dtypes, *asked):
+        if dtype.kind not in "biufcO":
+            raise TensorlabTypeError(f"An einsum needs numbers, and {dtype} is not numeric.")
+    common = np.result_type(*(asked or set(dtypes))).newbyteorder("=")
+    for dtype in dtypes:
+        if not np.can_cast(dtype, common, casting):
+            raise TensorlabTypeError(
+                f"An operand of {dtype} cannot become {common} under casting={casting!r}. "
+                "Pass casting='unsafe' if the loss is intended."
+            )
+    return common
+
+
+def working(dtype: np.dtype) -> np.dtype:
+    """The dtype of arithmetic on `dtype` values: float16 is only for storage."""
+    return np.dtype(np.float32) if dtype == np.float16 else dtype
+
+
+def widest(dtype: np.dtype) -> np.dtype:
+    """A dtype in which long sums of `dtype` values stay accurate."""
+    return np.promote_types(dtype, np.float64) if dtype.kind in "fc" else dtype
+
+
+def neutral(reduce: str, dtype: np.dtype) -> bool | int | float:
+    """The value that leaves every other unchanged under the reduction."""
+    if dtype.kind == "b":
+        return reduce in ("min", "prod")
+    if reduce in ("sum", "prod"):
+        return int(reduce == "prod")
+    if dtype.kind in "iu":
+        return int(np.iinfo(dtype).min if reduce == "max" else np.iinfo(dtype).max)
+    return -math.inf if reduce == "max" else math.inf

@@ -1,0 +1,169 @@
+"""The scalar body of a nest: an expression tree over the rows of ir/operators.py."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tensorlab.ir.dtypes import POSITION, working
+from tensorlab.ir.index import Index
+from tensorlab.ir.operators import OPERATORS
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """A tensor as a nest knows it. No two buffers of a program share a name."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    held_as: np.dtype | None = None  # another dtype in memory, which the kernel converts
+    bits: int | None = None  # a signed width that all its integers are known to fit
+
+    @property
+    def in_memory(self) -> np.dtype:
+        return self.dtype if self.held_as is None else self.held_as
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+@dataclass(frozen=True)
+class Access:
+    """One cell of a buffer, chosen by one index per axis: `A[i, j]`."""
+
+    buffer: Buffer
+    axes: tuple[Index, ...]
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(label for axis in self.axes for label in axis.labels))
+
+
+@dataclass(frozen=True)
+class Const:
+    value: bool | int | float
+    dtype: np.dtype
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "dtype", working(self.dtype))  # as for a cell that is read
+
+
+@dataclass(frozen=True)
+class Total:
+    """The reduced value of a cell. A nest's `finish` and its `narrow` each hold one."""
+
+    dtype: np.dtype
+
+
+@dataclass(frozen=True)
+class Op:
+    name: str  # a key of OPERATORS
+    args: tuple[Expr, ...]
+
+
+Expr = Access | Const | Total | Op | Index  # a bare Index is its own value, as an integer
+_CALL = re.compile(r"[\w.]+\([^()]*\)")
+
+
+def op(name: str, *args: Expr) -> Expr:
+    """An Op, kept flat: a product of products is one product, and of one factor is the factor."""
+    if OPERATORS[name].infix:
+        args = tuple(part for arg in args for part in factors(arg, name))
+        if len(args) == 1:
+            return args[0]
+    if name in ("conj", "real") and (isinstance(args[0], Const) or dtype_of(args[0]).kind != "c"):
+        return args[0]
+    if name == "conj" and isinstance(args[0], Op) and args[0].name == "conj":
+        return args[0].args[0]
+    return Op(name, args)
+
+
+def factors(expr: Expr, name: str) -> tuple[Expr, ...]:
+    """What the expression joins with the operator `name`: itself, if it is something else."""
+    return expr.args if isinstance(expr, Op) and expr.name == name else (expr,)
+
+
+def dtype_of(expr: Expr) -> np.dtype:
+    match expr:
+        case Access():
+            return working(expr.buffer.dtype)
+        case Index():
+            return POSITION
+        case Op():
+            gives = OPERATORS[expr.name].gives
+            if gives == "bool":
+                return np.dtype(bool)
+            common = np.result_type(*set(map(dtype_of, expr.args[gives == "choice" :])))
+            return np.finfo(common).dtype if gives == "real" and common.kind == "c" else common
+    return expr.dtype
+
+
+def leaves(expr: Expr) -> Iterator[Expr]:
+    """Everything in the expression but its operators, from left to right."""
+    if isinstance(expr, Op):
+        for arg in expr.args:
+            yield from leaves(arg)
+    else:
+        yield expr
+
+
+def operators_in(expr: Expr | None) -> Iterator[str]:
+    """Their names, outermost first."""
+    if isinstance(expr, Op):
+        yield expr.name
+        for arg in expr.args:
+            yield from operators_in(arg)
+
+
+def operations(expr: Expr) -> int:
+    """How many it takes to evaluate. To conjugate, or to take a real part, is no arithmetic."""
+    if not isinstance(expr, Op):
+        return 0
+    own = len(expr.args) - 1 if OPERATORS[expr.name].infix else expr.name not in ("conj", "real")
+    return own + sum(map(operations, expr.args))
+
+
+def map_leaves(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
+    if isinstance(expr, Op):
+        return Op(expr.name, tuple(map_leaves(arg, change) for arg in expr.args))
+    return change(expr)
+
+
+def labels_of(expr: Expr) -> tuple[str, ...]:
+    indexed = (leaf for leaf in leaves(expr) if isinstance(leaf, Access | Index))
+    return tuple(dict.fromkeys(label for leaf in indexed for label in leaf.labels))
+
+
+def with_total(expr: Expr, total: str, leaf_text: Callable[[Expr], str]) -> str:
+    """The expression as Python, with this text for its Total, in brackets if it needs them."""
+    text = expr_text(expr, lambda leaf: "\0" if isinstance(leaf, Total) else leaf_text(leaf))
+    bare = " " not in total or re.search(r"\(\0[,)]", text)
+    return text.replace("\0", total if bare else f"({total})")
+
+
+def expr_text(
+    expr: Expr, leaf_text: Callable[[Expr], str], wrap: bool = False, nested: bool = False
+) -> str:
+    """The expression as Python, with `leaf_text` to write what is not an operator.
+
+    With `wrap`, constants and small integers are cast, for Numba, which would widen them.
+    """
+    if not isinstance(expr, Op):
+        text = leaf_text(expr)
+        return f"({text})" if nested and isinstance(expr, Index) and not expr.plain else text
+    operator, dtype = OPERATORS[expr.name], dtype_of(expr)
+    code = operator.code_for(dtype.kind, compiled=wrap)
+    call = _CALL.fullmatch(code)
+    args = [expr_text(arg, leaf_text, wrap, nested=not call) for arg in expr.args]
+    zero, one = (f"np.{dtype}({n})" if wrap else n for n in "01")
+    words = {"zero": zero, "one": one, "dtype": f"np.{dtype}"}
+    text = code.join(args) if operator.infix else code.format(*args, **words)
+    if wrap and dtype.kind in "iu" and dtype.itemsize < 8:
+        return f"np.{dtype}({text})"
+    return f"({text})" if nested and not call and not code.startswith("{0}.") else text

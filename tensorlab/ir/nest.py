@@ -1,0 +1,261 @@
+"""The nest: loops around one line that reads some cells and reduces them into another.
+
+    for every point of the loops:
+        if every guard holds:
+            result[...] = reduce(result[...], body)
+
+Every operation in tensorlab is a nest, or a Program of a few.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.expression import (
+    Access,
+    Buffer,
+    Expr,
+    Op,
+    dtype_of,
+    expr_text,
+    leaves,
+    map_leaves,
+    operations,
+    with_total,
+)
+from tensorlab.ir.index import Index
+
+REDUCTIONS = ("sum", "max", "min", "prod")
+
+
+class Loop(NamedTuple):
+    label: str
+    size: int
+
+
+Loops = tuple[Loop, ...]
+
+
+class Guard(NamedTuple):
+    """Skips the points at which `0 <= index < size` fails, such as those in the padding."""
+
+    position: Index
+    size: int
+
+    def holds(self, point: Mapping[str, int]) -> bool:
+        return 0 <= self.position.at(point) < self.size
+
+
+@dataclass(frozen=True)
+class Nest:
+    loops: tuple[Loop, ...]  # outermost first
+    result: Access
+    body: Expr
+    reduce: str = "sum"
+    guards: tuple[Guard, ...] = ()
+    accumulate: bool = False  # start from what the result holds, not from the neutral value
+    finish: Expr | None = None  # applied to each cell's Total before it is stored
+    whole: bool = False  # the terms must be formed as written, never in pairwise steps
+    narrow: Expr | None = None  # applied to the Total after every term, so their order matters
+
+    @cached_property
+    def sizes(self) -> dict[str, int]:
+        return dict(self.loops)
+
+    @cached_property
+    def kept(self) -> tuple[Loop, ...]:
+        """The loops that choose a result cell."""
+        labels = self.result.labels
+        return tuple(loop for loop in self.loops if loop.label in labels)
+
+    @cached_property
+    def summed(self) -> tuple[Loop, ...]:
+        """The loops that are reduced away."""
+        kept = set(self.kept)
+        return tuple(loop for loop in self.loops if loop not in kept)
+
+    @cached_property
+    def reads(self) -> tuple[Access, ...]:
+        return tuple(leaf for leaf in leaves(self.body) if isinstance(leaf, Access))
+
+    @cached_property
+    def buffers(self) -> tuple[Buffer, ...]:
+        """Each buffer that is read, once, and then the result."""
+        return (*dict.fromkeys(read.buffer for read in self.reads), self.result.buffer)
+
+    @property
+    def indices(self) -> list[Index]:
+        """Every index in the nest: in its accesses, its guards, and bare in its expressions."""
+        axes = [axis for access in (*self.reads, self.result) for axis in access.axes]
+        expressions = filter(None, (self.body, self.finish))
+        bare = [leaf for expr in expressions for leaf in leaves(expr) if isinstance(leaf, Index)]
+        return axes + bare + [guard.position for guard in self.guards]
+
+    @cached_property
+    def dtype(self) -> np.dtype:
+        return dtype_of(self.body)
+
+    @cached_property
+    def terms(self) -> int:
+        return volume(self.loops)
+
+    @property
+    def flops(self) -> int:
+        """One for each operator in the body, such as `*` or `exp`, and one to reduce the term."""
+        return self.terms * (operations(self.body) + bool(self.summed or not self.one_to_one))
+
+    @cached_property
+    def determined(self) -> frozenset[str]:
+        """The labels whose values can be told from the result cell alone."""
+        known = {label for label, size in self.kept if size <= 1}
+        for _ in self.result.axes:
+            before = len(known)
+            for axis in self.result.axes:
+                if _like_digits([term for term in axis.terms if term[0] not in known], self.sizes):
+                    known.update(axis.labels)
+            if len(known) == before:
+                break
+        return frozenset(known)
+
+    @property
+    def one_to_one(self) -> bool:
+        """Whether no two points of the kept loops land on one cell, as `i + k` makes them."""
+        return len(self.determined) == len(self.kept)
+
+    @property
+    def cell_guards(self) -> tuple[Guard, ...]:
+        """The guards that skip whole cells of the result, and not just some of a cell's terms."""
+        kept = set(self.result.labels)
+        return tuple(guard for guard in self.guards if kept.issuperset(guard.position.labels))
+
+    @property
+    def covers_result(self) -> bool:
+        """Whether every cell is certainly written. Cells that are not, hold zero."""
+        complete = volume(self.kept) == self.result.buffer.size and self.terms > 0
+        return self.one_to_one and complete and not self.cell_guards
+
+    @property
+    def rounds(self) -> bool:
+        """Whether the totals are rounded, so that no term can be finished on its own."""
+        linear = self.finish is None or (isinstance(self.finish, Op) and self.finish.name == "real")
+        return self.narrow is not None or not linear
+
+    @property
+    def around_sum(self) -> tuple[str, str]:
+        """What to write before and after a cell's terms, to show how they become its value."""
+        total = "narrowed_sum(\1)" if self.narrow else "\1"
+        if self.finish is not None:
+            total = with_total(self.finish, total, leaf_text) if self.rounds else f"real({total})"
+        before, _, after = total.partition("\1")
+        return before, after
+
+    def visits(self, point: Mapping[str, int]) -> bool:
+        return all(guard.holds(point) for guard in self.guards)
+
+    def map_indices(self, change: Callable[[Index], Index]) -> Nest:
+        """The same nest, with every index in it changed."""
+
+        def access(old: Access) -> Access:
+            return Access(old.buffer, tuple(map(change, old.axes)))
+
+        def leaf(old: Expr) -> Expr:
+            if isinstance(old, Access):
+                return access(old)
+            return change(old) if isinstance(old, Index) else old
+
+        guards = tuple(Guard(change(position), size) for position, size in self.guards)
+        body, finish = map_leaves(self.body, leaf), self.finish and map_leaves(self.finish, leaf)
+        return replace(self, result=access(self.result), body=body, guards=guards, finish=finish)
+
+    def substitute(self, values: Mapping[str, Index]) -> Nest:
+        """The same loops, with these labels replaced in every index."""
+        return self.map_indices(lambda index: index.substitute(values))
+
+    def map_accesses(self, change: Callable[[Access], Access]) -> Nest:
+        """The same nest, with every read and the result changed."""
+        body = map_leaves(self.body, lambda old: change(old) if isinstance(old, Access) else old)
+        return replace(self, result=change(self.result), body=body)
+
+    def prove_in_bounds(self) -> None:
+        """Compiled code checks no bounds, so every index must fit its axis or have a guard."""
+        for access in (*self.reads, self.result) if self.terms else ():
+            for axis, size in zip(access.axes, access.buffer.shape, strict=True):
+                if not fits(axis, size, self.sizes) and Guard(axis, size) not in self.guards:
+                    name = access.buffer.name
+                    raise TensorlabError(f"{axis} leaves an axis of {name} that has size {size}.")
+
+    def __str__(self) -> str:
+        body = expr_text(self.body, leaf_text)
+        if self.reduce != "sum":
+            body = f"{self.reduce}({body})"
+        elif self.rounds and self.summed and not self.narrow:
+            body = f"sum({body})"  # or it would seem that each term is rounded
+        value = body.join(self.around_sum)
+        return f"{leaf_text(self.result)} {'+=' if self.accumulate else '='} {value}"
+
+
+def copying(source: Buffer, target: Buffer) -> Nest:
+    """The nest that copies one buffer to another of its shape."""
+    loops = tuple(Loop(f"i{axis}", size) for axis, size in enumerate(source.shape))
+    axes = tuple(Index.of(loop.label) for loop in loops)
+    return Nest(loops, Access(target, axes), Access(source, axes))
+
+
+def volume(loops: tuple[Loop, ...] | list[Loop]) -> int:
+    """How many points the loops visit."""
+    return math.prod(loop.size for loop in loops)
+
+
+def fits(index: Index, size: int, sizes: Mapping[str, int]) -> bool:
+    low, high = index.bounds(sizes)
+    return low >= 0 and high < size
+
+
+def edges(*accesses: Access) -> Iterator[Guard]:
+    """For each axis, the guard that would keep its index inside it."""
+    for access in accesses:
+        yield from map(Guard, access.axes, access.buffer.shape)
+
+
+def needed(guards: Iterable[Guard], sizes: Mapping[str, int]) -> tuple[Guard, ...]:
+    """Those of the guards that can fail, each once."""
+    return tuple(guard for guard in dict.fromkeys(guards) if not fits(*guard, sizes))
+
+
+def is_group(nest: Nest, axis: Index, size: int) -> bool:
+    """Whether the labels count through every position of the axis, as `(h d)` does."""
+    counts = len(axis.terms) > 1 and axis == Index.counting(axis.labels, nest.sizes)
+    return counts and axis.bounds(nest.sizes)[1] + 1 == size
+
+
+def fresh(name: str, taken: Container[str]) -> str:
+    """`name`, with a number after it if it is taken."""
+    candidate, number = name, 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{name}{number}"
+    return candidate
+
+
+def leaf_text(leaf: Expr) -> str:
+    """A leaf of an expression, as a formula writes it."""
+    if isinstance(leaf, Access):
+        return f"{leaf.buffer.name}[{','.join(axis.text(space='') for axis in leaf.axes)}]"
+    return str(getattr(leaf, "value", leaf))
+
+
+def _like_digits(terms: list[tuple[str, int]], sizes: Mapping[str, int]) -> bool:
+    """Whether each term steps further than all smaller ones reach, as in `100*a + 10*b + c`."""
+    reach = 0
+    for label, coefficient in sorted(terms, key=lambda term: abs(term[1])):
+        if abs(coefficient) <= reach:
+            return False
+        reach += abs(coefficient) * (sizes[label] - 1)
+    return True

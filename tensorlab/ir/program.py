@@ -1,0 +1,96 @@
+"""The program: a few nests in a row, each of which can read what the earlier ones wrote."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.expression import Access, Buffer, Expr, operators_in
+from tensorlab.ir.nest import Nest, volume
+from tensorlab.ir.operators import OPERATORS
+
+CALL_EFFORT = 8
+
+
+@dataclass(frozen=True)
+class Program:
+    """Nests to run in order. The last one writes the result."""
+
+    inputs: tuple[Buffer, ...]
+    stages: tuple[Nest, ...]
+
+    @property
+    def result(self) -> Buffer:
+        return self.stages[-1].result.buffer
+
+    @cached_property
+    def buffers(self) -> tuple[Buffer, ...]:
+        """The inputs, then whatever the nests write."""
+        return (*self.inputs, *dict.fromkeys(nest.result.buffer for nest in self.stages))
+
+    @property
+    def terms(self) -> int:
+        return sum(nest.terms for nest in self.stages)
+
+    @property
+    def effort(self) -> int:
+        """For an interpreter, in plain terms. A fixed-point function costs as much as several."""
+        return sum(
+            nest.terms * (1 + CALL_EFFORT * (_calls(nest.body) + _calls(nest.narrow)))
+            + volume(nest.kept) * CALL_EFFORT * _calls(nest.finish)
+            for nest in self.stages
+        )
+
+    @property
+    def flops(self) -> int:
+        return sum(nest.flops for nest in self.stages)
+
+    def upstream(self, buffer: Buffer) -> Program:
+        """Only the nests that lead to this buffer, which becomes the result."""
+        needed, kept = {buffer.name}, []
+        for nest in reversed(self.stages):
+            if nest.result.buffer.name in needed:
+                needed.update(read.buffer.name for read in nest.reads)
+                kept.append(nest)
+        return Program(self.inputs, tuple(reversed(kept)))
+
+    def downstream(self, buffer: Buffer) -> set[str]:
+        """The names of this buffer and of all that are computed from it."""
+        reached = {buffer.name}
+        for nest in self.stages:
+            if any(read.buffer.name in reached for read in nest.reads):
+                reached.add(nest.result.buffer.name)
+        return reached
+
+    def check(self) -> None:
+        """Compiled code checks nothing, so every read must be in bounds, of a finished buffer."""
+        known, finished = {buffer.name: buffer for buffer in self.inputs}, set[str]()
+        finished.update(known)
+        for nest in self.stages:
+            nest.prove_in_bounds()
+            *reads, written = nest.buffers
+            for buffer in reads:
+                if buffer.name not in known or known[buffer.name].shape != buffer.shape:
+                    raise TensorlabError(f"{nest} reads {buffer.name}, which nothing has made.")
+                finished.add(buffer.name)
+            if (
+                written.name in finished
+                or known.setdefault(written.name, written).shape != written.shape
+            ):
+                raise TensorlabError(f"{nest} writes {written.name}, which is already in use.")
+
+    def map_buffers(self, change: Callable[[Buffer], Buffer]) -> Program:
+        def access(old: Access) -> Access:
+            return Access(change(old.buffer), old.axes)
+
+        nests = (nest.map_accesses(access) for nest in self.stages)
+        return Program(tuple(map(change, self.inputs)), tuple(nests))
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.stages))
+
+
+def _calls(expr: Expr | None) -> int:
+    return sum(OPERATORS[name].takes == "i" for name in operators_in(expr))

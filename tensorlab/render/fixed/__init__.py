@@ -1,1 +1,0 @@
-"""Fixed-point arrays and tensor-train layers, in a terminal and on a page."""

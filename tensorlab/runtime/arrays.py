@@ -1,0 +1,90 @@
+"""Operands as backends take them: NumPy's arrays, arrays on a GPU, and Dask's lazy ones."""
+
+from typing import Any
+
+import numpy as np
+
+from tensorlab.codegen.job import Stored
+from tensorlab.common.errors import TensorlabError, TensorlabTypeError
+from tensorlab.runtime.unwrap import NUMBERS, is_a, unwrapped
+
+
+class GpuArray:
+    """Another library's array in GPU memory, seen through the CUDA array interface."""
+
+    def __init__(self, owner: Any, interface: dict[str, Any]) -> None:
+        self.owner = owner
+        self.stream: int | None = interface.get("stream")
+        shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
+        strides = interface.get("strides") or Stored.dense(shape, dtype).strides
+        stored = Stored(shape, tuple(strides), dtype, on_gpu=True)
+        if interface.get("mask") is not None or any(n % dtype.itemsize for n in stored.strides):
+            raise TensorlabError("A GPU array cannot have a mask, or strides that split its cells.")
+        self.address: int = interface["data"][0]  # the lowest one, as Layout counts
+        self.read_only: bool = interface["data"][1]
+        if min(stored.strides, default=0) < 0:
+            self.address -= stored.layout.offset * dtype.itemsize
+        self.stored = stored._replace(aligned=self.address % 16 == 0)
+        self.shape, self.dtype = shape, dtype
+
+
+class LazyArray:
+    """A Dask array. Nothing here ever computes it."""
+
+    def __init__(self, owner: Any) -> None:
+        if np.isnan(owner.shape).any():
+            raise TensorlabError(
+                f"This Dask array has the shape {owner.shape}. Call .compute_chunk_sizes() first."
+            )
+        unwrapped(owner._meta)  # an empty array like its chunks, which may be masked or sparse
+        self.owner, self.shape, self.dtype = owner, tuple(map(int, owner.shape)), owner.dtype
+        self.stored = Stored.dense(self.shape, self.dtype)._replace(lazy=True)
+
+
+NotOnHost = GpuArray | LazyArray  # their values are not in this process's memory
+
+
+def is_tensor(operand: object) -> bool:
+    return hasattr(type(operand), "__tensorlab_array__")
+
+
+def as_operand(operand: Any) -> np.ndarray | NotOnHost:
+    if type(operand) is np.ndarray or isinstance(operand, NotOnHost):
+        return operand
+    if type(operand) in NUMBERS or isinstance(operand, np.number):
+        return np.asarray(operand)
+    if is_tensor(operand):
+        return operand.__tensorlab_array__()
+    try:
+        operand = unwrapped(operand)
+        return np.asarray(operand) if isinstance(operand, (list, tuple)) else _foreign(operand)
+    except TensorlabError:
+        raise
+    except (TypeError, ValueError, RecursionError) as error:
+        raise TensorlabError(f"A {type(operand).__name__} is not an array here: {error}") from None
+
+
+def _foreign(operand: Any) -> np.ndarray | NotOnHost:
+    if is_a(operand, "dask.array", "Array"):
+        return LazyArray(operand)
+    if any(name in str(getattr(operand, "dtype", "")) for name in ("bfloat", "float8")):
+        raise TensorlabError(f"NumPy has no {operand.dtype}. Convert it to float32 first.")
+    if interface := getattr(operand, "__cuda_array_interface__", None):
+        return GpuArray(operand, interface)
+    array = np.asarray(operand)
+    if array.dtype == object and array.ndim == 0 and not hasattr(operand, "__float__"):
+        kind = type(operand).__name__
+        raise TensorlabTypeError(f"An operand is an array or a number, not {kind}.")
+    return array
+
+
+def as_array(operand: Any) -> np.ndarray | GpuArray:
+    if isinstance(array := as_operand(operand), LazyArray):
+        raise TensorlabError("This needs a Dask array's values. If they fit, pass x.compute().")
+    return array
+
+
+def stored(array: np.ndarray | NotOnHost) -> Stored:
+    if isinstance(array, np.ndarray):
+        return Stored(array.shape, array.strides, array.dtype, array.flags.aligned)
+    return array.stored

@@ -1,0 +1,109 @@
+"""Refuse work that this computer could not finish.
+
+An operating system often grants a huge array, and ends the process once it is filled in. So the
+sizes are added up beforehand.
+"""
+
+import contextlib
+from collections.abc import Collection, Iterator
+from decimal import Decimal
+from itertools import accumulate
+from pathlib import Path
+
+from tensorlab.ir.expression import Buffer
+from tensorlab.ir.program import Program
+
+ALWAYS_FITS = 32 << 20  # bytes; up to here the system is not even asked
+MAX_TERMS = 10**18  # a year at 30 billion a second, and near the end of a kernel's integers
+MAX_FACTORS = 256  # in one nest; compilers slow down and then fail on longer expressions
+
+
+def shortage(program: Program, copied: Collection[Buffer] = ()) -> str | None:
+    """Why the program cannot run, if it cannot. Only the inputs in `copied` take new memory."""
+    if sum(map(_bytes, program.buffers)) > ALWAYS_FITS:
+        held = [*copied, *_held_at_peak(program)]
+        if lack := lack_of_memory(sum(map(_bytes, held))):
+            return f"{lack} {_about_largest(program, max(held, key=_bytes))}"
+    advice = "With optimize=True, most products are taken two operands at a time."
+    if (factors := max(len(nest.reads) for nest in program.stages)) > MAX_FACTORS:
+        return f"One step has at most {MAX_FACTORS} operands, not {factors:,}. {advice}"
+    if (terms := program.terms) > MAX_TERMS:
+        return f"This has {Decimal(terms):.1e} terms, which would take years. {advice}"
+    return None
+
+
+def lack_of_memory(needed: int) -> str | None:
+    """A sentence, if this many more bytes cannot be had."""
+    if needed <= ALWAYS_FITS:
+        return None
+    room, limit = min(_rooms())
+    if needed <= room:
+        return None
+    return f"This needs {_amount(needed)} of memory, and {limit} leaves {_amount(max(room, 0))}."
+
+
+def _rooms() -> Iterator[tuple[int, str]]:
+    """What each limit leaves this process. Other processes are not counted, as they come and go."""
+    import psutil
+
+    process, swap = psutil.Process(), psutil.swap_memory().total
+    used = process.memory_info()
+    own = used.rss - getattr(used, "shared", 0)  # pages of files can be dropped
+    yield psutil.virtual_memory().total + swap - own, "the computer"
+    for limit in container_limits():
+        yield limit + swap - own, "the container's limit"
+    if psutil.LINUX:
+        for kind, taken in (psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, own):
+            if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
+                yield limit - taken, "the process's limit (ulimit)"
+
+
+def container_limits(root: Path = Path("/")) -> Iterator[int]:
+    """The memory limits of this process's control group and those above it, on Linux."""
+    with contextlib.suppress(OSError):
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            if name := {"": "memory.max", "memory": "memory.limit_in_bytes"}.get(controllers):
+                path = Path(group.lstrip("/"))
+                for folder in (path, *path.parents):
+                    with contextlib.suppress(OSError, ValueError):  # none there, or "max"
+                        yield int(
+                            (root / "sys/fs/cgroup" / controllers / folder / name).read_text()
+                        )
+
+
+def _held_at_peak(program: Program) -> list[Buffer]:
+    """An array is held from the nest that writes it to the last one that reads it."""
+    uses = [(buffer, step) for step, nest in enumerate(program.stages) for buffer in nest.buffers]
+    first, last = dict(reversed(uses)), dict(uses)
+    made = program.buffers[len(program.inputs) :]
+    changes = [0] * (len(program.stages) + 1)
+    for buffer in made:
+        changes[first[buffer]] += _bytes(buffer)
+        changes[last[buffer] + 1] -= _bytes(buffer)
+    held = list(accumulate(changes))
+    peak = held.index(max(held))
+    return [buffer for buffer in made if first[buffer] <= peak <= last[buffer]]
+
+
+def _about_largest(program: Program, largest: Buffer) -> str:
+    if largest == program.result:
+        role, advice = "the result", " Is a label kept that should be summed?"
+    elif largest in program.inputs:
+        role, advice = "an operand", ""
+    else:
+        role, advice = "an intermediate", " optimize=False needs none, but takes more terms."
+    form = (
+        f"of shape {largest.shape}" if len(largest.shape) < 16 else f"of {len(largest.shape)} axes"
+    )
+    return f"The largest array is {role}, {largest.name}, {form} in {largest.dtype}.{advice}"
+
+
+def _bytes(buffer: Buffer) -> int:
+    return buffer.size * buffer.in_memory.itemsize
+
+
+def _amount(size: int) -> str:
+    if size < 1 << 30:
+        return f"{size >> 20:,} MiB"
+    return f"{Decimal(size) / (1 << 30):{',.1f' if size < 1 << 60 else '.1e'}} GiB"

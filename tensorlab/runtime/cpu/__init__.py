@@ -1,0 +1,1 @@
+"""Compile the cpu kernels, and run them on threads."""

@@ -1,0 +1,82 @@
+"""The cuda backend. Host arrays are copied to the GPU and back; GPU arrays stay where they are."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import Any
+
+from tensorlab.codegen.cuda.kernels import kernels, source_of
+from tensorlab.codegen.job import Job, Stored
+from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.expression import Buffer, Const, op
+from tensorlab.ir.nest import Nest, copying, fresh
+from tensorlab.ir.program import Program
+from tensorlab.runtime.arrays import GpuArray
+from tensorlab.runtime.plan_cache import cached
+from tensorlab.runtime.threads import import_aside
+
+
+@functools.cache
+def status() -> tuple[bool, str]:
+    if find_spec("numba_cuda") is None:
+        return False, "numba-cuda is not installed. In a clone, run: pip install '.[cuda]'"
+    cuda = import_aside("numba.cuda")
+    if not cuda.is_available():
+        return False, "no NVIDIA GPU with a working driver was found"
+    name = cuda.get_current_device().name
+    return True, f"{name}, sm_{''.join(map(str, cuda.get_current_device().compute_capability))}"
+
+
+def source(job: Job) -> str:
+    return source_of(kernels(prepared(job)))
+
+
+def build(job: Job) -> Callable[..., Any]:
+    job.require_compilable("cuda")
+    usable, reason = status()
+    if not usable:
+        message = f"The cuda backend cannot run: {reason}. backend='cudasim' needs no GPU."
+        raise TensorlabError(message)
+    from tensorlab.runtime.cuda.launcher import Launcher
+
+    return Launcher(prepared(job))
+
+
+def copy_into(target: GpuArray, array: Any) -> None:
+    if target.read_only:
+        raise TensorlabError("This GPU array is read-only, as its library says. Write to a copy.")
+    cached(_copier, array.stored, target.stored)(array, into=target)
+
+
+def _copier(array: Stored, target: Stored) -> Callable[..., Any]:
+    from tensorlab.runtime.cuda.launcher import Launcher
+
+    buffer = Buffer("result", array.shape, array.dtype)
+    nest = _copy(buffer, Buffer("out", target.shape, target.dtype))
+    return Launcher(Job(Program((buffer,), (nest,)), (array,), into=target))
+
+
+def prepared(job: Job) -> Job:
+    """The job with a kernel to convert each GPU operand of another dtype. A host operand whose
+    cells lie far apart is packed, so that the gaps need not travel."""
+    taken = {buffer.name for buffer in job.program.buffers}
+    inputs, operands, conversions = [], [], []
+    for buffer, stored in zip(job.program.inputs, job.operands, strict=True):
+        given = buffer
+        if stored.on_gpu and stored.dtype != buffer.dtype:
+            given = Buffer(fresh(f"{buffer.name}_given", taken), buffer.shape, stored.dtype)
+            taken.add(given.name)
+            conversions.append(_copy(given, buffer))
+        sparse = not stored.on_gpu and stored.layout.span > 2 * buffer.size
+        operands.append(stored._replace(aligned=False) if sparse else stored)
+        inputs.append(given)
+    program = Program(tuple(inputs), (*conversions, *job.program.stages))
+    return replace(job, program=program, operands=tuple(operands))
+
+
+def _copy(given: Buffer, wanted: Buffer) -> Nest:
+    nest = copying(given, wanted)
+    if wanted.dtype.kind == "b":
+        return replace(nest, body=op("not_equal", nest.body, Const(0, given.dtype)))
+    return nest if wanted.dtype.kind == "c" else replace(nest, body=op("real", nest.body))

@@ -1,0 +1,79 @@
+"""Launch a job's kernels in order on one stream, with their buffers on the GPU throughout."""
+
+from typing import Any
+
+import numpy as np
+
+from tensorlab.codegen.cuda.kernels import kernels
+from tensorlab.codegen.flat import allocations, lifetimes
+from tensorlab.codegen.job import Job
+from tensorlab.runtime.arrays import GpuArray
+from tensorlab.runtime.cuda import driver
+from tensorlab.runtime.cuda.compiler import compile_kernel
+from tensorlab.runtime.cuda.libraries import DEFAULT_STREAM, freed_in_order, library_of, streams_of
+
+
+class Launcher:
+    def __init__(self, job: Job) -> None:
+        self.job, self.kernels = job, kernels(job)
+        self.result, *others = allocations(job, (kernel.buffers[-1] for kernel in self.kernels))
+        self.lifetimes = lifetimes(others, [kernel.buffers for kernel in self.kernels])
+        self.flatteners = [job.flattener(position) for position in range(len(job.operands))]
+        self.loaded: dict[int, list[tuple[Any, int, int]]] = {}
+
+    def __call__(self, *arrays: np.ndarray | GpuArray, into: GpuArray | None = None) -> Any:
+        on_gpu = [array for array in (*arrays, into) if isinstance(array, GpuArray)]
+        launches, result = self.launches(driver.current_device(on_gpu)), self.job.program.result
+        library = library_of(on_gpu[0] if on_gpu else None)
+        stream, *other_streams = streams_of(on_gpu) or [DEFAULT_STREAM]
+        for other in other_streams:
+            driver.wait_for(other)
+
+        addresses: dict[str, int] = {}
+        held: dict[str, Any] = {}  # the library reuses one only after the work on its stream
+
+        def allocate(name: str, shape: tuple[int, ...], dtype: np.dtype, order: str = "C") -> int:
+            held[name] = library.empty(shape, dtype, order, stream)
+            return addresses.setdefault(name, library.address(held[name]))
+
+        inputs = zip(self.job.program.inputs, self.flatteners, arrays, strict=True)
+        for buffer, flatten, array in inputs:
+            if isinstance(array, GpuArray):
+                addresses[buffer.name] = array.address
+            else:
+                flat = flatten(array)
+                driver.upload(allocate(buffer.name, flat.shape, buffer.dtype), flat, stream)
+        if into is None:
+            allocate(result.name, result.shape, result.dtype, self.job.order)
+        else:
+            held[result.name], addresses[result.name] = into.owner, into.address
+        if self.result.zeroed:
+            driver.zero(addresses[result.name], result.size * result.dtype.itemsize, stream)
+
+        for kernel, launch, (born, dead) in zip(
+            self.kernels, launches, self.lifetimes, strict=True
+        ):
+            for name, size, dtype, zeroed in born:
+                driver.zero(allocate(name, (size,), dtype), zeroed * size * dtype.itemsize, stream)
+            driver.launch(*launch, stream, [addresses[buffer.name] for buffer in kernel.buffers])
+            for allocation in dead:
+                del held[allocation.name]
+        if other_streams or not all(map(freed_in_order, on_gpu)):
+            driver.wait_for(stream)
+        if on_gpu:
+            return held[result.name]
+        on_host = np.empty(result.shape, result.dtype, "F" if self.job.order == "F" else "C")
+        driver.download(on_host, addresses[result.name], stream)
+        return on_host
+
+    def launches(self, device: int) -> list[tuple[Any, int, int]]:
+        """Each kernel as loaded on this GPU, with its blocks and threads."""
+        if device not in self.loaded:
+            compiled = (
+                compile_kernel(kernel, driver.capability(device)) for kernel in self.kernels
+            )
+            self.loaded[device] = [
+                (driver.load(code, device), kernel.plan.blocks, kernel.plan.threads)
+                for code, kernel in zip(compiled, self.kernels, strict=True)
+            ]
+        return self.loaded[device]

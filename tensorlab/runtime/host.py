@@ -1,0 +1,59 @@
+"""Run a sequence of kernels over flat buffers in host memory."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorlab.codegen.flat import Allocation, allocations, lifetimes
+from tensorlab.codegen.job import Job
+from tensorlab.codegen.source import Lines, define
+from tensorlab.ir.expression import Buffer
+from tensorlab.runtime.memory import aligned
+
+WORTH_ALIGNING = 1 << 16  # bytes
+
+
+class Step(NamedTuple):
+    """The call `kernel(*buffers, *more)`."""
+
+    kernel: Callable[..., None]
+    buffers: tuple[Buffer, ...]
+    more: tuple[object, ...] = ()
+
+
+def on_host(job: Job, steps: Sequence[Step]) -> Callable[..., np.ndarray]:
+    """The steps as one straight run of calls, since a loop over them would outlast a small job.
+
+    An intermediate exists only from the kernel that writes it to the last one that reads it.
+    """
+    result, *others = allocations(job, (step.buffers[-1] for step in steps))
+    inputs = [buffer.name for buffer in job.program.inputs]
+    local = {name: f"b{n}" for n, name in enumerate(inputs + [x.name for x in (result, *others)])}
+    code = Lines()
+    known: dict[str, object] = {}
+
+    def refer(value: object) -> str:
+        known[name := f"known{len(known)}"] = value
+        return name
+
+    code.open(f"def run({', '.join(local[name] for name in inputs)})")
+    for position, name in enumerate(inputs):
+        code.add(f"{local[name]} = {refer(job.flattener(position))}({local[name]})")
+    code.add(f"{local[result.name]} = {refer(_maker(result))}()")
+    spans = lifetimes(others, [step.buffers for step in steps])
+    for (kernel, buffers, more), (born, dead) in zip(steps, spans, strict=True):
+        code.add(*(f"{local[new.name]} = {refer(_maker(new))}()" for new in born))
+        arguments = [*(local[buffer.name] for buffer in buffers), *map(refer, more)]
+        code.add(f"{refer(kernel)}({', '.join(arguments)})")
+        code.add(*(f"del {local[old.name]}" for old in dead))
+    order = ', order="F"' if job.order == "F" else ""
+    code.add(f"return {local[result.name]}.reshape({job.program.result.shape}{order})")
+    return define(str(code), "run", **known)
+
+
+def _maker(new: Allocation) -> Callable[[], np.ndarray]:
+    if new.size * new.dtype.itemsize >= WORTH_ALIGNING:
+        return partial(aligned, new.size, new.dtype, new.zeroed)
+    return partial(np.zeros if new.zeroed else np.empty, new.size, new.dtype)

@@ -1,0 +1,98 @@
+"""Another library's array as plain numbers, unless part of its meaning would be lost on the way.
+
+No library is imported here. One that the user has not imported cannot have made an operand.
+"""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from tensorlab.common.errors import TensorlabError
+
+_SPARSE = "is sparse, and tensorlab works on dense arrays. If it fits in memory, pass {}."
+# By an attribute that gives it away, since many libraries have such arrays.
+_MORE_THAN_NUMBERS = {
+    ("mask", "get_mask"): "would lose its mask. Fill the masked cells first, as with x.filled(0).",
+    ("nnz", "nse"): _SPARSE.format("x.todense()"),
+    ("unit", "units"): "would lose its units. Pass the bare numbers: x.magnitude or x.value.",
+}
+NUMBERS = {bool, int, float, complex}
+
+
+def is_a(operand: Any, module: str, name: str) -> bool:
+    return isinstance(operand, getattr(sys.modules.get(module), name, ()))
+
+
+def is_pandas(operand: Any) -> bool:
+    return is_a(operand, "pandas", "DataFrame") or is_a(operand, "pandas", "Series")
+
+
+def unwrapped(operand: Any) -> Any:
+    """Something that NumPy or a GPU can read with nothing lost, or else a Dask array."""
+    if type(operand) is np.ndarray or type(operand) in NUMBERS:
+        return operand
+    if isinstance(operand, (list, tuple)):
+        return operand if NUMBERS.issuperset(map(type, operand)) else list(map(_item, operand))
+    if is_a(operand, "torch", "Tensor"):
+        return _from_torch(operand)
+    if is_pandas(operand):
+        return _from_pandas(operand)
+    if is_a(operand, "xarray", "DataArray"):
+        return unwrapped(operand.data)
+    if is_a(operand, "jax.core", "Tracer"):
+        raise TensorlabError(
+            "JAX is tracing this array, for jit, grad or vmap, so it has no values to read. "
+            "Use jax.numpy.einsum there."
+        )
+    _refuse_extras(operand)
+    return operand
+
+
+def refuse_torch_extras(tensor: Any) -> None:
+    if tensor.is_nested or tensor.is_quantized:
+        kind = "nested" if tensor.is_nested else "quantized"
+        raise TensorlabError(f"This tensor is {kind}, and tensorlab works on plain, dense ones.")
+    if tensor.layout != sys.modules["torch"].strided:
+        raise TensorlabError(f"This tensor {_SPARSE.format('x.to_dense()')}")
+    if type(tensor) is not sys.modules["torch"].Tensor:
+        _refuse_extras(tensor)
+
+
+def _refuse_extras(operand: Any) -> None:
+    for attributes, complaint in _MORE_THAN_NUMBERS.items():
+        # A proxy, such as Dask's Delayed, claims to have every attribute.
+        if any(hasattr(operand, name) for name in attributes) and not hasattr(operand, "no_such"):
+            raise TensorlabError(f"This {type(operand).__name__} {complaint}")
+
+
+def _item(item: Any) -> Any:
+    if getattr(item, "requires_grad", False) or is_a(item, "dask.array", "Array"):
+        raise TensorlabError(
+            "A list would cut its items off from their graph. Stack them into one array first."
+        )
+    return unwrapped(item)
+
+
+def _from_torch(tensor: Any) -> Any:
+    refuse_torch_extras(tensor)
+    if tensor.requires_grad:
+        raise TensorlabError("PyTorch's gradient would be lost here. Pass tensor.detach().")
+    return tensor.resolve_conj().resolve_neg()  # PyTorch does both by setting a flag
+
+
+def _from_pandas(table: Any) -> np.ndarray:
+    """Columns of mixed or nullable dtypes would otherwise come as Python objects."""
+    dtypes = set()
+    for name, dtype in table.dtypes.items() if table.ndim == 2 else [(table.name, table.dtype)]:
+        plain = getattr(dtype, "numpy_dtype", dtype)
+        column = f"column {name!r}" if table.ndim == 2 else "Series"
+        if is_a(dtype, "pandas", "SparseDtype"):
+            raise TensorlabError(f"The {column} {_SPARSE.format('x.sparse.to_dense()')}")
+        if not isinstance(plain, np.dtype) or plain.kind not in "biufcO":
+            raise TensorlabError(f"An einsum needs numbers, and the {column} is {dtype}.")
+        dtypes.add(plain)
+    common = np.result_type(*dtypes or [float])
+    if common.kind in "biu" and table.isna().any(axis=None):
+        common = np.dtype(float)
+    return table.to_numpy(common, **{"na_value": np.nan} if common.kind == "f" else {})

@@ -1,0 +1,190 @@
+"""The rule of a step that runs a Plan. Its gradient is another such rule.
+
+An operator is a function that builds a Program from its operands' Buffers. That one function is
+its shape rule, its loops on every backend and, through the gradient of a program, its derivatives.
+"""
+
+from __future__ import annotations
+
+import string
+from collections.abc import Callable, Hashable, Sequence
+from copy import copy
+
+import numpy as np
+
+from tensorlab.call.options import Options
+from tensorlab.call.plan import Plan, View
+from tensorlab.call.signature import Signature, plan_einsum
+from tensorlab.common.errors import TensorlabError, listing
+from tensorlab.ir.expression import Buffer
+from tensorlab.ir.nest import fresh
+from tensorlab.ir.program import Program
+from tensorlab.ir.symbolic import Size
+from tensorlab.notation.parse import readings
+from tensorlab.notation.spec import Rows
+from tensorlab.runtime.arrays import GpuArray, as_array
+from tensorlab.runtime.plan_cache import cached
+from tensorlab.tensor.recording import record, saved, unknown
+from tensorlab.tensor.step import Rule, Step
+from tensorlab.tensor.tensor import Tensor
+
+Build = Callable[..., Program]  # takes one Buffer for each operand, and then the options
+Recipe = tuple[Build, tuple[Hashable, ...]]  # to build a program again, for other sizes
+
+
+class Planned(Rule):
+    operand_rows: Sequence[Rows] = ()  # as an einsum read its operands
+
+    def __init__(self, name: str, plan: Plan, view: bool, recipe: Recipe | None = None) -> None:
+        super().__init__(name, _backward)
+        self.plan, self.recipe = plan, recipe
+        self.rows = plan.binding.shape.row_ranks if plan.binding else None
+        if view:
+            self.view = lambda x: self([x])
+            self.note = "Only the shape, the strides and the offset change."
+
+    def __call__(self, operands: Sequence[Tensor]) -> Tensor:
+        rule, result, data = self, self.plan.program.result, None
+        arrays = [x.array for x in operands]
+        for array in arrays:
+            if array is None:
+                break
+        else:
+            runner = self.plan.runner_for(arrays)
+            data = as_array(runner.run(*arrays))
+            if self.view and type(runner) is not View:  # these strides or this dtype forbid it
+                rule = copy(self)
+                rule.view, rule.note = None, ""
+        made = record(
+            rule, operands, data, result.shape, result.dtype if data is None else data.dtype
+        )
+        if self.rows:
+            made.step.row_ranks = self.rows
+        return made
+
+    def needs(self, step: Step) -> set[int]:
+        wanted = [x.dtype.kind if x.requires_grad else "" for x in step.operands]
+        return cached(_needed, self.plan, *wanted) if self.backward is _backward else set()
+
+
+def _needed(plan: Plan, *kinds: str) -> set[int]:
+    gradients = (plan.gradient(n, kind != "c", True) for n, kind in enumerate(kinds) if kind)
+    return {read for gradient in gradients for read in gradient.reads}
+
+
+def _backward(step: Step, position: int, cotangent: Tensor) -> Tensor:
+    assert isinstance(step.rule, Planned)
+    rule, reads = cached(_gradient, step.rule, position, step.operands[position].dtype.kind != "c")
+    return rule([cotangent, *[saved(step, read) for read in reads]])
+
+
+def _gradient(forward: Planned, position: int, real: bool) -> tuple[Planned, tuple[int, ...]]:
+    plan, reads = forward.plan.gradient(position, real, True)
+    return Planned(f"gradient of {forward.name}", plan, plan.may_view), reads
+
+
+def contract(
+    name: str,
+    spec: str,
+    operands: Sequence[Tensor],
+    options: Options,
+    rows: Sequence[Rows] = (),
+    out: np.dtype | None = None,
+) -> Tensor:
+    """An einsum as the next step of its operands' graph. `rows` take the place of their own."""
+    if any(x.step.shape is None for x in operands):
+        readings(spec)
+        return unknown(name, operands)
+    return einsum_rule(name, spec, operands, options, rows, out)(operands)
+
+
+def einsum_rule(
+    name: str,
+    spec: str,
+    operands: Sequence[Tensor],
+    options: Options,
+    rows: Sequence[Rows] = (),
+    out: np.dtype | None = None,
+) -> Planned:
+    steps = [x.step for x in operands]
+    pairs = zip(steps, rows or [step.row_ranks for step in steps], strict=True)
+    signatures = [(step.shape, step.dtype, ranks, step.label) for step, ranks in pairs]
+    return cached(_einsum_rule, name, spec, options, out, *signatures)
+
+
+def _einsum_rule(
+    name: str, spec: str, options: Options, out: np.dtype | None, *operands: Signature
+) -> Planned:
+    signatures = list(map(Signature._make, operands))
+    plan = plan_einsum(spec, options, signatures, out)
+    rows = [signature.rows for signature in signatures]
+
+    def build(*buffers: Buffer) -> Program:
+        resized = (Signature(x.shape, x.dtype, n) for x, n in zip(buffers, rows, strict=True))
+        return plan_einsum(spec, plan.options, resized).program
+
+    rule = Planned(name, plan, plan.may_view, (build, ()))
+    rule.operand_rows = rows
+    return rule
+
+
+def apply(
+    name: str, build: Build, operands: Sequence[Tensor], *options: Hashable, view: bool = False
+) -> Tensor:
+    """Run `build(*buffers, *options)`, which is planned once for these shapes and dtypes."""
+    signatures = [(x.sizes, x.dtype, type(x.array)) for x in operands]
+    try:
+        rule = cached(_operator_rule, name, build, options, view, *signatures)
+    except TensorlabError as error:
+        raise _with_own_names(error, name, build, options, operands) from None
+    return rule(operands)
+
+
+Kind = tuple[tuple[Size, ...], np.dtype, type]  # a shape, a dtype, and the class of the array
+
+
+def _operator_rule(
+    name: str, build: Build, options: tuple[Hashable, ...], view: bool, *operands: Kind
+) -> Planned:
+    """Plans use the names A, B, C, so that tensors share them."""
+    program = _built(build, options, operands, list(map(_letter, range(len(operands)))))
+    return Planned(name, Plan(program, may_view=view), view, (build, options))
+
+
+def _with_own_names(
+    error: TensorlabError,
+    name: str,
+    build: Build,
+    options: tuple[Hashable, ...],
+    operands: Sequence[Tensor],
+) -> TensorlabError:
+    """The same error again, in the names of the user's tensors."""
+    names: list[str] = []
+    for position, x in enumerate(operands):
+        names.append(fresh(x.name or _letter(position), names))
+    try:
+        _built(build, options, [(x.sizes, x.dtype, type(x.array)) for x in operands], names)
+    except TensorlabError as named:
+        error = named
+    shapes = listing(f"{n} {x.shape}" for n, x in zip(names[:6], operands, strict=False))
+    error.message = f"{name} of {shapes}: {error.message}"
+    error.args = (error.message,)
+    return error
+
+
+def _letter(position: int) -> str:
+    return string.ascii_uppercase[position] if position < 17 else f"A{position}"
+
+
+def _built(
+    build: Build, options: tuple[Hashable, ...], operands: Sequence[Kind], names: list[str]
+) -> Program:
+    named = list(zip(names, operands, strict=True))
+    # A lone number can be anywhere.
+    on_host = [name for name, (shape, _, kind) in named if shape and kind is np.ndarray]
+    on_gpu = [name for name, (_, _, kind) in named if kind is GpuArray]
+    if on_host and on_gpu:
+        raise TensorlabError(
+            f"{on_gpu[0]} is on a GPU and {on_host[0]} is not. Move one with .to()."
+        )
+    return build(*(Buffer(name, shape, dtype) for name, (shape, dtype, _) in named), *options)

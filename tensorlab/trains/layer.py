@@ -1,0 +1,144 @@
+"""A linear layer whose matrix is a tensor train, and is never built."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.dtypes import promote
+from tensorlab.ir.symbolic import agreed
+from tensorlab.tensor.making import as_tensor, tensor
+from tensorlab.tensor.tensor import Tensor
+from tensorlab.trains.cores import bond_ranks, checked_cores, checked_modes, rebuild
+from tensorlab.trains.passes import Contraction, FixedPass, FloatingPass
+from tensorlab.trains.scaling import Precision, Scale
+
+
+class Linear:
+    """`layer(x)` is `x @ layer.matrix().T + layer.bias`, for x of shape (..., prod(inputs)).
+
+    `rank` is one number, or one for each bond. With `fixed=True`, or a Precision, the forward and
+    backward passes run in fixed point, and `cores` are the float copies that training updates.
+    """
+
+    def __init__(
+        self,
+        inputs: Any,
+        outputs: Any,
+        rank: Any,
+        *,
+        bias: bool = True,
+        fixed: bool | Precision = False,
+        seed: Any = None,
+        dtype: Any = float,
+    ) -> None:
+        inputs, outputs = checked_modes(inputs, outputs)
+        if (dtype := promote([np.dtype(float)], dtype, "unsafe")).kind != "f":
+            raise TensorlabError(f"A layer's dtype is one of floats, not {dtype}.")
+        ranks, rng = bond_ranks(rank, len(inputs)), np.random.default_rng(seed)
+        # A cell of the matrix sums prod(ranks) products, and should have the variance 1 / inputs.
+        spread = (math.prod(inputs) * math.prod(ranks)) ** (-0.5 / len(inputs))
+        shapes = zip(ranks, outputs, inputs, ranks[1:], strict=False)
+        cores = [rng.normal(0, spread, shape).astype(dtype) for shape in shapes]
+        self._adopt(cores, np.zeros(math.prod(outputs), dtype) if bias else None, fixed, rng)
+
+    @classmethod
+    def from_cores(
+        cls,
+        cores: Sequence[Any],
+        bias: Any = None,
+        *,
+        fixed: bool | Precision = False,
+        seed: Any = None,
+    ) -> Linear:
+        """A layer with copies of these cores, such as `decompose` gives, and of this bias."""
+        layer = cls.__new__(cls)
+        layer._adopt(checked_cores(cores), bias, fixed, np.random.default_rng(seed))
+        return layer
+
+    def _adopt(self, cores: Sequence[Any], bias: Any, fixed: Any, rng: Any) -> None:
+        if not isinstance(fixed, bool | Precision):
+            raise TensorlabError(f"fixed is True, False or a tl.tt.Precision, not {fixed!r}.")
+        self.precision = (Precision() if fixed else None) if isinstance(fixed, bool) else fixed
+        self.cores = [_parameter(core, f"G{k}") for k, core in enumerate(cores, 1)]
+        self.bias = None if bias is None else _parameter(bias, "bias")
+        if self.bias is not None and self.bias.shape != self.shape[:1]:
+            raise TensorlabError(f"bias has shape {self.bias.shape}, for {self.shape[0]} outputs.")
+        self.scales: dict[str, Scale] = defaultdict(Scale)  # of each step, once it has run
+        self._rng = rng
+
+    @property
+    def outputs(self) -> tuple[int, ...]:
+        return tuple(core.shape[1] for core in self.cores)
+
+    @property
+    def inputs(self) -> tuple[int, ...]:
+        return tuple(core.shape[2] for core in self.cores)
+
+    @property
+    def ranks(self) -> tuple[int, ...]:
+        """Of the bonds between the cores."""
+        return tuple(core.shape[0] for core in self.cores[1:])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Of the matrix."""
+        return math.prod(self.outputs), math.prod(self.inputs)
+
+    @property
+    def parameters(self) -> list[Tensor]:
+        return [*self.cores, *([] if self.bias is None else [self.bias])]
+
+    @property
+    def size(self) -> int:
+        """How many numbers training can change."""
+        return sum(parameter.size for parameter in self.parameters)
+
+    def matrix(self) -> Tensor:
+        return rebuild(self.cores)
+
+    def contractions(self, rows: Any) -> Iterator[Contraction]:
+        """From the last core to the first. Each turns one input mode into one output mode."""
+        inputs, outputs = self.inputs, self.outputs
+        for k in reversed(range(len(self.cores))):
+            rank, m, n, bond = self.cores[k].shape
+            waiting, done = rows * math.prod(inputs[:k]), math.prod(outputs[k + 1 :])
+            kernel = "last" if k == len(self.cores) - 1 else "middle"
+            yield Contraction(k, kernel, waiting, n * bond, done, rank * m)
+
+    def __call__(self, x: Any) -> Tensor:
+        x, (outputs, inputs) = as_tensor(x), self.shape
+        if not x.ndim or agreed(x.sizes[-1], inputs) is None:
+            raise TensorlabError(
+                f"This layer has input modes {self.inputs}, so the last axis of x needs size "
+                f"{inputs}, but x has shape {x.shape}."
+            )
+        maths: Any = FloatingPass()
+        dtype = np.result_type(x.dtype, *(core.dtype for core in self.cores))
+        if self.precision and x.array is not None:
+            if dtype.kind != "f":
+                raise TensorlabError(f"Fixed point holds real numbers, not {dtype}.")
+            maths = FixedPass(self.precision, self.scales, self._rng)
+        data = maths.enter(x, "input", weights=False)
+        for step in self.contractions(math.prod(x.sizes[:-1])):
+            core = maths.enter(self.cores[step.core], f"{step.name} weights", weights=True)
+            data = maths.contract(step, data.reshape(step.shapes[0]), core.reshape(step.shapes[1]))
+        y = maths.leave(data.reshape((*x.sizes[:-1], outputs)), dtype)
+        return y if self.bias is None else y + self.bias
+
+    def __repr__(self) -> str:
+        fixed = ", in fixed point" * bool(self.precision)
+        modes = f"inputs={self.inputs}, outputs={self.outputs}, rank={self.ranks}"
+        return f"Linear({modes}): {self.size:,} parameters{fixed}"
+
+
+def _parameter(values: Any, name: str) -> Tensor:
+    array = as_tensor(values).numpy()
+    return tensor(
+        np.array(array, None if array.dtype.kind in "fc" else float, order="C"), True, name
+    )

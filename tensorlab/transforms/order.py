@@ -1,0 +1,128 @@
+"""Contraction order: split a nest of many factors into cheaper pairwise steps."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from tensorlab.common.errors import TensorlabError, TensorlabPathError
+from tensorlab.ir.expression import Access, Buffer, Expr, factors, labels_of, op
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import Nest, fresh
+from tensorlab.ir.program import Program
+from tensorlab.ir.symbolic import MADE_UP_SIZE, Size, with_values
+from tensorlab.transforms.paths import Path, find_path
+
+# What makes a split valid: a*b + a*c = a*(b + c), and max(a + b, a + c) = a + max(b, c).
+DISTRIBUTES_OVER = {"sum": "multiply", "max": "add", "min": "add"}
+WORTH_PRESUMMING = 10_000  # terms; below this, the loops of two operands stay in one piece
+WORTH_FUSING = 32  # factors; with more, one kernel for all takes too long to compile
+MANY_AXES = 32  # an intermediate with more drops those of size 1, since NumPy allows only 64
+
+
+def order(program: Program, optimize: Any = True) -> Program:
+    """`optimize` is a bool, a path, or an opt_einsum strategy: its name, or (name, most cells)."""
+    if optimize is False or optimize is None:
+        return program
+    taken = {buffer.name for buffer in program.buffers}
+    nests = (step for nest in program.stages for step in _split(nest, optimize, taken))
+    return Program(program.inputs, tuple(nests))
+
+
+def _split(nest: Nest, optimize: Any, taken: set[str]) -> list[Nest]:
+    if nest.reduce not in DISTRIBUTES_OVER:
+        return [nest]
+    parts = list(factors(nest.body, DISTRIBUTES_OVER[nest.reduce]))
+    # A narrow integer that wraps in the middle of a max would change who wins.
+    wraps = nest.reduce != "sum" and nest.dtype.kind in "iu" and nest.dtype != "int64"
+    if len(parts) < 2 or nest.whole or nest.guards or nest.terms == 0 or wraps:
+        return [nest]
+    match optimize:
+        case bool() | str():
+            strategy, most_cells = optimize, None
+        case (str() as strategy, int() | float() as limit) if 0 < limit < float("inf"):
+            most_cells = int(limit)
+        case _:
+            return _follow(nest, parts, _checked_path(optimize, len(parts)), taken)
+    if len(parts) == 2 and _typical(nest.terms) < WORTH_PRESUMMING:
+        return [nest]
+    names = set(taken)
+    steps = _follow(nest, parts, _find_path(nest, parts, strategy, most_cells), names)
+    if len(parts) <= WORTH_FUSING and _typical(sum(x.flops for x in steps)) >= _typical(nest.flops):
+        return [nest]
+    taken.update(names)
+    return steps
+
+
+def _typical(size: Size) -> int:
+    """Only numbers can be compared, so the order for a name is the one for a small number."""
+    return with_values(size, {}, MADE_UP_SIZE)
+
+
+def _find_path(nest: Nest, parts: list[Expr], strategy: bool | str, most_cells: int | None) -> Path:
+    if len(parts) == 2:
+        return [(0, 1)]
+    inputs = [frozenset(labels_of(part)) for part in parts]
+    kept = frozenset(nest.result.labels) & frozenset().union(*inputs)
+    sizes = {label: _typical(size) for label, size in nest.loops}
+    if strategy is True:
+        return find_path(inputs, kept, sizes)
+    from opt_einsum import paths
+
+    try:
+        search = paths.get_path_fn(strategy)
+    except KeyError:
+        message = f"optimize={strategy!r} is no strategy. Try True, False, 'greedy' or 'optimal'."
+        raise TensorlabError(message) from None
+    return search(inputs, kept, sizes, most_cells)
+
+
+def _checked_path(path: Any, operands: int) -> Path:
+    problem = TensorlabPathError(f"optimize={path!r} is not a path for {operands} operands.")
+    try:
+        steps = [tuple(step) for step in path if step != "einsum_path"]
+    except TypeError:
+        raise problem from None
+    for step in steps:
+        if not step or len({n for n in step if n in range(operands)}) != len(step):
+            raise problem
+        operands -= len(step) - 1
+    if operands != 1:
+        raise problem
+    return steps
+
+
+def _follow(nest: Nest, parts: list[Expr], path: Path, taken: set[str]) -> list[Nest]:
+    """One nest per step of the path, and one for each factor that can be reduced on its own."""
+    combine, parts = DISTRIBUTES_OVER[nest.reduce], list(parts)
+    users = Counter(label for part in (*parts, nest.result) for label in labels_of(part))
+    unused = [label for label in nest.sizes if label not in users]
+    position = {label: place for place, label in enumerate(nest.sizes)}
+    steps: list[Nest] = []
+
+    def loops(labels: Any) -> Any:
+        return tuple(nest.loops[place] for place in sorted({position[label] for label in labels}))
+
+    def contract(group: list[Expr]) -> Access:
+        body = op(combine, *group)
+        users.subtract(label for part in group for label in labels_of(part))
+        kept = loops(label for label in labels_of(body) if users[label])
+        if len(kept) > MANY_AXES:
+            kept = tuple(loop for loop in kept if loop.size != 1)
+        summed = loops({*labels_of(body)} - {loop.label for loop in kept})
+        users.update(loop.label for loop in kept)
+        name = fresh(f"T{len(steps) + 1}", taken)
+        taken.add(name)
+        buffer = Buffer(name, tuple(loop.size for loop in kept), nest.dtype)
+        cell = Access(buffer, tuple(Index.of(loop.label) for loop in kept))
+        steps.append(Nest(kept + summed, cell, body, nest.reduce))
+        return cell
+
+    for place, part in enumerate(parts):
+        if any(users[label] == 1 and nest.sizes[label] != 1 for label in labels_of(part)):
+            parts[place] = contract([part])
+    for step in path[:-1]:
+        group = [parts.pop(place) for place in sorted(step, reverse=True)][::-1]
+        parts.append(contract(group) if len(group) > 1 else group[0])
+    body = op(combine, *parts)
+    last = loops((*labels_of(body), *nest.result.labels, *unused))
+    return [*steps, replace(nest, loops=last, body=body)]

@@ -1,0 +1,81 @@
+"""Cut a padded nest into pieces that need no guards: the interior, and each line of the border.
+
+In a padded convolution only the outermost cells lose terms. Peeled off, each of them has a plain,
+shorter window, and everything else has the whole one.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tensorlab.ir.dtypes import neutral
+from tensorlab.ir.expression import Const
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import Guard, Loop, Nest, fits
+
+MAX_PIECES = 130  # a 3 × 3 × 3 window needs 27, and 5 × 5 × 5 needs 125
+
+
+def peel(nest: Nest) -> list[Nest]:
+    """Nests that write different cells, and together do what this one does. It is one to one."""
+    done, waiting = [], [nest]
+    while waiting:
+        piece = _tighten(waiting.pop())
+        split = next(_splits(piece), None) if piece.terms else None
+        if split is None:
+            done.append(piece)
+            continue
+        label, interior = split
+        size = piece.sizes[label]
+        if len(done) + len(waiting) + size - len(interior) >= MAX_PIECES:
+            return [nest]
+        border = [range(n, n + 1) for n in (*range(interior.start), *range(interior.stop, size))]
+        waiting += [narrowed(piece, label, part) for part in (*border, interior) if part]
+    return [_without_empty_sum(piece) for piece in done if all(size for _, size in piece.kept)]
+
+
+def narrowed(nest: Nest, label: str, values: range) -> Nest:
+    """The nest with one loop running over only these values."""
+    loops = tuple(Loop(label, len(values)) if loop.label == label else loop for loop in nest.loops)
+    return replace(nest.substitute({label: Index.of(label) + values.start}), loops=loops)
+
+
+def safe_values(nest: Nest, guard: Guard, label: str, always: bool = True) -> range:
+    """The values of a label at which the guard always holds; or else, at which it ever can."""
+    step = guard.position.coefficient(label)
+    low, high = (guard.position - Index.of(label, step)).bounds(nest.sizes)
+    low, high = (low, high) if always else (high, low)
+    least, most = -low, guard.size - 1 - high  # bounds on step * value
+    if step < 0:
+        step, least, most = -step, -most, -least
+    first = min(max(0, -(-least // step)), nest.sizes[label])
+    return range(first, max(first, min(nest.sizes[label], most // step + 1)))
+
+
+def _tighten(nest: Nest) -> Nest:
+    """Turn each guard on a single label into that loop's bounds, and drop those that hold."""
+    for guard in nest.guards if nest.terms else ():
+        moving = [label for label in guard.position.labels if nest.sizes[label] > 1]
+        others = replace(nest, guards=tuple(other for other in nest.guards if other != guard))
+        if fits(*guard, nest.sizes):
+            return _tighten(others)
+        if len(moving) <= 1 and guard.position.labels:
+            summed_first = sorted(guard.position.labels, key=nest.result.labels.__contains__)
+            label = (moving or summed_first)[0]
+            if label not in nest.result.labels or set(summed_first) <= set(nest.result.labels):
+                return _tighten(narrowed(others, label, safe_values(nest, guard, label)))
+    return nest
+
+
+def _splits(nest: Nest) -> Iterator[tuple[str, range]]:
+    for guard in nest.guards:
+        kept = [x for x in guard.position.labels if x in nest.result.labels and nest.sizes[x] > 1]
+        if kept:
+            label = max(kept, key=nest.sizes.__getitem__)
+            yield label, safe_values(nest, guard, label)
+
+
+def _without_empty_sum(nest: Nest) -> Nest:
+    if nest.terms:
+        return nest
+    nothing = Const(neutral(nest.reduce, nest.dtype), nest.dtype)
+    return replace(nest, loops=nest.kept, body=nothing, guards=nest.cell_guards)

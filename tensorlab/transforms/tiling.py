@@ -1,0 +1,61 @@
+"""Two ways to cut a nest's loops that change no result, used to share work among threads."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tensorlab.ir.expression import Access, Buffer
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import Guard, Loop, Nest, fresh, volume
+
+MOST_TRIED = 10_000  # lengths, in search of one that divides a loop evenly
+
+
+def ceil_div(size: int, piece: int) -> int:
+    return -(-size // piece)
+
+
+def cut(
+    nest: Nest, loop: Loop, piece: int, names: tuple[str, str] | None = None
+) -> tuple[Nest, Loop, Loop]:
+    """Replace a loop by an outer one over pieces and an inner one within a piece."""
+    taken = {*nest.sizes, *(buffer.name for buffer in nest.buffers)}
+    names = names or (f"{loop.label}_outer", f"{loop.label}_inner")
+    outer = Loop(fresh(names[0], taken), ceil_div(loop.size, piece))
+    inner = Loop(fresh(names[1], taken), piece)
+    value = Index(((outer.label, piece), (inner.label, 1)))
+    nest = nest.substitute({loop.label: value})
+    loops = (new for old in nest.loops for new in ((outer, inner) if old == loop else (old,)))
+    ragged = (Guard(value, loop.size),) if loop.size % piece else ()
+    return replace(nest, loops=tuple(loops), guards=nest.guards + ragged), outer, inner
+
+
+def split_sum(nest: Nest, parts: int, name: str, dtype: np.dtype, round_to: int = 1) -> list[Nest]:
+    """Reduce about `parts` pieces of each cell separately into a flat buffer, then reduce those.
+
+    The outermost summed loops choose the piece. One that must be cut for it is cut at a multiple
+    of `round_to`. A total that is narrowed after every term stays in one piece.
+    """
+    choosing: list[Loop] = []
+    for loop in () if nest.narrow else nest.summed:
+        wanted = ceil_div(parts, volume(choosing))
+        piece = ceil_div(loop.size, wanted)
+        piece = ceil_div(piece, round_to) * round_to if loop == nest.summed[-1] else piece
+        if piece >= loop.size:
+            break
+        if piece > 1:
+            near = range(piece, piece // 2, -1)[:MOST_TRIED]
+            even = (n for n in near if loop.size % n == n % round_to == 0)
+            nest, loop, _ = cut(nest, loop, next(even, piece))
+        choosing.append(loop)
+        if piece > 1:
+            break
+    if not choosing:
+        return [nest]
+    loops = (*choosing, *nest.kept)
+    buffer = Buffer(name, (volume(loops),), dtype)
+    partial = Access(buffer, (Index.counting((loop.label for loop in loops), nest.sizes),))
+    return [
+        replace(nest, result=partial, accumulate=False, finish=None),
+        replace(nest, loops=(*nest.kept, *choosing), body=partial, guards=nest.cell_guards),
+    ]
