@@ -20,4 +20,4 @@ def _built(build: Callable[..., Any], *arguments: object) -> Any:
     return build(*arguments)
 
 
-cached: Cache = lru_cache(MAX_CACHED)(_built)  # type: ignore[assignment]
+cached: Cache = lru_cache(MAX_CACHED)(_built)
