@@ -10,7 +10,7 @@ import numpy as np
 import pexpect
 from rich.console import Console
 
-from tensorlab.display.numbers import duration
+from tensorlab.display.model.numbers import duration
 from tensorlab.explain.gallery import GALLERY
 from tensorlab.shell.prompt import preview
 from tensorlab.shell.session import Session

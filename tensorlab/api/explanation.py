@@ -7,12 +7,13 @@ import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import Note, TensorlabError
+from tensorlab.display.shown import Shown
 from tensorlab.explain.backward import backward
 from tensorlab.explain.cost import Cost, cost
 from tensorlab.explain.equivalents import equivalents
@@ -33,6 +34,11 @@ from tensorlab.runtime.arrays import NotOnHost, as_array, stored
 from tensorlab.runtime.runner import automatic
 from tensorlab.tensor.planned import Planned
 from tensorlab.tensor.tensor import Tensor
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from tensorlab.display.terminal.screen import Screen
 
 MAX_SOURCES = 1_000_000
 
@@ -67,7 +73,7 @@ def callers_variables() -> dict[str, object]:
     return caller.f_globals | dict(caller.f_locals)
 
 
-class Explanation:
+class Explanation(Shown):
     """An operation to look at, differentiate and run. Nothing is computed until it is asked for."""
 
     def __init__(self, operation: Operation) -> None:
@@ -213,38 +219,31 @@ class Explanation:
         """The facts as data that JSON can hold."""
         return to_dict(self.operation)
 
-    def to_html(self) -> str:
-        """One page with the whole workbench, which needs no kernel and no network."""
-        from tensorlab.display.page import page
-
-        return page(self.operation)
-
-    def picture(self, pane: str | None = None, **choices: Any) -> Any:
+    def picture(self, pane: str | None = None, **choices: Any) -> Shown:
         """The workbench with this pane open, or with none, at a `gradient` or a `rung`."""
-        from tensorlab.display.picture import Picture
+        from tensorlab.display.html.workbench_page import Picture
 
         return Picture(self.operation, pane, **choices)
 
-    def figure(self, kind: str = "cells", **options: Any) -> Any:
+    def figure(self, kind: str = "cells", **options: Any) -> Figure:
         """A matplotlib Figure of the "cells", the "memory", the "gradient" or the "diagram"."""
         from tensorlab.display.figures import figure
 
         return figure(self.operation, kind, **options)
 
     def _repr_html_(self) -> str:
-        from tensorlab.display.page import fragment
+        from tensorlab.display.html.workbench_page import fragment
 
         return fragment(self.operation)
 
-    def __rich__(self) -> Any:
-        from tensorlab.display.terminal.overview import overview
+    def __rich__(self) -> Screen:
+        from tensorlab.display.terminal.screen import Screen
+        from tensorlab.display.terminal.summary import summary_view
 
-        return overview(self.operation)
+        return Screen(summary_view, self.operation)
 
-    def __repr__(self) -> str:
-        from tensorlab.display.terminal.overview import plain_text
-
-        return plain_text(self.__rich__())
+    def _page_title(self) -> str:
+        return self.spec or self.formula
 
     def _backend_for(self, backend: str | None, rung: str | None) -> str:
         name = self.backend(backend)

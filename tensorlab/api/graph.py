@@ -1,13 +1,19 @@
 """`tl.explain`, and the Graph that it gives for a Tensor."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tensorlab.api import explanation
 from tensorlab.api.explanation import Explanation
 from tensorlab.common.errors import TensorlabError
+from tensorlab.display.shown import Shown
 from tensorlab.notation.spec import checked_shape
 from tensorlab.tensor.tensor import Tensor
+
+if TYPE_CHECKING:
+    from tensorlab.display.terminal.screen import Screen
 
 
 def explain(spec: Any, *operands: Any, **options: Any) -> Any:
@@ -46,8 +52,8 @@ def _explain_object(subject: Any, options: dict[str, Any]) -> Any:
 
 
 def _display(tensor: Tensor, plain: bool) -> object:
-    from tensorlab.display.tensor import tensor_screen
-    from tensorlab.display.terminal.overview import plain_text
+    from tensorlab.display.terminal.screen import plain_text
+    from tensorlab.display.terminal.tensors import tensor_screen
 
     return plain_text(tensor_screen(tensor)) if plain else tensor_screen(tensor)
 
@@ -55,7 +61,7 @@ def _display(tensor: Tensor, plain: bool) -> object:
 Tensor.display = _display
 
 
-class Graph:
+class Graph(Shown):
     """The steps that made a Tensor, oldest first. `graph[n]` opens one as an Explanation."""
 
     def __init__(self, tensor: Tensor) -> None:
@@ -90,23 +96,12 @@ class Graph:
     __getitem__ = step
     __iter__ = None  # iterate over `steps`: not every one opens
 
-    def to_html(self) -> str:
-        """One page, which needs no kernel and no network."""
-        from tensorlab.display.embed import document
-
-        return document("Graph", self._repr_html_())
-
     def _repr_html_(self) -> str:
-        from tensorlab.display.graph.page import graph_fragment
+        from tensorlab.display.html.graph_page import graph_fragment
 
         return graph_fragment(self.steps)
 
-    def __rich__(self) -> Any:
-        from tensorlab.display.graph.terminal import graph_screen
+    def __rich__(self) -> Screen:
+        from tensorlab.display.terminal.graph_tables import graph_screen
 
         return graph_screen(self.steps)
-
-    def __repr__(self) -> str:
-        from tensorlab.display.terminal.overview import plain_text
-
-        return plain_text(self.__rich__())

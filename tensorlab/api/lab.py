@@ -7,7 +7,7 @@ from traitlets import TraitError
 from tensorlab.api.explanation import Explanation, callers_variables
 from tensorlab.call.options import Options
 from tensorlab.common.errors import TensorlabError
-from tensorlab.display.live.lab import Workbench
+from tensorlab.display.live.lab_widget import Workbench
 from tensorlab.explain.editing import KEYWORDS, opened
 from tensorlab.explain.gallery import GALLERY
 from tensorlab.notation.sublists import from_sublists

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tensorlab.common.errors import TensorlabError, printable
-from tensorlab.display.embed import document
-from tensorlab.display.view.strides import strides_fragment
+from tensorlab.common.errors import TensorlabError
+from tensorlab.display.html.strides_page import strides_fragment
+from tensorlab.display.shown import Shown
 from tensorlab.explain.rearranging import Steps, rearranged
 from tensorlab.explain.strided import Strided
 from tensorlab.runtime.arrays import GpuArray, as_array
+
+if TYPE_CHECKING:
+    from tensorlab.display.live.strides_widget import StridesWidget
+    from tensorlab.display.terminal.screen import Screen
 
 
 def strides(array: Any) -> Strides:
@@ -26,7 +30,7 @@ def strides(array: Any) -> Strides:
     return Strides((("array", Strided.of(array)),))
 
 
-class Strides:
+class Strides(Shown):
     """An array and the rearrangements made to it. Strides and offsets count elements."""
 
     def __init__(self, steps: Steps) -> None:
@@ -56,25 +60,20 @@ class Strides:
     def __getitem__(self, key: Any) -> Strides:
         return self._then("slice", key if isinstance(key, tuple) else (key,))
 
-    def widget(self) -> Any:
+    def widget(self) -> StridesWidget:
         """The same view with a kernel behind it: rearrange it further, and link its sliders."""
-        from tensorlab.display.live.strides import StridesWidget
+        from tensorlab.display.live.strides_widget import StridesWidget
 
         return StridesWidget(self._steps)
-
-    def to_html(self) -> str:
-        """One page that needs no kernel and no network."""
-        return document("Strides", self._repr_html_())
 
     def _repr_html_(self) -> str:
         return strides_fragment(self._steps)
 
-    def __repr__(self) -> str:
-        return "\n".join(
-            f"{printable(code)}: shape {view.shape}, strides {view.strides}, offset {view.offset}\n"
-            f"    {'A copy. ' * view.copied}{view.verdict}"
-            for code, view in self._steps
-        )
+    def __rich__(self) -> Screen:
+        from tensorlab.display.terminal.addresses import strides_view
+        from tensorlab.display.terminal.screen import Screen
+
+        return Screen(strides_view, self._steps)
 
     def _then(self, name: str, arguments: tuple[Any, ...]) -> Strides:
         return Strides(rearranged(self._steps, name, arguments))

@@ -18,7 +18,8 @@ from tensorlab.call.operation import Operation
 from tensorlab.call.stand_ins import Snapshot
 from tensorlab.common.errors import printable
 from tensorlab.display.calls import MOST_ROWS, Failure, Row, Table, for_notebook, for_terminal
-from tensorlab.display.terminal.overview import plain_text
+from tensorlab.display.shown import Shown
+from tensorlab.display.terminal.screen import Screen
 from tensorlab.explain.foreign import FUNCTIONS, ForeignCall, foreign_call, remembered
 
 ABOUT_DATA = ("integer-wrap", "float-overflow", "nan-source")
@@ -68,7 +69,7 @@ class Call(Explanation):
         return Row(self.operation, self.place, self.library, self.count, self.seconds, notes)
 
 
-class Calls(Sequence[Call]):
+class Calls(Sequence[Call], Shown):
     """What a watch recorded, with the most FLOPs in all first. It displays as a table."""
 
     def __init__(self) -> None:
@@ -88,14 +89,11 @@ class Calls(Sequence[Call]):
     def __getitem__(self, row: Any) -> Any:
         return [*self][row]
 
-    def __rich__(self) -> Any:
+    def __rich__(self) -> Screen:
         return for_terminal(self._table())
 
     def _repr_html_(self) -> str:
         return for_notebook(self._table())
-
-    def __repr__(self) -> str:
-        return plain_text(self.__rich__())
 
     def _table(self) -> Table:
         rows = [call._row() for call in self[:MOST_ROWS]]

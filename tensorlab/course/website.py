@@ -17,9 +17,9 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from tensorlab.display.assets import folder
-from tensorlab.display.embed import document
-from tensorlab.display.live.widget import STAND_IN
+from tensorlab.display.html.assets import folder
+from tensorlab.display.html.markup import document
+from tensorlab.display.live.answering import STAND_IN
 
 MARK = '<meta name="generator" content="tensorlab export">'
 PREDICT = "**Predict.**"  # the output of the code cell after this is folded away

@@ -9,10 +9,9 @@ from rich.text import Text
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import Note, count, printable
 from tensorlab.common.phrases import few
-from tensorlab.display.numbers import amount, duration
-from tensorlab.display.palette import colour_numbers
-from tensorlab.display.scene.text import spec_pieces
-from tensorlab.display.static import AMBER, QUIET, RED, card, coloured, tinted
+from tensorlab.display.html.static import AMBER, QUIET, RED, card, coloured, tinted
+from tensorlab.display.model.colouring import colour_numbers, spec_pieces
+from tensorlab.display.model.numbers import amount, duration
 from tensorlab.display.terminal.screen import Block, Pen, Screen, quiet
 from tensorlab.display.terminal.summary import note_lines
 from tensorlab.explain.indices import indices

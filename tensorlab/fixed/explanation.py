@@ -32,7 +32,7 @@ class Rounding:
 
     def to_html(self) -> str:
         """One page, which needs no kernel and no network."""
-        from tensorlab.display.embed import document
+        from tensorlab.display.html.markup import document
 
         return document("Bits kept and lost", self._repr_html_())
 
@@ -78,7 +78,7 @@ class FixedExplanation(Explanation):
         return super().to_dict() | {"bits": asdict(self.bits)}
 
     def to_html(self) -> str:
-        from tensorlab.display.embed import document
+        from tensorlab.display.html.markup import document
 
         return document(self.spec or self.title or "", self._repr_html_())
 

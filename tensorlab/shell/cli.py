@@ -11,7 +11,7 @@ import typer
 from rich.console import Console
 
 from tensorlab.common.errors import TensorlabError
-from tensorlab.display.terminal.errors import error_view
+from tensorlab.display.terminal.problems import error_view
 from tensorlab.display.terminal.screen import Screen
 from tensorlab.display.terminal.summary import warnings_view
 from tensorlab.explain.facts import to_dict

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from rich.text import Text
 
 from tensorlab.common.errors import TensorlabError
-from tensorlab.display.terminal import costs, gradients, memory, words
+from tensorlab.display.terminal import addresses, costs, gradients, translations
 from tensorlab.display.terminal.screen import Block, Pen, View, quiet
 from tensorlab.explain.backward import backward
 from tensorlab.runtime.registry import BACKENDS
@@ -132,12 +132,13 @@ _UNDERSTAND = (
             ("step", "step 10", "step -1", "step end"), lambda _: ("start", "end")),
     Command("grad", "[OPERAND] [COMMAND]", "the gradients, or one of them in full", _grad,
             ("grad", "grad A", "grad B cuda", "grad 0 run cpu"), _operands),
-    Command("words", "", "say it in words, in other code and in LaTeX", _showing(words.words_view)),
+    Command("words", "", "say it in words, in other code and in LaTeX",
+            _showing(translations.words_view)),
     Command("equivalents", "", "NumPy and PyTorch code without einsum",
-            _showing(words.equivalents_view)),
+            _showing(translations.equivalents_view)),
     Command("spellings", "", "the same spec in the other spellings",
-            _showing(words.spellings_view)),
-    Command("latex", "", "the formula in LaTeX", _showing(words.latex_view)),
+            _showing(translations.spellings_view)),
+    Command("latex", "", "the formula in LaTeX", _showing(translations.latex_view)),
     Command("html", "FILE", "save the workbench as one page", running.html, ("html matmul.html",)),
 )
 _RUN = (
@@ -156,7 +157,7 @@ _TUNE = (
             ("time", "time python"), lambda _: BACKENDS),
     Command("cost", "", "the contraction order, with FLOPs and bytes", _showing(costs.cost_view)),
     Command("memory", "", "addresses, and how the inner loop walks them",
-            _showing(memory.memory_view)),
+            _showing(addresses.memory_view)),
     Command("order", "[LABELS]", "put the loops in another order", looking.order,
             ("order i j k", "order kji", "order best"),
             lambda session: (*session.operation.nest.sizes, "best")),

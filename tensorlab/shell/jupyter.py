@@ -7,7 +7,7 @@ import platformdirs
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.common.files import atomic_write
-from tensorlab.display.assets import folder as shipped
+from tensorlab.display.html.assets import folder as shipped
 
 
 def launch(folder: Path | None, extra_args: list[str]) -> int:

@@ -13,12 +13,12 @@ from tensorlab.call.operation import Operation, bind_call
 from tensorlab.call.options import Options
 from tensorlab.call.stand_ins import Example
 from tensorlab.common.errors import TensorlabError
-from tensorlab.display.terminal import loops
-from tensorlab.display.terminal.cells import cell_view
-from tensorlab.display.terminal.memory import order_view
+from tensorlab.display.model.focus import Cell, example_cell, terms_of
+from tensorlab.display.terminal import listing
+from tensorlab.display.terminal.addresses import order_view
+from tensorlab.display.terminal.grids import cell_view
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.display.terminal.summary import sizes_view
-from tensorlab.display.terminal.terms import Cell, example_cell, terms_of
 from tensorlab.explain.gallery import GALLERY, Entry
 from tensorlab.explain.memory import memory, with_loop_order
 from tensorlab.explain.typed_line import Line, bind_line
@@ -85,7 +85,7 @@ def step(session: Session, text: str) -> None:
         session.step = max(0, min(now + int(text or 1), last))
     else:
         raise TensorlabError(f"step takes a count such as 5 or -1, start or end, not {text!r}.")
-    session.show(loops.step_view, session.step)
+    session.show(listing.step_view, session.step)
 
 
 def order(session: Session, text: str) -> None:
@@ -107,7 +107,7 @@ def chosen_cell(session: Session, text: str) -> Cell:
     if (example := example_cell(operation)) is None:
         raise TensorlabError(f"The result has shape {shape}, so it has no cells.")
     if not text:
-        return example if session.step is None else loops.cell_of_step(operation, session.step)
+        return example if session.step is None else listing.cell_of_step(operation, session.step)
     inside = re.fullmatch(r"(?:\w*\[|\()?((?:[ ,]*-?\d{1,18}\b)*)[ ,]*[\])]?", clean(text))
     places = [int(place) for place in re.findall(r"-?\d+", inside[1])] if inside else None
     if places is None or len(places) != len(shape):

@@ -19,7 +19,7 @@ from rich.text import Text
 
 from tensorlab.call.mistakes import likely_mistakes
 from tensorlab.common.errors import TensorlabError, printable
-from tensorlab.display.palette import colour_numbers
+from tensorlab.display.model.colouring import colour_numbers
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.display.terminal.theme import prompt_colours
 from tensorlab.explain.indices import indices

@@ -15,7 +15,7 @@ from traitlets.config import Config
 
 import tensorlab
 from tensorlab.common.errors import TensorlabError
-from tensorlab.display.terminal.errors import error_view
+from tensorlab.display.terminal.problems import error_view
 from tensorlab.display.terminal.screen import Screen
 from tensorlab.shell.advice import explained
 from tensorlab.shell.lines import cells, command_line

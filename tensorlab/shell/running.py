@@ -10,9 +10,9 @@ from tensorlab.call.operation import Operation
 from tensorlab.call.stand_ins import Example
 from tensorlab.common.errors import TensorlabError
 from tensorlab.common.files import atomic_write
-from tensorlab.display.numbers import byte_size, duration
+from tensorlab.display.model.numbers import byte_size, duration
 from tensorlab.display.terminal.costs import timing_view
-from tensorlab.display.terminal.loops import source_view
+from tensorlab.display.terminal.listing import source_view
 from tensorlab.display.terminal.progress import showing_progress
 from tensorlab.explain.timing import measure
 from tensorlab.notation.request import QUOTES
@@ -57,7 +57,7 @@ def time(session: Session, text: str) -> None:
 
 
 def threads(session: Session, text: str) -> None:
-    from tensorlab.display.terminal.threads import threads_view  # and with it, the kernel writers
+    from tensorlab.display.terminal.warps import threads_view  # and with it, the kernel writers
 
     step = None
     if kernel := re.search(r"\bkernel\b\s*(\d{0,9})", text, re.IGNORECASE):

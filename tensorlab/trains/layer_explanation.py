@@ -36,7 +36,7 @@ class LayerExplanation:
 
     def to_html(self) -> str:
         """One page with the graph too, which needs no kernel and no network."""
-        from tensorlab.display.embed import document
+        from tensorlab.display.html.markup import document
 
         return document("Tensor-train layer", self._repr_html_() + self.graph._repr_html_())
 

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import count
-from tensorlab.display.numbers import amount, byte_size
+from tensorlab.display.model.numbers import amount, byte_size
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.explain.backward import backward
 from tensorlab.fixed.page import GREY, QUIET, box, card

@@ -3,7 +3,7 @@ import io
 import pytest
 from rich.console import Console
 
-from tensorlab.display.terminal.overview import plain_text
+from tensorlab.display.terminal.screen import plain_text
 from tensorlab.shell.commands import execute
 from tensorlab.shell.lines import command_line
 from tensorlab.shell.session import Session

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tensorlab import TensorlabError
-from tensorlab.display.numbers import amount, byte_size, duration, number
+from tensorlab.display.model.numbers import amount, byte_size, duration, number
 from tensorlab.notation.highlight import label_spans
 from tensorlab.notation.request import read_request
 from tensorlab.notation.shapes import parse_shape, parse_shapes

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from rich.cells import cell_len
 
 import tensorlab as tl
-from tensorlab.display.terminal.overview import plain_text
+from tensorlab.display.terminal.screen import plain_text
 from tensorlab.explain.gallery import GALLERY
 
 

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from tensorlab.codegen.scalars import KNOWN
-from tensorlab.display.assets import script
+from tensorlab.display.html.assets import script
 from tensorlab.ir.operators import OPERATORS
 
 VALUES = np.array([-2.5, -0.5, 0, 0.3, 1.5, 2])

@@ -10,11 +10,10 @@ from playwright.sync_api import expect
 from rich.console import Console
 
 import tensorlab as tl
-from tensorlab.display.terminal.cells import cell_view
-from tensorlab.display.terminal.loops import step_view
-from tensorlab.display.terminal.memory import memory_view
-from tensorlab.display.terminal.overview import plain_text
-from tensorlab.display.terminal.screen import Screen
+from tensorlab.display.terminal.addresses import memory_view
+from tensorlab.display.terminal.grids import cell_view
+from tensorlab.display.terminal.listing import step_view
+from tensorlab.display.terminal.screen import Screen, plain_text
 from tests.workbench.looking import grid
 
 

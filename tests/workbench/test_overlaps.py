@@ -10,7 +10,7 @@ from matplotlib.text import Text
 from matplotlib.transforms import Bbox
 
 import tensorlab as tl
-from tensorlab.display.scene.network import WIRE_TYPE, network
+from tensorlab.display.model.network import WIRE_TYPE, network
 from tests.workbench.looking import open_tab
 
 LONG = "the_position_of_a_token_in_its_sequence"

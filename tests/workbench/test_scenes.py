@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 import tensorlab as tl
 from tensorlab.codegen.cpu.schedule import schedules
 from tensorlab.codegen.source import define
-from tensorlab.display.scene.network import network
-from tensorlab.display.scene.scene import scenes
-from tensorlab.display.scene.text import prose
-from tensorlab.display.scene.window import WHOLE, choose_window
+from tensorlab.display.model.colouring import prose
+from tensorlab.display.model.network import network
+from tensorlab.display.model.scene import scenes
+from tensorlab.display.model.window import WHOLE, choose_window
 from tensorlab.explain.tasks import tiling
 from tensorlab.runtime.cpu.backend import write_kernel
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
 import tensorlab as tl
-from tensorlab.display.scene.scene import scenes
-from tensorlab.display.scene.window import choose_window
+from tensorlab.display.model.scene import scenes
+from tensorlab.display.model.window import choose_window
 from tests.workbench.looking import grid
 
 f32, i8 = np.float32, np.int8

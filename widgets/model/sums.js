@@ -1,4 +1,4 @@
-// The words of one result cell's sum. A test holds them to tensorlab/display/scene/sums.py.
+// The words of one result cell's sum. A test holds them to tensorlab/display/model/sums.py.
 
 import { indexAt, positionsOf } from "./space.js";
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from tensorlab.course.cards import card_html, card_text
 from tensorlab.course.cards.card import Card, Lesson
 from tensorlab.course.checker.verdict import Misconception, Verdict
-from tensorlab.display.terminal.overview import plain_text
-from tensorlab.display.terminal.screen import Screen
+from tensorlab.display.terminal.screen import Screen, plain_text
 
 
 class Shown(ABC):

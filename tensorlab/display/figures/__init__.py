@@ -8,11 +8,11 @@ from matplotlib.figure import Figure
 
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import TensorlabError, check_choice, listing
+from tensorlab.display.figures.cache_lines import draw_memory
 from tensorlab.display.figures.canvas import THEMES, Canvas
-from tensorlab.display.figures.cells import draw_cells, draw_gradient
 from tensorlab.display.figures.diagram import draw_diagram
-from tensorlab.display.figures.memory import draw_memory
-from tensorlab.display.scene.text import colours_of
+from tensorlab.display.figures.stages import draw_cells, draw_gradient
+from tensorlab.display.model.colouring import colours_of
 
 KINDS: dict[str, Callable[..., None]] = {
     "cells": draw_cells,

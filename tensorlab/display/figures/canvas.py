@@ -17,8 +17,7 @@ from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 
 from tensorlab.call.operation import Operation
-from tensorlab.display.palette import ON_DARK, ON_LIGHT
-from tensorlab.display.scene.text import Colours, prose
+from tensorlab.display.model.colouring import ON_DARK, ON_LIGHT, Colours, prose
 from tensorlab.explain.origins import marks, notice
 
 T = TypeVar("T")

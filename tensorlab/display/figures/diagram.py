@@ -2,8 +2,8 @@
 
 from tensorlab.call.operation import Operation
 from tensorlab.display.figures.canvas import WIDEST, Canvas, width_of, wrapped
-from tensorlab.display.numbers import amount
-from tensorlab.display.scene.network import NODE_TYPE, WIRE_TYPE, Spot, network
+from tensorlab.display.model.network import NODE_TYPE, WIRE_TYPE, Spot, network
+from tensorlab.display.model.numbers import amount
 from tensorlab.explain.cost import cost
 
 FLOPS = 120  # points, for the column of each step's cost

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from tensorlab.call.operation import Operation
-from tensorlab.display.numbers import amount, byte_size, duration
+from tensorlab.display.model.numbers import amount, byte_size, duration
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.explain.cost import cost
 from tensorlab.explain.remarks import blas_advice

@@ -1,17 +1,18 @@
 """A Screen makes a view into a Rich renderable, and a Pen is what the view writes with."""
 
 import functools
+import io
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from rich.console import Console, ConsoleOptions
+from rich.console import Console, ConsoleOptions, RenderableType
 from rich.segment import Segment
 from rich.text import Text
 
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import printable
-from tensorlab.display.palette import colour_numbers
+from tensorlab.display.model.colouring import colour_numbers
 from tensorlab.display.terminal.theme import theme
 from tensorlab.explain.indices import indices
 from tensorlab.notation.highlight import label_spans
@@ -148,6 +149,13 @@ class Screen:
             for text, style, _ in Text.assemble(line).render(painter):
                 yield Segment(text if text.isprintable() else printable(text), style)
             yield Segment.line()
+
+
+def plain_text(renderable: RenderableType, width: int = 80) -> str:
+    text = io.StringIO()
+    console = Console(file=text, width=width, color_system=None, force_jupyter=False)
+    console.print(renderable, crop=False)
+    return text.getvalue().rstrip("\n")
 
 
 def quiet(text: str) -> Text:

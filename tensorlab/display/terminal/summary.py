@@ -9,11 +9,11 @@ from tensorlab.call.mistakes import likely_mistakes
 from tensorlab.call.operation import Operation
 from tensorlab.call.stand_ins import Origin
 from tensorlab.common.errors import Note
-from tensorlab.display.scene.text import notes_beside_notice
-from tensorlab.display.terminal.cells import MOST_COLUMNS, bare_grids, notice_lines, spelled_out
-from tensorlab.display.terminal.loops import short_loops
+from tensorlab.display.model.colouring import notes_beside_notice
+from tensorlab.display.model.focus import Values, example_cell, terms_of
+from tensorlab.display.terminal.grids import MOST_COLUMNS, bare_grids, notice_lines, spelled_out
+from tensorlab.display.terminal.listing import short_loops
 from tensorlab.display.terminal.screen import Block, Pen, quiet, spaced, width_of
-from tensorlab.display.terminal.terms import Values, example_cell, terms_of
 from tensorlab.explain.indices import indices
 from tensorlab.explain.origins import marks
 from tensorlab.explain.titles import title

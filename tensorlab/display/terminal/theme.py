@@ -3,7 +3,7 @@
 from rich.color import Color, blend_rgb
 from rich.theme import Theme
 
-from tensorlab.display.palette import ON_DARK, ON_LIGHT
+from tensorlab.display.model.colouring import ON_DARK, ON_LIGHT
 
 # The nearest of 16 colours would be the same for several indices, so these are chosen instead.
 BASIC = ("blue", "red", "green", "magenta", "yellow", "cyan", "bright_magenta", "bright_red")

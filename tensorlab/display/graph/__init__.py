@@ -1,1 +1,0 @@
-"""The graph of a Tensor, in a terminal and on a page."""

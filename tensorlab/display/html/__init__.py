@@ -1,0 +1,1 @@
+"""The view model as pages that need no kernel and no network."""

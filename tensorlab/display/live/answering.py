@@ -1,0 +1,81 @@
+"""What the live widgets share: browser code, a saved picture, and answering the browser."""
+
+import re
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+import anywidget
+import traitlets as t
+from IPython.display import publish_display_data, update_display
+
+from tensorlab.common.errors import TensorlabError
+from tensorlab.display.html.assets import embedded, script, to_json
+from tensorlab.display.model.colouring import underlined
+
+STAND_IN = "tensorlab_stand_in"  # in the metadata of an output that only a live notebook needs
+NO_WIDGETS = '<span class="tensorlab-no-widgets"></span>'
+
+
+def module(entry: str, css: str) -> str:
+    """The entry module as anywidget wants it."""
+    return (
+        f"const {{ render }} = {script(entry)};\n"
+        f"export default {{ render: ({{ model, el }}) => render(model, el, {to_json(css)}) }};"
+    )
+
+
+def problem_data(error: Exception) -> dict[str, Any]:
+    if not isinstance(error, TensorlabError):
+        return {"message": f"{type(error).__name__}: {error}", "where": [], "repairs": []}
+    where = underlined(error.spec, error.spans)
+    return {"message": error.message, "where": where, "repairs": error.suggestions[:3]}
+
+
+class Answering(anywidget.AnyWidget):
+    """The browser's `kernel.ask(action, ...args)` calls the function of that name in `actions`.
+
+    It is displayed as two outputs: the widget, and a picture of it that needs no kernel. The
+    browser has the second one renewed as the widget changes, so a saved notebook holds the latest.
+    """
+
+    # The browser sends a new one with every change of traits. The answer shows that we are alive.
+    receipt = t.Float().tag(sync=True)
+    saved_key = t.Unicode().tag(sync=True)  # marks the second output
+
+    def __init__(self, actions: dict[str, Callable[..., Any]], **traits: Any) -> None:
+        super().__init__(saved_key=uuid.uuid4().hex, **traits)
+        self._actions = actions | {"saved": self._stand_in, "save": self._update_stand_in}
+        self._actions["wait"] = lambda: None  # answered once all before it are
+        self.on_msg(self._answer)
+        self.observe(lambda change: self.send({"id": change.new}), "receipt")
+
+    def _saved(self) -> str:
+        """The picture as HTML that needs no kernel."""
+        raise NotImplementedError
+
+    def _repr_mimebundle_(self, **options: Any) -> Any:
+        """With the saved picture, for a viewer that cannot show widgets."""
+        data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
+        return data | {"text/html": self._saved()}, metadata
+
+    def _ipython_display_(self) -> None:
+        data, metadata = super()._repr_mimebundle_() or ({}, {})
+        publish_display_data(data | {"text/html": NO_WIDGETS}, metadata | {STAND_IN: True})
+        publish_display_data(self._stand_in(), transient={"display_id": self.saved_key})
+
+    def _stand_in(self) -> dict[str, str]:
+        picture = self._saved()
+        static = re.sub(r"(?s)<script\b.*?</script>", "", picture)
+        host = embedded("standin.js", "opacity:0.7;margin:0 0 6px", picture, static)
+        return {"text/html": f'<div data-saved="{self.saved_key}">{host}</div>'}
+
+    def _update_stand_in(self) -> None:
+        update_display(self._stand_in(), display_id=self.saved_key, raw=True)
+
+    def _answer(self, _widget: object, message: dict[str, Any], _buffers: object) -> None:
+        try:
+            reply = {"value": self._actions[message["action"]](*message["args"])}
+        except Exception as error:  # a notebook would show it nowhere
+            reply = {"problem": problem_data(error)}
+        self.send({"id": message["id"], **reply})

@@ -1,0 +1,216 @@
+"""The live workbench. It holds one State, and its traits are that state's fields."""
+
+import threading
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from html import escape
+from typing import Any
+
+import traitlets as t
+
+from tensorlab.call.operation import Operation
+from tensorlab.common.errors import TensorlabError
+from tensorlab.display.html.assets import WORKBENCH_STYLES, styles
+from tensorlab.display.html.workbench_page import fragment
+from tensorlab.display.live.answering import Answering, module, problem_data
+from tensorlab.display.live.run_button import timing_data
+from tensorlab.display.model.colouring import Piece, colours_of, spec_pieces
+from tensorlab.display.model.panes import PANES, Choices, traffic_data
+from tensorlab.display.model.workbench import view
+from tensorlab.explain import editing
+from tensorlab.explain.draft import LAYOUTS, Draft
+from tensorlab.explain.editing import CHOICES, State
+from tensorlab.explain.gallery import GALLERY
+from tensorlab.explain.threads import gpu_threads
+from tensorlab.notation.shapes import parse_shape
+
+MENUS = {
+    "examples": [entry.title for entry in GALLERY],
+    "layouts": LAYOUTS,
+    **CHOICES,
+}
+FIELD = {"sync": True, "field": True}  # a trait that is the State's field of that name
+WRAPPED = "white-space:pre-wrap;font-family:monospace;margin:0 0 8px"
+
+
+class Workbench(Answering):
+    _esm = module("lab/lab.js", styles(*WORKBENCH_STYLES, "lab"))
+
+    spec = t.Unicode().tag(**FIELD)
+    shapes = t.Unicode().tag(**FIELD)
+    sizes = t.Dict().tag(**FIELD)
+    reduce = t.Enum(CHOICES["reduce"], "sum").tag(**FIELD)
+    combine = t.Enum(CHOICES["combine"], "multiply").tag(**FIELD)
+    names = t.Tuple().tag(field=True)
+    edits = t.Dict(t.Dict()).tag(field=True)
+    layouts = t.Dict(t.Enum(LAYOUTS)).tag(**FIELD)
+    loop_order = t.List(t.Unicode()).tag(**FIELD)
+    backend = t.Enum(CHOICES["backend"], "auto").tag(**FIELD)
+    starts = t.Dict(t.Int(min=0)).tag(**FIELD)
+    pane = t.Enum([*PANES, ""], "loops").tag(**FIELD)
+    gradient = t.Int(0, min=0).tag(**FIELD)
+    rung = t.Unicode().tag(**FIELD)
+    cursor = t.Dict(t.Int()).tag(**FIELD)
+
+    # From Python to the browser.
+    menus = t.Dict(MENUS).tag(sync=True)
+    view = t.Any().tag(sync=True)
+    status = t.Dict().tag(sync=True)
+    timing = t.Dict().tag(sync=True)
+
+    def __init__(self, state: State, **fields: Any) -> None:
+        actions = [self.example, self.repair, self.reshape, self.resize, self.pan]
+        actions += [self.edit, self.reset, self.run]
+        super().__init__({f.__name__: f for f in actions} | {"traffic": self._traffic}, **fields)
+        self._lock = threading.RLock()  # the browser is answered beside running cells
+        self._state = editing.changed(state, **{name: getattr(self, name) for name in fields})
+        self._opening = self._state
+        self._drawn: tuple[State, Operation] | None = None  # the last that made sense
+        self._mistake: Exception | None = None
+        self._fields: dict[str, Any] = {}  # what the traits were last set to
+        self._publish(redraw=True)
+        self.observe(self._follow_traits, self.trait_names(field=True))
+
+    def example(self, title: str) -> None:
+        """Show an entry of the gallery."""
+        self._apply(editing.with_example, title)
+
+    def repair(self, spec: str) -> None:
+        """Put another spec in the box, and keep the rest of a pasted call."""
+        self._apply(editing.repaired, spec)
+
+    def reshape(self, shapes: str) -> None:
+        """Fix the operands' shapes, and forget the sizes that they decide. "" frees them."""
+        self.shapes = shapes
+
+    def resize(self, label: str, size: int | str) -> None:
+        """Change the size of one index. The shapes follow."""
+        self._apply(editing.resized, label, _whole(size))
+
+    def pan(self, label: str, start: int | str) -> None:
+        """Move the window, so that it shows this index from `start` on."""
+        self.starts = self.starts | {label: _whole(start)}
+
+    def edit(self, name: str, cell: Sequence[int], value: object) -> None:
+        """Change one cell in the lab. The array that it came from stays as it is."""
+        self._apply(editing.edited, name, tuple(map(int, cell)), str(value))
+
+    def reset(self) -> None:
+        """Undo the edits to the cells in the picture."""
+        self._apply(editing.without_edits)
+
+    def run(self) -> None:
+        """Time the operation on `backend`, on a thread, so that typing goes on meanwhile."""
+        with self._lock:
+            state, operation = self._state, self._current()
+            if self._mistake:
+                raise self._mistake
+            self.timing = {"text": f"Running on {state.backend}…", "running": True}
+
+        def work() -> None:
+            timing = timing_data(operation)
+            with self._lock:
+                if self._state.work == state.work:
+                    self.timing = timing
+
+        threading.Thread(target=work, daemon=True).start()
+
+    @property
+    def operation(self) -> Operation:
+        """The one in the picture, which stays while the text is invalid."""
+        if self._drawn is None:
+            raise TensorlabError(self.status["problem"]["message"])
+        return self._drawn[1]
+
+    def _current(self) -> Operation:
+        """The operation, with the picture drawn again: the user may have written to an array."""
+        with self._lock, self.hold_sync():
+            self._publish(redraw=True)
+            return self.operation
+
+    def _traffic(self, rung: str, step: int, block: int, warp: int) -> list[dict[str, Any]]:
+        return traffic_data(gpu_threads(self.operation, rung, step), block, warp)
+
+    def _follow_traits(self, _change: object) -> None:
+        with self._lock:
+            traits = self.trait_values(field=True)
+            if new := {name: x for name, x in traits.items() if x != self._fields[name]}:
+                self._apply(editing.changed, **deepcopy(new))
+
+    def _apply(self, transition: Callable[..., State], *args: object, **fields: object) -> None:
+        """The only place where the state changes."""
+        with self._lock, self.hold_sync():
+            old = self._state
+            self._state = new = transition(old, *args, **fields)
+            if new.work != old.work:
+                self.timing = {}
+            self._publish(redraw=replace(new, cursor=old.cursor) != old)
+
+    def _publish(self, redraw: bool) -> None:
+        """Observers hear of it only once every trait has its new value."""
+        said = replace(editing.unpacked(self._state), spec=self._state.spec)
+        self._fields = {name: getattr(said, name) for name in self.trait_names(field=True)}
+        with self.hold_trait_notifications():
+            for name, value in deepcopy(self._fields).items():
+                self.set_trait(name, value)
+            if redraw:
+                self._draw(self._state)
+
+    def _draw(self, state: State) -> None:
+        try:
+            operation, panes = editing.operation_of(state), [state.pane] if state.pane else []
+            self.view = view(
+                operation, panes, starts=state.starts, gradient=state.gradient, rung=state.rung
+            )
+        except Exception as error:  # a notebook would show it nowhere
+            self._mistake = error
+            unsized = error.unsized if isinstance(error, TensorlabError) else ()
+            sizes = {x: str(size) for x, size in editing.sizes_in_use(state).items()}
+            self.status = self.status | {
+                "pieces": _pieces(state, None),
+                "problem": problem_data(error),
+                "sizes": sizes | dict.fromkeys(unsized, ""),
+            }
+            return
+        assert operation.binding is not None
+        self._drawn, self._mistake = (state, operation), None
+        drafts = {id(x.edits): len(x.edits) for x in operation.operands if isinstance(x, Draft)}
+        self.status = {
+            "pieces": _pieces(state, operation),
+            "shapes": editing.shapes_text([x.shape for x in operation.operands]),
+            "edited": sum(drafts.values()),
+            "reordered": editing.is_reordered(state, operation),
+            "problem": None,
+        }
+
+    def _saved(self) -> str:
+        with self._lock:
+            state, drawn, mistake = self._state, self._drawn, self._mistake
+        parts = []
+        if mistake:
+            last = "\n\nThe picture is of the last spec that worked." if drawn else ""
+            parts.append(f'<pre style="{WRAPPED}">{escape(f"{mistake}{last}")}</pre>')
+        if drawn:
+            shown, operation = drawn
+            choices = Choices(shown.pane, shown.gradient, shown.rung, dict(state.cursor))
+            parts.append(fragment(operation, choices, starts=shown.starts))
+        if state.work != self._opening.work:
+            call = escape(editing.call_for(state))
+            parts.append(f'<p>To go on from here:</p><pre style="{WRAPPED}">{call}</pre>')
+        return "".join(parts)
+
+
+def _pieces(state: State, operation: Operation | None) -> list[Piece]:
+    """The text in the box, with the labels of its spec in colour."""
+    bare = editing.unpacked(state).spec
+    before, spec, after = state.spec.partition(bare) if bare else (state.spec, "", "")
+    spelling = operation.binding.spec.spelling if operation and operation.binding else None
+    colours = colours_of(operation) if operation else None
+    return [(before, None), *spec_pieces(spec, spelling, colours), (after, None)]
+
+
+def _whole(text: int | str) -> int:
+    if not str(text).isdecimal():
+        raise TensorlabError(f"Write a whole number, 0 or more, not {text!r}.")
+    return parse_shape(str(text))[0]

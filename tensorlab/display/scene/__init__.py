@@ -1,1 +1,0 @@
-"""What there is to draw of an operation, whatever draws it: the browser or matplotlib."""

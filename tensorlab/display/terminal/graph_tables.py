@@ -1,0 +1,68 @@
+"""A graph as two tables: the steps forward, and the gradients back."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from tensorlab.common.errors import count
+from tensorlab.display.model.graph_rows import (
+    NO_GRADIENT,
+    bytes_text,
+    flops_text,
+    remark,
+    shown,
+    summary,
+)
+from tensorlab.display.terminal.screen import Block, Pen, Screen, quiet
+from tensorlab.explain.graph import Node
+
+KINDS = {"given": "quiet", "view": "good", "copy": ""}
+
+
+def graph_screen(nodes: Sequence[Node]) -> Screen:
+    return Screen(_graph_view, nodes)
+
+
+def _graph_view(pen: Pen, nodes: Sequence[Node]) -> Iterator[Block]:
+    last, rows = nodes[-1], shown(nodes)
+    yield pen.wrap(Text.assemble((f"Graph of {last.name}", "bold"), "  ", quiet(summary(nodes))))
+    heads = [">#", "tensor", "step", "shape", "memory", ">FLOPs", ">bytes"]
+    yield pen.table(heads, map(_forward, rows))
+    listed = [node for node in rows if isinstance(node, Node)]
+    yield [line for x in listed if remark(x) for line in pen.wrap(remark(x), f"{x.name}: ")]
+    if not last.step.requires_grad:
+        yield pen.wrap(quiet(NO_GRADIENT))
+    elif last.operator:
+        lines = (
+            line for node in reversed(rows) for line in _backward(pen, node, len(str(last.number)))
+        )
+        yield [Text("Backward pass", "bold"), *lines]
+    if opens := [node for node in listed if node.programs]:
+        yield pen.wrap(quiet(f"Index this graph to open a step, as in graph[{opens[-1].number}]."))
+
+
+def _forward(node: Node | int) -> list[Text | str]:
+    if isinstance(node, int):
+        return ["", "…", quiet(count(node, "more step")), "", "", "", ""]
+    about = [str(node.step.dtype), *["gradient"] * node.step.requires_grad]
+    about += ["GPU"] * node.step.on_gpu
+    copied = node.kind == "copy"
+    return [
+        quiet(str(node.number)),
+        Text(node.name, "bold"),
+        node.call or quiet(", ".join(about)),
+        node.shape_text,
+        Text(node.kind, KINDS[node.kind]),
+        flops_text(node.flops) if copied else "",
+        bytes_text(node.bytes) if copied else "",
+    ]
+
+
+def _backward(pen: Pen, node: Node | int, digits: int) -> Iterator[Text]:
+    if isinstance(node, int):
+        yield quiet(f"… {count(node, 'more step')}")
+        return
+    for contribution in node.contributions:
+        cost = quiet(f"  {flops_text(contribution.flops)} FLOPs" if contribution.flops else "")
+        lead = quiet(f"{node.number:>{digits}}  ")
+        yield from pen.wrap(Text(contribution.formula.replace("\n", "; ")) + cost, lead, most=3)
