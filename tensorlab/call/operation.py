@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from tensorlab.call.options import Options
 from tensorlab.call.plan import Plan
-from tensorlab.call.stand_ins import Example
+from tensorlab.call.stand_ins import MADE_UP, Example, Origin
 from tensorlab.codegen.job import Job, Stored
 from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.dtypes import promote
-from tensorlab.ir.nest import Nest
+from tensorlab.ir.expression import Buffer
+from tensorlab.ir.layout import sliced
+from tensorlab.ir.nest import Nest, copying, fresh
 from tensorlab.ir.program import Program
+from tensorlab.ir.regions import Box
 from tensorlab.notation.bind import Binding
 from tensorlab.notation.limits import MAX_AXES
 from tensorlab.notation.parse import read, read_alone
@@ -89,6 +93,59 @@ class Operation:
     def with_options(self, **changes: Any) -> Operation:
         """The same operation, run differently: for `optimize`, `order` and `backend`."""
         return replace(self, options=Options.of(self.options.changed() | changes))
+
+    def stage(self, number: int) -> Operation:
+        """One stage on its own. What it reads of earlier stages is computed when it is looked at.
+
+        If it updates a buffer, it starts from a copy of what the buffer held.
+        """
+        program, before = self.program, self.program.stages[:number]
+        nest = program.stages[number]
+        *reads, made = nest.buffers
+        sources, stages = {buffer: buffer for buffer in reads}, [nest]
+        if any(earlier.result.buffer == made for earlier in before):
+            old = replace(made, name=fresh(f"{made.name}_old", [x.name for x in program.buffers]))
+            sources, stages = {old: made} | sources, [copying(old, made), nest]
+        given = dict(zip(program.inputs, self.operands, strict=True))
+        for buffer in set(sources.values()) - given.keys():
+            earlier = self.derived(Program(program.inputs, before).upstream(buffer))
+            given[buffer] = Computed(buffer.shape, buffer.dtype, operation=earlier)
+        operands = {buffer: given[source] for buffer, source in sources.items()}
+        return self.derived(Program(tuple(sources), tuple(stages)), operands)
+
+    def derived(self, program: Program, new: Mapping[Buffer, Operand] = {}) -> Operation:
+        """Another program, on the operands that have the same names here and on these new ones."""
+        names = [buffer.name for buffer in self.program.inputs]
+        own, tensors = (dict(zip(names, x, strict=False)) for x in (self.operands, self.tensors))
+        return Operation(
+            program,
+            tuple(new[x] if x in new else own[x.name] for x in program.inputs),
+            self.options.for_gradient(),
+            None,
+            tuple(Shape(buffer.shape) for buffer in (*program.inputs, program.result)),
+            tuple(tensors.get(x.name) for x in program.inputs) if tensors else (),
+            self.made_up,
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Computed(Example):
+    """An operand that is the result of another operation, which has not run."""
+
+    operation: Operation
+
+    @property
+    def origin(self) -> Origin:
+        """It is as real as the least real of the values that it is computed from."""
+        given = (x.origin for x in self.operation.operands if isinstance(x, Example))
+        source = max(given, key=lambda origin: origin.values, default=Origin())
+        return source._replace(strides=source.strides if source.values == MADE_UP else "")
+
+    def window(self, ranges: Box) -> np.ndarray:
+        return sliced(np.asarray(self), (slice(cells.start, cells.stop) for cells in ranges))
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self.operation.plan.run(self.operation.arrays()), dtype, "C")
 
 
 def bind_call(

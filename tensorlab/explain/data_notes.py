@@ -15,10 +15,9 @@ from tensorlab.call.stand_ins import MADE_UP, Example
 from tensorlab.common.errors import Note
 from tensorlab.common.phrases import big
 from tensorlab.explain.origins import notice, origin
-from tensorlab.explain.values import MAX_TERMS, Box, operand_window, result_window
-from tensorlab.ir.expression import Access
-from tensorlab.ir.nest import Nest, volume
-from tensorlab.ir.regions import Point, cell_at, cell_name, points_of
+from tensorlab.explain.values import MAX_TERMS, operand_window, result_window
+from tensorlab.ir.nest import volume
+from tensorlab.ir.regions import Box, Point, box_at, cell_at, cell_name, points_at, points_of
 
 MOST_CELLS = 1 << 20  # to read, over all operands: about 2 ms
 MOST_TERMS = 4_000  # to add up in the interpreter, unless a single cell has more
@@ -117,7 +116,7 @@ def _nan(operation: Operation, corners: list[np.ndarray]) -> Iterator[Note]:
     for read, corner in zip(nest.reads, corners, strict=True):
         for flat in np.flatnonzero(corner != corner)[:20]:
             cell = tuple(map(int, np.unravel_index(flat, corner.shape)))
-            for point in islice(_points_reading(nest, read, cell), 1):
+            for point in islice(points_at(nest, read, cell), 1):
                 yield _nan_note(operation, point)
     box = _corner(nest.result.buffer.shape, MOST_TERMS // volume(nest.summed))
     result = result_window(operation, box)
@@ -132,18 +131,11 @@ def _nan(operation: Operation, corners: list[np.ndarray]) -> Iterator[Note]:
                 yield _nan_note(operation, point, ", added to an infinity of the other sign")
 
 
-def _points_reading(nest: Nest, read: Access, cell: tuple[int, ...]) -> Iterator[Point]:
-    loops = sorted(nest.loops, key=lambda loop: loop.label not in read.labels)
-    return points_of(replace(nest, result=read, loops=tuple(loops)), cell)
-
-
 def _at(operation: Operation, point: Point) -> list[Any]:
     """The factors of the term at this point."""
     operands = dict(zip(operation.program.inputs, operation.operands, strict=True))
     boxes = ((read, cell_at(read, point)) for read in operation.nest.reads)
-    cells = (
-        operand_window(operands[x.buffer], tuple(range(n, n + 1) for n in at)) for x, at in boxes
-    )
+    cells = (operand_window(operands[x.buffer], box_at(at)) for x, at in boxes)
     return [cell.item() for cell in cells if cell is not None]
 
 

@@ -9,12 +9,12 @@ from tensorlab.call.stand_ins import MADE_UP, Example, Origin
 from tensorlab.codegen.job import Stored
 from tensorlab.common.errors import TensorlabError
 from tensorlab.explain.origins import origin
-from tensorlab.explain.values import Box, operand_window
+from tensorlab.explain.values import operand_window
 from tensorlab.ir.layout import Layout
+from tensorlab.ir.regions import Box, Cell
 
 LAYOUTS = ("as given", "row-major", "column-major", "reversed", "every other")
 
-Cell = tuple[int, ...]
 Value = bool | int | float | complex
 
 

@@ -1,63 +1,112 @@
 """Values to show. Only the cells that are asked for are computed, and never by a compiler."""
 
-import math
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from tensorlab.call.operation import Operand, Operation
+from tensorlab.call.operation import Computed, Operand, Operation
 from tensorlab.call.stand_ins import Example
 from tensorlab.codegen import python
 from tensorlab.codegen.job import Job
 from tensorlab.ir.dtypes import widest
-from tensorlab.ir.expression import Access, Buffer, factors
-from tensorlab.ir.index import Index
+from tensorlab.ir.expression import Buffer, factors
 from tensorlab.ir.layout import Layout, sliced
-from tensorlab.ir.nest import Nest, edges, needed
 from tensorlab.ir.program import Program
+from tensorlab.ir.regions import Box, Cell, box_at, cropped
 from tensorlab.runtime.arrays import NotOnHost, stored
 from tensorlab.transforms.order import order
-from tensorlab.transforms.peel import narrowed
 
 MAX_TERMS = 40_000  # about 20 ms in the interpreter
 MAX_NUMPY_TERMS = 4_000_000  # about as long in np.einsum
+FEW_TERMS = 2_000  # the interpreter takes these, even where np.einsum could
+FEW_STEP_TERMS = 6_000  # with so few, the pairwise steps of the whole are as good as a box's own
 MAX_CELLS = 1_000_000  # to make up or copy for one picture
 
-Box = tuple[range, ...]  # the cells to look at, along each axis
+
+class Values:
+    """The values of an operation's buffers, computed only where they are looked at."""
+
+    def __init__(self, operation: Operation) -> None:
+        self.operation = operation
+        self._operands = dict(zip(operation.program.inputs, operation.operands, strict=True))
+        self._latest: dict[Buffer, tuple[Box, np.ndarray | None]] = {}
+
+    def window(self, buffer: Buffer, box: Box, stages: int | None = None) -> np.ndarray | None:
+        """A box of any buffer, at the end or once this many stages have run.
+
+        None if the values are on a GPU, or computing them would keep a person waiting.
+        """
+        if buffer in self._operands:
+            return operand_window(self._operands[buffer], box)
+        program = self.operation.program
+        if stages is not None:
+            return self._computed(replace(program, stages=program.stages[:stages]), buffer, box)
+        steps = self.operation.plan.steps
+        by_steps = steps.terms <= FEW_STEP_TERMS or buffer not in program.buffers
+        self._latest[buffer] = box, self._computed(steps if by_steps else program, buffer, box)
+        return self._latest[buffer][1]
+
+    def at(self, buffer: Buffer, cell: Cell) -> Any:
+        """One value, or None if it is unknown."""
+        box, values = self._latest.get(buffer, ((range(0),), None))
+        if len(box) != len(cell) or not all(map(range.__contains__, box, cell)):
+            values = self.window(buffer, box := box_at(cell))
+        inside = tuple(place - cells.start for place, cells in zip(cell, box, strict=True))
+        return None if values is None else values[inside]
+
+    def _computed(self, program: Program, buffer: Buffer, box: Box) -> np.ndarray | None:
+        program, boxes = cropped(program.upstream(buffer), box)
+        if any(x.size > MAX_CELLS for x in program.buffers):
+            return None
+        parts = list(_parts(program))
+        by_numpy = sum(part.terms for part, in_numpy in parts if in_numpy)
+        interpreted = sum(part.terms for part, in_numpy in parts if not in_numpy)
+        if interpreted > MAX_TERMS or by_numpy > MAX_NUMPY_TERMS:
+            return None
+        arrays = {}
+        for given in self._operands.keys() & boxes.keys():
+            if (values := operand_window(self._operands[given], boxes[given])) is None:
+                return None
+            arrays[given.name] = values
+        for part, in_numpy in parts:
+            read = [arrays[x.name] for x in part.inputs]
+            arrays[part.result.name] = (_numpy_product if in_numpy else _interpreted)(part, read)
+        return arrays[buffer.name]
 
 
 def operand_window(operand: Operand, box: Box) -> np.ndarray | None:
-    """The operand's values in the box; None if they are on a GPU, or not yet computed."""
+    """The operand's values in the box; None if they are on a GPU, or too costly to compute."""
     if isinstance(operand, NotOnHost):
         return None
+    if isinstance(operand, Computed):
+        return result_window(operand.operation, box)
     if isinstance(operand, Example):
         return operand.window(box)
     return sliced(operand, (slice(cells.start, cells.stop) for cells in box))
 
 
 def result_window(operation: Operation, box: Box) -> np.ndarray | None:
-    """The result's values in the box; None if computing them would keep a person waiting."""
     program = operation.program
-    boxes = [tuple(map(range, buffer.shape)) for buffer in (*program.inputs, program.result)]
-    if len(program.stages) == 1 and program.terms and all(box):
-        program, boxes = _crop(program, box)
-    if program.result.size > MAX_CELLS or any(math.prod(map(len, b)) > MAX_CELLS for b in boxes):
-        return None
-    steps = order(program)
-    by_numpy = MAX_TERMS // 20 < program.terms <= MAX_NUMPY_TERMS and _is_plain_product(program)
-    if steps.terms > MAX_TERMS and not by_numpy:
-        return None
-    arrays = [operand_window(x, cells) for x, cells in zip(operation.operands, boxes, strict=False)]
-    on_host = [array for array in arrays if array is not None]
-    if len(on_host) < len(arrays):
-        return None
-    if by_numpy:
-        values = _numpy_product(program, on_host)
-    else:
-        values = python.build(Job(steps, tuple(map(stored, on_host))))(*on_host)
-    inside = zip(box, boxes[-1], strict=True)
-    return sliced(values, (slice(a.start - b.start, a.stop - b.start) for a, b in inside))
+    return Values(operation).window(program.result, box, len(program.stages))
+
+
+def _parts(program: Program) -> Iterator[tuple[Program, bool]]:
+    """Programs to run in turn, each with whether np.einsum runs it. Each makes one buffer."""
+    if program.terms <= FEW_TERMS:
+        yield order(program), False
+        return
+    finished = reversed(dict.fromkeys(nest.result.buffer for nest in reversed(program.stages)))
+    for buffer in finished:
+        nests = tuple(nest for nest in program.stages if nest.result.buffer == buffer)
+        part = Program(tuple(dict.fromkeys(x.buffer for nest in nests for x in nest.reads)), nests)
+        in_numpy = FEW_TERMS < part.terms <= MAX_NUMPY_TERMS and _is_plain_product(part)
+        yield part if in_numpy else order(part), in_numpy
+
+
+def _interpreted(program: Program, arrays: list[np.ndarray]) -> np.ndarray:
+    return python.build(Job(program, tuple(map(stored, arrays))))(*arrays)
 
 
 def _is_plain_product(program: Program) -> bool:
@@ -85,46 +134,3 @@ def _numpy_product(program: Program, arrays: list[np.ndarray]) -> np.ndarray:
         arguments += [view, [number[label] for label in read.labels]]
     with np.errstate(all="ignore"):
         return np.array(np.einsum(*arguments, [number[x] for x in nest.result.labels]), dtype)
-
-
-def _crop(program: Program, box: Box) -> tuple[Program, list[Box]]:
-    """A smaller program that makes the box, and the box of each input and of the result."""
-    nest = _within(program.stages[0], box)
-    boxes = {nest.result.buffer: box}
-    reads_of: dict[Buffer, list[Access]] = {buffer: [] for buffer in program.inputs}
-    for read in nest.reads:
-        reads_of[read.buffer].append(read)
-    any_terms = nest.terms > 0
-    for buffer, reads in reads_of.items():
-        bounds = [
-            [read.axes[n].bounds(nest.sizes) for read in reads] for n in range(len(buffer.shape))
-        ]
-        boxes[buffer] = tuple(
-            range(max(0, min(low for low, _ in ends)), min(size, max(high for _, high in ends) + 1))
-            if ends and any_terms
-            else range(0)
-            for ends, size in zip(bounds, buffer.shape, strict=True)
-        )
-    smaller = {old: replace(old, shape=tuple(map(len, cells))) for old, cells in boxes.items()}
-
-    def moved(access: Access) -> Access:
-        axes = zip(access.axes, boxes[access.buffer], strict=True)
-        return Access(smaller[access.buffer], tuple(axis - cells.start for axis, cells in axes))
-
-    nest = nest.map_accesses(moved)
-    guards = needed((*nest.guards, *edges(*nest.reads, nest.result)), nest.sizes)
-    cropped = Program(
-        tuple(map(smaller.__getitem__, program.inputs)), (replace(nest, guards=guards),)
-    )
-    return cropped, [*map(boxes.__getitem__, program.inputs), box]
-
-
-def _within(nest: Nest, box: Box) -> Nest:
-    """The nest with each loop cut down to the values that can land in the box."""
-    for axis, cells in enumerate(box):
-        for label, step in nest.result.axes[axis].terms:
-            low, high = (nest.result.axes[axis] - Index.of(label, step)).bounds(nest.sizes)
-            first = max(0, -((high - cells.start) // step))
-            stop = min(nest.sizes[label], (cells[-1] - low) // step + 1)
-            nest = narrowed(nest, label, range(first, stop))
-    return nest

@@ -7,11 +7,12 @@ from dataclasses import replace
 from rich.text import Text
 
 from tensorlab.call.operation import Operation
-from tensorlab.display.model.focus import Values, example_cell, terms_of
+from tensorlab.display.model.focus import example_cell, terms_of
 from tensorlab.display.terminal.grids import grids, spelled_out
 from tensorlab.display.terminal.listing import short_loops
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.display.terminal.summary import heading
+from tensorlab.explain.values import Values
 from tensorlab.fixed.bits import KINDS, Bits, Histogram
 from tensorlab.fixed.words import columns, histogram_title, kinds_in, ticks
 from tensorlab.ir.program import Program

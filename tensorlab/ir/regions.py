@@ -1,19 +1,25 @@
-"""Which points of a nest make a given cell of its result."""
+"""Which cells depend on which: exactly, as sets of cells, and quickly, as boxes round them."""
 
 import operator
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tensorlab.common.errors import TensorlabError
-from tensorlab.ir.expression import Access, Buffer
-from tensorlab.ir.nest import Loops, Nest
+from tensorlab.ir.expression import Access, Buffer, Const
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import Loop, Loops, Nest, copying, edges, needed
+from tensorlab.ir.program import Program
 
-Point = dict[str, int]
+Point = dict[str, int]  # a value for each label of a nest
+Cell = tuple[int, ...]
+Box = tuple[range, ...]  # the positions along each axis
+Region = dict[Buffer, set[Cell]]
 
 
-def cell_at(access: Access, point: Point) -> tuple[int, ...]:
+def cell_at(access: Access, point: Point) -> Cell:
     return tuple(axis.at(point) for axis in access.axes)
 
 
@@ -29,7 +35,7 @@ def number_of(point: Point, loops: Loops) -> int:
     return number
 
 
-def checked_cell(cell: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
+def checked_cell(cell: ArrayLike, shape: tuple[int, ...]) -> Cell:
     """A user's position in a result of this shape. A negative number counts from the end."""
     try:
         pairs = list(zip(map(operator.index, np.atleast_1d(cell)), shape, strict=True))
@@ -66,7 +72,7 @@ def points_of(nest: Nest, cell: Sequence[int]) -> Iterator[Point]:
 def _candidates(nest: Nest, cell: Sequence[int], point: Point, depth: int) -> range:
     """The values of one loop from which those inside it can still reach the cell, unpadded."""
     label, size = nest.loops[depth]
-    first, last = 0, size - 1
+    first, stop = 0, size
     limits = [(axis, n, n) for axis, n in zip(nest.result.axes, cell, strict=True)]
     limits += [(position, 0, end - 1) for position, end in nest.guards]
     for axis, low, high in limits:
@@ -75,11 +81,126 @@ def _candidates(nest: Nest, cell: Sequence[int], point: Point, depth: int) -> ra
         reaches = [n * (nest.sizes[name] - 1) for name, n in inner]
         low -= settled + sum(max(reach, 0) for reach in reaches)
         high -= settled + sum(min(reach, 0) for reach in reaches)
-        step = axis.coefficient(label)  # now low <= step * value <= high
-        if step < 0:
-            step, low, high = -step, -high, -low
-        if step:
-            first, last = max(first, -(-low // step)), min(last, high // step)
-        elif not low <= 0 <= high:
-            return range(0)
-    return range(first, last + 1)
+        values = _multiples(axis.coefficient(label), low, high, size)
+        first, stop = max(first, values.start), min(stop, values.stop)
+    return range(first, stop)
+
+
+def points_at(nest: Nest, access: Access, cell: Cell) -> Iterator[Point]:
+    """The points at which one of the nest's reads, or its result, is this cell."""
+    loops = sorted(nest.loops, key=lambda loop: loop.label not in access.labels)
+    return points_of(replace(nest, result=access, loops=tuple(loops)), cell)
+
+
+def depends_on(program: Program, buffer: Buffer, cells: Iterable[Cell]) -> Region:
+    """These cells, and those of every earlier buffer from which they are computed."""
+    region, waiting = {buffer: set(cells)}, dict[Buffer, set[Cell]]()
+    for nest in reversed(program.stages):
+        made = nest.result.buffer
+        wanted = waiting.setdefault(made, set(region.get(made, ())))
+        for point in (point for cell in wanted for point in points_at(nest, nest.result, cell)):
+            for read in nest.reads:
+                region.setdefault(read.buffer, set()).add(cell_at(read, point))
+        wanted -= _overwritten(nest, wanted)
+    return region
+
+
+def feeds(program: Program, buffer: Buffer, cells: Iterable[Cell]) -> Region:
+    """These cells, and those of every later buffer that are computed from any of them."""
+    region = {buffer: set(cells)}
+    for nest in (nest for nest in program.stages if nest.result.buffer != buffer):
+        reached = region.setdefault(nest.result.buffer, set())
+        reached -= _overwritten(nest, reached)
+        for read in nest.reads:
+            for cell in region.get(read.buffer, ()):
+                reached.update(cell_at(nest.result, x) for x in points_at(nest, read, cell))
+    return {reached: cells for reached, cells in region.items() if cells or reached == buffer}
+
+
+def _overwritten(nest: Nest, cells: set[Cell]) -> set[Cell]:
+    """Those of the cells whose earlier value the nest replaces."""
+    if nest.accumulate:
+        return set()
+    stores = replace(nest, loops=nest.kept, guards=nest.cell_guards)
+    return {cell for cell in cells if next(points_of(stores, cell), None) is not None}
+
+
+def whole(shape: Sequence[int]) -> Box:
+    return tuple(map(range, shape))
+
+
+def box_at(cell: Cell) -> Box:
+    return tuple(range(position, position + 1) for position in cell)
+
+
+def narrowed(nest: Nest, label: str, values: range) -> Nest:
+    """The nest with one loop running over only these values."""
+    loops = tuple(Loop(label, len(values)) if loop.label == label else loop for loop in nest.loops)
+    return replace(nest.substitute({label: Index.of(label) + values.start}), loops=loops)
+
+
+def cropped(program: Program, box: Box) -> tuple[Program, dict[Buffer, Box]]:
+    """A smaller program whose result is this box of the old one, and what it needs of each buffer.
+
+    Its buffers are those boxes, and it has only the inputs that it still reads.
+    """
+    boxes, stages = {program.result: box}, list[Nest]()
+    for nest in reversed(program.stages):
+        made = nest.result.buffer
+        if made in boxes and (nest_inside := _within(nest, boxes[made])):
+            stages.append(nest_inside)
+            for read in nest_inside.reads:
+                reach = _reach(nest_inside, read)
+                boxes[read.buffer] = _around(reach, boxes.get(read.buffer, reach))
+    smaller = {old: replace(old, shape=tuple(map(len, cells))) for old, cells in boxes.items()}
+
+    def moved(access: Access) -> Access:
+        axes = zip(access.axes, boxes[access.buffer], strict=True)
+        return Access(smaller[access.buffer], tuple(axis - cells.start for axis, cells in axes))
+
+    def guarded(nest: Nest) -> Nest:
+        reads = nest.reads if nest.terms else ()
+        return replace(nest, guards=needed((*nest.guards, *edges(*reads, nest.result)), nest.sizes))
+
+    known = {*program.inputs, *(nest.result.buffer for nest in stages)}
+    unwritten = (new for old, new in smaller.items() if old not in known)
+    zeros = (replace(copying(x, x), body=Const(0, x.dtype)) for x in unwritten)
+    nests = (guarded(nest.map_accesses(moved)) for nest in reversed(stages))
+    inputs = tuple(smaller[buffer] for buffer in program.inputs if buffer in boxes)
+    return Program(inputs, (*zeros, *nests)), boxes
+
+
+def _within(nest: Nest, box: Box) -> Nest | None:
+    """The nest with each loop cut down to the values that can land in the box, if any can."""
+    for axis, cells in enumerate(box):
+        for label, step in nest.result.axes[axis].terms:
+            low, high = (nest.result.axes[axis] - Index.of(label, step)).bounds(nest.sizes)
+            values = _multiples(step, cells.start - high, cells.stop - 1 - low, nest.sizes[label])
+            nest = narrowed(nest, label, values)
+        low, high = nest.result.axes[axis].bounds(nest.sizes)
+        if not cells or high < cells.start or low >= cells.stop:
+            return None
+    return nest if all(size for _, size in nest.kept) else None
+
+
+def _reach(nest: Nest, read: Access) -> Box:
+    """The box round the cells that are read, without the padding."""
+    ends = ((*axis.bounds(nest.sizes), size) for axis, size in edges(read))
+    box = tuple(range(max(0, low), min(size, high + 1)) for low, high, size in ends)
+    return box if nest.terms and all(box) else whole([0] * len(box))
+
+
+def _around(one: Box, other: Box) -> Box:
+    if not all(one) or not all(other):
+        return one if all(one) else other
+    pairs = zip(one, other, strict=True)
+    return tuple(range(min(x.start, y.start), max(x.stop, y.stop)) for x, y in pairs)
+
+
+def _multiples(step: int, low: int, high: int, size: int) -> range:
+    """The values below `size` for which `low <= step * value <= high`."""
+    if step < 0:
+        step, low, high = -step, -high, -low
+    if step == 0:
+        return range(size if low <= 0 <= high else 0)
+    return range(max(0, -(-low // step)), min(size, high // step + 1))

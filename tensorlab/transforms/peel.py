@@ -10,7 +10,8 @@ from dataclasses import replace
 from tensorlab.ir.dtypes import neutral
 from tensorlab.ir.expression import Const
 from tensorlab.ir.index import Index
-from tensorlab.ir.nest import Guard, Loop, Nest, fits
+from tensorlab.ir.nest import Guard, Nest, fits
+from tensorlab.ir.regions import narrowed
 
 MAX_PIECES = 130  # a 3 × 3 × 3 window needs 27, and 5 × 5 × 5 needs 125
 
@@ -31,12 +32,6 @@ def peel(nest: Nest) -> list[Nest]:
         border = [range(n, n + 1) for n in (*range(interior.start), *range(interior.stop, size))]
         waiting += [narrowed(piece, label, part) for part in (*border, interior) if part]
     return [_without_empty_sum(piece) for piece in done if all(size for _, size in piece.kept)]
-
-
-def narrowed(nest: Nest, label: str, values: range) -> Nest:
-    """The nest with one loop running over only these values."""
-    loops = tuple(Loop(label, len(values)) if loop.label == label else loop for loop in nest.loops)
-    return replace(nest.substitute({label: Index.of(label) + values.start}), loops=loops)
 
 
 def safe_values(nest: Nest, guard: Guard, label: str, always: bool = True) -> range:

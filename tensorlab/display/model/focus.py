@@ -2,22 +2,15 @@
 
 from dataclasses import replace
 from itertools import islice, product
-from typing import Any
-
-import numpy as np
 
 from tensorlab.call.operation import Operation
 from tensorlab.display.model.sums import Term
-from tensorlab.explain.values import Box, operand_window, result_window
 from tensorlab.ir.expression import Buffer
 from tensorlab.ir.nest import Nest, volume
-from tensorlab.ir.program import Program
-from tensorlab.ir.regions import Point, cell_at, points_of
+from tensorlab.ir.regions import Cell, Point, cell_at, points_of
 
-Cell = tuple[int, ...]
 MOST_TERMS = 40  # to find for one cell
 NEARBY = 10  # positions along an axis; no grid draws more
-ALL_AT_ONCE = 6_000  # terms; so few that computing the whole result is quickest
 
 
 def example_cell(operation: Operation) -> Cell | None:
@@ -77,33 +70,3 @@ def term_count(operation: Operation, found: list[Term]) -> int | None:
         return len(found)
     regular = len(operation.program.stages) == 1 and nest.one_to_one and not nest.guards
     return volume(nest.summed) if regular else None
-
-
-class Values:
-    """The values of an operation's buffers, computed only where they are looked at."""
-
-    def __init__(self, operation: Operation) -> None:
-        self.operation = operation
-        self._operands = dict(zip(operation.program.inputs, operation.operands, strict=True))
-        self._computed: dict[Buffer, tuple[Box, np.ndarray | None]] = {}
-
-    def window(self, buffer: Buffer, box: Box) -> np.ndarray | None:
-        if buffer in self._operands:
-            return operand_window(self._operands[buffer], box)
-        program, steps = self.operation.program, self.operation.job.program
-        program = steps if steps.terms <= ALL_AT_ONCE and len(steps.stages) > 1 else program
-        last = max(n for n, nest in enumerate(program.stages) if nest.result.buffer == buffer)
-        making = replace(
-            self.operation, program=Program(program.inputs, program.stages[: last + 1])
-        )
-        self._computed[buffer] = box, result_window(making, box)
-        return self._computed[buffer][1]
-
-    def at(self, buffer: Buffer, cell: Cell) -> Any:
-        """One value, or None if it is unknown."""
-        box, values = self._computed.get(buffer, ((range(0),), None))
-        if len(box) != len(cell) or not all(map(range.__contains__, box, cell)):
-            box = tuple(range(place, place + 1) for place in cell)
-            values = self.window(buffer, box)
-        inside = tuple(place - cells.start for place, cells in zip(cell, box, strict=True))
-        return None if values is None else values[inside]

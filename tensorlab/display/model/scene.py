@@ -4,7 +4,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from tensorlab.call.operation import Operation
@@ -13,10 +13,9 @@ from tensorlab.display.model.sheet import Cell, Fetch, Sheet, fetched
 from tensorlab.display.model.sums import Sum, Term, spelled_sum
 from tensorlab.display.model.window import WHOLE, Window, reached
 from tensorlab.explain.origins import marks
-from tensorlab.explain.values import MAX_TERMS, operand_window, result_window
+from tensorlab.explain.values import MAX_TERMS, Values
 from tensorlab.ir.expression import Access, Buffer
 from tensorlab.ir.nest import Nest, volume
-from tensorlab.ir.program import Program
 from tensorlab.ir.regions import Point, cell_at
 
 
@@ -84,24 +83,22 @@ def scenes(operation: Operation, window: Window) -> list[Scene]:
         origin = origins.get(buffer.name, Origin())
         return Sheet(buffer, layouts[buffer.name], positions, values, origin)
 
-    sheets = {
-        buffer.name: sheet(buffer, partial(operand_window, operand))
-        for buffer, operand in zip(program.inputs, operation.operands, strict=True)
-    }
+    values = Values(operation)
+    sheets = {x.name: sheet(x, partial(values.window, x)) for x in program.inputs}
     for count, nest in enumerate(program.stages, 1):
-        so_far = replace(operation, program=Program(program.inputs, program.stages[:count]))
         result = nest.result.buffer
-        sheets[result.name] = sheet(result, _result_fetcher(so_far, window))
+        sheets[result.name] = sheet(result, _result_fetcher(values, count, window))
         made.append(Scene(nest, window, {b.name: sheets[b.name] for b in nest.buffers}))
     return made
 
 
-def _result_fetcher(operation: Operation, window: Window) -> Fetch:
+def _result_fetcher(values: Values, stages: int, window: Window) -> Fetch:
     """Each box keeps within the limit on work by itself, and this keeps many boxes within it."""
-    nest, boxes = operation.nest, itertools.count()
+    nest, boxes = values.operation.program.stages[stages - 1], itertools.count()
     terms = math.prod(len(window[x]) if x in nest.result.labels else n for x, n in nest.loops)
-    costly = terms > MAX_TERMS or len(operation.program.stages) > 1
-    return lambda box: None if next(boxes) and costly else result_window(operation, box)
+    costly = terms > MAX_TERMS or stages > 1
+    made = nest.result.buffer
+    return lambda box: None if next(boxes) and costly else values.window(made, box, stages)
 
 
 def _positions(

@@ -10,11 +10,10 @@ import numpy as np
 
 from tensorlab.call.stand_ins import Origin
 from tensorlab.display.model.numbers import is_rounded, number
-from tensorlab.explain.values import Box
 from tensorlab.ir.expression import Buffer
 from tensorlab.ir.layout import Layout
+from tensorlab.ir.regions import Box, Cell
 
-Cell = tuple[int, ...]
 Fetch = Callable[[Box], np.ndarray | None]
 
 

@@ -12,11 +12,12 @@ from rich.text import Text
 
 from tensorlab.call.operation import Operation
 from tensorlab.codegen import python
-from tensorlab.display.model.focus import Values, nearest_cell, terms_of
+from tensorlab.display.model.focus import nearest_cell, terms_of
 from tensorlab.display.model.numbers import is_rounded, number
 from tensorlab.display.model.sums import Term, term_cells, term_values
 from tensorlab.display.terminal.grids import grids, point_text, spelled_out
 from tensorlab.display.terminal.screen import Block, Pen, marked, quiet
+from tensorlab.explain.values import Values
 from tensorlab.ir.dtypes import widest
 from tensorlab.ir.expression import Access, factors
 from tensorlab.ir.nest import Nest

@@ -10,13 +10,14 @@ from tensorlab.call.operation import Operation
 from tensorlab.call.stand_ins import Origin
 from tensorlab.common.errors import Note
 from tensorlab.display.model.colouring import notes_beside_notice
-from tensorlab.display.model.focus import Values, example_cell, terms_of
+from tensorlab.display.model.focus import example_cell, terms_of
 from tensorlab.display.terminal.grids import MOST_COLUMNS, bare_grids, notice_lines, spelled_out
 from tensorlab.display.terminal.listing import short_loops
 from tensorlab.display.terminal.screen import Block, Pen, quiet, spaced, width_of
 from tensorlab.explain.indices import indices
 from tensorlab.explain.origins import marks
 from tensorlab.explain.titles import title
+from tensorlab.explain.values import Values
 from tensorlab.explain.words import sentence
 from tensorlab.ir.nest import leaf_text
 
