@@ -11,7 +11,7 @@ import pexpect
 from rich.console import Console
 
 from tensorlab.display.model.numbers import duration
-from tensorlab.explain.gallery import GALLERY
+from tensorlab.explore.gallery import GALLERY
 from tensorlab.shell.prompt import preview
 from tensorlab.shell.session import Session
 

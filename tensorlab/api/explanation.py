@@ -17,15 +17,14 @@ from tensorlab.display.shown import Shown
 from tensorlab.explain.backward import backward
 from tensorlab.explain.cost import Cost, cost
 from tensorlab.explain.equivalents import equivalents
-from tensorlab.explain.facts import to_dict
+from tensorlab.explain.facts import spellings, to_dict
 from tensorlab.explain.indices import IndexFact, indices
 from tensorlab.explain.latex import latex
-from tensorlab.explain.memory import Memory, memory, with_loop_order
+from tensorlab.explain.locality import Memory, memory, with_loop_order
 from tensorlab.explain.notes import all_notes
-from tensorlab.explain.spellings import spellings
+from tensorlab.explain.sentences import words
 from tensorlab.explain.titles import title
-from tensorlab.explain.typed_line import bind_line, read_line
-from tensorlab.explain.words import words
+from tensorlab.explore.typed_line import bind_line, read_line
 from tensorlab.ir.regions import cell_at, checked_cell, points_of
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.sublists import from_sublists

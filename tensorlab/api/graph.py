@@ -65,7 +65,7 @@ class Graph(Shown):
     """The steps that made a Tensor, oldest first. `graph[n]` opens one as an Explanation."""
 
     def __init__(self, tensor: Tensor) -> None:
-        from tensorlab.explain.graph import nodes_of
+        from tensorlab.explain.graph_nodes import nodes_of
 
         self.tensor = tensor  # it keeps the last value alive
         self.steps = nodes_of(tensor)
@@ -77,7 +77,7 @@ class Graph(Shown):
 
     def step(self, which: int | str, sizes: Mapping[str, int] | None = None) -> Explanation:
         """One step, by its number or its tensor's name. `sizes` are for a placeholder's names."""
-        from tensorlab.explain.steps import operation_of
+        from tensorlab.explain.graph_operations import operation_of
 
         numbers: dict[object, int] = {node.name: node.number for node in self.steps}
         numbers |= {n: n % len(self.steps) for n in range(-len(self.steps), len(self.steps))}

@@ -8,8 +8,8 @@ from tensorlab.api.explanation import Explanation, callers_variables
 from tensorlab.call.options import Options
 from tensorlab.common.errors import TensorlabError
 from tensorlab.display.live.lab_widget import Workbench
-from tensorlab.explain.editing import KEYWORDS, opened
-from tensorlab.explain.gallery import GALLERY
+from tensorlab.explore.gallery import GALLERY
+from tensorlab.explore.lab_state import KEYWORDS, opened
 from tensorlab.notation.sublists import from_sublists
 
 

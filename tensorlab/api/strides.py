@@ -10,8 +10,8 @@ import numpy as np
 from tensorlab.common.errors import TensorlabError
 from tensorlab.display.html.strides_page import strides_fragment
 from tensorlab.display.shown import Shown
-from tensorlab.explain.rearranging import Steps, rearranged
-from tensorlab.explain.strided import Strided
+from tensorlab.explore.rearranging import Steps, rearranged
+from tensorlab.explore.strided import Strided
 from tensorlab.runtime.arrays import GpuArray, as_array
 
 if TYPE_CHECKING:

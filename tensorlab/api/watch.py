@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensorlab.api.explanation import Explanation
+from tensorlab.api.foreign import FUNCTIONS, ForeignCall, foreign_call, remembered
 from tensorlab.api.intercept import Interception
 from tensorlab.call.operation import Operation
 from tensorlab.call.stand_ins import Snapshot
@@ -20,7 +21,6 @@ from tensorlab.common.errors import printable
 from tensorlab.display.calls import MOST_ROWS, Failure, Row, Table, for_notebook, for_terminal
 from tensorlab.display.shown import Shown
 from tensorlab.display.terminal.screen import Screen
-from tensorlab.explain.foreign import FUNCTIONS, ForeignCall, foreign_call, remembered
 
 ABOUT_DATA = ("integer-wrap", "float-overflow", "nan-source")
 # The frames between a compiled function's caller and its einsums, which the user did not write.

@@ -15,7 +15,7 @@ from tensorlab.display.model.numbers import amount, duration
 from tensorlab.display.terminal.screen import Block, Pen, Screen, quiet
 from tensorlab.display.terminal.summary import note_lines
 from tensorlab.explain.indices import indices
-from tensorlab.explain.words import words
+from tensorlab.explain.sentences import words
 
 MOST_ROWS = 30
 HEADS = (">#", "spec", "library", ">calls", ">FLOPs", ">time")

@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import TensorlabError
-from tensorlab.explain.typed_line import bind_line, read_line
+from tensorlab.explore.typed_line import bind_line, read_line
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.parse import readings
 from tensorlab.notation.request import is_setting, is_shape, read_options

@@ -8,7 +8,7 @@ import re
 import textwrap
 from collections.abc import Callable, Container, Iterator
 
-from tensorlab.explain.named import named_operation
+from tensorlab.explore.gallery import named_operation
 from tensorlab.notation.calls import pasted_call, without_comments
 from tensorlab.notation.expressions import parsed
 from tensorlab.notation.formula import from_subscripts

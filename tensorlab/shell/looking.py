@@ -19,9 +19,9 @@ from tensorlab.display.terminal.addresses import order_view
 from tensorlab.display.terminal.grids import cell_view
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.display.terminal.summary import sizes_view
-from tensorlab.explain.gallery import GALLERY, Entry
-from tensorlab.explain.memory import memory, with_loop_order
-from tensorlab.explain.typed_line import Line, bind_line
+from tensorlab.explain.locality import memory, with_loop_order
+from tensorlab.explore.gallery import GALLERY, Entry
+from tensorlab.explore.typed_line import Line, bind_line
 from tensorlab.ir.regions import checked_cell, number_of
 from tensorlab.notation.request import read_request
 from tensorlab.notation.text import clean

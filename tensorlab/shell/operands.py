@@ -9,7 +9,7 @@ from numbers import Number
 from typing import Any
 
 from tensorlab.common.errors import Note, TensorlabError, listing
-from tensorlab.explain.typed_line import Line, read_line
+from tensorlab.explore.typed_line import Line, read_line
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.expressions import Unknown, free_names, parsed, value_of
 from tensorlab.runtime.unwrap import is_a

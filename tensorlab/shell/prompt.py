@@ -23,9 +23,9 @@ from tensorlab.display.model.colouring import colour_numbers
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.display.terminal.theme import prompt_colours
 from tensorlab.explain.indices import indices
-from tensorlab.explain.named import named_operation
 from tensorlab.explain.titles import title
-from tensorlab.explain.typed_line import bind_line
+from tensorlab.explore.gallery import named_operation
+from tensorlab.explore.typed_line import bind_line
 from tensorlab.notation.highlight import label_spans
 from tensorlab.notation.request import read_request
 from tensorlab.shell.commands import COMMANDS, TABLE

@@ -71,9 +71,9 @@ def threads(session: Session, text: str) -> None:
 
 
 def rungs(session: Session) -> tuple[str, ...]:
-    from tensorlab.explain import threads
+    from tensorlab.explain import parallelism
 
-    return threads.rungs(session.operation)
+    return parallelism.rungs(session.operation)
 
 
 def html(session: Session, text: str) -> None:

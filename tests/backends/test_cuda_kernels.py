@@ -13,7 +13,7 @@ import tensorlab as tl
 from tensorlab.codegen.cuda.kernels import kernels
 from tensorlab.codegen.cuda.plans import Tile
 from tensorlab.codegen.cuda.trace import trace
-from tensorlab.explain.threads import bank_turns, gpu_threads, rungs, sectors
+from tensorlab.explain.parallelism import bank_turns, gpu_threads, rungs, sectors
 from tensorlab.runtime.cuda.compiler import compile_kernel
 from tests.backends.kernel_cases import CASES
 from tests.backends.lockstep import faults, run_in_lockstep

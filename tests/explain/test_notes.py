@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tensorlab as tl
-from tensorlab.explain.gallery import GALLERY
+from tensorlab.explore.gallery import GALLERY
 from tests import oracle
 from tests.explain.slips import call_of, real_specs
 

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from matplotlib.mathtext import MathTextParser
 
 import tensorlab as tl
-from tensorlab.explain.gallery import GALLERY
-from tensorlab.explain.spellings import spelled
+from tensorlab.explain.facts import spelled
+from tensorlab.explore.gallery import GALLERY
 from tests import oracle
 
 DOCS = Path(__file__).parents[2] / "docs"

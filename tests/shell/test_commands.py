@@ -9,7 +9,7 @@ import pytest
 from rich.cells import cell_len
 
 import tensorlab as tl
-from tensorlab.explain.gallery import GALLERY
+from tensorlab.explore.gallery import GALLERY
 from tensorlab.shell.commands import SPECS, TABLE
 
 A, B = np.arange(6.0).reshape(2, 3) - 2, np.arange(12.0).reshape(3, 4)

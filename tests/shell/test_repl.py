@@ -2,7 +2,7 @@
 
 import pytest
 
-from tensorlab.explain.gallery import GALLERY
+from tensorlab.explore.gallery import GALLERY
 from tests.shell.terminal import Terminal
 
 UP, TAB, CTRL_C, CTRL_D = "\x1b[A", "\t", "\x03", "\x04"

@@ -13,7 +13,7 @@ from rich.cells import cell_len
 
 import tensorlab as tl
 from tensorlab.display.terminal.screen import plain_text
-from tensorlab.explain.gallery import GALLERY
+from tensorlab.explore.gallery import GALLERY
 
 
 @st.composite

@@ -5,7 +5,7 @@ import pytest
 from matplotlib.text import Text
 
 import tensorlab as tl
-from tensorlab.explain.gallery import GALLERY
+from tensorlab.explore.gallery import GALLERY
 
 KINDS = ("cells", "memory", "gradient", "diagram")
 UNLIKE = ("Trace", "Padded convolution", "Max pooling", "Polynomial product", "Gram matrix")

@@ -11,8 +11,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import tensorlab as tl
 from tensorlab.explain import timing
-from tensorlab.explain.draft import LAYOUTS
-from tensorlab.explain.gallery import GALLERY
+from tensorlab.explore.edited_operand import LAYOUTS
+from tensorlab.explore.gallery import GALLERY
 
 
 def problem(lab):

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 import tensorlab as tl
-from tensorlab.explain.draft import LAYOUTS
-from tensorlab.explain.editing import call_for
-from tensorlab.explain.gallery import GALLERY
+from tensorlab.explore.edited_operand import LAYOUTS
+from tensorlab.explore.gallery import GALLERY
+from tensorlab.explore.lab_state import call_for
 
 SPECS = ["ij,jk->ik", "ij,jk->ki", "ij,kj->ik", "ij,jl->ik", "ij->j", "ii->", "...j,jk->...k"]
 SPECS += ["ij,ij->i", "i (j k) -> i k", "i+k,k->i", "C[i,k] = B[j,k] * A[i,j]", "ij jk->ik", ""]

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import tensorlab as tl
-from tensorlab.explain.gallery import GALLERY
+from tensorlab.explore.gallery import GALLERY
 from tests.workbench.looking import TABS, addresses, button, cell, grid, lit, now, open_tab
 
 RNG = np.random.default_rng(0)

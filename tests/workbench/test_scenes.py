@@ -14,7 +14,7 @@ from tensorlab.display.model.colouring import prose
 from tensorlab.display.model.network import network
 from tensorlab.display.model.scene import scenes
 from tensorlab.display.model.window import WHOLE, choose_window
-from tensorlab.explain.tasks import tiling
+from tensorlab.explain.parallelism import tiling
 from tensorlab.runtime.cpu.backend import write_kernel
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
 import tensorlab as tl
-from tensorlab.explain.strided import Strided
+from tensorlab.explore.strided import Strided
 
 
 @st.composite

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tensorlab.call.operation import Operation
 from tensorlab.display.figures.canvas import WIDEST, Canvas, width_of
 from tensorlab.display.figures.focus import Focus, focuses
-from tensorlab.explain.memory import memory
+from tensorlab.explain.locality import memory
 from tensorlab.ir.expression import Access
 from tensorlab.ir.nest import leaf_text
 from tensorlab.runtime.memory import CACHE_LINE

@@ -9,8 +9,8 @@ from tensorlab.display.html.static import card
 from tensorlab.display.model.graph_rows import NO_GRADIENT, cost_text, remark, shown, summary
 from tensorlab.display.model.stage_data import Data
 from tensorlab.display.model.workbench import view
-from tensorlab.explain.graph import MOST_OPERANDS, Node
-from tensorlab.explain.steps import operation_of
+from tensorlab.explain.graph_nodes import MOST_OPERANDS, Node
+from tensorlab.explain.graph_operations import operation_of
 
 BENCH_BUDGET = 1_000_000  # bytes; later steps open with graph[n] instead
 MOST_BENCHES = 32

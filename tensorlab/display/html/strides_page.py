@@ -7,8 +7,8 @@ from tensorlab.display.html.assets import embedded, styles
 from tensorlab.display.html.static import card, table
 from tensorlab.display.model.numbers import is_rounded, number
 from tensorlab.display.model.stage_data import Data
-from tensorlab.explain.rearranging import Steps
-from tensorlab.explain.strided import Strided
+from tensorlab.explore.rearranging import Steps
+from tensorlab.explore.strided import Strided
 
 STRIDES_STYLES = ("base", "workbench", "cells", "memory", "lab", "strides")
 NEARBY = 128  # addresses around the offset whose values are sent, for the sliders to reach

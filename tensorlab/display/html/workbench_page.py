@@ -13,7 +13,7 @@ from tensorlab.display.model.workbench import view
 from tensorlab.display.shown import Shown
 from tensorlab.display.terminal.screen import Screen
 from tensorlab.display.terminal.summary import summary_view
-from tensorlab.explain.threads import rungs
+from tensorlab.explain.parallelism import rungs
 
 MOST_BYTES = 295_000  # of a fragment, so that a whole page stays under 300 kB
 MOST_OPERANDS = 12  # with more, only one gradient and one rung are worked out

@@ -18,11 +18,11 @@ from tensorlab.display.live.run_button import timing_data
 from tensorlab.display.model.colouring import Piece, colours_of, spec_pieces
 from tensorlab.display.model.panes import PANES, Choices, traffic_data
 from tensorlab.display.model.workbench import view
-from tensorlab.explain import editing
-from tensorlab.explain.draft import LAYOUTS, Draft
-from tensorlab.explain.editing import CHOICES, State
-from tensorlab.explain.gallery import GALLERY
-from tensorlab.explain.threads import gpu_threads
+from tensorlab.explain.parallelism import gpu_threads
+from tensorlab.explore import lab_state
+from tensorlab.explore.edited_operand import LAYOUTS, Draft
+from tensorlab.explore.gallery import GALLERY
+from tensorlab.explore.lab_state import CHOICES, State
 from tensorlab.notation.shapes import parse_shape
 
 MENUS = {
@@ -64,7 +64,7 @@ class Workbench(Answering):
         actions += [self.edit, self.reset, self.run]
         super().__init__({f.__name__: f for f in actions} | {"traffic": self._traffic}, **fields)
         self._lock = threading.RLock()  # the browser is answered beside running cells
-        self._state = editing.changed(state, **{name: getattr(self, name) for name in fields})
+        self._state = lab_state.changed(state, **{name: getattr(self, name) for name in fields})
         self._opening = self._state
         self._drawn: tuple[State, Operation] | None = None  # the last that made sense
         self._mistake: Exception | None = None
@@ -74,11 +74,11 @@ class Workbench(Answering):
 
     def example(self, title: str) -> None:
         """Show an entry of the gallery."""
-        self._apply(editing.with_example, title)
+        self._apply(lab_state.with_example, title)
 
     def repair(self, spec: str) -> None:
         """Put another spec in the box, and keep the rest of a pasted call."""
-        self._apply(editing.repaired, spec)
+        self._apply(lab_state.repaired, spec)
 
     def reshape(self, shapes: str) -> None:
         """Fix the operands' shapes, and forget the sizes that they decide. "" frees them."""
@@ -86,7 +86,7 @@ class Workbench(Answering):
 
     def resize(self, label: str, size: int | str) -> None:
         """Change the size of one index. The shapes follow."""
-        self._apply(editing.resized, label, _whole(size))
+        self._apply(lab_state.resized, label, _whole(size))
 
     def pan(self, label: str, start: int | str) -> None:
         """Move the window, so that it shows this index from `start` on."""
@@ -94,11 +94,11 @@ class Workbench(Answering):
 
     def edit(self, name: str, cell: Sequence[int], value: object) -> None:
         """Change one cell in the lab. The array that it came from stays as it is."""
-        self._apply(editing.edited, name, tuple(map(int, cell)), str(value))
+        self._apply(lab_state.edited, name, tuple(map(int, cell)), str(value))
 
     def reset(self) -> None:
         """Undo the edits to the cells in the picture."""
-        self._apply(editing.without_edits)
+        self._apply(lab_state.without_edits)
 
     def run(self) -> None:
         """Time the operation on `backend`, on a thread, so that typing goes on meanwhile."""
@@ -136,7 +136,7 @@ class Workbench(Answering):
         with self._lock:
             traits = self.trait_values(field=True)
             if new := {name: x for name, x in traits.items() if x != self._fields[name]}:
-                self._apply(editing.changed, **deepcopy(new))
+                self._apply(lab_state.changed, **deepcopy(new))
 
     def _apply(self, transition: Callable[..., State], *args: object, **fields: object) -> None:
         """The only place where the state changes."""
@@ -149,7 +149,7 @@ class Workbench(Answering):
 
     def _publish(self, redraw: bool) -> None:
         """Observers hear of it only once every trait has its new value."""
-        said = replace(editing.unpacked(self._state), spec=self._state.spec)
+        said = replace(lab_state.unpacked(self._state), spec=self._state.spec)
         self._fields = {name: getattr(said, name) for name in self.trait_names(field=True)}
         with self.hold_trait_notifications():
             for name, value in deepcopy(self._fields).items():
@@ -159,14 +159,14 @@ class Workbench(Answering):
 
     def _draw(self, state: State) -> None:
         try:
-            operation, panes = editing.operation_of(state), [state.pane] if state.pane else []
+            operation, panes = lab_state.operation_of(state), [state.pane] if state.pane else []
             self.view = view(
                 operation, panes, starts=state.starts, gradient=state.gradient, rung=state.rung
             )
         except Exception as error:  # a notebook would show it nowhere
             self._mistake = error
             unsized = error.unsized if isinstance(error, TensorlabError) else ()
-            sizes = {x: str(size) for x, size in editing.sizes_in_use(state).items()}
+            sizes = {x: str(size) for x, size in lab_state.sizes_in_use(state).items()}
             self.status = self.status | {
                 "pieces": _pieces(state, None),
                 "problem": problem_data(error),
@@ -178,9 +178,9 @@ class Workbench(Answering):
         drafts = {id(x.edits): len(x.edits) for x in operation.operands if isinstance(x, Draft)}
         self.status = {
             "pieces": _pieces(state, operation),
-            "shapes": editing.shapes_text([x.shape for x in operation.operands]),
+            "shapes": lab_state.shapes_text([x.shape for x in operation.operands]),
             "edited": sum(drafts.values()),
-            "reordered": editing.is_reordered(state, operation),
+            "reordered": lab_state.is_reordered(state, operation),
             "problem": None,
         }
 
@@ -196,14 +196,14 @@ class Workbench(Answering):
             choices = Choices(shown.pane, shown.gradient, shown.rung, dict(state.cursor))
             parts.append(fragment(operation, choices, starts=shown.starts))
         if state.work != self._opening.work:
-            call = escape(editing.call_for(state))
+            call = escape(lab_state.call_for(state))
             parts.append(f'<p>To go on from here:</p><pre style="{WRAPPED}">{call}</pre>')
         return "".join(parts)
 
 
 def _pieces(state: State, operation: Operation | None) -> list[Piece]:
     """The text in the box, with the labels of its spec in colour."""
-    bare = editing.unpacked(state).spec
+    bare = lab_state.unpacked(state).spec
     before, spec, after = state.spec.partition(bare) if bare else (state.spec, "", "")
     spelling = operation.binding.spec.spelling if operation and operation.binding else None
     colours = colours_of(operation) if operation else None

@@ -6,7 +6,7 @@ from tensorlab.common.errors import TensorlabError
 from tensorlab.display.html.assets import styles
 from tensorlab.display.html.strides_page import STRIDES_STYLES, strides_fragment, strides_view
 from tensorlab.display.live.answering import Answering, module
-from tensorlab.explain.rearranging import Steps, parse_arguments, rearranged
+from tensorlab.explore.rearranging import Steps, parse_arguments, rearranged
 
 
 class StridesWidget(Answering):

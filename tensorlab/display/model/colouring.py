@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import Note, Span, TensorlabError
-from tensorlab.explain.data_notes import STAND_INS
 from tensorlab.explain.indices import indices
 from tensorlab.explain.notes import all_notes
-from tensorlab.explain.typed_line import read_line
+from tensorlab.explain.notes.on_values import STAND_INS
+from tensorlab.explore.typed_line import read_line
 from tensorlab.ir.expression import Op
 from tensorlab.ir.nest import Nest
 from tensorlab.notation.calls import pasted_call

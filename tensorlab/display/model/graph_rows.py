@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tensorlab.common.errors import count
 from tensorlab.display.model.numbers import amount, byte_size
-from tensorlab.explain.graph import Node
+from tensorlab.explain.graph_nodes import Node
 from tensorlab.ir.symbolic import Size
 
 FIRST, LAST = 20, 40  # steps to show of a long graph

@@ -17,9 +17,8 @@ from tensorlab.display.model.stage_data import Data, program_data
 from tensorlab.display.model.window import Window
 from tensorlab.explain.backward import backward
 from tensorlab.explain.cost import cost
-from tensorlab.explain.memory import memory
-from tensorlab.explain.tasks import tiling
-from tensorlab.explain.threads import GpuThreads, gpu_threads, rungs
+from tensorlab.explain.locality import memory
+from tensorlab.explain.parallelism import GpuThreads, gpu_threads, rungs, tiling
 from tensorlab.runtime.registry import backend
 
 

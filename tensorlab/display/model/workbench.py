@@ -9,12 +9,12 @@ from tensorlab.display.model.panes import PANES, Subject, or_refusal
 from tensorlab.display.model.scene import Scene, scenes
 from tensorlab.display.model.stage_data import Data, program_data
 from tensorlab.display.model.window import choose_window
-from tensorlab.explain.draft import Draft
 from tensorlab.explain.equivalents import equivalents
 from tensorlab.explain.indices import indices
-from tensorlab.explain.memory import with_loop_order
+from tensorlab.explain.locality import with_loop_order
+from tensorlab.explain.sentences import sentence
 from tensorlab.explain.titles import title
-from tensorlab.explain.words import sentence
+from tensorlab.explore.edited_operand import Draft
 from tensorlab.ir.regions import cell_at
 
 LONGEST_SUM = 90  # characters

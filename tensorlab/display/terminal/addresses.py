@@ -9,8 +9,8 @@ from tensorlab.display.model.numbers import byte_size
 from tensorlab.display.terminal.grids import notice_lines
 from tensorlab.display.terminal.listing import short_loops
 from tensorlab.display.terminal.screen import Block, Pen, quiet
-from tensorlab.explain.memory import Memory, TensorMemory, memory
-from tensorlab.explain.rearranging import Steps
+from tensorlab.explain.locality import Memory, TensorMemory, memory
+from tensorlab.explore.rearranging import Steps
 from tensorlab.ir.nest import leaf_text
 from tensorlab.runtime.memory import CACHE_LINE
 

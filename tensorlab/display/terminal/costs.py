@@ -8,7 +8,7 @@ from tensorlab.call.operation import Operation
 from tensorlab.display.model.numbers import amount, byte_size, duration
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.explain.cost import cost
-from tensorlab.explain.remarks import blas_advice
+from tensorlab.explain.notes.on_sizes import blas_advice
 from tensorlab.explain.timing import Timing
 
 MOST_STEPS = 12

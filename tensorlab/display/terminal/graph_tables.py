@@ -14,7 +14,7 @@ from tensorlab.display.model.graph_rows import (
     summary,
 )
 from tensorlab.display.terminal.screen import Block, Pen, Screen, quiet
-from tensorlab.explain.graph import Node
+from tensorlab.explain.graph_nodes import Node
 
 KINDS = {"given": "quiet", "view": "good", "copy": ""}
 

@@ -16,9 +16,9 @@ from tensorlab.display.terminal.listing import short_loops
 from tensorlab.display.terminal.screen import Block, Pen, quiet, spaced, width_of
 from tensorlab.explain.indices import indices
 from tensorlab.explain.origins import marks
+from tensorlab.explain.sentences import sentence
 from tensorlab.explain.titles import title
 from tensorlab.explain.values import Values
-from tensorlab.explain.words import sentence
 from tensorlab.ir.nest import leaf_text
 
 MOST_LINES = 8  # of a table

@@ -7,9 +7,9 @@ from rich.text import Text
 from tensorlab.call.operation import Operation
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.explain.equivalents import equivalents
+from tensorlab.explain.facts import spellings
 from tensorlab.explain.latex import latex
-from tensorlab.explain.spellings import spellings
-from tensorlab.explain.words import words
+from tensorlab.explain.sentences import words
 
 LIBRARIES = {"numpy": "NumPy", "torch": "PyTorch"}
 

@@ -13,7 +13,7 @@ from tensorlab.common.errors import count
 from tensorlab.display.model.focus import Cell
 from tensorlab.display.terminal.grids import cell_grid
 from tensorlab.display.terminal.screen import Block, Pen, marked, quiet
-from tensorlab.explain.threads import GpuThreads, Traffic, gpu_threads, rungs
+from tensorlab.explain.parallelism import GpuThreads, Traffic, gpu_threads, rungs
 from tensorlab.ir.regions import cell_name
 
 MOST_ACCESSES = 14

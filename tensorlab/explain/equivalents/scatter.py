@@ -2,8 +2,7 @@
 
 from functools import partial
 
-from tensorlab.explain.arraycode.library import NUMPY, Library
-from tensorlab.explain.arraycode.scalars import array_code
+from tensorlab.explain.equivalents.libraries import NUMPY, Library, array_code
 from tensorlab.ir.expression import Access, Buffer, Const, Expr, labels_of, leaves
 from tensorlab.ir.index import Index
 from tensorlab.ir.layout import Layout

@@ -5,9 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from tensorlab.explain.arraycode.library import Library
-from tensorlab.explain.arraycode.scalars import array_code
-from tensorlab.explain.arraycode.views import View, view_of
+from tensorlab.explain.equivalents.labelled import Labelled, view_of
+from tensorlab.explain.equivalents.libraries import Library, array_code
 from tensorlab.ir.expression import Expr, factors, leaves
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Nest, edges, is_group
@@ -36,7 +35,7 @@ def _is_product(nest: Nest) -> bool:
     return nest.reduce == "sum" and factors(nest.body, "multiply") == nest.reads
 
 
-def _product(views: list[View], nest: Nest) -> tuple[list[str], View]:
+def _product(views: list[Labelled], nest: Nest) -> tuple[list[str], Labelled]:
     """From left to right, summing each label as soon as no later factor has it."""
     lines, wanted, view = [], nest.result.labels, views[0]
     users = Counter(label for labels in (*(x.labels for x in views), wanted) for label in labels)
@@ -55,7 +54,7 @@ def _product(views: list[View], nest: Nest) -> tuple[list[str], View]:
     return lines, view
 
 
-def _cell_by_cell(views: list[View], nest: Nest) -> View:
+def _cell_by_cell(views: list[Labelled], nest: Nest) -> Labelled:
     """The body at every point of the loops, by broadcasting."""
     read = dict.fromkeys(label for view in views for label in view.labels)
     labels = list(read) if nest.summed else [x for x in nest.result.labels if x in read]
@@ -89,7 +88,7 @@ def _regular(nest: Nest) -> bool:
     )
 
 
-def _reduced(view: View, keep: Sequence[str], nest: Nest) -> View:
+def _reduced(view: Labelled, keep: Sequence[str], nest: Nest) -> Labelled:
     """In the nest's dtype. Both libraries would sum booleans and narrow integers in 64 bits."""
     how = "any" if nest.reduce == "sum" and nest.dtype.kind == "b" else nest.reduce
     smaller = view.reduced(keep, how)
@@ -98,7 +97,7 @@ def _reduced(view: View, keep: Sequence[str], nest: Nest) -> View:
     return smaller
 
 
-def _as_result(view: View, nest: Nest) -> View:
+def _as_result(view: Labelled, nest: Nest) -> Labelled:
     labels, result = nest.result.labels, nest.result.buffer
     shape = tuple(nest.sizes[label] for label in labels)
     repeats = len(view.labels) < len(labels)
@@ -108,7 +107,7 @@ def _as_result(view: View, nest: Nest) -> View:
     return view if shape == result.shape else view.reshaped(result.shape, labels)
 
 
-def _multiplied(x: View, y: View, first: Sequence[str]) -> View:
+def _multiplied(x: Labelled, y: Labelled, first: Sequence[str]) -> Labelled:
     """Cell by cell, with broadcasting. The axes are in whichever order reads shortest."""
     present = (*x.labels, *y.labels)
     ways = []
@@ -119,7 +118,7 @@ def _multiplied(x: View, y: View, first: Sequence[str]) -> View:
     return min(ways, key=lambda way: len(way.reduced(first, "sum").arranged(first).code))
 
 
-def _contracted(x: View, y: View, keep: list[str], nest: Nest) -> View:
+def _contracted(x: Labelled, y: Labelled, keep: list[str], nest: Nest) -> Labelled:
     """The sum of products of two arrays, in the shortest way that forms no large temporary."""
     x, y = _reduced(x, [*keep, *y.labels], nest), _reduced(y, [*keep, *x.labels], nest)
     summed = [label for label in x.labels if label not in keep]
@@ -129,7 +128,9 @@ def _contracted(x: View, y: View, keep: list[str], nest: Nest) -> View:
     return min(ways, key=lambda way: len(way.arranged(keep).code))
 
 
-def _products(x: View, y: View, summed: list[str], keep: list[str], nest: Nest) -> Iterator[View]:
+def _products(
+    x: Labelled, y: Labelled, summed: list[str], keep: list[str], nest: Nest
+) -> Iterator[Labelled]:
     if not summed:
         return
     library = x.library
@@ -154,7 +155,7 @@ def _products(x: View, y: View, summed: list[str], keep: list[str], nest: Nest) 
         yield product.indexed(keys, filter(None, labels))
 
 
-def _merged(view: View, summed: list[str], nest: Nest) -> View:
+def _merged(view: Labelled, summed: list[str], nest: Nest) -> Labelled:
     """With the summed axes as one, which has the first one's label."""
     if not summed[1:]:
         return view

@@ -12,8 +12,8 @@ from tensorlab.call.operation import Operation, bind_call
 from tensorlab.call.options import Options
 from tensorlab.call.stand_ins import Example, Snapshot
 from tensorlab.common.errors import TensorlabError, printable
-from tensorlab.explain.portability import refusals
-from tensorlab.explain.spellings import spellings
+from tensorlab.explain.facts import spellings
+from tensorlab.explain.notes.portability import refusals
 from tensorlab.notation.calls import as_words
 from tensorlab.notation.repair.diagnose import einops_error
 from tensorlab.notation.spec import Shape

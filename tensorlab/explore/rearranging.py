@@ -10,7 +10,7 @@ import numpy as np
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.common.syntax import parse_python
-from tensorlab.explain.strided import Strided
+from tensorlab.explore.strided import Strided
 
 SCALAR = "NumPy gives one cell as a scalar, which holds its own value."
 

@@ -14,10 +14,10 @@ import numpy as np
 from tensorlab.call.operation import Operation, bind_call
 from tensorlab.call.options import Options
 from tensorlab.common.errors import TensorlabError
-from tensorlab.explain.draft import LAYOUTS, Cell, Draft, Value, typed_value
-from tensorlab.explain.gallery import GALLERY
-from tensorlab.explain.memory import with_loop_order
-from tensorlab.explain.typed_line import Line, bind_line, read_line
+from tensorlab.explain.locality import with_loop_order
+from tensorlab.explore.edited_operand import LAYOUTS, Cell, Draft, Value, typed_value
+from tensorlab.explore.gallery import GALLERY
+from tensorlab.explore.typed_line import Line, bind_line, read_line
 from tensorlab.notation.bind import COMBINERS, REDUCERS, Binding, checked_sizes
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.example_shapes import example_shapes

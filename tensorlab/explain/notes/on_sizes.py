@@ -7,7 +7,7 @@ from itertools import combinations
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import Note
 from tensorlab.common.phrases import big
-from tensorlab.explain.memory import memory
+from tensorlab.explain.locality import memory
 from tensorlab.runtime.memory import CACHE_LINE
 from tensorlab.transforms.order import order
 

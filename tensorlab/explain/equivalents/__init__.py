@@ -7,10 +7,9 @@ import numpy as np
 from tensorlab.call.operation import Operation
 from tensorlab.codegen.source import with_safe_names
 from tensorlab.common.phrases import is_number
-from tensorlab.explain.arraycode.library import NUMPY, RESERVED, TORCH, Library
-from tensorlab.explain.arraycode.pointwise import scattered
-from tensorlab.explain.arraycode.products import whole_arrays
-from tensorlab.explain.arraycode.scalars import array_code
+from tensorlab.explain.equivalents.libraries import NUMPY, RESERVED, TORCH, Library, array_code
+from tensorlab.explain.equivalents.scatter import scattered
+from tensorlab.explain.equivalents.whole_arrays import whole_arrays
 from tensorlab.ir.expression import Access, Const, Op
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Nest

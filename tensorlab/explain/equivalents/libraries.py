@@ -1,9 +1,54 @@
-"""A nest's scalar expression as code that works on whole arrays."""
+"""What NumPy and PyTorch each call the same thing, and scalar expressions on whole arrays."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
-from tensorlab.explain.arraycode.library import TORCH, Library
+import numpy as np
+
 from tensorlab.ir.expression import Const, Expr, Op, dtype_of
+
+# Names that the code itself uses.
+RESERVED = ("np", "torch", "scipy", "cell", "total", "term", "inside", "sliding_window_view")
+
+
+@dataclass(frozen=True)
+class Library:
+    """Apart from the first four, the fields are format strings."""
+
+    module: str
+    axis: str  # the keyword of a reduction
+    axes: str  # the keyword of tensordot
+    permute: str
+    convert: str
+    extreme: str  # the method for a max or a min
+    points: str
+
+    def dtype(self, dtype: np.dtype) -> str:
+        return "object" if dtype.kind == "O" else f"{self.module}.{dtype.name}"
+
+    def cast(self, code: str, dtype: np.dtype) -> str:
+        return self.convert.format(code, self.dtype(dtype))
+
+
+NUMPY = Library(
+    module="np",
+    axis="axis",
+    axes="axes",
+    permute="transpose",
+    convert="{}.astype({})",
+    extreme="{}",
+    points="np.indices({shape}).reshape({loops}, {terms})",
+)
+TORCH = Library(
+    module="torch",
+    axis="dim",
+    axes="dims",
+    permute="permute",
+    convert="{}.to({})",
+    extreme="a{}",
+    points="torch.ones({shape}).nonzero().T",
+)
+
 
 # Whatever is in none of these tables is a function of both libraries, under its own name.
 _INFIX = {

@@ -15,7 +15,7 @@ import numpy as np
 from tensorlab.call.operation import Operation, bind_call
 from tensorlab.call.options import Options
 from tensorlab.common.errors import Note, TensorlabError, listing
-from tensorlab.explain.named import named_operation
+from tensorlab.explore.gallery import named_operation
 from tensorlab.notation.expressions import (
     Unknown,
     Variables,

@@ -1,10 +1,15 @@
-"""Which GPU thread computes which cell, and what one warp asks of memory. No GPU is needed."""
+"""Which GPU thread or CPU task computes which cell, and what a warp asks of memory.
+
+No GPU is needed, and nothing is compiled.
+"""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from tensorlab.call.operation import Operation
+from tensorlab.codegen.cpu.convert import with_conversions
+from tensorlab.codegen.cpu.schedule import schedules
 from tensorlab.codegen.cuda import schedule
 from tensorlab.codegen.cuda.kernels import Kernel, kernels
 from tensorlab.codegen.cuda.plans import WARP
@@ -127,3 +132,25 @@ def bank_turns(starts: Sequence[int | None], size: int) -> tuple[int, int]:
         words = {(start + byte) // BANK_WIDTH for start in active for byte in range(size)}
         turns += [max(Counter(word % BANKS for word in words).values())] if words else []
     return sum(turns), len(turns)
+
+
+@dataclass(frozen=True)
+class Tiling:
+    summary: str
+    task_of: Callable[[tuple[int, ...]], int | None]  # None for a cell that is left at zero
+
+
+def tiling(operation: Operation) -> Tiling:
+    """The tiles of the last kernel. Nothing else outside the backend knows how it schedules."""
+    job = with_conversions(operation.job)
+    result = job.program.result.name
+    plans = [plan for plan in schedules(job) if plan.nest.result.buffer.name == result]
+    if not plans:
+        return Tiling("There are no terms, so no kernel runs.", lambda _: None)
+    plan = max(reversed(plans), key=lambda plan: plan.nest.terms)  # the interior, if it is padded
+
+    def task_of(cell: tuple[int, ...]) -> int | None:
+        point = point_at(plan.nest, job.layouts[result], cell)
+        return None if point is None else plan.task_at(point)
+
+    return Tiling(plan.summary, task_of)

@@ -3,9 +3,9 @@
 from tensorlab.call.mistakes import mistakes
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import Note
-from tensorlab.explain.data_notes import data_notes
-from tensorlab.explain.portability import refusals
-from tensorlab.explain.remarks import remarks
+from tensorlab.explain.notes.on_sizes import remarks
+from tensorlab.explain.notes.on_values import data_notes
+from tensorlab.explain.notes.portability import refusals
 
 
 def all_notes(operation: Operation) -> list[Note]:

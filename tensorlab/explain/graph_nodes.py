@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from tensorlab.common.errors import TensorlabError
-from tensorlab.explain.steps import first_uses, program_of
+from tensorlab.explain.graph_operations import first_uses, program_of
 from tensorlab.ir.nest import Nest, fresh
 from tensorlab.ir.program import Program
 from tensorlab.ir.symbolic import MADE_UP_SIZE, UNKNOWN, Size

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from tensorlab.explain.arraycode.library import NUMPY, Library
+from tensorlab.explain.equivalents.libraries import NUMPY, Library
 from tensorlab.ir.expression import Access
 from tensorlab.ir.nest import Nest, edges, is_group
 
 
 @dataclass(frozen=True)
-class View:
+class Labelled:
     library: Library
     code: str
     labels: tuple[str, ...]
@@ -21,10 +21,10 @@ class View:
     def atom(self) -> str:
         return f"({self.code})" if self.infix else self.code
 
-    def becomes(self, code: str, labels: Iterable[str], infix: bool = False) -> View:
-        return View(self.library, code, tuple(labels), infix)
+    def becomes(self, code: str, labels: Iterable[str], infix: bool = False) -> Labelled:
+        return Labelled(self.library, code, tuple(labels), infix)
 
-    def indexed(self, keys: Sequence[str], labels: Iterable[str]) -> View:
+    def indexed(self, keys: Sequence[str], labels: Iterable[str]) -> Labelled:
         """With one key for each axis, leaving out the colons that change nothing."""
         used = [n for n, key in enumerate(keys) if key != ":"]
         if not used:
@@ -32,10 +32,10 @@ class View:
         keys = ["...", *keys[used[0] :]] if used[0] > 2 else keys[: used[-1] + 1]
         return self.becomes(f"{self.atom}[{', '.join(keys)}]", labels)
 
-    def reshaped(self, shape: Sequence[int], labels: Iterable[str]) -> View:
+    def reshaped(self, shape: Sequence[int], labels: Iterable[str]) -> Labelled:
         return self.becomes(f"{self.atom}.reshape({', '.join(map(str, shape)) or '()'})", labels)
 
-    def arranged(self, labels: Sequence[str]) -> View:
+    def arranged(self, labels: Sequence[str]) -> Labelled:
         """With its axes in this order, ready to broadcast along the labels that it lacks."""
         order = [self.labels.index(label) for label in labels if label in self.labels]
         view, rank = self, len(order)
@@ -47,7 +47,7 @@ class View:
         keys = [":" if label in self.labels else "None" for label in labels]
         return view.indexed(keys[keys.index(":") :] if order else [], labels)
 
-    def reduced(self, keep: Iterable[str], how: str) -> View:
+    def reduced(self, keep: Iterable[str], how: str) -> Labelled:
         """With every axis but these reduced by "sum", "any", "max" or "min"."""
         kept = set(keep)
         axes = tuple(n for n, label in enumerate(self.labels) if label not in kept)
@@ -59,7 +59,7 @@ class View:
         return self.becomes(f"{self.atom}.{method}({where if rest else ''})", rest)
 
 
-def view_of(read: Access, nest: Nest, library: Library) -> View | None:
+def view_of(read: Access, nest: Nest, library: Library) -> Labelled | None:
     """The operand with one axis for each label that it is read by, or None if that takes more."""
     sizes, view = nest.sizes, _padded(read, nest, library)
     keys, axes, windows, spans = [], list[str](), [], {}
@@ -90,7 +90,7 @@ def view_of(read: Access, nest: Nest, library: Library) -> View | None:
     return _on_diagonals(view)
 
 
-def _windowed(view: View, spans: dict[int, int]) -> View:
+def _windowed(view: Labelled, spans: dict[int, int]) -> Labelled:
     """With one more axis at the end for each window, given as its axis and its span."""
     if spans and view.library is NUMPY:
         span, axis = (x if x[1:] else x[0] for x in (tuple(spans.values()), tuple(spans)))
@@ -104,7 +104,7 @@ def _slice(start: int, step: int, count: int, size: int) -> str:
     return f"{start or ''}:{stop if stop + step <= size else ''}{f':{step}' if step > 1 else ''}"
 
 
-def _padded(read: Access, nest: Nest, library: Library) -> View:
+def _padded(read: Access, nest: Nest, library: Library) -> Labelled:
     """The operand, with zeros wherever an index leaves it."""
     ends = [(*axis.bounds(nest.sizes), size) for axis, size in edges(read)]
     widths = [(max(0, -low), max(0, high + 1 - size)) for low, high, size in ends]
@@ -113,10 +113,10 @@ def _padded(read: Access, nest: Nest, library: Library) -> View:
         backward = tuple(width for pair in reversed(widths) for width in pair)
         numpy, torch = f"np.pad({code}, {widths})", f"torch.nn.functional.pad({code}, {backward})"
         code = numpy if library is NUMPY else torch
-    return View(library, code, ())
+    return Labelled(library, code, ())
 
 
-def _on_diagonals(view: View) -> View:
+def _on_diagonals(view: Labelled) -> Labelled:
     """Both libraries put a diagonal last."""
     for label in dict.fromkeys(view.labels):
         while len(axes := [n for n, other in enumerate(view.labels) if other == label][:2]) == 2:

@@ -1,1 +1,0 @@
-"""A nest as NumPy or PyTorch code."""
