@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from inspect import signature
+from typing import TYPE_CHECKING, Any, cast
 
 from tensorlab.api import explanation
 from tensorlab.api.explanation import Explanation
@@ -14,6 +15,9 @@ from tensorlab.tensor.tensor import Tensor
 
 if TYPE_CHECKING:
     from tensorlab.display.terminal.screen import Screen
+
+# How each class of object is explained. A feature adds its own, with any options as keywords.
+EXPLAINERS: dict[type, Callable[..., object]] = {}
 
 
 def explain(spec: Any, *operands: Any, **options: Any) -> Any:
@@ -26,29 +30,19 @@ def explain(spec: Any, *operands: Any, **options: Any) -> Any:
         checked_shape(x.shape) if isinstance(x, Tensor) and x.array is None else x for x in operands
     )
     try:
-        shown = None if isinstance(spec, str) or operands else _explain_object(spec, options)
-        return shown or explanation.explain(spec, *given, **options)
+        if isinstance(spec, str) or operands or not (explainer := _explainer_for(type(spec))):
+            return explanation.explain(spec, *given, **options)
+        keywords = (x for x in signature(explainer).parameters.values() if x.kind is x.KEYWORD_ONLY)
+        if unknown := options.keys() - {keyword.name for keyword in keywords}:
+            kind = type(spec).__name__
+            raise TensorlabError(f"The explanation of a {kind} takes no option {min(unknown)!r}.")
+        return explainer(spec, **options)
     except TensorlabError as error:
         raise error.at_the_call() from None
 
 
-def _explain_object(subject: Any, options: dict[str, Any]) -> Any:
-    from tensorlab.fixed.array import Fixed
-    from tensorlab.fixed.explanation import explain_fixed
-    from tensorlab.trains.layer import Linear
-    from tensorlab.trains.layer_explanation import LayerExplanation
-
-    kinds: list[tuple[type, Any, str, set[str]]] = [
-        (Tensor, Graph, "The graph of a Tensor", set()),
-        (Fixed, explain_fixed, "A fixed-point array", set()),
-        (Linear, LayerExplanation, "A layer", {"batch"}),
-    ]
-    for kind, explained, name, known in kinds:
-        if isinstance(subject, kind):
-            if unknown := [option for option in options if option not in known]:
-                raise TensorlabError(f"{name} takes no option {unknown[0]!r}.")
-            return explained(subject, **options)
-    return None
+def _explainer_for(kind: type) -> Callable[..., object] | None:
+    return next((EXPLAINERS[base] for base in kind.__mro__ if base in EXPLAINERS), None)
 
 
 def _display(tensor: Tensor, plain: bool) -> object:
@@ -86,12 +80,10 @@ class Graph(Shown):
             raise TensorlabError(f"There is no step {which!r}. Give 0 to {last}, or a name.")
         node = self.steps[numbers[which]]
         given = dict(zip(sizes or {}, checked_shape((sizes or {}).values()), strict=True))
-        operation = operation_of(node.step, [*node.names, node.name], given)
-        if node.step.rule and node.step.rule.fixed is not None:
-            from tensorlab.fixed.explanation import FixedExplanation
-
-            return FixedExplanation(operation, node.step.rule.fixed)
-        return Explanation(operation)
+        rule, names = node.step.rule, [*node.names, node.name]
+        if rule and rule.open:
+            return cast(Explanation, rule.open(names))
+        return Explanation(operation_of(node.step, names, given))
 
     __getitem__ = step
     __iter__ = None  # iterate over `steps`: not every one opens
@@ -105,3 +97,6 @@ class Graph(Shown):
         from tensorlab.display.terminal.graph_tables import graph_screen
 
         return graph_screen(self.steps)
+
+
+EXPLAINERS[Tensor] = Graph

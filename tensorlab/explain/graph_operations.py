@@ -13,7 +13,6 @@ from tensorlab.call.stand_ins import Example, Snapshot
 from tensorlab.common.errors import TensorlabError
 from tensorlab.explain.titles import Titled
 from tensorlab.explain.values import MAX_CELLS
-from tensorlab.fixed.loops import operation_of_call
 from tensorlab.ir.expression import Buffer
 from tensorlab.ir.nest import fresh
 from tensorlab.ir.program import Program
@@ -85,8 +84,8 @@ def operation_of(step: Step, names: Sequence[str], sizes: Mapping[str, int]) -> 
     """With its spec, if it had one or one can say it. Values that are gone are made up."""
     program, rule = program_of(step, names, sizes), step.rule
     assert rule is not None
-    if rule.fixed is not None:
-        return operation_of_call(rule.fixed.call, names)
+    if rule.open:
+        return rule.open(names).operation
     firsts = dict.fromkeys(first_uses(step))
     values = [_value(step, n, buffer) for n, buffer in zip(firsts, program.inputs, strict=True)]
     names = [buffer.name for buffer in (*program.inputs, program.result)]

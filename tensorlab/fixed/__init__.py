@@ -3,11 +3,13 @@
 import functools
 from typing import Any
 
+from tensorlab.api.graph import EXPLAINERS
 from tensorlab.common.errors import TensorlabError
 from tensorlab.fixed.array import Fixed, quantize
-from tensorlab.fixed.contraction import contract
+from tensorlab.fixed.contract import contract
 from tensorlab.fixed.format import Format
 from tensorlab.fixed.hardware import ACCUMULATOR, DATA, WEIGHTS, last, middle, outer
+from tensorlab.fixed.inspection import explain_fixed
 from tensorlab.notation.sublists import from_sublists
 
 __all__ = [
@@ -22,6 +24,8 @@ __all__ = [
     "outer",
     "quantize",
 ]
+
+EXPLAINERS[Fixed] = explain_fixed
 
 
 @functools.wraps(contract, assigned=["__doc__"])

@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
+from tensorlab.call.plan import Plan
 from tensorlab.codegen.scalars import NOISE_BITS
 from tensorlab.common.errors import TensorlabError, listing
 from tensorlab.fixed.format import OVERFLOWS, ROUNDINGS, Format
@@ -83,6 +84,36 @@ class Summing:
         if terms_per_cell(nest) <= 1:
             return replace(nest, body=narrowed(body), whole=True)
         return replace(nest, body=body, narrow=narrowed(Total(INT)), whole=True)
+
+
+@dataclass(frozen=True, eq=False)
+class FixedPlan:
+    """The first half, planned for these shapes and formats."""
+
+    binding: Binding
+    summing: Summing
+    plan: Plan
+    terms: int  # in one total, at the most
+    largest: int  # that any total can be
+
+
+@dataclass(frozen=True, eq=False)
+class FixedCall:
+    """What a contraction was given, kept so that it can be explained."""
+
+    sum: FixedPlan
+    operands: tuple[np.ndarray, ...]
+    result: Format
+    shift: int
+    rounding: str
+    seed: int
+    added_to: Format | None
+    old: np.ndarray | None  # its integers, as they were before
+
+    @property
+    def drop(self) -> int:
+        """How many low bits each total loses."""
+        return self.sum.summing.frac + self.shift - self.result.frac
 
 
 def finished(

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from tensorlab.codegen import scalars
 from tensorlab.codegen.scalars import NOISE_BITS, random_bits, wrap_around
 from tensorlab.common.errors import TensorlabError
+from tensorlab.fixed.arithmetic import FixedCall
 from tensorlab.fixed.format import MOST_BITS, ROUNDINGS, Format, check_format, seed_for
 from tensorlab.runtime.arrays import as_array
 from tensorlab.tensor.making import as_tensor
-
-if TYPE_CHECKING:
-    from tensorlab.fixed.contraction import Call
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +55,7 @@ class Fixed:
     as they are, and `quantize` rounds floats."""
 
     unrounded: Unrounded | None = None
-    call: Call | None = None  # the contraction that made it
+    call: FixedCall | None = None  # the contraction that made it
 
     def __init__(self, raw: Any, format: Format) -> None:
         check_format("format", format)

@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tensorlab.common.errors import count
-from tensorlab.fixed.arithmetic import width
+from tensorlab.fixed.arithmetic import FixedCall, width
 from tensorlab.fixed.array import Fixed, Unrounded
-from tensorlab.fixed.contraction import Call
 from tensorlab.fixed.format import Format
 
 KINDS = {
@@ -96,7 +95,7 @@ def bits_of(fixed: Fixed, names: Sequence[str]) -> Bits:
     return Bits(stages, histogram, format, peak, values.size, beyond, tiny, " ".join(words))
 
 
-def _on_the_way(call: Call, before: Unrounded, names: Sequence[str]) -> Iterator[Stage]:
+def _on_the_way(call: FixedCall, before: Unrounded, names: Sequence[str]) -> Iterator[Stage]:
     summing, accumulator = call.sum.summing, call.sum.summing.accumulator
     for name, raw, format in zip(names, call.operands, summing.operands, strict=False):
         yield _stored(name, raw, format)
@@ -156,7 +155,7 @@ def _stage(
     return Stage(name, f"{bits}/{frac}", {p: kind(p) for p in range(-frac - zeros, bits - frac)})
 
 
-def _largest_product(call: Call) -> int:
+def _largest_product(call: FixedCall) -> int:
     """That these operands could give."""
     return math.prod(max(-int(x.min(initial=0)), int(x.max(initial=0))) for x in call.operands)
 
@@ -177,7 +176,7 @@ def _histogram(values: np.ndarray, peak: float, format: Format) -> Histogram:
     return Histogram(counts.tolist(), reach, half - inside)
 
 
-def _arithmetic(call: Call) -> Iterator[str]:
+def _arithmetic(call: FixedCall) -> Iterator[str]:
     summing = call.sum.summing
     zeros = summing.frac - (summing.accumulator or summing).frac
     if summing.accumulator:
@@ -202,10 +201,10 @@ def _arithmetic(call: Call) -> Iterator[str]:
     else:
         yield f"{shifted} total keeps all of its low bits."
     if call.added_to is not None:
-        yield f"It is then added into an array of {call.added_to.format}."
+        yield f"It is then added into an array of {call.added_to}."
 
 
-def _unseen_overflow(call: Call, stored: np.ndarray, step: int) -> Iterator[str]:
+def _unseen_overflow(call: FixedCall, stored: np.ndarray, step: int) -> Iterator[str]:
     """The peak is taken after the accumulator, and before the result is added to anything."""
     summing, accumulator, old = call.sum.summing, call.sum.summing.accumulator, call.added_to
     if accumulator:  # at worst, every product is rounded up to a whole step
@@ -213,10 +212,10 @@ def _unseen_overflow(call: Call, stored: np.ndarray, step: int) -> Iterator[str]
         if (reach := math.ceil(steps) * call.sum.terms * accumulator.step) > accumulator.max:
             yield "The accumulator may have overflowed on the way:"
             yield f"a total could reach {reach:.4g}."
-    if old is not None:
-        sums = old.raw.flat[::step] + (stored << old.format.frac - call.result.frac)
-        if outside := int(((sums < -old.format.limit) | (sums >= old.format.limit)).sum()):
-            yield f"Adding takes {count(outside, 'value')} beyond the range of {old.format}."
+    if old and call.old is not None:
+        sums = call.old.flat[::step] + (stored << old.frac - call.result.frac)
+        if outside := int(((sums < -old.limit) | (sums >= old.limit)).sum()):
+            yield f"Adding takes {count(outside, 'value')} beyond the range of {old}."
 
 
 def _fates(before: Unrounded, values: np.ndarray, beyond: int, tiny: int) -> Iterator[str]:

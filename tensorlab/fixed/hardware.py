@@ -4,7 +4,7 @@ from typing import Any
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.fixed.array import Fixed
-from tensorlab.fixed.contraction import check_operands, contract
+from tensorlab.fixed.contract import check_operands, contract
 from tensorlab.fixed.format import Format
 
 WEIGHTS, DATA, ACCUMULATOR = Format(8, 7), Format(16, 7), Format(32, 11)

@@ -5,20 +5,23 @@ from __future__ import annotations
 import itertools
 import math
 import weakref
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
+from tensorlab.call.operation import Operation
 from tensorlab.ir.symbolic import UNKNOWN, Size
 from tensorlab.tensor.saving import Saved
 
 gradients_on = ContextVar("gradients_on", default=True)
 _clock = itertools.count()
+# From a step, an operand's position and the cotangent, to that operand's cotangent.
+Backward = Callable[["Step", int, Any], Any]
 
 
 @contextmanager
@@ -35,15 +38,21 @@ def no_grad() -> Any:
     return recording(False)
 
 
+class Opened(Protocol):
+    """An Explanation, which a rule gives if it has more to show than its loops."""
+
+    operation: Operation
+
+
 @dataclass(eq=False)
 class Rule:
     """What a step does. Steps that do the same to the same shapes can share one."""
 
     name: str
-    backward: Callable[[Step, int, Any], Any] | None = None  # the cotangent of one operand
+    backward: Backward | None = None
     note: str = ""  # why the result is a view or a copy, or why there are no loops
     view: Callable[[Any], Any] | None = None  # takes the same view of another tensor
-    fixed: Any = None  # the result as a Fixed, if the step was a contraction in fixed point
+    open: Callable[[Sequence[str]], Opened] | None = None  # explains the step, under these names
     reads: Collection[int] = ()  # the operands whose values `backward` reads, and maybe RESULT
 
     def needs(self, step: Step) -> Collection[int]:

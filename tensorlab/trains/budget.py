@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from tensorlab.call.operation import Operation, bind_call
 from tensorlab.call.options import Options
-from tensorlab.trains.layer import Linear
-from tensorlab.trains.passes import KERNELS
+from tensorlab.call.plan import Plan
+from tensorlab.trains.kernel_calls import KernelCall, float_plan, gradients
+from tensorlab.trains.linear import Linear
 from tensorlab.transforms.tiling import ceil_div
 
 
 @dataclass(frozen=True)
-class Budget:
+class LayerCost:
     parameters: int
     bytes: int
     forward: int  # FLOPs
@@ -19,46 +20,35 @@ class Budget:
 
 
 @dataclass(frozen=True)
-class LayerStep:
-    name: str  # as in `layer.scales`
-    kernel: str
-    shapes: tuple[tuple[int, ...], tuple[int, ...]]
-    flops: int
+class LayerStep(KernelCall):
     shift: int | None
-
-    @property
-    def spec(self) -> str:
-        return KERNELS[self.kernel]
 
 
 def steps_of(layer: Linear, batch: int) -> list[LayerStep]:
-    """Forward, and then backward. Each forward step has two gradients, which cost as much as it."""
-    forward, backward = [], list[LayerStep]()
-
-    def step(name: str, kernel: str, *shapes: tuple[int, ...]) -> LayerStep:
-        shift = layer.scales[name].shift if name in layer.scales else None
-        return LayerStep(name, kernel, (shapes[0], shapes[1]), 2 * a * b * c * d, shift)
-
-    for contraction in layer.contractions(batch):
-        name, (a, b, c, d) = contraction.name, contraction[2:]
-        forward.append(step(name, contraction.kernel, *contraction.shapes))
-        backward[:0] = [
-            step(f"{name} back", "middle", (a, d, c), (1, d, b)),
-            step(f"{name} gradient", "last", (d, a, c), (a, b, c)),
-        ]
-    return forward + backward
+    """Forward, and then backward."""
+    forward = layer.kernel_calls(batch)
+    calls = [*forward, *(back for call in reversed(forward) for back in call.backward)]
+    shifts = {name: scale.shift for name, scale in layer.scales.items()}
+    return [LayerStep(x.name, x.kernel, x.plan, shifts.get(x.name)) for x in calls]
 
 
-def budgets(layer: Linear, batch: int) -> tuple[Budget, Budget]:
+def budgets(layer: Linear, batch: int) -> tuple[LayerCost, LayerCost]:
     """Of the train, and of a dense layer in floats. Neither's FLOPs count the bias."""
     itemsize, cells = layer.cores[0].dtype.itemsize, math.prod(layer.shape)
     weights = sum(core.size for core in layer.cores)
     bits = layer.precision.weights.bits if layer.precision else 8 * itemsize
-    biases, flops = layer.size - weights, sum(x.flops for x in steps_of(layer, batch)) // 3
+    biases = layer.size - weights
+    train = [call.plan for call in layer.kernel_calls(batch)]
+    dense = [float_plan("bi,oi->bo", [(batch, layer.shape[1]), layer.shape])]
     return (
-        Budget(layer.size, ceil_div(weights * bits, 8) + biases * itemsize, flops, 2 * flops),
-        Budget(cells + biases, (cells + biases) * itemsize, 2 * batch * cells, 4 * batch * cells),
+        LayerCost(layer.size, ceil_div(weights * bits, 8) + biases * itemsize, *_flops(train)),
+        LayerCost(cells + biases, (cells + biases) * itemsize, *_flops(dense)),
     )
+
+
+def _flops(forward: list[Plan]) -> tuple[int, int]:
+    backward = [gradient for plan in forward for gradient in gradients(plan)]
+    return sum(x.program.flops for x in forward), sum(x.program.flops for x in backward)
 
 
 def network_of(layer: Linear, batch: int) -> Operation:

@@ -4,60 +4,39 @@ In fixed point, the tensors of the graph hold what the hardware would: values di
 so far. Those are multiplied back into the output, and into each gradient that leaves the layer.
 """
 
-import functools
-from collections.abc import Callable, Mapping, Sequence
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import partial
 
 import numpy as np
 
 from tensorlab.call.options import DEFAULTS
-from tensorlab.call.signature import Signature, plan_einsum
 from tensorlab.fixed.array import Fixed, quantize
-from tensorlab.fixed.contraction import contract
+from tensorlab.fixed.contract import contract
 from tensorlab.fixed.format import Format
-from tensorlab.fixed.hardware import LAST, MIDDLE
-from tensorlab.tensor import planned as nests
+from tensorlab.fixed.inspection import explain_call
+from tensorlab.tensor import planned
 from tensorlab.tensor.recording import record
-from tensorlab.tensor.step import Rule, Step, gradients_on
+from tensorlab.tensor.step import Backward, Rule, Step, gradients_on
 from tensorlab.tensor.tensor import Tensor
+from tensorlab.trains.kernel_calls import KernelCall, float_plan
 from tensorlab.trains.scaling import Precision, Scale
 
-KERNELS = {"last": LAST, "middle": MIDDLE}
 
-
-class Contraction(NamedTuple):
-    """One forward step: `result[a, d, c]` is the sum over b of `data[a, b, c] * core[d, b]`."""
-
-    core: int
-    kernel: str  # "last" for the first step, in which c is 1
-    a: int  # the batch, and the input modes that still wait
-    b: int  # the core's input mode, and its bond to the core before it in the pass
-    c: int  # the output modes that are done
-    d: int  # its other bond, and its output mode
-
-    @property
-    def name(self) -> str:
-        return f"G{self.core + 1}"
-
-    @property
-    def shapes(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        """In which the kernel sees the data and the core."""
-        a, b, c, d = self[2:]
-        return ((a, 1, b), (1, d, b)) if self.kernel == "last" else ((a, b, c), (d, b, 1))
-
-
-class FloatingPass:
+def float_pass(x: Tensor, calls: Sequence[KernelCall], cores: Sequence[Tensor]) -> Tensor:
     """Autograd already knows the gradient of every step."""
+    for call, core in zip(calls, cores, strict=True):
+        operands = [call.arranged(x, 0), call.arranged(core, 1)]
+        x = planned.contract(call.kernel, call.spec, operands, DEFAULTS)
+    return x
 
-    def enter(self, x: Tensor, name: str, weights: bool) -> Any:
-        return x
 
-    def contract(self, step: Contraction, data: Any, core: Any) -> Any:
-        return nests.contract(step.kernel, KERNELS[step.kernel], [data, core], DEFAULTS)
+class Inbox:
+    """Where the backward pass leaves a tensor's gradient, with its integers and its exponent."""
 
-    def leave(self, result: Any, dtype: np.dtype) -> Tensor:
-        return result
+    gradient: Scaled
 
 
 @dataclass(frozen=True)
@@ -67,13 +46,21 @@ class Scaled:
     tensor: Tensor
     fixed: Fixed
     exponent: int
-    grad: dict[str, "Scaled"]  # shared with its views, and filled by the backward pass
+    inbox: Inbox  # shared with its views
 
-    def reshape(self, shape: tuple[int, ...]) -> "Scaled":
+    def reshape(self, shape: tuple[int, ...]) -> Scaled:
         return replace(self, tensor=self.tensor.reshape(shape), fixed=self.fixed.reshape(shape))
 
-    def transpose(self, axes: tuple[int, ...]) -> "Scaled":
+    def transpose(self, axes: tuple[int, ...]) -> Scaled:
         return replace(self, tensor=self.tensor.transpose(axes), fixed=self.fixed.transpose(axes))
+
+
+class FixedRule(planned.Planned):
+    """A graph shows its exact sum, and it opens as the contraction that ran."""
+
+    def __init__(self, call: KernelCall, fixed: Fixed, backward: Backward | None, note: str):
+        super().__init__(call.kernel, float_plan(call.spec, call.shapes), view=False)
+        self.backward, self.note, self.open = backward, note, partial(explain_call, fixed)
 
 
 class FixedPass:
@@ -85,82 +72,89 @@ class FixedPass:
         self.precision, self.scales, self.rng = precision, scales, rng
         self.voting = gradients_on.get()
 
-    def enter(self, x: Tensor, name: str, weights: bool) -> Scaled:
-        format = self.precision.weights if weights else self.precision.data
-        made = self._quantized(x, name, format, "nearest")
-        grad = made.grad
-        _rule(made).backward = lambda _, __, g: _unshifted(g, grad["arrived"].exponent, x.dtype)
-        return made
-
-    def contract(self, step: Contraction, data: Scaled, core: Scaled) -> Scaled:
-        made = self._contracted(step.kernel, data, core, step.name, "nearest")
-        grad, rounding, name = made.grad, self.precision.rounding, step.name
-        a, b, c, d = step[2:]
-
-        def backward(_: Step, position: int, g: Tensor) -> Tensor:
-            arrived = replace(grad["arrived"], tensor=g).reshape((a, d, c))
-            if position == 0:
-                pair = arrived, core.reshape((1, d, b))
-                part = self._contracted("middle", *pair, f"{name} back", rounding)
-            else:
-                pair = arrived.transpose((1, 0, 2)), data.reshape((a, b, c))
-                part = self._contracted("last", *pair, f"{name} gradient", rounding)
-            operand = (data, core)[position]
-            operand.grad["arrived"] = part
-            return part.tensor.reshape(operand.fixed.shape)
-
-        _rule(made).backward = backward
-        return made
+    def forward(self, x: Tensor, calls: Sequence[KernelCall], cores: Sequence[Tensor]) -> Scaled:
+        data = self._enter(x, "input", self.precision.data)
+        for call, core in zip(calls, cores, strict=True):
+            weights = self._enter(core, f"{call.name} weights", self.precision.weights)
+            data = self._step(call, [call.arranged(data, 0), call.arranged(weights, 1)])
+        return data
 
     def leave(self, result: Scaled, dtype: np.dtype) -> Tensor:
         def backward(step: Step, position: int, g: Tensor) -> Tensor:
             data, rounding = self.precision.data, self.precision.rounding
-            result.grad["arrived"] = self._quantized(g, "output gradient", data, rounding)
-            return result.grad["arrived"].tensor
+            result.inbox.gradient = self._quantized(g, "output gradient", data, rounding)
+            return result.inbox.gradient.tensor
 
         return _unshifted(result.tensor, result.exponent, dtype, backward)
 
-    def _quantized(self, x: Tensor, name: str, format: Format, rounding: str) -> Scaled:
+    def _enter(self, x: Tensor, name: str, format: Format) -> Scaled:
+        inbox, dtype = Inbox(), x.dtype
+
+        def backward(step: Step, position: int, g: Tensor) -> Tensor:
+            return _unshifted(g, inbox.gradient.exponent, dtype)
+
+        return replace(self._quantized(x, name, format, "nearest", backward), inbox=inbox)
+
+    def _step(self, call: KernelCall, operands: Sequence[Scaled]) -> Scaled:
+        inbox = Inbox()
+
+        def backward(step: Step, position: int, g: Tensor) -> Tensor:
+            back, operand, other = (
+                call.backward[position],
+                operands[position],
+                operands[1 - position],
+            )
+            pair = back.arranged(replace(inbox.gradient, tensor=g), 0), back.arranged(other, 1)
+            operand.inbox.gradient = self._contracted(back, pair, self.precision.rounding)
+            return operand.inbox.gradient.tensor.reshape(operand.fixed.shape)
+
+        return replace(self._contracted(call, operands, "nearest", backward), inbox=inbox)
+
+    def _quantized(
+        self, x: Tensor, name: str, format: Format, rounding: str, backward: Backward | None = None
+    ) -> Scaled:
         values, seed = x.peek().astype(float, copy=False), self._seed(rounding)
         fixed, shift = self.scales[name].run(
             lambda shift: quantize(np.ldexp(values, -shift), format, rounding, seed), self.voting
         )
-        return _recorded(Rule("quantize"), [x], fixed, shift, shift)
+        return _recorded(Rule("quantize", backward, _note(fixed, shift)), [x], fixed, shift)
 
-    def _contracted(self, kernel: str, a: Scaled, b: Scaled, name: str, rounding: str) -> Scaled:
-        run = functools.partial(
+    def _contracted(
+        self,
+        call: KernelCall,
+        operands: Sequence[Scaled],
+        rounding: str,
+        backward: Backward | None = None,
+    ) -> Scaled:
+        run = partial(
             contract,
-            *(KERNELS[kernel], a.fixed, b.fixed),
+            *(call.spec, *(x.fixed for x in operands)),
             result=self.precision.data,
             accumulator=self.precision.accumulator,
             rounding=rounding,
             seed=self._seed(rounding),
         )
-        fixed, shift = self.scales[name].run(lambda shift: run(shift=shift), self.voting)
-        floats = [Signature(x.fixed.shape, np.dtype(float)) for x in (a, b)]
-        rule = nests.Planned(kernel, plan_einsum(KERNELS[kernel], DEFAULTS, floats), view=False)
-        rule.backward, rule.fixed = None, fixed
-        return _recorded(rule, [a.tensor, b.tensor], fixed, shift, a.exponent + b.exponent + shift)
+        fixed, shift = self.scales[call.name].run(lambda shift: run(shift=shift), self.voting)
+        rule = FixedRule(call, fixed, backward, _note(fixed, shift))
+        exponent = shift + sum(x.exponent for x in operands)
+        return _recorded(rule, [x.tensor for x in operands], fixed, exponent)
 
     def _seed(self, rounding: str) -> int:
         return int(self.rng.integers(2**32)) if rounding == "stochastic" else 0
 
 
-def _recorded(
-    rule: Rule, operands: Sequence[Tensor], fixed: Fixed, shift: int, exponent: int
-) -> Scaled:
-    rule.note = f"Shifted by {shift}, and rounded to {fixed.format}."
+def _note(fixed: Fixed, shift: int) -> str:
+    return f"Shifted by {shift}, and rounded to {fixed.format}."
+
+
+def _recorded(rule: Rule, operands: Sequence[Tensor], fixed: Fixed, exponent: int) -> Scaled:
     values = fixed.values
-    return Scaled(record(rule, operands, values, values.shape, values.dtype), fixed, exponent, {})
+    made = record(rule, operands, values, values.shape, values.dtype)
+    return Scaled(made, fixed, exponent, Inbox())
 
 
 def _unshifted(
-    x: Tensor, exponent: int, dtype: np.dtype, backward: Callable[..., Tensor] | None = None
+    x: Tensor, exponent: int, dtype: np.dtype, backward: Backward | None = None
 ) -> Tensor:
     rule = Rule("unshift", backward, f"Multiplied by 2^{exponent}, to undo the shifts.")
     return record(rule, [x], np.ldexp(x.peek(), exponent).astype(dtype), x.shape, dtype)
-
-
-def _rule(made: Scaled) -> Rule:
-    assert made.tensor.step.rule is not None
-    return made.tensor.step.rule

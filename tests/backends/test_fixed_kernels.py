@@ -9,7 +9,7 @@ import tensorlab as tl
 from tensorlab.codegen.cuda.kernels import kernels
 from tensorlab.codegen.job import Job, Stored
 from tensorlab.fixed import DATA, WEIGHTS, Format, einsum, quantize
-from tensorlab.fixed.contraction import finishing, planned
+from tensorlab.fixed.contract import finishing, planned
 from tensorlab.runtime.cuda.compiler import compile_kernel
 from tests.backends.lockstep import faults
 from tests.backends.test_cuda_kernels import toolkit  # noqa: F401

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tensorlab.tensor.tt import Linear, Precision, decompose, rebuild
 
 import tensorlab as tl
 from tensorlab.fixed import DATA, Format, quantize
+from tensorlab.trains import Linear, Precision, decompose, rebuild
 from tensorlab.trains.scaling import Scale
 
 RNG = np.random.default_rng
@@ -108,7 +108,8 @@ def test_the_stated_costs_are_those_of_the_steps_that_run():
     y = layer(x)
     results = [y, *tl.grad(y, [x, *layer.cores])]
     rules = {node.step.rule for z in results for node in tl.explain(z).steps}
-    ran = [(r.name, tuple(x.shape for x in r.fixed.call.operands)) for r in rules if r and r.fixed]
+    calls = [(r.name, r.open([]).fixed.call) for r in rules if r and r.open]
+    ran = [(name, tuple(x.shape for x in call.operands)) for name, call in calls]
     assert sorted(ran) == sorted((step.kernel, step.shapes) for step in e.steps)
     assert "G1 gradient" in repr(e)
 

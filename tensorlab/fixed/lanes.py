@@ -7,8 +7,7 @@ from tensorlab.call.operation import Operation
 from tensorlab.call.options import Options
 from tensorlab.common.errors import TensorlabError, listing
 from tensorlab.explain.titles import Titled, title
-from tensorlab.fixed.arithmetic import INT, added, constant, finished
-from tensorlab.fixed.contraction import Call
+from tensorlab.fixed.arithmetic import INT, FixedCall, added, constant, finished
 from tensorlab.ir.expression import Access, Buffer, Expr, Total
 from tensorlab.ir.index import Index
 from tensorlab.ir.layout import Layout
@@ -19,7 +18,7 @@ from tensorlab.notation.spec import Shape
 from tensorlab.transforms.tiling import cut
 
 
-def operation_of_call(call: Call, names: Sequence[str] = ()) -> Operation:
+def operation_of_call(call: FixedCall, names: Sequence[str] = ()) -> Operation:
     """One nest, with the rounding as its finishing step. Adding into an array is a second."""
     binding = replace(call.sum.binding, spec=rename(call.sum.binding.spec, names))
     program, operands = call.sum.summing.program(binding), call.operands
@@ -43,8 +42,8 @@ def operation_of_call(call: Call, names: Sequence[str] = ()) -> Operation:
     if call.added_to is not None:
         old, new = beside(cell, "old"), beside(cell, "new")
         nests[-1] = replace(nests[-1], result=beside(nests[-1].result, "new"))
-        nests.append(Nest(loops, cell, added(old, call.added_to.format, new, call.result)))
-        inputs, operands = (*inputs, old.buffer), (*operands, call.added_to.raw)
+        nests.append(Nest(loops, cell, added(old, call.added_to, new, call.result)))
+        inputs, operands = (*inputs, old.buffer), (*operands, call.old)
 
     whole, options = Program(inputs, tuple(nests)), Options(backend=call.sum.plan.options.backend)
     shapes = tuple(Shape(buffer.shape) for buffer in (*inputs, whole.result))

@@ -5,7 +5,6 @@ its shift and its seed as operands, so that changing them costs no compile.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,8 @@ from tensorlab.call.signature import Signature, plan_einsum, warn
 from tensorlab.common.errors import TensorlabError
 from tensorlab.fixed.arithmetic import (
     INT,
+    FixedCall,
+    FixedPlan,
     Summing,
     added,
     check_drop,
@@ -29,37 +30,7 @@ from tensorlab.ir.expression import Access, Buffer
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Loop, Nest
 from tensorlab.ir.program import Program
-from tensorlab.notation.bind import Binding
 from tensorlab.runtime.plan_cache import cached
-
-
-@dataclass(frozen=True, eq=False)
-class Sum:
-    """The first half, planned for these shapes and formats."""
-
-    binding: Binding
-    summing: Summing
-    plan: Plan
-    terms: int  # in one total, at the most
-    largest: int  # that any total can be
-
-
-@dataclass(frozen=True, eq=False)
-class Call:
-    """What a contraction was given, kept so that it can be explained."""
-
-    sum: Sum
-    operands: tuple[np.ndarray, ...]
-    result: Format
-    shift: int
-    rounding: str
-    seed: int
-    added_to: Fixed | None  # as it was before
-
-    @property
-    def drop(self) -> int:
-        """How many low bits each total loses."""
-        return self.sum.summing.frac + self.shift - self.result.frac
 
 
 def contract(
@@ -99,7 +70,16 @@ def contract(
     summing = Summing(formats, accumulator, "nearest" if rounding == "stochastic" else rounding)
     plan = cached(planned, exact, summing)
     old = add_to and Fixed.of(add_to.raw, add_to.format)
-    call = Call(plan, tuple(x.raw for x in operands), result, shift, rounding, seed, old)
+    call = FixedCall(
+        plan,
+        tuple(x.raw for x in operands),
+        result,
+        shift,
+        rounding,
+        seed,
+        old and old.format,
+        old and old.raw,
+    )
     check_drop(call.drop, plan.largest)
     if old is not None:
         _check_target(old, result, plan.plan.program.result.shape)
@@ -139,14 +119,14 @@ def _check_target(target: Fixed, result: Format, shape: tuple[int, ...]) -> None
         raise TensorlabError(f"Adding {result} to {target.format} needs {bits} bits, of 64.")
 
 
-def planned(exact: Plan, summing: Summing) -> Sum:
+def planned(exact: Plan, summing: Summing) -> FixedPlan:
     binding = exact.binding
     assert binding is not None
     program = summing.program(binding)
     (nest,) = program.stages
     summing.check_width(nest)
     plan = Plan(Program(program.inputs, (summing.totals(nest),)), exact.options)
-    return Sum(binding, summing, plan, terms_per_cell(nest), summing.largest_total(nest))
+    return FixedPlan(binding, summing, plan, terms_per_cell(nest), summing.largest_total(nest))
 
 
 def finishing(

@@ -13,9 +13,9 @@ from tensorlab.common.errors import count
 from tensorlab.display.model.numbers import amount, byte_size
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.explain.backward import backward
-from tensorlab.fixed.page import GREY, QUIET, box, card
+from tensorlab.fixed.bits_card import GREY, QUIET, box, card
 from tensorlab.trains.budget import budgets, steps_of
-from tensorlab.trains.layer import Linear
+from tensorlab.trains.linear import Linear
 
 TITLE = "Tensor-train layer"
 Table = tuple[Sequence[str], Sequence[Sequence[str]]]  # a head that starts with ">" aligns right

@@ -13,15 +13,20 @@ from tensorlab.common.errors import TensorlabError
 from tensorlab.fixed.array import Fixed
 from tensorlab.fixed.bits import Bits, bits_of
 from tensorlab.fixed.hardware import LANES
-from tensorlab.fixed.loops import Lanes, check_order, in_lanes, operation_of_call
+from tensorlab.fixed.lanes import Lanes, check_order, in_lanes, operation_of_call
 from tensorlab.tensor.building import whole_number
 
 
 def explain_fixed(fixed: Fixed) -> Rounding | FixedExplanation:
+    return explain_call(fixed) if fixed.call else Rounding(fixed)
+
+
+def explain_call(fixed: Fixed, names: Sequence[str] = ()) -> FixedExplanation:
     """A later `add_to` changes the array, and must not change its explanation."""
+    assert fixed.call
     still = Fixed.of(fixed.raw, fixed.format, fixed.unrounded)
     still.call = fixed.call
-    return FixedExplanation(operation_of_call(still.call), still) if still.call else Rounding(still)
+    return FixedExplanation(operation_of_call(still.call, names), still)
 
 
 class Rounding:
@@ -37,13 +42,13 @@ class Rounding:
         return document("Bits kept and lost", self._repr_html_())
 
     def _repr_html_(self) -> str:
-        from tensorlab.fixed.page import bits_card
+        from tensorlab.fixed.bits_card import bits_card
 
         return bits_card(self.bits)
 
     def __rich__(self) -> Any:
         from tensorlab.display.terminal.screen import Screen
-        from tensorlab.fixed.terminal import bits_view
+        from tensorlab.fixed.bits_card import bits_view
 
         return Screen(bits_view, self.bits)
 
@@ -83,13 +88,13 @@ class FixedExplanation(Explanation):
         return document(self.spec or self.title or "", self._repr_html_())
 
     def _repr_html_(self) -> str:
-        from tensorlab.fixed.page import bits_card
+        from tensorlab.fixed.bits_card import bits_card
 
         return bits_card(self.bits, self.lanes.words if self.lanes else "") + super()._repr_html_()
 
     def __rich__(self) -> Any:
         from tensorlab.display.terminal.screen import Screen
-        from tensorlab.fixed.terminal import contraction_view
+        from tensorlab.fixed.bits_card import contraction_view
 
         remark = self.lanes.words if self.lanes else ""
         return Screen(contraction_view, self.operation, self.bits, remark)

@@ -8,13 +8,13 @@ from tensorlab.common.errors import TensorlabError
 from tensorlab.tensor.building import whole_number
 from tensorlab.tensor.making import placeholder
 from tensorlab.trains.budget import budgets, network_of, steps_of
-from tensorlab.trains.layer import Linear
+from tensorlab.trains.linear import Linear
 
 
 class LayerExplanation:
     """`train` and `dense` hold parameters, bytes and FLOPs, and `steps` the contractions."""
 
-    def __init__(self, layer: Linear, batch: int = 1) -> None:
+    def __init__(self, layer: Linear, *, batch: int = 1) -> None:
         if (batch := whole_number(batch, "batch")) < 1:
             raise TensorlabError(f"batch is at least 1, not {batch}.")
         self.layer, self.batch = layer, batch
@@ -41,13 +41,13 @@ class LayerExplanation:
         return document("Tensor-train layer", self._repr_html_() + self.graph._repr_html_())
 
     def _repr_html_(self) -> str:
-        from tensorlab.trains.layer_view import layer_card
+        from tensorlab.trains.budget_card import layer_card
 
         return layer_card(self.network.operation, self.layer, self.batch)
 
     def __rich__(self) -> Any:
         from tensorlab.display.terminal.screen import Screen
-        from tensorlab.trains.layer_view import layer_view
+        from tensorlab.trains.budget_card import layer_view
 
         return Screen(layer_view, self.network.operation, self.layer, self.batch)
 

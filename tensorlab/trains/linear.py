@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.dtypes import promote
-from tensorlab.ir.symbolic import agreed
+from tensorlab.ir.symbolic import Size, agreed
+from tensorlab.runtime.plan_cache import cached
 from tensorlab.tensor.making import as_tensor, tensor
 from tensorlab.tensor.tensor import Tensor
 from tensorlab.trains.cores import bond_ranks, checked_cores, checked_modes, rebuild
-from tensorlab.trains.passes import Contraction, FixedPass, FloatingPass
+from tensorlab.trains.kernel_calls import KernelCall, forward_calls
+from tensorlab.trains.passes import FixedPass, float_pass
 from tensorlab.trains.scaling import Precision, Scale
 
 
@@ -102,14 +104,8 @@ class Linear:
     def matrix(self) -> Tensor:
         return rebuild(self.cores)
 
-    def contractions(self, rows: Any) -> Iterator[Contraction]:
-        """From the last core to the first. Each turns one input mode into one output mode."""
-        inputs, outputs = self.inputs, self.outputs
-        for k in reversed(range(len(self.cores))):
-            rank, m, n, bond = self.cores[k].shape
-            waiting, done = rows * math.prod(inputs[:k]), math.prod(outputs[k + 1 :])
-            kernel = "last" if k == len(self.cores) - 1 else "middle"
-            yield Contraction(k, kernel, waiting, n * bond, done, rank * m)
+    def kernel_calls(self, rows: Size) -> list[KernelCall]:
+        return cached(forward_calls, rows, *(core.shape for core in self.cores))
 
     def __call__(self, x: Any) -> Tensor:
         x, (outputs, inputs) = as_tensor(x), self.shape
@@ -118,17 +114,14 @@ class Linear:
                 f"This layer has input modes {self.inputs}, so the last axis of x needs size "
                 f"{inputs}, but x has shape {x.shape}."
             )
-        maths: Any = FloatingPass()
-        dtype = np.result_type(x.dtype, *(core.dtype for core in self.cores))
-        if self.precision and x.array is not None:
-            if dtype.kind != "f":
-                raise TensorlabError(f"Fixed point holds real numbers, not {dtype}.")
-            maths = FixedPass(self.precision, self.scales, self._rng)
-        data = maths.enter(x, "input", weights=False)
-        for step in self.contractions(math.prod(x.sizes[:-1])):
-            core = maths.enter(self.cores[step.core], f"{step.name} weights", weights=True)
-            data = maths.contract(step, data.reshape(step.shapes[0]), core.reshape(step.shapes[1]))
-        y = maths.leave(data.reshape((*x.sizes[:-1], outputs)), dtype)
+        calls, shape = self.kernel_calls(math.prod(x.sizes[:-1])), (*x.sizes[:-1], outputs)
+        if self.precision is None or x.array is None:
+            y = float_pass(x, calls, self.cores[::-1]).reshape(shape)
+        elif (dtype := np.result_type(x.dtype, *(core.dtype for core in self.cores))).kind == "f":
+            fixed = FixedPass(self.precision, self.scales, self._rng)
+            y = fixed.leave(fixed.forward(x, calls, self.cores[::-1]).reshape(shape), dtype)
+        else:
+            raise TensorlabError(f"Fixed point holds real numbers, not {dtype}.")
         return y if self.bias is None else y + self.bias
 
     def __repr__(self) -> str:
