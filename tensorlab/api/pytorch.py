@@ -212,7 +212,7 @@ def _result_dtype(nest: Nest, dtypes: Sequence[torch.dtype]) -> torch.dtype | No
     for read, dtype in zip(nest.reads, dtypes, strict=True):
         others = {label for other in nest.reads if other is not read for label in other.labels}
         own = [n for label, n in nest.summed if label in read.labels and label not in others]
-        summed = nest.reduce == "sum" and any(size != 1 or len(dtypes) == 1 for size in own)
+        summed = nest.reducer.name == "sum" and any(size != 1 or len(dtypes) == 1 for size in own)
         promoted.append(torch.int64 if summed and _numpy_dtype(dtype).kind in "biu" else dtype)
     try:
         return functools.reduce(torch.promote_types, promoted)

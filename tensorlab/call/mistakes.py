@@ -157,7 +157,7 @@ def _unpaired(
 
 
 def _reduced(operation: Operation) -> str:
-    return "summed" if operation.nest.reduce == "sum" else "reduced"
+    return "summed" if operation.nest.reducer.name == "sum" else "reduced"
 
 
 def _typo(word: str, other: str) -> bool:
@@ -252,7 +252,7 @@ def _as_typed(binding: Binding, label: str) -> str:
 
 def _boolean_sum(operation: Operation) -> Iterator[Note]:
     nest = operation.nest
-    if nest.dtype.kind != "b" or nest.reduce != "sum" or operation.options.dtype is not None:
+    if nest.dtype.kind != "b" or nest.reducer.name != "sum" or operation.options.dtype is not None:
         return
     if any(loop.size > 1 for loop in nest.summed) or not nest.one_to_one:
         message = (

@@ -16,6 +16,7 @@ from tensorlab.ir.expression import Access, Buffer
 from tensorlab.ir.index import Index
 from tensorlab.ir.layout import Layout
 from tensorlab.ir.nest import Loop, Nest, fresh
+from tensorlab.ir.reducer import Reducer
 from tensorlab.ir.regions import Point, points_of
 from tensorlab.transforms.gather import gather
 
@@ -33,7 +34,7 @@ def flat_nests(job: Job) -> list[Nest]:
 
 
 def tidied(nest: Nest) -> Nest:
-    return _by_stride(_merge(without_ones(nest)))
+    return _by_stride(_merge(_without_lone_state(without_ones(nest))))
 
 
 class Allocation(NamedTuple):
@@ -44,10 +45,10 @@ class Allocation(NamedTuple):
 
 
 def allocations(job: Job, written: Iterable[Buffer]) -> list[Allocation]:
-    """The flat buffers that a run needs: the result, then the others that its kernels write."""
+    """The flat buffers that a run needs: the results, then the others that its kernels write."""
     first = {nest.result.buffer.name: nest for nest in reversed(job.program.stages)}
     zeroed = {name for name, nest in first.items() if not gather(nest).covers_result}
-    buffers = (job.program.result, *job.program.buffers[len(job.operands) :], *written)
+    buffers = (*job.program.results, *job.program.buffers[len(job.operands) :], *written)
     by_name = {buffer.name: buffer for buffer in buffers}
     return [Allocation(name, b.size, b.in_memory, name in zeroed) for name, b in by_name.items()]
 
@@ -101,11 +102,19 @@ def without_ones(nest: Nest) -> Nest:
     return replace(nest.substitute(ones), loops=loops)
 
 
+def _without_lone_state(nest: Nest) -> Nest:
+    """A cell with one term needs no state, so the kernels that only move cells can take it."""
+    reducer = nest.reducer
+    if nest.summed or reducer.scalar:
+        return nest
+    return replace(nest, body=reducer.position or nest.body, reducer=Reducer(finish=reducer.finish))
+
+
 def _merge(nest: Nest) -> Nest:
     """Join two loops wherever every index has `outer` stepping exactly over all of `inner`."""
     indices = [dict(index.terms) for index in nest.indices]
     pairs: Iterable[tuple[Loop, ...]] = permutations(nest.loops, 2)
-    if nest.narrow:  # the terms keep their order
+    if nest.reducer.ordered:  # the terms keep their order
         pairs = (*permutations(nest.kept, 2), *pairwise(nest.summed))
     for outer, inner in pairs:
         if all(n.get(outer.label, 0) == n.get(inner.label, 0) * inner.size for n in indices):
@@ -118,5 +127,9 @@ def _merge(nest: Nest) -> Nest:
 
 def _by_stride(nest: Nest) -> Nest:
     kept = fastest_first(nest.result, nest.kept)
-    summed = nest.summed[::-1] if nest.narrow else fastest_first(largest_read(nest), nest.summed)
+    summed = (
+        nest.summed[::-1]
+        if nest.reducer.ordered
+        else fastest_first(largest_read(nest), nest.summed)
+    )
     return replace(nest, loops=(*reversed(kept), *reversed(summed)))

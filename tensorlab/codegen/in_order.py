@@ -10,10 +10,9 @@ from dataclasses import replace
 from tensorlab.codegen.flat import without_ones
 from tensorlab.codegen.job import Job
 from tensorlab.ir.dtypes import widest
-from tensorlab.ir.expression import Access, Buffer, Const, Expr, Total, map_leaves
+from tensorlab.ir.expression import Access, Buffer, Const, Expr, Total
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Nest, edges, fresh, needed, volume
-from tensorlab.ir.program import Program
 from tensorlab.transforms.gather import gather
 from tensorlab.transforms.tiling import cut
 
@@ -29,7 +28,7 @@ def in_order(job: Job) -> Job:
     taken = {buffer.name for buffer in program.buffers}
     nests = [part for nest in program.stages for part in _in_lanes(_cell_by_cell(nest), taken)]
     nests = [_ordered(_guarded(_widened(nest) if job.accumulates else nest)) for nest in nests]
-    return replace(job, program=Program(program.inputs, tuple(nests)), wide=job.accumulates)
+    return replace(job, program=replace(program, stages=tuple(nests)), wide=job.accumulates)
 
 
 def _cell_by_cell(nest: Nest) -> Nest:
@@ -40,8 +39,8 @@ def _cell_by_cell(nest: Nest) -> Nest:
 def _in_lanes(nest: Nest, taken: set[str]) -> list[Nest]:
     """One total waits for each term in turn. So a long sum along rows is dealt out to several,
     which vector instructions can add side by side, and a second nest joins those."""
-    long_sum = nest.reduce == "sum" and volume(nest.summed) >= LONG_SUM
-    if not long_sum or nest.narrow or nest.summed[-1].size < LANES:
+    long_sum = nest.reducer.name == "sum" and volume(nest.summed) >= LONG_SUM
+    if not long_sum or nest.reducer.ordered or nest.summed[-1].size < LANES:
         return [nest]
     row = nest.summed[-1]
     if any(row.label in axis.labels for read in nest.reads for axis in read.axes[:-1]):
@@ -53,7 +52,7 @@ def _in_lanes(nest: Nest, taken: set[str]) -> list[Nest]:
     lanes = Access(Buffer(name, (volume(loops),), nest.dtype), (cell,))
     first = replace(dealt, loops=loops + dealt.loops[len(nest.kept) : -1], result=lanes)
     second = replace(nest, loops=loops, body=lanes, guards=nest.cell_guards)
-    return [replace(first, accumulate=False, finish=None), second]
+    return [replace(first, accumulate=False, reducer=nest.reducer.unfinished), second]
 
 
 def _guarded(nest: Nest) -> Nest:
@@ -69,10 +68,8 @@ def _widened(nest: Nest) -> Nest:
     def wide(leaf: Expr) -> Expr:
         return replace(leaf, dtype=widest(leaf.dtype)) if isinstance(leaf, Const | Total) else leaf
 
-    finish = nest.finish and map_leaves(nest.finish, wide)
-    return replace(nest, body=map_leaves(nest.body, wide), finish=finish)
+    return nest.map_leaves(wide)
 
 
 def _ordered(nest: Nest) -> Nest:
-    """No backend reorders the terms of a total that is narrowed, even if that changes nothing."""
-    return replace(nest, narrow=nest.narrow or Total(nest.dtype)) if nest.summed else nest
+    return replace(nest, reducer=replace(nest.reducer, ordered=True)) if nest.summed else nest

@@ -73,7 +73,9 @@ class Job:
     @property
     def accumulates(self) -> bool:
         """Whether any cell adds or multiplies several terms."""
-        nests = (nest for nest in self.program.stages if nest.reduce in ("sum", "prod"))
+        nests = (
+            nest for nest in self.program.stages if nest.reducer.adds or nest.reducer.name == "prod"
+        )
         return any(nest.summed or nest.accumulate or not nest.one_to_one for nest in nests)
 
     @property

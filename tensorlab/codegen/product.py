@@ -26,7 +26,12 @@ class Product:
 def as_product(nest: Nest) -> Product | None:
     """None unless the nest sums products of two reads. The result runs along the columns."""
     parts = factors(nest.body, "multiply")
-    if nest.reduce != "sum" or nest.narrow or len(parts) != 2 or len(nest.reads) != 2:
+    if (
+        nest.reducer.name != "sum"
+        or nest.reducer.ordered
+        or len(parts) != 2
+        or len(nest.reads) != 2
+    ):
         return None
     if any(len(list(leaves(part))) != 1 for part in parts):
         return None

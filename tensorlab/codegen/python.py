@@ -14,10 +14,10 @@ from tensorlab.codegen.source import (
     Lines,
     PendingGuards,
     define,
+    fold_into,
     guard_text,
     literal,
-    reduce_into,
-    start_value,
+    state_of,
     store,
     type_name,
     with_safe_names,
@@ -25,7 +25,6 @@ from tensorlab.codegen.source import (
 from tensorlab.ir.dtypes import widest, working
 from tensorlab.ir.expression import Access, Const, Expr, expr_text
 from tensorlab.ir.nest import Loop, Nest
-from tensorlab.ir.program import Program
 from tensorlab.transforms.gather import gather
 
 RESERVED = ("einsum", "itertools", "object")
@@ -49,8 +48,8 @@ def build(job: Job) -> Callable[..., Any]:
 
 def source(job: Job) -> str:
     # A max cannot be taken into cells that start at zero, so it visits one cell at a time.
-    nests = (nest if nest.reduce == "sum" else gather(nest) for nest in job.program.stages)
-    program = with_safe_names(Program(job.program.inputs, tuple(nests)), RESERVED)
+    nests = (nest if nest.reducer.name == "sum" else gather(nest) for nest in job.program.stages)
+    program = with_safe_names(replace(job.program, stages=tuple(nests)), RESERVED)
     result, code = program.result, Lines()
     computed_as = widest if job.wide or job.accumulates else working
     code.open(f"def einsum({', '.join(buffer.name for buffer in program.inputs)})")
@@ -70,9 +69,11 @@ def source(job: Job) -> str:
             made.add(buffer)
         with code.scope():
             _write_nest(code, nest)
-    widened = computed_as(result.dtype) != result.dtype
-    narrow = f".astype({type_name(result.dtype)})" if widened else ""
-    code.add(f"return {result.name}{narrow}")
+    returned = (
+        x.name if computed_as(x.dtype) == x.dtype else f"{x.name}.astype({type_name(x.dtype)})"
+        for x in program.results
+    )
+    code.add(f"return {', '.join(returned)}")
     return str(code)
 
 
@@ -80,23 +81,30 @@ def _write_nest(code: Lines, nest: Nest) -> None:
     cell, term = _leaf(nest.result), expr_text(nest.body, _leaf)
     guards = PendingGuards(nest)
     cell_by_cell = nest.one_to_one and nest.loops == nest.kept + nest.summed
-    if nest.reduce == "sum" and not cell_by_cell:
-        each_term = None if nest.rounds else nest.finish
+    if nest.reducer.name == "sum" and not cell_by_cell:
+        each_term = None if nest.reducer.rounds else nest.reducer.finish
         with code.scope():
             _open_loops(code, nest, nest.loops, guards)
-            store(code, replace(nest, accumulate=True, finish=each_term), cell, term)
-        if nest.finish is not each_term:  # only a whole total can be rounded
+            store(
+                code,
+                replace(nest, accumulate=True, reducer=replace(nest.reducer, finish=each_term)),
+                cell,
+                term,
+            )
+        if nest.reducer.finish is not each_term:  # only a whole total can be rounded
             code.open(_one_loop(nest.kept))
             code.open_if(guard_text(guard, nest) for guard in PendingGuards(nest).after(nest.kept))
             store(code, nest, cell, cell)
         return
     _open_loops(code, nest, nest.kept, guards)
-    if nest.summed:
-        code.add(f"total = {literal(start_value(nest))}")
+    if nest.summed or not nest.reducer.scalar:
+        state = state_of(nest, nest.dtype)
+        code.add(*(f"{x} = {_leaf(y)}" for x, y in nest.reducer.start(nest.dtype).items()))
         with code.scope():
             _open_loops(code, nest, nest.summed, guards)
-            reduce_into(code, nest, "total", term)
-    store(code, nest, cell, "total" if nest.summed else term)
+            fold_into(code, nest, state, lambda x: expr_text(x, _leaf))
+        term = expr_text(nest.reducer.unfinished.value(state), _leaf)
+    store(code, nest, cell, term)
 
 
 def _open_loops(code: Lines, nest: Nest, loops: Sequence[Loop], guards: PendingGuards) -> None:

@@ -3,7 +3,7 @@
 import keyword
 import math
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -11,15 +11,28 @@ from typing import Any
 import numpy as np
 
 from tensorlab.codegen import scalars
-from tensorlab.ir.dtypes import neutral
-from tensorlab.ir.expression import operators_in, with_total
+from tensorlab.ir.expression import Expr, Variable, operators_in, with_total
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Guard, Loop, Nest, fresh, leaf_text
 from tensorlab.ir.program import Program
+from tensorlab.ir.reducer import State
 
 MAX_NESTED_LOOPS = 12  # Python allows 20 nested blocks, and kernels need a few of their own
 ALWAYS_RESERVED = frozenset(
-    {"np", "range", "min", "max", "abs", "total", "term", *scalars.KNOWN, *keyword.kwlist}
+    {
+        "np",
+        "range",
+        "min",
+        "max",
+        "abs",
+        "total",
+        "term",
+        "best",
+        "winner",
+        "peak",
+        *scalars.KNOWN,
+        *keyword.kwlist,
+    }
 )
 
 
@@ -49,7 +62,7 @@ def with_safe_names(program: Program, reserved: Collection[str]) -> Program:
         replace(nest.map_indices(relabel), loops=tuple(Loop(labels[x], n) for x, n in nest.loops))
         for nest in program.stages
     )
-    return Program(program.inputs, tuple(nests)).map_buffers(buffers.__getitem__)
+    return replace(program, stages=tuple(nests)).map_buffers(buffers.__getitem__)
 
 
 def safe_nest(nest: Nest, reserved: Collection[str]) -> Nest:
@@ -121,25 +134,52 @@ def typed(value: bool | int | float, dtype: np.dtype) -> str:
 
 
 def start_value(nest: Nest) -> bool | int | float:
-    return neutral(nest.reduce, nest.dtype)
+    return next(iter(nest.reducer.start(nest.dtype).values())).value
+
+
+def state_of(nest: Nest, dtype: np.dtype, place: str = "{}") -> tuple[Variable, ...]:
+    """The parts of the reducer's state, each kept at `place` with its name filled in."""
+    return tuple(Variable(place.format(x), y.dtype) for x, y in nest.reducer.start(dtype).items())
+
+
+def combine_into(
+    code: Lines, nest: Nest, ours: Sequence[Variable], theirs: State, text: Callable[[Expr], str]
+) -> None:
+    if nest.reducer.scalar:
+        reduce_into(code, nest, ours[0].text, text(theirs[0]))
+        return
+    for part, value in zip(ours, nest.reducer.combine(tuple(ours), theirs), strict=True):
+        code.add(f"{part} = {text(value)}")
+
+
+def fold_into(
+    code: Lines, nest: Nest, ours: Sequence[Variable], text: Callable[[Expr], str]
+) -> None:
+    term = nest.body
+    if not nest.reducer.scalar:
+        code.add(f"term = {text(term)}")
+        term = Variable("term", nest.dtype)
+    combine_into(code, nest, ours, nest.reducer.lift(term), text)
 
 
 def reduce_into(code: Lines, nest: Nest, total: str, term: str) -> None:
     """The lines that fold one term into a running total."""
     if nest.dtype.kind == "b":
-        code.add(f"{total} {'&' if nest.reduce in ('min', 'prod') else '|'}= {term}")
-    elif nest.reduce == "sum" and nest.narrow is not None:
+        code.add(f"{total} {'&' if nest.reducer.name in ('min', 'prod') else '|'}= {term}")
+    elif nest.reducer.name == "sum" and nest.reducer.narrow is not None:
         term = f"({term})" if set(operators_in(nest.body)) - {"multiply"} else term
-        code.add(f"{total} = {with_total(nest.narrow, f'{total} + {term}', leaf_text)}")
-    elif nest.reduce == "sum":
+        code.add(f"{total} = {with_total(nest.reducer.narrow, f'{total} + {term}', leaf_text)}")
+    elif nest.reducer.name == "sum":
         code.add(f"{total} += {term}")
-    elif nest.reduce == "prod":
+    elif nest.reducer.name == "prod":
         code.add(f"{total} *= {term}")
     else:
         code.add(f"term = {term}")
-        beats = f"term {'>' if nest.reduce == 'max' else '<'} {total}"
-        if nest.narrow and nest.dtype.kind == "f":  # as in compiled code, 0.0 is above -0.0
-            lower = total if nest.reduce == "max" else "term"
+        beats = f"term {'>' if nest.reducer.name == 'max' else '<'} {total}"
+        if (
+            nest.reducer.ordered and nest.dtype.kind == "f"
+        ):  # as in compiled code, 0.0 is above -0.0
+            lower = total if nest.reducer.name == "max" else "term"
             beats += f" or term == {total} and np.signbit({lower})"
         is_nan = " or term != term" if nest.dtype.kind in "fO" else ""
         code.add(f"if {beats}{is_nan}:{'  # a NaN always wins' if is_nan else ''}")
@@ -148,8 +188,8 @@ def reduce_into(code: Lines, nest: Nest, total: str, term: str) -> None:
 
 def store(code: Lines, nest: Nest, cell: str, total: str) -> None:
     """The lines that finish a total and put it in its cell."""
-    if nest.finish is not None:
-        total = with_total(nest.finish, total, leaf_text)
+    if nest.reducer.finish is not None:
+        total = with_total(nest.reducer.finish, total, leaf_text)
     if nest.accumulate:
         reduce_into(code, nest, cell, total)
     else:

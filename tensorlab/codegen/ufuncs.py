@@ -29,9 +29,15 @@ CELL_CYCLES = 2  # for each operator, at the least
 def applies(job: Job) -> bool:
     nest, *others = job.program.stages
     operators = [OPERATORS[name] for name in operators_in(nest.body)]
-    if others or not any(nest.dtype.kind in operator.library for operator in operators):
+    if (
+        others
+        or not nest.reducer.scalar
+        or not any(nest.dtype.kind in operator.library for operator in operators)
+    ):
         return False
-    on_arrays = not any(x.scalar_only for x in operators) and not (nest.finish or nest.guards)
+    on_arrays = not any(x.scalar_only for x in operators) and not (
+        nest.reducer.finish or nest.guards
+    )
     counts = any(isinstance(leaf, Index) for leaf in leaves(nest.body))
     return on_arrays and not counts and not nest.summed and nest.covers_result
 

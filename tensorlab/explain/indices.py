@@ -9,6 +9,7 @@ from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Nest, edges, is_group
 
 REDUCED = {"sum": "summed", "max": "maximised", "min": "minimised", "prod": "multiplied"}
+REDUCED |= {"argmax": "maximised", "argmin": "minimised", "logsumexp": "summed"}
 
 
 class IndexFact(NamedTuple):
@@ -37,7 +38,7 @@ def roles_in(nest: Nest) -> dict[str, str]:
     def role(label: str) -> str:
         if label in kept:
             return "batch" if label in batch else "kept" if readers[label] else "repeated"
-        return "window" if label in sliding else REDUCED[nest.reduce]
+        return "window" if label in sliding else REDUCED[nest.reducer.name]
 
     return {label: role(label) for label in nest.sizes}
 

@@ -22,7 +22,7 @@ _GREEK = dict(
 )
 _INFIX = {
     **{"multiply": r" \, ", "add": " + ", "subtract": " - "},
-    **{"equal": " = ", "wins": " = ", "not_equal": r" \neq "},
+    **{"equal": " = ", "not_equal": r" \neq "},
     **{"less": " < ", "less_equal": r" \leq ", "greater": " > ", "greater_equal": r" \geq "},
 }
 _ENCLOSING = {
@@ -59,13 +59,19 @@ def _equation(nest: Nest, equals: str) -> str:
     cell = _expression(replace(nest.result, axes=tuple(axes)))
     body = _expression(nest.body, nested=bool(under))
     if under:
-        body = f"\\{nest.reduce}_{{{','.join(under)}}} {body}"
-    if nest.narrow is not None:
+        name = nest.reducer.name
+        name = name if nest.reducer.scalar else f"operatorname{{{name}}}"
+        body = f"\\{name}_{{{','.join(under)}}} {body}"
+    if nest.reducer.narrow is not None:
         body = rf"\operatorname{{narrowed}}({body})"
-    if nest.finish is not None:
-        body = _expression(nest.finish).replace(_TOTAL, body)
+    if nest.reducer.finish is not None:
+        body = _expression(nest.reducer.finish).replace(_TOTAL, body)
     if nest.accumulate:
-        body = f"{cell} + {body}" if nest.reduce == "sum" else f"\\{nest.reduce}({cell}, {body})"
+        body = (
+            f"{cell} + {body}"
+            if nest.reducer.name == "sum"
+            else f"\\{nest.reducer.name}({cell}, {body})"
+        )
     guards = (rf", \quad 0 \leq {_index(position)} < {size}" for position, size in nest.guards)
     return f"{cell} {equals} {body}{''.join(guards)}"
 

@@ -9,18 +9,25 @@ from tensorlab.explain.indices import has_diagonal, windows
 from tensorlab.explain.titles import title
 from tensorlab.ir.expression import Access, Const, Op, expr_text, with_total
 from tensorlab.ir.nest import Nest, edges, is_group, leaf_text
+from tensorlab.ir.reducer import EXTREMES
 
 REDUCING = {
     "sum": "sum",
     "max": "take the maximum",
     "min": "take the minimum",
     "prod": "take the product",
+    "argmax": "find the position of the maximum",
+    "argmin": "find the position of the minimum",
+    "logsumexp": "take the log of the sum of exponentials",
 }
 LANDING = {
     "sum": "add it into",
     "max": "keep the largest in",
     "min": "keep the smallest in",
     "prod": "multiply it into",
+    "argmax": "keep the position of the largest in",
+    "argmin": "keep the position of the smallest in",
+    "logsumexp": "add its exponential under the logarithm in",
 }
 MOST_REMARKS = 4
 MOST_NESTS = 3
@@ -34,8 +41,8 @@ def words(operation: Operation) -> str:
 def sentence(operation: Operation) -> str:
     """What the loops do, followed by a remark on each axis that is more than a label."""
     nests, result = operation.program.stages, operation.program.result
-    if any(_finds_winner(nest) for nest in nests):
-        extremes = {nest.reduce for nest in nests if not _finds_winner(nest)} - {"sum"}
+    extremes = {EXTREMES[nest.reducer.name] for nest in nests[:-1] if nest.reducer.position}
+    if extremes:
         extreme = f"{extremes.pop()}imum" if len(extremes) == 1 else "maximum or minimum"
         return (
             f"Find the first term that reaches each {extreme}. Only that term passes its "
@@ -54,24 +61,19 @@ def sentence(operation: Operation) -> str:
     return " ".join([_main(operation.nest), *remarks])
 
 
-def _finds_winner(nest: Nest) -> bool:
-    tests = nest.body.args[:1] if isinstance(nest.body, Op) else ()
-    return any(isinstance(test, Op) and test.name == "wins" for test in tests)
-
-
 def _main(nest: Nest) -> str:
     cell, term = leaf_text(nest.result), _term(nest)
     over = few(loop.label for loop in nest.summed)
-    goal = f"{', and ' + LANDING[nest.reduce] if nest.accumulate else ' to get'} {cell}"
+    goal = f"{', and ' + LANDING[nest.reducer.name] if nest.accumulate else ' to get'} {cell}"
     if not nest.one_to_one:
-        each, action = nest.loops, f"{term} and {LANDING[nest.reduce]} {cell}"
+        each, action = nest.loops, f"{term} and {LANDING[nest.reducer.name]} {cell}"
     elif not isinstance(nest.body, Access):
-        reducing = f" and {REDUCING[nest.reduce]} over {over}" if over else ""
+        reducing = f" and {REDUCING[nest.reducer.name]} over {over}" if over else ""
         each, action = nest.kept, f"{term}{reducing}{goal}"
     elif over:
-        of = "" if nest.reduce == "sum" else " of"
+        of = "" if nest.reducer.name == "sum" else " of"
         read = leaf_text(nest.body)
-        each, action = nest.kept, f"{REDUCING[nest.reduce]}{of} {read} over {over}{goal}"
+        each, action = nest.kept, f"{REDUCING[nest.reducer.name]}{of} {read} over {over}{goal}"
     elif nest.accumulate:
         each, action = nest.kept, f"{term}{goal}"
     else:
@@ -114,10 +116,11 @@ def _remarks(nest: Nest) -> Iterator[str]:
         yield f"The values repeat along {few(new)}."
     if nest.terms and nest.one_to_one and not nest.covers_result and not nest.guards:
         yield f"The other cells of {name} are zero."
-    if nest.narrow is not None:
-        yield f"After every term, the total x becomes {with_total(nest.narrow, 'x', leaf_text)}."
-    if nest.finish is not None:
-        yield f"Of that value x, {with_total(nest.finish, 'x', leaf_text)} is stored."
+    if nest.reducer.narrow is not None:
+        narrowed = with_total(nest.reducer.narrow, "x", leaf_text)
+        yield f"After every term, the total x becomes {narrowed}."
+    if nest.reducer.finish is not None:
+        yield f"Of that value x, {with_total(nest.reducer.finish, 'x', leaf_text)} is stored."
 
 
 def _once(labels: Iterable[str]) -> str:

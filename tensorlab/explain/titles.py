@@ -7,6 +7,7 @@ from itertools import permutations
 from tensorlab.call.operation import Operation
 from tensorlab.explain.indices import has_diagonal, windows
 from tensorlab.ir.nest import Nest, edges, is_group
+from tensorlab.ir.reducer import Reducer
 
 Patterns = Sequence[Sequence[str]]  # the labels of each operand, and then of the result
 
@@ -61,8 +62,8 @@ def title(operation: Operation) -> str | None:
     if operation.binding is None:
         return getattr(operation, "title", None)
     nest, combine = operation.nest, operation.options.combine
-    nest = replace(nest, reduce=operation.options.reduce)  # a mean runs as a sum
-    ordinary = nest.reduce == "sum" and (combine == "multiply" or len(nest.reads) == 1)
+    nest = replace(nest, reducer=Reducer(operation.options.reduce))  # a mean runs as a sum
+    ordinary = nest.reducer.name == "sum" and (combine == "multiply" or len(nest.reads) == 1)
     if any(not axis.plain and axis.terms for axis in nest.indices):
         return _with_arithmetic(nest, ordinary)
     accesses = (*nest.reads, nest.result)
@@ -80,12 +81,12 @@ def title(operation: Operation) -> str | None:
     if not nest.summed:
         return name if combine == "multiply" else "Broadcast sum"
     if (
-        nest.reduce in ("max", "min")
+        nest.reducer.name in ("max", "min")
         and name
         and "product" in name
         and not name.startswith("Trace")
     ):
-        ring = f"{nest.reduce}-{'plus' if combine == 'add' else 'times'}"
+        ring = f"{nest.reducer.name}-{'plus' if combine == 'add' else 'times'}"
         return f"{ring.capitalize()} {name[0].lower()}{name[1:]}"
     return None
 
@@ -122,14 +123,14 @@ def _looked_up(patterns: Patterns) -> str | None:
 
 def _of_one_operand(nest: Nest, patterns: Patterns) -> str | None:
     (read,), (source, result) = nest.reads, patterns
-    if (nest.reduce == "sum" or not nest.summed) and (name := _looked_up(patterns)):
+    if (nest.reducer.name == "sum" or not nest.summed) and (name := _looked_up(patterns)):
         return name
     if has_diagonal(read) or has_diagonal(nest.result):
         return None
     if set(result) - set(source):
         return None if nest.summed else "Broadcast"
     if nest.summed:
-        what = REDUCED[nest.reduce]
+        what = REDUCED[nest.reducer.name]
         where = "over axes" if nest.summed[1:] else "over an axis"
         return f"{what} {where if result else 'of all cells'}"
     if source != result:
@@ -175,7 +176,7 @@ def _with_arithmetic(nest: Nest, ordinary: bool) -> str | None:
     if one and len(nest.reads[0].labels) < sum(len(axis.terms) for axis in nest.reads[0].axes):
         return None  # a label is on two axes, so this reads along a diagonal
     if sliding and one:
-        return f"{nest.reduce.replace('prod', 'product').capitalize()} pooling"
+        return f"{nest.reducer.name.replace('prod', 'product').capitalize()} pooling"
     if sliding:
         weights = {axis.plain for read in nest.reads for axis in read.axes} & set(dict(nest.summed))
         weighted = all(weights.intersection(axis.labels) for axis in sliding)

@@ -113,9 +113,9 @@ def _is_plain_product(program: Program) -> bool:
     nest, *more = program.stages
     plain = all(axis.plain for axis in nest.result.axes) and nest.covers_result
     read = {label for access in nest.reads for label in access.labels}
-    product = nest.reduce == "sum" and factors(nest.body, "multiply") == nest.reads
+    product = nest.reducer.name == "sum" and factors(nest.body, "multiply") == nest.reads
     small = len(nest.loops) + len(nest.reads) < 32 and nest.dtype.kind != "O"
-    simple = not (more or nest.guards or nest.finish or nest.narrow)
+    simple = not (more or nest.guards or nest.reducer.finish or nest.reducer.narrow)
     whole = len(nest.result.axes) == len(nest.kept) and read == nest.sizes.keys()
     return plain and product and small and simple and whole
 

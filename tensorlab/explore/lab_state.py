@@ -165,7 +165,7 @@ def operation_of(state: State) -> Operation:
 def is_reordered(state: State, operation: Operation) -> bool:
     """Whether the state's loop order is one for this operation."""
     order, nest = state.loop_order, operation.nest
-    return bool(order) and nest.reduce == "sum" and sorted(order) == sorted(nest.sizes)
+    return bool(order) and nest.reducer.name == "sum" and sorted(order) == sorted(nest.sizes)
 
 
 def call_for(state: State) -> str:

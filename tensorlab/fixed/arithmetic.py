@@ -17,6 +17,7 @@ from tensorlab.fixed.format import OVERFLOWS, ROUNDINGS, Format
 from tensorlab.ir.expression import Const, Expr, Total, op
 from tensorlab.ir.nest import Nest, volume
 from tensorlab.ir.program import Program
+from tensorlab.ir.reducer import Reducer
 from tensorlab.notation.bind import Binding
 
 INT = np.dtype(np.int64)
@@ -82,8 +83,9 @@ class Summing:
             return scaled(fitted(rounded, self.accumulator), drop)
 
         if terms_per_cell(nest) <= 1:
-            return replace(nest, body=narrowed(body), whole=True)
-        return replace(nest, body=body, narrow=narrowed(Total(INT)), whole=True)
+            return replace(nest, body=narrowed(body), reducer=Reducer(distributes=False))
+        reducer = Reducer(narrow=narrowed(Total(INT)), ordered=True, distributes=False)
+        return replace(nest, body=body, reducer=reducer)
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,7 @@ from tensorlab.ir.index import Index
 from tensorlab.ir.layout import Layout
 from tensorlab.ir.nest import Loop, Nest, edges, fresh, needed, volume
 from tensorlab.ir.program import Program
+from tensorlab.ir.reducer import Reducer
 from tensorlab.notation.names import rename
 from tensorlab.notation.spec import Shape
 from tensorlab.transforms.tiling import cut
@@ -35,10 +36,14 @@ def operation_of_call(call: FixedCall, names: Sequence[str] = ()) -> Operation:
 
     loops, cell = _each_cell(nest, taken)
     if nest.one_to_one:
-        nests = [replace(nest, finish=finish(Total(INT), nest.result))]
+        nests = [
+            replace(nest, reducer=replace(nest.reducer, finish=finish(Total(INT), nest.result)))
+        ]
     else:  # terms land here and there, so no total is whole until the end
         nests = [replace(nest, result=beside(nest.result, "totals"))]
-        nests.append(Nest(loops, cell, beside(cell, "totals"), finish=finish(Total(INT), cell)))
+        nests.append(
+            Nest(loops, cell, beside(cell, "totals"), Reducer(finish=finish(Total(INT), cell)))
+        )
     if call.added_to is not None:
         old, new = beside(cell, "old"), beside(cell, "new")
         nests[-1] = replace(nests[-1], result=beside(nests[-1].result, "new"))
@@ -121,7 +126,7 @@ def check_order(old: Nest, new: Nest) -> None:
     def order(nest: Nest) -> list[Loop]:
         return [loop for loop in nest.loops if loop.label not in nest.determined]
 
-    if old.narrow and order(old) != order(new):
+    if old.reducer.narrow and order(old) != order(new):
         raise TensorlabError(
             "The accumulator rounds after every term, so another order of the terms would give "
             "another answer. Move only the loops that choose a cell."

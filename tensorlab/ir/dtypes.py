@@ -1,6 +1,5 @@
-"""The dtypes that tensorlab computes in, and what each reduction starts from."""
+"""The dtypes that tensorlab computes in."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -40,14 +39,3 @@ def working(dtype: np.dtype) -> np.dtype:
 def widest(dtype: np.dtype) -> np.dtype:
     """A dtype in which long sums of `dtype` values stay accurate."""
     return np.promote_types(dtype, np.float64) if dtype.kind in "fc" else dtype
-
-
-def neutral(reduce: str, dtype: np.dtype) -> bool | int | float:
-    """The value that leaves every other unchanged under the reduction."""
-    if dtype.kind == "b":
-        return reduce in ("min", "prod")
-    if reduce in ("sum", "prod"):
-        return int(reduce == "prod")
-    if dtype.kind in "iu":
-        return int(np.iinfo(dtype).min if reduce == "max" else np.iinfo(dtype).max)
-    return -math.inf if reduce == "max" else math.inf

@@ -56,9 +56,20 @@ class Const:
 
 @dataclass(frozen=True)
 class Total:
-    """The reduced value of a cell. A nest's `finish` and its `narrow` each hold one."""
+    """The reduced value of a cell. A reducer's `finish` and its `narrow` each hold one."""
 
     dtype: np.dtype
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A value that is known by its text, such as a local of generated code."""
+
+    text: str
+    dtype: np.dtype
+
+    def __str__(self) -> str:
+        return self.text
 
 
 @dataclass(frozen=True)
@@ -67,7 +78,7 @@ class Op:
     args: tuple[Expr, ...]
 
 
-Expr = Access | Const | Total | Op | Index  # a bare Index is its own value, as an integer
+Expr = Access | Const | Total | Variable | Op | Index  # a bare Index is its value, as an integer
 _CALL = re.compile(r"[\w.]+\([^()]*\)")
 
 
@@ -142,9 +153,13 @@ def labels_of(expr: Expr) -> tuple[str, ...]:
 
 def with_total(expr: Expr, total: str, leaf_text: Callable[[Expr], str]) -> str:
     """The expression as Python, with this text for its Total, in brackets if it needs them."""
-    text = expr_text(expr, lambda leaf: "\0" if isinstance(leaf, Total) else leaf_text(leaf))
-    bare = " " not in total or re.search(r"\(\0[,)]", text)
-    return text.replace("\0", total if bare else f"({total})")
+
+    def text(leaf: Expr, nested: bool) -> str:
+        if not isinstance(leaf, Total):
+            return leaf_text(leaf)
+        return f"({total})" if nested and " " in total else total
+
+    return _text(expr, text, False, False)
 
 
 def expr_text(
@@ -154,13 +169,17 @@ def expr_text(
 
     With `wrap`, constants and small integers are cast, for Numba, which would widen them.
     """
+    return _text(expr, lambda leaf, _: leaf_text(leaf), wrap, nested)
+
+
+def _text(expr: Expr, leaf_text: Callable[[Expr, bool], str], wrap: bool, nested: bool) -> str:
     if not isinstance(expr, Op):
-        text = leaf_text(expr)
+        text = leaf_text(expr, nested)
         return f"({text})" if nested and isinstance(expr, Index) and not expr.plain else text
     operator, dtype = OPERATORS[expr.name], dtype_of(expr)
     code = operator.code_for(dtype.kind, compiled=wrap)
     call = _CALL.fullmatch(code)
-    args = [expr_text(arg, leaf_text, wrap, nested=not call) for arg in expr.args]
+    args = [_text(arg, leaf_text, wrap, nested=not call) for arg in expr.args]
     zero, one = (f"np.{dtype}({n})" if wrap else n for n in "01")
     words = {"zero": zero, "one": one, "dtype": f"np.{dtype}"}
     text = code.join(args) if operator.infix else code.format(*args, **words)

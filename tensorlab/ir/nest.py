@@ -2,7 +2,7 @@
 
     for every point of the loops:
         if every guard holds:
-            result[...] = reduce(result[...], body)
+            result[...] = reducer.combine(result[...], body)
 
 Every operation in tensorlab is a nest, or a Program of a few.
 """
@@ -22,7 +22,6 @@ from tensorlab.ir.expression import (
     Access,
     Buffer,
     Expr,
-    Op,
     dtype_of,
     expr_text,
     leaves,
@@ -31,8 +30,7 @@ from tensorlab.ir.expression import (
     with_total,
 )
 from tensorlab.ir.index import Index
-
-REDUCTIONS = ("sum", "max", "min", "prod")
+from tensorlab.ir.reducer import SUM, Reducer
 
 
 class Loop(NamedTuple):
@@ -58,12 +56,9 @@ class Nest:
     loops: tuple[Loop, ...]  # outermost first
     result: Access
     body: Expr
-    reduce: str = "sum"
+    reducer: Reducer = SUM
     guards: tuple[Guard, ...] = ()
     accumulate: bool = False  # start from what the result holds, not from the neutral value
-    finish: Expr | None = None  # applied to each cell's Total before it is stored
-    whole: bool = False  # the terms must be formed as written, never in pairwise steps
-    narrow: Expr | None = None  # applied to the Total after every term, so their order matters
 
     @cached_property
     def sizes(self) -> dict[str, int]:
@@ -82,8 +77,14 @@ class Nest:
         return tuple(loop for loop in self.loops if loop not in kept)
 
     @cached_property
+    def leaves(self) -> tuple[Expr, ...]:
+        """Those of the body, and then those of the nest's other expressions."""
+        expressions = filter(None, (self.body, self.reducer.position, self.reducer.finish))
+        return tuple(leaf for expr in expressions for leaf in leaves(expr))
+
+    @cached_property
     def reads(self) -> tuple[Access, ...]:
-        return tuple(leaf for leaf in leaves(self.body) if isinstance(leaf, Access))
+        return tuple(leaf for leaf in self.leaves if isinstance(leaf, Access))
 
     @cached_property
     def buffers(self) -> tuple[Buffer, ...]:
@@ -94,8 +95,7 @@ class Nest:
     def indices(self) -> list[Index]:
         """Every index in the nest: in its accesses, its guards, and bare in its expressions."""
         axes = [axis for access in (*self.reads, self.result) for axis in access.axes]
-        expressions = filter(None, (self.body, self.finish))
-        bare = [leaf for expr in expressions for leaf in leaves(expr) if isinstance(leaf, Index)]
+        bare = [leaf for leaf in self.leaves if isinstance(leaf, Index)]
         return axes + bare + [guard.position for guard in self.guards]
 
     @cached_property
@@ -141,23 +141,22 @@ class Nest:
         complete = volume(self.kept) == self.result.buffer.size and self.terms > 0
         return self.one_to_one and complete and not self.cell_guards
 
-    @property
-    def rounds(self) -> bool:
-        """Whether the totals are rounded, so that no term can be finished on its own."""
-        linear = self.finish is None or (isinstance(self.finish, Op) and self.finish.name == "real")
-        return self.narrow is not None or not linear
-
-    @property
-    def around_sum(self) -> tuple[str, str]:
-        """What to write before and after a cell's terms, to show how they become its value."""
-        total = "narrowed_sum(\1)" if self.narrow else "\1"
-        if self.finish is not None:
-            total = with_total(self.finish, total, leaf_text) if self.rounds else f"real({total})"
-        before, _, after = total.partition("\1")
-        return before, after
+    def stored_text(self, terms: str) -> str:
+        """The text of a cell's terms, inside what shows how their total becomes its value."""
+        reducer = self.reducer
+        total = f"narrowed_sum({terms})" if reducer.narrow else terms
+        if reducer.finish is None:
+            return total
+        return with_total(reducer.finish, total, leaf_text) if reducer.rounds else f"real({total})"
 
     def visits(self, point: Mapping[str, int]) -> bool:
         return all(guard.holds(point) for guard in self.guards)
+
+    def map_leaves(self, change: Callable[[Expr], Expr]) -> Nest:
+        """The same nest, with each of its `leaves` changed, in that order."""
+        body = map_leaves(self.body, change)
+        reducer = self.reducer.map_expressions(lambda expr: map_leaves(expr, change))
+        return replace(self, body=body, reducer=reducer)
 
     def map_indices(self, change: Callable[[Index], Index]) -> Nest:
         """The same nest, with every index in it changed."""
@@ -171,8 +170,7 @@ class Nest:
             return change(old) if isinstance(old, Index) else old
 
         guards = tuple(Guard(change(position), size) for position, size in self.guards)
-        body, finish = map_leaves(self.body, leaf), self.finish and map_leaves(self.finish, leaf)
-        return replace(self, result=access(self.result), body=body, guards=guards, finish=finish)
+        return replace(self.map_leaves(leaf), result=access(self.result), guards=guards)
 
     def substitute(self, values: Mapping[str, Index]) -> Nest:
         """The same loops, with these labels replaced in every index."""
@@ -180,8 +178,8 @@ class Nest:
 
     def map_accesses(self, change: Callable[[Access], Access]) -> Nest:
         """The same nest, with every read and the result changed."""
-        body = map_leaves(self.body, lambda old: change(old) if isinstance(old, Access) else old)
-        return replace(self, result=change(self.result), body=body)
+        reading = self.map_leaves(lambda old: change(old) if isinstance(old, Access) else old)
+        return replace(reading, result=change(self.result))
 
     def prove_in_bounds(self) -> None:
         """Compiled code checks no bounds, so every index must fit its axis or have a guard."""
@@ -193,11 +191,10 @@ class Nest:
 
     def __str__(self) -> str:
         body = expr_text(self.body, leaf_text)
-        if self.reduce != "sum":
-            body = f"{self.reduce}({body})"
-        elif self.rounds and self.summed and not self.narrow:
-            body = f"sum({body})"  # or it would seem that each term is rounded
-        value = body.join(self.around_sum)
+        # A rounded sum is named too, or it would seem that each term is rounded.
+        rounded = self.reducer.rounds and self.summed and not self.reducer.narrow
+        named = self.reducer.name != "sum" or rounded
+        value = self.stored_text(f"{self.reducer.name}({body})" if named else body)
         return f"{leaf_text(self.result)} {'+=' if self.accumulate else '='} {value}"
 
 

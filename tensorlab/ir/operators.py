@@ -176,8 +176,9 @@ OPERATORS: dict[str, Operator] = {
     "less_equal": _test("{0} <= {1}", "x <= y."),
     "greater": _test("{0} > {1}", "x > y."),
     "greater_equal": _test("{0} >= {1}", "x >= y."),
-    # Is {0} the term that became the maximum or minimum {1}? A NaN beats every number.
-    "wins": _test("{0} == {1} or {0} != {0}"),
+    # Would {0} take the place of {1} as the maximum, or the minimum? A NaN beats every number.
+    "beats_max": _test("{0} > {1} or {0} != {0} and {1} == {1}"),
+    "beats_min": _test("{0} < {1} or {0} != {0} and {1} == {1}"),
     # Fixed point, on int64. The functions are in codegen/scalars.py.
     "round_nearest": Operator("round_nearest({0}, {1})", takes="i"),
     "round_to_zero": Operator("round_to_zero({0}, {1})", takes="i"),

@@ -20,10 +20,16 @@ class Program:
 
     inputs: tuple[Buffer, ...]
     stages: tuple[Nest, ...]
+    extra_results: tuple[Buffer, ...] = ()  # of earlier stages, which the caller also wants
 
     @property
     def result(self) -> Buffer:
         return self.stages[-1].result.buffer
+
+    @property
+    def results(self) -> tuple[Buffer, ...]:
+        """What a run gives: one array, or a tuple if there are several. The main one is last."""
+        return (*self.extra_results, self.result)
 
     @cached_property
     def buffers(self) -> tuple[Buffer, ...]:
@@ -38,8 +44,8 @@ class Program:
     def effort(self) -> int:
         """For an interpreter, in plain terms. A fixed-point function costs as much as several."""
         return sum(
-            nest.terms * (1 + CALL_EFFORT * (_calls(nest.body) + _calls(nest.narrow)))
-            + volume(nest.kept) * CALL_EFFORT * _calls(nest.finish)
+            nest.terms * (1 + CALL_EFFORT * (_calls(nest.body) + _calls(nest.reducer.narrow)))
+            + volume(nest.kept) * CALL_EFFORT * _calls(nest.reducer.finish)
             for nest in self.stages
         )
 
@@ -80,13 +86,19 @@ class Program:
                 or known.setdefault(written.name, written).shape != written.shape
             ):
                 raise TensorlabError(f"{nest} writes {written.name}, which is already in use.")
+            if nest.accumulate and not nest.reducer.scalar:
+                raise TensorlabError(f"{nest} cannot go on from what {written.name} holds.")
+        for buffer in self.extra_results:
+            if buffer not in self.buffers[len(self.inputs) :] or self.results.count(buffer) > 1:
+                raise TensorlabError(f"{buffer.name} is not the result of an earlier stage.")
 
     def map_buffers(self, change: Callable[[Buffer], Buffer]) -> Program:
         def access(old: Access) -> Access:
             return Access(change(old.buffer), old.axes)
 
         nests = (nest.map_accesses(access) for nest in self.stages)
-        return Program(tuple(map(change, self.inputs)), tuple(nests))
+        inputs, extra = (tuple(map(change, x)) for x in (self.inputs, self.extra_results))
+        return Program(inputs, tuple(nests), extra)
 
     def __str__(self) -> str:
         return "\n".join(map(str, self.stages))

@@ -10,8 +10,9 @@ import numpy as np
 from tensorlab.common.errors import Note, TensorlabError, check_choice, count, listing
 from tensorlab.ir.expression import Access, Buffer, Const, factors, op
 from tensorlab.ir.index import Index
-from tensorlab.ir.nest import REDUCTIONS, Guard, Loop, Nest, fresh, needed, volume
+from tensorlab.ir.nest import Guard, Loop, Nest, fresh, needed, volume
 from tensorlab.ir.program import Program
+from tensorlab.ir.reducer import REDUCTIONS, SUM, Reducer
 from tensorlab.notation.ranks import Matched, Slot, match_ranks
 from tensorlab.notation.sizes import axis_index, axis_size, solve_sizes
 from tensorlab.notation.spec import Axis, Shape, Spec
@@ -53,7 +54,8 @@ class Binding:
         result = Access(Buffer(name, self.shape.sizes, dtype), axes)
         order = dict.fromkeys((*result.labels, *self.sizes))
         loops = tuple(Loop(label, self.sizes[label]) for label in order)
-        nest = Nest(loops, result, op(combine, *reads), reduce, self._guards())
+        reducer = SUM if reduce == "mean" else Reducer(reduce)
+        nest = Nest(loops, result, op(combine, *reads), reducer, self._guards())
         if reduce in ("max", "min") and dtype.kind == "c":
             raise TensorlabError(f"Complex numbers have no order, so no {reduce}.")
         if reduce not in ("sum", "prod") and nest.terms == 0 and result.buffer.size:
@@ -83,7 +85,7 @@ def _as_mean(nest: Nest) -> Nest:
         raise TensorlabError(f"A mean divides by its number of terms, and {terms} is no number.")
     *others, last = factors(nest.body, "multiply")
     share = op("divide", last, Const(terms, nest.dtype)) if terms > 1 else last
-    return replace(nest, body=op("multiply", *others, share), reduce="sum")
+    return replace(nest, body=op("multiply", *others, share))
 
 
 def bind(spec: Spec, shapes: Sequence[Shape], given: Mapping[str, int] | None = None) -> Binding:

@@ -25,9 +25,13 @@ def spell(nest: Nest, spelling: Spelling) -> Spelled | None:
     combine = "add" if isinstance(nest.body, Op) and nest.body.name == "add" else "multiply"
     operands = factors(nest.body, combine)
     reads = [factors(operand, "conj")[0] for operand in operands]
-    if nest.accumulate or nest.finish or not all(isinstance(read, Access) for read in reads):
+    if (
+        nest.accumulate
+        or nest.reducer.finish
+        or not all(isinstance(read, Access) for read in reads)
+    ):
         return None
-    options: dict[str, object] = {} if nest.reduce == "sum" else {"reduce": nest.reduce}
+    options: dict[str, object] = {} if nest.reducer.name == "sum" else {"reduce": nest.reducer.name}
     options |= {} if combine == "multiply" else {"combine": combine}
     text = _WRITERS[spelling](nest)
     if spelling == "formula":  # a repeated name is one operand
@@ -40,7 +44,7 @@ def spell(nest: Nest, spelling: Spelling) -> Spelled | None:
     for sizes in _size_hints(nest):
         try:
             binding = read(text, shapes, sizes)
-            (again,) = binding.program(nest.dtype, nest.reduce, combine).stages
+            (again,) = binding.program(nest.dtype, nest.reducer.name, combine).stages
         except TensorlabError:
             continue
         if _essence(again) == _essence(nest):

@@ -76,6 +76,7 @@ def _held_at_peak(program: Program) -> list[Buffer]:
     """An array is held from the nest that writes it to the last one that reads it."""
     uses = [(buffer, step) for step, nest in enumerate(program.stages) for buffer in nest.buffers]
     first, last = dict(reversed(uses)), dict(uses)
+    last |= dict.fromkeys(program.results, len(program.stages) - 1)
     made = program.buffers[len(program.inputs) :]
     changes = [0] * (len(program.stages) + 1)
     for buffer in made:

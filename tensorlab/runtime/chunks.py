@@ -17,7 +17,7 @@ import numpy as np
 
 from tensorlab.codegen.job import Job, Stored
 from tensorlab.ir.dtypes import working
-from tensorlab.ir.expression import Access, Buffer, leaves, map_leaves
+from tensorlab.ir.expression import Access, Buffer
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Loop, Nest
 from tensorlab.ir.program import Program
@@ -27,6 +27,7 @@ from tensorlab.runtime.plan_cache import cached
 from tensorlab.runtime.runner import Runner
 
 UFUNCS = {"sum": np.add, "max": np.maximum, "min": np.minimum, "prod": np.multiply}
+UFUNCS["logsumexp"] = np.logaddexp
 Chunks = dict[str, tuple[int, ...]]  # for each label that may be cut, the sizes of its pieces
 
 
@@ -35,7 +36,7 @@ class Chunked:
         job.require_host("Dask")
         self.program, self.backend = job.program, backend
 
-    def run(self, *operands: Any) -> da.Array:
+    def run(self, *operands: Any) -> da.Array | tuple[da.Array, ...]:
         arrays = {
             buffer: x.owner if isinstance(x, LazyArray) else da.from_array(x, -1, name=False)
             for buffer, x in zip(self.program.inputs, operands, strict=True)
@@ -43,9 +44,10 @@ class Chunked:
         for nest in self.program.stages:
             made = _lazily(nest, [arrays[read.buffer] for read in nest.reads], self.backend)
             if nest.result.buffer in arrays:
-                made = UFUNCS[nest.reduce](arrays[nest.result.buffer], made)
+                made = UFUNCS[nest.reducer.name](arrays[nest.result.buffer], made)
             arrays[nest.result.buffer] = made
-        return made.astype(self.program.result.dtype)
+        results = tuple(arrays[buffer].astype(buffer.dtype) for buffer in self.program.results)
+        return results if len(results) > 1 else results[0]
 
 
 def _lazily(nest: Nest, arrays: Sequence[da.Array], backend: str) -> da.Array:
@@ -76,7 +78,10 @@ def _lazily(nest: Nest, arrays: Sequence[da.Array], backend: str) -> da.Array:
     reduced = tuple(range(len(kept), parts.ndim))
     if math.prod(parts.numblocks[len(kept) :]) == 1:
         return parts.squeeze(reduced)
-    join, meta = functools.partial(_join, UFUNCS[nest.reduce]), np.empty((0,) * len(kept), dtype)
+    join, meta = (
+        functools.partial(_join, UFUNCS[nest.reducer.name]),
+        np.empty((0,) * len(kept), dtype),
+    )
     return da.reduction(parts, join, join, reduced, dtype=dtype, concatenate=False, meta=meta)
 
 
@@ -94,14 +99,18 @@ def _chunks(nest: Nest, arrays: Sequence[da.Array]) -> Chunks:
 
 def _whole_labels(nest: Nest) -> set[str]:
     """A chunk's loops start from 0, so a label can be cut only if it does no more than count the
-    cells of whole axes. Nor can a sum be cut if it has a finishing step."""
-    tangled = [leaf for leaf in leaves(nest.body) if isinstance(leaf, Index)]
+    cells of whole axes. Nor can a sum be cut if its parts could not be joined afterward."""
+    tangled = [leaf for leaf in nest.leaves if isinstance(leaf, Index)]
     tangled += [guard.position for guard in nest.guards]
     tangled += [axis for axis in nest.result.axes if nest.result.axes.count(axis) > 1]
     for access in (*nest.reads, nest.result):
         along = zip(access.axes, access.buffer.shape, strict=True)
         tangled += [x for x, size in along if size == 0 or nest.sizes.get(x.plain or "") != size]
-    finished = {label for label, _ in nest.summed if nest.finish}
+    finished = {
+        label
+        for label, _ in nest.summed
+        if nest.reducer.finish or nest.reducer.ordered or nest.reducer.position
+    }
     return finished.union(*(index.labels for index in tangled))
 
 
@@ -140,10 +149,9 @@ def _runner(nest: Nest, cut: tuple[str, ...], backend: str, looks: tuple[Stored,
     along = zip(old.axes, old.buffer.shape, strict=True)
     shape = tuple(sizes[axis.plain or ""] if axis.plain in cut else size for axis, size in along)
     part = replace(
-        nest,
+        nest.map_leaves(lambda x: next(unread) if isinstance(x, Access) else x),
         loops=tuple(map(Loop, sizes, sizes.values())),
         result=Access(Buffer("C", shape, working(old.buffer.dtype)), old.axes),
-        body=map_leaves(nest.body, lambda x: next(unread) if isinstance(x, Access) else x),
         accumulate=False,
     )
     return Runner(Job(Program(tuple(read.buffer for read in reads), (part,)), looks), backend)

@@ -28,9 +28,10 @@ def on_host(job: Job, steps: Sequence[Step]) -> Callable[..., np.ndarray]:
 
     An intermediate exists only from the kernel that writes it to the last one that reads it.
     """
-    result, *others = allocations(job, (step.buffers[-1] for step in steps))
+    needed, wanted = allocations(job, (step.buffers[-1] for step in steps)), job.program.results
+    results, others = needed[: len(wanted)], needed[len(wanted) :]
     inputs = [buffer.name for buffer in job.program.inputs]
-    local = {name: f"b{n}" for n, name in enumerate(inputs + [x.name for x in (result, *others)])}
+    local = {name: f"b{n}" for n, name in enumerate(inputs + [x.name for x in needed])}
     code = Lines()
     known: dict[str, object] = {}
 
@@ -41,15 +42,16 @@ def on_host(job: Job, steps: Sequence[Step]) -> Callable[..., np.ndarray]:
     code.open(f"def run({', '.join(local[name] for name in inputs)})")
     for position, name in enumerate(inputs):
         code.add(f"{local[name]} = {refer(job.flattener(position))}({local[name]})")
-    code.add(f"{local[result.name]} = {refer(_maker(result))}()")
+    code.add(*(f"{local[result.name]} = {refer(_maker(result))}()" for result in results))
     spans = lifetimes(others, [step.buffers for step in steps])
     for (kernel, buffers, more), (born, dead) in zip(steps, spans, strict=True):
         code.add(*(f"{local[new.name]} = {refer(_maker(new))}()" for new in born))
         arguments = [*(local[buffer.name] for buffer in buffers), *map(refer, more)]
         code.add(f"{refer(kernel)}({', '.join(arguments)})")
         code.add(*(f"del {local[old.name]}" for old in dead))
-    order = ', order="F"' if job.order == "F" else ""
-    code.add(f"return {local[result.name]}.reshape({job.program.result.shape}{order})")
+    order = {wanted[-1]: ', order="F"'} if job.order == "F" else {}
+    shaped = (f"{local[x.name]}.reshape({x.shape}{order.get(x, '')})" for x in wanted)
+    code.add(f"return {', '.join(shaped)}")
     return define(str(code), "run", **known)
 
 

@@ -25,4 +25,6 @@ def batched(program: Program, which: Sequence[bool], size: int) -> Program:
         replace(nest.map_accesses(access), loops=(Loop(label, size), *nest.loops))
         for nest in program.stages
     )
-    return Program(tuple(map(grown, program.inputs)), tuple(nests))
+    return Program(
+        tuple(map(grown, program.inputs)), tuple(nests), tuple(map(grown, program.extra_results))
+    )

@@ -16,7 +16,7 @@ def gather(nest: Nest) -> Nest:
     """An equal nest in which each result cell belongs to one point of the kept loops."""
     if nest.one_to_one or nest.terms == 0:
         return nest
-    if nest.narrow:
+    if nest.reducer.ordered:
         return _gather_in_order(nest)
     while not nest.one_to_one:
         known = nest.determined

@@ -12,6 +12,7 @@ from tensorlab.ir.expression import Access, Buffer, Const, Expr, Op, Total, leav
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Loop, Nest, copying, fresh
 from tensorlab.ir.program import Program
+from tensorlab.ir.reducer import SUM, Reducer
 from tensorlab.transforms.derivatives import derivative
 
 
@@ -22,19 +23,20 @@ def gradient(
 
     The first input of the new program is the cotangent, which has the shape of the old result.
     The others are the old inputs that it still reads, and it computes again whatever else it needs.
+    It is the gradient of the main result.
     With `reuse`, the old result can be the last input, so that it need not be computed again.
     """
-    if any(nest.reduce == "prod" for nest in program.stages):
+    if any(nest.reducer.name == "prod" for nest in program.stages):
         raise TensorlabError(
             'reduce="prod" has no gradient here: only a sum, a mean, a max or a min.'
         )
-    if any(nest.rounds for nest in program.stages):
+    if any(nest.reducer.rounds for nest in program.stages):
         raise TensorlabError(
             "Rounding is flat between its steps, so this has no gradient. Training takes the "
             "gradient of the exact sum instead, as tl.tt.Linear does."
         )
     writers = Counter(nest.result.buffer.name for nest in program.stages)
-    active = program.downstream(operand)
+    active = _varying(program, operand)
     program = _widened(_without_idle_pieces(program, active), operand.dtype, dtype)
     result, taken = program.result, {buffer.name for buffer in program.buffers}
 
@@ -52,23 +54,22 @@ def gradient(
     backward: list[Nest] = []
     for position, nest in reversed(list(enumerate(program.stages))):
         made = nest.result.buffer
-        if (arriving := cotangents.get(made.name)) is None:
+        if (arriving := cotangents.get(made.name)) is None or nest.reducer.position is not None:
             continue
         # Whether the buffer is at hand, and holds just what this nest computed.
         known = (reuse or made != result) and writers[made.name] == 1 and made.dtype == dtype
-        known = known and nest.finish is None
-        won = None
-        if nest.reduce != "sum" and any(read.buffer.name in active for read in nest.reads):
-            if nest.accumulate:
-                raise TensorlabError(
-                    f"A {nest.reduce} that is taken in several steps has no gradient."
-                )
-            # Only a term that is copied, not computed, is sure to equal the result to the last bit.
-            known = known and isinstance(nest.body, Access)
-            best = made if known else new_buffer("best", made.shape, nest.dtype)
-            finders, won = _find_winner(nest, best, new_buffer("first", made.shape, POSITION))
-            backward += finders[known:]
-        for read, body in _cotangents(nest.body, Access(arriving, nest.result.axes), active):
+        known = known and nest.reducer.finish is None
+        reaching: Expr = Access(arriving, nest.result.axes)  # the cotangent of one term
+        won, varies = None, any(read.buffer.name in active for read in nest.reads)
+        if varies and nest.reducer.name == "logsumexp":
+            whole = made if known else new_buffer("whole", made.shape, nest.dtype)
+            total = Access(whole, nest.result.axes)
+            backward += [] if known else [replace(nest, result=total)]
+            reaching = op("multiply", reaching, op("exp", op("subtract", nest.body, total)))
+        elif varies and nest.reducer.name != "sum":
+            finder, won = _find_winner(nest, new_buffer("first", made.shape, POSITION))
+            backward.append(finder)
+        for read, body in _cotangents(nest.body, reaching, active):
             if known and isinstance(nest.body, Op) and nest.covers_result and not nest.summed:
                 body = _replaced(body, nest.body, nest.result)
             if won is not None:
@@ -79,9 +80,9 @@ def gradient(
                 )
             cell = Access(cotangents[name], read.axes)
             loses_imaginary = dtype.kind == "c" != cell.buffer.dtype.kind
-            finish = op("real", Total(dtype)) if loses_imaginary else None
+            reducer = Reducer(finish=op("real", Total(dtype))) if loses_imaginary else SUM
             loops, adds = _kept_first(nest.loops, cell), cell.buffer in started
-            backward.append(Nest(loops, cell, body, "sum", nest.guards, adds, finish))
+            backward.append(Nest(loops, cell, body, reducer, nest.guards, adds))
             started.add(cell.buffer)
         if _replaces_cells(nest, program.stages[:position]):  # their old values get no gradient
             rest = cotangents[made.name] = new_buffer(arriving.name, made.shape, arriving.dtype)
@@ -99,6 +100,12 @@ def gradient(
     read_buffers = {read.buffer for nest in nests for read in nest.reads}
     inputs = (buffer for buffer in (*program.inputs, result) if buffer in read_buffers)
     return Program((seed, *inputs), nests)
+
+
+def _varying(program: Program, operand: Buffer) -> set[str]:
+    """The buffers that move when the operand moves a little, which a position does not."""
+    smooth = (nest for nest in program.stages if nest.reducer.position is None)
+    return Program(program.inputs, tuple(smooth)).downstream(operand)
 
 
 def _without_idle_pieces(program: Program, active: set[str]) -> Program:
@@ -152,18 +159,15 @@ def _replaced(expr: Expr, old: Expr, new: Expr) -> Expr:
     return new if expr == old else expr
 
 
-def _find_winner(nest: Nest, best: Buffer, first: Buffer) -> tuple[list[Nest], Expr]:
-    """Nests that find the first term to reach each cell's max or min, and a test for that term."""
+def _find_winner(nest: Nest, first: Buffer) -> tuple[Nest, Expr]:
+    """A nest that finds the first term to reach each cell's max or min, and a test for it."""
+    name = nest.reducer.name
+    if nest.accumulate:
+        raise TensorlabError(f"A {name} that is taken in several steps has no gradient.")
     reduced = [loop.label for loop in nest.loops if loop.label not in nest.determined]
-    position = Index.counting(reduced, nest.sizes)
-    best_cell, first_cell = Access(best, nest.result.axes), Access(first, nest.result.axes)
-    never = Const(position.bounds(nest.sizes)[1] + 1, POSITION)
-    candidate = op("where", op("wins", nest.body, best_cell), position, never)
-    finders = [
-        replace(nest, result=best_cell, whole=True),
-        replace(nest, result=first_cell, body=candidate, reduce="min"),
-    ]
-    return finders, op("equal", position, first_cell)
+    position, cell = Index.counting(reduced, nest.sizes), Access(first, nest.result.axes)
+    finder = replace(nest, result=cell, reducer=Reducer(f"arg{name}", position))
+    return finder, op("equal", position, cell)
 
 
 def _kept_first(loops: tuple[Loop, ...], cell: Access) -> tuple[Loop, ...]:

@@ -25,16 +25,16 @@ def order(program: Program, optimize: Any = True) -> Program:
         return program
     taken = {buffer.name for buffer in program.buffers}
     nests = (step for nest in program.stages for step in _split(nest, optimize, taken))
-    return Program(program.inputs, tuple(nests))
+    return replace(program, stages=tuple(nests))
 
 
 def _split(nest: Nest, optimize: Any, taken: set[str]) -> list[Nest]:
-    if nest.reduce not in DISTRIBUTES_OVER:
+    if nest.reducer.name not in DISTRIBUTES_OVER:
         return [nest]
-    parts = list(factors(nest.body, DISTRIBUTES_OVER[nest.reduce]))
+    parts = list(factors(nest.body, DISTRIBUTES_OVER[nest.reducer.name]))
     # A narrow integer that wraps in the middle of a max would change who wins.
-    wraps = nest.reduce != "sum" and nest.dtype.kind in "iu" and nest.dtype != "int64"
-    if len(parts) < 2 or nest.whole or nest.guards or nest.terms == 0 or wraps:
+    wraps = nest.reducer.name != "sum" and nest.dtype.kind in "iu" and nest.dtype != "int64"
+    if len(parts) < 2 or not nest.reducer.distributes or nest.guards or nest.terms == 0 or wraps:
         return [nest]
     match optimize:
         case bool() | str():
@@ -93,7 +93,7 @@ def _checked_path(path: Any, operands: int) -> Path:
 
 def _follow(nest: Nest, parts: list[Expr], path: Path, taken: set[str]) -> list[Nest]:
     """One nest per step of the path, and one for each factor that can be reduced on its own."""
-    combine, parts = DISTRIBUTES_OVER[nest.reduce], list(parts)
+    combine, parts = DISTRIBUTES_OVER[nest.reducer.name], list(parts)
     users = Counter(label for part in (*parts, nest.result) for label in labels_of(part))
     unused = [label for label in nest.sizes if label not in users]
     position = {label: place for place, label in enumerate(nest.sizes)}
@@ -114,7 +114,7 @@ def _follow(nest: Nest, parts: list[Expr], path: Path, taken: set[str]) -> list[
         taken.add(name)
         buffer = Buffer(name, tuple(loop.size for loop in kept), nest.dtype)
         cell = Access(buffer, tuple(Index.of(loop.label) for loop in kept))
-        steps.append(Nest(kept + summed, cell, body, nest.reduce))
+        steps.append(Nest(kept + summed, cell, body, nest.reducer.unfinished))
         return cell
 
     for place, part in enumerate(parts):

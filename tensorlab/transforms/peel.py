@@ -7,10 +7,9 @@ shorter window, and everything else has the whole one.
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tensorlab.ir.dtypes import neutral
-from tensorlab.ir.expression import Const
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Guard, Nest, fits
+from tensorlab.ir.reducer import neutral
 from tensorlab.ir.regions import narrowed
 
 MAX_PIECES = 130  # a 3 × 3 × 3 window needs 27, and 5 × 5 × 5 needs 125
@@ -72,5 +71,5 @@ def _splits(nest: Nest) -> Iterator[tuple[str, range]]:
 def _without_empty_sum(nest: Nest) -> Nest:
     if nest.terms:
         return nest
-    nothing = Const(neutral(nest.reduce, nest.dtype), nest.dtype)
+    nothing = neutral(nest.reducer.name, nest.dtype)
     return replace(nest, loops=nest.kept, body=nothing, guards=nest.cell_guards)

@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from tensorlab.ir.dtypes import POSITION
 from tensorlab.ir.expression import Access, Buffer
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Guard, Loop, Nest, fresh, volume
+from tensorlab.ir.reducer import EXTREMES, Reducer
 
 MOST_TRIED = 10_000  # lengths, in search of one that divides a loop evenly
 
@@ -34,10 +36,10 @@ def split_sum(nest: Nest, parts: int, name: str, dtype: np.dtype, round_to: int 
     """Reduce about `parts` pieces of each cell separately into a flat buffer, then reduce those.
 
     The outermost summed loops choose the piece. One that must be cut for it is cut at a multiple
-    of `round_to`. A total that is narrowed after every term stays in one piece.
+    of `round_to`. Terms that keep their order stay in one piece.
     """
     choosing: list[Loop] = []
-    for loop in () if nest.narrow else nest.summed:
+    for loop in () if nest.reducer.ordered else nest.summed:
         wanted = ceil_div(parts, volume(choosing))
         piece = ceil_div(loop.size, wanted)
         piece = ceil_div(piece, round_to) * round_to if loop == nest.summed[-1] else piece
@@ -55,7 +57,14 @@ def split_sum(nest: Nest, parts: int, name: str, dtype: np.dtype, round_to: int 
     loops = (*choosing, *nest.kept)
     buffer = Buffer(name, (volume(loops),), dtype)
     partial = Access(buffer, (Index.counting((loop.label for loop in loops), nest.sizes),))
+    first = replace(nest, result=partial, accumulate=False, reducer=nest.reducer.unfinished)
+    last = replace(nest, loops=(*nest.kept, *choosing), body=partial, guards=nest.cell_guards)
+    if nest.reducer.position is None:
+        return [first, last]
+    # A nest has one result, so each piece finds its best term in one nest, and where in another.
+    winners = Access(Buffer(f"{name}_at", buffer.shape, POSITION), partial.axes)
     return [
-        replace(nest, result=partial, accumulate=False, finish=None),
-        replace(nest, loops=(*nest.kept, *choosing), body=partial, guards=nest.cell_guards),
+        replace(first, reducer=Reducer(EXTREMES[nest.reducer.name])),
+        replace(first, result=winners),
+        replace(last, reducer=replace(nest.reducer, position=winners)),
     ]

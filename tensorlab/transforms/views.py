@@ -12,12 +12,17 @@ from tensorlab.ir.program import Program
 def only_copies(program: Program) -> bool:
     """Whether each cell of the result is just one cell of the only operand."""
     nest, *others = program.stages
-    if others or len(program.inputs) > 1 or not isinstance(nest.body, Access):
+    if (
+        others
+        or len(program.inputs) > 1
+        or nest.reducer.position
+        or not isinstance(nest.body, Access)
+    ):
         return False
     summed = any(loop.size != 1 for loop in nest.summed)
     filled = nest.covers_result or not nest.result.buffer.size
     forward = all(times > 0 for axis in nest.result.axes for _, times in axis.terms)
-    return filled and forward and not (summed or nest.guards or nest.finish)
+    return filled and forward and not (summed or nest.guards or nest.reducer.finish)
 
 
 def only_rearranges(program: Program) -> bool:

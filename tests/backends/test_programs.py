@@ -11,6 +11,7 @@ from tensorlab.ir.expression import Access, Buffer, op
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Loop, Nest, copying
 from tensorlab.ir.program import Program
+from tensorlab.ir.reducer import Reducer
 from tensorlab.tensor.planned import Planned, apply
 from tests.chains import Cell, chains
 
@@ -31,7 +32,7 @@ def program_of(chain):
             tuple(map(Loop, stage.sizes, stage.sizes.values())),
             expression(stage.result),
             expression(stage.body),
-            "max" if stage.kind == "max" else "sum",
+            Reducer("max" if stage.kind == "max" else "sum"),
             accumulate=stage.kind == "add",
         )
         for stage in chain.stages

@@ -25,7 +25,8 @@ export function evaluable({ scene, sheets }) {
   const complex = sheets.some((sheet) => sheet.complex);
   /** @param {Expr} body @returns {boolean} */
   const known = (body) => !("op" in body) || (knows(body.op, complex) && body.args.every(known));
-  return sheets.slice(0, -1).every((sheet) => sheet.numbers) && known(scene.body);
+  const reducible = Object.hasOwn(REDUCTIONS, scene.reduce);
+  return reducible && sheets.slice(0, -1).every((sheet) => sheet.numbers) && known(scene.body);
 }
 
 /**

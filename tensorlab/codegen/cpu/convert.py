@@ -20,8 +20,11 @@ OFTEN = 8  # uses of each cell
 def with_conversions(job: Job) -> Job:
     computed_as = widest if job.wide else working
     program = job.program.map_buffers(lambda old: replace(old, dtype=computed_as(old.dtype)))
-    given = [*map(_as_read, job.operands, job.program.inputs), job.program.result.dtype]
-    pairs = zip((*program.inputs, program.result), given, strict=True)
+    given = [
+        *map(_as_read, job.operands, job.program.inputs),
+        *(x.dtype for x in job.program.results),
+    ]
+    pairs = zip((*program.inputs, *program.results), given, strict=True)
     held = {buffer: dtype for buffer, dtype in pairs if dtype != buffer.dtype}
     if not held:
         return replace(job, program=program)
@@ -31,19 +34,28 @@ def with_conversions(job: Job) -> Job:
             users[buffer].append(nest)
     taken = {buffer.name for buffer in program.buffers}
     outside = {buffer: replace(buffer, held_as=dtype) for buffer, dtype in held.items()}
-    inside, before, after = dict(outside), [], []
+    inside, before, extra, after = dict(outside), [], [], []
     for buffer in held:
         rewritten = buffer == program.result and any(nest.accumulate for nest in users[buffer])
-        if rewritten or (_used_often(users[buffer]) and not job.wide):  # which is never packed
+        if (
+            rewritten
+            or buffer in program.extra_results
+            or (_used_often(users[buffer]) and not job.wide)
+        ):  # which is never packed
             inside[buffer] = replace(buffer, name=fresh(f"{buffer.name}_{buffer.dtype}", taken))
             taken.add(inside[buffer].name)
             if buffer == program.result:
                 after.append(copying(inside[buffer], outside[buffer]))
+            elif buffer in program.extra_results:
+                extra.append(copying(inside[buffer], outside[buffer]))
             else:
                 before.append(copying(outside[buffer], inside[buffer]))
-    nests = program.map_buffers(lambda buffer: inside.get(buffer, buffer)).stages
-    inputs = tuple(outside.get(buffer, buffer) for buffer in program.inputs)
-    return replace(job, program=Program(inputs, (*before, *nests, *after)))
+    *nests, last = (*program.map_buffers(lambda x: inside.get(x, x)).stages, *after)
+    inputs, results = (
+        [outside.get(x, x) for x in xs] for xs in (program.inputs, program.extra_results)
+    )
+    stages = (*before, *nests, *extra, last)
+    return replace(job, program=Program(tuple(inputs), stages, tuple(results)))
 
 
 def _as_read(stored: Stored, buffer: Buffer) -> np.dtype:

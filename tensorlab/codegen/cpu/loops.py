@@ -17,21 +17,21 @@ from tensorlab.codegen.source import (
     MAX_NESTED_LOOPS,
     Lines,
     PendingGuards,
-    reduce_into,
+    fold_into,
     safe_nest,
-    start_value,
+    state_of,
     store,
     type_name,
     typed,
 )
 from tensorlab.ir.dtypes import widest, working
-from tensorlab.ir.expression import Access, Const, Expr, expr_text
+from tensorlab.ir.expression import Access, Const, Expr, Variable, expr_text
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Guard, Loop, fresh, volume
 from tensorlab.runtime.threads import SLICE_CYCLES
 
 _NAMES = "kernel first last task rest start stop totals subtotal unrounded flag at divmod len"
-RESERVED = frozenset({*_NAMES.split(), *INTRINSICS})
+RESERVED = frozenset({*_NAMES.split(), "bests", "winners", "peaks", *INTRINSICS})
 WORTH_UNROLLING = 1 << 18  # terms
 ACCURATE_TERMS = 256  # up to this many, a float32 total needs no float64
 LONG_TASK = 2 * SLICE_CYCLES[1]  # one that takes longer listens for Ctrl-C itself,
@@ -46,7 +46,7 @@ def write_loops(schedule: Strips) -> Kernel:
     writer = _Writer(replace(schedule, nest=nest, outer=outer, along=along, inner=inner))
     source = writer.source()
     buffers = schedule.nest.buffers
-    sums = nest.reduce == "sum" and bool(nest.summed) and not nest.narrow
+    sums = nest.reducer.name == "sum" and bool(nest.summed) and not nest.reducer.ordered
     return Kernel(source, buffers, writer.numbers, reassociate=sums, listens=writer.listens)
 
 
@@ -58,10 +58,15 @@ class _Writer:
         self.names: dict[object, str] = {}
         self.constants: dict[Expr, str] = {}  # reads that no loop moves, made once
         self.taken = {*nest.sizes, *(buffer.name for buffer in nest.buffers)}
-        long_sum = nest.reduce == "sum" and volume(nest.summed) > ACCURATE_TERMS
+        long_sum = nest.reducer.adds and volume(nest.summed) > ACCURATE_TERMS
         self.dtype = widest(nest.dtype) if long_sum else nest.dtype
-        self.rounds = long_sum and nest.dtype.kind in "fc" and not nest.narrow
-        self.start = typed(start_value(nest), self.dtype)
+        self.rounds = (
+            long_sum
+            and nest.reducer.scalar
+            and nest.dtype.kind in "fc"
+            and not nest.reducer.ordered
+        )
+        self.start = nest.reducer.start(self.dtype)
         short = (loop for loop in (*schedule.inner, *nest.summed) if loop.size <= SHORT)
         self.unrolled = set(short) if nest.terms >= WORTH_UNROLLING else set()
         self.listens = schedule.cycles > LONG_TASK * schedule.tasks
@@ -71,7 +76,8 @@ class _Writer:
         code.depth = 1
         if schedule.by_lines:
             length = self.size(schedule.inner[-1]) if schedule.inner else self.strip()
-            code.add(f"totals = np.empty({length}, {type_name(self.dtype)})")
+            for name, start in self.start.items():
+                code.add(f"{name}s = np.empty({length}, {type_name(start.dtype)})")
         for read in dict.fromkeys(read for read in nest.reads if not read.labels):
             self.taken.add(name := fresh(f"{read.buffer.name}_value", self.taken))
             code.add(f"{name} = {self.leaf(read)}")
@@ -101,16 +107,16 @@ class _Writer:
 
     def sum_cell(self, guards: PendingGuards) -> None:
         nest, code = self.nest, self.code
-        term = expr_text(nest.body, self.leaf, wrap=True)
+        term, state = self.text(nest.body), state_of(nest, self.dtype)
         if nest.summed:
-            code.add(f"total = {self.start}")
+            code.add(*(f"{name} = {self.leaf(start)}" for name, start in self.start.items()))
             with code.scope():
                 if self.rounds and SHORT < nest.summed[-1].size <= SUBTOTAL_TERMS:
                     self.sum_through_subtotals(term, guards)
                 else:
                     self.open_summed(nest.summed, guards)
-                    self.fold("total", term)
-        self.store("total" if nest.summed else term)
+                    self.fold(state)
+        self.store(self.text(nest.reducer.unfinished.value(state)) if nest.summed else term)
 
     def sum_through_subtotals(self, term: str, guards: PendingGuards) -> None:
         """A short sum loses little to rounding, so it can stay in the type that it reads."""
@@ -124,15 +130,19 @@ class _Writer:
 
     def sum_line(self, line: Loop, guards: PendingGuards) -> None:
         nest, code = self.nest, self.code
-        total = f"totals[at({line.label}{' - start' if line == self.schedule.along else ''})]"
-        code.add(f"totals[:] = {self.start}")
+        place = f"{line.label}{' - start' if line == self.schedule.along else ''}"
+        state = state_of(nest, self.dtype, f"{{}}s[at({place})]")
+        code.add(*(f"{name}s[:] = {self.leaf(start)}" for name, start in self.start.items()))
         with code.scope():
             on_terms = copy.deepcopy(guards)
             self.open_summed(nest.summed, on_terms)
             self.open_kept(line, on_terms)
-            self.fold(total, expr_text(nest.body, self.leaf, wrap=True))
+            self.fold(state)
         self.open_kept(line, guards)
-        self.store(total)
+        self.store(self.text(nest.reducer.unfinished.value(state)))
+
+    def text(self, expr: Expr) -> str:
+        return expr_text(expr, self.leaf, wrap=True)
 
     def store(self, total: str) -> None:
         nest = self.nest
@@ -142,14 +152,15 @@ class _Writer:
             store(self.code, nest, "unrounded", total)
             self.code.add(f"{self.cell(nest.result)} = to_half(unrounded)")
 
-    def fold(self, total: str, term: str) -> None:
-        reduce, dtype = self.nest.reduce, self.nest.dtype
+    def fold(self, state: tuple[Variable, ...]) -> None:
+        total, term = state[0], self.text(self.nest.body)
+        reduce, dtype = self.nest.reducer.name, self.nest.dtype
         if reduce in ("max", "min") and dtype.kind == "f":
             self.code.add(f"{total} = {reduce}imum({total}, {term})")
         elif reduce == "sum" and dtype.kind in "iu" and dtype.itemsize < 8:  # Numba would widen it
             self.code.add(f"{total} = {type_name(dtype)}({total} + {term})")
         else:
-            reduce_into(self.code, self.nest, total, term)
+            fold_into(self.code, self.nest, state, self.text)
 
     def open_kept(self, loop: Loop, guards: PendingGuards) -> None:
         ends = ("start", "stop") if loop == self.schedule.along else ("0", self.size(loop))

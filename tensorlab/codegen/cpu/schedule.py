@@ -68,7 +68,7 @@ def _packed(nest: Nest, partial: str, minor: bool) -> list[Schedule]:
     ):
         parts = ceil_div(parts, thread_count()) * thread_count()
     parts = min(plan.steps, max(parts, int(plan.cycles / plan.tasks / (4 * TASK_CYCLES))))
-    if parts == 1 and not nest.accumulate and nest.finish is None:
+    if parts == 1 and not nest.accumulate and nest.reducer.finish is None:
         return [plan]
     if parts > _most_parts(nest):  # as a window can ask, which reads few cells very often
         return []
@@ -76,7 +76,9 @@ def _packed(nest: Nest, partial: str, minor: bool) -> list[Schedule]:
     # Each part of the sum goes to a result of its own, and a second kernel adds those up.
     buffer = Buffer(partial, (parts * volume(nest.kept),), nest.dtype)
     cell = Index.counting((loop.label for loop in nest.kept), nest.sizes)
-    first = replace(nest, result=Access(buffer, (cell,)), accumulate=False, finish=None)
+    first = replace(
+        nest, result=Access(buffer, (cell,)), accumulate=False, reducer=nest.reducer.unfinished
+    )
     part = Loop(fresh("part", nest.sizes), parts)
     total = Access(buffer, (cell + Index.of(part.label, volume(nest.kept)),))
     second = tidied(replace(nest, loops=(*nest.kept, part), body=total))
@@ -87,7 +89,7 @@ def _packed(nest: Nest, partial: str, minor: bool) -> list[Schedule]:
 
 def _transposed(nest: Nest) -> list[Schedule]:
     read = nest.body
-    if nest.summed or nest.accumulate or nest.finish or not isinstance(read, Access):
+    if nest.summed or nest.accumulate or nest.reducer.finish or not isinstance(read, Access):
         return []
     if not _suits_blocks(nest, read.buffer.in_memory) or len(read.labels) < len(nest.loops):
         return []
@@ -105,7 +107,7 @@ def _in_strips(nest: Nest, partial: str) -> list[Schedule]:
     parts = min(parts, _most_parts(nest))
     if parts == 1 or volume(nest.summed) < 16 * parts:
         return [plan]
-    dtype = widest(nest.dtype) if nest.reduce == "sum" else nest.dtype
+    dtype = widest(nest.dtype) if nest.reducer.adds else nest.dtype
     return list(map(choose_strips, split_sum(nest, parts, partial, dtype)))
 
 

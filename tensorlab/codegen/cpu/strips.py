@@ -65,7 +65,7 @@ def choose_strips(nest: Nest) -> Strips:
     if not nest.loops:
         return Strips(nest, (), None, 1, (), False, 1)
     line = min(reversed(nest.kept), key=lambda loop: _cycles(nest, loop), default=None)
-    movable = nest.summed[-1:] if nest.narrow else nest.summed
+    movable = nest.summed[-1:] if nest.reducer.ordered else nest.summed
     best_summed = min(reversed(movable), key=lambda loop: _cycles(nest, loop), default=None)
     tiny = volume(nest.summed) <= SHORT and (line is None or line.size <= SHORT)
     by_lines = bool(line and best_summed and not tiny) and (
@@ -98,7 +98,7 @@ def _cycles(nest: Nest, loop: Loop) -> float:
     jumps = [min(stride(access, loop), CACHE_LINE) for access in accesses]
     unrolled = loop.size <= SHORT and volume(nest.summed) <= SHORT
     start_up = 0.5 if unrolled else 16 / loop.size
-    if nest.narrow and nest.reduce == "sum" and loop in nest.summed:
+    if nest.reducer.ordered and nest.reducer.name == "sum" and loop in nest.summed:
         return NARROWING + sum(jumps) / 8 + start_up
     in_vectors = max(0.1, 0.8 / vectors().lanes(nest.dtype)) * (2 if nest.dtype.kind == "c" else 1)
     if max(jumps, default=0) <= 1:
@@ -110,7 +110,7 @@ def _innermost_last(nest: Nest, innermost: Loop) -> Nest:
     """If the innermost loop crosses a large tensor's lines, it takes turns with the loop that runs
     along them, so that each line is used up while it is in the cache."""
     group = nest.summed if innermost in nest.summed else nest.kept
-    if nest.narrow and group is nest.summed:
+    if nest.reducer.ordered and group is nest.summed:
         return nest
     last = [innermost]
     for read in nest.reads:
@@ -121,7 +121,9 @@ def _innermost_last(nest: Nest, innermost: Loop) -> Nest:
                 nest, _, innermost = cut(nest, innermost, AGAINST_GRAIN)
             last = [along, innermost]
             break
-    long_sum = nest.reduce == "sum" and group is nest.summed and innermost.size > SUBTOTAL_TERMS
+    long_sum = (
+        nest.reducer.name == "sum" and group is nest.summed and innermost.size > SUBTOTAL_TERMS
+    )
     if long_sum and nest.dtype.kind in "fc":
         nest, _, last[-1] = cut(nest, innermost, SUBTOTAL_TERMS)
     ordered = sorted(nest.loops, key=lambda loop: last.index(loop) if loop in last else -1)

@@ -2,7 +2,7 @@
 
 from tensorlab.codegen.cuda.plans import Cells
 from tensorlab.codegen.cuda.writer import Writer, below, names, plus
-from tensorlab.codegen.source import MAX_NESTED_LOOPS, PendingGuards, reduce_into, store
+from tensorlab.codegen.source import MAX_NESTED_LOOPS, PendingGuards, fold_into, store
 from tensorlab.common.errors import count
 from tensorlab.ir.nest import volume
 
@@ -26,7 +26,12 @@ def write(plan: Cells) -> str:
 
     cell = plus(("block", per_block), ("turn", plan.threads), ("thread", 1))
     code.comment("All loads come before any store, so that they wait for memory together.")
-    code.array("totals", "local", plan.each)
+    code.array(
+        "totals",
+        "local",
+        plan.each,
+        dtype=next(iter(nest.reducer.start(nest.dtype).values())).dtype,
+    )
     with code.scope(f"for turn in range({plan.each})"):
         code.unravel(f"min({cell}, {cells - 1})" if in_range else cell, plan.cells)
         code.open_if(on_cells)
@@ -45,7 +50,7 @@ def _total(code: Writer, plan: Cells) -> str:
     if not nest.summed:
         return code.value(nest.body)
     guards.after(plan.cells)
-    code.add(f"total = {code.start}")
+    state = code.start_state()
     with code.scope():
         if joined := nest.summed[:-MAX_NESTED_LOOPS]:
             code.open(f"for item in range({volume(joined)})")
@@ -54,5 +59,5 @@ def _total(code: Writer, plan: Cells) -> str:
         for loop in nest.summed[-MAX_NESTED_LOOPS:]:
             code.open(f"for {loop.label} in range({loop.size})")
             code.open_if(code.conditions(guards.after([loop])))
-        reduce_into(code, nest, "total", code.value(nest.body))
-    return "total"
+        fold_into(code, nest, state, code.value)
+    return code.value(nest.reducer.unfinished.value(state))

@@ -73,13 +73,15 @@ def _launches(
     pairs = zip(safe.buffers, nest.buffers, strict=True)
     plan = _plan(safe, rung, {new.name for new, old in pairs if old.name in unaligned})
     parts = _parts_to_fill(plan) if fill and rung not in RUNGS[:-1] else 1
-    if nest.reduce == "sum" and nest.dtype in ("float32", "complex64"):
+    if nest.reducer.adds and nest.dtype in ("float32", "complex64"):
         parts = max(parts, ceil_div(plan.terms_per_total, ACCURATE_TERMS))
     if parts > 1:
         taken.add(name := fresh("partial", taken))
         *first, last = split_sum(nest, parts, name, nest.dtype, round_to=WARP)
         if first:
-            yield from _launches(first[0], rung, unaligned, taken, fill=False)
+            taken.update(part.result.buffer.name for part in first)
+            for part in first:
+                yield from _launches(part, rung, unaligned, taken, fill=False)
             yield from _launches(last, rung, unaligned, taken)
             return
     if plan.blocks > MAX_BLOCKS:

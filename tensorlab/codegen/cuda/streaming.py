@@ -25,7 +25,7 @@ def plan_streaming(nest: Nest) -> Plan:
         if against and footprint(nest, read) >= cells // 4:
             plans = (_transpose(nest, place, WARP >> n, BOX >> 2 * n) for n in range(4))
             return next(x for x in plans if volume(x.reading) * nest.dtype.itemsize <= BOX_BYTES)
-    elif nest.narrow:
+    elif nest.reducer.ordered:
         pass  # one thread must take all of a cell's terms, in order
     elif terms >= 12 and fastest(nest, read) in nest.summed:
         return _reduction(nest, place, lanes=min(THREADS, max(4, _power_of_two(terms // 16))))

@@ -121,7 +121,11 @@ def plan_contraction(nest: Nest, tile: Tile, unaligned: Collection[str] = ()) ->
 
     parts, result = factors(nest.body, "multiply"), nest.result
     vectored = {part for part in parts if isinstance(part, Access)}
-    if columns and columns[0] == fastest(nest, result) and not (nest.accumulate or nest.finish):
+    if (
+        columns
+        and columns[0] == fastest(nest, result)
+        and not (nest.accumulate or nest.reducer.finish)
+    ):
         vectored.add(result)
     vectored = {
         access

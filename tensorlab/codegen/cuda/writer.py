@@ -10,13 +10,14 @@ from collections.abc import Iterable
 import numpy as np
 
 from tensorlab.codegen.cuda.plans import Plan
-from tensorlab.codegen.source import Lines, guard_text, start_value, type_name, typed
+from tensorlab.codegen.source import Lines, guard_text, start_value, state_of, type_name, typed
 from tensorlab.common.errors import count
 from tensorlab.ir.dtypes import working
-from tensorlab.ir.expression import Access, Const, Expr, expr_text
+from tensorlab.ir.expression import Access, Const, Expr, Variable, expr_text
 from tensorlab.ir.nest import Guard, Loops, volume
 
 _LOCALS = """kernel cuda at divmod divmod32 copy4 unroll thread block cell turn item rest totals
+total_shares best_shares winner_shares peak_shares
 lane shares half tile row column depth step first_row first_column down across left right
 left_tile right_tile left_next right_next part place y x"""
 RESERVED = frozenset(_LOCALS.split())
@@ -42,9 +43,17 @@ class Writer(Lines):
     def comment(self, text: str) -> None:
         self.add(*(f"# {line}" for line in textwrap.wrap(text, 76 - 4 * self.depth)))
 
-    def array(self, name: str, space: str, size: int, aligned: bool = False) -> None:
+    def array(
+        self, name: str, space: str, size: int, aligned: bool = False, dtype: np.dtype | None = None
+    ) -> None:
         alignment = ", alignment=16" if aligned else ""
-        self.add(f"{name} = cuda.{space}.array({size}, {self.type}{alignment})")
+        kind = self.type if dtype is None else type_name(dtype)
+        self.add(f"{name} = cuda.{space}.array({size}, {kind}{alignment})")
+
+    def start_state(self) -> tuple[Variable, ...]:
+        start = self.nest.reducer.start(self.nest.dtype)
+        self.add(*(f"{name} = {self.leaf(value)}" for name, value in start.items()))
+        return state_of(self.nest, self.nest.dtype)
 
     def repeat(self, name: str, times: int) -> str:
         """Open a loop, unless it would run once. Returns what stands for its counter."""

@@ -196,7 +196,7 @@ def _addresses(nest: Nest) -> list[tuple[Role, Index]]:
 def _arithmetic(nest: Nest) -> tuple[str, str]:
     """How factors are joined and terms are reduced, wherever there are two to join."""
     reduces = nest.summed or not nest.one_to_one
-    return nest.body.name if isinstance(nest.body, Op) else "", nest.reduce if reduces else ""
+    return nest.body.name if isinstance(nest.body, Op) else "", nest.reducer.name if reduces else ""
 
 
 def _loops(nest: Nest, addresses: Sequence[Index]) -> object:

@@ -9,8 +9,8 @@ import numpy as np
 from tensorlab.call.operation import Operation
 from tensorlab.call.options import Options
 from tensorlab.common.errors import TensorlabError, count, listing
-from tensorlab.ir.nest import REDUCTIONS
 from tensorlab.ir.program import Program
+from tensorlab.ir.reducer import REDUCTIONS
 from tensorlab.notation.bind import COMBINERS, Binding, bind
 from tensorlab.notation.parse import readings
 from tensorlab.notation.ranks import Matched, match_ranks

@@ -58,7 +58,7 @@ def loops_pane(subject: Subject) -> Data:
     return {
         "order": facts.loop_order,
         "best": facts.best_order,
-        "movable": all(nest.reduce == "sum" for nest in subject.operation.program.stages),
+        "movable": all(nest.reducer.name == "sum" for nest in subject.operation.program.stages),
         "advice": prose(facts.advice, subject.colours),
     }
 

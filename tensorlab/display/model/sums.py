@@ -96,9 +96,9 @@ def spelled_sum(terms: Sequence[Term], count: int | None, value_at: ValueAt) -> 
 
 def punctuation(nest: Nest) -> tuple[str, str, str]:
     """What goes between a cell's terms, before them and after them."""
-    before, after = nest.around_sum
-    if nest.reduce != "sum":
-        return ", ", f"{before}{nest.reduce}(", f"){after}"
+    before, after = nest.stored_text("…").split("…")
+    if nest.reducer.name != "sum":
+        return ", ", f"{before}{nest.reducer.name}(", f"){after}"
     return " or " if nest.dtype.kind == "b" else " + ", before, after
 
 
@@ -114,7 +114,7 @@ def term_template(nest: Nest) -> tuple[str, list[Expr]]:
     text = expr_text(nest.body, write).replace(" * ", "×").replace("np.", "")
     text = re.sub(r"(?<!\w)\((\{\d+\})\)", r"\1", text)
     text = re.sub(r"(\{\d+\})\.conjugate\(\)", r"conj(\1)", text)
-    adds = nest.reduce == "sum" and (nest.summed or not nest.one_to_one)
+    adds = nest.reducer.name == "sum" and (nest.summed or not nest.one_to_one)
     return f"({text})" if " " in text and adds else text, filled
 
 
@@ -132,7 +132,7 @@ def term_values(term: Term, value_at: ValueAt, alone: bool = True) -> str:
         if (value := _value(leaf, term.point, value_at)) is None:
             assert isinstance(leaf, Access)
             return cell_name(leaf.buffer, cell_at(leaf, term.point))
-        free = (alone or term.nest.reduce != "sum") and template == place[0]
+        free = (alone or term.nest.reducer.name != "sum") and template == place[0]
         text, enclosed = number(value), f"({place[0]})" in template
         return f"({text})" if _NEEDS_BRACKETS.search(text) and not (free or enclosed) else text
 

@@ -133,7 +133,9 @@ def _slice(pen: Pen, values: Values, access: Access, cells: list[Cell], side: in
     if buffer == program.result:
         nest = program.stages[-1]
         plain = len(program.stages) == 1 and all(index.plain for index in nest.indices)
-        by_numpy = plain and nest.covers_result and nest.reduce == "sum" and nest.dtype != object
+        by_numpy = (
+            plain and nest.covers_result and nest.reducer.name == "sum" and nest.dtype != object
+        )
         budget = TERMS_FOR_NUMPY if by_numpy else TERMS_TO_INTERPRET
         affordable = max(1, budget * buffer.size // max(program.terms, 1))
         side = math.isqrt(affordable) if len(buffer.shape) > 1 else affordable

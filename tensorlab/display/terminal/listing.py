@@ -82,9 +82,9 @@ def step_view(pen: Pen, operation: Operation, step: int) -> Iterator[Block]:
     cell = cell_at(nest.result, term.point)
     yield grids(pen, values, cell, [term])
     name = cell_name(nest.result.buffer, cell)
-    gets = "+=" if nest.reduce == "sum" else f"takes the {nest.reduce} with"
+    gets = "+=" if nest.reducer.name == "sum" else f"takes the {nest.reducer.name} with"
     gets = "=" if nest.one_to_one and not nest.summed else gets
-    name = "total" if nest.rounds else name
+    name = "total" if nest.reducer.rounds else name
     read = (values.at(access.buffer, cell_at(access, term.point)) for access in nest.reads)
     line = Text(f"{name} {gets} {term_cells(term)} {'≈' if any(map(is_rounded, read)) else '='} ")
     line.append(marked(term_values(term, values.at)))
@@ -93,7 +93,7 @@ def step_view(pen: Pen, operation: Operation, step: int) -> Iterator[Block]:
             number(total), "bold"
         )
     yield pen.wrap(line, most=3)
-    if nest.rounds:
+    if nest.reducer.rounds:
         yield spelled_out(pen, values, cell, terms_of(operation, cell))
 
 
@@ -120,7 +120,13 @@ def _so_far(values: Values, current: Term) -> Any:
     nest, total = current.nest, None
     combine = "add" if len(factors(nest.body, "add")) > 1 else "multiply"
     plain = all(isinstance(part, Access) for part in factors(nest.body, combine))
-    if not plain or nest.accumulate or nest.narrow or (nest.finish and not nest.rounds):
+    if (
+        not plain
+        or not nest.reducer.scalar
+        or nest.accumulate
+        or nest.reducer.narrow
+        or (nest.reducer.finish and not nest.reducer.rounds)
+    ):
         return None
     points = points_of(nest, cell_at(nest.result, current.point))
     for _, point in zip(range(MOST_TERMS_SO_FAR), points, strict=False):
@@ -130,7 +136,7 @@ def _so_far(values: Values, current: Term) -> Any:
         with np.errstate(all="ignore"):
             parts = np.array(read, nest.result.buffer.dtype).astype(widest(nest.dtype))
             term = functools.reduce(operator.add if combine == "add" else operator.mul, parts)
-            total = term if total is None else _JOIN[nest.reduce](total, term)
+            total = term if total is None else _JOIN[nest.reducer.name](total, term)
         if point == current.point:
             return total
     return None

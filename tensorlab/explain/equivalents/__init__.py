@@ -21,7 +21,7 @@ def equivalents(operation: Operation) -> dict[str, str]:
 
     They use the operands' names, and expect `np` or `torch` to be imported.
     """
-    if any(nest.rounds for nest in operation.program.stages):
+    if any(nest.reducer.rounds for nest in operation.program.stages):
         return dict.fromkeys(("numpy", "torch"), "# This library has no fixed-point rounding.")
     program = with_safe_names(operation.job.program, RESERVED)
     return {"numpy": _code(operation, program, NUMPY), "torch": _code(operation, program, TORCH)}
@@ -58,7 +58,13 @@ def _code(operation: Operation, program: Program, library: Library) -> str:
 
 def _named(nest: Nest, library: Library) -> list[str] | None:
     """The two scatters that have a function of their own."""
-    if nest.reduce != "sum" or nest.accumulate or nest.finish or nest.guards or not nest.terms:
+    if (
+        nest.reducer.name != "sum"
+        or nest.accumulate
+        or nest.reducer.finish
+        or nest.guards
+        or not nest.terms
+    ):
         return None
     loops = [Index.of(label) for label in nest.sizes]
     if [read.axes for read in nest.reads] != [(loop,) for loop in loops]:

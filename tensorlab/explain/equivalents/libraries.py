@@ -61,7 +61,6 @@ _IN_BOTH = {
     "real": "{0}.real",
     "negative": "(-{0})",
     "fma": "({0} * {1} + {2})",
-    "wins": "(({0} == {1}) | ({0} != {0}))",
 }
 _IN_ONE = {
     ("np", "relu"): "np.maximum({0}, 0)",

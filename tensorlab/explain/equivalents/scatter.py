@@ -1,5 +1,6 @@
 """Any nest at all: list the points of its loops, read at each, and scatter into the result."""
 
+from collections.abc import Callable
 from functools import partial
 
 from tensorlab.explain.equivalents.libraries import NUMPY, Library, array_code
@@ -7,6 +8,7 @@ from tensorlab.ir.expression import Access, Buffer, Const, Expr, labels_of, leav
 from tensorlab.ir.index import Index
 from tensorlab.ir.layout import Layout
 from tensorlab.ir.nest import Nest
+from tensorlab.ir.reducer import EXTREMES
 
 _UFUNCS = {"sum": "add", "max": "maximum", "min": "minimum", "prod": "multiply"}
 
@@ -17,29 +19,55 @@ def scattered(nest: Nest, library: Library, first: bool) -> list[str]:
     lines = [_zeros(result, library)] if first else []
     if nest.terms == 0 or (first and isinstance(nest.body, Const) and nest.body.value == 0):
         return lines
-    target = result if nest.finish is None else Buffer("total", result.shape, nest.dtype)
+    target = result if nest.reducer.finish is None else Buffer("total", result.shape, nest.dtype)
     code = partial(array_code, library=library, leaf=_leaf)
-    term = code(nest.body)
+    term, dtype = code(nest.body), target.dtype if nest.reducer.scalar else nest.dtype
     if not labels_of(nest.body):
-        term = f"{module}.asarray({term}, dtype={library.dtype(target.dtype)})"
+        term = f"{module}.asarray({term}, dtype={library.dtype(dtype)})"
         term = f"{module}.broadcast_to({term}, cell.shape)"
-    elif nest.dtype != target.dtype or {type(x) for x in leaves(nest.body)} - {Access, Const}:
-        term = library.cast(code(nest.body, atom=True), target.dtype)
+    elif nest.dtype != dtype or {type(x) for x in leaves(nest.body)} - {Access, Const}:
+        term = library.cast(code(nest.body, atom=True), dtype)
     address = Layout.dense(result.shape).address(nest.result.axes)
     cell = str(address) if address.terms else f"{module}.asarray([{address}])"
     if nest.loops:
         lines += _points(nest, library)
         cell = cell if address.terms else f"{module}.full_like({nest.loops[0].label}, {address})"
     lines += [f"cell = {cell}  # in the flattened result", f"term = {term}"]
+    if not nest.reducer.scalar:
+        return lines + _in_two_passes(nest, library, code)
     sign = "+=" if nest.accumulate else "="
-    if nest.finish is None and nest.reduce == "sum" and nest.one_to_one and not nest.summed:
+    if (
+        nest.reducer.finish is None
+        and nest.reducer.name == "sum"
+        and nest.one_to_one
+        and not nest.summed
+    ):
         return [*lines, f"{result.name}.ravel()[cell] {sign} term"]
-    if nest.finish is None:
-        cleared = not (first or nest.accumulate) and nest.reduce == "sum"
+    if nest.reducer.finish is None:
+        cleared = not (first or nest.accumulate) and nest.reducer.name == "sum"
         lines += [f"{result.name}.ravel()[cell] = 0"] * cleared
-        return lines + _reduce(result.name, nest.reduce, nest.accumulate, library)
-    lines += [_zeros(target, library), *_reduce("total", nest.reduce, False, library)]
-    return [*lines, f"{result.name}.ravel()[cell] {sign} {code(nest.finish)}"]
+        return lines + _reduce(result.name, nest.reducer.name, nest.accumulate, library)
+    lines += [_zeros(target, library), *_reduce("total", nest.reducer.name, False, library)]
+    return [*lines, f"{result.name}.ravel()[cell] {sign} {code(nest.reducer.finish)}"]
+
+
+def _in_two_passes(nest: Nest, library: Library, code: Callable[[Expr], str]) -> list[str]:
+    """An argmax or a logsumexp: each cell's best term first, and then what depends on that."""
+    result, reducer, module = nest.result.buffer, nest.reducer, library.module
+    lines = [_zeros(Buffer("best", (result.size,), nest.dtype), library)]
+    lines += _reduce("best", EXTREMES.get(reducer.name, "max"), False, library)
+    if reducer.position is None:
+        lines.append(f"best[~{module}.isfinite(best)] = 0")
+        lines.append(f"term = {module}.exp(term - best[cell])")
+        lines += _reduce(result.name, "sum", False, library)
+        peaks = f"best.reshape({result.shape})"
+        return [
+            *lines,
+            f"{result.name} = {module}.log({result.name}) + {peaks}",
+        ]
+    lines.append("wins = (term == best[cell]) | (term != term)")
+    lines.append(f"cell, term = cell[wins], ({code(reducer.position)} + 0 * cell)[wins]")
+    return lines + _reduce(result.name, "min", False, library)
 
 
 def _zeros(buffer: Buffer, library: Library) -> str:

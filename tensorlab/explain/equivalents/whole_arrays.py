@@ -21,9 +21,11 @@ def whole_arrays(nest: Nest, library: Library) -> list[str] | None:
         return None
     lines, view = _product(views, nest) if _is_product(nest) else ([], _cell_by_cell(views, nest))
     view = _reduced(view, nest.result.labels, nest)
-    if nest.finish is not None:
+    if nest.reducer.finish is not None:
         total = view.atom
-        view = view.becomes(array_code(nest.finish, library, lambda _: total, True), view.labels)
+        view = view.becomes(
+            array_code(nest.reducer.finish, library, lambda _: total, True), view.labels
+        )
     name, view = nest.result.buffer.name, _as_result(view, nest)
     return [
         *lines,
@@ -32,7 +34,7 @@ def whole_arrays(nest: Nest, library: Library) -> list[str] | None:
 
 
 def _is_product(nest: Nest) -> bool:
-    return nest.reduce == "sum" and factors(nest.body, "multiply") == nest.reads
+    return nest.reducer.name == "sum" and factors(nest.body, "multiply") == nest.reads
 
 
 def _product(views: list[Labelled], nest: Nest) -> tuple[list[str], Labelled]:
@@ -73,10 +75,11 @@ def _regular(nest: Nest) -> bool:
     placed = [label for axis in nest.result.axes for label in axis.labels]
     return (
         nest.terms > 0
+        and nest.reducer.scalar
         and bool(nest.reads)
         and not any(isinstance(leaf, Index) for leaf in leaves(nest.body))
-        and (nest.reduce == "sum" or not nest.accumulate)
-        and nest.reduce != "prod"  # which PyTorch takes over one axis at a time
+        and (nest.reducer.name == "sum" or not nest.accumulate)
+        and nest.reducer.name != "prod"  # which PyTorch takes over one axis at a time
         and (zeros_will_do or not nest.guards)
         and all(loop.label in read for loop in nest.summed)
         and len(placed) == len(set(placed))
@@ -90,7 +93,7 @@ def _regular(nest: Nest) -> bool:
 
 def _reduced(view: Labelled, keep: Sequence[str], nest: Nest) -> Labelled:
     """In the nest's dtype. Both libraries would sum booleans and narrow integers in 64 bits."""
-    how = "any" if nest.reduce == "sum" and nest.dtype.kind == "b" else nest.reduce
+    how = "any" if nest.reducer.name == "sum" and nest.dtype.kind == "b" else nest.reducer.name
     smaller = view.reduced(keep, how)
     if smaller != view and how == "sum" and nest.dtype.kind in "iu" and nest.dtype.itemsize < 8:
         return replace(smaller, code=view.library.cast(smaller.code, nest.dtype))

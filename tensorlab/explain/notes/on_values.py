@@ -77,7 +77,7 @@ def _overflow(operation: Operation, peaks: list[float]) -> Iterator[Note]:
     low, high = int(limits.min), int(limits.max)
     per_cell = volume(nest.summed if nest.one_to_one else nest.loops)
     combine = add if operation.options.combine == "add" else mul
-    bound = reduce(combine, map(math.ceil, peaks)) * (per_cell if nest.reduce == "sum" else 1)
+    bound = reduce(combine, map(math.ceil, peaks)) * (per_cell if nest.reducer.name == "sum" else 1)
     if bound <= high:
         return
     wide = np.dtype(object if whole else float)
@@ -96,7 +96,7 @@ def _overflow(operation: Operation, peaks: list[float]) -> Iterator[Note]:
             f"{cell_name(result, cell)} is {big(value) if whole else f'{value:.4g}'}, which "
             f"does not fit {result.dtype}, so it {fate}"
         )
-        message += f" to {becomes}." if nest.reduce == "sum" else "."
+        message += f" to {becomes}." if nest.reducer.name == "sum" else "."
     elif (exact is None or exact.size < result.size) and result.dtype.itemsize <= 2 + 2 * whole:
         if not whole and bound <= high * math.sqrt(per_cell):
             return  # floats of both signs cancel, so their sum is rarely near the bound
@@ -124,7 +124,7 @@ def _nan(operation: Operation, corners: list[np.ndarray]) -> Iterator[Note]:
         total = 0.0
         for point in islice(points_of(nest, tuple(map(int, found))), MAX_TERMS):
             term = reduce(add if operation.options.combine == "add" else mul, _at(operation, point))
-            total += term if nest.reduce == "sum" else 0
+            total += term if nest.reducer.name == "sum" else 0
             if term != term:
                 yield _nan_note(operation, point)
             if total != total:

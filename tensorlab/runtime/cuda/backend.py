@@ -71,7 +71,7 @@ def prepared(job: Job) -> Job:
         sparse = not stored.on_gpu and stored.layout.span > 2 * buffer.size
         operands.append(stored._replace(aligned=False) if sparse else stored)
         inputs.append(given)
-    program = Program(tuple(inputs), (*conversions, *job.program.stages))
+    program = replace(job.program, inputs=tuple(inputs), stages=(*conversions, *job.program.stages))
     return replace(job, program=program, operands=tuple(operands))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from tensorlab.codegen.cuda.kernels import kernels
 from tensorlab.codegen.flat import allocations, lifetimes
 from tensorlab.codegen.job import Job
+from tensorlab.ir.expression import Buffer
 from tensorlab.runtime.arrays import GpuArray
 from tensorlab.runtime.cuda import driver
 from tensorlab.runtime.cuda.compiler import compile_kernel
@@ -16,7 +17,11 @@ from tensorlab.runtime.cuda.libraries import DEFAULT_STREAM, freed_in_order, lib
 class Launcher:
     def __init__(self, job: Job) -> None:
         self.job, self.kernels = job, kernels(job)
-        self.result, *others = allocations(job, (kernel.buffers[-1] for kernel in self.kernels))
+        needed = allocations(job, (kernel.buffers[-1] for kernel in self.kernels))
+        self.results, others = (
+            needed[: len(job.program.results)],
+            needed[len(job.program.results) :],
+        )
         self.lifetimes = lifetimes(others, [kernel.buffers for kernel in self.kernels])
         self.flatteners = [job.flattener(position) for position in range(len(job.operands))]
         self.loaded: dict[int, list[tuple[Any, int, int]]] = {}
@@ -43,12 +48,14 @@ class Launcher:
             else:
                 flat = flatten(array)
                 driver.upload(allocate(buffer.name, flat.shape, buffer.dtype), flat, stream)
-        if into is None:
-            allocate(result.name, result.shape, result.dtype, self.job.order)
-        else:
-            held[result.name], addresses[result.name] = into.owner, into.address
-        if self.result.zeroed:
-            driver.zero(addresses[result.name], result.size * result.dtype.itemsize, stream)
+        orders = {x: self.job.order if x == result else "C" for x in self.job.program.results}
+        for (buffer, order), flat_buffer in zip(orders.items(), self.results, strict=True):
+            if into is not None and buffer == result:
+                held[result.name], addresses[result.name] = into.owner, into.address
+            else:
+                allocate(buffer.name, buffer.shape, buffer.dtype, order)
+            if flat_buffer.zeroed:
+                driver.zero(addresses[buffer.name], buffer.size * buffer.dtype.itemsize, stream)
 
         for kernel, launch, (born, dead) in zip(
             self.kernels, launches, self.lifetimes, strict=True
@@ -60,11 +67,14 @@ class Launcher:
                 del held[allocation.name]
         if other_streams or not all(map(freed_in_order, on_gpu)):
             driver.wait_for(stream)
-        if on_gpu:
-            return held[result.name]
-        on_host = np.empty(result.shape, result.dtype, "F" if self.job.order == "F" else "C")
-        driver.download(on_host, addresses[result.name], stream)
-        return on_host
+
+        def downloaded(buffer: Buffer) -> np.ndarray:
+            on_host = np.empty(buffer.shape, buffer.dtype, "F" if orders[buffer] == "F" else "C")
+            driver.download(on_host, addresses[buffer.name], stream)
+            return on_host
+
+        results = tuple(held[x.name] if on_gpu else downloaded(x) for x in orders)
+        return results if len(results) > 1 else results[0]
 
     def launches(self, device: int) -> list[tuple[Any, int, int]]:
         """Each kernel as loaded on this GPU, with its blocks and threads."""

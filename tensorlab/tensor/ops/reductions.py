@@ -8,6 +8,7 @@ from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.expression import Access, Buffer, Expr, op
 from tensorlab.ir.index import Index
 from tensorlab.ir.program import Program
+from tensorlab.ir.reducer import Reducer
 from tensorlab.tensor.building import along, axes_in, loops_over, one_nest, promoted, result
 from tensorlab.tensor.making import as_tensor
 from tensorlab.tensor.ops.catalogue import listed
@@ -42,7 +43,7 @@ def _reduced(
         tuple(Index() if gone else Index.of(loop.label) for gone, loop in shown),
     )
     ordered = sorted(loops, key=lambda loop: loops.index(loop) in axes)
-    return one_nest([x], tuple(ordered), cell, body, reduce=reduce)
+    return one_nest([x], tuple(ordered), cell, body, reducer=Reducer(reduce))
 
 
 def summing(dtype: np.dtype) -> Any:

@@ -13,6 +13,7 @@ from tensorlab.ir.expression import Access, Buffer, Const, op
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Guard, Loop, Nest, needed
 from tensorlab.ir.program import Program
+from tensorlab.ir.reducer import Reducer
 from tensorlab.ir.symbolic import Size, at_least
 from tensorlab.tensor.building import (
     along,
@@ -117,10 +118,12 @@ def _pooled(x: Buffer, size: Steps, stride: Steps, padding: str, average: bool) 
     read = Access(x, (Index.of("n"), *positions, Index.of("c")))
     loops, cell, dtype = (*kept, *window), each_cell(kept, x.dtype), working(x.dtype)
     if not average:
-        return one_nest([x], loops, cell, read, reduce="max", guards=guards)
+        return one_nest([x], loops, cell, read, reducer=Reducer("max"), guards=guards)
     if not guards:
         share = Const(1 / int(np.prod(size)), dtype)
-        return one_nest([x], loops, cell, op("multiply", read, share), whole=True)
+        return one_nest(
+            [x], loops, cell, op("multiply", read, share), reducer=Reducer(distributes=False)
+        )
     cells = Access(Buffer("cells", tuple(loop.size for loop in places), dtype), along(places))
     counting = Nest((*places, *window), cells, Const(1, dtype), guards=guards)
     return Program((x,), (counting, Nest(loops, cell, op("divide", read, cells), guards=guards)))
