@@ -7,7 +7,7 @@ from tensorlab.api.einsum import einsum
 from tensorlab.api.explanation import Explanation
 from tensorlab.api.graph import Graph, explain
 from tensorlab.common.errors import TensorlabError, TensorlabWarning
-from tensorlab.tensor.making import placeholder, range_of_shape, tensor
+from tensorlab.tensor.creation import placeholder, range_of_shape, tensor
 from tensorlab.tensor.step import no_grad
 from tensorlab.tensor.tensor import Tensor
 

@@ -15,8 +15,8 @@ from tensorlab.codegen.job import Stored
 from tensorlab.common.errors import TensorlabError
 from tensorlab.notation.sublists import from_sublists
 from tensorlab.runtime.arrays import as_array, as_operand, stored
+from tensorlab.runtime.interop import NUMBERS, is_a
 from tensorlab.runtime.plan_cache import cached
-from tensorlab.runtime.unwrap import NUMBERS, is_a
 from tensorlab.tensor.planned import contract, einsum_rule
 from tensorlab.tensor.tensor import Tensor
 

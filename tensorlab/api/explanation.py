@@ -29,7 +29,7 @@ from tensorlab.ir.regions import cell_at, checked_cell, points_of
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.sublists import from_sublists
 from tensorlab.runtime import registry
-from tensorlab.runtime.arrays import NotOnHost, as_array, stored
+from tensorlab.runtime.arrays import RemoteArray, as_array, stored
 from tensorlab.runtime.runner import automatic
 from tensorlab.tensor.planned import Planned
 from tensorlab.tensor.tensor import Tensor
@@ -115,7 +115,7 @@ class Explanation(Shown):
     @property
     def operands(self) -> tuple[Any, ...]:
         """With `spec` and `options`, the arguments of the equal `tl.einsum` call."""
-        return tuple(x.owner if isinstance(x, NotOnHost) else x for x in self.operation.operands)
+        return tuple(x.owner if isinstance(x, RemoteArray) else x for x in self.operation.operands)
 
     @property
     def options(self) -> dict[str, Any]:

@@ -18,7 +18,7 @@ from tensorlab.notation.calls import as_words
 from tensorlab.notation.repair.diagnose import einops_error
 from tensorlab.notation.spec import Shape
 from tensorlab.notation.sublists import from_sublists
-from tensorlab.runtime.unwrap import is_a
+from tensorlab.runtime.interop import is_a
 
 FUNCTIONS = {
     "numpy": "einsum",

@@ -9,8 +9,8 @@ from tensorlab.call.plan import Plan
 from tensorlab.common.errors import TensorlabError, TensorlabTypeError
 from tensorlab.ir.expression import Buffer
 from tensorlab.runtime.arrays import GpuArray, as_array
-from tensorlab.runtime.unwrap import is_a
-from tensorlab.tensor.making import as_tensor
+from tensorlab.runtime.interop import is_a
+from tensorlab.tensor.creation import as_tensor
 from tensorlab.tensor.tensor import Tensor
 
 

@@ -29,8 +29,8 @@ from tensorlab.ir.expression import Access, Buffer, op
 from tensorlab.ir.nest import Nest, copying
 from tensorlab.ir.program import Program
 from tensorlab.runtime.arrays import as_array
+from tensorlab.runtime.interop import refuse_torch_extras
 from tensorlab.runtime.plan_cache import cached
-from tensorlab.runtime.unwrap import refuse_torch_extras
 from tensorlab.tensor.tensor import Tensor
 from tensorlab.transforms.views import AxisMoves, axis_moves
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tensorlab.ir.program import Program
-from tensorlab.runtime.unwrap import is_a, is_pandas
+from tensorlab.runtime.interop import is_a, is_pandas
 
 
 def misaligned(program: Program, operands: Sequence[Any]) -> Iterator[str]:

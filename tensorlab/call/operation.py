@@ -26,12 +26,12 @@ from tensorlab.notation.bind import Binding
 from tensorlab.notation.limits import MAX_AXES
 from tensorlab.notation.parse import read, read_alone
 from tensorlab.notation.spec import Rows, Shape, checked_shape
-from tensorlab.runtime.arrays import NotOnHost, as_operand, is_tensor, stored
+from tensorlab.runtime.arrays import RemoteArray, as_operand, is_tensor, stored
 from tensorlab.runtime.capacity import shortage
-from tensorlab.runtime.unwrap import is_a
+from tensorlab.runtime.interop import is_a
 from tensorlab.transforms.views import only_rearranges
 
-Operand = np.ndarray | NotOnHost | Example
+Operand = np.ndarray | RemoteArray | Example
 
 
 class Tracked(Protocol):
@@ -82,7 +82,7 @@ class Operation:
         """Whether `tl.einsum` gives a view of the operand."""
         return not self.stored[0].on_gpu and self.plan.view(self.stored[0]) is not None
 
-    def arrays(self) -> list[np.ndarray | NotOnHost]:
+    def arrays(self) -> list[np.ndarray | RemoteArray]:
         """The operands, with values for those that were only shapes."""
         pairs = zip(self.program.inputs, self.operands, strict=True)
         made_up = [buffer for buffer, x in pairs if isinstance(x, Example)]
@@ -207,7 +207,7 @@ def _operands(given: Sequence[Any], options: Options) -> tuple[Operand, ...]:
     )
 
 
-def _values(operand: Any) -> np.ndarray | NotOnHost:
+def _values(operand: Any) -> np.ndarray | RemoteArray:
     """To look at PyTorch's tensor loses no gradient, and bfloat16 is computed as float32."""
     if isinstance(operand, str):
         raise TensorlabError(f"An operand is an array, or a shape as in (2, 3), not {operand!r}.")

@@ -15,7 +15,7 @@ from tensorlab.ir.dtypes import POSITION, promote
 from tensorlab.ir.expression import Access, leaves
 from tensorlab.notation.spec import Shape
 from tensorlab.notation.spell import spell_somehow
-from tensorlab.runtime.arrays import NotOnHost, as_operand, is_tensor
+from tensorlab.runtime.arrays import RemoteArray, as_operand, is_tensor
 from tensorlab.transforms.gradient import gradient
 
 
@@ -51,7 +51,9 @@ def backward(forward: Operation, operand: int | str, cotangent: Any = None) -> O
         name = next(leaf for leaf in leaves(factor) if isinstance(leaf, Access)).buffer.name
         value = values[name]
         if not isinstance(factor, Access) and value.dtype.kind == "c":
-            if isinstance(value, NotOnHost) or getattr(tensor_of.get(name), "requires_grad", False):
+            if isinstance(value, RemoteArray) or getattr(
+                tensor_of.get(name), "requires_grad", False
+            ):
                 return unspelled
             value = _conjugate(value)
             name = f"conj_{name}"

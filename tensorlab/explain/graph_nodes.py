@@ -12,7 +12,7 @@ from tensorlab.explain.graph_operations import first_uses, program_of
 from tensorlab.ir.nest import Nest, fresh
 from tensorlab.ir.program import Program
 from tensorlab.ir.symbolic import MADE_UP_SIZE, UNKNOWN, Size
-from tensorlab.tensor.ops.views import Reshape
+from tensorlab.tensor.ops.viewing import Reshape
 from tensorlab.tensor.planned import Planned
 from tensorlab.tensor.step import Step, history
 from tensorlab.tensor.tensor import Tensor

@@ -21,7 +21,7 @@ from tensorlab.notation.spec import Shape
 from tensorlab.notation.spell import spell_somehow
 from tensorlab.runtime.arrays import GpuArray
 from tensorlab.runtime.devices import to_host
-from tensorlab.tensor.ops.views import Reshape
+from tensorlab.tensor.ops.viewing import Reshape
 from tensorlab.tensor.planned import Planned
 from tensorlab.tensor.step import Step
 

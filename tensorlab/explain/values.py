@@ -15,7 +15,7 @@ from tensorlab.ir.expression import Buffer, factors
 from tensorlab.ir.layout import Layout, sliced
 from tensorlab.ir.program import Program
 from tensorlab.ir.regions import Box, Cell, box_at, cropped
-from tensorlab.runtime.arrays import NotOnHost, stored
+from tensorlab.runtime.arrays import RemoteArray, stored
 from tensorlab.transforms.order import order
 
 MAX_TERMS = 40_000  # about 20 ms in the interpreter
@@ -78,7 +78,7 @@ class Values:
 
 def operand_window(operand: Operand, box: Box) -> np.ndarray | None:
     """The operand's values in the box; None if they are on a GPU, or too costly to compute."""
-    if isinstance(operand, NotOnHost):
+    if isinstance(operand, RemoteArray):
         return None
     if isinstance(operand, Computed):
         return result_window(operand.operation, box)

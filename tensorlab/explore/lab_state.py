@@ -25,7 +25,7 @@ from tensorlab.notation.parse import read, readings
 from tensorlab.notation.shapes import parse_shapes
 from tensorlab.notation.sizes import axis_size
 from tensorlab.notation.spec import Shape, Spec
-from tensorlab.runtime.arrays import NotOnHost
+from tensorlab.runtime.arrays import RemoteArray
 from tensorlab.runtime.registry import BACKENDS
 from tensorlab.tensor.tensor import Tensor
 
@@ -154,7 +154,7 @@ def operation_of(state: State) -> Operation:
     for place, (name, key) in enumerate(_keys(state, operation).items()):
         x, layout = operands[place], state.layouts.get(name, LAYOUTS[0])
         edits = state.edits.get(key)
-        if (edits or layout != LAYOUTS[0]) and not isinstance(x, NotOnHost):
+        if (edits or layout != LAYOUTS[0]) and not isinstance(x, RemoteArray):
             operands[place] = Draft(x.shape, x.dtype, source=x, layout=layout, edits=edits or {})
     operation = replace(operation, operands=tuple(operands))
     if is_reordered(state, operation):
@@ -449,7 +449,7 @@ def edited(state: State, name: str, cell: Cell, text: str) -> State:
     operation = operation_of(state)
     keys = _keys(unpacked(state), operation)
     operand = dict(zip(keys, operation.operands, strict=True)).get(name)
-    if operand is None or isinstance(operand, NotOnHost):
+    if operand is None or isinstance(operand, RemoteArray):
         raise TensorlabError(f"There is no operand {name!r} in host memory to edit.")
     shape = operand.shape
     if len(cell) != len(shape) or not all(map(range.__contains__, map(range, shape), cell)):

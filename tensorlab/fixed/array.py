@@ -14,7 +14,7 @@ from tensorlab.common.errors import TensorlabError
 from tensorlab.fixed.arithmetic import FixedCall
 from tensorlab.fixed.format import MOST_BITS, ROUNDINGS, Format, check_format, seed_for
 from tensorlab.runtime.arrays import as_array
-from tensorlab.tensor.making import as_tensor
+from tensorlab.tensor.creation import as_tensor
 
 
 @dataclass(frozen=True, eq=False)

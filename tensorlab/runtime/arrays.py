@@ -6,7 +6,7 @@ import numpy as np
 
 from tensorlab.codegen.job import Stored
 from tensorlab.common.errors import TensorlabError, TensorlabTypeError
-from tensorlab.runtime.unwrap import NUMBERS, is_a, unwrapped
+from tensorlab.runtime.interop import NUMBERS, is_a, plain_values
 
 
 class GpuArray:
@@ -36,27 +36,28 @@ class LazyArray:
             raise TensorlabError(
                 f"This Dask array has the shape {owner.shape}. Call .compute_chunk_sizes() first."
             )
-        unwrapped(owner._meta)  # an empty array like its chunks, which may be masked or sparse
+        plain_values(owner._meta)  # an empty array like its chunks, which may be masked or sparse
         self.owner, self.shape, self.dtype = owner, tuple(map(int, owner.shape)), owner.dtype
         self.stored = Stored.dense(self.shape, self.dtype)._replace(lazy=True)
 
 
-NotOnHost = GpuArray | LazyArray  # their values are not in this process's memory
+Array = np.ndarray | GpuArray
+RemoteArray = GpuArray | LazyArray  # their values are not in this process's memory
 
 
 def is_tensor(operand: object) -> bool:
     return hasattr(type(operand), "__tensorlab_array__")
 
 
-def as_operand(operand: Any) -> np.ndarray | NotOnHost:
-    if type(operand) is np.ndarray or isinstance(operand, NotOnHost):
+def as_operand(operand: Any) -> np.ndarray | RemoteArray:
+    if type(operand) is np.ndarray or isinstance(operand, RemoteArray):
         return operand
     if type(operand) in NUMBERS or isinstance(operand, np.number):
         return np.asarray(operand)
     if is_tensor(operand):
         return operand.__tensorlab_array__()
     try:
-        operand = unwrapped(operand)
+        operand = plain_values(operand)
         return np.asarray(operand) if isinstance(operand, (list, tuple)) else _foreign(operand)
     except TensorlabError:
         raise
@@ -64,7 +65,7 @@ def as_operand(operand: Any) -> np.ndarray | NotOnHost:
         raise TensorlabError(f"A {type(operand).__name__} is not an array here: {error}") from None
 
 
-def _foreign(operand: Any) -> np.ndarray | NotOnHost:
+def _foreign(operand: Any) -> np.ndarray | RemoteArray:
     if is_a(operand, "dask.array", "Array"):
         return LazyArray(operand)
     if any(name in str(getattr(operand, "dtype", "")) for name in ("bfloat", "float8")):
@@ -78,13 +79,13 @@ def _foreign(operand: Any) -> np.ndarray | NotOnHost:
     return array
 
 
-def as_array(operand: Any) -> np.ndarray | GpuArray:
+def as_array(operand: Any) -> Array:
     if isinstance(array := as_operand(operand), LazyArray):
         raise TensorlabError("This needs a Dask array's values. If they fit, pass x.compute().")
     return array
 
 
-def stored(array: np.ndarray | NotOnHost) -> Stored:
+def stored(array: np.ndarray | RemoteArray) -> Stored:
     if isinstance(array, np.ndarray):
         return Stored(array.shape, array.strides, array.dtype, array.flags.aligned)
     return array.stored

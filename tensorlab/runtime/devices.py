@@ -13,15 +13,14 @@ from tensorlab.ir.expression import Buffer
 from tensorlab.ir.layout import sliced
 from tensorlab.ir.nest import copying
 from tensorlab.ir.program import Program
-from tensorlab.runtime.arrays import GpuArray, as_array, stored
+from tensorlab.runtime.arrays import Array, GpuArray, as_array, stored
 from tensorlab.runtime.plan_cache import cached
 from tensorlab.runtime.registry import backend
 
-Data = np.ndarray | GpuArray
 Shape = tuple[int, ...]
 
 
-def first_address(data: Data) -> int:
+def first_address(data: Array) -> int:
     """Of the cell whose indices are all 0."""
     if isinstance(data, GpuArray):
         return data.address + data.stored.layout.offset * data.dtype.itemsize
@@ -65,7 +64,7 @@ def repeats(shape: Shape, strides: Shape) -> bool:
     return 0 in strides and all(shape) and any(stuck)
 
 
-def copied(data: Data) -> Data:
+def copied(data: Array) -> Array:
     """In fresh memory. Cells that share a place, as in a broadcast or a window, still do."""
     if isinstance(data, GpuArray):
         return as_array(cached(_gpu_copier, data.stored)(data))
@@ -100,7 +99,7 @@ def to_gpu(array: np.ndarray) -> GpuArray:
     return data
 
 
-def to_host(data: Data) -> np.ndarray:
+def to_host(data: Array) -> np.ndarray:
     """A host array as it is, or a dense copy of one on a GPU."""
     if not isinstance(data, GpuArray):
         return data
@@ -114,7 +113,7 @@ def to_host(data: Data) -> np.ndarray:
     return np.asarray(as_strided(flat[layout.offset :], data.shape, data.stored.strides), order="C")
 
 
-def write(target: Data, values: Data) -> None:
+def write(target: Array, values: Array) -> None:
     """Both have one shape, dtype and device. On a GPU they must not overlap."""
     read_only = isinstance(target, np.ndarray) and not target.flags.writeable
     if read_only or repeats(target.shape, stored(target).strides):

@@ -20,7 +20,7 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path("tensorlab")
 
 
-def cached(key: str, compile_code: Callable[[], bytes]) -> bytes:
+def from_disk(key: str, compile_code: Callable[[], bytes]) -> bytes:
     """What `compile_code` gives, or gave before. `key` is everything that the code depends on.
 
     A file starts with a checksum of the key and the code, because damaged machine code would crash

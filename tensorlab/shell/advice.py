@@ -6,8 +6,8 @@ from difflib import get_close_matches
 from tensorlab.common.errors import TensorlabError
 from tensorlab.notation.calls import pasted_call
 from tensorlab.shell.commands import COMMANDS
-from tensorlab.shell.operands import unpunctuated
 from tensorlab.shell.practice import is_waiting
+from tensorlab.shell.prompt_lines import unpunctuated
 from tensorlab.shell.session import Session
 
 

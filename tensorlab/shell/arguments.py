@@ -15,7 +15,7 @@ from tensorlab.notation.parse import readings
 from tensorlab.notation.request import is_setting, is_shape, read_options
 from tensorlab.notation.shapes import parse_shapes
 from tensorlab.notation.text import clean
-from tensorlab.shell.files import read_arrays
+from tensorlab.shell.array_files import read_arrays
 
 Named = tuple[str, np.ndarray | tuple[int, ...]]  # an array or a shape; a shape's name is empty
 

@@ -15,10 +15,10 @@ from tensorlab.display.terminal.problems import error_view
 from tensorlab.display.terminal.screen import Screen
 from tensorlab.display.terminal.summary import warnings_view
 from tensorlab.explain.facts import to_dict
-from tensorlab.shell import doctor, running
+from tensorlab.shell import doctor, execution
 from tensorlab.shell.arguments import operation_of_arguments
+from tensorlab.shell.array_files import array_kind, check_output, input_files, write_array
 from tensorlab.shell.commands import execute
-from tensorlab.shell.files import array_kind, check_output, input_files, write_array
 from tensorlab.shell.session import Session
 
 app = typer.Typer(
@@ -67,7 +67,7 @@ def explain(
     operation = operation_of_arguments(spec, operands or [], shapes_allowed=True)
     session = Session(current=operation, console=Console(stderr=as_json))
     if html:
-        running.html(session, str(html))
+        execution.html(session, str(html))
     if as_json:
         print(json.dumps(to_dict(operation), indent=2, allow_nan=False))
     for number, line in enumerate(show or ([] if as_json or html else ["einsum"])):
@@ -93,7 +93,7 @@ def run(
         check_output(output, array_kind(output), input_files(operands))
     session = Session(current=operation, console=Console(stderr=True))
     session.show(warnings_view)
-    result = np.asarray(running.run(session, backend))
+    result = np.asarray(execution.run(session, backend))
     if output:
         write_array(output, operation.program.result.name, result)
         session.say(f"Wrote {output}: shape {result.shape}, {result.dtype}.")

@@ -11,7 +11,7 @@ from tensorlab.display.terminal import addresses, costs, gradients, translations
 from tensorlab.display.terminal.screen import Block, Pen, View, quiet
 from tensorlab.explain.backward import backward
 from tensorlab.runtime.registry import BACKENDS
-from tensorlab.shell import looking, practice, running
+from tensorlab.shell import execution, navigation, practice
 from tensorlab.shell.doctor import doctor
 from tensorlab.shell.session import Session
 
@@ -100,7 +100,7 @@ def _operands(session: Session) -> list[str]:
 
 
 def _backends(session: Session) -> list[str]:
-    return [*BACKENDS, *running.rungs(session)]
+    return [*BACKENDS, *execution.rungs(session)]
 
 
 SPECS = (
@@ -115,20 +115,22 @@ SPECS = (
 
 # fmt: off
 _BEGIN = (
-    Command("einsum", "[SPEC ...]", "explain a spec, or show the last one again", looking.einsum,
+    Command("einsum", "[SPEC ...]", "explain a spec, or show the last one again", navigation.einsum,
             ("einsum ii", "einsum ij,jk->ik a b", 'einsum "a b -> b a" a')),
-    Command("examples", "[NUMBER|WORD]", "list specs from real work, or open one", looking.examples,
+    Command("examples", "[NUMBER|WORD]", "list specs from real work, or open one",
+            navigation.examples,
             ("examples", "examples 3", "examples attention")),
-    Command("sizes", "[i=8 ...|SHAPES]", "show the sizes, or change them", looking.sizes,
+    Command("sizes", "[i=8 ...|SHAPES]", "show the sizes, or change them", navigation.sizes,
             ("sizes j=1000", "sizes 2x3 3x4")),
     Command("doctor", "", "versions, and which backends can run", lambda s, _: doctor(s)),
     Command("help", "[COMMAND|all]", "this list, or examples of one command", _help,
             ("help grad", "help all"), lambda _: ("all", *COMMANDS)),
 )
 _UNDERSTAND = (
-    Command("cell", "[POSITION]", "which numbers make one cell of the result", looking.cell,
+    Command("cell", "[POSITION]", "which numbers make one cell of the result", navigation.cell,
             ("cell 1,2", "cell -1,-1")),
-    Command("step", "[COUNT|start|end]", "go through the loops, one term at a time", looking.step,
+    Command("step", "[COUNT|start|end]", "go through the loops, one term at a time",
+            navigation.step,
             ("step", "step 10", "step -1", "step end"), lambda _: ("start", "end")),
     Command("grad", "[OPERAND] [COMMAND]", "the gradients, or one of them in full", _grad,
             ("grad", "grad A", "grad B cuda", "grad 0 run cpu"), _operands),
@@ -139,26 +141,27 @@ _UNDERSTAND = (
     Command("spellings", "", "the same spec in the other spellings",
             _showing(translations.spellings_view)),
     Command("latex", "", "the formula in LaTeX", _showing(translations.latex_view)),
-    Command("html", "FILE", "save the workbench as one page", running.html, ("html matmul.html",)),
+    Command("html", "FILE", "save the workbench as one page", execution.html,
+            ("html matmul.html",)),
 )
 _RUN = (
-    Command("run", "[BACKEND] [RUNG]", "compute on python, cpu, cuda or cudasim", running.run,
+    Command("run", "[BACKEND] [RUNG]", "compute on python, cpu, cuda or cudasim", execution.run,
             ("run", "run cpu", "run cudasim shared"), _backends),
-    Command("code", "[BACKEND] [RUNG]", "the source that a backend runs", running.code,
+    Command("code", "[BACKEND] [RUNG]", "the source that a backend runs", execution.code,
             ("code", "code cpu", "code cuda shared"), _backends),
-    Command("cuda", "[RUNG]", "the CUDA source", running.cuda,
-            ("cuda", "cuda cell"), running.rungs),
+    Command("cuda", "[RUNG]", "the CUDA source", execution.cuda,
+            ("cuda", "cuda cell"), execution.rungs),
     Command("threads", "[RUNG] [POSITION]", "which GPU thread does what, and at what cost",
-            running.threads, ("threads", "threads cell", "threads shared 1,2",
-                              "threads kernel 1"), running.rungs),
+            execution.threads, ("threads", "threads cell", "threads shared 1,2",
+                              "threads kernel 1"), execution.rungs),
 )
 _TUNE = (
-    Command("time", "[BACKEND]", "time it beside np.einsum", running.time,
+    Command("time", "[BACKEND]", "time it beside np.einsum", execution.time,
             ("time", "time python"), lambda _: BACKENDS),
     Command("cost", "", "the contraction order, with FLOPs and bytes", _showing(costs.cost_view)),
     Command("memory", "", "addresses, and how the inner loop walks them",
             _showing(addresses.memory_view)),
-    Command("order", "[LABELS]", "put the loops in another order", looking.order,
+    Command("order", "[LABELS]", "put the loops in another order", navigation.order,
             ("order i j k", "order kji", "order best"),
             lambda session: (*session.operation.nest.sizes, "best")),
 )

@@ -14,7 +14,7 @@ from tensorlab.notation.expressions import parsed
 from tensorlab.notation.formula import from_subscripts
 from tensorlab.notation.text import MAX_LENGTH, clean
 from tensorlab.shell.commands import COMMANDS
-from tensorlab.shell.operands import undefined
+from tensorlab.shell.prompt_lines import undefined
 
 _INVISIBLE = "\ufeff\u200b\u2060"
 _STRING = re.compile(r"'[^']*'?")

@@ -30,8 +30,8 @@ from tensorlab.notation.highlight import label_spans
 from tensorlab.notation.request import read_request
 from tensorlab.shell.commands import COMMANDS, TABLE
 from tensorlab.shell.lines import command_line
-from tensorlab.shell.operands import NeedsEnter, line_at_prompt
 from tensorlab.shell.practice import is_waiting, next_steps
+from tensorlab.shell.prompt_lines import NeedsEnter, line_at_prompt
 from tensorlab.shell.session import Session
 
 FIRST_HINT = "Try bij,bjk->bik, or examples, exercise or help"

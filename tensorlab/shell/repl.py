@@ -26,7 +26,7 @@ from tensorlab.shell.session import Session
 INTERRUPTED = 130  # the exit status after Ctrl-C
 
 
-class Values(DisplayHook):
+class ValueHook(DisplayHook):
     """Shows a line's value with no `Out[1]:`, and in colour if it knows how."""
 
     def write_output_prompt(self) -> None:
@@ -139,7 +139,7 @@ def repl() -> int:
     """Run until the user leaves or the script ends, and return the exit status."""
     interactive = sys.stdin.isatty()
     script = "" if interactive else _piped_text()
-    shell = Repl.instance(config=_config(interactive), displayhook_class=Values)
+    shell = Repl.instance(config=_config(interactive), displayhook_class=ValueHook)
     shell.push({"np": np, "tl": tensorlab}, interactive=False)
     register(shell, shell.session)
     warnings.filterwarnings("ignore", "To exit: use")  # here, sys.exit does exit

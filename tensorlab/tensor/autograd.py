@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from tensorlab.common.errors import TensorlabError
-from tensorlab.tensor.making import as_tensor
+from tensorlab.tensor.creation import as_tensor
 from tensorlab.tensor.ops.moving import astype, copy, to
-from tensorlab.tensor.ops.views import broadcast_to, identity
-from tensorlab.tensor.saving import Memory
+from tensorlab.tensor.ops.viewing import broadcast_to, identity
 from tensorlab.tensor.step import Step, history, recording
+from tensorlab.tensor.storage import Storage
 from tensorlab.tensor.tensor import Tensor
 
 
@@ -90,7 +90,7 @@ def _handed_back(step: Step, position: int, cotangent: Tensor) -> Tensor:
     if rule.backward is None:
         raise TensorlabError(f"{rule.name} has no gradient. {rule.note}")
     if cotangent.array is None:
-        return Tensor.of(operand.as_given(), None, Memory(False))
+        return Tensor.of(operand.as_given(), None, Storage(False))
     return _like(rule.backward(step, position, cotangent), operand)
 
 

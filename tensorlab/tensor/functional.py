@@ -11,12 +11,12 @@ import numpy as np
 from tensorlab.common.errors import TensorlabError
 from tensorlab.tensor.autograd import grad
 from tensorlab.tensor.building import about, axis_in
-from tensorlab.tensor.making import as_tensor, as_tensors, open_shape, tensor
+from tensorlab.tensor.creation import as_tensor, as_tensors, open_shape, tensor
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.joining import stack, unstack
 from tensorlab.tensor.ops.loopless import FAMILY, on_host, passed_on
 from tensorlab.tensor.ops.moving import copy, full
-from tensorlab.tensor.ops.views import expand_dims, identity
+from tensorlab.tensor.ops.viewing import expand_dims, identity
 from tensorlab.tensor.recording import saved
 from tensorlab.tensor.step import Step, recording
 from tensorlab.tensor.tensor import Tensor, UnknownShape

@@ -8,7 +8,7 @@ import numpy as np
 from tensorlab.common.errors import TensorlabError
 from tensorlab.tensor import namespace as ops
 from tensorlab.tensor.autograd import grad
-from tensorlab.tensor.making import as_tensor, tensor
+from tensorlab.tensor.creation import as_tensor, tensor
 from tensorlab.tensor.step import recording
 from tensorlab.tensor.tensor import Tensor
 

@@ -7,10 +7,9 @@ import numpy as np
 from tensorlab.call.plan import RESULT
 from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.symbolic import Size
-from tensorlab.runtime.arrays import GpuArray
-from tensorlab.runtime.devices import Data
-from tensorlab.tensor.saving import Memory, Saved
+from tensorlab.runtime.arrays import Array, GpuArray
 from tensorlab.tensor.step import Rule, Step, gradients_on
+from tensorlab.tensor.storage import Saved, Storage
 from tensorlab.tensor.tensor import Tensor
 
 # A history that needs no gradient is kept only to be looked at, so it must not fill the memory.
@@ -20,10 +19,10 @@ LONGEST_KEPT = 2_000  # steps, counted over all tensors
 def record(
     rule: Rule,
     operands: Sequence[Tensor],
-    data: Data | None,
+    data: Array | None,
     shape: tuple[Size, ...] | None,
     dtype: np.dtype,
-    memory: Memory | None = None,
+    memory: Storage | None = None,
 ) -> Tensor:
     """The result of a rule, joined to the graph of its operands. `memory` is for old data."""
     steps, tracking, wanted = [x.step for x in operands], gradients_on.get(), False
@@ -40,7 +39,7 @@ def record(
     step.on_gpu = type(data) is GpuArray
     step.seen = tuple([Saved(x.array, x.memory) for x in operands])
     tape = step.start_tape([x.tape for x in operands]) if wanted else None
-    made = Tensor.of(step, data, operands[0].memory if rule.view else memory or Memory(False))
+    made = Tensor.of(step, data, operands[0].memory if rule.view else memory or Storage(False))
     if tape and data is not None:
         for position in rule.needs(step):
             if position != RESULT and step.seen[position].held is not None:
@@ -75,4 +74,4 @@ def saved(step: Step, position: int) -> Tensor:
             f"The gradient of {step.rule.name} needs {what}, of shape {source.shape}, which "
             "has since been changed in place. Change a copy(), or change it after backward()."
         )
-    return Tensor.of(source, value.held, Memory(False) if value.memory.shared else value.memory)
+    return Tensor.of(source, value.held, Storage(False) if value.memory.shared else value.memory)

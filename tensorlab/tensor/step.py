@@ -16,7 +16,7 @@ import numpy as np
 
 from tensorlab.call.operation import Operation
 from tensorlab.ir.symbolic import UNKNOWN, Size
-from tensorlab.tensor.saving import Saved
+from tensorlab.tensor.storage import Saved
 
 gradients_on = ContextVar("gradients_on", default=True)
 _clock = itertools.count()

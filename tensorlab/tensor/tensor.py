@@ -14,11 +14,11 @@ import numpy as np
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.symbolic import Size
-from tensorlab.runtime.arrays import GpuArray, as_array, stored
-from tensorlab.runtime.devices import Data, cuda_interface, first_address, to_host
+from tensorlab.runtime.arrays import Array, GpuArray, as_array, stored
+from tensorlab.runtime.devices import cuda_interface, first_address, to_host
 from tensorlab.tensor.methods import Methods
-from tensorlab.tensor.saving import Memory
 from tensorlab.tensor.step import Step, Tape, gradients_on, recording
+from tensorlab.tensor.storage import Storage
 
 
 class UnknownShape(TensorlabError):
@@ -31,22 +31,22 @@ class Tensor(Methods):
     # A NumPy array or a GpuArray; None in a placeholder. This is for tensorlab's own code, which
     # reports its writes to `memory`. Others get it from `data` or `numpy()`.
     array: Any
-    memory: Memory
+    memory: Storage
     base: Tensor | None = None  # the tensor whose buffer this one is a view of
     base_step: Step | None = None  # the base's step, as this tensor's history knows it
     tape: Tape | None = None
     display: ClassVar[Callable[[Tensor, bool], object]]  # set by api/, which may import displays
 
     def __init__(
-        self, data: Data, row_ranks: tuple[int, ...] | None = None, name: str | None = None
+        self, data: Array, row_ranks: tuple[int, ...] | None = None, name: str | None = None
     ) -> None:
         step = Step(None, (), data.shape, data.dtype)
         step.row_ranks, step.on_gpu = row_ranks, type(data) is GpuArray
-        self.array, self.memory, self._step = data, Memory(shared=True), step
+        self.array, self.memory, self._step = data, Storage(shared=True), step
         self.name = name
 
     @staticmethod
-    def of(step: Step, array: Data | None, memory: Memory) -> Tensor:
+    def of(step: Step, array: Array | None, memory: Storage) -> Tensor:
         made = object.__new__(Tensor)
         made.array, made.memory, made._step, made.tape = array, memory, step, step.tape
         return made
@@ -120,10 +120,10 @@ class Tensor(Methods):
             raise TensorlabError(f"A tensor of {self.dtype} cannot hold data of {new.dtype}.")
         if self._step.rule:
             self._step = self._step.as_given()
-        self.array, self.memory, self.base, self.base_step = new, Memory(shared=True), None, None
+        self.array, self.memory, self.base, self.base_step = new, Storage(shared=True), None, None
 
     @property
-    def values(self) -> Data:
+    def values(self) -> Array:
         """`array`, where there must be one."""
         if self.array is None:
             raise TensorlabError("A placeholder has a shape, but no values.")
@@ -263,7 +263,7 @@ class Tensor(Methods):
                 f"a function of tl.ops. For the values alone, use {instead}."
             )
 
-    def __tensorlab_array__(self) -> Data:
+    def __tensorlab_array__(self) -> Array:
         self.memory.share()
         return self.values
 

@@ -6,7 +6,7 @@ from tensorlab.api.explanation import Explanation
 from tensorlab.api.graph import Graph
 from tensorlab.common.errors import TensorlabError
 from tensorlab.tensor.building import whole_number
-from tensorlab.tensor.making import placeholder
+from tensorlab.tensor.creation import placeholder
 from tensorlab.trains.budget import budgets, network_of, steps_of
 from tensorlab.trains.linear import Linear
 

@@ -15,7 +15,7 @@ from tensorlab.call.options import DEFAULTS
 from tensorlab.common.errors import TensorlabError, count
 from tensorlab.ir.dtypes import widest
 from tensorlab.tensor.building import whole_numbers
-from tensorlab.tensor.making import as_tensor
+from tensorlab.tensor.creation import as_tensor
 from tensorlab.tensor.planned import contract
 from tensorlab.tensor.tensor import Tensor
 

@@ -13,7 +13,7 @@ from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.dtypes import promote
 from tensorlab.ir.symbolic import Size, agreed
 from tensorlab.runtime.plan_cache import cached
-from tensorlab.tensor.making import as_tensor, tensor
+from tensorlab.tensor.creation import as_tensor, tensor
 from tensorlab.tensor.tensor import Tensor
 from tensorlab.trains.cores import bond_ranks, checked_cores, checked_modes, rebuild
 from tensorlab.trains.kernel_calls import KernelCall, forward_calls

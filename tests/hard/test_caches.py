@@ -134,13 +134,13 @@ def test_eight_processes_fill_and_evict_one_cache_at_once(tmp_path):
 def test_the_disk_keeps_what_was_used_last(tmp_path, monkeypatch):
     monkeypatch.setenv("TENSORLAB_CACHE", str(tmp_path))
     monkeypatch.setattr(cache, "MAX_KERNELS", 8)
-    cache.cached("favourite", lambda: b"first")
+    cache.from_disk("favourite", lambda: b"first")
     for number in range(40):
-        cache.cached(str(number), bytes)
+        cache.from_disk(str(number), bytes)
         assert len(kernels(tmp_path)) <= 8
         for file in kernels(tmp_path):
             os.utime(file, (file.stat().st_mtime - 10,) * 2)  # time passes
-        assert cache.cached("favourite", lambda: b"again") == b"first"
+        assert cache.from_disk("favourite", lambda: b"again") == b"first"
 
 
 def test_a_kernel_that_nothing_uses_gives_its_memory_back(monkeypatch):

@@ -11,8 +11,8 @@ from tensorlab.notation.highlight import label_spans
 from tensorlab.notation.request import read_request
 from tensorlab.notation.shapes import parse_shape, parse_shapes
 from tensorlab.shell.lines import command_line
-from tensorlab.shell.operands import unpunctuated
 from tensorlab.shell.prompt import preview
+from tensorlab.shell.prompt_lines import unpunctuated
 
 SHAPE_WRITERS = [
     lambda shape: "x".join(map(str, shape)),

@@ -9,7 +9,7 @@ import numpy as np
 from tensorlab.codegen.cpu.kernel import INTRINSICS
 from tensorlab.codegen.scalars import KNOWN
 from tensorlab.common.syntax import parse_python
-from tensorlab.runtime.kernel_cache import cached
+from tensorlab.runtime.kernel_cache import from_disk
 from tensorlab.runtime.threads import compile_aside
 
 MAX_LOADED = 512  # kernels; a plan also keeps its own
@@ -38,6 +38,8 @@ def compile_kernel(
         from tensorlab.runtime.cpu import jit  # here, so that Ctrl-C cannot leave half a Numba
 
         key = repr((source, dtypes, extras, reassociate, jit.TOOLCHAIN))
-        return jit.load(cached(key, lambda: jit.machine_code(source, dtypes, extras, reassociate)))
+        return jit.load(
+            from_disk(key, lambda: jit.machine_code(source, dtypes, extras, reassociate))
+        )
 
     return compile_aside(load)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorlab.codegen.cuda.kernels import Kernel
 from tensorlab.codegen.source import define
-from tensorlab.runtime.kernel_cache import cached, texts_of
+from tensorlab.runtime.kernel_cache import from_disk, texts_of
 from tensorlab.runtime.threads import compile_aside
 
 # Per thread. Fewer let more blocks share a multiprocessor, so take the first that does not spill.
@@ -17,7 +17,7 @@ REGISTER_LIMITS = (128, 168, 255)
 
 
 @dataclass(frozen=True)
-class Compiled:
+class Binary:
     name: str
     ptx: str
     report: str  # the assembler's: registers, shared memory and spills
@@ -29,17 +29,17 @@ class Compiled:
         return any(map(int, re.findall(r"(\d+) bytes (?:stack frame|spill)", self.report)))
 
 
-def compile_kernel(kernel: Kernel, capability: tuple[int, int]) -> Compiled:
+def compile_kernel(kernel: Kernel, capability: tuple[int, int]) -> Binary:
     dtypes = [buffer.dtype.name for buffer in kernel.buffers]
     helpers = texts_of(
         *(f"runtime/cuda/{x}" for x in ("intrinsics", "compiler", "maths")), "codegen/scalars"
     )
     key = repr((kernel.source, dtypes, capability, helpers, version("numba-cuda")))
-    code = compile_aside(lambda: cached(key, lambda: pickle.dumps(_compile(kernel, capability))))
+    code = compile_aside(lambda: from_disk(key, lambda: pickle.dumps(_compile(kernel, capability))))
     return pickle.loads(code)
 
 
-def _compile(kernel: Kernel, capability: tuple[int, int]) -> Compiled:
+def _compile(kernel: Kernel, capability: tuple[int, int]) -> Binary:
     # numba-cuda 0.30 looks this name up while it starts, and NumPy 2.5 has removed it.
     np.__dict__.setdefault("row_stack", np.vstack)
     from numba import cuda, types
@@ -59,7 +59,7 @@ def _compile(kernel: Kernel, capability: tuple[int, int]) -> Compiled:
     )
     (name,) = re.findall(r"\.entry (\w+)", ptx)
     for registers in REGISTER_LIMITS:
-        compiled = Compiled(name, ptx, *_assemble(ptx, capability, registers))
+        compiled = Binary(name, ptx, *_assemble(ptx, capability, registers))
         if not compiled.spills:
             break
     return compiled

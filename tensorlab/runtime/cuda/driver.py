@@ -11,7 +11,7 @@ from numba import cuda
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.runtime.arrays import GpuArray
-from tensorlab.runtime.cuda.compiler import Compiled
+from tensorlab.runtime.cuda.compiler import Binary
 
 
 def call(function: Any, *arguments: Any) -> Any:
@@ -44,7 +44,7 @@ def capability(device: int) -> tuple[int, int]:
 
 
 @functools.lru_cache(maxsize=4096)
-def load(compiled: Compiled, device: int) -> Any:
+def load(compiled: Binary, device: int) -> Any:
     module = call(driver.cuModuleLoadData, compiled.cubin)
     return call(driver.cuModuleGetFunction, module, compiled.name.encode())
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tensorlab.runtime.arrays import GpuArray
-from tensorlab.runtime.unwrap import is_a
+from tensorlab.runtime.interop import is_a
 
 DEFAULT_STREAM = 0
 

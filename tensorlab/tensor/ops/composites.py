@@ -15,15 +15,15 @@ from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.dtypes import working
 from tensorlab.ir.expression import Buffer, op
 from tensorlab.ir.program import Program
-from tensorlab.runtime.unwrap import NUMBERS
+from tensorlab.runtime.interop import NUMBERS
 from tensorlab.tensor.building import axes_in, promoted, whole_number
-from tensorlab.tensor.making import as_tensor, as_tensors, placeholder
+from tensorlab.tensor.creation import as_tensor, as_tensors, placeholder
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.elementwise import cell_by_cell, clip, elementwise, with_rows
 from tensorlab.tensor.ops.loopless import without_gradient
 from tensorlab.tensor.ops.moving import astype
 from tensorlab.tensor.ops.reductions import FAMILY, l2norm_sqr, max, sum
-from tensorlab.tensor.ops.views import reshape
+from tensorlab.tensor.ops.viewing import reshape
 from tensorlab.tensor.planned import apply
 from tensorlab.tensor.tensor import Tensor
 

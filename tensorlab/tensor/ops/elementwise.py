@@ -19,7 +19,7 @@ from tensorlab.tensor.building import (
     promoted,
     stretched,
 )
-from tensorlab.tensor.making import as_tensor, as_tensors
+from tensorlab.tensor.creation import as_tensor, as_tensors
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.planned import apply
 from tensorlab.tensor.tensor import Tensor

@@ -19,10 +19,10 @@ from tensorlab.tensor.building import (
     one_nest,
     whole_number,
 )
-from tensorlab.tensor.making import as_tensor
+from tensorlab.tensor.creation import as_tensor
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.loopless import on_host
-from tensorlab.tensor.ops.views import reshape
+from tensorlab.tensor.ops.viewing import reshape
 from tensorlab.tensor.planned import apply
 from tensorlab.tensor.tensor import Tensor
 from tensorlab.transforms.tiling import ceil_div

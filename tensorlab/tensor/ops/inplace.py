@@ -8,12 +8,12 @@ import numpy as np
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.runtime import devices
-from tensorlab.tensor.making import as_tensors
+from tensorlab.tensor.creation import as_tensors
 from tensorlab.tensor.ops.elementwise import elementwise
 from tensorlab.tensor.ops.indexing import index, on_host_key, take
 from tensorlab.tensor.ops.joining import concatenate
 from tensorlab.tensor.ops.moving import astype, copy, to
-from tensorlab.tensor.ops.views import broadcast_to, identity
+from tensorlab.tensor.ops.viewing import broadcast_to, identity
 from tensorlab.tensor.recording import record
 from tensorlab.tensor.step import Rule, Step, gradients_on
 from tensorlab.tensor.tensor import Tensor

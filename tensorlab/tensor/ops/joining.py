@@ -23,11 +23,11 @@ from tensorlab.tensor.building import (
     result,
     whole_numbers,
 )
-from tensorlab.tensor.making import NOTHING_TO_JOIN, as_tensor, as_tensors, holds_tensors, stacked
+from tensorlab.tensor.creation import NOTHING_TO_JOIN, as_tensor, as_tensors, holds_tensors, stacked
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.indexing import index, take
 from tensorlab.tensor.ops.moving import astype, copy
-from tensorlab.tensor.ops.views import reshape
+from tensorlab.tensor.ops.viewing import reshape
 from tensorlab.tensor.planned import apply
 from tensorlab.tensor.tensor import Tensor
 

@@ -10,12 +10,12 @@ from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.symbolic import agreed
 from tensorlab.runtime.devices import to_gpu
 from tensorlab.tensor.building import about, whole_number
-from tensorlab.tensor.making import as_tensor, open_shape, tensor
+from tensorlab.tensor.creation import as_tensor, open_shape, tensor
 from tensorlab.tensor.ops.catalogue import listed
-from tensorlab.tensor.ops.views import identity, swapaxes
+from tensorlab.tensor.ops.viewing import identity, swapaxes
 from tensorlab.tensor.recording import record, saved
-from tensorlab.tensor.saving import Memory
 from tensorlab.tensor.step import Rule, Step
+from tensorlab.tensor.storage import Storage
 from tensorlab.tensor.tensor import Tensor
 
 FAMILY = "Not nests"
@@ -44,7 +44,7 @@ def on_host(
     if any(np.may_share_memory(made, array) for array in arrays):
         made = made.copy()
     on_gpu = any(x.device == "cuda" for x in operands)
-    data, memory = to_gpu(made) if on_gpu else made, Memory(shared=not on_gpu)
+    data, memory = to_gpu(made) if on_gpu else made, Storage(shared=not on_gpu)
     return record(rule, operands, data, shape, made.dtype, memory)
 
 

@@ -18,7 +18,7 @@ from tensorlab.tensor.building import (
     one_nest,
     stretched,
 )
-from tensorlab.tensor.making import as_tensor, open_shape, placeholder
+from tensorlab.tensor.creation import as_tensor, open_shape, placeholder
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.elementwise import with_rows
 from tensorlab.tensor.planned import apply
@@ -77,10 +77,10 @@ def full(shape: Any, fill_value: Any, dtype: Any = None) -> Tensor:
     sizes = open_shape(shape)
     if not all(isinstance(size, int) for size in sizes):
         value = placeholder(value.shape, value.name, dtype=value.dtype)
-    return apply("full", spread, [value], sizes)
+    return apply("full", broadcast_cells, [value], sizes)
 
 
-def spread(x: Buffer, shape: tuple[int, ...]) -> Program:
+def broadcast_cells(x: Buffer, shape: tuple[int, ...]) -> Program:
     check_broadcasts(x, shape)
     loops = loops_over(shape)
     return one_nest([x], loops, each_cell(loops, x.dtype), stretched(x, loops))

@@ -24,12 +24,12 @@ from tensorlab.tensor.building import (
     stretched,
     whole_number,
 )
-from tensorlab.tensor.making import as_tensor, as_tensors
+from tensorlab.tensor.creation import as_tensor, as_tensors
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.composites import in_floats
 from tensorlab.tensor.ops.inplace import replace_values
 from tensorlab.tensor.ops.reductions import summing
-from tensorlab.tensor.ops.views import diagonal_cells, reshape
+from tensorlab.tensor.ops.viewing import diagonal_cells, reshape
 from tensorlab.tensor.planned import apply, contract
 from tensorlab.tensor.tensor import Tensor
 

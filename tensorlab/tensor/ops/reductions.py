@@ -10,7 +10,7 @@ from tensorlab.ir.index import Index
 from tensorlab.ir.program import Program
 from tensorlab.ir.reducer import Reducer
 from tensorlab.tensor.building import along, axes_in, loops_over, one_nest, promoted, result
-from tensorlab.tensor.making import as_tensor
+from tensorlab.tensor.creation import as_tensor
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.planned import apply
 from tensorlab.tensor.tensor import Tensor

@@ -26,7 +26,7 @@ from tensorlab.tensor.building import (
     same_size,
     whole_numbers,
 )
-from tensorlab.tensor.making import as_tensor
+from tensorlab.tensor.creation import as_tensor
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.joining import repeated
 from tensorlab.tensor.planned import apply

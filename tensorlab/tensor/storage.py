@@ -11,8 +11,8 @@ import weakref
 
 import numpy as np
 
-from tensorlab.runtime.arrays import stored
-from tensorlab.runtime.devices import Data, copied, first_address
+from tensorlab.runtime.arrays import Array, stored
+from tensorlab.runtime.devices import copied, first_address
 
 SMALL = 8192  # bytes; up to here a value is simply copied
 
@@ -20,7 +20,7 @@ SMALL = 8192  # bytes; up to here a value is simply copied
 _copies: weakref.WeakValueDictionary[object, np.ndarray] = weakref.WeakValueDictionary()
 
 
-class Memory:
+class Storage:
     """What a Tensor and all its views know about the buffer that they have in common."""
 
     writes = 0
@@ -41,11 +41,11 @@ class Memory:
 class Saved:
     """One value as a step saw it. A large one is held only if a gradient will need it."""
 
-    held: Data | None = None
+    held: Array | None = None
     strides: tuple[int, ...] | None = None  # of the array itself, in bytes
-    _watched: weakref.ref[Data] | None = None
+    _watched: weakref.ref[Array] | None = None
 
-    def __init__(self, data: Data | None, memory: Memory, needed: bool = False) -> None:
+    def __init__(self, data: Array | None, memory: Storage, needed: bool = False) -> None:
         self.memory, self.writes = memory, memory.writes
         if type(data) is np.ndarray and data.nbytes <= SMALL:
             self.held, self.strides = data.copy("K"), data.strides
@@ -63,7 +63,7 @@ class Saved:
         return self.memory.writes != self.writes
 
     @property
-    def values(self) -> Data | None:
+    def values(self) -> Array | None:
         """A copy, or else the array itself, while it lives and no Tensor has written to it."""
         watched = self._watched() if self._watched else None
         if self.held is not None and self.held is not watched:
@@ -71,7 +71,7 @@ class Saved:
         return None if self.overwritten else watched
 
 
-def _snapshot(data: Data | None) -> Data | None:
+def _snapshot(data: Array | None) -> Array | None:
     if not isinstance(data, np.ndarray):
         return data and copied(data)
     place = first_address(data), stored(data)

@@ -12,7 +12,7 @@ from tensorlab.common.errors import Note, TensorlabError, listing
 from tensorlab.explore.typed_line import Line, read_line
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.expressions import Unknown, free_names, parsed, value_of
-from tensorlab.runtime.unwrap import is_a
+from tensorlab.runtime.interop import is_a
 from tensorlab.tensor.tensor import Tensor
 
 # Evaluating these runs none of the user's functions, so it is safe while a line is being typed.

@@ -25,7 +25,7 @@ from tensorlab.explore.typed_line import Line, bind_line
 from tensorlab.ir.regions import checked_cell, number_of
 from tensorlab.notation.request import read_request
 from tensorlab.notation.text import clean
-from tensorlab.shell.operands import line_at_prompt
+from tensorlab.shell.prompt_lines import line_at_prompt
 from tensorlab.shell.session import Session
 from tensorlab.transforms.tiling import ceil_div
 

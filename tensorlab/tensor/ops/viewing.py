@@ -22,10 +22,10 @@ from tensorlab.tensor.building import (
     one_nest,
     whole_number,
 )
-from tensorlab.tensor.making import as_tensor, open_shape, placeholder
+from tensorlab.tensor.creation import as_tensor, open_shape, placeholder
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.elementwise import with_rows
-from tensorlab.tensor.ops.moving import converted, copy, spread
+from tensorlab.tensor.ops.moving import broadcast_cells, converted, copy
 from tensorlab.tensor.planned import apply
 from tensorlab.tensor.recording import record
 from tensorlab.tensor.step import Rule
@@ -88,7 +88,7 @@ def broadcast_to(x: Any, shape: Any) -> Tensor:
     x, sizes = as_tensor(x), open_shape(shape)
     if x.array is not None and not all(isinstance(size, int) for size in sizes):
         x = placeholder(x.shape, x.name, dtype=x.dtype)
-    return apply("broadcast_to", spread, [x], sizes, view=True)
+    return apply("broadcast_to", broadcast_cells, [x], sizes, view=True)
 
 
 @listed(FAMILY)

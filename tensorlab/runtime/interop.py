@@ -28,7 +28,7 @@ def is_pandas(operand: Any) -> bool:
     return is_a(operand, "pandas", "DataFrame") or is_a(operand, "pandas", "Series")
 
 
-def unwrapped(operand: Any) -> Any:
+def plain_values(operand: Any) -> Any:
     """Something that NumPy or a GPU can read with nothing lost, or else a Dask array."""
     if type(operand) is np.ndarray or type(operand) in NUMBERS:
         return operand
@@ -39,7 +39,7 @@ def unwrapped(operand: Any) -> Any:
     if is_pandas(operand):
         return _from_pandas(operand)
     if is_a(operand, "xarray", "DataArray"):
-        return unwrapped(operand.data)
+        return plain_values(operand.data)
     if is_a(operand, "jax.core", "Tracer"):
         raise TensorlabError(
             "JAX is tracing this array, for jit, grad or vmap, so it has no values to read. "
@@ -71,7 +71,7 @@ def _item(item: Any) -> Any:
         raise TensorlabError(
             "A list would cut its items off from their graph. Stack them into one array first."
         )
-    return unwrapped(item)
+    return plain_values(item)
 
 
 def _from_torch(tensor: Any) -> Any:

@@ -17,8 +17,8 @@ from tensorlab.display.terminal.progress import showing_progress
 from tensorlab.explain.timing import measure
 from tensorlab.notation.request import QUOTES
 from tensorlab.runtime.registry import backend
-from tensorlab.shell.files import PAGE, check_output
-from tensorlab.shell.looking import chosen_cell
+from tensorlab.shell.array_files import PAGE, check_output
+from tensorlab.shell.navigation import chosen_cell
 from tensorlab.shell.session import Session
 
 MOST_MADE_UP = 2 << 30  # bytes

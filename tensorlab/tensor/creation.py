@@ -12,11 +12,11 @@ from tensorlab.ir.symbolic import UNKNOWN, Size, Symbolic
 from tensorlab.notation.spec import checked_shape
 from tensorlab.runtime.arrays import as_array
 from tensorlab.runtime.capacity import lack_of_memory
-from tensorlab.runtime.unwrap import NUMBERS
+from tensorlab.runtime.interop import NUMBERS
 from tensorlab.tensor.building import axis_in, joined
 from tensorlab.tensor.planned import apply
-from tensorlab.tensor.saving import Memory
 from tensorlab.tensor.step import Step
+from tensorlab.tensor.storage import Storage
 from tensorlab.tensor.tensor import Tensor
 
 NOTHING_TO_JOIN = "There must be at least one tensor to join."
@@ -58,7 +58,7 @@ def placeholder(
 ) -> Tensor:
     """A Tensor with no values, to find shapes with. A size is a number, a name or None."""
     step = Step(None, (), None if shape is None else open_shape(shape), np.dtype(dtype))
-    made = Tensor.of(step, None, Memory(shared=False))
+    made = Tensor.of(step, None, Storage(shared=False))
     return _dressed(made, requires_grad, name, batch_axes, input_axes)
 
 
