@@ -1,6 +1,6 @@
 """`tl.compile`."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -14,12 +14,13 @@ from tensorlab.call.stand_ins import Example
 from tensorlab.common.errors import TensorlabError
 from tensorlab.notation.spec import Rows
 from tensorlab.runtime.runner import automatic
+from tensorlab.tensor.creation import TensorLike
 
 PICKLE_VERSION = 2
 _layout = attrgetter("__class__", "shape", "strides", "dtype", "flags.aligned")
 
 
-def compile(spec: str, *operands: Any, **options: Any) -> "Compiled":
+def compile(spec: str, *operands: TensorLike, **options: Any) -> "Compiled":
     """Plan and compile once, for operands like these. Calling the result is the fastest einsum.
 
     An operand can be a tuple, which is a shape. A later call with other shapes, strides or dtypes
@@ -37,7 +38,11 @@ class Compiled:
     __module__ = "tensorlab"  # a pickle holds only this public name, and plain data
 
     def __init__(
-        self, spec: str, operands: Sequence[Any], options: dict[str, Any], rows: Sequence[Rows] = ()
+        self,
+        spec: str,
+        operands: Sequence[object],
+        options: dict[str, Any],
+        rows: Sequence[Rows] = (),
     ) -> None:
         operation = bind_call(spec, operands, Options.of(options), rows=rows)
         self._spec, self._options, stored = spec, options, operation.stored
@@ -55,7 +60,7 @@ class Compiled:
             for x, signature in pairs
         ]
 
-    def __call__(self, *operands: Any) -> Any:
+    def __call__(self, *operands: TensorLike) -> Any:
         try:
             as_planned = list(map(_layout, operands)) == self._layouts
         except AttributeError:
@@ -64,15 +69,35 @@ class Compiled:
             return einsum(self._spec, *operands, **self._options)
         return self._run(*operands)[()] if self._scalar else self._run(*operands)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """No machine code. It compiles again, for the same shapes, dtypes and rows."""
-        operands = [(x.shape, x.dtype.str, x.rows) for x in self._signatures]
-        call = {"spec": self._spec, "options": self._options, "operands": operands}
-        return {"version": PICKLE_VERSION, **call}
+        options = dict(self._options)
+        if options.get("dtype") is not None:
+            options["dtype"] = np.dtype(options["dtype"])
+        operands = [(x.shape, x.dtype, x.rows) for x in self._signatures]
+        call = {"spec": self._spec, "options": options, "operands": operands}
+        return {"version": PICKLE_VERSION} | {key: _plain(part) for key, part in call.items()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["version"] > PICKLE_VERSION:
-            raise TensorlabError("This pickle is from a later tensorlab. Upgrade to load it.")
+            raise TensorlabError(
+                f"This pickle of tl.compile has format {state['version']}, and this tensorlab "
+                f"reads formats up to {PICKLE_VERSION}. Upgrade tensorlab to load it."
+            )
         shapes, dtypes, rows = zip(*state["operands"], strict=True)
         operands = list(map(Example, shapes, map(np.dtype, dtypes)))
         Compiled.__init__(self, state["spec"], operands, state["options"], rows)
+
+
+def _plain(value: object) -> object:
+    """In Python's own types, so that a pickle depends on no library's classes."""
+    match value:
+        case np.dtype():
+            return value.str
+        case np.generic() | np.ndarray():
+            return value.tolist()
+        case Mapping():
+            return {_plain(key): _plain(item) for key, item in value.items()}
+        case Collection() if not isinstance(value, str):
+            return tuple(map(_plain, value))
+    return value

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from tensorlab.api.out import fill, memory_of
 from tensorlab.call.alignment import misaligned
@@ -14,23 +15,26 @@ from tensorlab.call.signature import Signature, plan_einsum, warn
 from tensorlab.codegen.job import Stored
 from tensorlab.common.errors import TensorlabError
 from tensorlab.notation.sublists import from_sublists
-from tensorlab.runtime.arrays import as_array, as_operand, stored
+from tensorlab.runtime.arrays import OnGpu, as_array, as_operand, stored
 from tensorlab.runtime.interop import NUMBERS, is_a
 from tensorlab.runtime.plan_cache import cached
+from tensorlab.tensor.creation import TensorLike
 from tensorlab.tensor.planned import contract, einsum_rule
 from tensorlab.tensor.tensor import Tensor
 
-_NAMELESS = {np.ndarray, list, tuple, Tensor, *NUMBERS}  # their cells have only positions
+_OURS = {np.ndarray, Tensor, *NUMBERS}
+_NAMELESS = {*_OURS, list, tuple}  # their cells have only positions
+Given = tuple[object, ...]  # the values of the options
 
 
 def einsum(
-    spec: Any = "",
+    spec: str | TensorLike = "",
     *operands: Any,
-    out: Any = None,
-    dtype: Any = None,
+    out: Tensor | np.ndarray | OnGpu | None = None,
+    dtype: DTypeLike | None = None,
     order: str = "K",
     casting: str = "safe",
-    optimize: Any = True,
+    optimize: bool | str | Sequence[object] = True,
     backend: str = "auto",
     sizes: dict[str, int] | None = None,
     reduce: str = "sum",
@@ -47,7 +51,7 @@ def einsum(
     A likely mistake is a TensorlabWarning, or an error with `strict`.
     """
     # The fields of Options. To build one takes longer than a small einsum, so only planning does.
-    options: tuple[Any, ...] = (
+    options: Given = (
         dtype,
         order,
         casting,
@@ -89,7 +93,7 @@ def einsum(
 
 
 def _ready(
-    spec: str, options: tuple[Any, ...], out: np.dtype | None, *layouts: tuple[Any, ...]
+    spec: str, options: Given, out: np.dtype | None, *layouts: tuple[Any, ...]
 ) -> tuple[Plan, Runs]:
     """Both at one look into the cache. A GPU library's result is always its own, fresh array."""
     operands = [Stored(*layout) for layout in layouts]
@@ -102,9 +106,9 @@ def _ready(
 class _Keyed(str):
     """Sizes and paths cannot be hashed, but their text can."""
 
-    values: tuple[Any, ...]
+    values: Given
 
-    def __new__(cls, values: tuple[Any, ...]) -> Self:
+    def __new__(cls, values: Given) -> Self:
         text = super().__new__(cls, repr(values))
         text.values = values
         return text
@@ -114,21 +118,24 @@ def _options(*values: Any) -> Options:
     return Options(*(values[0].values if len(values) == 1 else values)).checked()
 
 
-def _in_graph(spec: str, operands: Sequence[Any], out: Any, given: tuple[Any, ...]) -> Any:
+def _in_graph(spec: str, operands: Sequence[Any], out: object, given: Given) -> object:
     """As a step of PyTorch's graph if there is a tensor of PyTorch's, and otherwise of ours."""
-    listed = bool(operands) and _is_torch_list(operands, spec)
-    if listed or any(map(_is_torch, (*operands, out))):
-        return _with_torch(spec, operands[0] if listed else operands, out, given)
+    ours = out is None and _OURS.issuperset(map(type, operands))
+    if not ours:
+        listed = bool(operands) and _is_torch_list(operands, spec)
+        if listed or any(map(_is_torch, (*operands, out))):
+            return _with_torch(spec, operands[0] if listed else operands, out, given)
     options = cached(_options, *given)
     tensors = [x if isinstance(x, Tensor) else Tensor(as_array(x)) for x in operands]
     if out is not None and any(x.array is None for x in tensors):
         raise TensorlabError("An operand is a placeholder, which has no values to fill out with.")
-    if any(x.step.shape is None for x in tensors):
+    if None in [x.shape for x in tensors]:
         return contract("einsum", spec, tensors, options)
     wanted = None if out is None else memory_of(out).dtype
     rule = einsum_rule("einsum", spec, tensors, options, out=wanted)
-    warn(rule.plan.warnings)
-    if not _NAMELESS.issuperset(map(type, operands)):
+    if rule.plan.warnings:
+        warn(rule.plan.warnings)
+    if not ours and not _NAMELESS.issuperset(map(type, operands)):
         warn(misaligned(rule.plan.program, operands), options.strict)
     if out is None:
         return rule(tensors)
@@ -137,7 +144,7 @@ def _in_graph(spec: str, operands: Sequence[Any], out: Any, given: tuple[Any, ..
     return fill(out, rule.plan, lambda: rule(tensors))
 
 
-def _with_torch(spec: str, operands: Sequence[Any], out: Any, given: tuple[Any, ...]) -> Any:
+def _with_torch(spec: str, operands: Sequence[object], out: object, given: Given) -> object:
     import tensorlab.api.pytorch as pytorch
 
     if untraced := pytorch.untraced(_with_torch):
@@ -149,7 +156,7 @@ def _is_torch(operand: object) -> bool:
     return type(operand) is not Tensor and is_a(operand, "torch", "Tensor")
 
 
-def _is_torch_list(operands: Sequence[Any], spec: str) -> bool:
+def _is_torch_list(operands: Sequence[object], spec: str) -> bool:
     """PyTorch also takes all the operands in one list."""
     if len(operands) > 1 or not isinstance(items := operands[0], list | tuple):
         return False

@@ -15,10 +15,10 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 # Called with the library's name, the real function, and the arguments of one call.
-Listener = Callable[[str, Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
+Listener = Callable[[str, Callable[..., object], tuple[object, ...], dict[str, object]], object]
 
 
-def _relay(*args: Any, _tensorlab_listener: Any, **kwargs: Any) -> Any:
+def _relay(*args: object, _tensorlab_listener: Callable[..., object], **kwargs: object) -> object:
     return _tensorlab_listener(args, kwargs)
 
 

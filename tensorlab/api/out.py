@@ -8,13 +8,13 @@ import numpy as np
 from tensorlab.call.plan import Plan
 from tensorlab.common.errors import TensorlabError, TensorlabTypeError
 from tensorlab.ir.expression import Buffer
-from tensorlab.runtime.arrays import GpuArray, as_array
+from tensorlab.runtime.arrays import Array, GpuArray, as_array
 from tensorlab.runtime.interop import is_a
-from tensorlab.tensor.creation import as_tensor
+from tensorlab.tensor.creation import TensorLike, as_tensor
 from tensorlab.tensor.tensor import Tensor
 
 
-def memory_of(out: Any) -> np.ndarray | GpuArray:
+def memory_of(out: object) -> Array:
     if isinstance(out, (np.ndarray, Tensor)) or hasattr(out, "__cuda_array_interface__"):
         return out.values if isinstance(out, Tensor) else as_array(out)
     raise TensorlabTypeError(f"out must be an array in memory, not {type(out).__name__}.")
@@ -37,7 +37,7 @@ def check_cast(result: Buffer, dtype: np.dtype, casting: Any) -> None:
         )
 
 
-def fill(out: Any, plan: Plan, run: Callable[[], Any]) -> Any:
+def fill(out: object, plan: Plan, run: Callable[[], TensorLike]) -> object:
     """NumPy checks no cast once `optimize` names a strategy or a path. Such a call is lenient:
     its cast is let through if it changes no value."""
     target, planned, casting = memory_of(out), plan.program.result, plan.options.casting

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch.autograd.forward_ad import unpack_dual
+from torch.autograd.function import FunctionCtx
 from torch.func import debug_unwrap
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.overrides import handle_torch_function, has_torch_function
@@ -29,7 +30,7 @@ from tensorlab.ir.expression import Access, Buffer, op
 from tensorlab.ir.nest import Nest, copying
 from tensorlab.ir.program import Program
 from tensorlab.runtime.arrays import as_array
-from tensorlab.runtime.interop import refuse_torch_extras
+from tensorlab.runtime.interop import is_narrow_float, refuse_torch_extras
 from tensorlab.runtime.plan_cache import cached
 from tensorlab.tensor.tensor import Tensor
 from tensorlab.transforms.views import AxisMoves, axis_moves
@@ -81,7 +82,7 @@ class PlanFunction(torch.autograd.Function):  # type: ignore[misc]
         return torch.from_numpy(result) if isinstance(result, np.ndarray) else result.owner
 
     @staticmethod
-    def setup_context(ctx: Any, inputs: Sequence[Any], output: torch.Tensor) -> None:
+    def setup_context(ctx: FunctionCtx, inputs: Sequence[Any], output: torch.Tensor) -> None:
         """Only what a gradient reads is saved, so that the rest may be changed in place."""
         ctx.plan, *tensors = inputs
         ctx.kinds, known = [(x.dtype, x.device) for x in tensors], (*tensors, output)
@@ -94,7 +95,7 @@ class PlanFunction(torch.autograd.Function):  # type: ignore[misc]
         ctx.save_for_forward(*known)
 
     @staticmethod
-    def backward(ctx: Any, cotangent: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+    def backward(ctx: FunctionCtx, cotangent: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         def gradient(position: int, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
             plan, reads = _gradient(ctx.plan, position, dtype)
             return _applied(plan, cotangent, *(saved[n] for n in reads)).to(device)
@@ -103,7 +104,7 @@ class PlanFunction(torch.autograd.Function):  # type: ignore[misc]
         return None, *(gradient(n, *x) if needed[n] else None for n, x in enumerate(ctx.kinds))
 
     @staticmethod
-    def jvp(ctx: Any, _: None, *tangents: torch.Tensor | None) -> torch.Tensor:
+    def jvp(ctx: FunctionCtx, _: None, *tangents: torch.Tensor | None) -> torch.Tensor:
         """A gradient is linear in its cotangent, so the gradient of that runs forward again."""
         terms = []
         for position, tangent in enumerate(tangents):
@@ -121,7 +122,9 @@ class PlanFunction(torch.autograd.Function):  # type: ignore[misc]
         )
 
     @staticmethod
-    def vmap(info: Any, axes: Sequence[int | None], plan: Plan, *tensors: Any) -> Any:
+    def vmap(
+        info: Any, axes: Sequence[int | None], plan: Plan, *tensors: torch.Tensor
+    ) -> tuple[torch.Tensor, int]:
         pairs = list(zip(tensors, axes[1:], strict=True))
         moved = (x if axis is None else x.movedim(axis, 0) for x, axis in pairs)
         which = tuple(axis is not None for _, axis in pairs)
@@ -138,7 +141,7 @@ def untraced(function: Callable[..., Any]) -> Callable[..., Any] | None:
     return torch.compiler.disable(function) if compiling else None
 
 
-def einsum(spec: str, operands: Sequence[Any], out: Any, options: Options) -> Any:
+def einsum(spec: str, operands: Sequence[object], out: object, options: Options) -> torch.Tensor:
     if torch.compiler.is_exporting() or torch.jit.is_tracing() or get_proxy_mode():
         raise TensorlabError(
             "PyTorch is recording a trace, which would hold this result as a constant: "
@@ -194,7 +197,7 @@ def _gradient(plan: Plan, position: int, given: torch.dtype) -> Gradient:
     return plan.gradient(position, real=not given.is_complex, may_view=False)
 
 
-def _as_tensor(operand: Any) -> torch.Tensor:
+def _as_tensor(operand: object) -> torch.Tensor:
     if isinstance(operand, torch.Tensor):
         refuse_torch_extras(operand)
         return operand
@@ -222,8 +225,7 @@ def _result_dtype(nest: Nest, dtypes: Sequence[torch.dtype]) -> torch.dtype | No
 
 @functools.cache
 def _numpy_dtype(dtype: torch.dtype) -> np.dtype:
-    """NumPy lacks bfloat16 and the 8-bit floats, which float32 holds exactly."""
     name = str(dtype).removeprefix("torch.")
     if name == "complex32":
         raise TensorlabError("NumPy has no complex32. Convert the operand to complex64 first.")
-    return np.dtype("float32" if name.startswith(("bfloat", "float8")) else name)
+    return np.dtype("float32" if is_narrow_float(dtype) else name)

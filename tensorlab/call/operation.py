@@ -28,7 +28,7 @@ from tensorlab.notation.parse import read, read_alone
 from tensorlab.notation.spec import Rows, Shape, checked_shape
 from tensorlab.runtime.arrays import RemoteArray, as_operand, is_tensor, stored
 from tensorlab.runtime.capacity import shortage
-from tensorlab.runtime.interop import is_a
+from tensorlab.runtime.interop import is_a, is_narrow_float
 from tensorlab.transforms.views import only_rearranges
 
 Operand = np.ndarray | RemoteArray | Example
@@ -212,7 +212,7 @@ def _values(operand: Any) -> np.ndarray | RemoteArray:
     if isinstance(operand, str):
         raise TensorlabError(f"An operand is an array, or a shape as in (2, 3), not {operand!r}.")
     if is_a(operand, "torch", "Tensor"):
-        operand = operand.detach().float() if "bfloat" in str(operand.dtype) else operand.detach()
+        operand = operand.detach().float() if is_narrow_float(operand.dtype) else operand.detach()
     return as_operand(operand)
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from tensorlab.codegen import scalars
 from tensorlab.codegen.scalars import NOISE_BITS, random_bits, wrap_around
@@ -14,7 +15,7 @@ from tensorlab.common.errors import TensorlabError
 from tensorlab.fixed.arithmetic import FixedCall
 from tensorlab.fixed.format import MOST_BITS, ROUNDINGS, Format, check_format, seed_for
 from tensorlab.runtime.arrays import as_array
-from tensorlab.tensor.creation import as_tensor
+from tensorlab.tensor.creation import TensorLike, as_tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ class Fixed:
     unrounded: Unrounded | None = None
     call: FixedCall | None = None  # the contraction that made it
 
-    def __init__(self, raw: Any, format: Format) -> None:
+    def __init__(self, raw: TensorLike, format: Format) -> None:
         check_format("format", format)
         raw = _numbers(raw)
         if raw.size and raw.dtype.kind not in "iu":
@@ -70,11 +71,11 @@ class Fixed:
         self.hold(raw.astype(np.int64), format)
 
     @staticmethod
-    def of(raw: Any, format: Format, unrounded: Unrounded | None = None) -> Fixed:
+    def of(raw: ArrayLike, format: Format, unrounded: Unrounded | None = None) -> Fixed:
         """Without a check or a copy, for int64 that is known to fit."""
         return object.__new__(Fixed).hold(raw, format, unrounded)
 
-    def hold(self, raw: Any, format: Format, unrounded: Unrounded | None = None) -> Fixed:
+    def hold(self, raw: ArrayLike, format: Format, unrounded: Unrounded | None = None) -> Fixed:
         self._raw, self._format, self.unrounded = np.asarray(raw), format, unrounded
         return self
 
@@ -121,12 +122,12 @@ class Fixed:
     def __getitem__(self, key: Any) -> Fixed:
         return Fixed.of(self._raw[key], self._format)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         if copy is False:
             raise TensorlabError("The values of a Fixed are computed, so they are always a copy.")
         return np.asarray(self.values, dtype)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         """A pickle or a copy keeps the peak, but not the contraction that made it."""
         return Fixed.of, (self._raw, self._format, self.unrounded)
 
@@ -135,7 +136,9 @@ class Fixed:
         return f"Fixed({values}, format={self._format})"
 
 
-def quantize(x: Any, format: Format, rounding: str = "nearest", seed: int | None = None) -> Fixed:
+def quantize(
+    x: TensorLike, format: Format, rounding: str = "nearest", seed: int | None = None
+) -> Fixed:
     """Round numbers into a format.
 
     `rounding` is "nearest" (ties to even), "truncate" (toward zero), "floor" (down, as a right
@@ -171,12 +174,12 @@ def _whole_steps(
     return whole.astype(np.int64) + (spans.astype(np.int64) << format.bits)
 
 
-def _numbers(x: Any) -> np.ndarray:
+def _numbers(x: TensorLike) -> np.ndarray:
     """In host memory. A mask or a unit is refused, as everywhere."""
     return array if isinstance(array := as_array(x), np.ndarray) else as_tensor(x).numpy()
 
 
-def _real_numbers(x: Any, format: Format) -> np.ndarray:
+def _real_numbers(x: TensorLike, format: Format) -> np.ndarray:
     """A copy, in floats that hold every number exactly."""
     array = _numbers(x)
     if _has_wide_integer(x, array):
@@ -192,7 +195,7 @@ def _real_numbers(x: Any, format: Format) -> np.ndarray:
     return values
 
 
-def _has_wide_integer(given: Any, array: np.ndarray) -> bool:
+def _has_wide_integer(given: TensorLike, array: np.ndarray) -> bool:
     """NumPy makes floats of a list that no one integer type holds, so look at what was given."""
     wide = 2**MOST_BITS
     if array.dtype.kind in "iu":

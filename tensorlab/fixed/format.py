@@ -3,7 +3,6 @@
 import math
 import secrets
 from dataclasses import dataclass
-from typing import Any
 
 from tensorlab.common.errors import TensorlabError, check_choice
 from tensorlab.tensor.building import whole_number
@@ -65,18 +64,18 @@ class Format:
         return f"{self.bits}/{self.frac}"
 
 
-def places(given: Any, what: str) -> int:
+def places(given: object, what: str) -> int:
     if abs(number := whole_number(given, what)) > FURTHEST:
         raise TensorlabError(f"{what} is between -{FURTHEST} and {FURTHEST}, not {number}.")
     return number
 
 
-def check_format(option: str, given: Any) -> None:
+def check_format(option: str, given: object) -> None:
     if not isinstance(given, Format):
         raise TensorlabError(f"{option} is a tl.fixed.Format(bits, frac), not {given!r:.60}.")
 
 
-def seed_for(rounding: str, seed: Any) -> int:
+def seed_for(rounding: str, seed: int | None) -> int:
     """The seed of the noise. Without one, stochastic rounding gets new noise at every call."""
     check_choice("rounding", rounding, ROUNDINGS)
     if seed is None:

@@ -1,12 +1,19 @@
 """Operands as backends take them: NumPy's arrays, arrays on a GPU, and Dask's lazy ones."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from tensorlab.codegen.job import Stored
 from tensorlab.common.errors import TensorlabError, TensorlabTypeError
-from tensorlab.runtime.interop import NUMBERS, is_a, plain_values
+from tensorlab.runtime.interop import NUMBERS, is_a, is_narrow_float, plain_values
+
+
+class OnGpu(Protocol):
+    """An array of CuPy's, Numba's, PyTorch's or any other library's, in GPU memory."""
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]: ...
 
 
 class GpuArray:
@@ -68,7 +75,7 @@ def as_operand(operand: Any) -> np.ndarray | RemoteArray:
 def _foreign(operand: Any) -> np.ndarray | RemoteArray:
     if is_a(operand, "dask.array", "Array"):
         return LazyArray(operand)
-    if any(name in str(getattr(operand, "dtype", "")) for name in ("bfloat", "float8")):
+    if is_narrow_float(getattr(operand, "dtype", "")):
         raise TensorlabError(f"NumPy has no {operand.dtype}. Convert it to float32 first.")
     if interface := getattr(operand, "__cuda_array_interface__", None):
         return GpuArray(operand, interface)
@@ -79,7 +86,7 @@ def _foreign(operand: Any) -> np.ndarray | RemoteArray:
     return array
 
 
-def as_array(operand: Any) -> Array:
+def as_array(operand: object) -> Array:
     if isinstance(array := as_operand(operand), LazyArray):
         raise TensorlabError("This needs a Dask array's values. If they fit, pass x.compute().")
     return array

@@ -38,7 +38,7 @@ def cuda_interface(data: GpuArray) -> dict[str, Any]:
     }
 
 
-def viewer(like: Stored, shape: Shape, strides: Shape, corner: Shape = ()) -> Callable[[Any], Any]:
+def viewer(like: Stored, shape: Shape, strides: Shape, corner: Shape = ()) -> Callable[..., Array]:
     """A function from an array that lies like this to a view that starts at the cell `corner`.
 
     The strides are in bytes. All is worked out beforehand, because views are taken often.
@@ -77,7 +77,7 @@ def copied(data: Array) -> Array:
     return as_strided(flat[layout.offset :], data.shape, data.strides)
 
 
-def _gpu_copier(given: Stored) -> Callable[..., Any]:
+def _gpu_copier(given: Stored) -> Callable[[GpuArray], object]:
     source, target = (Buffer(name, given.shape, given.dtype) for name in "AB")
     return backend("cuda").build(Job(Program((source,), (copying(source, target),)), (given,)))
 

@@ -20,12 +20,17 @@ _MORE_THAN_NUMBERS = {
 NUMBERS = {bool, int, float, complex}
 
 
-def is_a(operand: Any, module: str, name: str) -> bool:
+def is_a(operand: object, module: str, name: str) -> bool:
     return isinstance(operand, getattr(sys.modules.get(module), name, ()))
 
 
-def is_pandas(operand: Any) -> bool:
+def is_pandas(operand: object) -> bool:
     return is_a(operand, "pandas", "DataFrame") or is_a(operand, "pandas", "Series")
+
+
+def is_narrow_float(dtype: object) -> bool:
+    """Whether it is any library's bfloat16 or 8-bit float. NumPy lacks them; float32 holds them."""
+    return str(dtype).removeprefix("torch.").startswith(("bfloat", "float8"))
 
 
 def plain_values(operand: Any) -> Any:
@@ -59,14 +64,14 @@ def refuse_torch_extras(tensor: Any) -> None:
         _refuse_extras(tensor)
 
 
-def _refuse_extras(operand: Any) -> None:
+def _refuse_extras(operand: object) -> None:
     for attributes, complaint in _MORE_THAN_NUMBERS.items():
         # A proxy, such as Dask's Delayed, claims to have every attribute.
         if any(hasattr(operand, name) for name in attributes) and not hasattr(operand, "no_such"):
             raise TensorlabError(f"This {type(operand).__name__} {complaint}")
 
 
-def _item(item: Any) -> Any:
+def _item(item: object) -> object:
     if getattr(item, "requires_grad", False) or is_a(item, "dask.array", "Array"):
         raise TensorlabError(
             "A list would cut its items off from their graph. Stack them into one array first."

@@ -1,4 +1,4 @@
-"""Worker threads for compiling and for kernels, so that the main thread can hear Ctrl-C.
+"""Worker threads for compiling and for kernels, so that the main thread stays interruptible.
 
 They talk through bare locks and queues, which an interrupt cannot leave half changed, and which
 still work after the main thread has ended. An executor has neither property.
@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar, copy_context
 from itertools import islice, repeat
 from queue import SimpleQueue
+from types import ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -38,7 +39,7 @@ progress: ContextVar[Callable[[float], None] | None] = ContextVar("progress", de
 alone: ContextVar[bool] = ContextVar("alone", default=False)
 
 
-def lock_that_forks_wait_for() -> contextlib.AbstractContextManager[Any]:
+def lock_that_forks_wait_for() -> contextlib.AbstractContextManager[object]:
     """A forked child has only one thread, so it would inherit the others' work half done."""
     lock = threading.RLock()
     if hasattr(os, "register_at_fork"):
@@ -125,7 +126,7 @@ def compile_aside(compiler: Callable[[], Result]) -> Result:
         waiting = False
 
 
-def import_aside(module: str) -> Any:
+def import_aside(module: str) -> ModuleType:
     """For Numba, which takes long to import, and cannot be imported again after an interrupt."""
     return compile_aside(lambda: importlib.import_module(module))
 
@@ -164,7 +165,7 @@ def share(run: Callable[[int, int], None], tasks: int, cycles: float) -> None:
             if report:
                 report(last / tasks)
 
-    def assist(busy: contextlib.AbstractContextManager[Any]) -> None:
+    def assist(busy: contextlib.AbstractContextManager[object]) -> None:
         with busy:
             try:
                 work()
@@ -189,7 +190,7 @@ def share(run: Callable[[int, int], None], tasks: int, cycles: float) -> None:
 def share_long_tasks(
     run: Callable[[np.ndarray, int, int], None], tasks: int, cycles: float
 ) -> None:
-    """As `share`, where one task is too long to wait for. This thread only listens for Ctrl-C, and
+    """As `share`, where one task is too long to wait for. This thread only waits for Ctrl-C, and
     `run(flag, first, last)` gives up soon after `flag[0, 0]` is set."""
     flag = np.zeros((1, 1), np.int64)
 

@@ -4,7 +4,7 @@ import io
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import typer
@@ -158,7 +158,7 @@ def main() -> None:
         sys.exit(1)
 
 
-def _print(session: Session, value: Any) -> None:
+def _print(session: Session, value: object) -> None:
     if hasattr(value, "__rich__"):
         session.console.print(value, crop=False)
     elif value is not None:

@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 from timeit import default_timer
-from typing import Any
 
 from tensorlab.api.explanation import Explanation
 from tensorlab.call.operation import Operation
@@ -33,7 +32,7 @@ def cuda(session: Session, text: str) -> None:
     code(session, f"cuda {text}")
 
 
-def run(session: Session, text: str) -> Any:
+def run(session: Session, text: str) -> object:
     """Say which backend ran, and give the result."""
     explanation = Explanation(_affordable(session.operation))
     name, rung = _backend_and_rung(text, session.operation.options.backend)

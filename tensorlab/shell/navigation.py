@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 from rich.text import Text
 
@@ -116,7 +115,7 @@ def chosen_cell(session: Session, text: str) -> Cell:
     return checked_cell(tuple(places), shape)
 
 
-def _resized(old: Operation, text: str, variables: Mapping[str, Any]) -> Operation:
+def _resized(old: Operation, text: str, variables: Mapping[str, object]) -> Operation:
     """The same spec on other operands. It keeps as many of its old sizes as can still hold."""
     if old.binding is None:
         raise TensorlabError("This gradient has no spec. Change the sizes before taking it.")

@@ -6,7 +6,6 @@ import re
 from collections.abc import Container, Mapping
 from dataclasses import replace
 from numbers import Number
-from typing import Any
 
 from tensorlab.common.errors import Note, TensorlabError, listing
 from tensorlab.explore.typed_line import Line, read_line
@@ -24,7 +23,7 @@ class NeedsEnter(Exception):
     """An operand is code, which does not run until its line is entered."""
 
 
-def line_at_prompt(text: str, variables: Mapping[str, Any], typing: bool = False) -> Line:
+def line_at_prompt(text: str, variables: Mapping[str, object], typing: bool = False) -> Line:
     """At the user's own prompt, an operand or a size can be any Python."""
 
     def run(source: str) -> object:

@@ -8,6 +8,7 @@ from typing import Any, cast
 
 import numpy as np
 from IPython.core.displayhook import DisplayHook
+from IPython.core.interactiveshell import ExecutionResult
 from IPython.paths import get_ipython_dir
 from IPython.terminal.interactiveshell import TerminalInteractiveShell
 from rich.console import Console
@@ -32,7 +33,7 @@ class ValueHook(DisplayHook):
     def write_output_prompt(self) -> None:
         pass
 
-    def compute_format_data(self, result: object) -> Any:
+    def compute_format_data(self, result: object) -> tuple[dict[str, str], dict[str, object]]:
         if not hasattr(type(result), "__rich__"):
             return super().compute_format_data(result)
         console = cast(Repl, self.shell).session.console
@@ -72,7 +73,7 @@ class Repl(TerminalInteractiveShell):
             return f"get_ipython().run_line_magic('tl', {line!r})\n"
         return super().transform_cell(raw_cell)
 
-    def run_cell(self, raw_cell: str, *args: Any, **kwargs: Any) -> Any:
+    def run_cell(self, raw_cell: str, *args: Any, **kwargs: Any) -> ExecutionResult:
         """Pasted lines that mix specs and Python run one by one, up to the first that fails."""
         parts = [text for _, text in cells(raw_cell, self._is_complete)]
         mixed = "%%" not in raw_cell and any(command_line(x, self.user_ns) for x in parts)

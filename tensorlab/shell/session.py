@@ -1,7 +1,6 @@
 """What the commands share: the user's variables, the operation in hand and a place in its loops."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from rich.console import Console
 
@@ -12,7 +11,7 @@ from tensorlab.display.terminal.screen import Screen, View
 
 @dataclass
 class Session:
-    variables: dict[str, Any] = field(default_factory=dict)
+    variables: dict[str, object] = field(default_factory=dict)
     console: Console = field(default_factory=Console)
     current: Operation | None = None
     step: int | None = None  # how many times the loops have gone round; None before they start

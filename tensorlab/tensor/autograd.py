@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tensorlab.common.errors import TensorlabError
-from tensorlab.tensor.creation import as_tensor
+from tensorlab.tensor.creation import TensorLike, as_tensor
 from tensorlab.tensor.ops.moving import astype, copy, to
 from tensorlab.tensor.ops.viewing import broadcast_to, identity
 from tensorlab.tensor.step import Step, history, recording
@@ -14,7 +14,9 @@ from tensorlab.tensor.storage import Storage
 from tensorlab.tensor.tensor import Tensor
 
 
-def backward(result: Tensor, cotangent: Any = None, create_graph: bool = False) -> None:
+def backward(
+    result: Tensor, cotangent: TensorLike | None = None, create_graph: bool = False
+) -> None:
     with recording(create_graph):
         for step, found in _cotangents(result, cotangent, None).items():
             tape = step.tape
@@ -24,7 +26,9 @@ def backward(result: Tensor, cotangent: Any = None, create_graph: bool = False) 
             tape.grad = found
 
 
-def grad(result: Tensor, inputs: Tensor | Sequence[Tensor], cotangent: Any = None) -> Any:
+def grad(
+    result: Tensor, inputs: Tensor | Sequence[Tensor], cotangent: TensorLike | None = None
+) -> Any:
     """The gradient of `result` for one tensor, or a tuple for several. No `.grad` changes.
 
     Each is a Tensor in the graph, so it can be explained and differentiated again.
@@ -54,7 +58,7 @@ def _refuse_outdated(result: Tensor, unused: Sequence[Step]) -> None:
 
 
 def _cotangents(
-    result: Tensor, cotangent: Any, wanted: Collection[Step] | None
+    result: Tensor, cotangent: TensorLike | None, wanted: Collection[Step] | None
 ) -> dict[Step, Tensor]:
     """Of the wanted steps, or else of all those that were given and require a gradient."""
     if not result.requires_grad:
@@ -94,7 +98,7 @@ def _handed_back(step: Step, position: int, cotangent: Tensor) -> Tensor:
     return _like(rule.backward(step, position, cotangent), operand)
 
 
-def _seed(result: Tensor, cotangent: Any) -> Tensor:
+def _seed(result: Tensor, cotangent: TensorLike | None) -> Tensor:
     if result.array is None:
         return result.detach()
     if cotangent is None:

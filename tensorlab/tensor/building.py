@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from tensorlab.common.errors import TensorlabError, count
 from tensorlab.ir.expression import Access, Buffer, Expr
@@ -14,11 +15,14 @@ from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Loop, Nest
 from tensorlab.ir.program import Program
 from tensorlab.ir.symbolic import Size, agreed, broadcast
+from tensorlab.tensor.tensor import Tensor
 
 LABELS = "ijklmnpqrstuvw"
+Axes = int | Sequence[int]
+Counts = int | Sequence[int]  # one for every axis, or one for each
 
 
-def about(x: Any, letter: str = "A") -> str:
+def about(x: Tensor, letter: str = "A") -> str:
     """A tensor, as an error names it."""
     return f"{x.name or letter} {x.shape}"
 
@@ -47,7 +51,7 @@ def one_nest(
     return Program(tuple(inputs), (Nest(loops, cell, body, **more),))
 
 
-def promoted(*buffers: Buffer, at_least: Any = bool) -> list[Buffer]:
+def promoted(*buffers: Buffer, at_least: DTypeLike = bool) -> list[Buffer]:
     """The buffers in their common dtype. Backends convert an operand on its way in."""
     for buffer in buffers:
         if buffer.dtype.kind not in "biufc":
@@ -119,13 +123,13 @@ def whole_numbers(given: Any, what: str) -> tuple[int, ...]:
         raise TensorlabError(f"{what} takes whole numbers, not {given!r}.") from None
 
 
-def whole_number(given: Any, what: str) -> int:
+def whole_number(given: object, what: str) -> int:
     if not hasattr(given, "__index__"):
         raise TensorlabError(f"{what} is a whole number, not {given!r}.")
     return operator.index(given)
 
 
-def axes_in(x: Any, given: Any, name: str, spare: int = 0) -> tuple[int, ...]:
+def axes_in(x: Tensor, given: Axes | None, name: str, spare: int = 0) -> tuple[int, ...]:
     """The axes of a tensor that `given` names, counted from the front. None names them all."""
     rank = x.ndim + spare
     axes = tuple(range(rank)) if given is None else whole_numbers(given, f"The axis of {name}")
@@ -138,7 +142,7 @@ def axes_in(x: Any, given: Any, name: str, spare: int = 0) -> tuple[int, ...]:
     return axes
 
 
-def axis_in(x: Any, given: Any, name: str, spare: int = 0) -> int:
+def axis_in(x: Tensor, given: int, name: str, spare: int = 0) -> int:
     return axes_in(x, whole_number(given, f"The axis of {name}"), name, spare)[0]
 
 

@@ -3,14 +3,15 @@
 import math
 import operator
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.symbolic import UNKNOWN, Size, Symbolic
 from tensorlab.notation.spec import checked_shape
-from tensorlab.runtime.arrays import as_array
+from tensorlab.runtime.arrays import OnGpu, as_array
 from tensorlab.runtime.capacity import lack_of_memory
 from tensorlab.runtime.interop import NUMBERS
 from tensorlab.tensor.building import axis_in, joined
@@ -19,11 +20,13 @@ from tensorlab.tensor.step import Step
 from tensorlab.tensor.storage import Storage
 from tensorlab.tensor.tensor import Tensor
 
+TensorLike = Tensor | ArrayLike | OnGpu | Sequence["TensorLike"]  # also a list of Tensors
+ShapeLike = int | str | None | Sequence[int | str | None]  # a size can be a name, or unknown
 NOTHING_TO_JOIN = "There must be at least one tensor to join."
 
 
 def tensor(
-    data: Any,
+    data: TensorLike,
     requires_grad: bool = False,
     name: str | None = None,
     *,
@@ -48,10 +51,10 @@ def tensor(
 
 
 def placeholder(
-    shape: Sequence[int | str | None] | int | str | None,
+    shape: ShapeLike,
     name: str | None = None,
     *,
-    dtype: Any = float,
+    dtype: DTypeLike = float,
     requires_grad: bool = False,
     batch_axes: int = 0,
     input_axes: int = 0,
@@ -88,10 +91,10 @@ def _dressed(made: Tensor, requires_grad: bool, name: str | None, batch: int, in
     return made
 
 
-def open_shape(shape: Any, least: int = 0) -> tuple[Size, ...]:
+def open_shape(shape: ShapeLike, least: int = 0) -> tuple[Size, ...]:
     """A shape as a person gives it, in which a size can also be a name or None."""
 
-    def checked(size: Any) -> Size:
+    def checked(size: object) -> Size:
         if size is None or isinstance(size, Symbolic):
             return UNKNOWN if size is None else size
         if isinstance(size, str) and size.isidentifier():
@@ -100,31 +103,32 @@ def open_shape(shape: Any, least: int = 0) -> tuple[Size, ...]:
             return operator.index(size)
         raise TensorlabError(f"A size is a whole number, a name or None, and {size!r} is not.")
 
-    several = isinstance(shape, tuple | list) or (isinstance(shape, np.ndarray) and shape.ndim)
-    return tuple(map(checked, shape if several else [shape]))
+    if isinstance(shape, tuple | list) or (isinstance(shape, np.ndarray) and shape.ndim):
+        return tuple(map(checked, shape))
+    return (checked(shape),)
 
 
-def as_tensor(value: Any) -> Tensor:
+def as_tensor(value: TensorLike) -> Tensor:
     if isinstance(value, Tensor):
         return value
     return stacked(value) if holds_tensors(value) else tensor(value)
 
 
-def stacked(values: Sequence[Any], axis: int = 0) -> Tensor:
+def stacked(values: Sequence[TensorLike], axis: int = 0) -> Tensor:
     """A list of Tensors becomes one by a step of their graph, so that no gradient is lost."""
     if not (pieces := list(map(as_tensor, values))):
         raise TensorlabError(NOTHING_TO_JOIN)
     return apply("stack", joined, pieces, axis_in(pieces[0], axis, "stack", spare=1), True)
 
 
-def holds_tensors(values: Any) -> bool:
-    nested = isinstance(values, list | tuple)
-    return nested and any(isinstance(x, Tensor) or holds_tensors(x) for x in values)
+def holds_tensors(values: object) -> TypeGuard[Sequence[TensorLike]]:
+    items = values if isinstance(values, list | tuple) else ()
+    return any(isinstance(x, Tensor) or holds_tensors(x) for x in items)
 
 
-def as_tensors(*values: Any) -> list[Tensor]:
+def as_tensors(*values: TensorLike) -> list[Tensor]:
     """As in NumPy, a Python number takes the precision of the tensors beside it."""
-    made = [x if type(x) in NUMBERS else as_tensor(x) for x in values]
+    made: list[Any] = [x if type(x) in NUMBERS else as_tensor(x) for x in values]
     for place, value in enumerate(made):
         if type(value) in NUMBERS:
             dtype = np.result_type(*[x.dtype if type(x) is Tensor else x for x in made])

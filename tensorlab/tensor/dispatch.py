@@ -1,6 +1,6 @@
 """NumPy's functions on Tensors, so that `np.exp(t)` and `array + t` stay in the graph."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -17,14 +17,22 @@ _WRITERS = np.copyto, np.put, np.place, np.putmask, np.fill_diagonal, np.put_alo
 _SHAPE_ONLY = np.zeros_like, np.ones_like, np.empty_like, np.full_like  # of their first argument
 
 
-def call_ufunc(_: Tensor, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+def call_ufunc(
+    _: Tensor, ufunc: np.ufunc, method: str, *inputs: object, **options: object
+) -> object:
     if method == "__call__" and not options and ufunc in _OURS:
         return _OURS[ufunc](*inputs)
     target = inputs[0] if method == "at" else options.get("out")
     return _on_arrays(getattr(ufunc, method), ufunc.__name__, inputs, options, target)
 
 
-def call_function(_: Tensor, function: Any, types: Any, args: Any, options: Any) -> Any:
+def call_function(
+    _: Tensor,
+    function: Callable[..., object],
+    types: object,
+    args: Sequence[object],
+    options: dict[str, object],
+) -> object:
     if function in _OURS and not (function is np.where and len(args) == 1):
         return _OURS[function](*args, **options)
     target = [*args, *options.values()][0] if function in _WRITERS else options.get("out")
@@ -34,8 +42,12 @@ def call_function(_: Tensor, function: Any, types: Any, args: Any, options: Any)
 
 
 def _on_arrays(
-    function: Callable[..., Any], name: str, args: Any, options: dict[str, Any], target: Any
-) -> Any:
+    function: Callable[..., object],
+    name: str,
+    args: Sequence[object],
+    options: dict[str, object],
+    target: object,
+) -> object:
     """What `tl.ops` lacks gives plain arrays, unless a gradient would be lost without a word.
 
     `target` is what the call writes into, if anything.
@@ -44,7 +56,7 @@ def _on_arrays(
         raise TensorlabError(f"np.{name} cannot write to a Tensor. Use t[...] = values.")
     tensors = [x for x in _items([*args, *options.values()]) if isinstance(x, Tensor)]
 
-    def refuse_floats(results: Any) -> None:
+    def refuse_floats(results: object) -> None:
         for x in tensors if any(map(_is_float, _items(results))) else ():
             x.check_leaving(f"This call of np.{name}")
 
@@ -59,7 +71,7 @@ def _on_arrays(
     return result
 
 
-def _items(nested: Any) -> Iterator[Any]:
+def _items(nested: object) -> Iterator[object]:
     if isinstance(nested, list | tuple):
         for part in nested:
             yield from _items(part)
@@ -67,7 +79,7 @@ def _items(nested: Any) -> Iterator[Any]:
         yield nested
 
 
-def _is_float(value: Any) -> bool:
+def _is_float(value: object) -> bool:
     if isinstance(value, np.ndarray | np.generic):
         return value.dtype.kind in "fcO"
     return isinstance(value, float | complex)

@@ -7,11 +7,20 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.symbolic import Size
 from tensorlab.tensor.autograd import grad
 from tensorlab.tensor.building import about, axis_in
-from tensorlab.tensor.creation import as_tensor, as_tensors, open_shape, tensor
+from tensorlab.tensor.creation import (
+    ShapeLike,
+    TensorLike,
+    as_tensor,
+    as_tensors,
+    open_shape,
+    tensor,
+)
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.joining import stack, unstack
 from tensorlab.tensor.ops.loopless import FAMILY, on_host, passed_on
@@ -21,11 +30,12 @@ from tensorlab.tensor.recording import saved
 from tensorlab.tensor.step import Step, recording
 from tensorlab.tensor.tensor import Tensor, UnknownShape
 
+Gradients = Callable[..., Sequence[TensorLike]]  # from the cotangent and the operands
 NOTE = "It has no loops: its function was called on one slice after another."
 
 
 @listed(FAMILY)
-def map(function: Callable[[Any], Any], x: Any) -> Tensor:
+def map(function: Callable[[Any], Any], x: TensorLike) -> Tensor:
     """The function of each cell. It has a gradient if the function also takes a Tensor."""
     x = as_tensor(x)
 
@@ -53,16 +63,25 @@ def _slope(function: Callable[[Any], Any]) -> Callable[[Any], Tensor]:
 
 
 @listed(FAMILY)
-def apply(function: Callable[..., Any], x: Any, *, backward: Any = None) -> Tensor:
+def apply(
+    function: Callable[..., ArrayLike],
+    x: TensorLike,
+    *,
+    backward: Callable[[Tensor, Tensor], TensorLike] | None = None,
+) -> Tensor:
     """A function from a NumPy array to one of the same shape. `backward(g, x)` is its gradient."""
     x = as_tensor(x)
-    each = backward and (lambda g, x: [backward(g, x)])
+    each = None if backward is None else lambda g, x: [backward(g, x)]
     return _applied("apply", function, [x], x.sizes, each)
 
 
 @listed(FAMILY)
 def apply_many(
-    function: Callable[..., Any], xs: Sequence[Any], shape: Any, *, backward: Any = None
+    function: Callable[..., ArrayLike],
+    xs: Sequence[TensorLike],
+    shape: ShapeLike,
+    *,
+    backward: Gradients | None = None,
 ) -> Tensor:
     """`function(*arrays)`, which has this shape. `backward(g, *xs)` gives a gradient for each."""
     return _applied(
@@ -70,10 +89,17 @@ def apply_many(
     )
 
 
-def _applied(name: str, function: Any, xs: list[Tensor], shape: Any, given: Any) -> Tensor:
+def _applied(
+    name: str,
+    function: Callable[..., ArrayLike],
+    xs: list[Tensor],
+    shape: tuple[Size, ...],
+    given: Gradients | None,
+) -> Tensor:
     every = range(len(xs) if given else 0)
 
     def backward(step: Step, position: int, g: Tensor) -> Tensor:
+        assert given
         found = as_tensor(given(g, *(saved(step, n) for n in every))[position])
         if found.shape != (wanted := step.operands[position].shape):
             raise TensorlabError(f"{name}'s backward must give {wanted}, not {found.shape}.")
@@ -87,9 +113,9 @@ def _applied(name: str, function: Any, xs: list[Tensor], shape: Any, given: Any)
 
 @listed(FAMILY)
 def fold(
-    function: Callable[[Tensor, Tensor], Any],
-    x: Any,
-    initial: Any = None,
+    function: Callable[[Tensor, Tensor], Tensor],
+    x: TensorLike,
+    initial: TensorLike | None = None,
     axis: int = 0,
     keepdims: bool = True,
 ) -> Tensor:
@@ -113,7 +139,7 @@ def fold(
 
 
 @listed(FAMILY)
-def scan(function: Callable[[Tensor, Tensor], Any], x: Any, axis: int = 0) -> Tensor:
+def scan(function: Callable[[Tensor, Tensor], Tensor], x: TensorLike, axis: int = 0) -> Tensor:
     """Every total of a fold: with `add`, the cumulative sum."""
     x = as_tensor(x)
     at = axis_in(x, axis, "scan")
@@ -123,5 +149,5 @@ def scan(function: Callable[[Tensor, Tensor], Any], x: Any, axis: int = 0) -> Te
     return passed_on("scan", stack(totals, at) if totals else copy(x), NOTE, view=False)
 
 
-def _shape_only(step: Any, position: int, cotangent: Tensor) -> Tensor:
+def _shape_only(step: Step, position: int, cotangent: Tensor) -> Tensor:
     return cotangent

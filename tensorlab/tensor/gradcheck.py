@@ -1,14 +1,13 @@
 """Check gradients without calculus: nudge each cell, and see how the result moves."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.tensor import namespace as ops
 from tensorlab.tensor.autograd import grad
-from tensorlab.tensor.creation import as_tensor, tensor
+from tensorlab.tensor.creation import TensorLike, as_tensor, tensor
 from tensorlab.tensor.step import recording
 from tensorlab.tensor.tensor import Tensor
 
@@ -17,7 +16,7 @@ Function = Callable[..., Tensor]
 
 def gradcheck(
     function: Function,
-    *inputs: Any,
+    *inputs: TensorLike,
     order: int = 1,
     step: float = 1e-6,
     rtol: float = 1e-4,

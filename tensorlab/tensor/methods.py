@@ -7,45 +7,47 @@ from typing import Any
 
 import numpy as np
 
+Method = Callable[..., Any]  # its result is a Tensor, which this module cannot import
+
 
 @functools.cache
-def _function(name: str, module: str = "namespace") -> Callable[..., Any]:
+def _function(name: str, module: str = "namespace") -> Method:
     """Looked up on first use, because the operators import Tensor, and einsum needs none."""
     return getattr(importlib.import_module(f"tensorlab.tensor.{module}"), name)
 
 
-def _method(name: str, module: str = "namespace") -> Any:
-    def method(*args: Any, **options: Any) -> Any:
+def _method(name: str, module: str = "namespace") -> Method:
+    def method(*args: object, **options: object) -> object:
         return _function(name, module)(*args, **options)
 
     method.__doc__ = f"See tl.ops.{name}." if module == "namespace" else None
     return method
 
 
-def _spread(name: str) -> Any:
+def _packing(name: str) -> Method:
     """NumPy takes both `reshape(2, 3)` and `reshape((2, 3))`."""
 
-    def method(self: Any, *args: Any, **options: Any) -> Any:
+    def method(self: object, *args: object, **options: object) -> object:
         packed = args[:1] if len(args) == 1 or not args else (args,)
         return _function(name)(self, *packed, **options)
 
     return method
 
 
-def _operator(name: str) -> tuple[Any, Any, Any]:
+def _operator(name: str) -> tuple[Method, Method, Method]:
     """`x + y`, `y + x` and `x += y`."""
 
-    def reflected(self: Any, other: Any) -> Any:
+    def reflected(self: object, other: object) -> object:
         return _function(name)(other, self)
 
-    def in_place(self: Any, other: Any) -> Any:
+    def in_place(self: object, other: object) -> object:
         return _function("update", "ops.inplace")(self, _function(name), other)
 
     return _method(name), reflected, in_place
 
 
-def _equality(name: str) -> Any:
-    def method(self: Any, other: Any) -> Any:
+def _equality(name: str) -> Method:
+    def method(self: object, other: object) -> object:
         comparable = np.isscalar(other) or isinstance(other, list | tuple | Methods | np.ndarray)
         if not comparable or isinstance(other, str | bytes):
             return NotImplemented
@@ -54,10 +56,10 @@ def _equality(name: str) -> Any:
     return method
 
 
-def _logical(name: str) -> Any:
+def _logical(name: str) -> Method:
     """On booleans, a product is `and`, a sum is `or`, and `== False` is `not`."""
 
-    def method(self: Any, other: Any = False) -> Any:
+    def method(self: Any, other: Any = False) -> object:
         if self.dtype != bool or np.result_type(getattr(other, "dtype", other)) != np.bool_:
             raise TypeError("&, |, ^ and ~ take tensors of booleans.")
         return _function(name)(self, other)
@@ -84,7 +86,7 @@ class Methods:
     __array_ufunc__ = _method("call_ufunc", "dispatch")
     __array_function__ = _method("call_function", "dispatch")
 
-    reshape, view, transpose, flip = map(_spread, ("reshape", "view", "transpose", "flip"))
+    reshape, view, transpose, flip = map(_packing, ("reshape", "view", "transpose", "flip"))
     swapaxes, squeeze, diagonal = map(_method, ("swapaxes", "squeeze", "diagonal"))
     broadcast_to, copy, astype, to = map(_method, ("broadcast_to", "copy", "astype", "to"))
     sum, mean, max, min = map(_method, ("sum", "mean", "max", "min"))
@@ -93,7 +95,7 @@ class Methods:
     addbmm_, baddbmm_ = map(_method, ("addbmm_", "baddbmm_"))
     T = property(_method("transpose"))
 
-    def backward(self, g: Any = None, *, create_graph: bool = False) -> None:
+    def backward(self, g: object = None, *, create_graph: bool = False) -> None:
         """Add the gradient to `.grad` of every tensor that requires one. `g` defaults to ones.
 
         With `create_graph`, those gradients can be differentiated in turn.

@@ -4,7 +4,6 @@ import inspect
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from tensorlab.ir.operators import OPERATORS
 from tensorlab.tensor.namespace import FAMILIES
@@ -68,7 +67,7 @@ def reference() -> str:
     return "\n".join(parts)
 
 
-def _signature(function: Callable[..., Any]) -> str:
+def _signature(function: Callable[..., object]) -> str:
     parameters = inspect.signature(function).parameters.values()
     bare = inspect.Signature([x.replace(annotation=x.empty) for x in parameters])
     return str(bare).replace(", /", "").replace("<class 'float'>", "float")

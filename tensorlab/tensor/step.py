@@ -6,7 +6,7 @@ import itertools
 import math
 import weakref
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from operator import attrgetter
@@ -33,7 +33,7 @@ def recording(on: bool) -> Iterator[None]:
         gradients_on.reset(token)
 
 
-def no_grad() -> Any:
+def no_grad() -> AbstractContextManager[None]:
     """Within `with tl.no_grad():` nothing requires a gradient, and parameters can be updated."""
     return recording(False)
 

@@ -11,10 +11,11 @@ from types import CodeType
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.symbolic import Size
-from tensorlab.runtime.arrays import Array, GpuArray, as_array, stored
+from tensorlab.runtime.arrays import Array, GpuArray, OnGpu, as_array, stored
 from tensorlab.runtime.devices import cuda_interface, first_address, to_host
 from tensorlab.tensor.methods import Methods
 from tensorlab.tensor.step import Step, Tape, gradients_on, recording
@@ -100,7 +101,7 @@ class Tensor(Methods):
         return self.array
 
     @data.setter
-    def data(self, values: Any) -> None:
+    def data(self, values: ArrayLike | OnGpu) -> None:
         if values is self.array:  # as after `t.data -= update`
             return
         if self.requires_grad and self._step.rule:
@@ -267,7 +268,7 @@ class Tensor(Methods):
         self.memory.share()
         return self.values
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         self.check_leaving("Becoming an array")
         if copy is False and self.device == "cuda":
             raise TensorlabError("A tensor on a GPU must be copied to become a NumPy array.")
@@ -280,7 +281,7 @@ class Tensor(Methods):
         self.check_leaving("Becoming another library's array", "t.detach()")
         return cuda_interface(self.data)
 
-    def __dlpack__(self, **options: Any) -> Any:
+    def __dlpack__(self, **options: Any) -> object:
         self.check_leaving("Becoming another library's array", "t.detach()")
         if self.device == "cuda":
             raise BufferError("On a GPU, use torch.as_tensor(t, device='cuda') or cupy.asarray(t).")
@@ -319,7 +320,7 @@ class Tensor(Methods):
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec else repr(self)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         """A pickle holds the values, and neither the graph nor the device."""
         return _restored, (self.numpy(), self.row_ranks, self.name, self.requires_grad)
 
@@ -337,7 +338,9 @@ class Tensor(Methods):
         return str(Tensor.display(self, True))
 
 
-def _restored(values: np.ndarray, row_ranks: Any, name: str | None, requires_grad: bool) -> Tensor:
+def _restored(
+    values: np.ndarray, row_ranks: tuple[int, ...] | None, name: str | None, requires_grad: bool
+) -> Tensor:
     made = Tensor(values, row_ranks, name)
     made.requires_grad = requires_grad
     return made

@@ -7,15 +7,14 @@ shape (r[k], m[k], n[k], r[k+1]), and a cell of the matrix is a product of one s
 import math
 import numbers
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from tensorlab.call.options import DEFAULTS
 from tensorlab.common.errors import TensorlabError, count
 from tensorlab.ir.dtypes import widest
-from tensorlab.tensor.building import whole_numbers
-from tensorlab.tensor.creation import as_tensor
+from tensorlab.tensor.building import Counts, whole_numbers
+from tensorlab.tensor.creation import TensorLike, as_tensor
 from tensorlab.tensor.planned import contract
 from tensorlab.tensor.tensor import Tensor
 
@@ -23,7 +22,11 @@ Modes = tuple[int, ...]
 
 
 def decompose(
-    matrix: Any, inputs: Any, outputs: Any, rank: Any = None, tolerance: float | None = None
+    matrix: TensorLike,
+    inputs: Counts,
+    outputs: Counts,
+    rank: Counts | None = None,
+    tolerance: float | None = None,
 ) -> list[np.ndarray]:
     """Cores for a matrix with a row for each output, by one truncated SVD for each bond.
 
@@ -52,7 +55,7 @@ def decompose(
     return [core.astype(values.dtype, "C") for core in (*cores, rest[..., None])]
 
 
-def rebuild(cores: Sequence[Any]) -> Any:
+def rebuild(cores: Sequence[TensorLike]) -> Tensor | np.ndarray:
     """The matrix that the cores stand for. Tensors give a Tensor, with their gradients."""
     first, *others = checked_cores(cores)
     whole = first[0]
@@ -62,7 +65,7 @@ def rebuild(cores: Sequence[Any]) -> Any:
     return matrix if any(isinstance(core, Tensor) for core in cores) else matrix.numpy()
 
 
-def checked_modes(inputs: Any, outputs: Any) -> tuple[Modes, Modes]:
+def checked_modes(inputs: Counts, outputs: Counts) -> tuple[Modes, Modes]:
     inputs, outputs = whole_numbers(inputs, "inputs"), whole_numbers(outputs, "outputs")
     if len(inputs) != len(outputs) or not inputs:
         raise TensorlabError(
@@ -74,7 +77,7 @@ def checked_modes(inputs: Any, outputs: Any) -> tuple[Modes, Modes]:
     return inputs, outputs
 
 
-def bond_ranks(rank: Any, modes: int) -> list[int]:
+def bond_ranks(rank: Counts, modes: int) -> list[int]:
     """The ranks between the cores, with the 1 at each end."""
     given = whole_numbers(rank, "rank")
     with_ends = len(given) == modes + 1 and given[0] == given[-1] == 1
@@ -87,7 +90,7 @@ def bond_ranks(rank: Any, modes: int) -> list[int]:
     return [1, *ranks, 1]
 
 
-def checked_cores(cores: Sequence[Any]) -> list[Tensor]:
+def checked_cores(cores: Sequence[TensorLike]) -> list[Tensor]:
     if not isinstance(cores, list | tuple) or not cores:
         raise TensorlabError("cores is a list with at least one array of four axes.")
     tensors, bond = list(map(as_tensor, cores)), 1
@@ -103,7 +106,7 @@ def checked_cores(cores: Sequence[Any]) -> list[Tensor]:
     return tensors
 
 
-def _checked_matrix(matrix: Any, inputs: Modes, outputs: Modes) -> np.ndarray:
+def _checked_matrix(matrix: TensorLike, inputs: Modes, outputs: Modes) -> np.ndarray:
     values, shape = as_tensor(matrix).numpy(), (math.prod(outputs), math.prod(inputs))
     if values.shape != shape:
         hint = " Pass its transpose." * (values.shape == shape[::-1])

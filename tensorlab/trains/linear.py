@@ -5,15 +5,16 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.dtypes import promote
 from tensorlab.ir.symbolic import Size, agreed
 from tensorlab.runtime.plan_cache import cached
-from tensorlab.tensor.creation import as_tensor, tensor
+from tensorlab.tensor.building import Counts
+from tensorlab.tensor.creation import TensorLike, as_tensor, tensor
 from tensorlab.tensor.tensor import Tensor
 from tensorlab.trains.cores import bond_ranks, checked_cores, checked_modes, rebuild
 from tensorlab.trains.kernel_calls import KernelCall, forward_calls
@@ -30,14 +31,14 @@ class Linear:
 
     def __init__(
         self,
-        inputs: Any,
-        outputs: Any,
-        rank: Any,
+        inputs: Counts,
+        outputs: Counts,
+        rank: Counts,
         *,
         bias: bool = True,
         fixed: bool | Precision = False,
-        seed: Any = None,
-        dtype: Any = float,
+        seed: int | np.random.Generator | None = None,
+        dtype: DTypeLike = float,
     ) -> None:
         inputs, outputs = checked_modes(inputs, outputs)
         if (dtype := promote([np.dtype(float)], dtype, "unsafe")).kind != "f":
@@ -52,18 +53,24 @@ class Linear:
     @classmethod
     def from_cores(
         cls,
-        cores: Sequence[Any],
-        bias: Any = None,
+        cores: Sequence[TensorLike],
+        bias: TensorLike | None = None,
         *,
         fixed: bool | Precision = False,
-        seed: Any = None,
+        seed: int | np.random.Generator | None = None,
     ) -> Linear:
         """A layer with copies of these cores, such as `decompose` gives, and of this bias."""
         layer = cls.__new__(cls)
         layer._adopt(checked_cores(cores), bias, fixed, np.random.default_rng(seed))
         return layer
 
-    def _adopt(self, cores: Sequence[Any], bias: Any, fixed: Any, rng: Any) -> None:
+    def _adopt(
+        self,
+        cores: Sequence[TensorLike],
+        bias: TensorLike | None,
+        fixed: bool | Precision,
+        rng: np.random.Generator,
+    ) -> None:
         if not isinstance(fixed, bool | Precision):
             raise TensorlabError(f"fixed is True, False or a tl.tt.Precision, not {fixed!r}.")
         self.precision = (Precision() if fixed else None) if isinstance(fixed, bool) else fixed
@@ -102,12 +109,12 @@ class Linear:
         return sum(parameter.size for parameter in self.parameters)
 
     def matrix(self) -> Tensor:
-        return rebuild(self.cores)
+        return as_tensor(rebuild(self.cores))
 
     def kernel_calls(self, rows: Size) -> list[KernelCall]:
         return cached(forward_calls, rows, *(core.shape for core in self.cores))
 
-    def __call__(self, x: Any) -> Tensor:
+    def __call__(self, x: TensorLike) -> Tensor:
         x, (outputs, inputs) = as_tensor(x), self.shape
         if not x.ndim or agreed(x.sizes[-1], inputs) is None:
             raise TensorlabError(
@@ -130,7 +137,7 @@ class Linear:
         return f"Linear({modes}): {self.size:,} parameters{fixed}"
 
 
-def _parameter(values: Any, name: str) -> Tensor:
+def _parameter(values: TensorLike, name: str) -> Tensor:
     array = as_tensor(values).numpy()
     return tensor(
         np.array(array, None if array.dtype.kind in "fc" else float, order="C"), True, name

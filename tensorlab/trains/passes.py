@@ -128,7 +128,8 @@ class FixedPass:
     ) -> Scaled:
         run = partial(
             contract,
-            *(call.spec, *(x.fixed for x in operands)),
+            call.spec,
+            *(x.fixed for x in operands),
             result=self.precision.data,
             accumulator=self.precision.accumulator,
             rounding=rounding,

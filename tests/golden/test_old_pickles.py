@@ -1,10 +1,13 @@
-"""Functions from `tl.compile`, pickled by the code at commit 4e158bf, still load and run.
+"""Pickles of `tl.compile` in every format still load and run, and new ones hold only plain data.
 
-`compiled.pickle` stands for files that users have saved, so `--refresh` leaves it alone.
+The `.pickle` files stand for those that users have saved, so `--refresh` leaves them alone.
+`compiled.pickle` is from commit 4e158bf, and `compiled-2.pickle` holds the same calls in format 2.
 """
 
 import pickle
+import pickletools
 from pathlib import Path
+from types import MappingProxyType
 
 import numpy as np
 import pytest
@@ -30,9 +33,9 @@ CALLS = {  # the operands and the result, under the call that was pickled
 }
 
 
-@pytest.fixture(scope="module")
-def loaded():
-    return pickle.loads(Path(__file__).with_name("compiled.pickle").read_bytes())
+@pytest.fixture(scope="module", params=["compiled.pickle", "compiled-2.pickle"])
+def loaded(request):
+    return pickle.loads(Path(__file__).with_name(request.param).read_bytes())
 
 
 @pytest.mark.parametrize("name", CALLS)
@@ -43,3 +46,37 @@ def test_it_gives_numpys_answer(loaded, name):
 
 def test_it_takes_other_shapes_too(loaded):
     np.testing.assert_array_equal(loaded["shapes"](B.T, A.T), B.T @ A.T)
+
+
+CHAIN = "ij,jk,k->i", A, B, B[0]
+ROWS = tl.tensor(A, batch_axes=1)
+
+
+@pytest.mark.parametrize(
+    ("call", "options"),
+    [
+        (CHAIN, {"dtype": np.float32, "casting": np.str_("unsafe")}),
+        (CHAIN, {"dtype": complex, "strict": np.True_}),
+        (CHAIN, {"dtype": np.dtype(">c16"), "optimize": ("greedy", 100)}),
+        (CHAIN, {"optimize": np.einsum_path(*CHAIN)[0]}),
+        (CHAIN, {"optimize": [[1, 2], (np.int64(0), 1)]}),
+        ((np.str_("i (j p) -> i j"), B), {"sizes": MappingProxyType({"p": np.int64(2)})}),
+        (("b|i; b|i => b|", ROWS, ROWS), {}),
+    ],
+)
+def test_a_new_pickle_names_only_the_public_class(call, options):
+    spec, *operands = call
+    made = tl.compile(spec, *operands, backend="python", **options)
+    data = pickle.dumps(made, protocol=3)  # which spells out each name in one operation
+    names = [name for op, name, _ in pickletools.genops(data) if op.name == "GLOBAL"]
+    assert names == ["tensorlab Compiled"]
+    found = np.asarray(pickle.loads(data)(*operands))
+    np.testing.assert_array_equal(found, np.asarray(made(*operands)), strict=True)
+
+
+def test_a_later_format_is_refused(monkeypatch):
+    with monkeypatch.context() as later:
+        later.setattr("tensorlab.api.compile.PICKLE_VERSION", 3)
+        data = pickle.dumps(tl.compile("ij->i", A, backend="python"))
+    with pytest.raises(tl.TensorlabError, match=r"has format 3.*up to 2. Upgrade"):
+        pickle.loads(data)

@@ -4,22 +4,30 @@ Numba's own loops leave it to the compiler to find vectors and to keep totals in
 it does not manage for a tile of 24. These say so outright.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
+from llvmlite.ir import IRBuilder, Value
 from numba import extending, types
 from numba.core import cgutils
+from numba.core.base import BaseContext as Target
+from numba.core.types import Type
+from numba.core.typing import Signature
 
 from tensorlab.runtime.cpu import halves
 
 from_half, to_half = map(extending.register_jitable, (halves.from_half, halves.to_half))
-intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic(prefer_literal=True)
+Values = Sequence[Value]
+Typed = tuple[Signature, Callable[..., Value]] | None  # None if the types do not fit
+intrinsic: Callable[[Callable[..., Typed]], object] = extending.intrinsic(prefer_literal=True)
 INT, LANE = ir.IntType(64), ir.IntType(32)
 
 
 class _Emitter:
-    def __init__(self, context: Any, builder: Any, signature: Any, args: Any) -> None:
+    def __init__(
+        self, context: Target, builder: IRBuilder, signature: Signature, args: Values
+    ) -> None:
         self.context, self.builder = context, builder
         self.arrays = {
             place: context.make_array(kind)(context, builder, value)
@@ -28,36 +36,36 @@ class _Emitter:
         }
         self.args = [self.arrays[n].data if n in self.arrays else x for n, x in enumerate(args)]
 
-    def step(self, pointer: Any, offset: Any) -> Any:
+    def step(self, pointer: Value, offset: Value | int) -> Value:
         return self.builder.gep(pointer, [INT(offset) if isinstance(offset, int) else offset])
 
-    def entry(self, table: Any, place: Any) -> Any:
+    def entry(self, table: Value, place: Value | int) -> Value:
         return self.builder.load(self.step(table, place))
 
-    def load(self, pointer: Any, kind: Any) -> Any:
+    def load(self, pointer: Value, kind: ir.Type) -> Value:
         return self.builder.load(self.builder.bitcast(pointer, kind.as_pointer()), align=1)
 
-    def store(self, pointer: Any, value: Any) -> None:
+    def store(self, pointer: Value, value: Value) -> None:
         self.builder.store(value, self.builder.bitcast(pointer, value.type.as_pointer()), align=1)
 
-    def shuffle(self, first: Any, second: Any, lanes: list[int]) -> Any:
+    def shuffle(self, first: Value, second: Value, lanes: list[int]) -> Value:
         return self.builder.shuffle_vector(first, second, ir.VectorType(LANE, len(lanes))(lanes))
 
-    def splat(self, number: Any, kind: Any) -> Any:
+    def splat(self, number: Value, kind: ir.Type) -> Value:
         one = self.builder.insert_element(kind(ir.Undefined), number, LANE(0))
         return self.shuffle(one, one, [0] * kind.count)
 
-    def add(self, a: Any, b: Any) -> Any:
+    def add(self, a: Value, b: Value) -> Value:
         if isinstance(a.type.element, ir.IntType):
             return self.builder.add(a, b)
         return self.builder.fadd(a, b, flags=["contract"])  # so that it fuses with a multiply
 
-    def fitting(self, vector: Any, bits: int) -> Any:
+    def fitting(self, vector: Value, bits: int) -> Value:
         """The same integers, in a form that tells the compiler how few bits they need."""
         short = ir.VectorType(ir.IntType(bits), vector.type.count)
         return self.builder.sext(self.builder.trunc(vector, short), vector.type)
 
-    def multiply(self, a: Any, b: Any, bits: int | None) -> Any:
+    def multiply(self, a: Value, b: Value, bits: int | None) -> Value:
         if bits:
             a, b = self.fitting(a, bits), self.fitting(b, bits)
         if isinstance(a.type.element, ir.IntType):
@@ -67,15 +75,22 @@ class _Emitter:
 
 @intrinsic
 def move(
-    typing: Any, vectors: Any, width: Any, target: Any, to: Any, source: Any, at: Any, items: Any
-) -> Any:
+    typing: object,
+    vectors: Type,
+    width: Type,
+    target: types.Array,
+    to: Type,
+    source: Type,
+    at: Type,
+    items: Type,
+) -> Typed:
     """For each item, load `vectors` vectors of `width` cells, transpose them if they are several,
     and store them. An item lists their offsets from `to`, and then from `at`."""
     if not isinstance(vectors, types.Literal) or not isinstance(width, types.Literal):
         return None
     count, cells = vectors.literal_value, width.literal_value
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Target, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         e = _Emitter(context, builder, signature, args)
         into, out_of, table = e.step(*e.args[2:4]), e.step(*e.args[4:6]), e.args[6]
         size = context.get_abi_sizeof(context.get_data_type(target.dtype))
@@ -100,10 +115,10 @@ def move(
 
 
 @intrinsic
-def prefetch(typing: Any, array: Any, base: Any, lines: Any, row: Any) -> Any:
+def prefetch(typing: object, array: Type, base: Type, lines: Type, row: Type) -> Typed:
     """Start to bring the cells at `base + lines[row]` into the cache, and do not wait for them."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Target, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         e = _Emitter(context, builder, signature, args)
         first, count = e.step(*e.args[:2]), builder.extract_value(e.arrays[2].shape, 1)
         offsets = e.step(e.args[2], builder.mul(e.args[3], count))
@@ -119,8 +134,8 @@ def prefetch(typing: Any, array: Any, base: Any, lines: Any, row: Any) -> Any:
 
 @intrinsic
 def multiply_tile(
-    typing: Any, shape: Any, tensors: Any, bases: Any, tables: Any, places: Any, add: Any
-) -> Any:
+    typing: object, shape: Any, tensors: Any, bases: Type, tables: Type, places: Type, add: Type
+) -> Typed:
     """One register tile of a matrix product, `shape` = (rows, vectors, lanes):
 
         for y in range(rows), x in range(vectors):
@@ -138,7 +153,7 @@ def multiply_tile(
     dtype = tensors[2].dtype
     halves = 2 if isinstance(dtype, types.Complex) else 1
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Target, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         kinds = [kind for group in signature.args[1:5] for kind in group]
         values = [value for group in args[1:5] for value in cgutils.unpack_tuple(builder, group)]
         e = _Emitter(context, builder, types.void(*kinds), values)
@@ -168,7 +183,7 @@ def multiply_tile(
                         total, product = totals[y, x, half], e.multiply(factor, vector, bits)
                         builder.store(e.add(builder.load(total), product), total)
 
-        def finished(y: int, x: int) -> Any:
+        def finished(y: int, x: int) -> Value:
             total = builder.load(totals[y, x, 0])
             if halves == 1:
                 return total
@@ -196,11 +211,11 @@ def multiply_tile(
 
 
 @intrinsic
-def one_at_a_time(typing: Any) -> Any:
+def one_at_a_time(typing: object) -> Typed:
     """Nothing, in a form that stops the compiler from vectorising the loop around it. Across tiny
     matrices it would gather each vector cell by cell, which measured five times slower."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Target, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
         return context.get_dummy_value()
 
@@ -208,21 +223,21 @@ def one_at_a_time(typing: Any) -> Any:
 
 
 @intrinsic
-def interrupted(typing: Any, flag: Any) -> Any:
+def interrupted(typing: object, flag: Type) -> Typed:
     """`flag[0, 0] != 0`, read anew each time, because another thread sets it."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Target, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         (pointer,) = _Emitter(context, builder, signature, args).args
         return builder.icmp_signed("!=", builder.load_atomic(pointer, "monotonic", 8), INT(0))
 
     return types.boolean(flag), emit
 
 
-def _extreme(name: str) -> Any:
+def _extreme(name: str) -> object:
     """LLVM's own maximum or minimum keeps a NaN, and unlike an `if` it can be vectorised."""
 
-    def choose(typing: Any, a: Any, b: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def choose(typing: object, a: Type, b: Type) -> Typed:
+        def emit(context: Target, builder: IRBuilder, signature: Signature, args: Values) -> Value:
             kind = args[0].type
             function = ir.FunctionType(kind, [kind, kind])
             return builder.call(builder.module.declare_intrinsic(name, [kind], function), args)

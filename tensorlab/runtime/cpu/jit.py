@@ -1,7 +1,10 @@
 """Numba, in two halves: source to machine code as bytes, and those bytes to a function.
 
-`numba.njit` does both at once, in an LLVM engine that never frees anything. Here each kernel has an
-engine of its own, which goes when the kernel does.
+Every private call into Numba's CPU compiler and llvmlite is in this file. They buy two things:
+
+- Memory. `numba.njit` puts all code in one LLVM engine, which never frees any. Here each kernel has
+  an engine of its own, which goes when the kernel does.
+- A second run that compiles nothing. `cache=True` needs a source file, and a kernel has none.
 """
 
 import os

@@ -2,7 +2,7 @@
 
 import ctypes
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from tensorlab.runtime.arrays import GpuArray
 from tensorlab.runtime.cuda.compiler import Binary
 
 
-def call(function: Any, *arguments: Any) -> Any:
+def call(function: Callable[..., tuple], *arguments: object) -> Any:
     status, *results = function(*arguments)
     if status != driver.CUresult.CUDA_SUCCESS:
         raise RuntimeError(f"CUDA reported {status.name} in {function.__name__}.")
@@ -44,12 +44,14 @@ def capability(device: int) -> tuple[int, int]:
 
 
 @functools.lru_cache(maxsize=4096)
-def load(compiled: Binary, device: int) -> Any:
+def load(compiled: Binary, device: int) -> driver.CUfunction:
     module = call(driver.cuModuleLoadData, compiled.cubin)
     return call(driver.cuModuleGetFunction, module, compiled.name.encode())
 
 
-def launch(function: Any, blocks: int, threads: int, stream: int, addresses: Sequence[int]) -> None:
+def launch(
+    function: driver.CUfunction, blocks: int, threads: int, stream: int, addresses: Sequence[int]
+) -> None:
     arguments = tuple(addresses), (ctypes.c_void_p,) * len(addresses)
     call(driver.cuLaunchKernel, function, blocks, 1, 1, threads, 1, 1, 0, stream, arguments, 0)
 

@@ -1,22 +1,27 @@
 """Three operations that Numba cannot be asked for in plain Python, written as LLVM instructions."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from llvmlite import ir
+from llvmlite.ir import IRBuilder, Value
 from numba import types
+from numba.core.base import BaseContext as Target
+from numba.core.types import Type
+from numba.core.typing import Signature
 from numba.cuda import extending
 
 from tensorlab.codegen.cuda.plans import VECTOR
 
-intrinsic: Callable[[Callable[..., Any]], Any] = extending.intrinsic
+Values = Sequence[Value]
+Typed = tuple[Signature, Callable[..., Value]]
+intrinsic: Callable[[Callable[..., Typed]], object] = extending.intrinsic
 
 
 @intrinsic
-def divmod32(typing: Any, number: Any, divisor: Any) -> Any:
+def divmod32(typing: object, number: Type, divisor: Type) -> Typed:
     """Numba's own divmod is signed and 64 bits wide, and takes several times as long."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    def emit(context: Target, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         top, bottom = (builder.trunc(arg, ir.IntType(32)) for arg in args)
         both = builder.udiv(top, bottom), builder.urem(top, bottom)
         wide = [builder.zext(value, ir.IntType(64)) for value in both]
@@ -26,11 +31,11 @@ def divmod32(typing: Any, number: Any, divisor: Any) -> Any:
 
 
 @intrinsic
-def copy4(typing: Any, target: Any, to: Any, source: Any, start: Any) -> Any:
+def copy4(typing: object, target: types.Array, to: Type, source: types.Array, start: Type) -> Typed:
     """Copy four cells that start on 16-byte boundaries, as one vector."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def vector_at(kind: Any, array: Any, offset: Any) -> Any:
+    def emit(context: Target, builder: IRBuilder, signature: Signature, args: Values) -> Value:
+        def vector_at(kind: types.Array | types.CPointer, array: Value, offset: Value) -> Value:
             is_pointer = isinstance(kind, types.CPointer)
             first = array if is_pointer else context.make_array(kind)(context, builder, array).data
             vector = ir.VectorType(context.get_data_type(kind.dtype), VECTOR)
@@ -44,11 +49,13 @@ def copy4(typing: Any, target: Any, to: Any, source: Any, start: Any) -> Any:
 
 
 @intrinsic
-def unroll(typing: Any) -> Any:
+def unroll(typing: object) -> Typed:
     """As the last statement of a loop, what `#pragma unroll` is before one in CUDA C."""
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        def jump_back(header: Any) -> Any:  # LLVM wants the hint on the jump, which comes next
+    def emit(context: Target, builder: IRBuilder, signature: Signature, args: Values) -> Value:
+        def jump_back(
+            header: ir.Block,
+        ) -> Value:  # LLVM wants the hint on the jump, which comes next
             del builder.branch
             hint = builder.module.add_metadata(["llvm.loop.unroll.full"])
             loop = builder.module.add_metadata([hint, builder.block.name])

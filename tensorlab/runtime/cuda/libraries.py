@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.runtime.arrays import GpuArray
+from tensorlab.runtime.arrays import GpuArray, OnGpu
 from tensorlab.runtime.interop import is_a
 
 DEFAULT_STREAM = 0
@@ -22,7 +22,7 @@ class Numba:
     def stream(self, array: GpuArray | None) -> int:
         return (array and array.stream) or DEFAULT_STREAM
 
-    def empty(self, shape: tuple[int, ...], dtype: np.dtype, order: str, stream: int) -> Any:
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype, order: str, stream: int) -> OnGpu:
         from numba import cuda
 
         on = stream and cuda.external_stream(stream)
@@ -36,12 +36,13 @@ class Torch(Numba):
     def stream(self, array: GpuArray | None) -> int:
         return sys.modules["torch"].cuda.current_stream().cuda_stream
 
-    def empty(self, shape: tuple[int, ...], dtype: np.dtype, order: str, stream: int) -> Any:
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype, order: str, stream: int) -> OnGpu:
         torch = sys.modules["torch"]
         kind = getattr(torch, dtype.name)
         if order == "C":
             return torch.empty(shape, dtype=kind, device="cuda")
-        return self.empty(shape[::-1], dtype, "C", stream).permute(tuple(range(len(shape)))[::-1])
+        backward = tuple(range(len(shape)))[::-1]
+        return torch.empty(shape[::-1], dtype=kind, device="cuda").permute(backward)
 
     def address(self, array: Any) -> int:
         return array.data_ptr()
@@ -51,7 +52,7 @@ class CuPy(Numba):
     def stream(self, array: GpuArray | None) -> int:
         return sys.modules["cupy"].cuda.get_current_stream().ptr
 
-    def empty(self, shape: tuple[int, ...], dtype: np.dtype, order: str, stream: int) -> Any:
+    def empty(self, shape: tuple[int, ...], dtype: np.dtype, order: str, stream: int) -> OnGpu:
         return sys.modules["cupy"].empty(shape, dtype, order)
 
     def address(self, array: Any) -> int:

@@ -7,73 +7,62 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+from llvmlite.ir import Value
 from numba import types
+from numba.core.types import Type
+from numba.core.typing import Context
 from numba.cuda import libdevice
 
 from tensorlab.codegen.scalars import KNOWN, ON_INTEGERS
-from tensorlab.runtime.cuda.intrinsics import intrinsic
+from tensorlab.runtime.cuda.intrinsics import Typed, intrinsic
 
-Function = Callable[[Any], Any]
-
-
-def _in_kernel(for_type: Callable[[Any], Function]) -> Any:
-    """A function of one number. Unlike a device function, it compiles where there is no GPU."""
-
-    def function(typing: Any, x: Any) -> Any:
-        chosen = for_type(x)
-
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return context.compile_internal(builder, chosen, signature, args)
-
-        return x(x), emit
-
-    return intrinsic(function)
+Function = Callable[..., object]
 
 
-def _on_integers(chosen: Any) -> Any:
-    """The same for two or three integers."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return context.compile_internal(builder, chosen, signature, args)
-
-    def of_two(typing: Any, x: Any, y: Any) -> Any:
-        return types.int64(types.int64, types.int64), emit
-
-    def of_three(typing: Any, x: Any, y: Any, z: Any) -> Any:
-        return types.int64(types.int64, types.int64, types.int64), emit
-
-    return intrinsic(of_two if chosen.__code__.co_argcount == 2 else of_three)
+def _inlined(function: Function) -> Callable[..., Value]:
+    """Numba's private `compile_internal`. Unlike a device function, it needs no GPU to compile."""
+    return lambda context, builder, signature, args: context.compile_internal(
+        builder, function, signature, args
+    )
 
 
-def _on_pair(chosen: Any) -> Any:
-    """The same for two numbers, in their common type."""
+def _on_one(for_type: Callable[[Any], Function]) -> object:
+    """A function of one number, which is chosen by its type."""
+    return intrinsic(lambda typing, x: (x(x), _inlined(for_type(x))))
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return context.compile_internal(builder, chosen, signature, args)
 
-    def of_two(typing: Any, x: Any, y: Any) -> Any:
+def _on_integers(function: Any) -> object:
+    count, emit = function.__code__.co_argcount, _inlined(function)
+    typed = types.int64(*[types.int64] * count), emit
+    return intrinsic((lambda typing, x, y: typed) if count == 2 else lambda typing, x, y, z: typed)
+
+
+def _on_pair(function: Any) -> object:
+    """A function of two numbers, in their common type."""
+
+    def of_two(typing: Context, x: Type, y: Type) -> Typed:
         common = typing.unify_types(x, y)
-        return common(common, common), emit
+        return common(common, common), _inlined(function)
 
     return intrinsic(of_two)
 
 
-def _always(function: Any) -> Any:
-    return _in_kernel(lambda _: function)
+def _always(function: Any) -> object:
+    return _on_one(lambda _: function)
 
 
 def _calling(function: Function) -> Function:
     return lambda x: function(x)
 
 
-def _real_or_complex(name: str) -> Any:
-    return _in_kernel(
+def _real_or_complex(name: str) -> object:
+    return _on_one(
         lambda x: _calling(getattr(cmath if isinstance(x, types.Complex) else math, name))
     )
 
 
-def _rounding(name: str) -> Any:
-    return _in_kernel(lambda x: _calling(getattr(libdevice, name + "f" * (x.bitwidth == 32))))
+def _rounding(name: str) -> object:
+    return _on_one(lambda x: _calling(getattr(libdevice, name + "f" * (x.bitwidth == 32))))
 
 
 _numpy = ModuleType("numpy_in_a_kernel")

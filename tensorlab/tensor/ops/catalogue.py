@@ -9,7 +9,7 @@ from tensorlab.common.errors import TensorlabError
 from tensorlab.tensor.recording import unknown
 from tensorlab.tensor.tensor import Tensor, UnknownShape
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., object])
 FAMILIES: dict[str, dict[str, Callable[..., Any]]] = {}
 # NumPy passes these to a method, as in np.sum(t). With these values they change nothing.
 _IDLE_OPTIONS = {"out": None, "dtype": None, "order": "C"}
@@ -23,7 +23,7 @@ def listed(family: str, name: str = "") -> Callable[[Function], Function]:
         known = set(inspect.signature(function).parameters)
 
         @functools.wraps(function)
-        def operator(*args: Any, **options: Any) -> Any:
+        def operator(*args: object, **options: object) -> object:
             for option in options.keys() - known if options else ():
                 value = options.pop(option)
                 if option not in _IDLE_OPTIONS or repr(value) != repr(_IDLE_OPTIONS[option]):
@@ -41,8 +41,8 @@ def listed(family: str, name: str = "") -> Callable[[Function], Function]:
     return decorate
 
 
-def _tensors_in(arguments: list[Any]) -> list[Tensor]:
+def _tensors_in(arguments: list[object]) -> list[Tensor]:
     spread = (
-        x for given in arguments for x in (given if type(given) in (list, tuple) else [given])
+        x for given in arguments for x in (given if isinstance(given, list | tuple) else [given])
     )
     return [x for x in spread if isinstance(x, Tensor)]

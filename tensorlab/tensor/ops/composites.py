@@ -16,8 +16,8 @@ from tensorlab.ir.dtypes import working
 from tensorlab.ir.expression import Buffer, op
 from tensorlab.ir.program import Program
 from tensorlab.runtime.interop import NUMBERS
-from tensorlab.tensor.building import axes_in, promoted, whole_number
-from tensorlab.tensor.creation import as_tensor, as_tensors, placeholder
+from tensorlab.tensor.building import Axes, axes_in, promoted, whole_number
+from tensorlab.tensor.creation import TensorLike, as_tensor, as_tensors, placeholder
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.elementwise import cell_by_cell, clip, elementwise, with_rows
 from tensorlab.tensor.ops.loopless import without_gradient
@@ -28,9 +28,9 @@ from tensorlab.tensor.planned import apply
 from tensorlab.tensor.tensor import Tensor
 
 
-def in_floats(steps: Callable[..., Tensor], *values: Any) -> Tensor:
+def in_floats(steps: Callable[..., Tensor], *values: TensorLike) -> Tensor:
     """`steps(*values)`, with integers as float64, and float16 as float32 until the very end."""
-    given = [x if type(x) in NUMBERS else as_tensor(x) for x in values]
+    given: list[Any] = [x if type(x) in NUMBERS else as_tensor(x) for x in values]
     dtype = np.result_type(*(x.dtype if isinstance(x, Tensor) else x for x in given), 0.0)
     wide = working(dtype)
     made = steps(*as_tensors(*(_as(x, wide) if isinstance(x, Tensor) else x for x in given)))
@@ -42,7 +42,11 @@ def _as(x: Tensor, dtype: np.dtype) -> Tensor:
 
 
 def _scaled_total(
-    total: Callable[..., Tensor], x: Tensor, axis: Any, keepdims: bool, squares: bool = False
+    total: Callable[..., Tensor],
+    x: Tensor,
+    axis: Axes | None,
+    keepdims: bool,
+    squares: bool = False,
 ) -> tuple[Tensor, Tensor | None]:
     """The total of x / scale, and that scale. It is None if x needs none, as it seldom does."""
     made, limits = total(x, axis, keepdims=keepdims), np.finfo(x.dtype)
@@ -58,7 +62,7 @@ def _scaled_total(
 
 
 @listed(FAMILY)
-def mean(x: Any, axis: Any = None, *, keepdims: bool = False) -> Tensor:
+def mean(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
     """The sum, divided by the number of cells."""
 
     def steps(x: Tensor) -> Tensor:
@@ -72,7 +76,7 @@ def mean(x: Any, axis: Any = None, *, keepdims: bool = False) -> Tensor:
 
 
 @listed(FAMILY)
-def l2norm(x: Any, axis: Any = None, *, keepdims: bool = False) -> Tensor:
+def l2norm(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
     """The square root of l2norm_sqr. Where that is 0, so is the gradient."""
 
     def steps(x: Tensor) -> Tensor:
@@ -82,7 +86,7 @@ def l2norm(x: Any, axis: Any = None, *, keepdims: bool = False) -> Tensor:
     return in_floats(steps, x)
 
 
-def _scaled_norm(x: Tensor, axis: Any, keepdims: bool) -> tuple[Tensor, Tensor | None]:
+def _scaled_norm(x: Tensor, axis: Axes | None, keepdims: bool) -> tuple[Tensor, Tensor | None]:
     squares, scale = _scaled_total(l2norm_sqr, x, axis, keepdims, squares=True)
     if scale is None:
         return elementwise("sqrt", squares), None
@@ -94,7 +98,7 @@ _where = partial(elementwise, "where")
 
 
 @listed(FAMILY)
-def clip_by_norm(x: Any, limit: Any) -> Tensor:
+def clip_by_norm(x: TensorLike, limit: TensorLike) -> Tensor:
     """x * min(1, limit / l2norm(x))."""
     limit = as_tensor(limit)
     if limit.array is not None and limit.size == 1 and limit.device == "cpu" and limit.item() < 0:
@@ -110,13 +114,13 @@ def clip_by_norm(x: Any, limit: Any) -> Tensor:
     return in_floats(steps, x)
 
 
-def _shifted(x: Tensor, axis: Any) -> Tensor:
+def _shifted(x: Tensor, axis: Axes | None) -> Tensor:
     """A shift changes no softmax, and keeps exp from overflowing."""
     return x - without_gradient(max(x, axis, keepdims=True))
 
 
 @listed(FAMILY)
-def softmax(x: Any, axis: Any = -1) -> Tensor:
+def softmax(x: TensorLike, axis: Axes | None = -1) -> Tensor:
     """exp(x), scaled to sum to 1 along the axis."""
 
     def steps(x: Tensor) -> Tensor:
@@ -127,7 +131,7 @@ def softmax(x: Any, axis: Any = -1) -> Tensor:
 
 
 @listed(FAMILY)
-def log_softmax(x: Any, axis: Any = -1) -> Tensor:
+def log_softmax(x: TensorLike, axis: Axes | None = -1) -> Tensor:
     """The logarithm of softmax, which stays finite."""
 
     def steps(x: Tensor) -> Tensor:
@@ -138,7 +142,7 @@ def log_softmax(x: Any, axis: Any = -1) -> Tensor:
 
 
 @listed("Elementwise")
-def round(x: Any, decimals: int = 0) -> Tensor:
+def round(x: TensorLike, decimals: int = 0) -> Tensor:
     """To this many decimal places, with ties to even."""
     x, places = as_tensor(x), whole_number(decimals, "decimals")
     if places == 0 or (places > 0 and x.dtype.kind in "biu"):
@@ -156,7 +160,7 @@ def round(x: Any, decimals: int = 0) -> Tensor:
 
 
 @listed("Elementwise")
-def adagrad_scale(x: Any, rate: Any, eps: Any) -> Tensor:
+def adagrad_scale(x: TensorLike, rate: TensorLike, eps: TensorLike) -> Tensor:
     """rate / sqrt(x + eps), in one pass."""
 
     def steps(*operands: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ from tensorlab.tensor.building import (
     promoted,
     stretched,
 )
-from tensorlab.tensor.creation import as_tensor, as_tensors
+from tensorlab.tensor.creation import TensorLike, as_tensor, as_tensors
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.planned import apply
 from tensorlab.tensor.tensor import Tensor
@@ -27,7 +27,7 @@ from tensorlab.tensor.tensor import Tensor
 _KEEP_INTEGERS = ("floor", "ceil", "rint")
 
 
-def elementwise(name: str, *values: Any) -> Tensor:
+def elementwise(name: str, *values: TensorLike) -> Tensor:
     if name == "where":
         operands = [as_tensor(values[0]), *as_tensors(*values[1:])]
     elif name == "power" and type(values[1]) is int and values[1] == 2:
@@ -80,7 +80,7 @@ def cell_by_cell(buffers: list[Buffer], body: Callable[..., Expr]) -> Program:
 def _list_row(name: str) -> None:
     names = "xyz"[: OPERATORS[name].arity]
 
-    def function(*values: Any) -> Tensor:
+    def function(*values: TensorLike) -> Tensor:
         if len(values) != len(names):
             raise TypeError(f"{name} takes {', '.join(names)}, but {len(values)} were given.")
         return elementwise(name, *values)
@@ -97,7 +97,7 @@ for _name, _operator in OPERATORS.items():
 
 
 @listed("Elementwise")
-def clip(x: Any, min: Any = None, max: Any = None) -> Tensor:
+def clip(x: TensorLike, min: TensorLike | None = None, max: TensorLike | None = None) -> Tensor:
     """x, moved into the range from min to max. None leaves that side open."""
     bounds = {name: end for name, end in (("maximum", min), ("minimum", max)) if end is not None}
     operands = as_tensors(x, *bounds.values())

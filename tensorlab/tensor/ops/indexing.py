@@ -12,6 +12,7 @@ from tensorlab.ir.nest import Loop
 from tensorlab.ir.program import Program
 from tensorlab.ir.symbolic import Size
 from tensorlab.tensor.building import (
+    Counts,
     about,
     axis_in,
     each_cell,
@@ -19,11 +20,12 @@ from tensorlab.tensor.building import (
     one_nest,
     whole_number,
 )
-from tensorlab.tensor.creation import as_tensor
+from tensorlab.tensor.creation import TensorLike, as_tensor
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.loopless import on_host
 from tensorlab.tensor.ops.viewing import reshape
 from tensorlab.tensor.planned import apply
+from tensorlab.tensor.step import Step
 from tensorlab.tensor.tensor import Tensor
 from tensorlab.transforms.tiling import ceil_div
 
@@ -37,7 +39,7 @@ class OutOfRange(TensorlabError, IndexError):
 
 
 @listed(FAMILY)
-def index(x: Any, key: Any) -> Tensor:
+def index(x: TensorLike, key: object) -> Tensor:
     """`x[key]`, as in NumPy. Numbers, slices, None and ... give a view; lists and masks a copy."""
     x, parts = as_tensor(x), key if type(key) is tuple else (key,)
     if all(map(_is_basic, parts)):
@@ -45,17 +47,17 @@ def index(x: Any, key: Any) -> Tensor:
     return _picked("index", x, on_host_key(parts))
 
 
-def on_host_key(key: Any) -> tuple[Any, ...]:
+def on_host_key(key: object) -> tuple[Any, ...]:
     parts = key if type(key) is tuple else (key,)
     return tuple(part.peek() if isinstance(part, Tensor) else part for part in parts)
 
 
-def _is_basic(part: Any) -> bool:
+def _is_basic(part: object) -> bool:
     number = isinstance(part, int | np.integer) and not isinstance(part, bool)
     return number or part is None or part is ... or isinstance(part, slice)
 
 
-def _hashable(part: Any) -> Any:
+def _hashable(part: object) -> object:
     if not isinstance(part, slice):
         return part
     ends = part.start, part.stop, part.step
@@ -104,7 +106,7 @@ def _progression(part: Slice, size: Size) -> tuple[Size, int, Size]:
 
 
 @listed(FAMILY)
-def item(x: Any, position: Any = ()) -> Tensor:
+def item(x: TensorLike, position: Counts = ()) -> Tensor:
     """One cell, as a tensor with no axes. A lone number counts the cells in C order."""
     x = as_tensor(x)
     if position == ():
@@ -117,13 +119,13 @@ def item(x: Any, position: Any = ()) -> Tensor:
 
 
 @listed(FAMILY)
-def row(x: Any, i: int) -> Tensor:
+def row(x: TensorLike, i: int) -> Tensor:
     """`x[i:i+1]`: one row, with its axis kept."""
     return index(x, (whole_number(i, "A row"), None))
 
 
 @listed(FAMILY)
-def take(x: Any, indices: Any, axis: int | None = None) -> Tensor:
+def take(x: TensorLike, indices: TensorLike, axis: int | None = None) -> Tensor:
     """The slices at these positions of an axis, or of the flattened x. It has no loops."""
     x, indices = as_tensor(x), as_tensor(indices)
     if axis is None:
@@ -152,16 +154,16 @@ def _picked(name: str, x: Tensor, key: tuple[Any, ...]) -> Tensor:
     def placed(values: np.ndarray) -> np.ndarray:
         return _added_at(np.zeros(whole, dtype), key, values)
 
-    def backward(_: Any, __: int, g: Tensor) -> Tensor:
+    def backward(_: Step, __: int, g: Tensor) -> Tensor:
         return on_host(f"gradient of {name}", placed, [g], whole, dtype, picks_again)
 
-    def picks_again(_: Any, __: int, g: Tensor) -> Tensor:
+    def picks_again(_: Step, __: int, g: Tensor) -> Tensor:
         return _picked(name, g, key)
 
     return on_host(name, lambda _: picked, [x], picked.shape, dtype, backward)
 
 
-def _is_empty_list(part: Any) -> bool:
+def _is_empty_list(part: object) -> bool:
     return isinstance(part, np.ndarray) and part.size == 0 and part.dtype != bool
 
 
@@ -179,7 +181,9 @@ def _added_at(total: np.ndarray, key: tuple[Any, ...], values: np.ndarray) -> np
 
 
 @listed(FAMILY)
-def sample(x: Any, n: int, axis: int = 0, *, seed: Any = None) -> Tensor:
+def sample(
+    x: TensorLike, n: int, axis: int = 0, *, seed: int | np.random.Generator | None = None
+) -> Tensor:
     """n slices along an axis, drawn with replacement. It has no loops."""
     x, n = as_tensor(x), whole_number(n, "n")
     size = x.sizes[axis_in(x, axis, "sample")]

@@ -8,7 +8,7 @@ import numpy as np
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.runtime import devices
-from tensorlab.tensor.creation import as_tensors
+from tensorlab.tensor.creation import TensorLike, as_tensors
 from tensorlab.tensor.ops.elementwise import elementwise
 from tensorlab.tensor.ops.indexing import index, on_host_key, take
 from tensorlab.tensor.ops.joining import concatenate
@@ -19,7 +19,7 @@ from tensorlab.tensor.step import Rule, Step, gradients_on
 from tensorlab.tensor.tensor import Tensor
 
 
-def put(x: Tensor, key: Any, values: Any) -> None:
+def put(x: Tensor, key: object, values: TensorLike) -> None:
     """`x[key] = values`."""
     target, values = index(x, key), as_tensors(x, values)[1]
     if target.is_view:
@@ -32,7 +32,7 @@ def put(x: Tensor, key: Any, values: Any) -> None:
     assign(x, take(concatenate([x, new], axis=None), sources))
 
 
-def update(x: Tensor, function: Callable[..., Tensor], other: Any) -> Tensor:
+def update(x: Tensor, function: Callable[..., Tensor], other: TensorLike) -> Tensor:
     """`x += other` and its kin. The gradient may need the old values, so they are set aside."""
     tracked = gradients_on.get() and (x.requires_grad or getattr(other, "requires_grad", False))
     old = copy(x) if tracked else x

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.expression import Access, Buffer
@@ -13,6 +14,7 @@ from tensorlab.ir.nest import Loop, Nest
 from tensorlab.ir.program import Program
 from tensorlab.ir.symbolic import agreed
 from tensorlab.tensor.building import (
+    Counts,
     about,
     along,
     axis_in,
@@ -23,7 +25,15 @@ from tensorlab.tensor.building import (
     result,
     whole_numbers,
 )
-from tensorlab.tensor.creation import NOTHING_TO_JOIN, as_tensor, as_tensors, holds_tensors, stacked
+from tensorlab.tensor.creation import (
+    NOTHING_TO_JOIN,
+    ShapeLike,
+    TensorLike,
+    as_tensor,
+    as_tensors,
+    holds_tensors,
+    stacked,
+)
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.indexing import index, take
 from tensorlab.tensor.ops.moving import astype, copy
@@ -35,7 +45,7 @@ FAMILY = "Joining and repeating"
 
 
 @listed(FAMILY)
-def concatenate(xs: Sequence[Any], axis: int | None = 0) -> Tensor:
+def concatenate(xs: Sequence[TensorLike], axis: int | None = 0) -> Tensor:
     """The tensors end to end along an axis, or flattened. Each piece is one nest."""
     pieces = [as_tensor(x) if axis is not None else reshape(x, -1) for x in xs]
     if not pieces:
@@ -44,26 +54,26 @@ def concatenate(xs: Sequence[Any], axis: int | None = 0) -> Tensor:
 
 
 @listed(FAMILY)
-def stack(xs: Sequence[Any], axis: int = 0) -> Tensor:
+def stack(xs: Sequence[TensorLike], axis: int = 0) -> Tensor:
     """Tensors of one shape, side by side along a new axis."""
     return stacked(xs, axis)
 
 
 @listed(FAMILY)
-def vstack(xs: Sequence[Any]) -> Tensor:
+def vstack(xs: Sequence[TensorLike]) -> Tensor:
     """Rows and matrices, one under another."""
     return concatenate([x if x.ndim > 1 else reshape(x, (1, -1)) for x in map(as_tensor, xs)])
 
 
 @listed(FAMILY)
-def array(values: Any, shape: Any = None) -> Tensor:
+def array(values: TensorLike, shape: ShapeLike | None = None) -> Tensor:
     """A new tensor from nested lists of numbers or of Tensors, in `shape` if that is given."""
     made = stack(values) if holds_tensors(values) else copy(values)
     return made if shape is None else reshape(made, shape)
 
 
 @listed(FAMILY)
-def split(x: Any, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
+def split(x: TensorLike, indices_or_sections: Counts, axis: int = 0) -> list[Tensor]:
     """Views of x along an axis: so many equal sections, or cut at these positions."""
     x, cuts = as_tensor(x), whole_numbers(indices_or_sections, "split")
     equal = not np.ndim(indices_or_sections)
@@ -84,7 +94,7 @@ def split(x: Any, indices_or_sections: Any, axis: int = 0) -> list[Tensor]:
 
 
 @listed(FAMILY)
-def unstack(x: Any, *, axis: int = 0) -> list[Tensor]:
+def unstack(x: TensorLike, *, axis: int = 0) -> list[Tensor]:
     """A view of x at each position of an axis, without that axis."""
     x = as_tensor(x)
     if x.shape is None or not isinstance(x.sizes[at := axis_in(x, axis, "unstack")], int):
@@ -93,7 +103,9 @@ def unstack(x: Any, *, axis: int = 0) -> list[Tensor]:
 
 
 @listed(FAMILY)
-def pad(x: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Tensor:
+def pad(
+    x: TensorLike, pad_width: ArrayLike, mode: str = "constant", *, constant_values: complex = 0
+) -> Tensor:
     """x with (before, after) more cells on each axis. It fills the result, then copies x in."""
     x = as_tensor(x)
     if mode != "constant":
@@ -122,7 +134,7 @@ def _padded(*arguments: Any) -> Program:
 
 
 @listed(FAMILY)
-def tile(x: Any, reps: Any) -> Tensor:
+def tile(x: TensorLike, reps: Counts) -> Tensor:
     """Whole copies of x, so many along each of the last axes."""
     x, times = as_tensor(x), whole_numbers(reps, "reps")
     if len(times) > x.ndim:
@@ -131,7 +143,7 @@ def tile(x: Any, reps: Any) -> Tensor:
 
 
 @listed(FAMILY)
-def repeat(x: Any, repeats: Any, axis: int | None = None) -> Tensor:
+def repeat(x: TensorLike, repeats: Counts, axis: int | None = None) -> Tensor:
     """Each slice along an axis, or each cell, several times. A list of counts makes it a take."""
     x = as_tensor(x) if axis is not None else reshape(x, -1)
     at, times = axis_in(x, axis or 0, "repeat"), whole_numbers(repeats, "repeats")

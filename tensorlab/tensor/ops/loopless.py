@@ -1,32 +1,31 @@
 """Operators that are not nests. They keep a shape rule and, where one exists, a gradient."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from tensorlab.call.plan import RESULT
 from tensorlab.common.errors import TensorlabError
-from tensorlab.ir.symbolic import agreed
+from tensorlab.ir.symbolic import Size, agreed
 from tensorlab.runtime.devices import to_gpu
 from tensorlab.tensor.building import about, whole_number
-from tensorlab.tensor.creation import as_tensor, open_shape, tensor
+from tensorlab.tensor.creation import TensorLike, as_tensor, open_shape, tensor
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.viewing import identity, swapaxes
 from tensorlab.tensor.recording import record, saved
-from tensorlab.tensor.step import Rule, Step
+from tensorlab.tensor.step import Backward, Rule, Step
 from tensorlab.tensor.storage import Storage
 from tensorlab.tensor.tensor import Tensor
 
 FAMILY = "Not nests"
-Backward = Callable[[Step, int, Tensor], Tensor]
 
 
 def on_host(
     name: str,
-    function: Callable[..., Any],
+    function: Callable[..., TensorLike],
     operands: Sequence[Tensor],
-    shape: Any,
+    shape: tuple[Size, ...],
     dtype: np.dtype,
     backward: Backward | None = None,
     reads: Sequence[int] = (),
@@ -49,7 +48,7 @@ def on_host(
 
 
 @listed(FAMILY)
-def inv(x: Any) -> Tensor:
+def inv(x: TensorLike) -> Tensor:
     """The inverse of a matrix, or of each in a stack."""
     x = as_tensor(x)
     start = f"inv of {about(x)}:"
@@ -74,7 +73,7 @@ def inv(x: Any) -> Tensor:
 
 
 @listed(FAMILY)
-def one_hot(x: Any, depth: int, dtype: Any = float) -> Tensor:
+def one_hot(x: TensorLike, depth: int, dtype: DTypeLike = float) -> Tensor:
     """A new last axis of size depth, with 1 at the position that x names and 0 elsewhere."""
     x, depth = as_tensor(x), whole_number(depth, "depth")
 
@@ -90,7 +89,7 @@ def one_hot(x: Any, depth: int, dtype: Any = float) -> Tensor:
 
 
 @listed(FAMILY)
-def debug_print(x: Any, message: str = "") -> Tensor:
+def debug_print(x: TensorLike, message: str = "") -> Tensor:
     """Print x, and pass it on unchanged."""
     x = as_tensor(x)
     print(f"{message}\n{x!r}" if message else repr(x))

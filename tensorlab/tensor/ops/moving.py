@@ -1,9 +1,9 @@
 """Operators that make a tensor, or move one to a new buffer, dtype or device."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.dtypes import promote
@@ -18,7 +18,7 @@ from tensorlab.tensor.building import (
     one_nest,
     stretched,
 )
-from tensorlab.tensor.creation import as_tensor, open_shape, placeholder
+from tensorlab.tensor.creation import ShapeLike, TensorLike, as_tensor, open_shape, placeholder
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.elementwise import with_rows
 from tensorlab.tensor.planned import apply
@@ -30,14 +30,14 @@ FAMILY = "Making and moving"
 
 
 @listed(FAMILY)
-def copy(x: Any) -> Tensor:
+def copy(x: TensorLike) -> Tensor:
     """The same values in a dense buffer of their own."""
     x = as_tensor(x)
     return with_rows(apply("copy", converted, [x], x.dtype), [x])
 
 
 @listed(FAMILY)
-def astype(x: Any, dtype: Any) -> Tensor:
+def astype(x: TensorLike, dtype: DTypeLike) -> Tensor:
     """A copy in another dtype. A real dtype takes the real part."""
     x = as_tensor(x)
     dtype = promote([x.dtype], float if dtype is None else dtype, "unsafe")
@@ -54,7 +54,7 @@ def converted(x: Buffer, dtype: np.dtype) -> Program:
 
 
 @listed(FAMILY)
-def to(x: Any, device: str) -> Tensor:
+def to(x: TensorLike, device: str) -> Tensor:
     """x on "cuda" or on "cpu": itself, if it is there already. Its gradient travels back."""
     x = as_tensor(x)
     if device not in ("cpu", "cuda"):
@@ -70,7 +70,7 @@ def to(x: Any, device: str) -> Tensor:
 
 
 @listed(FAMILY)
-def full(shape: Any, fill_value: Any, dtype: Any = None) -> Tensor:
+def full(shape: ShapeLike, fill_value: TensorLike, dtype: DTypeLike | None = None) -> Tensor:
     """A tensor of this shape with fill_value in every cell, on the device of fill_value."""
     value = as_tensor(fill_value)
     value = value if dtype is None or value.dtype == dtype else astype(value, dtype)

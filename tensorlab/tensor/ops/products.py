@@ -24,7 +24,7 @@ from tensorlab.tensor.building import (
     stretched,
     whole_number,
 )
-from tensorlab.tensor.creation import as_tensor, as_tensors
+from tensorlab.tensor.creation import TensorLike, as_tensor, as_tensors
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.composites import in_floats
 from tensorlab.tensor.ops.inplace import replace_values
@@ -45,7 +45,7 @@ BLAS_FORMS = {
 
 
 @listed(FAMILY)
-def matmul(a: Any, b: Any) -> Tensor:
+def matmul(a: TensorLike, b: TensorLike) -> Tensor:
     """`a @ b`, as in NumPy: a vector is a row or a column, and leading axes broadcast."""
     return apply("matmul", _matmul, [as_tensor(a), as_tensor(b)])
 
@@ -65,7 +65,7 @@ def _matmul(a: Buffer, b: Buffer) -> Program:
 
 
 @listed(FAMILY)
-def dot(a: Any, b: Any) -> Tensor:
+def dot(a: TensorLike, b: TensorLike) -> Tensor:
     """The sum of the products of two tensors with equally many cells, in C order."""
     a, b = as_tensor(a), as_tensor(b)
     if a.sizes != b.sizes:
@@ -86,7 +86,7 @@ def _dot(a: Buffer, b: Buffer) -> Program:
 
 
 @listed(FAMILY)
-def trace(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+def trace(x: TensorLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
     """The sum along a diagonal."""
     x = as_tensor(x)
     axes = axes_in(x, (axis1, axis2), "trace")
@@ -123,7 +123,9 @@ def _blas(m: Buffer, a: Buffer, b: Buffer, *more: Any) -> Program:
 
 
 def _list_form(name: str, spec: str) -> None:
-    def form(M: Any, a: Any, b: Any, *, beta: Any = 1, alpha: Any = 1) -> Tensor:
+    def form(
+        M: TensorLike, a: TensorLike, b: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
+    ) -> Tensor:
         unread = not isinstance(beta, Tensor) and beta == 0
         given = {"alpha": alpha} | ({} if unread else {"beta": beta})
         scales = {role: x for role, x in given.items() if isinstance(x, Tensor) or x != 1}
@@ -131,12 +133,15 @@ def _list_form(name: str, spec: str) -> None:
         def steps(*operands: Tensor) -> Tensor:
             return apply(name, _blas, operands, spec, (*scales, *["unread"] * unread))
 
-        values = [*map(as_tensor, (M, a, b)), *scales.values()]
-        if any(x.dtype == "float16" for x in values[:3]):  # which may not hold alpha or beta
+        tensors = list(map(as_tensor, (M, a, b)))
+        values = [*tensors, *scales.values()]
+        if any(x.dtype == "float16" for x in tensors):  # which may not hold alpha or beta
             return in_floats(steps, *values)
         return steps(*as_tensors(*values))
 
-    def in_place(M: Tensor, a: Any, b: Any, *, beta: Any = 1, alpha: Any = 1) -> Tensor:
+    def in_place(
+        M: Tensor, a: TensorLike, b: TensorLike, *, beta: TensorLike = 1, alpha: TensorLike = 1
+    ) -> Tensor:
         if not isinstance(M, Tensor):
             raise TensorlabError(f"{name}_ writes to a Tensor, not to {type(M).__name__}.")
         return replace_values(M, form(M, a, b, beta=beta, alpha=alpha))
@@ -152,7 +157,7 @@ for _form in BLAS_FORMS.items():
 
 
 @listed(FAMILY)
-def compose(a: Any, b: Any) -> Tensor:
+def compose(a: TensorLike, b: TensorLike) -> Tensor:
     """a after b: a's input row is summed against b's output row, and batch rows broadcast."""
     operands = [as_tensor(a), as_tensor(b)]
     ranks = [x.row_ranks or (0, x.ndim, 0) for x in operands]

@@ -1,16 +1,15 @@
 """Operators that reduce along axes."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import DTypeLike
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.expression import Access, Buffer, Expr, op
 from tensorlab.ir.index import Index
 from tensorlab.ir.program import Program
 from tensorlab.ir.reducer import Reducer
-from tensorlab.tensor.building import along, axes_in, loops_over, one_nest, promoted, result
-from tensorlab.tensor.creation import as_tensor
+from tensorlab.tensor.building import Axes, along, axes_in, loops_over, one_nest, promoted, result
+from tensorlab.tensor.creation import TensorLike, as_tensor
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.planned import apply
 from tensorlab.tensor.tensor import Tensor
@@ -18,7 +17,9 @@ from tensorlab.tensor.tensor import Tensor
 FAMILY = "Reductions"
 
 
-def _reduce(name: str, x: Any, axis: Any, keepdims: bool, reduce: str, *terms: str) -> Tensor:
+def _reduce(
+    name: str, x: TensorLike, axis: Axes | None, keepdims: bool, reduce: str, *terms: str
+) -> Tensor:
     """`terms` are the operators to apply to each cell first."""
     x = as_tensor(x)
     return apply(name, _reduced, [x], axes_in(x, axis, name), bool(keepdims), reduce, terms)
@@ -46,36 +47,36 @@ def _reduced(
     return one_nest([x], tuple(ordered), cell, body, reducer=Reducer(reduce))
 
 
-def summing(dtype: np.dtype) -> Any:
+def summing(dtype: np.dtype) -> DTypeLike:
     """As in NumPy, narrow integers are summed in 64 bits."""
     return {"b": np.int64, "i": np.int64, "u": np.uint64}.get(dtype.kind, dtype)
 
 
 @listed(FAMILY)
-def sum(x: Any, axis: Any = None, *, keepdims: bool = False) -> Tensor:
+def sum(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
     """The sum along these axes, or along all."""
     return _reduce("sum", x, axis, keepdims, "sum")
 
 
 @listed(FAMILY)
-def max(x: Any, axis: Any = None, *, keepdims: bool = False) -> Tensor:
+def max(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
     """The largest cell. The first one in C order takes the gradient."""
     return _reduce("max", x, axis, keepdims, "max")
 
 
 @listed(FAMILY)
-def min(x: Any, axis: Any = None, *, keepdims: bool = False) -> Tensor:
+def min(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
     """The smallest cell. The first one in C order takes the gradient."""
     return _reduce("min", x, axis, keepdims, "min")
 
 
 @listed(FAMILY)
-def l1norm(x: Any, axis: Any = None, *, keepdims: bool = False) -> Tensor:
+def l1norm(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
     """The sum of the magnitudes."""
     return _reduce("l1norm", x, axis, keepdims, "sum", "abs")
 
 
 @listed(FAMILY)
-def l2norm_sqr(x: Any, axis: Any = None, *, keepdims: bool = False) -> Tensor:
+def l2norm_sqr(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> Tensor:
     """The sum of the squared magnitudes."""
     return _reduce("l2norm_sqr", x, axis, keepdims, "sum", "abs", "square")

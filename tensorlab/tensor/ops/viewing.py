@@ -1,7 +1,6 @@
 """Operators that only change the shape, the strides and the offset."""
 
 import math
-from typing import Any
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.expression import Access, Buffer
@@ -13,6 +12,7 @@ from tensorlab.ir.symbolic import UNKNOWN, Size, agreed, at_least
 from tensorlab.runtime.arrays import stored
 from tensorlab.runtime.devices import viewer
 from tensorlab.tensor.building import (
+    Axes,
     about,
     along,
     axes_in,
@@ -22,7 +22,7 @@ from tensorlab.tensor.building import (
     one_nest,
     whole_number,
 )
-from tensorlab.tensor.creation import as_tensor, open_shape, placeholder
+from tensorlab.tensor.creation import ShapeLike, TensorLike, as_tensor, open_shape, placeholder
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.elementwise import with_rows
 from tensorlab.tensor.ops.moving import broadcast_cells, converted, copy
@@ -35,14 +35,14 @@ FAMILY = "Views"
 
 
 @listed(FAMILY)
-def identity(x: Any) -> Tensor:
+def identity(x: TensorLike) -> Tensor:
     """x as it is."""
     x = as_tensor(x)
     return with_rows(apply("identity", converted, [x], x.dtype, view=True), [x])
 
 
 @listed(FAMILY)
-def transpose(x: Any, axes: Any = None) -> Tensor:
+def transpose(x: TensorLike, axes: Axes | None = None) -> Tensor:
     """x with its axes in this order, or reversed."""
     x = as_tensor(x)
     order = axes_in(x, axes, "transpose")[:: -1 if axes is None else 1]
@@ -52,7 +52,7 @@ def transpose(x: Any, axes: Any = None) -> Tensor:
 
 
 @listed(FAMILY)
-def swapaxes(x: Any, axis1: int, axis2: int) -> Tensor:
+def swapaxes(x: TensorLike, axis1: int, axis2: int) -> Tensor:
     """x with two axes exchanged."""
     x = as_tensor(x)
     order, a, b = list(range(x.ndim)), axis_in(x, axis1, "swapaxes"), axis_in(x, axis2, "swapaxes")
@@ -67,7 +67,7 @@ def _permuted(x: Buffer, order: tuple[int, ...]) -> Program:
 
 
 @listed(FAMILY)
-def flip(x: Any, axis: Any = None) -> Tensor:
+def flip(x: TensorLike, axis: Axes | None = None) -> Tensor:
     """x backward along these axes, or along all."""
     x = as_tensor(x)
     return with_rows(apply("flip", _flipped, [x], axes_in(x, axis, "flip"), view=True), [x])
@@ -83,7 +83,7 @@ def _flipped(x: Buffer, axes: tuple[int, ...]) -> Program:
 
 
 @listed(FAMILY)
-def broadcast_to(x: Any, shape: Any) -> Tensor:
+def broadcast_to(x: TensorLike, shape: ShapeLike) -> Tensor:
     """x repeated to this shape, with strides of 0. It is read-only."""
     x, sizes = as_tensor(x), open_shape(shape)
     if x.array is not None and not all(isinstance(size, int) for size in sizes):
@@ -92,7 +92,7 @@ def broadcast_to(x: Any, shape: Any) -> Tensor:
 
 
 @listed(FAMILY)
-def diagonal(x: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
+def diagonal(x: TensorLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
     """The cells whose index on axis2 is `offset` more than on axis1, as a new last axis."""
     x = as_tensor(x)
     axes = axes_in(x, (axis1, axis2), "diagonal")
@@ -116,19 +116,19 @@ def diagonal_cells(x: Buffer, offset: int, axes: tuple[int, int], summed: bool =
 
 
 @listed(FAMILY)
-def reshape(x: Any, shape: Any) -> Tensor:
+def reshape(x: TensorLike, shape: ShapeLike) -> Tensor:
     """The cells in C order, in this shape. One size can be -1. It copies only if it must."""
     return _reshaped("reshape", as_tensor(x), shape)
 
 
 @listed(FAMILY)
-def view(x: Any, shape: Any) -> Tensor:
+def view(x: TensorLike, shape: ShapeLike) -> Tensor:
     """As reshape, but where strides forbid a view, an error names the two axes."""
     return _reshaped("view", as_tensor(x), shape)
 
 
 @listed(FAMILY)
-def expand_dims(x: Any, axis: int) -> Tensor:
+def expand_dims(x: TensorLike, axis: int) -> Tensor:
     """x with a new axis of size 1."""
     x = as_tensor(x)
     at = axis_in(x, axis, "expand_dims", spare=1)
@@ -136,7 +136,7 @@ def expand_dims(x: Any, axis: int) -> Tensor:
 
 
 @listed(FAMILY)
-def squeeze(x: Any, axis: Any = None) -> Tensor:
+def squeeze(x: TensorLike, axis: Axes | None = None) -> Tensor:
     """x without these axes of size 1, or without all of them."""
     x = as_tensor(x)
     axes = [n for n in axes_in(x, axis, "squeeze") if axis is not None or x.sizes[n] == 1]
@@ -145,7 +145,7 @@ def squeeze(x: Any, axis: Any = None) -> Tensor:
     return _reshaped("squeeze", x, [size for n, size in enumerate(x.sizes) if n not in axes])
 
 
-def _reshaped(name: str, x: Tensor, wanted: Any) -> Tensor:
+def _reshaped(name: str, x: Tensor, wanted: ShapeLike) -> Tensor:
     old, shape = x.sizes, _filled_in(name, x, open_shape(wanted, least=-1))
     rule = Reshape(name, lambda _, __, g: reshape(g, old), "Every axis that had to merge could.")
     rule.view = lambda other: reshape(other, shape)

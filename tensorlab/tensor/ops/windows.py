@@ -3,7 +3,8 @@
 Data is (N, spatial..., C), and a kernel is (window..., Cin, Cout).
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from tensorlab.ir.program import Program
 from tensorlab.ir.reducer import Reducer
 from tensorlab.ir.symbolic import Size, at_least
 from tensorlab.tensor.building import (
+    Counts,
     along,
     each_cell,
     loops_over,
@@ -26,7 +28,7 @@ from tensorlab.tensor.building import (
     same_size,
     whole_numbers,
 )
-from tensorlab.tensor.creation import as_tensor
+from tensorlab.tensor.creation import TensorLike, as_tensor
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.joining import repeated
 from tensorlab.tensor.planned import apply
@@ -46,9 +48,14 @@ class Sliding(NamedTuple):
 
 
 def _sliding(
-    places: Any, window: Any, stride: Steps, dilation: Steps, front: Any, ends: Any
+    shape: Sequence[Size],
+    extent: Sequence[Size],
+    stride: Steps,
+    dilation: Steps,
+    front: Sequence[Size],
+    ends: Sequence[Size],
 ) -> Sliding:
-    places, window = loops_over(places, "ijk"), loops_over(window, "pqr")
+    places, window = loops_over(shape, "ijk"), loops_over(extent, "pqr")
     positions = tuple(
         Index.of(i.label, s) + Index.of(p.label, d) - pad
         for i, p, s, d, pad in zip(places, window, stride, dilation, front, strict=True)
@@ -134,14 +141,14 @@ def _upsampled(x: Buffer, size: Steps) -> Program:
     return repeated(x, (1, *size, 1), whole=False)
 
 
-def _per_axis(given: Any, rank: int, what: str) -> Steps:
+def _per_axis(given: Counts, rank: int, what: str) -> Steps:
     steps = whole_numbers(given, what)
     if len(steps) not in (1, rank) or min(steps) < 1:
         raise TensorlabError(f"{what} is a number from 1 up, or {rank} of them, not {given!r}.")
     return steps * (rank // len(steps))
 
 
-def _checked(padding: Any) -> str:
+def _checked(padding: object) -> str:
     if not isinstance(padding, str) or padding not in ("same", "valid"):
         raise TensorlabError(f"padding is 'same' or 'valid', not {padding!r}.")
     return padding
@@ -150,7 +157,12 @@ def _checked(padding: Any) -> str:
 def _list_windows(rank: int) -> None:
     @listed("Windows", f"conv{rank}d")
     def conv(
-        x: Any, w: Any, *, stride: Any = 1, padding: str = "same", dilation: Any = 1
+        x: TensorLike,
+        w: TensorLike,
+        *,
+        stride: Counts = 1,
+        padding: str = "same",
+        dilation: Counts = 1,
     ) -> Tensor:
         """Slide the kernel w, not flipped, over x."""
         steps = _per_axis(stride, rank, "stride"), _per_axis(dilation, rank, "dilation")
@@ -158,29 +170,37 @@ def _list_windows(rank: int) -> None:
         return apply(f"conv{rank}d", _convolved, operands, *steps, _checked(padding))
 
     @listed("Windows", f"conv_transpose{rank}d")
-    def conv_transpose(x: Any, w: Any, *, stride: Any = 1, padding: str = "same") -> Tensor:
+    def conv_transpose(
+        x: TensorLike, w: TensorLike, *, stride: Counts = 1, padding: str = "same"
+    ) -> Tensor:
         """Each cell of x adds its multiple of the kernel w into the result, `stride` apart."""
         options = _per_axis(stride, rank, "stride"), _checked(padding)
         return apply(f"conv_transpose{rank}d", _transposed, [as_tensor(x), as_tensor(w)], *options)
 
-    def pool(name: str, x: Any, window: Any, stride: Any, padding: str) -> Tensor:
+    def pool(
+        name: str, x: TensorLike, window: Counts, stride: Counts | None, padding: str
+    ) -> Tensor:
         size = _per_axis(window, rank, "window")
         steps = size if stride is None else _per_axis(stride, rank, "stride")
         options = size, steps, _checked(padding), name == "avg"
         return apply(f"{name}_pool{rank}d", _pooled, [as_tensor(x)], *options)
 
     @listed("Windows", f"max_pool{rank}d")
-    def max_pool(x: Any, window: Any, *, stride: Any = None, padding: str = "valid") -> Tensor:
+    def max_pool(
+        x: TensorLike, window: Counts, *, stride: Counts | None = None, padding: str = "valid"
+    ) -> Tensor:
         """The largest real cell of each window. The first in C order takes the gradient."""
         return pool("max", x, window, stride, padding)
 
     @listed("Windows", f"avg_pool{rank}d")
-    def avg_pool(x: Any, window: Any, *, stride: Any = None, padding: str = "valid") -> Tensor:
+    def avg_pool(
+        x: TensorLike, window: Counts, *, stride: Counts | None = None, padding: str = "valid"
+    ) -> Tensor:
         """The mean of the real cells of each window."""
         return pool("avg", x, window, stride, padding)
 
     @listed("Windows", f"upsample{rank}d")
-    def upsample(x: Any, size: Any) -> Tensor:
+    def upsample(x: TensorLike, size: Counts) -> Tensor:
         """Each cell repeated `size` times along each spatial axis."""
         return apply(f"upsample{rank}d", _upsampled, [as_tensor(x)], _per_axis(size, rank, "size"))
 
