@@ -15,7 +15,7 @@ from tensorlab.call.signature import Signature, plan_einsum, warn
 from tensorlab.codegen.job import Stored
 from tensorlab.common.errors import TensorlabError
 from tensorlab.notation.sublists import from_sublists
-from tensorlab.runtime.arrays import OnGpu, as_array, as_operand, stored
+from tensorlab.runtime.arrays import OnGpu, as_array, as_operand, layout_key
 from tensorlab.runtime.interop import NUMBERS, is_a
 from tensorlab.runtime.plan_cache import cached
 from tensorlab.tensor.creation import TensorLike
@@ -74,8 +74,7 @@ def einsum(
                     return _in_graph(spec, operands, out, options)
                 named, x = named or type(x) not in _NAMELESS, as_operand(x)
             arrays.append(x)
-            plain = type(x) is np.ndarray
-            layouts.append((x.shape, x.strides, x.dtype, x.flags.aligned) if plain else stored(x))
+            layouts.append(layout_key(x))
         if out is not None and _is_torch(out):
             return _in_graph(spec, operands, out, options)
         wanted = None if out is None else memory_of(out).dtype

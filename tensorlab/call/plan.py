@@ -13,7 +13,7 @@ from tensorlab.call.options import DEFAULTS, Options
 from tensorlab.codegen.job import Job, Stored
 from tensorlab.ir.program import Program
 from tensorlab.notation.bind import Binding
-from tensorlab.runtime.arrays import stored
+from tensorlab.runtime.arrays import layout_key
 from tensorlab.runtime.devices import viewer
 from tensorlab.runtime.plan_cache import cached
 from tensorlab.runtime.runner import Runner
@@ -87,7 +87,7 @@ class Plan:
         return self.view(operands[0]) or Runner(job, self.options.backend)
 
     def runner_for(self, arrays: Sequence[Any]) -> Runs:
-        return cached(Plan.runner, self, *map(stored, arrays))
+        return cached(_runner, self, *map(layout_key, arrays))
 
     def run(self, arrays: Sequence[Any]) -> Any:
         return self.runner_for(arrays).run(*arrays)
@@ -102,6 +102,10 @@ class Plan:
     def batched(self, which: tuple[bool, ...], size: int) -> Plan:
         """For a batch of the operands that are marked, along a new first axis."""
         return cached(_batched, self, which, size)
+
+
+def _runner(plan: Plan, *layouts: tuple[Any, ...]) -> Runs:
+    return plan.runner(*(Stored(*layout) for layout in layouts))
 
 
 def _gradient(forward: Plan, position: int, real: bool, may_view: bool) -> Gradient:

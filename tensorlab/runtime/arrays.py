@@ -92,7 +92,12 @@ def as_array(operand: object) -> Array:
     return array
 
 
-def stored(array: np.ndarray | RemoteArray) -> Stored:
+def layout_key(array: np.ndarray | RemoteArray) -> tuple[Any, ...]:
+    """The fields of `stored(array)`. A bare tuple is quicker to make, at every small call."""
     if isinstance(array, np.ndarray):
-        return Stored(array.shape, array.strides, array.dtype, array.flags.aligned)
+        return array.shape, array.strides, array.dtype, array.flags.aligned
     return array.stored
+
+
+def stored(array: np.ndarray | RemoteArray) -> Stored:
+    return Stored(*layout_key(array))

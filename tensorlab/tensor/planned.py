@@ -106,9 +106,10 @@ def einsum_rule(
     rows: Sequence[Rows] = (),
     out: np.dtype | None = None,
 ) -> Planned:
-    steps = [x.step for x in operands]
-    pairs = zip(steps, rows or [step.row_ranks for step in steps], strict=True)
-    signatures = [(step.shape, step.dtype, ranks, step.label) for step, ranks in pairs]
+    signatures = [
+        ((step := x.step).shape, step.dtype, rows[n] if rows else step.row_ranks, step.label)
+        for n, x in enumerate(operands)
+    ]
     return cached(_einsum_rule, name, spec, options, out, *signatures)
 
 

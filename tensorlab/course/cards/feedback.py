@@ -1,21 +1,13 @@
 """What a student gets back. Each displays itself in a notebook and in a terminal."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tensorlab.course.cards import card_html, card_text
 from tensorlab.course.cards.card import Card, Lesson
 from tensorlab.course.checker.verdict import Misconception, Verdict
-from tensorlab.display.terminal.screen import Screen, plain_text
-
-
-class Shown(ABC):
-    @abstractmethod
-    def __rich__(self) -> Screen: ...
-
-    def __repr__(self) -> str:
-        return plain_text(self.__rich__())
+from tensorlab.display.shown import Shown
+from tensorlab.display.terminal.screen import Screen
 
 
 @dataclass(frozen=True, repr=False)
