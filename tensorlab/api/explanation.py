@@ -7,25 +7,25 @@ import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from tensorlab.call.operation import Operation
+from tensorlab.call.operation import Computed, Operand, Operation
 from tensorlab.common.errors import Note, TensorlabError
 from tensorlab.display.shown import Shown
 from tensorlab.explain.backward import backward
-from tensorlab.explain.cost import Cost, cost
 from tensorlab.explain.equivalents import equivalents
-from tensorlab.explain.facts import spellings, to_dict
-from tensorlab.explain.indices import IndexFact, indices
+from tensorlab.explain.facts import equal_operands, equal_options, spellings, to_dict
+from tensorlab.explain.indices import IndexFact, indices, named_indices
 from tensorlab.explain.latex import latex
 from tensorlab.explain.locality import Memory, memory, with_loop_order
 from tensorlab.explain.notes import all_notes
 from tensorlab.explain.sentences import words
 from tensorlab.explain.titles import title
 from tensorlab.explore.typed_line import bind_line, read_line
-from tensorlab.ir.regions import cell_at, checked_cell, points_of
+from tensorlab.ir.cost import Cost
+from tensorlab.ir.regions import cell_at, checked_cell, terms_at
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.sublists import from_sublists
 from tensorlab.runtime import registry
@@ -72,6 +72,13 @@ def callers_variables() -> dict[str, object]:
     return caller.f_globals | dict(caller.f_locals)
 
 
+def _as_tensor(given: object, operand: Operand, array: np.ndarray | RemoteArray) -> Tensor:
+    """In the graph of the Tensors that it came from. One that was edited since is a new Tensor."""
+    if isinstance(operand, Computed):
+        return cast(Tensor, Explanation(operand.operation).run())
+    return given if isinstance(given, Tensor) and given.array is array else Tensor(as_array(array))
+
+
 class Explanation(Shown):
     """An operation to look at, differentiate and run. Nothing is computed until it is asked for."""
 
@@ -81,7 +88,7 @@ class Explanation(Shown):
     @property
     def spec(self) -> str | None:
         """The spec, cleaned. None for a gradient that no spelling can say: see `formula`."""
-        return self.operation.binding.spec.text if self.operation.binding else None
+        return self.operation.spelled.text if self.operation.spelled else None
 
     @property
     def formula(self) -> str:
@@ -115,11 +122,11 @@ class Explanation(Shown):
     @property
     def operands(self) -> tuple[Any, ...]:
         """With `spec` and `options`, the arguments of the equal `tl.einsum` call."""
-        return tuple(x.owner if isinstance(x, RemoteArray) else x for x in self.operation.operands)
+        return tuple(equal_operands(self.operation))
 
     @property
     def options(self) -> dict[str, Any]:
-        return self.operation.options.changed()
+        return equal_options(self.operation)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -136,7 +143,7 @@ class Explanation(Shown):
 
     @property
     def sizes(self) -> dict[str, int]:
-        return {index.label: index.size for index in self.indices}
+        return {name: index.size for name, index in named_indices(self.operation).items()}
 
     @property
     def indices(self) -> list[IndexFact]:
@@ -151,7 +158,7 @@ class Explanation(Shown):
     @property
     def cost(self) -> Cost:
         """FLOPs and bytes, step by step."""
-        return cost(self.operation)
+        return self.operation.cost
 
     @property
     def memory(self) -> Memory:
@@ -165,13 +172,10 @@ class Explanation(Shown):
     def sources(self, cell: Sequence[int] | int = ()) -> list[tuple[tuple[int, ...], ...]]:
         """The terms of one result cell. Each is the cell that it reads from every operand."""
         program, index = self.operation.program, checked_cell(cell, self.shape)
-        nests = (nest for nest in program.stages if nest.result.buffer == program.result)
-        terms = (
-            tuple(cell_at(read, point) for read in nest.reads)
-            for nest in nests
-            for point in points_of(nest, index)
-        )
-        too_many = program.terms // max(program.result.size, 1) > MAX_SOURCES
+        found_at = terms_at(program, program.result, index)
+        terms = (tuple(cell_at(read, point) for read in nest.reads) for nest, point in found_at)
+        own = sum(nest.terms for nest in program.stages if nest.result.buffer == program.result)
+        too_many = own // max(program.result.size, 1) > MAX_SOURCES
         if too_many or len(found := list(islice(terms, MAX_SOURCES + 1))) > MAX_SOURCES:
             raise TensorlabError(
                 f"That cell has more than {MAX_SOURCES:,} terms, too many to list."
@@ -190,11 +194,8 @@ class Explanation(Shown):
         if not operation.tensors:
             result = plan.runner(*map(stored, arrays)).run(*arrays)
             return result if result.shape or type(result) is not np.ndarray else result[()]
-        # An operand that has been edited since is no longer its Tensor.
-        pairs = zip(operation.tensors, arrays, strict=True)
-        tensors = [
-            x if isinstance(x, Tensor) and x.array is a else Tensor(as_array(a)) for x, a in pairs
-        ]
+        pairs = zip(operation.tensors, operation.operands, arrays, strict=True)
+        tensors = [_as_tensor(*pair) for pair in pairs]
         made = Planned("einsum", plan, view=False)(tensors)
         made.step.row_ranks = operation.shapes[-1].row_ranks
         return made
@@ -208,9 +209,16 @@ class Explanation(Shown):
         """The gradient for one operand, by position or name. The default cotangent is all ones."""
         return Explanation(backward(self.operation, operand, cotangent))
 
+    def stage(self, number: int) -> Explanation:
+        """One line of `formula` on its own, with the true values of what it reads."""
+        last = len(self.operation.program.stages) - 1
+        if not isinstance(number, int | np.integer) or not -last - 1 <= number <= last:
+            raise TensorlabError(f"There is no stage {number!r}. Give 0 to {last}.")
+        return Explanation(self.operation.stage(number))
+
     def reorder(self, labels: Sequence[str]) -> Explanation:
         """The same operation as one nest, with its loops in this order: `e.reorder("ikj")`."""
-        if isinstance(labels, str) and not self.sizes.keys() >= set(labels):
+        if isinstance(labels, str) and not {x.label for x in self.indices} >= set(labels):
             labels = labels.replace(",", " ").split()
         return Explanation(with_loop_order(self.operation, labels))
 

@@ -16,6 +16,7 @@ from tensorlab.call.plan import Plan
 from tensorlab.call.stand_ins import MADE_UP, Example, Origin
 from tensorlab.codegen.job import Job, Stored
 from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.cost import Cost, cost
 from tensorlab.ir.dtypes import promote
 from tensorlab.ir.expression import Buffer
 from tensorlab.ir.layout import sliced
@@ -25,7 +26,8 @@ from tensorlab.ir.regions import Box
 from tensorlab.notation.bind import Binding
 from tensorlab.notation.limits import MAX_AXES
 from tensorlab.notation.parse import read, read_alone
-from tensorlab.notation.spec import Rows, Shape, checked_shape
+from tensorlab.notation.spec import Rows, Shape, Spelling, checked_shape
+from tensorlab.notation.spell import Factor, Spelled, spell_somehow
 from tensorlab.runtime.arrays import RemoteArray, as_operand, is_tensor, stored
 from tensorlab.runtime.capacity import shortage
 from tensorlab.runtime.interop import is_a, is_narrow_float
@@ -48,18 +50,34 @@ class Tracked(Protocol):
 
 @dataclass(frozen=True)
 class Operation:
-    program: Program  # as it was asked for: one nest, unless it is a gradient with no spec
+    program: Program  # as it was asked for, without pairwise steps
     operands: tuple[Operand, ...]  # one for each input of the program
     options: Options
-    binding: Binding | None  # None for a gradient that no spelling can say
+    binding: Binding | None  # of the spec that was typed; None if the program was derived
     shapes: tuple[Shape, ...]  # of the operands and then the result, with their rows
     tensors: tuple[Tracked | None, ...] = ()  # for each operand, if any was given as a Tensor
     made_up: bool = False  # no operands were given, so the sizes say nothing about the spec
+    name: str | None = None  # a title that its maker knows, and that its loops do not show
+    spelling: Spelling = "letters"  # to write a derived program in, if that can say it
 
     @property
     def nest(self) -> Nest:
         """The nest that writes the result; the last, if there are several."""
         return self.program.stages[-1]
+
+    @cached_property
+    def spelled(self) -> Spelled | None:
+        """The spec as it was typed, or else the one that says the program, if any does."""
+        if self.binding:
+            spec = self.binding.spec
+            given = tuple(Factor(buffer, False) for buffer in self.program.inputs)
+            return Spelled(spec.text, spec.spelling, given, {})
+        nest, *others = self.program.stages
+        return None if others else spell_somehow(nest, self.spelling)
+
+    @property
+    def cost(self) -> Cost:
+        return cost(self.plan.steps, self.program)
 
     @cached_property
     def stored(self) -> tuple[Stored, ...]:
@@ -125,6 +143,7 @@ class Operation:
             tuple(Shape(buffer.shape) for buffer in (*program.inputs, program.result)),
             tuple(tensors.get(x.name) for x in program.inputs) if tensors else (),
             self.made_up,
+            spelling=self.binding.spec.spelling if self.binding else self.spelling,
         )
 
 

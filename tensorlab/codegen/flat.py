@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.codegen.job import Job
+from tensorlab.ir.cost import live_ranges
 from tensorlab.ir.expression import Access, Buffer
 from tensorlab.ir.index import Index
 from tensorlab.ir.layout import Layout
@@ -57,12 +58,11 @@ def lifetimes(
     needed: Sequence[Allocation], arguments: Sequence[Sequence[Buffer]]
 ) -> list[tuple[list[Allocation], list[Allocation]]]:
     """For each kernel, the buffers that it is the first to use, and those it is the last to."""
-    uses = [(buffer.name, step) for step, buffers in enumerate(arguments) for buffer in buffers]
-    first, last = dict(reversed(uses)), dict(uses)
+    live = live_ranges(arguments)
     spans: list[tuple[list[Allocation], list[Allocation]]] = [([], []) for _ in arguments]
-    for allocation in (x for x in needed if x.name in first):
-        spans[first[allocation.name]][0].append(allocation)
-        spans[last[allocation.name]][1].append(allocation)
+    for allocation in (x for x in needed if x.name in live):
+        spans[live[allocation.name][0]][0].append(allocation)
+        spans[live[allocation.name][-1]][1].append(allocation)
     return spans
 
 

@@ -47,8 +47,7 @@ def build(job: Job) -> Callable[..., Any]:
 
 
 def source(job: Job) -> str:
-    # A max cannot be taken into cells that start at zero, so it visits one cell at a time.
-    nests = (nest if nest.reducer.name == "sum" else gather(nest) for nest in job.program.stages)
+    nests = (_runnable(nest, job.program.stages[:n]) for n, nest in enumerate(job.program.stages))
     program = with_safe_names(replace(job.program, stages=tuple(nests)), RESERVED)
     result, code = program.result, Lines()
     computed_as = widest if job.wide or job.accumulates else working
@@ -75,6 +74,15 @@ def source(job: Job) -> str:
     )
     code.add(f"return {', '.join(returned)}")
     return str(code)
+
+
+def _runnable(nest: Nest, earlier: Sequence[Nest]) -> Nest:
+    """Only a sum can be taken into cells that start at zero. All else goes one cell at a time."""
+    overwrites = not nest.accumulate and any(x.result.buffer == nest.result.buffer for x in earlier)
+    if nest.reducer.name == "sum" and not overwrites:
+        return nest
+    nest = gather(nest)
+    return replace(nest, loops=nest.kept + nest.summed)
 
 
 def _write_nest(code: Lines, nest: Nest) -> None:

@@ -1,28 +1,30 @@
-"""Everything about an operation as data that JSON can hold. docs/json.md lists the keys."""
+"""An operation as data: the arguments of the equal call, and the JSON of docs/json.md."""
 
 import sys
-from dataclasses import asdict, replace
-from typing import Any, get_args
+from dataclasses import asdict
+from typing import Any
 
-from tensorlab.call.operation import Operation
-from tensorlab.explain.cost import cost
+import numpy as np
+
+from tensorlab.call.operation import Operand, Operation
+from tensorlab.call.options import DEFAULTS
+from tensorlab.call.stand_ins import Example
 from tensorlab.explain.equivalents import equivalents
-from tensorlab.explain.indices import indices
+from tensorlab.explain.indices import named_indices
 from tensorlab.explain.latex import latex
 from tensorlab.explain.notes import all_notes
 from tensorlab.explain.sentences import words
 from tensorlab.explain.titles import title
-from tensorlab.ir.index import Index
+from tensorlab.ir.dtypes import promote
 from tensorlab.ir.layout import Layout
-from tensorlab.ir.nest import Loop, Nest
-from tensorlab.notation.names import as_letters
-from tensorlab.notation.spec import Shape, Spelling
-from tensorlab.notation.spell import Spelled, spell
+from tensorlab.notation.spec import Shape
+from tensorlab.notation.spell import SPELLINGS, Factor, spell_for_reading
+from tensorlab.runtime.arrays import RemoteArray
 
 
 def to_dict(operation: Operation) -> dict[str, Any]:
-    spec = operation.binding.spec if operation.binding else None
-    result, costs, facts = operation.program.result, cost(operation), indices(operation)
+    spec, options = operation.spelled, equal_options(operation)
+    result, costs, facts = operation.program.result, operation.cost, named_indices(operation)
     operands = zip(operation.program.inputs, operation.stored, operation.shapes, strict=False)
     return {
         "spec": spec.text if spec else None,
@@ -31,20 +33,21 @@ def to_dict(operation: Operation) -> dict[str, Any]:
         "title": title(operation),
         "words": words(operation),
         "latex": latex(operation),
-        "reduce": operation.options.reduce,
-        "combine": operation.options.combine,
+        "reduce": options.get("reduce", DEFAULTS.reduce),
+        "combine": options.get("combine", DEFAULTS.combine),
         **_tensor(result.name, operation.job.layouts[result.name], operation.shapes[-1]),
         "dtype": str(result.dtype),
         "operands": [
             _tensor(buffer.name, stored.layout, shape) | {"dtype": str(stored.dtype)}
             for buffer, stored, shape in operands
         ],
-        "sizes": {fact.label: fact.size for fact in facts},
-        "roles": {fact.label: fact.role for fact in facts},
+        "sizes": {name: fact.size for name, fact in facts.items()},
+        "roles": {name: fact.role for name, fact in facts.items()},
         "flops": costs.flops,
         "naive_flops": costs.naive_flops if costs.naive_flops < sys.float_info.max else None,
         "bytes": costs.bytes,
         "largest_intermediate": costs.largest_intermediate,
+        "peak_memory": costs.peak_memory,
         "steps": [asdict(step) | {"shape": list(step.shape)} for step in costs.steps],
         "notes": [
             asdict(note) | {"spans": list(map(list, note.spans))} for note in all_notes(operation)
@@ -62,27 +65,37 @@ def _tensor(name: str, layout: Layout, shape: Shape) -> dict[str, Any]:
 
 def spellings(operation: Operation) -> dict[str, str]:
     """Keyed by "letters", "words", "formula" and "rows". The one that was read is as typed."""
-    if operation.binding is None:
-        return {}
-    own, found = operation.binding.spec, {}
-    for spelling in get_args(Spelling):
-        if spelling == own.spelling:
-            found[spelling] = own.text
-        elif other := spelled(operation.nest, spelling):
-            found[spelling] = other.spec
-    return found
+    own, (nest, *others) = operation.spelled, operation.program.stages
+    if own is None or others:
+        return {own.spelling: own.text} if own else {}
+    found = (own if x == own.spelling else spell_for_reading(nest, x) for x in SPELLINGS)
+    return {spelled.spelling: spelled.text for spelled in found if spelled}
 
 
-def spelled(nest: Nest, spelling: Spelling) -> Spelled | None:
-    """As `spell`, but for letters it first shortens each word to one letter."""
-    if spelling == "letters":
-        crowded = (access.axes for access in (*nest.reads, nest.result) if access.axes[1:])
-        if any(not axis.plain for axes in crowded for axis in axes):
-            return None  # `y+rx+c` is valid, but nobody could read it
-        nest = _relabelled(nest, as_letters((x for x in nest.sizes if x[1:]), nest.sizes))
-    return spell(nest, spelling)
+def equal_operands(operation: Operation) -> list[object]:
+    """With the spec and `equal_options`, the arguments of the `tl.einsum` call that is equal."""
+    given = dict(zip(operation.program.inputs, operation.operands, strict=True))
+    spelled = operation.spelled
+    wanted = spelled.operands if spelled else [Factor(buffer, False) for buffer in given]
+    return [_as_passed(given[buffer], conjugated) for buffer, conjugated in wanted]
 
 
-def _relabelled(nest: Nest, new: dict[str, str]) -> Nest:
-    loops = tuple(Loop(new.get(label, label), size) for label, size in nest.loops)
-    return replace(nest.substitute({old: Index.of(new[old]) for old in new}), loops=loops)
+def _as_passed(operand: Operand, conjugated: bool) -> object:
+    """Made-up values are real numbers, and stay marked as made up."""
+    counted = type(operand) is Example
+    value: Any = operand.owner if isinstance(operand, RemoteArray) else operand
+    if not conjugated or counted or operand.dtype.kind != "c":
+        return value
+    return value.conj() if hasattr(value, "conj") else np.conj(value)
+
+
+def equal_options(operation: Operation) -> dict[str, Any]:
+    options, spelled = operation.options.changed(), operation.spelled
+    if spelled is None or operation.binding:
+        return options
+    given = dict(zip(operation.program.inputs, operation.operands, strict=True))
+    dtype, dtypes = operation.program.result.dtype, [given[x].dtype for x, _ in spelled.operands]
+    if promote(dtypes) != dtype:
+        safe = all(np.can_cast(x, dtype) for x in dtypes)
+        options |= {"dtype": dtype} | ({} if safe else {"casting": "unsafe"})
+    return options | spelled.options

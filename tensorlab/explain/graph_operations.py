@@ -11,14 +11,12 @@ from tensorlab.call.operation import Operand, Operation, bind_call
 from tensorlab.call.options import Options
 from tensorlab.call.stand_ins import Example, Snapshot
 from tensorlab.common.errors import TensorlabError
-from tensorlab.explain.titles import Titled
 from tensorlab.explain.values import MAX_CELLS
 from tensorlab.ir.expression import Buffer
 from tensorlab.ir.nest import fresh
 from tensorlab.ir.program import Program
 from tensorlab.ir.symbolic import MADE_UP_SIZE, with_values
 from tensorlab.notation.spec import Shape
-from tensorlab.notation.spell import spell_somehow
 from tensorlab.runtime.arrays import GpuArray
 from tensorlab.runtime.devices import to_host
 from tensorlab.tensor.ops.viewing import Reshape
@@ -92,14 +90,9 @@ def operation_of(step: Step, names: Sequence[str], sizes: Mapping[str, int]) -> 
     if isinstance(rule, Planned) and rule.plan.binding and len(values) == len(step.operands):
         spec = rule.plan.binding.spec.text
         return bind_call(spec, values, rule.plan.options, names, rule.operand_rows)
-    nest, *others = program.stages
-    spelled = None if others or nest.buffers[:-1] != program.inputs else spell_somehow(nest)
-    if spelled and spelled.operands == nest.reads and len(nest.reads) == len(values):
-        converted = any(value.dtype != nest.dtype for value in values)
-        options = {"dtype": program.inputs[0].dtype, "casting": "unsafe"} if converted else {}
-        return bind_call(spelled.spec, values, Options.of(options | spelled.options), names)
     shapes = tuple(Shape(buffer.shape) for buffer in (*program.inputs, program.result))
-    return Titled(program, tuple(values), Options(), None, shapes, title=rule.name)
+    operation = Operation(program, tuple(values), Options(), None, shapes)
+    return operation if operation.spelled else replace(operation, name=rule.name)
 
 
 def _value(step: Step, position: int, buffer: Buffer) -> Operand:

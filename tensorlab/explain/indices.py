@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tensorlab.call.operation import Operation
 from tensorlab.ir.expression import Access
 from tensorlab.ir.index import Index
-from tensorlab.ir.nest import Nest, edges, is_group
+from tensorlab.ir.nest import Nest, edges, fresh, is_group
 
 REDUCED = {"sum": "summed", "max": "maximised", "min": "minimised", "prod": "multiplied"}
 REDUCED |= {"argmax": "maximised", "argmin": "minimised", "logsumexp": "summed"}
@@ -20,12 +20,23 @@ class IndexFact(NamedTuple):
 
 def indices(operation: Operation) -> list[IndexFact]:
     """In order of first appearance, which is the order that picks their colours."""
-    nests = operation.program.stages
-    sizes = {label: size for nest in nests for label, size in nest.loops}
-    roles = {label: role for nest in nests for label, role in roles_in(nest).items()}
-    read = (label for nest in nests for access in nest.reads for label in access.labels)
-    order = operation.binding.sizes if operation.binding else dict.fromkeys((*read, *sizes))
-    return [IndexFact(label, sizes[label], roles[label]) for label in order]
+    return list(named_indices(operation).values())
+
+
+def named_indices(operation: Operation) -> dict[str, IndexFact]:
+    """By label. Where stages give one different sizes, its keys name their results: `T.i`."""
+    facts = [(nest, fact) for nest in operation.program.stages for fact in stage_indices(nest)]
+    sizes = Counter(label for label, _ in {(fact.label, fact.size) for _, fact in facts})
+    found: dict[str, IndexFact] = {}
+    for nest, fact in facts:
+        key = fact.label if sizes[fact.label] == 1 else f"{nest.result.buffer.name}.{fact.label}"
+        found[key if found.get(key, fact).size == fact.size else fresh(key, found)] = fact
+    return found
+
+
+def stage_indices(nest: Nest) -> list[IndexFact]:
+    read, roles = (label for access in nest.reads for label in access.labels), roles_in(nest)
+    return [IndexFact(x, nest.sizes[x], roles[x]) for x in dict.fromkeys((*read, *nest.sizes))]
 
 
 def roles_in(nest: Nest) -> dict[str, str]:

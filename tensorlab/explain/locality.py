@@ -35,11 +35,10 @@ class Memory:
     advice: str
 
 
-def memory(operation: Operation, loop_order: Sequence[str] | None = None) -> Memory:
-    """For the operation as one nest of loops, in their own order or in this one."""
-    if loop_order is not None:
-        operation = with_loop_order(operation, loop_order)
-    nest, layouts = operation.nest, operation.with_options(optimize=False).job.layouts
+def memory(operation: Operation, stage: int = -1) -> Memory:
+    """For one stage as it was written, without pairwise steps."""
+    nest = operation.program.stages[stage]
+    layouts = operation.with_options(optimize=False).job.layouts
     order = tuple(nest.sizes)
     inner = next((label for label in reversed(order) if nest.sizes[label] > 1), None)
     tensors = []
@@ -49,21 +48,22 @@ def memory(operation: Operation, loop_order: Sequence[str] | None = None) -> Mem
         stride = address.coefficient(inner) if inner else 0
         tensors.append(TensorMemory(access, layout, access.buffer.dtype.itemsize, address, stride))
     best = _best_order(nest, tensors, inner) if inner else order
-    advice = _conversions(operation) + _advice(tensors, inner, order, best)
+    advice = _conversions(operation, nest) + _advice(tensors, inner, order, best)
     return Memory(tuple(tensors), order, inner, best, advice)
 
 
 def with_loop_order(operation: Operation, labels: Sequence[str]) -> Operation:
     """The same operation with no pairwise steps, and with its loops in this order."""
-    if sorted(labels) != sorted(operation.nest.sizes):
+    stages, place = operation.program.stages, {label: n for n, label in enumerate(labels)}
+    if not any(sorted(labels) == sorted(nest.sizes) for nest in stages):
+        choices = dict.fromkeys(few(nest.sizes) or "no indices" for nest in stages)
         raise TensorlabError(
-            f"A loop order names each of {few(operation.nest.sizes) or 'no indices'} once, "
+            f"A loop order names each of {', or of '.join(choices)} once, "
             f"outermost first, and {' '.join(labels)!r} does not."
         )
-    place = {label: position for position, label in enumerate(labels)}
     nests = tuple(
         replace(nest, loops=tuple(sorted(nest.loops, key=lambda x: place.get(x.label, -1))))
-        for nest in operation.program.stages
+        for nest in stages
     )
     program = replace(operation.program, stages=nests)
     return replace(operation.with_options(optimize=False), program=program)
@@ -85,13 +85,14 @@ def _best_order(nest: Nest, tensors: list[TensorMemory], inner: str) -> tuple[st
     return best if jumping and cost(best[-1])[:2] < cost(inner)[:2] else tuple(nest.sizes)
 
 
-def _conversions(operation: Operation) -> str:
+def _conversions(operation: Operation, nest: Nest) -> str:
     """The addresses of an operand that changes dtype are not those of the user's array."""
     pairs = zip(operation.program.inputs, operation.stored, strict=True)
-    names = [new.name for new, old in pairs if new.dtype != old.dtype and not old.on_gpu]
+    changed = {new for new, old in pairs if new.dtype != old.dtype and not old.on_gpu}
+    names = [buffer.name for buffer in nest.buffers if buffer in changed]
     if not names:
         return ""
-    return f"The loops read a dense copy of {few(names)}, converted to {operation.nest.dtype}. "
+    return f"The loops read a dense copy of {few(names)}, converted to {nest.dtype}. "
 
 
 def _advice(

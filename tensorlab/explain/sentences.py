@@ -1,13 +1,13 @@
 """An operation in plain words."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import count
 from tensorlab.common.phrases import few
 from tensorlab.explain.indices import has_diagonal, windows
 from tensorlab.explain.titles import title
-from tensorlab.ir.expression import Access, Const, Op, expr_text, with_total
+from tensorlab.ir.expression import Access, Const, Op, expr_text, op, with_total
 from tensorlab.ir.nest import Nest, edges, is_group, leaf_text
 from tensorlab.ir.reducer import EXTREMES
 
@@ -41,24 +41,34 @@ def words(operation: Operation) -> str:
 def sentence(operation: Operation) -> str:
     """What the loops do, followed by a remark on each axis that is more than a label."""
     nests, result = operation.program.stages, operation.program.result
-    extremes = {EXTREMES[nest.reducer.name] for nest in nests[:-1] if nest.reducer.position}
-    if extremes:
-        extreme = f"{extremes.pop()}imum" if len(extremes) == 1 else "maximum or minimum"
+    if extreme := _passed_to_winners(nests):
         return (
             f"Find the first term that reaches each {extreme}. Only that term passes its "
             f"gradient on to {result.name}, and a cell that never wins gets zero."
         )
-    if len(nests) > 1:
-        first, *later = map(_main, nests[:MOST_NESTS])
-        steps = [first, *(f"Then {text[0].lower()}{text[1:]}" for text in later)]
-        more = len(nests) - len(steps)
-        return " ".join(
-            steps
-        ) + f" After that {count(more, 'more step follows', 'more steps follow')}." * bool(more)
-    if isinstance(body := operation.nest.body, Const) and body.value == 0:
+    if len(nests) == 1 and isinstance(body := nests[0].body, Const) and body.value == 0:
         return f"{result.name} is zero everywhere."
-    remarks = list(dict.fromkeys(_remarks(operation.nest)))[:MOST_REMARKS]
-    return " ".join([_main(operation.nest), *remarks])
+    first, *later = (stage_sentence(nests, n) for n in range(min(len(nests), MOST_NESTS)))
+    sentences = [first, *(f"Then {text[0].lower()}{text[1:]}" for text in later)]
+    if more := len(nests) - len(sentences):
+        sentences.append(f"After that {count(more, 'more step follows', 'more steps follow')}.")
+    return " ".join(sentences)
+
+
+def stage_sentence(nests: Sequence[Nest], number: int) -> str:
+    nest = nests[number]
+    alone = sum(other.result.buffer == nest.result.buffer for other in nests) == 1
+    return " ".join([_main(nest), *list(dict.fromkeys(_remarks(nest, alone)))[:MOST_REMARKS]])
+
+
+def _passed_to_winners(nests: Sequence[Nest]) -> str | None:
+    """Which extreme, if all that the stages do is take the gradient of one."""
+    finder, *others = nests
+    if finder.reducer.position is None or not others:
+        return None
+    won = op("equal", finder.reducer.position, finder.result)
+    chosen = all(isinstance(x.body, Op) and x.body.args[0] == won for x in others)
+    return f"{EXTREMES[finder.reducer.name]}imum" if chosen else None
 
 
 def _main(nest: Nest) -> str:
@@ -93,7 +103,7 @@ def _term(nest: Nest) -> str:
     return f"{body.name} {few(parts)}"
 
 
-def _remarks(nest: Nest) -> Iterator[str]:
+def _remarks(nest: Nest, alone: bool) -> Iterator[str]:
     sliding, kept = windows(nest), set(nest.result.labels)
     if sliding:
         inside = _once(x for axis in sliding for x in axis.labels if x not in kept)
@@ -114,7 +124,7 @@ def _remarks(nest: Nest) -> Iterator[str]:
     read_labels = {label for read in nest.reads for label in read.labels}
     if new := [label for label in nest.result.labels if label not in read_labels]:
         yield f"The values repeat along {few(new)}."
-    if nest.terms and nest.one_to_one and not nest.covers_result and not nest.guards:
+    if alone and nest.terms and nest.one_to_one and not nest.covers_result and not nest.guards:
         yield f"The other cells of {name} are zero."
     if nest.reducer.narrow is not None:
         narrowed = with_total(nest.reducer.narrow, "x", leaf_text)

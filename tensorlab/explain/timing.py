@@ -1,10 +1,11 @@
 """Time an operation on a backend, beside NumPy's einsum, and check what it gives."""
 
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -82,14 +83,19 @@ def _reference(
     return values, "the picture" + ("" if whole else f" in its first {count(values.size, 'cell')}")
 
 
-def _as_numpy(operation: Operation, arrays: list) -> Callable[[], np.ndarray] | None:
-    nest, inputs = operation.nest, operation.program.inputs
+def _as_numpy(operation: Operation, arrays: Sequence[Any]) -> Callable[[], np.ndarray] | None:
+    (nest, *others), inputs = operation.program.stages, operation.program.inputs
     plain = all(axis.plain for read in (*nest.reads, nest.result) for axis in read.axes)
-    spelled = spell(nest, "letters") if len(operation.program.stages) == 1 else None
-    if not plain or spelled is None or spelled.options or tuple(spelled.operands) != nest.reads:
+    spelled = None if others else spell(nest, "letters")
+    if (
+        not plain
+        or spelled is None
+        or spelled.options
+        or any(x.conjugated for x in spelled.operands)
+    ):
         return None
     operands = [arrays[inputs.index(read.buffer)] for read in nest.reads]
-    return lambda: np.einsum(spelled.spec, *operands, optimize=True, order="C")
+    return lambda: np.einsum(spelled.text, *operands, optimize=True, order="C")
 
 
 def _best(run: Callable[[], object]) -> float:

@@ -1,13 +1,14 @@
 """The usual name of an operation. It depends on the structure, and never on the letters."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import permutations
 
 from tensorlab.call.operation import Operation
 from tensorlab.explain.indices import has_diagonal, windows
 from tensorlab.ir.nest import Nest, edges, is_group
 from tensorlab.ir.reducer import Reducer
+from tensorlab.notation.spell import as_einsum
 
 Patterns = Sequence[Sequence[str]]  # the labels of each operand, and then of the result
 
@@ -50,23 +51,20 @@ REDUCED = {"sum": "Sum", "max": "Maximum", "min": "Minimum", "mean": "Mean", "pr
 MOST_OPERANDS = 4  # in any of those
 
 
-@dataclass(frozen=True)
-class Titled(Operation):
-    """It has no spec to find a name from, and knows its own."""
-
-    title: str = ""
-
-
 def title(operation: Operation) -> str | None:
     """The usual name, such as "Batched matrix product", if the operation has one."""
-    if operation.binding is None:
-        return getattr(operation, "title", None)
-    nest, combine = operation.nest, operation.options.combine
-    nest = replace(nest, reducer=Reducer(operation.options.reduce))  # a mean runs as a sum
-    ordinary = nest.reducer.name == "sum" and (combine == "multiply" or len(nest.reads) == 1)
+    nest, *others = operation.program.stages
+    return operation.name or (None if others else stage_title(nest))
+
+
+def stage_title(nest: Nest) -> str | None:
+    form, accesses = as_einsum(nest), (*nest.reads, nest.result)
+    if form is None or not _has_whole_axes(nest):
+        return None
+    nest, combine = replace(nest, reducer=Reducer(form.reduce)), form.combine
+    ordinary = form.reduce == "sum" and combine == "multiply"
     if any(not axis.plain and axis.terms for axis in nest.indices):
         return _with_arithmetic(nest, ordinary)
-    accesses = (*nest.reads, nest.result)
     patterns = [[axis.plain for axis in access.axes if axis.plain] for access in accesses]
     fixed = [any(n > 1 and not axis.terms for axis, n in edges(x)) for x in accesses]
     if any(fixed):
@@ -75,7 +73,7 @@ def title(operation: Operation) -> str | None:
         return _of_one_operand(nest, patterns)
     name = _looked_up(patterns) or _family(nest, patterns)
     if ordinary:
-        if len(operation.operands) == 1 and name == "Matrix product with a transpose":
+        if len(nest.buffers) == 2 and name == "Matrix product with a transpose":
             return "Gram matrix"
         return name
     if not nest.summed:
@@ -89,6 +87,17 @@ def title(operation: Operation) -> str | None:
         ring = f"{nest.reducer.name}-{'plus' if combine == 'add' else 'times'}"
         return f"{ring.capitalize()} {name[0].lower()}{name[1:]}"
     return None
+
+
+def _has_whole_axes(nest: Nest) -> bool:
+    """Whether each loop runs along an axis, a plain label along all of it, and none is masked."""
+    axes = set(edges(*nest.reads, nest.result))
+    used = {label for axis, _ in axes for label in axis.labels}
+    return (
+        all(label in used or size == 1 for label, size in nest.loops)
+        and all(nest.sizes[axis.plain] == size for axis, size in axes if axis.plain)
+        and axes.issuperset(nest.guards)
+    )
 
 
 def structure(patterns: Iterable[Iterable[str]]) -> tuple[tuple[int, ...], ...]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from tensorlab.call.operation import Operation
 from tensorlab.call.options import Options
 from tensorlab.common.errors import TensorlabError, listing
-from tensorlab.explain.titles import Titled, title
+from tensorlab.explain.titles import title
 from tensorlab.fixed.arithmetic import INT, FixedCall, added, constant, finished
 from tensorlab.ir.expression import Access, Buffer, Expr, Total
 from tensorlab.ir.index import Index
@@ -55,7 +55,7 @@ def operation_of_call(call: FixedCall, names: Sequence[str] = ()) -> Operation:
     if len(nests) == 1:
         return Operation(whole, operands, options, binding, shapes)
     name = title(Operation(program, call.operands, options, binding, shapes))
-    return Titled(whole, operands, options, None, shapes, title=name or "Contraction")
+    return Operation(whole, operands, options, None, shapes, name=name or "Contraction")
 
 
 def _each_cell(nest: Nest, taken: set[str]) -> tuple[tuple[Loop, ...], Access]:
@@ -118,8 +118,8 @@ def in_lanes(operation: Operation, count: int, label: str | None) -> tuple[Opera
     program = replace(operation.program, stages=(ordered, *later))
     name = f"{title(operation) or 'Contraction'} in {count} lanes"
     options = replace(operation.options, optimize=False)
-    scheduled = Titled(program, operation.operands, options, None, operation.shapes)
-    return replace(scheduled, title=name), lanes
+    scheduled = Operation(program, operation.operands, options, None, operation.shapes)
+    return replace(scheduled, name=name), lanes
 
 
 def check_order(old: Nest, new: Nest) -> None:

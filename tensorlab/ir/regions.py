@@ -92,6 +92,14 @@ def points_at(nest: Nest, access: Access, cell: Cell) -> Iterator[Point]:
     return points_of(replace(nest, result=access, loops=tuple(loops)), cell)
 
 
+def terms_at(program: Program, buffer: Buffer, cell: Cell) -> Iterator[tuple[Nest, Point]]:
+    """The terms that make a cell, in the order of the stages. Any that are overwritten do not."""
+    writers: list[Nest] = []
+    for nest in (nest for nest in program.stages if nest.result.buffer == buffer):
+        writers = [nest] if writers and _overwritten(nest, {cell}) else [*writers, nest]
+    return ((nest, point) for nest in writers for point in points_at(nest, nest.result, cell))
+
+
 def depends_on(program: Program, buffer: Buffer, cells: Iterable[Cell]) -> Region:
     """These cells, and those of every earlier buffer from which they are computed."""
     region, waiting = {buffer: set(cells)}, dict[Buffer, set[Cell]]()

@@ -7,9 +7,9 @@ sizes are added up beforehand.
 import contextlib
 from collections.abc import Collection, Iterator
 from decimal import Decimal
-from itertools import accumulate
 from pathlib import Path
 
+from tensorlab.ir.cost import bytes_of, held_at_peak
 from tensorlab.ir.expression import Buffer
 from tensorlab.ir.program import Program
 
@@ -20,10 +20,10 @@ MAX_FACTORS = 256  # in one nest; compilers slow down and then fail on longer ex
 
 def shortage(program: Program, copied: Collection[Buffer] = ()) -> str | None:
     """Why the program cannot run, if it cannot. Only the inputs in `copied` take new memory."""
-    if sum(map(_bytes, program.buffers)) > ALWAYS_FITS:
-        held = [*copied, *_held_at_peak(program)]
-        if lack := lack_of_memory(sum(map(_bytes, held))):
-            return f"{lack} {_about_largest(program, max(held, key=_bytes))}"
+    if bytes_of(*program.buffers) > ALWAYS_FITS:
+        held = [*copied, *held_at_peak(program)]
+        if lack := lack_of_memory(bytes_of(*held)):
+            return f"{lack} {_about_largest(program, max(held, key=bytes_of))}"
     advice = "With optimize=True, most products are taken two operands at a time."
     if (factors := max(len(nest.reads) for nest in program.stages)) > MAX_FACTORS:
         return f"One step has at most {MAX_FACTORS} operands, not {factors:,}. {advice}"
@@ -72,21 +72,6 @@ def container_limits(root: Path = Path("/")) -> Iterator[int]:
                         )
 
 
-def _held_at_peak(program: Program) -> list[Buffer]:
-    """An array is held from the nest that writes it to the last one that reads it."""
-    uses = [(buffer, step) for step, nest in enumerate(program.stages) for buffer in nest.buffers]
-    first, last = dict(reversed(uses)), dict(uses)
-    last |= dict.fromkeys(program.results, len(program.stages) - 1)
-    made = program.buffers[len(program.inputs) :]
-    changes = [0] * (len(program.stages) + 1)
-    for buffer in made:
-        changes[first[buffer]] += _bytes(buffer)
-        changes[last[buffer] + 1] -= _bytes(buffer)
-    held = list(accumulate(changes))
-    peak = held.index(max(held))
-    return [buffer for buffer in made if first[buffer] <= peak <= last[buffer]]
-
-
 def _about_largest(program: Program, largest: Buffer) -> str:
     if largest == program.result:
         role, advice = "the result", " Is a label kept that should be summed?"
@@ -98,10 +83,6 @@ def _about_largest(program: Program, largest: Buffer) -> str:
         f"of shape {largest.shape}" if len(largest.shape) < 16 else f"of {len(largest.shape)} axes"
     )
     return f"The largest array is {role}, {largest.name}, {form} in {largest.dtype}.{advice}"
-
-
-def _bytes(buffer: Buffer) -> int:
-    return buffer.size * buffer.in_memory.itemsize
 
 
 def _amount(size: int) -> str:

@@ -118,7 +118,7 @@ def chosen_cell(session: Session, text: str) -> Cell:
 def _resized(old: Operation, text: str, variables: Mapping[str, object]) -> Operation:
     """The same spec on other operands. It keeps as many of its old sizes as can still hold."""
     if old.binding is None:
-        raise TensorlabError("This gradient has no spec. Change the sizes before taking it.")
+        raise TensorlabError("Change the sizes before taking the gradient.")
     spec = old.binding.spec
     typed = f'"{spec.text}" {text}'
     line = line_at_prompt(typed, variables)

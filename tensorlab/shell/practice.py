@@ -86,6 +86,6 @@ def _next_unsolved(session: Session) -> Exercise:
 def _last_spec(session: Session) -> str:
     """Without its sizes, which were for those operands alone."""
     operation = session.operation
-    spec = operation.binding.spec.text if operation.binding else str(operation.nest)
+    spec = operation.spelled.text if operation.spelled else str(operation.nest)
     options = operation.options.changed()
     return " ".join((spec, *(f"{x}={options[x]}" for x in ("reduce", "combine") if x in options)))

@@ -76,7 +76,7 @@ def _preview_spec(session: Session, text: str, start: int) -> Preview:
         spec = "" if named_operation(text) or spec not in text else spec  # no labels to colour
         operation = bind_line(line_at_prompt(text, session.variables, typing=True))
         result = operation.program.result
-        spelling = operation.binding.spec.spelling if operation.binding else None
+        spelling = operation.spelled.spelling if operation.spelled else None
         labels = [fact.label for fact in indices(operation)]
         notes = likely_mistakes(operation)
         remark = notes[0].message if notes else title(operation) or ""

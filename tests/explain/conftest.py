@@ -10,7 +10,7 @@ def run(request, peer):
     def run(explanation):
         code, facts = explanation.equivalents[request.param], explanation.operation.program
         assert "einsum" not in code
-        arrays = [module.asarray(np.array(x, order="C")) for x in explanation.operands]
+        arrays = [module.asarray(np.array(x, order="C")) for x in explanation.operation.operands]
         given = {buffer.name: array for buffer, array in zip(facts.inputs, arrays, strict=True)}
         names = {"np" if request.param == "numpy" else "torch": module, **given}
         with np.errstate(all="ignore"):

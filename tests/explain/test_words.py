@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from matplotlib.mathtext import MathTextParser
 
 import tensorlab as tl
-from tensorlab.explain.facts import spelled
 from tensorlab.explore.gallery import GALLERY
+from tensorlab.notation.spell import spell_for_reading
 from tests import oracle
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -123,7 +123,7 @@ def test_every_spelling_computes_the_same(problem):
     assert explanation.spec in explanation.spellings.values()
     for spelling, spec in explanation.spellings.items():
         if spec != explanation.spec:
-            options = spelled(explanation.operation.nest, spelling).options
+            options = spell_for_reading(explanation.operation.nest, spelling).options
             oracle.assert_solves(
                 tl.explain(spec, *problem.arrays, **options).run("python"), problem
             )

@@ -179,8 +179,8 @@ def test_any_text_runs_or_gives_a_tensorlab_error(text, shapes):
 def test_any_spelling_that_is_offered_computes_the_same(problem, spelling):
     program = tl.explain(problem.spec, *problem.arrays, **problem.options).operation.program
     if spelled := spell(program.stages[0], spelling):
-        arrays = [problem.arrays[program.inputs.index(read.buffer)] for read in spelled.operands]
-        assert_solves(tl.einsum(spelled.spec, *arrays, **spelled.options), problem)
+        arrays = [problem.arrays[program.inputs.index(x.buffer)] for x in spelled.operands]
+        assert_solves(tl.einsum(spelled.text, *arrays, **spelled.options), problem)
 
 
 @quiet

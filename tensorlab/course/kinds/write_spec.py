@@ -17,7 +17,8 @@ from tensorlab.course.checker.verdict import RIGHT, Comparison, Misconception, V
 from tensorlab.course.checker.wiring import miswired
 from tensorlab.course.kinds.exercise import Exercise
 from tensorlab.explain.backward import backward
-from tensorlab.notation.parse import read_alone
+from tensorlab.notation.names import rename
+from tensorlab.notation.parse import read_alone, readings
 from tensorlab.notation.repair.search import repairs
 from tensorlab.notation.request import read_request
 from tensorlab.notation.spec import Spec
@@ -166,9 +167,11 @@ class WriteGradient(WriteSpec):
         alone = bind_call(spec.text, (), Options.of(read_request(self.spec, ()).options))
         names = [*_operands(spec), spec.result.name]
         gradient = backward(bind_call(spec.text, alone.operands, alone.options, names), self.of)
-        if gradient.binding is None:
+        if gradient.spelled is None:
             raise TensorlabError(f"No spec can say the gradient of {self.spec} for {self.of}.")
-        found = gradient.binding.spec
+        spelled, result = gradient.spelled, gradient.program.result.name
+        typed = readings(spelled.text)[0]  # the solution is read as an answer would be
+        found = rename(typed, [*(buffer.name for buffer, _ in spelled.operands), result])
         return Goal(SpecAnswer(found, sizes={x: n for x, n in sizes.items() if x in found.labels}))
 
     @property

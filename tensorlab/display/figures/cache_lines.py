@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from tensorlab.call.operation import Operation
 from tensorlab.display.figures.canvas import WIDEST, Canvas, width_of
 from tensorlab.display.figures.focus import Focus, focuses
-from tensorlab.explain.locality import memory
+from tensorlab.explain.locality import memory, with_loop_order
 from tensorlab.ir.expression import Access
 from tensorlab.ir.nest import leaf_text
 from tensorlab.runtime.memory import CACHE_LINE
@@ -20,7 +20,8 @@ def draw_memory(
     cell: Sequence[int] | None = None,
     loop_order: Sequence[str] | None = None,
 ) -> None:
-    focus, facts = focuses(operation, cell)[-1], memory(operation, loop_order)
+    ordered = operation if loop_order is None else with_loop_order(operation, loop_order)
+    focus, facts = focuses(operation, cell)[-1], memory(ordered)
     canvas.paragraph(0, str(operation.nest), 17)
     for tensor in facts.tensors:
         sheet, name = focus.scene.sheet(tensor.access), leaf_text(tensor.access)

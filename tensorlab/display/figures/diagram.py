@@ -4,7 +4,6 @@ from tensorlab.call.operation import Operation
 from tensorlab.display.figures.canvas import WIDEST, Canvas, width_of, wrapped
 from tensorlab.display.model.network import NODE_TYPE, WIRE_TYPE, Spot, network
 from tensorlab.display.model.numbers import amount
-from tensorlab.explain.cost import cost
 
 FLOPS = 120  # points, for the column of each step's cost
 
@@ -37,7 +36,7 @@ def draw_diagram(canvas: Canvas, operation: Operation) -> None:
 
 
 def _draw_steps(canvas: Canvas, operation: Operation) -> None:
-    costs, y = cost(operation), canvas.bottom + 28
+    costs, y = operation.cost, canvas.bottom + 28
     total = f"{amount(costs.flops)} FLOPs"
     if costs.flops != costs.naive_flops:
         total += f" in this order, against {amount(costs.naive_flops)} as one nest"

@@ -82,5 +82,5 @@ class Picture(Shown):
         return Screen(summary_view, self._operation)
 
     def _page_title(self) -> str:
-        binding = self._operation.binding
-        return binding.spec.text if binding else str(self._operation.program)
+        spelled = self._operation.spelled
+        return spelled.text if spelled else str(self._operation.program)

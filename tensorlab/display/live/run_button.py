@@ -9,7 +9,6 @@ from tensorlab.common.errors import TensorlabError
 from tensorlab.display.live.answering import problem_data
 from tensorlab.display.model.numbers import amount, byte_size, duration
 from tensorlab.display.model.panes import bars
-from tensorlab.explain.cost import cost
 from tensorlab.explain.timing import checked, measure
 
 # A mistyped size must not take the kernel's memory, or hours that nothing can interrupt.
@@ -38,7 +37,7 @@ def timing_data(operation: Operation) -> dict[str, Any]:
 
 
 def _check_size(operation: Operation) -> None:
-    costs = cost(operation)
+    costs = operation.cost
     if costs.bytes > MOST_BYTES or costs.flops > MOST_FLOPS:
         raise TensorlabError(
             f"{amount(costs.flops)} FLOPs on {byte_size(costs.bytes)} are too much for this "

@@ -21,7 +21,7 @@ ON_DARK = ("#56b4e9", "#ff9147", "#35c99a", "#e793cf", "#e0c341", "#a9a0ff", "#4
 
 def colour_numbers(labels: Iterable[str]) -> dict[str, int]:
     """Each label's place in the palette. Pass the labels in order of first appearance."""
-    return {label: place % len(ON_LIGHT) for place, label in enumerate(labels)}
+    return {label: place % len(ON_LIGHT) for place, label in enumerate(dict.fromkeys(labels))}
 
 
 Colours = Mapping[str, int]
@@ -47,9 +47,9 @@ def prose(text: str, colours: Colours) -> list[Piece]:
 
 def heading(operation: Operation, colours: Colours) -> list[Piece]:
     """The spec, or the formula where there is none."""
-    if operation.binding is None:
+    if operation.spelled is None:
         return prose(str(operation.nest), colours)
-    return spec_pieces(operation.binding.spec.text, operation.binding.spec.spelling, colours)
+    return spec_pieces(operation.spelled.text, operation.spelled.spelling, colours)
 
 
 def spec_pieces(text: str, spelling: str | None, colours: Colours | None = None) -> list[Piece]:

@@ -16,7 +16,6 @@ from tensorlab.display.model.sheet import Cell
 from tensorlab.display.model.stage_data import Data, program_data
 from tensorlab.display.model.window import Window
 from tensorlab.explain.backward import backward
-from tensorlab.explain.cost import cost
 from tensorlab.explain.locality import memory
 from tensorlab.explain.parallelism import GpuThreads, gpu_threads, rungs, tiling
 from tensorlab.runtime.registry import backend
@@ -75,13 +74,13 @@ def gradient_pane(subject: Subject) -> list[Data]:
 def _gradient(subject: Subject, place: int) -> Data:
     operation = backward(subject.operation, place)
     return {
-        "spec": heading(operation, subject.colours) if operation.binding else None,
+        "spec": heading(operation, subject.colours) if operation.spelled else None,
         "program": program_data(operation, scenes(operation, subject.window), subject.colours),
     }
 
 
 def diagram_pane(subject: Subject) -> Data:
-    costs = cost(subject.operation)
+    costs = subject.operation.cost
     flops = {"this order": costs.flops, "one nest": costs.naive_flops}
     facts = f"{amount(costs.flops)} FLOPs on {byte_size(costs.bytes)} of memory."
     if costs.largest_intermediate:

@@ -7,7 +7,6 @@ from rich.text import Text
 from tensorlab.call.operation import Operation
 from tensorlab.display.model.numbers import amount, byte_size, duration
 from tensorlab.display.terminal.screen import Block, Pen, quiet
-from tensorlab.explain.cost import cost
 from tensorlab.explain.notes.on_sizes import blas_advice
 from tensorlab.explain.timing import Timing
 
@@ -15,7 +14,7 @@ MOST_STEPS = 12
 
 
 def cost_view(pen: Pen, operation: Operation) -> Iterator[Block]:
-    facts = cost(operation)
+    facts = operation.cost
     rows: list[tuple[Text | str, ...]] = [
         (pen.formula(step.formula), str(step.shape), amount(step.flops), byte_size(step.bytes))
         for step in facts.steps[:MOST_STEPS]

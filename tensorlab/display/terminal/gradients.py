@@ -22,7 +22,7 @@ def gradients_view(pen: Pen, operation: Operation) -> Iterator[Block]:
         ]
         for nest in gradient.program.stages[:MOST_OPERANDS]:
             lines += pen.wrap(pen.formula(str(nest)[: 4 * pen.width]), "  ", most=3)
-        if gradient.binding and (spec := gradient.binding.spec).spelling != "formula":
+        if gradient.spelled and (spec := gradient.spelled).spelling != "formula":
             sizes = (f" {label}={size}" for label, size in (gradient.options.sizes or {}).items())
             lines += pen.wrap(pen.spec(spec.text, spec.spelling) + "".join(sizes), "  ", most=3)
         yield lines

@@ -58,7 +58,7 @@ def _layouts(pen: Pen, operation: Operation, prefix: str) -> Iterator[list[Block
     shapes, roles = _shapes_and_roles(pen, operation)
     beside = pen.flow([loops, spaced([pen.table(("", ""), shapes), pen.table(("", ""), roles)])])
     yield [head + said, beside, cells(MOST_COLUMNS) + made_up, total, noted]
-    spelled = operation.binding and operation.binding.spec.spelling != "formula"
+    spelled = operation.spelled and operation.spelled.spelling != "formula"
     short = top + said if spelled else head  # the formula goes only if a spec says it
     for side in sides:
         yield [short, beside, cells(side) + made_up + total, noted]
@@ -77,8 +77,8 @@ def heading(pen: Pen, operation: Operation) -> Block:
 
 def _name_and_spec(pen: Pen, operation: Operation, *more: Text) -> Block:
     parts = [Text(name[:1].upper() + name[1:], "bold")] if (name := title(operation)) else []
-    if operation.binding:
-        spec = operation.binding.spec
+    if operation.spelled:
+        spec = operation.spelled
         said = pen.spec(spec.text[: pen.width], spec.spelling)
         said.truncate(max(pen.width - 18, 10), overflow="ellipsis")
         parts += [said] * (spec.spelling != "formula") + [quiet(f"read as {spec.spelling}")]
@@ -104,7 +104,7 @@ def _sizes(pen: Pen, operation: Operation, most: int) -> Block:
     if width_of(labels) + 5 + width_of(tensors) > pen.width and len(facts) > 4:
         chips = (Text.assemble(pen.label(f.label), f"={f.size:,} ", quiet(f.role)) for f in facts)
         labels = pen.chips(chips, most // 2)
-    in_rows = operation.binding and operation.binding.spec.spelling == "rows"
+    in_rows = operation.spelled and operation.spelled.spelling == "rows"
     stored = "Rows are written batch|input->output, and stored batch, output, input."
     return pen.flow([labels, tensors], gap=5) + (pen.wrap(quiet(stored)) if in_rows else [])
 

@@ -18,7 +18,7 @@ def words_view(pen: Pen, operation: Operation) -> Iterator[Block]:
     yield pen.wrap(pen.prose(words(operation)))
     yield from equivalents_view(pen, operation)
     yield _entry("LaTeX", map(Text, latex(operation).splitlines()))
-    if operation.binding:
+    if operation.spelled:
         yield from spellings_view(pen, operation)
 
 

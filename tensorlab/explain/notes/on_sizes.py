@@ -8,6 +8,8 @@ from tensorlab.call.operation import Operation
 from tensorlab.common.errors import Note
 from tensorlab.common.phrases import big
 from tensorlab.explain.locality import memory
+from tensorlab.ir.nest import Nest
+from tensorlab.notation.spell import as_einsum
 from tensorlab.runtime.memory import CACHE_LINE
 from tensorlab.transforms.order import order
 
@@ -23,7 +25,7 @@ def remarks(operation: Operation) -> Iterator[Note]:
     large = operation.program.flops >= WORTH_TUNING and len(operation.operands) > 2
     if large and not cheaper and (advice := blas_advice(operation)):
         yield Note("no-blas", advice)
-    if operation.binding and operation.view:
+    if operation.spelled and operation.view:
         name = operation.program.inputs[0].name
         message = (
             f"tl.einsum and NumPy return a view for this: no cell is copied, and writing to the "
@@ -37,23 +39,29 @@ def remarks(operation: Operation) -> Iterator[Note]:
 
 def blas_advice(operation: Operation) -> str | None:
     """Why np.einsum is far slower than np.dot, if two of the operands make a matrix product."""
-    nest, options = operation.nest, operation.options
-    if options.reduce != "sum" or options.combine != "multiply" or operation.binding is None:
+    if operation.spelled is None or not any(map(_has_matrix_product, operation.program.stages)):
         return None
+    return (
+        "Without optimize=True, np.einsum runs this as plain loops and calls no BLAS, the "
+        "tuned library behind np.dot and @. On large arrays that is many times slower, "
+        "even for the same FLOPs."
+    )
+
+
+def _has_matrix_product(nest: Nest) -> bool:
+    form = as_einsum(nest)
+    if form is None or (form.reduce, form.combine) != ("sum", "multiply"):
+        return False
     if nest.dtype.kind not in "fc" or any(x.terms and not x.plain for x in nest.indices):
-        return None
+        return False
     labels = [{x for x in read.labels if nest.sizes[x] > 1} for read in nest.reads]
     uses = Counter(label for own in (*labels, nest.result.labels) for label in own)
     for one, other in combinations(labels[:MOST_COMPARED], 2):
         summed = {x for x in one & other if uses[x] == 2}
         wide = all(any(uses[x] > 1 for x in own) for own in (one - other, other - one))
         if summed and wide:
-            return (
-                "Without optimize=True, np.einsum runs this as plain loops and calls no BLAS, the "
-                "tuned library behind np.dot and @. On large arrays that is many times slower, "
-                "even for the same FLOPs."
-            )
-    return None
+            return True
+    return False
 
 
 def _equal_sizes(operation: Operation) -> Iterator[Note]:
@@ -92,9 +100,12 @@ def _cheaper_order(operation: Operation) -> Iterator[Note]:
 
 
 def _jumping_loop(operation: Operation) -> Iterator[Note]:
-    if operation.nest.terms < WORTH_TUNING or len(operation.job.program.stages) > 1:
+    """In the stage with the most terms, unless it runs as pairwise steps."""
+    stages = operation.program.stages
+    number = max(range(len(stages)), key=lambda n: stages[n].terms)
+    if stages[number].terms < WORTH_TUNING or stages[number] not in operation.plan.steps.stages:
         return
-    facts = memory(operation)
+    facts = memory(operation, number)
     if any(abs(tensor.inner_stride) * tensor.itemsize >= CACHE_LINE for tensor in facts.tensors):
         tail = " The cpu backend picks its own order." * (facts.best_order != facts.loop_order)
         yield Note("jumping-loop", facts.advice + tail)

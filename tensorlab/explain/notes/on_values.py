@@ -10,40 +10,63 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.call.operation import Operand, Operation
+from tensorlab.call.operation import Computed, Operand, Operation
 from tensorlab.call.stand_ins import MADE_UP, Example
 from tensorlab.common.errors import Note
-from tensorlab.common.phrases import big
+from tensorlab.common.phrases import big, few
 from tensorlab.explain.origins import notice, origin
-from tensorlab.explain.values import MAX_TERMS, operand_window, result_window
+from tensorlab.explain.values import MAX_TERMS, Values, operand_window, result_window
 from tensorlab.ir.nest import volume
-from tensorlab.ir.regions import Box, Point, box_at, cell_at, cell_name, points_at, points_of
+from tensorlab.ir.regions import (
+    Box,
+    Cell,
+    Point,
+    cell_at,
+    cell_name,
+    depends_on,
+    points_at,
+    points_of,
+)
+from tensorlab.notation.spell import Einsum, as_einsum
 
 MOST_CELLS = 1 << 20  # to read, over all operands: about 2 ms
 MOST_TERMS = 4_000  # to add up in the interpreter, unless a single cell has more
 MOST_OPERANDS = 50  # with more, finding an order for the wider sum would take too long
+MOST_STAGES = 8
+MOST_READ = 100  # cells of an operand that is computed, or is made up and repeats itself
 MOST_FACTORS = 6  # to write out
 STAND_INS = "stand-in-values"  # the code of a note that says that the real values are gone
 
 
 def data_notes(operation: Operation) -> Iterator[Note]:
-    nest = operation.nest
+    """Of the first stage that has any, since the later ones only pass its trouble on."""
     if any(source.values and source.why for source in map(origin, operation.operands)):
         yield Note(STAND_INS, notice(operation))
         return
-    if operation.binding is None or nest.terms == 0 or nest.dtype.kind not in "iufc":
-        return
-    if not all(np.can_cast(x.dtype, nest.dtype, "same_kind") for x in operation.operands):
-        return  # the values that are computed with are not the operands' own
-    room = max(1, MOST_CELLS // len(operation.operands))
-    values = [_corner_values(operand, room) for operand in operation.operands]
-    corners = dict(zip(operation.program.inputs, values, strict=True))
+    count = len(operation.program.stages)
+    stages = map(operation.stage, range(min(count, MOST_STAGES))) if count > 1 else [operation]
     with np.errstate(all="ignore"):
-        peaks = {buffer: _peak(corner) for buffer, corner in corners.items()}
-        if all(map(math.isfinite, peaks.values())):
-            yield from _overflow(operation, [peaks[read.buffer] for read in nest.reads])
-        elif all(isinstance(operand, np.ndarray | Example) for operand in operation.operands):
-            yield from islice(_nan(operation, [corners[read.buffer] for read in nest.reads]), 1)
+        found = next((note for stage in stages for note in _stage_notes(stage)), None)
+    yield from [found] if found else []
+
+
+def _stage_notes(stage: Operation) -> Iterator[Note]:
+    nest, form = stage.nest, as_einsum(stage.nest)
+    if nest.terms == 0 or nest.dtype.kind not in "iufc" or nest.reducer.rounds:
+        return
+    if not all(np.can_cast(x.dtype, nest.dtype, "same_kind") for x in stage.operands):
+        return  # the values that are computed with are not the operands' own
+    if form is None:
+        yield from _nan_in_expression(stage)
+        return
+    room = max(1, MOST_CELLS // len(stage.operands))
+    values = [_corner_values(operand, room) for operand in stage.operands]
+    corners = dict(zip(stage.program.inputs, values, strict=True))
+    peaks = {buffer: _peak(corner) for buffer, corner in corners.items()}
+    if all(map(math.isfinite, peaks.values())):
+        yield from _overflow(stage, form, [peaks[read.buffer] for read in nest.reads])
+    elif all(isinstance(operand, np.ndarray | Example) for operand in stage.operands):
+        yield from _nan(stage, form, [corners[read.buffer] for read in nest.reads])
 
 
 def _corner(shape: Sequence[int], room: int) -> Box:
@@ -56,7 +79,8 @@ def _corner(shape: Sequence[int], room: int) -> Box:
 
 
 def _corner_values(operand: Operand, room: int) -> np.ndarray:
-    room = min(room, 100) if origin(operand).values == MADE_UP else room  # its values repeat
+    little = isinstance(operand, Computed) or origin(operand).values == MADE_UP
+    room = min(room, MOST_READ) if little else room
     values = operand_window(operand, _corner(operand.shape, room))
     return np.zeros(0) if values is None else values
 
@@ -67,24 +91,24 @@ def _peak(values: np.ndarray) -> float:
     return max(abs(float(values.max(initial=0))), abs(float(values.min(initial=0))))
 
 
-def _overflow(operation: Operation, peaks: list[float]) -> Iterator[Note]:
+def _overflow(stage: Operation, form: Einsum, peaks: list[float]) -> Iterator[Note]:
     """A bound from the largest values rules most operations out. The rest are computed wider."""
-    nest, result = operation.nest, operation.program.result
+    nest, result = stage.nest, stage.program.result
     whole = result.dtype.kind in "iu"
     if not whole and result.dtype not in (np.float16, np.float32):
         return
     limits: Any = np.iinfo(result.dtype) if whole else np.finfo(result.dtype)
     low, high = int(limits.min), int(limits.max)
     per_cell = volume(nest.summed if nest.one_to_one else nest.loops)
-    combine = add if operation.options.combine == "add" else mul
+    combine = add if form.combine == "add" else mul
     bound = reduce(combine, map(math.ceil, peaks)) * (per_cell if nest.reducer.name == "sum" else 1)
     if bound <= high:
         return
     wide = np.dtype(object if whole else float)
-    program = operation.program.map_buffers(lambda buffer: replace(buffer, dtype=wide))
+    program = stage.program.map_buffers(lambda buffer: replace(buffer, dtype=wide))
     box = _corner(result.shape, MOST_TERMS // per_cell)
     few = len(nest.reads) <= MOST_OPERANDS
-    exact = result_window(replace(operation, program=program), box) if few else None
+    exact = result_window(replace(stage, program=program), box) if few else None
     code, fate = ("integer-wrap", "wraps") if whole else ("float-overflow", "overflows")
     # The max of no terms is infinite, and that is no overflow.
     beyond = False if exact is None else ((exact < low) | (exact > high)) & (abs(exact) < math.inf)
@@ -110,38 +134,59 @@ def _overflow(operation: Operation, peaks: list[float]) -> Iterator[Note]:
     yield Note(code, f"{message} Pass dtype={wider!r}.")
 
 
-def _nan(operation: Operation, corners: list[np.ndarray]) -> Iterator[Note]:
+def _nan(stage: Operation, form: Einsum, corners: list[np.ndarray]) -> Iterator[Note]:
     """Follow a NaN in an operand forward, or else a NaN in the result back."""
-    nest = operation.nest
+    nest = stage.nest
     for read, corner in zip(nest.reads, corners, strict=True):
         for flat in np.flatnonzero(corner != corner)[:20]:
             cell = tuple(map(int, np.unravel_index(flat, corner.shape)))
             for point in islice(points_at(nest, read, cell), 1):
-                yield _nan_note(operation, point)
-    box = _corner(nest.result.buffer.shape, MOST_TERMS // volume(nest.summed))
-    result = result_window(operation, box)
-    for found in np.argwhere(result != result)[:1] if result is not None else ():
+                yield _nan_note(stage, form, point)
+    if (found := _first_nan(stage)) is not None:
         total = 0.0
-        for point in islice(points_of(nest, tuple(map(int, found))), MAX_TERMS):
-            term = reduce(add if operation.options.combine == "add" else mul, _at(operation, point))
+        for point in islice(points_of(nest, found), MAX_TERMS):
+            term = reduce(add if form.combine == "add" else mul, _at(stage, point))
             total += term if nest.reducer.name == "sum" else 0
             if term != term:
-                yield _nan_note(operation, point)
+                yield _nan_note(stage, form, point)
             if total != total:
-                yield _nan_note(operation, point, ", added to an infinity of the other sign")
+                yield _nan_note(stage, form, point, ", added to an infinity of the other sign")
 
 
-def _at(operation: Operation, point: Point) -> list[Any]:
+def _first_nan(stage: Operation) -> Cell | None:
+    nest = stage.nest
+    result = result_window(
+        stage, _corner(nest.result.buffer.shape, MOST_TERMS // volume(nest.summed))
+    )
+    found = () if result is None else np.argwhere(result != result)
+    return tuple(map(int, found[0])) if len(found) else None
+
+
+def _nan_in_expression(stage: Operation) -> Iterator[Note]:
+    """Name the values that the first NaN is made from, or only those that are not finite."""
+    program, values = stage.program, Values(stage)
+    made_up = any(origin(operand).values == MADE_UP for operand in stage.operands)
+    if made_up or program.result.dtype.kind not in "fc" or (cell := _first_nan(stage)) is None:
+        return
+    region = depends_on(program, program.result, [cell])
+    cells = ((buffer, at) for buffer in program.inputs for at in sorted(region.get(buffer, ())))
+    read = {cell_name(*pair): values.at(*pair) for pair in islice(cells, MOST_READ)}
+    odd = {name: x for name, x in read.items() if x is not None and not np.isfinite(x)}
+    named = (f"{name} = {x:g}" for name, x in (odd or read).items() if x is not None)
+    start = f"{cell_name(program.result, cell)} is NaN because of {stage.nest}"
+    yield Note("nan-source", f"{start}, with {few(named)}." if read else f"{start}.")
+
+
+def _at(stage: Operation, point: Point) -> list[Any]:
     """The factors of the term at this point."""
-    operands = dict(zip(operation.program.inputs, operation.operands, strict=True))
-    boxes = ((read, cell_at(read, point)) for read in operation.nest.reads)
-    cells = (operand_window(operands[x.buffer], box_at(at)) for x, at in boxes)
-    return [cell.item() for cell in cells if cell is not None]
+    values = Values(stage)
+    cells = (values.at(read.buffer, cell_at(read, point)) for read in stage.nest.reads)
+    return [np.asarray(cell).item() for cell in cells if cell is not None]
 
 
-def _nan_note(operation: Operation, point: Point, detail: str = "") -> Note:
-    nest, values = operation.nest, _at(operation, point)
-    sign = " + " if operation.options.combine == "add" else " * "
+def _nan_note(stage: Operation, form: Einsum, point: Point, detail: str = "") -> Note:
+    nest, values = stage.nest, _at(stage, point)
+    sign = " + " if form.combine == "add" else " * "
     factors = list(zip(nest.reads, values, strict=True))
     if len(factors) > MOST_FACTORS:
         factors = [pair for pair in factors if not 0 < abs(pair[1]) < math.inf][:MOST_FACTORS]
