@@ -205,7 +205,7 @@ class Explanation(Shown):
         name = name or self.operation.options.backend
         return automatic(self.operation.job) if name == "auto" else name
 
-    def grad(self, operand: int | str = 0, cotangent: Any = None) -> Explanation:
+    def grad(self, operand: int | str = 0, cotangent: object = None) -> Explanation:
         """The gradient for one operand, by position or name. The default cotangent is all ones."""
         return Explanation(backward(self.operation, operand, cotangent))
 

@@ -10,12 +10,13 @@ from tensorlab.runtime.interop import is_a, is_pandas
 def misaligned(program: Program, operands: Sequence[Any]) -> Iterator[str]:
     """A message for each label along which two tables have some of the same names, out of step."""
     tables = {b: axes for b, x in zip(program.inputs, operands, strict=True) if (axes := _axes(x))}
-    first: dict[str, tuple[str, Any]] = {}
-    for read in (read for read in program.stages[-1].reads if read.buffer in tables):
-        for axis, names in zip(read.axes, tables[read.buffer], strict=True):
+    first: dict[tuple[int, str], tuple[str, Any]] = {}  # a label belongs to its stage
+    reads = ((n, read) for n, nest in enumerate(program.stages) for read in nest.reads)
+    for stage, read in reads:
+        for axis, names in zip(read.axes, tables.get(read.buffer, ()), strict=False):
             if names is None:
                 continue
-            owner, earlier = first.setdefault(str(axis), (read.buffer.name, names))
+            owner, earlier = first.setdefault((stage, str(axis)), (read.buffer.name, names))
             if axis.plain and not names.equals(earlier) and not set(names).isdisjoint(earlier):
                 yield (
                     f"{owner} and {read.buffer.name} have different labels along {axis}, "

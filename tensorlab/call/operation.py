@@ -108,7 +108,7 @@ class Operation:
             raise TensorlabError(message)
         return [np.asarray(x) if isinstance(x, Example) else x for x in self.operands]
 
-    def with_options(self, **changes: Any) -> Operation:
+    def with_options(self, **changes: object) -> Operation:
         """The same operation, run differently: for `optimize`, `order` and `backend`."""
         return replace(self, options=Options.of(self.options.changed() | changes))
 
@@ -126,7 +126,10 @@ class Operation:
             sources, stages = {old: made} | sources, [copying(old, made), nest]
         given = dict(zip(program.inputs, self.operands, strict=True))
         for buffer in set(sources.values()) - given.keys():
-            earlier = self.derived(Program(program.inputs, before).upstream(buffer))
+            leading = Program((), before).upstream(buffer).stages
+            read = {x for step in leading for x in step.buffers}
+            inputs = tuple(x for x in program.inputs if x in read)
+            earlier = self.derived(Program(inputs, leading))
             given[buffer] = Computed(buffer.shape, buffer.dtype, operation=earlier)
         operands = {buffer: given[source] for buffer, source in sources.items()}
         return self.derived(Program(tuple(sources), tuple(stages)), operands)
@@ -134,7 +137,8 @@ class Operation:
     def derived(self, program: Program, new: Mapping[Buffer, Operand] = {}) -> Operation:
         """Another program, on the operands that have the same names here and on these new ones."""
         names = [buffer.name for buffer in self.program.inputs]
-        own, tensors = (dict(zip(names, x, strict=False)) for x in (self.operands, self.tensors))
+        own = dict(zip(names, self.operands, strict=True))
+        tensors = dict(zip(names, self.tensors, strict=False))
         return Operation(
             program,
             tuple(new[x] if x in new else own[x.name] for x in program.inputs),

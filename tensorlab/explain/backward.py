@@ -1,10 +1,11 @@
 """The gradient of an Operation, as another Operation."""
 
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
-from tensorlab.call.operation import Operand, Operation
+from tensorlab.call.operation import Operand, Operation, Tracked
 from tensorlab.call.stand_ins import Example
 from tensorlab.common.errors import TensorlabError, listing
 from tensorlab.ir.dtypes import POSITION, promote
@@ -20,7 +21,7 @@ def backward(forward: Operation, operand: int | str, cotangent: object = None) -
     real = forward.operands[position].dtype.kind != "c"
     program = gradient(forward.program, forward.program.inputs[position], dtype, real)
     derived = forward.derived(program, {program.inputs[0]: seed})
-    tracked = cotangent if is_tensor(cotangent) else None
+    tracked = cast(Tracked, cotangent) if is_tensor(cotangent) else None
     return replace(
         derived,
         shapes=(*derived.shapes[:-1], forward.shapes[position]),

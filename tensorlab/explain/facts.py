@@ -57,7 +57,7 @@ def to_dict(operation: Operation) -> dict[str, Any]:
     }
 
 
-def _tensor(name: str, layout: Layout, shape: Shape) -> dict[str, Any]:
+def _tensor(name: str, layout: Layout, shape: Shape) -> dict[str, object]:
     ranks = shape.row_ranks
     rows = dict(zip(("batch", "output", "input"), ranks, strict=True)) if ranks else None
     return {"name": name, "shape": [*layout.shape], "strides": [*layout.strides], "rows": rows}
@@ -89,7 +89,7 @@ def _as_passed(operand: Operand, conjugated: bool) -> object:
     return value.conj() if hasattr(value, "conj") else np.conj(value)
 
 
-def equal_options(operation: Operation) -> dict[str, Any]:
+def equal_options(operation: Operation) -> dict[str, object]:
     options, spelled = operation.options.changed(), operation.spelled
     if spelled is None or operation.binding:
         return options

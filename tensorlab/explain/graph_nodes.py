@@ -1,6 +1,5 @@
 """The graph that made a Tensor, as plain data: one Node for each step."""
 
-import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,6 +8,8 @@ import numpy as np
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.explain.graph_operations import first_uses, program_of
+from tensorlab.ir.cost import bytes_of
+from tensorlab.ir.expression import Buffer
 from tensorlab.ir.nest import Nest, fresh
 from tensorlab.ir.program import Program
 from tensorlab.ir.symbolic import MADE_UP_SIZE, UNKNOWN, Size
@@ -92,7 +93,9 @@ class Node:
         if self.kind != "copy":
             return 0
         shape = self.step.shape
-        return None if shape is None else _known(math.prod(shape) * self.step.dtype.itemsize)
+        return (
+            None if shape is None else _known(bytes_of(Buffer(self.name, shape, self.step.dtype)))
+        )
 
     @cached_property
     def programs(self) -> tuple[Program, ...]:

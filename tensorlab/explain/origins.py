@@ -45,9 +45,14 @@ def marks(operation: Operation) -> dict[str, Origin]:
     sources = origins(operation)
     if _all_made_up(operation):
         return {}
-    words = sorted({source.values for source in sources.values()} - {""})
-    computed = Origin(f"from {words[-1].replace(' ', '-')} values" if words else "")
-    return {nest.result.buffer.name: computed for nest in operation.program.stages} | sources
+    program, computed = operation.program, dict[str, str]()
+    for nest in program.stages:
+        made = nest.result.buffer.name
+        read = (x.name for x in nest.buffers)
+        words = (sources[x].values if x in sources else computed.get(x, "") for x in read)
+        computed[made] = max(words)
+    phrases = {x: how and f"from {how.replace(' ', '-')} values" for x, how in computed.items()}
+    return {name: Origin(phrase) for name, phrase in phrases.items()} | sources
 
 
 def _claims(source: Origin) -> Iterator[tuple[str, str]]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from tensorlab.explain.titles import NAMED
 
@@ -15,7 +14,7 @@ class Entry:
     title: str
     spec: str
     shapes: tuple[tuple[int, ...], ...]
-    options: Mapping[str, Any] = field(default_factory=dict)
+    options: Mapping[str, object] = field(default_factory=dict)
 
 
 GALLERY = (

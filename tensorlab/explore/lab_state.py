@@ -15,9 +15,10 @@ from tensorlab.call.operation import Operation, bind_call
 from tensorlab.call.options import Options
 from tensorlab.common.errors import TensorlabError
 from tensorlab.explain.locality import with_loop_order
-from tensorlab.explore.edited_operand import LAYOUTS, Cell, Draft, Value, typed_value
+from tensorlab.explore.edited_operand import LAYOUTS, Draft, Value, typed_value
 from tensorlab.explore.gallery import GALLERY
-from tensorlab.explore.typed_line import Line, bind_line, read_line
+from tensorlab.explore.typed_line import Line, bind_line, read_line, shape_of
+from tensorlab.ir.regions import Cell
 from tensorlab.notation.bind import COMBINERS, REDUCERS, Binding, checked_sizes
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.example_shapes import example_shapes
@@ -49,7 +50,7 @@ class Array:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return self.value if isinstance(self.value, tuple) else tuple(np.shape(self.value))
+        return shape_of(self.value)
 
 
 @dataclass(frozen=True)

@@ -52,8 +52,8 @@ REARRANGEMENTS: dict[str, Callable[[Strided, Any], Strided]] = {
 Steps = tuple[tuple[str, Strided], ...]  # each view, after the code that made it
 
 
-def rearranged(steps: Steps, name: str, arguments: tuple[Any, ...]) -> Steps:
-    arguments = _plain(arguments)
+def rearranged(steps: Steps, name: str, arguments: tuple[object, ...]) -> Steps:
+    arguments = tuple(map(_plain, arguments))
     listed = ", ".join(map(_argument_text, arguments))
     code, view = f"[{listed or '()'}]" if name == "slice" else f".{name}({listed})", steps[-1][1]
     try:
@@ -64,17 +64,17 @@ def rearranged(steps: Steps, name: str, arguments: tuple[Any, ...]) -> Steps:
         raise TensorlabError(f"{code} does not fit shape {view.shape}: {error}") from None
 
 
-def _plain(argument: Any) -> Any:
+def _plain(argument: object) -> object:
     """With Python's integers for NumPy's, which overflow and which JSON cannot hold."""
     if isinstance(argument, tuple):
         return tuple(map(_plain, argument))
     return int(argument) if isinstance(argument, np.integer) else argument
 
 
-def parse_arguments(text: str) -> tuple[Any, ...]:
+def parse_arguments(text: str) -> tuple[object, ...]:
     """`1, 0` or `::2, 1:`, with or without the brackets round them. Nothing is run."""
 
-    def value(node: ast.expr | None) -> Any:
+    def value(node: ast.expr | None) -> object:
         if isinstance(node, ast.Slice):
             return slice(value(node.lower), value(node.upper), value(node.step))
         return node and ast.literal_eval(node)
@@ -87,7 +87,7 @@ def parse_arguments(text: str) -> tuple[Any, ...]:
     raise TensorlabError(f"Cannot read {text!r}. Write numbers or slices: 1, 0 or ::2.")
 
 
-def _argument_text(argument: Any) -> str:
+def _argument_text(argument: object) -> str:
     if not isinstance(argument, slice):
         return "..." if argument is ... else str(argument)
     parts = ("" if n is None else str(n) for n in (argument.start, argument.stop, argument.step))

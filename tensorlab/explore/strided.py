@@ -9,7 +9,6 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -20,7 +19,7 @@ from tensorlab.ir.layout import Layout, reshaped_strides, sliced
 
 @dataclass(frozen=True, eq=False)
 class Storage:
-    read: Callable[[int], Any]
+    read: Callable[[int], np.generic]
     length: int
     itemsize: int
     unit: int  # bytes from one address to the next; less than an item in a field of a record
@@ -93,7 +92,7 @@ class Strided:
         return self.viewed(lambda x: x.reshape(shape), verdict)
 
     def copy(self, shape: tuple[int, ...], verdict: str) -> Strided:
-        def read(address: int) -> Any:
+        def read(address: int) -> np.generic:
             cell = np.unravel_index(address, self.shape)
             return self.storage.read(self.address(list(map(int, cell))))
 

@@ -105,7 +105,7 @@ def bind_line(line: Line) -> Operation:
     """The line's operation. What the line leaves unknown is made up, and a note says so."""
     if line.pattern and not line.unknown_sizes:  # an error points into the text that was typed
         whole = line.operands and all(x is not None for x in line.operands)
-        shapes = [Shape(_shape_of(x)) for x in line.operands] if whole else None
+        shapes = [Shape(shape_of(x)) for x in line.operands] if whole else None
         if refusal := einops_error(line.pattern, shapes, line.options.get("sizes")):
             raise refusal
     options, notes = Options.of(line.options), list(line.notes)
@@ -135,7 +135,7 @@ def _request(text: str, variables: Variables, given: Sequence[Any], sizes: objec
     if named := named_operation(text):
         entry, rest = named
         # `trace` is also five letters, which is what NumPy takes it for on five axes.
-        if [len(_shape_of(x)) for x in given] != [len(text)]:
+        if [len(shape_of(x)) for x in given] != [len(text)]:
             request = read_request(f'"{entry.spec}" {rest}', variables)
             return replace(request, options={**entry.options, **request.options}, start=0)
     try:
@@ -158,7 +158,7 @@ def _request(text: str, variables: Variables, given: Sequence[Any], sizes: objec
     return Request(text) if whole else request
 
 
-def _shape_of(operand: Any) -> tuple[int, ...]:
+def shape_of(operand: Any) -> tuple[int, ...]:
     return operand if isinstance(operand, tuple) else tuple(np.shape(operand))
 
 
@@ -306,7 +306,7 @@ def _made_up(line: Line, options: Options) -> Operation:
     patterns = list(next(iter(_patterns(line.spec)), {}).values())
     read = {label for x in patterns for axis in x.axes for label in axis.index.labels}
     sizes = {x: MADE_UP_SIZE for x in line.unknown_sizes if x.isidentifier() and x not in read}
-    shapes = {n: _shape_of(x) for n, x in known.items()}
+    shapes = {n: shape_of(x) for n, x in known.items()}
     for n, pattern in enumerate(patterns):
         for axis, size in _beside_dots(pattern, Shape(shapes.get(n, ()))):
             sizes[axis] = max(size, sizes.get(axis, size))

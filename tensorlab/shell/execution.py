@@ -14,6 +14,7 @@ from tensorlab.display.terminal.costs import timing_view
 from tensorlab.display.terminal.listing import source_view
 from tensorlab.display.terminal.progress import showing_progress
 from tensorlab.explain.timing import measure
+from tensorlab.ir.cost import bytes_of
 from tensorlab.notation.request import QUOTES
 from tensorlab.runtime.registry import backend
 from tensorlab.shell.array_files import PAGE, check_output
@@ -88,7 +89,7 @@ def html(session: Session, text: str) -> None:
 def _affordable(operation: Operation) -> Operation:
     """Shapes are easy to type large, and running out of memory would end the whole session."""
     made_up = [x for x in operation.operands if isinstance(x, Example)]
-    size = sum(b.size * b.dtype.itemsize for b in operation.job.program.buffers)
+    size = bytes_of(*operation.job.program.buffers)
     if made_up and size > MOST_MADE_UP:
         raise TensorlabError(
             f"These shapes need {byte_size(size)}, and made-up operands run only up to "

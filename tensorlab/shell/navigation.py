@@ -12,7 +12,7 @@ from tensorlab.call.operation import Operation, bind_call
 from tensorlab.call.options import Options
 from tensorlab.call.stand_ins import Example
 from tensorlab.common.errors import TensorlabError
-from tensorlab.display.model.focus import Cell, example_cell, terms_of
+from tensorlab.display.model.focus import example_cell, terms_of
 from tensorlab.display.terminal import listing
 from tensorlab.display.terminal.addresses import order_view
 from tensorlab.display.terminal.grids import cell_view
@@ -21,7 +21,7 @@ from tensorlab.display.terminal.summary import sizes_view
 from tensorlab.explain.locality import memory, with_loop_order
 from tensorlab.explore.gallery import GALLERY, Entry
 from tensorlab.explore.typed_line import Line, bind_line
-from tensorlab.ir.regions import checked_cell, number_of
+from tensorlab.ir.regions import Cell, checked_cell, number_of
 from tensorlab.notation.request import read_request
 from tensorlab.notation.text import clean
 from tensorlab.shell.prompt_lines import line_at_prompt

@@ -1,13 +1,22 @@
 """Every fact of an Explanation, on random programs whose stages have labels of their own."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import tensorlab as tl
+from tensorlab.explain.values import result_window
+from tensorlab.ir.expression import Access, Buffer, Const, op
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import Nest
+from tensorlab.ir.program import Program
+from tensorlab.ir.reducer import Reducer
+from tensorlab.ir.regions import whole
 from tests.chains import chains
 from tests.explain.test_regions import operation_of, reads_in, value_after
 
@@ -72,6 +81,35 @@ def test_the_facts_are_those_of_each_stage(chain):
             terms = [tuple(read.at(point) for read in reads_in(stage.body)) for point in here]
             expected = terms if terms and stage.kind == "replace" else expected + terms
         assert sorted(e.sources(cell)) == sorted(expected)
+
+
+@settings(max_examples=60)
+@given(chains(most=2), st.sampled_from(["argmax", "argmin", "logsumexp"]), st.booleans())
+def test_a_reducer_with_two_parts_has_the_same_values_by_every_route(chain, name, masked):
+    operation = operation_of(chain)
+    *earlier, last = operation.program.stages
+    last = replace(last, loops=tuple(x for x in last.loops if x in last.kept or x.label == "k"))
+    last = last.substitute({label: Index() for label in "ij" if label not in last.sizes})
+    ordered = name != "logsumexp"
+    made = Buffer("R", last.result.buffer.shape, np.dtype(int if ordered else float))
+    causal = op("less_equal", Index.of("k"), Index.of(last.loops[0].label) + 1)
+    body = op("where", causal, last.body, Const(-9, last.dtype)) if masked else last.body
+    reducer = Reducer(name, Index.of("k") if ordered else None)
+    nest = Nest(last.loops, Access(made, last.result.axes), body, reducer)
+    e = tl.Explanation(operation.derived(Program(operation.program.inputs, (*earlier, nest))))
+    expected = result_window(e.operation, whole(e.shape))
+    for found in every_route(e):
+        np.testing.assert_allclose(found, expected, atol=1e-9)
+    assert name in e.to_dict()["latex"]
+    assert "gradient" not in e.words
+
+
+def test_a_mask_and_a_winner_are_written_with_whole_arrays():
+    code = tl.explain("ij->i", (2, 3), reduce="max").grad().equivalents["numpy"]
+    assert code.splitlines() == [
+        "first = A.argmax(axis=1)",
+        "dA = np.where(np.arange(3) == first[:, None], dB[:, None], 0)",
+    ]
 
 
 def steps_of(*arguments, **options):

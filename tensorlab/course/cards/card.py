@@ -9,10 +9,11 @@ from tensorlab.call.operation import Operation
 from tensorlab.common.errors import TensorlabError, count
 from tensorlab.course.checker.equivalence import values
 from tensorlab.course.checker.verdict import Comparison
-from tensorlab.display.model.focus import Cell, terms_of
+from tensorlab.display.model.focus import terms_of
 from tensorlab.display.terminal.grids import spelled_out
 from tensorlab.display.terminal.screen import Pen
 from tensorlab.explain.values import Values
+from tensorlab.ir.regions import Cell
 
 MOST_CELLS = 30  # in any array that is written out; a larger one shows its shape alone
 SUM_WIDTH = 70  # characters

@@ -12,8 +12,8 @@ from tensorlab.common.errors import TensorlabError, printable, underline
 from tensorlab.course.cards.card import HEADLINES, Card, Lesson, ShownArray, side_by_side
 from tensorlab.course.checker.verdict import Comparison, Verdict
 from tensorlab.display.model.colouring import typed_pieces
-from tensorlab.display.model.focus import Cell
 from tensorlab.display.terminal.theme import BETWEEN
+from tensorlab.ir.regions import Cell
 
 GREY, GREEN, AMBER = "128,136,150", "22,163,96", "226,150,20"
 MONO = "font-family:Menlo,Consolas,monospace;font-size:13px"

@@ -8,9 +8,9 @@ from rich.text import Text
 
 from tensorlab.course.cards.card import HEADLINES, Card, Lesson, ShownArray, side_by_side
 from tensorlab.course.checker.verdict import Comparison, Verdict
-from tensorlab.display.model.focus import Cell
 from tensorlab.display.terminal.problems import error_lines
 from tensorlab.display.terminal.screen import Block, Pen, quiet
+from tensorlab.ir.regions import Cell
 from tensorlab.notation.highlight import label_spans
 
 STYLES = {"right": "good", "wrong": "warning", "unread": "error"}

@@ -6,10 +6,9 @@ from typing import NamedTuple
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import TensorlabError
 from tensorlab.display.model.scene import Scene, scenes
-from tensorlab.display.model.sheet import Cell
 from tensorlab.display.model.window import choose_window
 from tensorlab.ir.expression import Access
-from tensorlab.ir.regions import Point, cell_at, checked_cell, points_of
+from tensorlab.ir.regions import Cell, Point, cell_at, checked_cell, points_of
 
 
 class Focus(NamedTuple):

@@ -12,12 +12,12 @@ from tensorlab.display.model.colouring import Colours, heading, prose
 from tensorlab.display.model.network import network
 from tensorlab.display.model.numbers import amount, byte_size
 from tensorlab.display.model.scene import scenes
-from tensorlab.display.model.sheet import Cell
 from tensorlab.display.model.stage_data import Data, program_data
 from tensorlab.display.model.window import Window
 from tensorlab.explain.backward import backward
 from tensorlab.explain.locality import memory
 from tensorlab.explain.parallelism import GpuThreads, gpu_threads, rungs, tiling
+from tensorlab.ir.regions import Cell
 from tensorlab.runtime.registry import backend
 
 

@@ -9,14 +9,14 @@ from functools import partial
 
 from tensorlab.call.operation import Operation
 from tensorlab.call.stand_ins import Origin
-from tensorlab.display.model.sheet import Cell, Fetch, Sheet, fetched
+from tensorlab.display.model.sheet import Fetch, Sheet, fetched
 from tensorlab.display.model.sums import Sum, Term, spelled_sum
 from tensorlab.display.model.window import WHOLE, Window, reached
 from tensorlab.explain.origins import marks
 from tensorlab.explain.values import MAX_TERMS, Values
 from tensorlab.ir.expression import Access, Buffer
 from tensorlab.ir.nest import Nest, volume
-from tensorlab.ir.regions import Point, cell_at
+from tensorlab.ir.regions import Cell, Point, cell_at
 
 
 @dataclass(frozen=True)

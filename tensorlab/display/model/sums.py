@@ -14,11 +14,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.display.model.numbers import amount, is_rounded, number
-from tensorlab.display.model.sheet import Cell
 from tensorlab.ir.expression import Access, Buffer, Const, Expr, Op, expr_text, leaves
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Nest
-from tensorlab.ir.regions import Point, cell_at, cell_name
+from tensorlab.ir.regions import Cell, Point, cell_at, cell_name
 
 ValueAt = Callable[[Buffer, Cell], object]  # None if the value is not known
 

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from tensorlab.call.operation import Operation
 from tensorlab.call.stand_ins import Origin
-from tensorlab.display.model.focus import Cell, cells_read, term_count, terms_of
+from tensorlab.display.model.focus import cells_read, term_count, terms_of
 from tensorlab.display.model.numbers import is_rounded, number
 from tensorlab.display.model.sheet import mark
 from tensorlab.display.model.sums import Term, spelled_sum, term_cells, term_values
@@ -21,7 +21,7 @@ from tensorlab.explain.origins import marks, notice
 from tensorlab.explain.values import Values
 from tensorlab.ir.expression import Access
 from tensorlab.ir.nest import leaf_text
-from tensorlab.ir.regions import Box, Point, cell_name
+from tensorlab.ir.regions import Box, Cell, Point, cell_name
 
 MOST_GRIDS = 6
 MOST_ROWS, MOST_COLUMNS = 6, 10

@@ -10,11 +10,10 @@ from tensorlab.call.operation import Operation
 from tensorlab.call.stand_ins import Origin
 from tensorlab.codegen.cuda.plans import WARP
 from tensorlab.common.errors import count
-from tensorlab.display.model.focus import Cell
 from tensorlab.display.terminal.grids import cell_grid
 from tensorlab.display.terminal.screen import Block, Pen, marked, quiet
 from tensorlab.explain.parallelism import GpuThreads, Traffic, gpu_threads, rungs
-from tensorlab.ir.regions import cell_name
+from tensorlab.ir.regions import Cell, cell_name
 
 MOST_ACCESSES = 14
 

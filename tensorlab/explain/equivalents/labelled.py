@@ -48,7 +48,7 @@ class Labelled:
         return view.indexed(keys[keys.index(":") :] if order else [], labels)
 
     def reduced(self, keep: Iterable[str], how: str) -> Labelled:
-        """With every axis but these reduced by "sum", "any", "max" or "min"."""
+        """With every axis but these reduced by "any", or by the reducer of this name."""
         kept = set(keep)
         axes = tuple(n for n, label in enumerate(self.labels) if label not in kept)
         if not axes:
@@ -56,6 +56,8 @@ class Labelled:
         method = self.library.extreme.format(how) if how in ("max", "min") else how
         where = f"{self.library.axis}={axes if axes[1:] else axes[0]}"
         rest = [label for label in self.labels if label in kept]
+        if how == "logsumexp":
+            return self.becomes(f"{self.library.special}.logsumexp({self.code}, {where})", rest)
         return self.becomes(f"{self.atom}.{method}({where if rest else ''})", rest)
 
 

@@ -8,17 +8,21 @@ import numpy as np
 from tensorlab.ir.expression import Const, Expr, Op, dtype_of
 
 # Names that the code itself uses.
-RESERVED = ("np", "torch", "scipy", "cell", "total", "term", "inside", "sliding_window_view")
+RESERVED = (
+    *("np", "torch", "scipy", "sliding_window_view"),
+    *("cell", "total", "term", "inside", "best", "wins"),
+)
 
 
 @dataclass(frozen=True)
 class Library:
-    """Apart from the first four, the fields are format strings."""
+    """Apart from the first five, the fields are format strings."""
 
     module: str
     axis: str  # the keyword of a reduction
     axes: str  # the keyword of tensordot
     permute: str
+    special: str  # the module that has logsumexp
     convert: str
     extreme: str  # the method for a max or a min
     points: str
@@ -35,6 +39,7 @@ NUMPY = Library(
     axis="axis",
     axes="axes",
     permute="transpose",
+    special="scipy.special",
     convert="{}.astype({})",
     extreme="{}",
     points="np.indices({shape}).reshape({loops}, {terms})",
@@ -44,6 +49,7 @@ TORCH = Library(
     axis="dim",
     axes="dims",
     permute="permute",
+    special="torch",
     convert="{}.to({})",
     extreme="a{}",
     points="torch.ones({shape}).nonzero().T",

@@ -35,20 +35,15 @@ def scattered(nest: Nest, library: Library, first: bool) -> list[str]:
     lines += [f"cell = {cell}  # in the flattened result", f"term = {term}"]
     if not nest.reducer.scalar:
         return lines + _in_two_passes(nest, library, code)
-    sign = "+=" if nest.accumulate else "="
-    if (
-        nest.reducer.finish is None
-        and nest.reducer.name == "sum"
-        and nest.one_to_one
-        and not nest.summed
-    ):
+    sign, how, finish = "+=" if nest.accumulate else "=", nest.reducer.name, nest.reducer.finish
+    if finish is None and how == "sum" and nest.one_to_one and not nest.summed:
         return [*lines, f"{result.name}.ravel()[cell] {sign} term"]
-    if nest.reducer.finish is None:
-        cleared = not (first or nest.accumulate) and nest.reducer.name == "sum"
+    if finish is None:
+        cleared = not (first or nest.accumulate) and how == "sum"
         lines += [f"{result.name}.ravel()[cell] = 0"] * cleared
-        return lines + _reduce(result.name, nest.reducer.name, nest.accumulate, library)
-    lines += [_zeros(target, library), *_reduce("total", nest.reducer.name, False, library)]
-    return [*lines, f"{result.name}.ravel()[cell] {sign} {code(nest.reducer.finish)}"]
+        return lines + _reduce(result.name, how, nest.accumulate, library)
+    lines += [_zeros(target, library), *_reduce("total", how, False, library)]
+    return [*lines, f"{result.name}.ravel()[cell] {sign} {code(finish)}"]
 
 
 def _in_two_passes(nest: Nest, library: Library, code: Callable[[Expr], str]) -> list[str]:
@@ -59,12 +54,9 @@ def _in_two_passes(nest: Nest, library: Library, code: Callable[[Expr], str]) ->
     if reducer.position is None:
         lines.append(f"best[~{module}.isfinite(best)] = 0")
         lines.append(f"term = {module}.exp(term - best[cell])")
-        lines += _reduce(result.name, "sum", False, library)
-        peaks = f"best.reshape({result.shape})"
-        return [
-            *lines,
-            f"{result.name} = {module}.log({result.name}) + {peaks}",
-        ]
+        lines.append(f"total = {module}.zeros_like(best)")
+        lines += _reduce("total", "sum", False, library)
+        return [*lines, f"{result.name}.ravel()[cell] = {module}.log(total[cell]) + best[cell]"]
     lines.append("wins = (term == best[cell]) | (term != term)")
     lines.append(f"cell, term = cell[wins], ({code(reducer.position)} + 0 * cell)[wins]")
     return lines + _reduce(result.name, "min", False, library)

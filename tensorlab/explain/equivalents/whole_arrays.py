@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from tensorlab.explain.equivalents.labelled import Labelled, view_of
 from tensorlab.explain.equivalents.libraries import Library, array_code
-from tensorlab.ir.expression import Expr, factors, leaves
+from tensorlab.ir.expression import Expr, Op, factors, labels_of, leaves
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Nest, edges, is_group
+from tensorlab.ir.operators import OPERATORS
 
 MOST_NESTED = 6  # factors in one expression; a longer product is built up line by line
 
@@ -58,11 +59,18 @@ def _product(views: list[Labelled], nest: Nest) -> tuple[list[str], Labelled]:
 
 def _cell_by_cell(views: list[Labelled], nest: Nest) -> Labelled:
     """The body at every point of the loops, by broadcasting."""
-    read = dict.fromkeys(label for view in views for label in view.labels)
+    read = dict.fromkeys((*(x for view in views for x in view.labels), *labels_of(nest.body)))
     labels = list(read) if nest.summed else [x for x in nest.result.labels if x in read]
     code: dict[Expr, str] = {
         access: view.arranged(labels).atom for access, view in zip(nest.reads, views, strict=True)
     }
+
+    def counting(label: str) -> str:
+        positions = f"{views[0].library.module}.arange({nest.sizes[label]})"
+        return views[0].becomes(positions, [label]).arranged(labels).atom
+
+    for index in (leaf for leaf in leaves(nest.body) if isinstance(leaf, Index)):
+        code[index] = index.text(counting) if index.plain else f"({index.text(counting)})"
     text = array_code(nest.body, views[0].library, code.__getitem__)
     bare = text == array_code(nest.body, views[0].library, code.__getitem__, atom=True)
     return views[0].becomes(text, labels, infix=not bare)
@@ -70,14 +78,15 @@ def _cell_by_cell(views: list[Labelled], nest: Nest) -> Labelled:
 
 def _regular(nest: Nest) -> bool:
     """Whether the result is dense, and any padding can be made of zeros."""
-    read = {label for access in nest.reads for label in access.labels}
+    read, position = set(labels_of(nest.body)), nest.reducer.position
+    along_one = len(nest.summed) == 1 and position == Index.of(nest.summed[0].label)
     zeros_will_do = _is_product(nest) and set(edges(*nest.reads)) >= set(nest.guards)
     placed = [label for axis in nest.result.axes for label in axis.labels]
     return (
         nest.terms > 0
-        and nest.reducer.scalar
+        and (position is None or (along_one and nest.dtype.kind != "b"))
         and bool(nest.reads)
-        and not any(isinstance(leaf, Index) for leaf in leaves(nest.body))
+        and _only_compares_positions(nest.body)
         and (nest.reducer.name == "sum" or not nest.accumulate)
         and nest.reducer.name != "prod"  # which PyTorch takes over one axis at a time
         and (zeros_will_do or not nest.guards)
@@ -89,6 +98,15 @@ def _regular(nest: Nest) -> bool:
         )
         and nest.result.buffer.size == math.prod(nest.sizes[label] for label in placed)
     )
+
+
+def _only_compares_positions(expr: Expr) -> bool:
+    """In arithmetic, the two libraries would promote a position differently."""
+    if not isinstance(expr, Op):
+        return not isinstance(expr, Index)
+    compares = OPERATORS[expr.name].gives == "bool"
+    others = (x for x in expr.args if not (compares and isinstance(x, Index) and x.terms))
+    return all(map(_only_compares_positions, others))
 
 
 def _reduced(view: Labelled, keep: Sequence[str], nest: Nest) -> Labelled:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from functools import reduce
 from itertools import islice
 from operator import add, mul
-from typing import Any
 
 import numpy as np
 
@@ -97,7 +96,7 @@ def _overflow(stage: Operation, form: Einsum, peaks: list[float]) -> Iterator[No
     whole = result.dtype.kind in "iu"
     if not whole and result.dtype not in (np.float16, np.float32):
         return
-    limits: Any = np.iinfo(result.dtype) if whole else np.finfo(result.dtype)
+    limits = np.iinfo(result.dtype) if whole else np.finfo(result.dtype)
     low, high = int(limits.min), int(limits.max)
     per_cell = volume(nest.summed if nest.one_to_one else nest.loops)
     combine = add if form.combine == "add" else mul
@@ -158,8 +157,8 @@ def _first_nan(stage: Operation) -> Cell | None:
     result = result_window(
         stage, _corner(nest.result.buffer.shape, MOST_TERMS // volume(nest.summed))
     )
-    found = () if result is None else np.argwhere(result != result)
-    return tuple(map(int, found[0])) if len(found) else None
+    found = [] if result is None else np.argwhere(result != result)[:1].tolist()
+    return tuple(found[0]) if found else None
 
 
 def _nan_in_expression(stage: Operation) -> Iterator[Note]:
@@ -177,7 +176,7 @@ def _nan_in_expression(stage: Operation) -> Iterator[Note]:
     yield Note("nan-source", f"{start}, with {few(named)}." if read else f"{start}.")
 
 
-def _at(stage: Operation, point: Point) -> list[Any]:
+def _at(stage: Operation, point: Point) -> list[complex]:
     """The factors of the term at this point."""
     values = Values(stage)
     cells = (values.at(read.buffer, cell_at(read, point)) for read in stage.nest.reads)
