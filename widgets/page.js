@@ -4,9 +4,14 @@ import { el, pieces } from "./dom.js";
 import { frame } from "./frame.js";
 import { workbench } from "./workbench.js";
 
-/** @param {HTMLElement} host @param {string} css @param {View & {choices: Choices}} view */
-export function mount(host, css, view) {
+/** @param {HTMLElement} host @param {string} css @param {[View, Choices]} data */
+export function mount(host, css, data) {
+  frame(host, css).append(...savedWorkbench(...data));
+}
+
+/** @param {View} view @param {Choices} choices */
+export function savedWorkbench(view, choices) {
   const picture = el(".picture");
-  frame(host, css).append(el("header", {}, el("code.spec", {}, pieces(view.spec))), picture);
-  workbench(picture, view, view.choices, {}, null);
+  workbench(picture, view, choices, {}, null);
+  return [el("header", {}, el("code.spec", {}, pieces(view.spec))), picture];
 }

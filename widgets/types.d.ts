@@ -1,4 +1,4 @@
-// What Python sends: see tensorlab/display/view/. The browser evaluates these and parses no spec.
+// What Python sends: tensorlab/display/model/schema.py. The browser evaluates it and parses no spec.
 
 type Point = Record<string, number>;
 type Colours = Record<string, number>;
@@ -29,7 +29,7 @@ interface Sheet {
   /** To write beside the name, such as "made up, rounded". */
   mark?: string;
   /** Whether the values are not the user's, and a word for strides that are not. */
-  standIn?: true;
+  standIn?: boolean;
   stridesMark?: string;
   /** A real number, a pair, or the name of an infinity or of NaN. */
   numbers: (number | string | (number | string)[])[] | null;
@@ -47,13 +47,36 @@ type Expr =
   | { value: number | string; text: string; rounded: boolean }
   | { total: true };
 
+interface Loop {
+  label: string;
+  size: number;
+  role: string;
+  /** The values that the window holds. */
+  start: number;
+  count: number;
+}
+
+interface Guard {
+  position: Index;
+  size: number;
+}
+
+/** Which lines of the source form a term, store a cell, test each guard and open each loop. */
+interface Lines {
+  term: number;
+  store: number;
+  guards: number[];
+  loops: Record<string, number>;
+}
+
+/** One stage, with labels and a window of its own. */
 interface Scene {
   formula: string;
-  loops: { label: string; size: number; start: number; count: number }[];
+  loops: Loop[];
   /** The reads, and then the result. */
   accesses: Access[];
   sheets: Record<string, Sheet>;
-  guards: { position: Index; size: number }[];
+  guards: Guard[];
   body: Expr;
   /** The number of a read, or a bare index. */
   leaves: (number | Index)[];
@@ -64,25 +87,28 @@ interface Scene {
   accumulate: boolean;
   /** What goes between a cell's terms, before them and after them. */
   punctuation: [string, string, string];
-  /** Applied to the total after every term. */
+  /** Of a term, for an argmax. */
+  position: Expr | null;
+  /** Applied to the total before it is stored, and after every term. */
+  finish: Expr | null;
   narrow: Expr | null;
   /** Whether the window holds every term of each result cell in it. */
   complete: boolean;
   termsPerCell: string | null;
   opening: Point;
-  /** What is made up, and whether some of the picture is not. */
-  notice: string;
-  mixed: boolean;
   /** The result's, with its least and greatest value. */
   dtype: string;
   limits: [string, string] | null;
-  lines: { term: number; store: number; guards: number[]; loops: Record<string, number> };
+  lines: Lines;
 }
 
 interface Program {
   scenes: Scene[];
   source: string;
   colours: Colours;
+  /** What is made up, and whether some of the picture is not. */
+  notice: string;
+  mixed: boolean;
 }
 
 interface Note {
@@ -97,7 +123,7 @@ interface Problem {
   repairs: string[];
 }
 
-interface LoopsData {
+interface LoopOrder {
   order: string[];
   best: string[];
   movable: boolean;
@@ -113,13 +139,22 @@ interface Gradient {
 
 type Spot = [number, number];
 
-interface DiagramData {
-  networks: {
-    bounds: number[];
-    nodes: { name: string; x: number; width: number; height: number }[];
-    wires: { label: string; curves: Spot[][]; name_at: Spot; junction: Spot | null }[];
-  }[];
-  steps: { formula: string; shape: string; flops: string; bytes: string }[];
+interface Network {
+  bounds: number[];
+  nodes: { name: string; x: number; width: number; height: number }[];
+  wires: { label: string; curves: Spot[][]; name_at: Spot; junction: Spot | null }[];
+}
+
+interface Cost {
+  formula: string;
+  shape: number[];
+  flops: string;
+  bytes: string;
+}
+
+interface Diagram {
+  networks: Network[];
+  steps: Cost[];
   bars: Bar[];
   facts: string;
 }
@@ -130,7 +165,7 @@ interface Bar {
   text: string;
 }
 
-interface CpuData {
+interface Cpu {
   source: string;
   summary: string;
   tasks: (number | null)[];
@@ -170,10 +205,10 @@ interface Rung {
 }
 
 interface PaneData {
-  loops: LoopsData;
+  loops: LoopOrder[];
   gradient: Gradient[];
-  diagram: DiagramData;
-  cpu: CpuData;
+  diagram: Diagram;
+  cpu: Cpu;
   gpu: Rung[];
 }
 
@@ -182,7 +217,6 @@ interface View {
   title: string | null;
   sentence: Piece[];
   same: string | null;
-  indices: { label: string; size: number; role: string }[];
   colours: Colours;
   notes: Note[];
   program: Program;
@@ -198,7 +232,7 @@ interface Choices {
   gradient: number;
   rung: string;
   cursor?: Point | null;
-  nest?: number;
+  stage?: number;
   launch?: number;
   playing?: boolean;
   played?: boolean;
@@ -222,12 +256,15 @@ interface Model {
   widget_manager?: { context?: any };
 }
 
+type Space = import("./model/space.js").Space;
+type Cursor = import("./model/cursor.js").Cursor;
+
 interface Bench {
   view: View;
-  cursor: import("./model/cursor.js").Cursor;
-  /** One for each nest, and the one that is being stepped through. */
-  spaces: import("./model/space.js").Space[];
-  space: import("./model/space.js").Space;
+  cursor: Cursor;
+  /** One for each stage, and the one that is being stepped through. */
+  spaces: Space[];
+  space: Space;
   choices: Choices;
   choose(changes: Partial<Choices>): void;
   kernel: Kernel | null;
@@ -250,4 +287,34 @@ interface StridesStep extends Strided {
   itemsize: number;
   texts: Record<number, string>;
   rounded: boolean;
+}
+
+interface GraphOperand {
+  number: number;
+  name: string;
+  shape: string;
+  given: boolean;
+}
+
+interface GraphStep {
+  number: number;
+  name: string;
+  call: string;
+  shape: string;
+  kind: string;
+  cost: string;
+  formula: string;
+  remark: string;
+  opens: boolean;
+  operands: GraphOperand[];
+  contributions: string[];
+  bench: View | null;
+}
+
+interface Graph {
+  title: string;
+  summary: string;
+  backward: string;
+  /** A text stands for steps that are left out. */
+  rows: (GraphStep | string)[];
 }

@@ -29,11 +29,16 @@ const PANES = {
  */
 export function workbench(root, view, choices, point, kernel, onPin = () => {}) {
   const spaces = view.program.scenes.map((scene) => new Space(scene));
-  const last = spaces[spaces.length - 1];
-  const start = last.size
-    ? last.point(last.number({ ...last.scene.opening, ...choices.cursor, ...point }))
-    : {};
+  const busiest = spaces.reduce((most, space) => (space.size >= most.size ? space : most));
+  const chosen = () => spaces[choices.stage ?? -1] ?? busiest;
+  const start = chosen().clamped({ ...chosen().scene.opening, ...choices.cursor, ...point });
   const cursor = new Cursor(root, start, onPin);
+
+  /** The labels of one stage mean nothing in another. @param {number} stage */
+  function enter(stage) {
+    cursor.pin(spaces[stage].scene.opening);
+    choose({ stage });
+  }
 
   /** @param {Partial<Choices>} changes */
   function choose(changes) {
@@ -44,19 +49,17 @@ export function workbench(root, view, choices, point, kernel, onPin = () => {}) 
   }
 
   function draw() {
-    const space = spaces[choices.nest ?? -1] ?? last;
+    const space = chosen();
     const bench = { view, cursor, spaces, space, choices, choose, kernel };
     const formulas = spaces.map(({ scene }) =>
       el("code", {}, painted(scene.formula, view.colours)),
     );
-    const nests =
-      spaces.length > 1 &&
-      chooser("Nest", formulas, spaces.indexOf(space), (nest) => choose({ nest }));
+    const stages = spaces.length > 1 && chooser("Stage", formulas, spaces.indexOf(space), enter);
     const stage = el(
       "section.stage",
       {},
-      nests,
-      cells(bench, space),
+      stages,
+      cells(bench, view.program, space),
       space.size > 1 && stepper(bench),
     );
     redraw(

@@ -18,8 +18,10 @@ from tensorlab.api.intercept import Interception
 from tensorlab.call.operation import Operation
 from tensorlab.call.stand_ins import Snapshot
 from tensorlab.common.errors import printable
-from tensorlab.display.calls import MOST_ROWS, Failure, Row, Table, for_notebook, for_terminal
+from tensorlab.display.html.calls_page import calls_fragment
+from tensorlab.display.model.recorded_calls import MOST_ROWS, CallRow, CallTable, Failure
 from tensorlab.display.shown import Shown
+from tensorlab.display.terminal.calls_table import calls_view
 from tensorlab.display.terminal.screen import Screen
 
 ABOUT_DATA = ("integer-wrap", "float-overflow", "nan-source")
@@ -62,11 +64,11 @@ class Call(Explanation):
     def operands(self) -> tuple[Any, ...]:
         return tuple(np.asarray(x) if isinstance(x, Snapshot) else x for x in super().operands)
 
-    def _row(self) -> Row:
+    def _row(self) -> CallRow:
         """With the notes that call for a change to the code."""
         codes = (*ABOUT_DATA, *["cheaper-order"] * (not self.operation.options.optimize))
         notes = [note for note in self.notes if note.warns or note.code in codes]
-        return Row(self.operation, self.place, self.library, self.count, self.seconds, notes)
+        return CallRow(self.operation, self.place, self.library, self.count, self.seconds, notes)
 
 
 class Calls(Sequence[Call], Shown):
@@ -90,14 +92,14 @@ class Calls(Sequence[Call], Shown):
         return [*self][row]
 
     def __rich__(self) -> Screen:
-        return for_terminal(self._table())
+        return Screen(calls_view, self._table())
 
     def _repr_html_(self) -> str:
-        return for_notebook(self._table())
+        return calls_fragment(self._table())
 
-    def _table(self) -> Table:
+    def _table(self) -> CallTable:
         rows = [call._row() for call in self[:MOST_ROWS]]
-        return Table(rows, len(self) - len(rows), self.failures)
+        return CallTable(rows, len(self) - len(rows), self.failures[:MOST_ROWS])
 
 
 _lock = threading.RLock()

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from html import escape
 from itertools import pairwise
 
@@ -10,14 +9,12 @@ from rich.text import Text
 
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import count
-from tensorlab.display.model.focus import example_cell, terms_of
-from tensorlab.display.terminal.grids import grids, spelled_out
+from tensorlab.display.model.focus import example_cell, trail
+from tensorlab.display.terminal.grids import grids, notice_lines, spelled_out
 from tensorlab.display.terminal.listing import short_loops
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.display.terminal.summary import heading
-from tensorlab.explain.values import Values
 from tensorlab.fixed.bits import KINDS, Bits, Histogram
-from tensorlab.ir.program import Program
 
 
 def columns(bits: Bits) -> list[int | str]:
@@ -57,18 +54,16 @@ MARKS = {
     "overflow": ("!", "error"),
     "zero": ("0", "quiet"),
 }
-EIGHTHS, HEIGHT = " ▁▂▃▄▅▆▇█", 4
+EIGHTHS, ROWS = " ▁▂▃▄▅▆▇█", 4
 
 
 def contraction_view(pen: Pen, operation: Operation, bits: Bits, remark: str) -> Iterator[Block]:
     yield heading(pen, operation) + (pen.wrap(remark) if remark else [])
     yield from bits_view(pen, bits)
-    first = Program(operation.program.inputs, operation.program.stages[:1])
-    summing = replace(operation, program=first)
-    if (cell := example_cell(summing)) is not None:
-        values, terms = Values(summing), terms_of(summing, cell)
-        yield grids(pen, values, cell, terms)
-        yield spelled_out(pen, values, cell, terms)
+    if (cell := example_cell(operation)) is not None:
+        followed = trail(operation, cell)
+        yield grids(pen, followed) + notice_lines(pen, operation)
+        yield spelled_out(pen, followed)
     yield short_loops(pen, operation)
 
 
@@ -91,10 +86,10 @@ def bits_view(pen: Pen, bits: Bits) -> Iterator[Block]:
 def _text_bars(histogram: Histogram) -> Iterator[Text]:
     counts, most = histogram.counts, max(*histogram.counts, 1)
     styles = ["index0" if n in histogram.inside else "error" for n in range(len(counts))]
-    heights = [math.ceil(8 * HEIGHT * count / most) for count in counts]
-    for row in reversed(range(HEIGHT)):
+    heights = [math.ceil(8 * ROWS * count / most) for count in counts]
+    for row in reversed(range(ROWS)):
         bars = (EIGHTHS[min(max(height - 8 * row, 0), 8)] for height in heights)
-        top = f" {most:,}" * (row == HEIGHT - 1)
+        top = f" {most:,}" * (row == ROWS - 1)
         yield Text.assemble(*zip(bars, styles, strict=True), quiet(top))
     yield Text("".join("━" if n in histogram.inside else "·" for n in range(len(counts))))
     labels = ""

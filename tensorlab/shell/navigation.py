@@ -12,7 +12,8 @@ from tensorlab.call.operation import Operation, bind_call
 from tensorlab.call.options import Options
 from tensorlab.call.stand_ins import Example
 from tensorlab.common.errors import TensorlabError
-from tensorlab.display.model.focus import example_cell, terms_of
+from tensorlab.display.model.focus import example_cell, nearest_cell, trail
+from tensorlab.display.model.stepping import point_at
 from tensorlab.display.terminal import listing
 from tensorlab.display.terminal.addresses import order_view
 from tensorlab.display.terminal.grids import cell_view
@@ -68,9 +69,9 @@ def sizes(session: Session, text: str) -> None:
 def cell(session: Session, text: str) -> None:
     operation, chosen = session.operation, chosen_cell(session, text)
     session.show(cell_view, chosen)
-    for term in terms_of(operation, chosen, 1):
-        if term.nest is operation.nest:
-            session.step = number_of(term.point, term.nest.loops[::-1])
+    focus = trail(operation, chosen)[-1]
+    if focus.points and focus.nest is operation.nest:
+        session.step = number_of(focus.points[0], focus.nest.loops[::-1])
 
 
 def step(session: Session, text: str) -> None:
@@ -106,7 +107,8 @@ def chosen_cell(session: Session, text: str) -> Cell:
     if (example := example_cell(operation)) is None:
         raise TensorlabError(f"The result has shape {shape}, so it has no cells.")
     if not text:
-        return example if session.step is None else listing.cell_of_step(operation, session.step)
+        nest = operation.nest
+        return example if session.step is None else nearest_cell(nest, point_at(nest, session.step))
     inside = re.fullmatch(r"(?:\w*\[|\()?((?:[ ,]*-?\d{1,18}\b)*)[ ,]*[\])]?", clean(text))
     places = [int(place) for place in re.findall(r"-?\d+", inside[1])] if inside else None
     if places is None or len(places) != len(shape):

@@ -145,7 +145,9 @@ class Session(RuleBasedStateMachine):
             return
         explanation, operands = lab.explanation, self.operands()
         assert explanation.options.get("reduce", "sum") == lab.reduce
-        assert {x["label"]: x["size"] for x in lab.view["indices"]} == explanation.sizes
+        assert {
+            x["label"]: x["size"] for x in lab.view["program"]["scenes"][0]["loops"]
+        } == explanation.sizes
         result = tl.einsum(explanation.spec, *operands.values(), **explanation.options)
         sheets = lab.view["program"]["scenes"][-1]["sheets"]
         for name, sheet in sheets.items():

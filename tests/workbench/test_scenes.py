@@ -13,7 +13,7 @@ from tensorlab.codegen.source import define
 from tensorlab.display.model.colouring import prose
 from tensorlab.display.model.network import network
 from tensorlab.display.model.scene import scenes
-from tensorlab.display.model.window import WHOLE, choose_window
+from tensorlab.display.model.window import WHOLE
 from tensorlab.explain.parallelism import tiling
 from tensorlab.runtime.cpu.backend import write_kernel
 
@@ -34,7 +34,7 @@ def contractions(draw, sizes=(1, 2, 3, 9, 20)):
 def test_a_window_anywhere_holds_the_true_values(contraction, starts):
     spec, arrays = contraction
     operation = tl.explain(spec, *arrays).operation
-    (scene,) = scenes(operation, choose_window(operation.program, starts))
+    (scene,) = scenes(operation, starts)
     for sheet, array in zip(
         scene.sheets.values(), [*arrays, np.einsum(spec, *arrays)], strict=True
     ):
@@ -49,7 +49,7 @@ def test_a_window_anywhere_holds_the_true_values(contraction, starts):
 def test_a_window_on_a_group_skips_the_cells_between():
     array = np.arange(100 * 768.0).reshape(100, 768)
     operation = tl.explain("t (h d) -> h t d", array, sizes={"h": 12}).operation
-    (scene,) = scenes(operation, choose_window(operation.program, {"h": 3}))
+    (scene,) = scenes(operation, {"h": 3})
     assert {n // 64 for n in scene.sheets["A"].positions[1]} == set(scene.window["h"])
     heads = array.reshape(100, 12, 64).transpose(1, 0, 2)
     assert scene.sheets["B"].values == {cell: heads[cell] for cell in scene.sheets["B"].cells}

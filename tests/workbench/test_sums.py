@@ -12,7 +12,6 @@ from hypothesis.extra import numpy as npst
 
 import tensorlab as tl
 from tensorlab.display.model.scene import scenes
-from tensorlab.display.model.window import choose_window
 from tests.workbench.looking import grid
 
 f32, i8 = np.float32, np.int8
@@ -77,7 +76,7 @@ HOVER = """cell => {
 @pytest.mark.parametrize(("spec", "operands", "options"), HELD)
 def test_the_browser_spells_out_every_cell_as_python_does(show, spec, operands, options):
     explanation = tl.explain(spec, *operands, **options)
-    (scene,) = scenes(explanation.operation, choose_window(explanation.operation.program))
+    (scene,) = scenes(explanation.operation)
     cells = grid(show(explanation), scene.nest.result.buffer.name).locator("td[data-at]").all()
     for cell, element in zip(np.ndindex(explanation.shape), cells, strict=True):
         spelled, place = scene.sum_at(scene.terms_of(cell)[0])

@@ -1,9 +1,9 @@
 // tl.lab(): the workbench, with the controls that need Python.
 
-import { el, input, redraw, when } from "../dom.js";
+import { el, redraw, when } from "../dom.js";
 import { frame } from "../frame.js";
 import { connect, problemBox } from "../kernel.js";
-import { repair } from "../parts/summary.js";
+import { numberField, repair } from "../parts/summary.js";
 import { keepSaved } from "../saving.js";
 import { workbench } from "../workbench.js";
 import { keepingFocus, typingIn } from "./focus.js";
@@ -22,8 +22,10 @@ export function render(model, element, css) {
   const card = frame(element.appendChild(el("")), css);
   card.append(el("header", {}, top, settings(model, kernel), messages), picture);
 
-  /** @type {import("../model/cursor.js").Cursor | null} */
+  /** @type {Cursor | null} */
   let cursor = null;
+  /** @type {View | null} */
+  let drawn = null;
   /** What went wrong with the last request. @type {Problem | null} */
   let refused = null;
   /** @type {Choices & Record<string, unknown>} */
@@ -45,15 +47,9 @@ export function render(model, element, css) {
   /** @param {Problem} problem @param {Record<string, string>} sizes in use, or asked for */
   function remedies({ repairs }, sizes) {
     const fields = Object.entries(sizes).map(([label, value]) => {
-      const name = `Size of ${label}`;
-      const box = input(".number", {
-        type: "number",
-        min: 0,
-        value,
-        "aria-label": name,
-        "data-key": name,
-        onchange: () => kernel.ask("resize", label, box.value),
-      });
+      const box = numberField(`Size of ${label}`, value, (text) =>
+        kernel.ask("resize", label, text),
+      );
       return el("label", {}, el("code", {}, `${label} =`), box);
     });
     const free = el(
@@ -69,7 +65,7 @@ export function render(model, element, css) {
   }
 
   function draw() {
-    const view = kernel.get("view");
+    const view = (drawn = kernel.get("view"));
     if (!view) return;
     for (const name of ["pane", "gradient", "rung"]) choices[name] = kernel.get(name);
     picture.style.minHeight = "";
@@ -81,12 +77,14 @@ export function render(model, element, css) {
     });
   }
 
+  /** The picture comes first, whichever trait says so first: the focus may be about to go there. */
   function follow() {
     if (!kernel.trouble()) refused = null;
+    if (kernel.get("view") !== drawn) drawWhenFree();
     showMessages();
   }
 
-  model.on("change:view", drawWhenFree);
+  model.on("change:view", follow);
   model.on("change:status", follow);
   model.on("change:timing", () => {
     follow();

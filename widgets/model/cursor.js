@@ -6,7 +6,7 @@ export class Cursor {
     this.root = root;
     this.point = point;
     this.onPin = onPin;
-    /** The access through which the point was chosen; null stands for a nest's own result.
+    /** The access through which the point was chosen; null stands for a stage's own result.
      * @type {Access | null} */
     this.anchor = null;
     /** @type {[Point, Access | null]} */

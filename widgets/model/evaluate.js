@@ -5,12 +5,26 @@ import { indexAt } from "./space.js";
 
 const LONGEST_EXACT = 7; // characters
 
-/** @type {Record<string, (a: Complex, b: Complex) => Complex>} */
-const REDUCTIONS = {
-  sum: add,
-  prod: (a, b) => [a[0] * b[0] - a[1] * b[1], a[0] * b[1] + a[1] * b[0]],
-  max: (a, b) => [Math.max(a[0], b[0]), 0],
-  min: (a, b) => [Math.min(a[0], b[0]), 0],
+/** The position of the first term that no other beats.
+ * @param {string} beats @returns {(terms: Complex[], positions: Complex[]) => Complex} */
+const winner = (beats) => (terms, positions) => {
+  const unbeaten = (/** @type {Complex} */ term) => !terms.some((x) => apply(beats, [x, term])[0]);
+  return [Math.min(...positions.filter((_, n) => unbeaten(terms[n])).map(([at]) => at)), 0];
+};
+
+/** @type {Record<string, (terms: Complex[], positions: Complex[]) => Complex>} */
+const REDUCERS = {
+  sum: (terms) => apply("add", terms),
+  prod: (terms) => apply("multiply", terms),
+  max: (terms) => [Math.max(...terms.map(([x]) => x)), 0],
+  min: (terms) => [Math.min(...terms.map(([x]) => x)), 0],
+  argmax: winner("beats_max"),
+  argmin: winner("beats_min"),
+  logsumexp(terms) {
+    const [peak] = REDUCERS.max(terms, []);
+    const scaled = terms.reduce((sum, [x]) => sum + (x === peak ? 1 : Math.exp(x - peak)), 0);
+    return [peak + Math.log(scaled), 0];
+  },
 };
 
 /** @param {Sheet} sheet @param {number} cell @returns {Complex} */
@@ -20,39 +34,42 @@ export function valueOf(sheet, cell) {
 }
 
 /** Whether every read has numbers, and every operator is known.
- * @param {import("./space.js").Space} space */
+ * @param {Space} space */
 export function evaluable({ scene, sheets }) {
   const complex = sheets.some((sheet) => sheet.complex);
-  /** @param {Expr} body @returns {boolean} */
-  const known = (body) => !("op" in body) || (knows(body.op, complex) && body.args.every(known));
-  const reducible = Object.hasOwn(REDUCTIONS, scene.reduce);
-  return reducible && sheets.slice(0, -1).every((sheet) => sheet.numbers) && known(scene.body);
+  /** @param {Expr | null} expr @returns {boolean} */
+  const known = (expr) =>
+    !expr || !("op" in expr) || (knows(expr.op, complex) && expr.args.every(known));
+  const expressions = [scene.body, scene.position, scene.finish, scene.narrow];
+  return sheets.slice(0, -1).every((sheet) => sheet.numbers) && expressions.every(known);
 }
 
 /**
  * The reduction of the terms at these points; null if all are skipped.
- * @param {import("./space.js").Space} space @param {number[]} points
- * @param {typeof valueOf} [read]
+ * @param {Space} space @param {number[]} points
+ * @param {{read?: typeof valueOf, finished?: boolean}} [options] `finished`, as it is stored
  */
-export function total(space, points, read = valueOf) {
-  /** @param {Expr} body @param {number} n @param {Complex} sum @returns {Complex} */
-  function evaluate(body, n, sum = [0, 0]) {
-    if ("total" in body) return sum;
-    if ("value" in body) return [Number(body.value), 0];
-    if ("op" in body)
-      return apply(
-        body.op,
-        body.args.map((arg) => evaluate(arg, n, sum)),
-      );
-    const leaf = space.scene.leaves[body.leaf];
+export function total(space, points, { read = valueOf, finished = true } = {}) {
+  const { body, leaves, reduce, position, narrow, finish } = space.scene;
+  /** @param {Expr} expr @param {number} n @param {Complex} sum @returns {Complex} */
+  function evaluate(expr, n, sum = [0, 0]) {
+    if ("total" in expr) return sum;
+    if ("value" in expr) return [Number(expr.value), 0];
+    if ("op" in expr) {
+      const args = expr.args.map((arg) => evaluate(arg, n, sum));
+      return apply(expr.op, args);
+    }
+    const leaf = leaves[expr.leaf];
     if (typeof leaf === "number") return read(space.sheets[leaf], space.cells[leaf][n]);
     return [indexAt(leaf, space.point(n)), 0];
   }
-  const terms = points.filter((n) => !space.skipped[n]).map((n) => evaluate(space.scene.body, n));
-  if (!terms.length) return null;
-  const { narrow, reduce } = space.scene;
-  if (!narrow) return terms.reduce(REDUCTIONS[reduce]);
-  return terms.reduce((sum, term) => evaluate(narrow, 0, add(sum, term)), [0, 0]);
+  const visited = points.filter((n) => !space.skipped[n]);
+  if (!visited.length) return null;
+  const each = (/** @type {Expr} */ expr) => visited.map((n) => evaluate(expr, n));
+  const reduced = narrow
+    ? each(body).reduce((sum, term) => evaluate(narrow, 0, add(sum, term)), [0, 0])
+    : REDUCERS[reduce](each(body), position ? each(position) : []);
+  return finish && finished ? evaluate(finish, visited[0], reduced) : reduced;
 }
 
 /** As `format`, but it says so if digits are left out. @param {Complex} z */

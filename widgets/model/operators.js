@@ -3,6 +3,9 @@
 /** @type {(a: Complex, b: Complex) => Complex} */
 export const add = (a, b) => [a[0] + b[0], a[1] + b[1]];
 
+/** @type {(a: Complex, b: Complex) => Complex} */
+export const subtract = (a, b) => [a[0] - b[0], a[1] - b[1]];
+
 /** Real numbers go their own way, or an infinity would make the imaginary part NaN.
  * @type {(a: Complex, b: Complex) => Complex} */
 const multiply = (a, b) =>
@@ -12,7 +15,7 @@ const multiply = (a, b) =>
 const COMPLEX = {
   add: (args) => args.reduce(add),
   multiply: (args) => args.reduce(multiply),
-  subtract: ([a, b]) => [a[0] - b[0], a[1] - b[1]],
+  subtract: ([a, b]) => subtract(a, b),
   negative: ([z]) => [-z[0], -z[1]],
   square: ([z]) => multiply(z, z),
   fma: ([a, b, c]) => add(multiply(a, b), c),

@@ -16,6 +16,19 @@ export function positionsOf(sheet, n) {
   return cell;
 }
 
+/** The number of the cell at these positions; -1 if it is not shown.
+ * @param {Sheet} sheet @param {number[]} cell */
+export function cellNumber({ positions }, cell) {
+  const places = cell.map((at, axis) => positions[axis].indexOf(at));
+  if (places.includes(-1)) return -1;
+  return places.reduce((n, place, axis) => n * positions[axis].length + place, 0);
+}
+
+/** @param {{strides: number[], offset: number}} layout @param {number[]} cell */
+export function addressOf({ strides, offset }, cell) {
+  return cell.reduce((sum, position, axis) => sum + position * strides[axis], offset);
+}
+
 /** Whether the cell is in the tensor, not its padding. @param {Sheet} sheet @param {number[]} cell */
 export function inside(sheet, cell) {
   return cell.every((position, axis) => position >= 0 && position < sheet.shape[axis]);
@@ -27,6 +40,9 @@ export class Space {
     this.scene = scene;
     this.size = scene.loops.reduce((product, loop) => product * loop.count, 1);
     this.result = scene.accesses.length - 1;
+    this.written = scene.accesses[this.result].name;
+    /** Whether the window leaves out any point of the loops. */
+    this.windowed = scene.loops.some((loop) => loop.count < loop.size);
     this.sheets = scene.accesses.map((access) => scene.sheets[access.name]);
     /** For each access and each point, the number of the cell in the sheet. */
     this.cells = scene.accesses.map((access, n) => this.cellsAlong(access, this.sheets[n]));
@@ -82,6 +98,11 @@ export class Space {
     }, 0);
   }
 
+  /** The nearest point in the window; an empty one if there is none. @param {Point} point */
+  clamped(point) {
+    return this.size ? this.point(this.number(point)) : {};
+  }
+
   /** The points at which an access touches a cell. @param {number} access @param {number} cell */
   touching(access, cell) {
     /** @type {number[]} */
@@ -109,7 +130,7 @@ export class Space {
 
   /**
    * The points that share the cursor's cell: the terms of a result, or all that an operand feeds.
-   * @param {import("./cursor.js").Cursor} cursor
+   * @param {Cursor} cursor
    */
   related({ point, anchor }) {
     if (this.memo?.point === point) return this.memo.points;
@@ -129,7 +150,7 @@ export class Space {
   }
 
   /** The cells of one access to light. @param {number} access
-   * @param {import("./cursor.js").Cursor} cursor */
+   * @param {Cursor} cursor */
   lit(access, cursor) {
     const cells = this.cells[access];
     const related = this.related(cursor).map((n) => cells[n]);

@@ -2,7 +2,6 @@
 
 import { indexAt, positionsOf } from "./space.js";
 
-/** @typedef {import("./space.js").Space} Space */
 /** @typedef {[bigint, bigint]} Fraction a numerator, and a positive denominator */
 
 const DECIMAL = /^(-?\d+)(?:\.(\d+))?(?:e([-+]?\d+))?$/;

@@ -4,57 +4,48 @@ import { el } from "../dom.js";
 import { evaluable, format, total, valueOf } from "../model/evaluate.js";
 import { add } from "../model/operators.js";
 import { close, slopes } from "../model/slope.js";
-import { inside, positionsOf } from "../model/space.js";
+import { cellNumber, inside, positionsOf } from "../model/space.js";
 import { cellName } from "../model/sums.js";
 
-/** @typedef {import("../model/space.js").Space} Space */
-
-/** @param {Bench} bench @param {string} name @param {Space[]} spaces the backward nests */
-export function check(bench, name, spaces) {
+/** @param {Bench} bench @param {string} name @param {Space[]} spaces the backward stages */
+export function check({ cursor, spaces: forward }, name, spaces) {
   const last = spaces[spaces.length - 1];
-  const [forward, backward] = [bench.spaces, spaces].map(writersOfResult);
-  const box = el(".check");
-  const title = el("b", {}, "Check by finite differences");
-  const whole = last.scene.loops.every((loop) => loop.count === loop.size);
+  const backward = spaces.filter((space) => space.written === last.written);
+  const [box, title] = [el(".check"), el("b", {}, "Check by finite differences")];
+  const excused = (/** @type {string} */ why) => [title, el("p", {}, why)];
+  const whole = ![...forward, last].some((space) => space.windowed);
   if (![...forward, ...backward].every(evaluable) || last.scene.logical) {
     return el(
       ".check",
       {},
-      title,
-      el("p", {}, "The browser cannot redo this arithmetic, or lacks its values."),
+      excused("The browser cannot redo this arithmetic, or lacks its values."),
     );
   }
-  if (!whole && !forward.every(({ scene }) => scene.complete || scene.reduce === "sum")) {
-    return el(
-      ".check",
-      {},
-      title,
-      el("p", {}, "It needs every term of a cell to be in the window."),
-    );
+  const [{ scene }, ...later] = forward;
+  if (!whole && (later.length || !(scene.complete || (scene.reduce === "sum" && !scene.finish)))) {
+    return el(".check", {}, excused("It needs every term of a cell to be in the window."));
   }
   const gradient = last.sheets[last.result];
   const complex = gradient.complex;
-  const operand = bench.spaces.map((space) => space.scene.sheets[name]).find(Boolean);
 
-  return bench.cursor.watch(box, () => {
-    const cell = last.lit(last.result, bench.cursor).now;
-    if (
-      !inside(gradient, positionsOf(gradient, cell)) ||
-      `${operand?.positions}` !== `${gradient.positions}`
-    ) {
-      return box.replaceChildren(title, el("p", {}, "There is no cell to nudge here."));
-    }
-    const target = cellName(last, last.result, cell);
+  return cursor.watch(box, () => {
+    const now = last.lit(last.result, cursor).now;
+    const cell = positionsOf(gradient, now);
+    if (!inside(gradient, cell))
+      return box.replaceChildren(...excused("There is no cell to nudge here."));
+    const target = cellName(last, last.result, now);
     const { above, below, central, corner } = slopes(forward, name, cell, complex);
-    const parts = backward.map((space) => total(space, space.touching(space.result, cell)));
+    const parts = backward.map((space) =>
+      total(space, space.touching(space.result, cellNumber(space.sheets[space.result], cell))),
+    );
     const inWindow = parts.reduce(
       (/** @type {Complex} */ sum, part) => add(sum, part ?? [0, 0]),
       [0, 0],
     );
     if (!complex) inWindow[1] = 0;
-    const claimed = whole && gradient.numbers ? valueOf(gradient, cell) : inWindow;
+    const claimed = whole && gradient.numbers ? valueOf(gradient, now) : inWindow;
     const slope = corner ? `${format(above)} upward, ${format(below)} downward` : format(central);
-    const nudged = name + target.slice(last.scene.accesses[last.result].name.length);
+    const nudged = `${name}[${cell}]`;
     box.replaceChildren(
       title,
       el(
@@ -84,10 +75,4 @@ function verdict(corner, measured, claimed) {
     return el("p", {}, "L has a corner here. Where terms tie, the first gets the gradient.");
   if (close(measured, claimed)) return el("p.good", {}, "✓ They agree.");
   return el("p.bad", {}, "✗ They differ. Rounding or overflow in a narrow dtype can do that.");
-}
-
-/** @param {Space[]} spaces */
-function writersOfResult(spaces) {
-  const written = (/** @type {Space} */ space) => space.scene.accesses[space.result].name;
-  return spaces.filter((space) => written(space) === written(spaces[spaces.length - 1]));
 }

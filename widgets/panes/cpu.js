@@ -4,12 +4,11 @@ import { el } from "../dom.js";
 import { code } from "../parts/code.js";
 import { owners } from "../parts/owners.js";
 
-/** @param {Bench} bench @param {CpuData} data */
+/** @param {Bench} bench @param {Cpu} data */
 export function cpuPane(bench, { source, summary, tasks }) {
   const texts = tasks.map((task) => String(task ?? ""));
   const { figure, now } = owners(bench, tasks, texts, () => true);
-  const windowed = bench.space.scene.loops.some((loop) => loop.count < loop.size);
-  const beyond = windowed ? " Its tile can reach beyond the window." : "";
+  const beyond = bench.space.windowed ? " Its tile can reach beyond the window." : "";
   const hint = el("p.hint");
   bench.cursor.watch(hint, () => {
     const task = tasks[now()] ?? null;

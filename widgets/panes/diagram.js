@@ -5,14 +5,14 @@ import { el, painted, svg, when } from "../dom.js";
 const ZOOM = { most: 1.15, least: 0.8 }; // below that, a diagram scrolls
 const BESIDE = 560; // pixels; a wider diagram has the costs below it
 
-/** @param {Bench} bench @param {DiagramData} data */
+/** @param {Bench} bench @param {Diagram} data */
 export function diagramPane(bench, { networks, steps, bars, facts }) {
   const rows = steps.map((step) =>
     el(
       "tr",
       {},
       el("td", {}, el("code", {}, painted(step.formula, bench.view.colours))),
-      [step.shape, step.flops, step.bytes].map((text) => el("td", {}, text)),
+      [step.shape.join("×") || "scalar", step.flops, step.bytes].map((text) => el("td", {}, text)),
     ),
   );
   const heads = ["Step", "Shape", "FLOPs", "Memory"].map((text) => el("th", {}, text));
@@ -49,7 +49,7 @@ function barChart(bars) {
   return el(".bars", {}, rows);
 }
 
-/** @param {Bench} bench @param {DiagramData["networks"][number]} layout */
+/** @param {Bench} bench @param {Network} layout */
 function network({ cursor, space, view }, { bounds, nodes, wires }) {
   const [left, top, right, bottom] = bounds;
   const drawn = wires.map(({ label, curves, name_at: [x, y], junction: dot }) => {
@@ -82,7 +82,7 @@ function network({ cursor, space, view }, { bounds, nodes, wires }) {
     drawn.map((wire) => wire.name),
   );
   return cursor.watch(picture, () => {
-    const point = space.size ? space.point(space.number(cursor.point)) : {};
+    const point = space.clamped(cursor.point);
     for (const { label, name } of drawn) {
       name.textContent = Object.hasOwn(point, label) ? `${label}=${point[label]}` : label;
     }

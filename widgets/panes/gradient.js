@@ -1,6 +1,6 @@
-// The "Gradient" pane: the backward nests of one operand, under the same cursor.
+// The "Gradient" pane: the backward stages of one operand, under the same cursor.
 
-import { chooser, el, painted, pieces } from "../dom.js";
+import { chooser, count, el, painted, pieces } from "../dom.js";
 import { Space } from "../model/space.js";
 import { cells } from "../parts/cells.js";
 import { loops } from "../parts/code.js";
@@ -17,26 +17,28 @@ export function gradientPane(bench, gradients) {
   if (!program) return el("", {}, top, refusal ? el("p.hint", {}, refusal) : absent(kernel));
   const spaces = program.scenes.map((scene) => new Space(scene));
   const last = spaces[spaces.length - 1];
-  const result = bench.spaces.at(-1)?.scene.accesses.at(-1)?.name;
+  const result = bench.spaces.at(-1)?.written;
   if (spec) top.append(el("code.backward", {}, pieces(spec)));
   const real = last.sheets.some((sheet) => sheet.complex) ? "the real parts of " : "";
   const why =
     `L is the sum of ${real}${result}, so the gradient that arrives from ${result} is all ones. ` +
-    (spaces.length === 1
+    (spaces.length === 1 && bench.spaces.length === 1
       ? `The loops are the same, and now write where they read ${name}.`
-      : `No one spec says this gradient. It takes ${spaces.length} nests over the same loops.`);
+      : `No one spec says this gradient. It takes ${count(spaces.length, "stage")}.`);
   /** @param {Space} space */
   const drawn = (space) => [
     el("code.formula", {}, painted(space.scene.formula, view.colours)),
-    cells(bench, space),
+    cells(bench, program, space),
   ];
-  /** @param {Space} space */
-  const target = (space) => space.scene.accesses[space.result].name;
-  const early = spaces.filter((space) => target(space) !== target(last));
+  const early = spaces.filter((space) => space.written !== last.written);
   const folded = el(
     "details",
     {},
-    el("summary.quiet", {}, `Finding ${early.map(target).join(" and ")}`),
+    el(
+      "summary.quiet",
+      {},
+      `Finding ${[...new Set(early.map((space) => space.written))].join(", ")}`,
+    ),
     early.flatMap(drawn),
   );
   return el(

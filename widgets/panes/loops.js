@@ -4,9 +4,10 @@ import { el, painted, pieces } from "../dom.js";
 import { loops } from "../parts/code.js";
 import { memory } from "./memory.js";
 
-/** @param {Bench} bench @param {LoopsData} data */
-export function loopsPane(bench, data) {
-  const { view, space, kernel } = bench;
+/** @param {Bench} bench @param {LoopOrder[]} orders one for each stage */
+export function loopsPane(bench, orders) {
+  const { view, spaces, space, kernel } = bench;
+  const data = orders[spaces.indexOf(space)];
   const better = data.best.join() !== data.order.join() && data.movable && kernel;
   const useBest =
     better &&
@@ -34,7 +35,7 @@ export function loopsPane(bench, data) {
   );
 }
 
-/** @param {Bench} bench @param {LoopsData} data */
+/** @param {Bench} bench @param {LoopOrder} data */
 function orderChips({ view, kernel }, { order, movable }) {
   let dragged = 0;
 

@@ -1,7 +1,7 @@
 // Where one access lands in memory.
 
 import { el, painted, tuple } from "../dom.js";
-import { indexAt, inside, positionsOf } from "../model/space.js";
+import { addressOf, indexAt, inside, positionsOf } from "../model/space.js";
 import { CACHE_LINE, strip, written } from "../parts/strip.js";
 
 const ROOM = 52; // letters, for a formula and the same with its numbers filled in
@@ -14,8 +14,7 @@ export function memory({ cursor, space, view }, n) {
   const most = Math.max(1, Math.floor(SLOTS / perLine));
   const addresses = sheet.texts.map((_, cell) => {
     const at = positionsOf(sheet, cell);
-    if (!inside(sheet, at)) return NaN;
-    return at.reduce((sum, position, axis) => sum + position * sheet.strides[axis], sheet.offset);
+    return inside(sheet, at) ? addressOf(sheet, at) : NaN;
   });
   const cellAt = new Map(addresses.map((address, cell) => [address, cell]));
   const lineOf = (/** @type {number} */ address) => Math.floor(address / perLine);
@@ -72,7 +71,7 @@ export function memory({ cursor, space, view }, n) {
       slot.classList.toggle("lit", lit.includes(at));
     }
     if (!space.size) return;
-    const point = space.point(space.number(cursor.point));
+    const point = space.clamped(cursor.point);
     const sides = [String, (/** @type {string} */ label) => String(point[label])].map((write) =>
       written(access.address, write),
     );

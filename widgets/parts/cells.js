@@ -1,13 +1,13 @@
-// A nest as grids: the operands, the result, and the sum of the cell under the cursor.
+// A stage as grids: the operands, the result, and the sum of the cell under the cursor.
 
 import { el, when } from "../dom.js";
 import { grid } from "./grid.js";
 import { spreader } from "./spread.js";
 import { sum } from "./sum.js";
 
-/** @param {Bench} bench @param {import("../model/space.js").Space} space */
-export function cells(bench, space) {
-  const { accesses, joiner, notice, mixed } = space.scene;
+/** @param {Bench} bench @param {Program} program @param {Space} space */
+export function cells(bench, { notice, mixed }, space) {
+  const { accesses, joiner } = space.scene;
   const tensors = accesses.map((_, n) => {
     const sign =
       n > 0 && el("span.sign", { "aria-hidden": "true" }, n < space.result ? joiner : "→");

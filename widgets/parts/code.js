@@ -30,7 +30,7 @@ export function reveal(line) {
 
 /**
  * A program's loops, with the line that runs at the cursor and the value of each label.
- * @param {Bench} bench @param {Program} program @param {import("../model/space.js").Space} space
+ * @param {Bench} bench @param {Program} program @param {Space} space
  */
 export function loops({ cursor }, program, space) {
   const { element, lines } = code(program.source, program.colours, "The loops");

@@ -1,10 +1,8 @@
-// One tensor of a nest: its name, its cells, and what pointing at them does to the cursor.
+// One tensor of a stage: its name, its cells, and what pointing at them does to the cursor.
 
 import { el, input, painted, when } from "../dom.js";
 import { inside, positionsOf } from "../model/space.js";
 import { arrowTarget, light, tables } from "./table.js";
-
-/** @typedef {import("../model/space.js").Space} Space */
 
 /**
  * @param {Bench} bench @param {Space} space @param {number} n which access

@@ -11,7 +11,7 @@ const ICONS = {
 
 /** @param {Bench} bench */
 export function stepper({ choices, cursor, space, view }) {
-  const { size, scene } = space;
+  const { size, scene, windowed } = space;
   let timer = 0;
 
   /** @param {number} by */
@@ -56,7 +56,6 @@ export function stepper({ choices, cursor, space, view }) {
     "data-key": "slider",
     oninput: () => cursor.pin(space.point(slider.valueAsNumber)),
   });
-  const windowed = scene.loops.some((loop) => loop.count < loop.size);
   const stepText = (/** @type {number} */ n) => `step ${n} of ${size}${windowed ? " shown" : ""}`;
   const counter = el("span.counter", { style: `min-width: ${stepText(size).length - 2}ch` });
   const point = el("code.point");

@@ -1,10 +1,8 @@
 // One result cell spelled out: C[1,2] = 4×3 + 5×7 + 6×11 = 113.
 
 import { count, el } from "../dom.js";
-import { about, evaluable, format, total } from "../model/evaluate.js";
+import { about, evaluable, total } from "../model/evaluate.js";
 import { cellName, frameOf, termValues } from "../model/sums.js";
-
-/** @typedef {import("../model/space.js").Space} Space */
 
 const ROOM = 76; // letters, for the terms that are written out
 
@@ -19,7 +17,7 @@ export function sum({ cursor }, space) {
   const hint = el("p.hint", { "aria-live": "polite" });
   const widest = space.sheets.slice(0, -1).map((s) => Math.max(...s.texts.map((t) => t.length)));
   const letters = scene.term.replace(/\{(\d+)\}/g, (_, n) => "x".repeat(widest[n] ?? 2)).length;
-  const perPage = Math.max(1, Math.min(12, Math.floor(ROOM / (isChoice(space) ? 8 : letters + 3))));
+  const perPage = Math.max(1, Math.min(12, Math.floor(ROOM / (letters + 3))));
   let drawn = "";
 
   return cursor.watch(el(".spelled", {}, line, hint), () => {
@@ -55,22 +53,15 @@ function equation(space, cell, points, first, stop) {
   return [head, ...spaced, tail, el("b", {}, total), remark];
 }
 
-/** A term such as `a if b == c else 0` reads better as its outcome. @param {Space} space */
-function isChoice(space) {
-  const { body } = space.scene;
-  return "op" in body && body.op === "where" && evaluable(space);
-}
-
 /** @param {Space} space @param {number} n @param {boolean} alone */
 function term(space, n, alone) {
   if (space.skipped[n]) return el("span.term.skipped", { "data-at": n }, "pad");
-  const outcome = isChoice(space) && total(space, [n]);
-  return el("span.term", { "data-at": n }, outcome ? format(outcome) : termValues(space, n, alone));
+  return el("span.term", { "data-at": n }, termValues(space, n, alone));
 }
 
 /** @param {Space} space @param {number[]} points @param {number} place */
 function progress(space, points, place) {
-  const { complete, termsPerCell, logical } = space.scene;
+  const { complete, termsPerCell, logical, accumulate } = space.scene;
   if (space.skipped[points[place]]) return "This term falls in the padding, so it is skipped.";
   if (!complete) {
     const all = termsPerCell ? `of its ${termsPerCell} terms` : "of its terms";
@@ -80,18 +71,22 @@ function progress(space, points, place) {
   const read = space.cells.slice(0, -1).map((cells, n) => cellName(space, n, cells[points[place]]));
   const reads = read.length && read.length < 7 ? ` reads ${read.join(", ")}` : "";
   if (points.length === 1) return `The only term${reads}`;
-  const sofar = evaluable(space) && !logical && total(space, points.slice(0, place + 1));
+  const sofar =
+    evaluable(space) &&
+    !logical &&
+    !accumulate &&
+    total(space, points.slice(0, place + 1), { finished: false });
   return `Term ${place + 1} of ${points.length}${reads}${sofar ? ` · ${about(sofar)} so far` : ""}`;
 }
 
-/** @param {Space} space @param {Bench["cursor"]} cursor */
+/** @param {Space} space @param {Cursor} cursor */
 function feeds(space, cursor) {
   const { accesses } = space.scene;
   const n = cursor.anchor ? accesses.indexOf(cursor.anchor) : -1;
   if (n < 0 || n === space.result) return "";
   const points = space.related(cursor).filter((point) => !space.skipped[point]);
   const fed = new Set(points.map((point) => space.cells[space.result][point])).size;
-  const here = space.scene.loops.some((loop) => loop.count < loop.size) ? " in the window" : "";
+  const here = space.windowed ? " in the window" : "";
   const cell = cellName(space, n, space.lit(n, cursor).now);
-  return `${cell} feeds ${count(fed, "cell")} of ${accesses[space.result].name}${here}`;
+  return `${cell} feeds ${count(fed, "cell")} of ${space.written}${here}`;
 }

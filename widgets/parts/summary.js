@@ -1,10 +1,13 @@
 // The operation in words, its indices, and the notes on it.
 
-import { count, el, input, pieces, when } from "../dom.js";
+import { count, el, input, painted, pieces, when } from "../dom.js";
 
 /** @param {Bench} bench */
 export function summary(bench) {
-  const { title, sentence, same, indices, notes } = bench.view;
+  const { title, sentence, same, colours, notes } = bench.view;
+  const order = new Map(Object.keys(colours).map((label, place) => [label, place]));
+  const place = (/** @type {Loop} */ loop) => order.get(loop.label) ?? order.size;
+  const loops = bench.space.scene.loops.toSorted((a, b) => place(a) - place(b));
   const words = el(
     "p.words",
     {},
@@ -15,7 +18,7 @@ export function summary(bench) {
   const chips = el(
     "ul.indices",
     { "aria-label": "Indices" },
-    indices.map((index) => chip(bench, index)),
+    loops.map((loop) => chip(bench, loop)),
   );
   /** @param {Note} note */
   const line = ({ message, warns, fix }) =>
@@ -61,36 +64,37 @@ export function absent(kernel) {
   return el("p.hint", {}, kernel ? "Working…" : "A saved page has no room for this. See tl.lab().");
 }
 
-/** @param {Bench} bench @param {View["indices"][number]} index */
-function chip({ view, space, kernel }, { label, size, role }) {
-  const loop = space.scene.loops.find((loop) => loop.label === label);
+/** A whole number that Python is told of when it is entered.
+ * @param {string} name @param {number | string} value @param {(text: string) => void} enter */
+export function numberField(name, value, enter) {
+  return input(".number", {
+    type: "number",
+    min: 0,
+    value,
+    style: value !== "" && `--letters: ${String(value).length}`,
+    "aria-label": name,
+    "data-key": name,
+    onchange: ({ target }) => enter(target.value),
+  });
+}
 
+/** @param {Bench} bench @param {Loop} loop */
+function chip({ view, kernel }, { label, size, role, start, count }) {
   /** @param {string} action @param {string} name @param {number} value */
-  function field(action, name, value) {
-    if (!kernel) return el("span", {}, String(value));
-    const box = input(".number", {
-      type: "number",
-      min: 0,
-      value,
-      style: `--letters: ${String(value).length}`,
-      "aria-label": name,
-      "data-key": name,
-      onchange: () => kernel.ask(action, label, box.value),
-    });
-    return box;
-  }
-
-  const part = loop &&
-    loop.count < loop.size && [
-      " · showing ",
-      field("pan", `First ${label} shown`, loop.start),
-      loop.count > 1 && `–${loop.start + loop.count - 1}`,
-    ];
+  const field = (action, name, value) =>
+    kernel
+      ? numberField(name, value, (text) => kernel.ask(action, label, text))
+      : el("span", {}, String(value));
+  const part = count < size && [
+    " · showing ",
+    field("pan", `First ${label} shown`, start),
+    count > 1 && `–${start + count - 1}`,
+  ];
   return el(
     "li.chip",
     {},
-    pieces([[label, view.colours[label]]]),
+    painted(label, view.colours),
     field("resize", `Size of ${label}`, size),
-    el("span.quiet", {}, role, part || null),
+    el("span.quiet", {}, role, part),
   );
 }

@@ -1,7 +1,7 @@
 // A strided tensor beside its buffer. Pointing at either lights the other.
 
 import { count, el, painted, tuple } from "../dom.js";
-import { positionsOf } from "../model/space.js";
+import { addressOf, positionsOf } from "../model/space.js";
 import { CACHE_LINE, strip, written } from "../parts/strip.js";
 import { arrowTarget, light, tables } from "../parts/table.js";
 
@@ -23,9 +23,7 @@ export function picture(step, { shape, strides, offset }) {
   ]);
   const shown = positions.reduce((cells, along) => cells * along.length, 1);
   const places = Array.from({ length: shown }, (_, n) => positionsOf({ positions }, n));
-  const addresses = places.map((cell) =>
-    cell.reduce((sum, at, axis) => sum + at * strides[axis], offset),
-  );
+  const addresses = places.map((cell) => addressOf({ strides, offset }, cell));
   const outside = (/** @type {number} */ address) => address < 0 || address >= step.length;
   const texts = addresses.map((address) => (outside(address) ? "✗" : (step.texts[address] ?? "?")));
   const sheet = { shape, positions, texts, across: positions.at(-3)?.length ?? 1 };

@@ -9,10 +9,9 @@ from tensorlab.call.operation import Operation
 from tensorlab.common.errors import TensorlabError, count
 from tensorlab.course.checker.equivalence import values
 from tensorlab.course.checker.verdict import Comparison
-from tensorlab.display.model.focus import terms_of
+from tensorlab.display.model.focus import trail
 from tensorlab.display.terminal.grids import spelled_out
 from tensorlab.display.terminal.screen import Pen
-from tensorlab.explain.values import Values
 from tensorlab.ir.regions import Cell
 
 MOST_CELLS = 30  # in any array that is written out; a larger one shows its shape alone
@@ -117,5 +116,5 @@ def _first_difference(results: list[ShownArray]) -> Cell | None:
 
 
 def _sum(operation: Operation, cell: Cell) -> str:
-    lines = spelled_out(Pen(SUM_WIDTH), Values(operation), cell, terms_of(operation, cell))
+    lines = spelled_out(Pen(SUM_WIDTH), trail(operation, cell))
     return " ".join(line.plain for line in lines).replace("[] =", " =")

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -23,7 +22,7 @@ KINDS: dict[str, Callable[..., None]] = {
 
 
 def figure(
-    operation: Operation, kind: str = "cells", theme: str = "light", **options: Any
+    operation: Operation, kind: str = "cells", theme: str = "light", **options: object
 ) -> Figure:
     """`cell` picks the cell to spell out, `operand` the gradient, `loop_order` the loops."""
     for name, value, choices in (("kind", kind, KINDS), ("theme", theme, THEMES)):

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from tensorlab.call.operation import Operation
 from tensorlab.display.figures.canvas import WIDEST, Canvas, width_of
-from tensorlab.display.figures.focus import Focus, focuses
-from tensorlab.explain.locality import memory, with_loop_order
+from tensorlab.display.model.scene import Spotlight, spotlights
+from tensorlab.explain.locality import Memory, memory, with_loop_order
 from tensorlab.ir.expression import Access
 from tensorlab.ir.nest import leaf_text
 from tensorlab.runtime.memory import CACHE_LINE
@@ -21,26 +21,30 @@ def draw_memory(
     loop_order: Sequence[str] | None = None,
 ) -> None:
     ordered = operation if loop_order is None else with_loop_order(operation, loop_order)
-    focus, facts = focuses(operation, cell)[-1], memory(ordered)
-    canvas.paragraph(0, str(operation.nest), 17)
+    for stage, spotlight in enumerate(spotlights(operation, cell)):
+        _draw_stage(canvas, spotlight, memory(ordered, stage))
+    canvas.notice(operation, 0)
+
+
+def _draw_stage(canvas: Canvas, spotlight: Spotlight, facts: Memory) -> None:
+    canvas.paragraph(canvas.next_top, str(spotlight.scene.nest), 17)
     for tensor in facts.tensors:
-        sheet, name = focus.scene.sheet(tensor.access), leaf_text(tensor.access)
-        at = f" = {tensor.address.at(focus.point)}" if focus.point else ""
+        sheet, name = spotlight.scene.sheet(tensor.access), leaf_text(tensor.access)
+        at = f" = {tensor.address.at(spotlight.point)}" if spotlight.point else ""
         strides = f"{tensor.layout.strides} {sheet.origin.strides}".rstrip()
         where = f"address {tensor.address}{at}   strides {strides}"
         where += f"   values: {sheet.mark}" * bool(sheet.mark)
         canvas.paragraph(canvas.bottom + 26, name, 13, weight="bold")
         canvas.paragraph(canvas.bottom + 11, where, 11, color=canvas.theme.quiet)
-        _draw_strip(canvas, focus, tensor.access, canvas.bottom + 20)
+        _draw_strip(canvas, spotlight, tensor.access, canvas.bottom + 20)
     canvas.paragraph(canvas.bottom + 24, facts.advice, 11)
-    canvas.notice(operation, 0)
 
 
-def _draw_strip(canvas: Canvas, focus: Focus, access: Access, y: float) -> None:
-    sheet, quiet = focus.scene.sheet(access), canvas.theme.quiet
+def _draw_strip(canvas: Canvas, spotlight: Spotlight, access: Access, y: float) -> None:
+    sheet, quiet = spotlight.scene.sheet(access), canvas.theme.quiet
     texts = {sheet.address(cell): sheet.text(cell) for cell in sheet.cells if sheet.inside(cell)}
     states = {
-        sheet.address(c): state for c, state in focus.states(access).items() if sheet.inside(c)
+        sheet.address(c): state for c, state in spotlight.states(access).items() if sheet.inside(c)
     }
     span, per_line = sheet.layout.span, max(1, CACHE_LINE // access.buffer.dtype.itemsize)
     addresses = range(span) if span <= MOST_CELLS else sorted(states, key=states.__getitem__)[::-1]

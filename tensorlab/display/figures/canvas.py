@@ -98,6 +98,11 @@ class Canvas:
     def bottom(self) -> float:
         return max(self.ys)
 
+    @property
+    def next_top(self) -> float:
+        """Where a new part of the figure begins."""
+        return self.bottom + 28 * bool(self.artists)
+
     def colour(self, label: str | None) -> str:
         place = self.colours.get(label or "")
         return self.theme.quiet if place is None else self.theme.labels[place]

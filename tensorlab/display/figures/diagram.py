@@ -1,17 +1,24 @@
-"""The "diagram" figure: the tensor network, over the steps that contract it."""
+"""The "diagram" figure: each stage as a tensor network, over the steps that run."""
 
 from tensorlab.call.operation import Operation
 from tensorlab.display.figures.canvas import WIDEST, Canvas, width_of, wrapped
 from tensorlab.display.model.network import NODE_TYPE, WIRE_TYPE, Spot, network
 from tensorlab.display.model.numbers import amount
+from tensorlab.ir.nest import Nest
 
 FLOPS = 120  # points, for the column of each step's cost
 
 
 def draw_diagram(canvas: Canvas, operation: Operation) -> None:
-    drawn, sizes, theme = network(operation.nest), operation.nest.sizes, canvas.theme
+    for nest in operation.program.stages:
+        _draw_network(canvas, nest)
+    _draw_steps(canvas, operation)
+
+
+def _draw_network(canvas: Canvas, nest: Nest) -> None:
+    drawn, sizes, theme = network(nest), nest.sizes, canvas.theme
     left, top, right, _ = drawn.bounds
-    canvas.paragraph(0, str(operation.nest), 17, 0.5)
+    canvas.paragraph(canvas.next_top, str(nest), 17, 0.5)
     down = canvas.bottom + 20 - top
 
     def at(spot: Spot) -> Spot:
@@ -32,7 +39,6 @@ def draw_diagram(canvas: Canvas, operation: Operation) -> None:
         (x, y), width, height = at((node.x, 0)), node.width, node.height
         canvas.box(x - width / 2, y - height / 2, width, height, height / 2, edgecolor=theme.ink)
         canvas.text(x, y, node.name, NODE_TYPE, 0.5, weight="bold")
-    _draw_steps(canvas, operation)
 
 
 def _draw_steps(canvas: Canvas, operation: Operation) -> None:

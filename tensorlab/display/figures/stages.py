@@ -1,15 +1,15 @@
-"""The "cells" and "gradient" figures: a nest as grids, with one result cell spelled out."""
+"""The "cells" and "gradient" figures: each stage as grids, with one result cell spelled out."""
 
 import math
 from collections.abc import Sequence
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from tensorlab.call.operation import Operation
 from tensorlab.display.figures.canvas import WIDEST, Canvas, in_rows, width_of, wrapped
-from tensorlab.display.figures.focus import Focus, focuses
-from tensorlab.display.model.colouring import joiner
-from tensorlab.display.model.scene import Scene
+from tensorlab.display.model.scene import Scene, Spotlight, spotlights
 from tensorlab.display.model.sheet import Sheet
+from tensorlab.display.model.sums import joiner
 from tensorlab.explain.backward import backward
 from tensorlab.ir.expression import Access
 from tensorlab.ir.nest import leaf_text
@@ -21,12 +21,11 @@ LONGEST_SUM = 88  # letters
 
 
 def draw_cells(canvas: Canvas, operation: Operation, cell: Sequence[int] | None = None) -> None:
-    for focus in focuses(operation, cell):
-        top = canvas.bottom + 28 * bool(canvas.artists)
-        canvas.paragraph(top, str(focus.scene.nest), 17, 0.5)
-        _draw_grids(canvas, focus)
-        if focus.point is not None:
-            _draw_sum(canvas, focus.scene, focus.point)
+    for spotlight in spotlights(operation, cell):
+        canvas.paragraph(canvas.next_top, str(spotlight.scene.nest), 17, 0.5)
+        _draw_grids(canvas, spotlight)
+        if spotlight.point is not None:
+            _draw_sum(canvas, spotlight.scene, spotlight.point)
     canvas.notice(operation, 0.5)
 
 
@@ -35,10 +34,10 @@ def draw_gradient(
     operation: Operation,
     operand: int | str = 0,
     cell: Sequence[int] | None = None,
-    cotangent: Any = None,
+    cotangent: ArrayLike | None = None,
 ) -> None:
     arriving = ", when all ones arrive at its result" * (cotangent is None)
-    caption = f"A gradient of {operation.nest}{arriving}"
+    caption = f"A gradient of {'; '.join(map(str, operation.program.stages))}{arriving}"
     canvas.paragraph(0, caption, 11, 0.5, color=canvas.theme.quiet)
     draw_cells(canvas, backward(operation, operand, cotangent), cell)
 
@@ -103,10 +102,10 @@ class _Grid:
                         canvas.text(cx - 4, cy + HEIGHT / 2, str(cell[-2]), SMALL, 1, color=tint)
 
 
-def _draw_grids(canvas: Canvas, focus: Focus) -> None:
+def _draw_grids(canvas: Canvas, spotlight: Spotlight) -> None:
     """Side by side, in as many rows as they need. Each but the first follows its sign."""
-    nest = focus.scene.nest
-    grids = [_Grid(focus.scene.sheet(access), access) for access in (*nest.reads, nest.result)]
+    nest = spotlight.scene.nest
+    grids = [_Grid(spotlight.scene.sheet(access), access) for access in (*nest.reads, nest.result)]
     for row in in_rows(grids, lambda grid: grid.width + SIGN, WIDEST + SIGN):
         x = -(sum(grid.width + SIGN for grid in row) - SIGN) / 2
         middle = canvas.bottom + 22 + max(grid.height for grid in row) / 2
@@ -114,7 +113,7 @@ def _draw_grids(canvas: Canvas, focus: Focus) -> None:
             if grid is not grids[0]:
                 sign = "→" if grid is grids[-1] else joiner(nest)
                 canvas.text(x - SIGN / 2, middle + 10, sign, 20, 0.5, color=canvas.theme.quiet)
-            grid.draw(canvas, x, middle - grid.height / 2, focus.states(grid.access))
+            grid.draw(canvas, x, middle - grid.height / 2, spotlight.states(grid.access))
             x += grid.width + SIGN
 
 

@@ -1,12 +1,12 @@
-"""The files that ship beside the Python code: the browser modules and the notebooks."""
+"""The browser modules and style sheets, joined with their data into HTML that needs no more."""
 
 import functools
 import hashlib
 import json
 import re
 from pathlib import Path
-from typing import Any
 
+from tensorlab.display.html.markup import Html, joined, tag
 from tensorlab.display.model.colouring import ON_DARK, ON_LIGHT
 
 PACKAGE = Path(__file__).resolve().parents[2]
@@ -29,22 +29,22 @@ def script(entry: str) -> str:
     function call, so its own names stay private.
     """
     root = folder("widgets")
-    joined: dict[Path, str] = {}
+    modules: dict[Path, str] = {}
 
     def include(path: Path) -> str:
         """The name of the constant that holds the module's exports."""
         name = "$" + re.sub(r"\W", "_", str(path.relative_to(root)))
-        if path not in joined:
+        if path not in modules:
             text = _IMPORT.sub(
                 lambda found: f"const {found[1]} = {include((path.parent / found[2]).resolve())};",
                 _without_comments(path),
             )
             exports, body = ", ".join(_EXPORT.findall(text)), re.sub(r"(?m)^export ", "", text)
-            joined[path] = f"const {name} = (() => {{\n{body}\nreturn {{ {exports} }};\n}})();"
+            modules[path] = f"const {name} = (() => {{\n{body}\nreturn {{ {exports} }};\n}})();"
         return name
 
     last = include(root / entry)
-    return "\n".join(['(() => {\n"use strict";', *joined.values(), f"return {last};\n}})()"])
+    return "\n".join(['(() => {\n"use strict";', *modules.values(), f"return {last};\n}})()"])
 
 
 @functools.cache
@@ -63,25 +63,23 @@ def _without_comments(path: Path) -> str:
     return "\n".join(line for line in lines if line and not line.startswith("//"))
 
 
-def to_json(data: Any) -> str:
+def to_json(data: object) -> str:
     """JSON that is safe inside a script element, whatever its strings hold."""
     text = json.dumps(data, separators=(",", ":"), ensure_ascii=False, allow_nan=False)
     return text.replace("<", "\\u003c").encode(errors="backslashreplace").decode()
 
 
-def embedded(entry: str, css: str, data: Any, static: str) -> str:
+def embedded(entry: str, css: str, data: object, static: Html) -> Html:
     """An element that shows `static` until the entry module's `mount` takes it over."""
     code, arguments = script(entry), f"{to_json(css)}, {_parsed(data)}"
     key = hashlib.sha256((code + arguments).encode()).hexdigest()[:16]
     hosts = f"document.querySelectorAll('[data-tensorlab=\"{key}\"]')"
-    return (
-        f'<div class="tensorlab" data-tensorlab="{key}">{static}</div>\n'
-        f"<script>\nfor (const host of {hosts}) if (!host.shadowRoot)\n"
-        f"{code}.mount(host, {arguments});\n</script>"
-    )
+    mount = f"for (const host of {hosts}) if (!host.shadowRoot)\n{code}.mount(host, {arguments});"
+    host = tag("div", static, class_="tensorlab", data_tensorlab=key)
+    return joined(host, "\n", tag("script", Html(f"\n{mount}\n")))
 
 
-def _parsed(data: Any) -> str:
+def _parsed(data: object) -> str:
     """JavaScript that gives the data. As a bare literal, a key `__proto__` would be lost."""
     quoted = to_json(data).replace("\\", "\\\\").replace("'", "\\'")
     return f"JSON.parse('{quoted}')"

@@ -5,83 +5,103 @@ It takes its paper and ink from the page, so it suits a light theme and a dark o
 
 import itertools
 from collections.abc import Iterable, Sequence
-from html import escape
 
-from tensorlab.display.model.colouring import ON_LIGHT, Piece, prose
-from tensorlab.display.model.stage_data import Data
+from tensorlab.display.html.markup import Content, Html, joined, tag
+from tensorlab.display.model.colouring import ON_LIGHT, Colours, Piece, prose
+from tensorlab.display.model.scene import Scene
+from tensorlab.display.model.schema import ViewData
+from tensorlab.display.model.window import opening_point
+from tensorlab.explain.indices import stage_indices
+from tensorlab.ir.expression import Access
+from tensorlab.ir.regions import Point, cell_at
 
-CARD = "padding:12px 16px;font-family:sans-serif"
 QUIET = "opacity:0.72"
+PLAIN = "color:inherit;background:none"
+LIT = "background:#ffe9ab;color:#1d2127;font-weight:bold"
 AMBER, RED = "#b06a00", "#d1344c"
-LONGEST = 1000  # characters, in a summary
-LIT = ' style="background:#ffe9ab;color:#1d2127;font-weight:bold"'
+LONGEST_TEXT, LONGEST_SUM = 1000, 90  # characters
+MOST_STAGES = 6  # the last
 
 
-def static_workbench(view: Data) -> str:
-    scene, colours = view["program"]["scenes"][-1], view["colours"]
-    title = f"<b>{escape(view['title'])}.</b> " if view["title"] else ""
-    sizes = ", ".join("{label} = {size} ({role})".format(**fact) for fact in view["indices"])
-    paragraphs = [
-        f'<span style="font:20px monospace">{coloured(view["spec"])}</span>',
-        title + coloured(view["sentence"]),
-        coloured(prose(sizes, colours)),
+def static_workbench(view: ViewData, scenes: Sequence[Scene]) -> Html:
+    program, colours = view["program"], view["colours"]
+    title = [tag("b", f"{view['title']}."), " "] if view["title"] else None
+    paragraphs: list[Content] = [
+        tag("span", coloured(view["spec"]), style="font:20px monospace"),
+        [title, coloured(view["sentence"])],
         *(coloured(note["message"]) for note in view["notes"]),
     ]
-    grids = (_grid(scene, access, colours) for access in scene["accesses"])
-    source = f'<pre style="color:inherit;background:none">{escape(view["program"]["source"])}</pre>'
-    notice = tinted(escape(scene["notice"]), AMBER) if scene["mixed"] else escape(scene["notice"])
-    spelled = f'<span style="font-family:monospace">{escape(view["sum"])}</span>'
-    return card(paragraphs, f"{''.join(grids)}<p>{notice}</p><p>{spelled}</p>{source}")
+    return card(
+        paragraphs,
+        (_stage(scene, colours, len(scenes) > 1) for scene in scenes[-MOST_STAGES:]),
+        tag("p", tinted(program["notice"], AMBER) if program["mixed"] else program["notice"]),
+        tag("pre", program["source"], style=PLAIN),
+    )
 
 
-def static_summary(view: Data, reason: str) -> str:
+def static_summary(view: ViewData, reason: str) -> Html:
     """The start of the spec and the sentence, for an operation too large to draw."""
-    spec, sentence = ("".join(text for text, _ in view[key]) for key in ("spec", "sentence"))
-    cut = (text if len(text) <= LONGEST else f"{text[:LONGEST]}…" for text in (spec, sentence))
-    return card(map(escape, (*cut, reason)), "")
+    texts = ("".join(text for text, _ in pieces) for pieces in (view["spec"], view["sentence"]))
+    cut = (text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]}…" for text in texts)
+    return card([*cut, reason])
 
 
-def card(paragraphs: Iterable[str], rest: str) -> str:
-    return f'<div style="{CARD}">{"".join(f"<p>{text}</p>" for text in paragraphs)}{rest}</div>'
+def card(paragraphs: Iterable[Content], *rest: Content) -> Html:
+    style = "padding:12px 16px;font-family:sans-serif"
+    return tag("div", (tag("p", text) for text in paragraphs), rest, style=style)
 
 
-def table(heading: str, positions: Sequence[Sequence[int]], cells: Iterable[str]) -> str:
+def table(heading: Content, positions: Sequence[Sequence[int]], cells: Iterable[Html]) -> Html:
     """One row for each position of all axes but the last. `cells` are td elements, in C order."""
-    cells, columns = iter(cells), positions[-1] if positions else [""]
-    rows = [f"<tr><th></th>{''.join(f'<th>{n}</th>' for n in columns)}</tr>"]
+    cells, columns = iter(cells), list(map(str, positions[-1])) if positions else [""]
+    rows = [tag("tr", (tag("th", text) for text in ("", *columns)))]
     for row in itertools.product(*positions[:-1]):
-        line = "".join(itertools.islice(cells, len(columns)))
-        rows.append(f"<tr><th>{', '.join(map(str, row))}</th>{line}</tr>")
-    return (
-        f'<div style="display:inline-block;vertical-align:top;margin:0 24px 8px 0">{heading}'
-        '<table cellpadding="5" style="color:inherit;font-family:monospace;text-align:right">'
-        f"{''.join(rows)}</table></div>"
+        line = itertools.islice(cells, len(columns))
+        rows.append(tag("tr", tag("th", ", ".join(map(str, row))), line))
+    style = "color:inherit;font-family:monospace;text-align:right"
+    grid = tag("table", rows, cellpadding="5", style=style)
+    return tag(
+        "div", heading, grid, style="display:inline-block;vertical-align:top;margin:0 24px 8px 0"
     )
 
 
-def _grid(scene: Data, access: Data, colours: dict[str, int]) -> str:
-    """With the cell lit that the opening point touches."""
-    sheet, point = scene["sheets"][access["name"]], scene["opening"]
-    now = tuple(
-        axis["offset"] + sum(step * point.get(label, 0) for label, step in axis["terms"])
-        for axis in access["axes"]
-    )
-    cells = zip(itertools.product(*sheet["positions"]), sheet["texts"], strict=True)
-    name = f"{access['name']}[{', '.join(axis['text'] for axis in access['axes'])}]"
-    heading = f"<b>{coloured(prose(name, colours))}</b> {' × '.join(map(str, sheet['shape']))}"
-    if "mark" in sheet:
-        heading += f" {tinted(escape(sheet['mark']), AMBER)}"
-    tags = (f"<td{LIT if cell == now else ''}>{escape(text)}</td>" for cell, text in cells)
-    return table(heading, sheet["positions"], tags)
+def coloured(pieces: Iterable[Piece]) -> Html:
+    return joined(text if n is None else tinted(text, ON_LIGHT[n]) for text, n in pieces)
 
 
-def coloured(pieces: Iterable[Piece]) -> str:
-    return "".join(
-        escape(text) if n is None else tinted(escape(text), ON_LIGHT[n]) for text, n in pieces
-    )
-
-
-def tinted(html: str, colour: str) -> str:
+def tinted(text: str, colour: str) -> Html:
     """Bold, in a colour that leans toward the page's ink, where the page allows such a colour."""
-    mixed = f"color-mix(in srgb,{colour} 70%,currentColor)"
-    return f'<b style="color:{colour};color:{mixed}">{html}</b>'
+    return tag(
+        "b", text, style=f"color:{colour};color:color-mix(in srgb,{colour} 70%,currentColor)"
+    )
+
+
+def _stage(scene: Scene, colours: Colours, headed: bool) -> Html:
+    """Its sizes, its grids, and the sum at the opening point."""
+    nest = scene.nest
+    point, spelled = opening_point(nest, scene.window), ""
+    if point is not None:
+        total, place = scene.sum_at(point)
+        spelled = "".join((*total.around(place, LONGEST_SUM), total.total, total.remark))
+    sizes = ", ".join(f"{x.label} = {x.size} ({x.role})" for x in stage_indices(nest))
+    code = "font-family:monospace"
+    return joined(
+        tag("p", coloured(prose(str(nest), colours)), style=code) if headed else None,
+        tag("p", coloured(prose(sizes, colours))),
+        (_grid(scene, access, point, colours) for access in (*nest.reads, nest.result)),
+        tag("p", spelled, style=code),
+    )
+
+
+def _grid(scene: Scene, access: Access, point: Point | None, colours: Colours) -> Html:
+    sheet, now = scene.sheet(access), None if point is None else cell_at(access, point)
+    name = f"{access.buffer.name}[{', '.join(axis.text(space='') for axis in access.axes)}]"
+    heading = [
+        tag("b", coloured(prose(name, colours))),
+        " ",
+        " × ".join(map(str, sheet.buffer.shape)),
+    ]
+    if sheet.mark:
+        heading += [" ", tinted(sheet.mark, AMBER)]
+    cells = (tag("td", sheet.text(x), style=LIT if x == now else None) for x in sheet.cells)
+    return table(heading, sheet.positions, cells)

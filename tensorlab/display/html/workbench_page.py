@@ -1,15 +1,18 @@
 """The workbench as HTML that needs no kernel and no network."""
 
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import asdict
+from typing import cast
 
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import TensorlabError, listing
 from tensorlab.display.html.assets import WORKBENCH_STYLES, embedded, styles, to_json
+from tensorlab.display.html.markup import Html
 from tensorlab.display.html.static import static_summary, static_workbench
-from tensorlab.display.model.panes import PANES, Choices
-from tensorlab.display.model.stage_data import Data
-from tensorlab.display.model.workbench import view
+from tensorlab.display.model.panes import PANES
+from tensorlab.display.model.scene import scenes
+from tensorlab.display.model.schema import GradientData, PaneData, Refusal, RungData
+from tensorlab.display.model.workbench import Choices, workbench
 from tensorlab.display.shown import Shown
 from tensorlab.display.terminal.screen import Screen
 from tensorlab.display.terminal.summary import summary_view
@@ -21,40 +24,35 @@ LEFT_OUT = "This is too long for a saved page. The REPL and tl.lab() can show it
 USUAL = Choices()
 
 
-def fragment(operation: Operation, choices: Choices = USUAL, **framing: Any) -> str:
-    """For a notebook's output, or to put in another page. Several can share one.
+def fragment(operation: Operation, choices: Choices = USUAL) -> Html:
+    """For a notebook's output, or to put in another page. Several can share one."""
+    drawn = scenes(operation, choices.starts)
+    few = all(len(nest.reads) <= MOST_OPERANDS for nest in operation.program.stages)
+    view = workbench(operation, drawn, choices, PANES, every=few)
+    static, css = static_workbench(view, drawn), styles(*WORKBENCH_STYLES)
 
-    `framing` is the `loop_order` and the `starts` of a view.
-    """
-    crowded = len(operation.nest.reads) > MOST_OPERANDS
-    framing |= {"gradient": choices.gradient, "rung": choices.rung} if crowded else {}
-    data = view(operation, traced=choices.rung, static=True, **framing) | {
-        "choices": choices._asdict()
-    }
-    static = static_workbench(data)
-    if (excess := _size(whole := _embedded(data, static)) - MOST_BYTES) <= 0:
-        return whole
-    for holder, key, shorter in _savings(data):
-        excess -= _size(to_json(holder[key])) - _size(to_json(shorter))
-        holder[key] = shorter
-        if excess <= 0:
-            return _embedded(data, static)
-    return static_summary(data, LEFT_OUT)
+    def whole() -> Html:
+        return embedded("page.js", css, [view, asdict(choices)], static)
+
+    if (excess := _size(page := whole()) - MOST_BYTES) <= 0:
+        return page
+    for saved in _leave_out(view["panes"]):
+        if (excess := excess - saved) <= 0:
+            return whole()
+    return static_summary(view, LEFT_OUT)
 
 
-def _savings(data: Data) -> Iterator[tuple[Any, Any, Data]]:
-    """What a page with many operands can do without, least missed first, and what replaces it."""
-    panes = data["panes"]
-    lists = [pane for name in ("gpu", "gradient") if isinstance(pane := panes[name], list)]
-    places = [(pane, n) for pane in lists for n in reversed(range(1, len(pane)))]
-    for pane, n in places + [(pane, 0) for pane in lists if pane]:
-        yield pane, n, {"name": pane[n]["name"]}
+def _leave_out(panes: dict[str, PaneData | Refusal]) -> Iterator[int]:
+    """Drops what a page can do without, least missed first, and gives the bytes that each saves."""
+    found = (panes[name] for name in ("gpu", "gradient"))
+    lists = cast(list[list[RungData | GradientData]], [x for x in found if isinstance(x, list)])
+    places = [(entries, n) for entries in lists for n in reversed(range(1, len(entries)))]
+    for entries, n in places + [(entries, 0) for entries in lists if entries]:
+        old, entries[n] = entries[n], RungData(name=entries[n]["name"])
+        yield _size(to_json(old)) - _size(to_json(entries[n]))
     for name in ("cpu", "diagram"):
-        yield panes, name, {"refusal": LEFT_OUT}
-
-
-def _embedded(data: Data, static: str) -> str:
-    return embedded("page.js", styles(*WORKBENCH_STYLES), data, static)
+        pane, panes[name] = panes[name], Refusal(refusal=LEFT_OUT)
+        yield _size(to_json(pane)) - _size(to_json(panes[name]))
 
 
 def _size(text: str) -> int:

@@ -3,7 +3,7 @@
 import re
 import uuid
 from collections.abc import Callable
-from typing import Any
+from typing import TypedDict
 
 import anywidget
 import traitlets as t
@@ -11,10 +11,20 @@ from IPython.display import publish_display_data, update_display
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.display.html.assets import embedded, script, to_json
+from tensorlab.display.html.markup import Html, tag
 from tensorlab.display.model.colouring import underlined
+from tensorlab.display.model.schema import ProblemData
 
 STAND_IN = "tensorlab_stand_in"  # in the metadata of an output that only a live notebook needs
-NO_WIDGETS = '<span class="tensorlab-no-widgets"></span>'
+NO_WIDGETS = tag("span", class_="tensorlab-no-widgets")
+
+Bundle = dict[str, object]  # by MIME type
+
+
+class Request(TypedDict):
+    id: float
+    action: str
+    args: list[object]
 
 
 def module(entry: str, css: str) -> str:
@@ -25,7 +35,7 @@ def module(entry: str, css: str) -> str:
     )
 
 
-def problem_data(error: Exception) -> dict[str, Any]:
+def problem_data(error: Exception) -> ProblemData:
     if not isinstance(error, TensorlabError):
         return {"message": f"{type(error).__name__}: {error}", "where": [], "repairs": []}
     where = underlined(error.spec, error.spans)
@@ -43,18 +53,18 @@ class Answering(anywidget.AnyWidget):
     receipt = t.Float().tag(sync=True)
     saved_key = t.Unicode().tag(sync=True)  # marks the second output
 
-    def __init__(self, actions: dict[str, Callable[..., Any]], **traits: Any) -> None:
+    def __init__(self, actions: dict[str, Callable[..., object]], **traits: object) -> None:
         super().__init__(saved_key=uuid.uuid4().hex, **traits)
         self._actions = actions | {"saved": self._stand_in, "save": self._update_stand_in}
         self._actions["wait"] = lambda: None  # answered once all before it are
         self.on_msg(self._answer)
         self.observe(lambda change: self.send({"id": change.new}), "receipt")
 
-    def _saved(self) -> str:
+    def _saved(self) -> Html:
         """The picture as HTML that needs no kernel."""
         raise NotImplementedError
 
-    def _repr_mimebundle_(self, **options: Any) -> Any:
+    def _repr_mimebundle_(self, **options: Bundle) -> tuple[Bundle, Bundle]:
         """With the saved picture, for a viewer that cannot show widgets."""
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
         return data | {"text/html": self._saved()}, metadata
@@ -66,14 +76,14 @@ class Answering(anywidget.AnyWidget):
 
     def _stand_in(self) -> dict[str, str]:
         picture = self._saved()
-        static = re.sub(r"(?s)<script\b.*?</script>", "", picture)
+        static = Html(re.sub(r"(?s)<script\b.*?</script>", "", picture))
         host = embedded("standin.js", "opacity:0.7;margin:0 0 6px", picture, static)
-        return {"text/html": f'<div data-saved="{self.saved_key}">{host}</div>'}
+        return {"text/html": tag("div", host, data_saved=self.saved_key)}
 
     def _update_stand_in(self) -> None:
         update_display(self._stand_in(), display_id=self.saved_key, raw=True)
 
-    def _answer(self, _widget: object, message: dict[str, Any], _buffers: object) -> None:
+    def _answer(self, _widget: object, message: Request, _buffers: object) -> None:
         try:
             reply = {"value": self._actions[message["action"]](*message["args"])}
         except Exception as error:  # a notebook would show it nowhere

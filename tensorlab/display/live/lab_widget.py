@@ -4,20 +4,21 @@ import threading
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import replace
-from html import escape
-from typing import Any
 
 import traitlets as t
 
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import TensorlabError
 from tensorlab.display.html.assets import WORKBENCH_STYLES, styles
+from tensorlab.display.html.markup import Html, joined, tag
 from tensorlab.display.html.workbench_page import fragment
 from tensorlab.display.live.answering import Answering, module, problem_data
 from tensorlab.display.live.run_button import timing_data
 from tensorlab.display.model.colouring import Piece, colours_of, spec_pieces
-from tensorlab.display.model.panes import PANES, Choices, traffic_data
-from tensorlab.display.model.workbench import view
+from tensorlab.display.model.panes import PANES, traffic_data
+from tensorlab.display.model.scene import scenes
+from tensorlab.display.model.schema import TrafficData
+from tensorlab.display.model.workbench import Choices, workbench
 from tensorlab.explain.parallelism import gpu_threads
 from tensorlab.explore import lab_state
 from tensorlab.explore.edited_operand import LAYOUTS, Draft
@@ -59,8 +60,14 @@ class Workbench(Answering):
     status = t.Dict().tag(sync=True)
     timing = t.Dict().tag(sync=True)
 
-    def __init__(self, state: State, **fields: Any) -> None:
-        actions = [self.example, self.repair, self.reshape, self.resize, self.pan]
+    def __init__(self, state: State, **fields: object) -> None:
+        actions: list[Callable[..., None]] = [
+            self.example,
+            self.repair,
+            self.reshape,
+            self.resize,
+            self.pan,
+        ]
         actions += [self.edit, self.reset, self.run]
         super().__init__({f.__name__: f for f in actions} | {"traffic": self._traffic}, **fields)
         self._lock = threading.RLock()  # the browser is answered beside running cells
@@ -68,7 +75,7 @@ class Workbench(Answering):
         self._opening = self._state
         self._drawn: tuple[State, Operation] | None = None  # the last that made sense
         self._mistake: Exception | None = None
-        self._fields: dict[str, Any] = {}  # what the traits were last set to
+        self._fields: dict[str, object] = {}  # what the traits were last set to
         self._publish(redraw=True)
         self.observe(self._follow_traits, self.trait_names(field=True))
 
@@ -112,7 +119,7 @@ class Workbench(Answering):
             timing = timing_data(operation)
             with self._lock:
                 if self._state.work == state.work:
-                    self.timing = timing
+                    self.timing = dict(timing)
 
         threading.Thread(target=work, daemon=True).start()
 
@@ -129,7 +136,7 @@ class Workbench(Answering):
             self._publish(redraw=True)
             return self.operation
 
-    def _traffic(self, rung: str, step: int, block: int, warp: int) -> list[dict[str, Any]]:
+    def _traffic(self, rung: str, step: int, block: int, warp: int) -> list[TrafficData]:
         return traffic_data(gpu_threads(self.operation, rung, step), block, warp)
 
     def _follow_traits(self, _change: object) -> None:
@@ -160,9 +167,8 @@ class Workbench(Answering):
     def _draw(self, state: State) -> None:
         try:
             operation, panes = lab_state.operation_of(state), [state.pane] if state.pane else []
-            self.view = view(
-                operation, panes, starts=state.starts, gradient=state.gradient, rung=state.rung
-            )
+            drawn = scenes(operation, state.starts)
+            self.view = workbench(operation, drawn, _choices(state), panes, every=False)
         except Exception as error:  # a notebook would show it nowhere
             self._mistake = error
             unsized = error.unsized if isinstance(error, TensorlabError) else ()
@@ -184,21 +190,24 @@ class Workbench(Answering):
             "problem": None,
         }
 
-    def _saved(self) -> str:
+    def _saved(self) -> Html:
         with self._lock:
             state, drawn, mistake = self._state, self._drawn, self._mistake
         parts = []
         if mistake:
             last = "\n\nThe picture is of the last spec that worked." if drawn else ""
-            parts.append(f'<pre style="{WRAPPED}">{escape(f"{mistake}{last}")}</pre>')
+            parts.append(tag("pre", f"{mistake}{last}", style=WRAPPED))
         if drawn:
             shown, operation = drawn
-            choices = Choices(shown.pane, shown.gradient, shown.rung, dict(state.cursor))
-            parts.append(fragment(operation, choices, starts=shown.starts))
+            parts.append(fragment(operation, _choices(replace(shown, cursor=state.cursor))))
         if state.work != self._opening.work:
-            call = escape(lab_state.call_for(state))
-            parts.append(f'<p>To go on from here:</p><pre style="{WRAPPED}">{call}</pre>')
-        return "".join(parts)
+            parts.append(tag("p", "To go on from here:"))
+            parts.append(tag("pre", lab_state.call_for(state), style=WRAPPED))
+        return joined(parts)
+
+
+def _choices(state: State) -> Choices:
+    return Choices(state.pane, state.gradient, state.rung, dict(state.cursor), dict(state.starts))
 
 
 def _pieces(state: State, operation: Operation | None) -> list[Piece]:

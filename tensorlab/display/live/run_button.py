@@ -1,7 +1,5 @@
 """The lab's Run button."""
 
-from typing import Any
-
 import numpy as np
 
 from tensorlab.call.operation import Operation
@@ -9,6 +7,7 @@ from tensorlab.common.errors import TensorlabError
 from tensorlab.display.live.answering import problem_data
 from tensorlab.display.model.numbers import amount, byte_size, duration
 from tensorlab.display.model.panes import bars
+from tensorlab.display.model.schema import TimingData
 from tensorlab.explain.timing import checked, measure
 
 # A mistyped size must not take the kernel's memory, or hours that nothing can interrupt.
@@ -16,7 +15,7 @@ MOST_BYTES = 2 << 30
 MOST_FLOPS = 50_000_000_000
 
 
-def timing_data(operation: Operation) -> dict[str, Any]:
+def timing_data(operation: Operation) -> TimingData:
     try:
         _check_size(operation)
         timing = measure(operation, operation.options.backend)

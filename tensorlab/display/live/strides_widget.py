@@ -4,8 +4,10 @@ import traitlets as t
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.display.html.assets import styles
-from tensorlab.display.html.strides_page import STRIDES_STYLES, strides_fragment, strides_view
+from tensorlab.display.html.markup import Html
+from tensorlab.display.html.strides_page import STRIDES_STYLES, strides_fragment
 from tensorlab.display.live.answering import Answering, module
+from tensorlab.display.model.rearrangements import strides_data
 from tensorlab.explore.rearranging import Steps, parse_arguments, rearranged
 
 
@@ -30,7 +32,7 @@ class StridesWidget(Answering):
     def undo(self) -> None:
         self._show(self._steps[:-1] or self._steps)
 
-    def _saved(self) -> str:
+    def _saved(self) -> Html:
         try:
             return strides_fragment(self._slid())
         except TensorlabError:  # the sliders reach outside the buffer
@@ -46,4 +48,4 @@ class StridesWidget(Answering):
         self._steps, last = steps, steps[-1][1]
         with self.hold_sync():
             self.shape, self.strides, self.offset = [*last.shape], [*last.strides], last.offset
-            self.view = strides_view(steps)
+            self.view = list(map(dict, strides_data(steps)))

@@ -1,16 +1,12 @@
-"""Text in runs, so that each label can get its colour."""
+"""One colour for each label, the same in every display, and text in runs that take them."""
 
 import re
 from collections.abc import Iterable, Mapping
 
 from tensorlab.call.operation import Operation
-from tensorlab.common.errors import Note, Span, TensorlabError
+from tensorlab.common.errors import Span, TensorlabError
 from tensorlab.explain.indices import indices
-from tensorlab.explain.notes import all_notes
-from tensorlab.explain.notes.on_values import STAND_INS
 from tensorlab.explore.typed_line import read_line
-from tensorlab.ir.expression import Op
-from tensorlab.ir.nest import Nest
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.highlight import label_spans
 
@@ -46,9 +42,9 @@ def prose(text: str, colours: Colours) -> list[Piece]:
 
 
 def heading(operation: Operation, colours: Colours) -> list[Piece]:
-    """The spec, or the formula where there is none."""
+    """The spec, or the last formula where there is none."""
     if operation.spelled is None:
-        return prose(str(operation.nest), colours)
+        return prose(str(operation.program.stages[-1]), colours)
     return spec_pieces(operation.spelled.text, operation.spelled.spelling, colours)
 
 
@@ -83,17 +79,3 @@ def underlined(text: str, spans: Iterable[Span]) -> list[tuple[str, None, bool]]
     """Each letter, and whether a span marks it. A span past the end marks a space there."""
     marked = {n for start, stop in spans for n in range(start, max(stop, start + 1))}
     return [(char, None, n in marked) for n, char in enumerate(text + " ")] if marked else []
-
-
-def notes_beside_notice(operation: Operation) -> list[Note]:
-    """All but the note on stand-ins, whose words a picture already has beside its numbers."""
-    return [note for note in all_notes(operation) if note.code != STAND_INS]
-
-
-def joiner(nest: Nest) -> str:
-    """The sign between the operands' grids."""
-    signs = {"multiply": "×", "add": "+", "subtract": "−", "divide": "÷"}
-    if not isinstance(nest.body, Op):
-        return ","
-    flat = len(nest.body.args) == len(nest.reads)
-    return signs.get(nest.body.name, ",") if flat else ","

@@ -1,21 +1,79 @@
-"""The terms of one result cell, and the values that they read."""
+"""One cell of a result, and the trail of cells in earlier stages that its first term reads."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice, product
 
 from tensorlab.call.operation import Operation
-from tensorlab.display.model.sums import Term
-from tensorlab.ir.expression import Buffer
+from tensorlab.display.model.sums import Sum, Term, spelled_sum
+from tensorlab.explain.values import Values
+from tensorlab.ir.expression import Access
 from tensorlab.ir.nest import Nest, volume
+from tensorlab.ir.program import Program
 from tensorlab.ir.regions import Cell, Point, cell_at, points_of
 
 MOST_TERMS = 40  # to find for one cell
 NEARBY = 10  # positions along an axis; no grid draws more
 
 
+@dataclass(frozen=True)
+class Focus:
+    """One cell that one stage writes."""
+
+    stage: int
+    nest: Nest
+    cell: Cell
+    points: list[Point]  # of its first terms
+    values: Values  # as they are once this stage has run
+
+    @property
+    def terms(self) -> list[Term]:
+        return [Term(self.nest, point) for point in self.points]
+
+    @property
+    def sum(self) -> Sum:
+        nest, count = self.nest, len(self.points)
+        if count < MOST_TERMS:
+            return spelled_sum(self.terms, count, self.values.at)
+        regular = nest.one_to_one and not nest.guards
+        return spelled_sum(self.terms, volume(nest.summed) if regular else None, self.values.at)
+
+    def cells_read(self, read: Access) -> list[Cell]:
+        """By the terms. If more terms exist, also the cells near the first one's."""
+        points = list(self.points)
+        if len(points) == MOST_TERMS:
+            first, summed = points[0], dict(self.nest.summed)
+            labels = [label for label in read.labels if summed.get(label, 0) > 1][-2:]
+            moves = product(*(range(first[x], summed[x])[:NEARBY] for x in labels))
+            nearby = (first | dict(zip(labels, move, strict=True)) for move in moves)
+            points += filter(self.nest.visits, nearby)
+        return [cell_at(read, point) for point in points]
+
+
+def trail(operation: Operation, cell: Cell, term: Point | None = None) -> list[Focus]:
+    """The stages that lead to a cell of the result, in the order in which they run.
+
+    With `term`, that point of the last stage is the only one followed. If no stage writes the
+    cell, the trail is one Focus with no terms.
+    """
+    stages, found = operation.program.stages, list[Focus]()
+    wanted = {operation.program.result.name: cell}
+    for stage, nest in reversed(list(enumerate(stages))):
+        if (at := wanted.get(nest.result.buffer.name)) is None:
+            continue
+        points = [term] if term is not None and not found else _first_points(nest, at)
+        if not points:
+            continue
+        found.append(Focus(stage, nest, at, points, Values(_up_to(operation, stage))))
+        if not nest.accumulate:
+            del wanted[nest.result.buffer.name]
+        for read in nest.reads:
+            wanted.setdefault(read.buffer.name, cell_at(read, points[0]))
+    return found[::-1] or [Focus(len(stages) - 1, stages[-1], cell, [], Values(operation))]
+
+
 def example_cell(operation: Operation) -> Cell | None:
     """A cell off the corner and off the diagonal, which shows more than the first would."""
-    nest = operation.nest
+    nest = operation.program.stages[-1]
     if nest.result.buffer.size == 0:
         return None
     point = {label: max(0, min(1, size - 1)) for label, size in nest.loops}
@@ -26,47 +84,19 @@ def example_cell(operation: Operation) -> Cell | None:
 
 
 def nearest_cell(nest: Nest, point: Point) -> Cell:
+    """The cell that a point writes, or the nearest if the point falls in the padding."""
     places = zip(cell_at(nest.result, point), nest.result.buffer.shape, strict=True)
     return tuple(max(0, min(place, size - 1)) for place, size in places)
 
 
-def terms_of(operation: Operation, cell: Cell, most: int = MOST_TERMS) -> list[Term]:
-    """The cell's first terms. With the kept loops outermost, no other cell's are visited."""
+def _up_to(operation: Operation, stage: int) -> Operation:
+    """The operation as far as this stage, whose result is then the result."""
     program = operation.program
-    nests = (nest for nest in program.stages if nest.result.buffer == program.result)
-    terms = (
-        Term(nest, point)
-        for nest in nests
-        for point in points_of(replace(nest, loops=nest.kept + nest.summed), cell)
-    )
-    return list(islice(terms, most))
+    if stage == len(program.stages) - 1:
+        return operation
+    return replace(operation, program=Program(program.inputs, program.stages[: stage + 1]))
 
 
-def cells_read(terms: list[Term], buffer: Buffer) -> list[Cell]:
-    """The cells that the terms read. If more terms exist, also those near the first one's cell."""
-    cells = [
-        cell_at(read, point)
-        for nest, point in terms
-        for read in nest.reads
-        if read.buffer.name == buffer.name
-    ]
-    if len(terms) < MOST_TERMS:
-        return cells
-    nest, first = terms[0]
-    summed = dict(nest.summed)
-    for read in (read for read in nest.reads if read.buffer.name == buffer.name):
-        labels = [label for label in read.labels if summed.get(label, 0) > 1][-2:]
-        for moves in product(*(range(first[x], summed[x])[:NEARBY] for x in labels)):
-            point = first | dict(zip(labels, moves, strict=True))
-            if nest.visits(point):
-                cells.append(cell_at(read, point))
-    return cells
-
-
-def term_count(operation: Operation, found: list[Term]) -> int | None:
-    """How many terms the cell has, or None if that would take counting them all."""
-    nest = operation.nest
-    if len(found) < MOST_TERMS:
-        return len(found)
-    regular = len(operation.program.stages) == 1 and nest.one_to_one and not nest.guards
-    return volume(nest.summed) if regular else None
+def _first_points(nest: Nest, cell: Cell) -> list[Point]:
+    """With the kept loops outermost, no other cell's points are visited."""
+    return list(islice(points_of(replace(nest, loops=nest.kept + nest.summed), cell), MOST_TERMS))

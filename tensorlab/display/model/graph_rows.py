@@ -1,20 +1,57 @@
-"""What both views say about a graph."""
+"""What every display says about the graph of a Tensor."""
 
 from collections.abc import Sequence
 
 from tensorlab.common.errors import count
 from tensorlab.display.model.numbers import amount, byte_size
-from tensorlab.explain.graph_nodes import Node
+from tensorlab.display.model.schema import GraphData, GraphStepData
+from tensorlab.explain.graph_nodes import MOST_OPERANDS, Node
 from tensorlab.ir.symbolic import Size
 
 FIRST, LAST = 20, 40  # steps to show of a long graph
+NO_GRADIENT = "No backward pass: nothing here has requires_grad=True."
 
 
-def shown(nodes: Sequence[Node]) -> list[Node | int]:
+def graph_data(nodes: Sequence[Node]) -> GraphData:
+    """The operands that were given stand beside the steps that read them, and have no rows."""
+    return GraphData(
+        title=f"Graph of {nodes[-1].name}",
+        summary=summary(nodes),
+        backward="Backward pass" if nodes[-1].step.requires_grad else NO_GRADIENT,
+        rows=[
+            x if isinstance(x, str) else _row(x, nodes)
+            for x in shown(nodes)
+            if isinstance(x, str) or x.operator or len(nodes) == 1
+        ],
+    )
+
+
+def _row(node: Node, nodes: Sequence[Node]) -> GraphStepData:
+    operands = [nodes[number] for number in dict.fromkeys(node.operands[:MOST_OPERANDS])]
+    return {
+        "number": node.number,
+        "name": node.name,
+        "call": node.call or "given",
+        "shape": node.shape_text,
+        "kind": node.kind,
+        "cost": cost_text(node),
+        "formula": node.formula,
+        "remark": remark(node),
+        "opens": bool(node.programs),
+        "operands": [
+            {"number": x.number, "name": x.name, "shape": x.shape_text, "given": not x.operator}
+            for x in operands
+        ],
+        "contributions": [contribution.formula for contribution in node.contributions],
+        "bench": None,
+    }
+
+
+def shown(nodes: Sequence[Node]) -> list[Node | str]:
     """The nodes, with a count in place of the middle of a long graph."""
     if len(nodes) <= FIRST + LAST + 1:
         return list(nodes)
-    return [*nodes[:FIRST], len(nodes) - FIRST - LAST, *nodes[-LAST:]]
+    return [*nodes[:FIRST], f"… {count(len(nodes) - FIRST - LAST, 'more step')}", *nodes[-LAST:]]
 
 
 def summary(nodes: Sequence[Node]) -> str:
@@ -42,9 +79,6 @@ def remark(node: Node) -> str:
     """What is worth saying beyond "view" or "copy": a forced copy, or that there are no loops."""
     rule = node.step.rule
     return rule.note if rule and (node.kind == "copy" or not node.programs) else ""
-
-
-NO_GRADIENT = "No backward pass: nothing here has requires_grad=True."
 
 
 def bytes_text(size: Size | None) -> str:

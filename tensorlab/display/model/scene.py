@@ -1,29 +1,38 @@
-"""A Scene: one nest, a window on its loops, and a sheet for each of its tensors."""
+"""A Scene: one stage, a window on its loops, and a sheet for each of its tensors."""
 
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from typing import NamedTuple
 
 from tensorlab.call.operation import Operation
 from tensorlab.call.stand_ins import Origin
+from tensorlab.common.errors import TensorlabError
+from tensorlab.display.model.focus import trail
 from tensorlab.display.model.sheet import Fetch, Sheet, fetched
 from tensorlab.display.model.sums import Sum, Term, spelled_sum
-from tensorlab.display.model.window import WHOLE, Window, reached
+from tensorlab.display.model.window import (
+    WHOLE,
+    Window,
+    choose_window,
+    opening_point,
+    points_in,
+    reached,
+)
 from tensorlab.explain.origins import marks
 from tensorlab.explain.values import MAX_TERMS, Values
 from tensorlab.ir.expression import Access, Buffer
 from tensorlab.ir.nest import Nest, volume
-from tensorlab.ir.regions import Cell, Point, cell_at
+from tensorlab.ir.regions import Cell, Point, cell_at, checked_cell
 
 
 @dataclass(frozen=True)
 class Scene:
     nest: Nest
     window: Window
-    sheets: dict[str, Sheet]  # the result's holds what it has once this nest has run
+    sheets: dict[str, Sheet]  # the result's holds what it has once this stage has run
 
     @property
     def complete(self) -> bool:
@@ -34,17 +43,9 @@ class Scene:
     def sheet(self, access: Access) -> Sheet:
         return self.sheets[access.buffer.name]
 
-    def points(self) -> Iterator[Point]:
-        labels = list(self.nest.sizes)
-        for values in itertools.product(*(self.window[label] for label in labels)):
-            yield dict(zip(labels, values, strict=True))
-
-    def skips(self, point: Point) -> bool:
-        return not self.nest.visits(point)
-
     def terms_of(self, cell: Cell) -> list[Point]:
         """The points of the window that land on a result cell."""
-        points = itertools.filterfalse(self.skips, self.points())
+        points = points_in(self.nest, self.window)
         return [point for point in points if cell_at(self.nest.result, point) == cell]
 
     def sum_at(self, point: Point) -> tuple[Sum, int]:
@@ -59,46 +60,75 @@ class Scene:
     def _value(self, buffer: Buffer, cell: Cell) -> object:
         return (self.sheets[buffer.name].values or {}).get(cell)
 
-    def opening_point(self) -> Point | None:
-        """Where a picture starts: mid-way, which shows more than a corner does."""
-        middle = {x: values[len(values) // 2] for x, values in self.window.items() if values}
-        if self.nest.terms and not self.skips(middle):
-            return {label: middle[label] for label in self.nest.sizes}
-        return next(itertools.filterfalse(self.skips, self.points()), None)
+
+class Spotlight(NamedTuple):
+    """A still picture of a stage."""
+
+    scene: Scene
+    point: Point | None  # the term that is marked; None if there are none
+
+    def states(self, access: Access) -> dict[Cell, str]:
+        """The cells of an access that are "lit" as part of the sum, and the one read "now"."""
+        if self.point is None:
+            return {}
+        terms = self.scene.terms_of(cell_at(self.scene.nest.result, self.point))
+        return {cell_at(access, x): "lit" for x in terms} | {cell_at(access, self.point): "now"}
 
 
-def scenes(operation: Operation, window: Window) -> list[Scene]:
-    """One for each nest. A label that the window lacks is shown at its first value."""
-    program, made = operation.program, []
-    sizes = {label: size for nest in program.stages for label, size in nest.loops}
-    window = {label: range(min(size, 1)) for label, size in sizes.items()} | window
+def scenes(
+    operation: Operation, starts: Mapping[str, int] | None = None, beside: Sequence[Scene] = ()
+) -> list[Scene]:
+    """One for each stage. A start applies to every stage that has the label.
+
+    A stage whose loops all run in a scene `beside` it, as a gradient's do, keeps that window.
+    """
+    windows = []
+    for nest in operation.program.stages:
+        twin = next((x for x in beside if set(x.nest.loops).issuperset(nest.loops)), None)
+        windows.append(twin.window if twin else choose_window(nest, starts))
+    return list(_in_windows(operation, windows))
+
+
+def spotlights(operation: Operation, cell: Sequence[int] | int | None = None) -> list[Spotlight]:
+    """One for each stage, along the trail to a cell of the result, or to the opening point's."""
+    stages, result = operation.program.stages, operation.program.result
+    windows = [choose_window(nest) for nest in stages]
+    points, followed = list(map(opening_point, stages, windows)), []
+    if cell is not None:
+        followed = trail(operation, checked_cell(cell, result.shape))
+        if not followed[-1].points:
+            raise TensorlabError(f"No term lands on cell {cell!r} of {result.name}.")
+    elif points[-1] is not None:
+        followed = trail(operation, cell_at(stages[-1].result, points[-1]), points[-1])
+    for focus in followed:
+        points[focus.stage] = point = focus.points[0]
+        if any(point[x] not in values for x, values in windows[focus.stage].items()):
+            windows[focus.stage] = choose_window(focus.nest, point)
+    return list(map(Spotlight, _in_windows(operation, windows), points))
+
+
+def _in_windows(operation: Operation, windows: Sequence[Window]) -> Iterator[Scene]:
+    values, origins = Values(operation), marks(operation)
     layouts = operation.with_options(optimize=False).job.layouts
-    accesses, origins = defaultdict(list), marks(operation)
-    for access in (a for nest in program.stages for a in (*nest.reads, nest.result)):
-        accesses[access.buffer].append(access)
-
-    def sheet(buffer: Buffer, fetch: Fetch) -> Sheet:
-        positions = _positions(buffer, accesses[buffer], sizes, window)
-        values = fetched(fetch, positions, buffer.shape)
-        origin = origins.get(buffer.name, Origin())
-        return Sheet(buffer, layouts[buffer.name], positions, values, origin)
-
-    values = Values(operation)
-    sheets = {x.name: sheet(x, partial(values.window, x)) for x in program.inputs}
-    for count, nest in enumerate(program.stages, 1):
-        result = nest.result.buffer
-        sheets[result.name] = sheet(result, _result_fetcher(values, count, window))
-        made.append(Scene(nest, window, {b.name: sheets[b.name] for b in nest.buffers}))
-    return made
+    for stage, (nest, window) in enumerate(zip(operation.program.stages, windows, strict=True)):
+        accesses, sheets = defaultdict(list), {}
+        for access in (*nest.reads, nest.result):
+            accesses[access.buffer].append(access)
+        for buffer, uses in accesses.items():
+            positions = _positions(buffer, uses, nest.sizes, window)
+            found = fetched(_fetcher(values, stage, buffer, window), positions, buffer.shape)
+            origin = origins.get(buffer.name, Origin())
+            sheets[buffer.name] = Sheet(buffer, layouts[buffer.name], positions, found, origin)
+        yield Scene(nest, {label: window[label] for label in nest.sizes}, sheets)
 
 
-def _result_fetcher(values: Values, stages: int, window: Window) -> Fetch:
+def _fetcher(values: Values, stage: int, buffer: Buffer, window: Window) -> Fetch:
     """Each box keeps within the limit on work by itself, and this keeps many boxes within it."""
-    nest, boxes = values.operation.program.stages[stages - 1], itertools.count()
+    program, boxes = values.operation.program, itertools.count()
+    *earlier, nest = program.stages[: stage + 1]
     terms = math.prod(len(window[x]) if x in nest.result.labels else n for x, n in nest.loops)
-    costly = terms > MAX_TERMS or stages > 1
-    made = nest.result.buffer
-    return lambda box: None if next(boxes) and costly else values.window(made, box, stages)
+    costly = buffer not in program.inputs and terms + sum(x.terms for x in earlier) > MAX_TERMS
+    return lambda box: None if next(boxes) and costly else values.window(buffer, box, stage + 1)
 
 
 def _positions(

@@ -138,6 +138,15 @@ def term_values(term: Term, value_at: ValueAt, alone: bool = True) -> str:
     return re.sub(r"\{(\d+)\}", write, template)
 
 
+def joiner(nest: Nest) -> str:
+    """The sign between the operands' grids."""
+    signs = {"multiply": "×", "add": "+", "subtract": "−", "divide": "÷"}
+    if not isinstance(nest.body, Op):
+        return ","
+    flat = len(nest.body.args) == len(nest.reads)
+    return signs.get(nest.body.name, ",") if flat else ","
+
+
 def limits(dtype: np.dtype) -> tuple[str, str] | None:
     """The least and the greatest value of a real dtype."""
     if dtype.kind not in "iuf":

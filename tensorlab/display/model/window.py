@@ -1,13 +1,15 @@
-"""Choose the part of the loops that a picture shows, so that no picture grows with its tensors."""
+"""The part of a stage's loops that a picture shows, so that no picture grows with its tensors."""
 
 import heapq
+import itertools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from tensorlab.ir.expression import Access
 from tensorlab.ir.index import Index
-from tensorlab.ir.program import Program
+from tensorlab.ir.nest import Nest
+from tensorlab.ir.regions import Point
 
 Window = dict[str, range]  # the values that each label takes in the picture
 
@@ -26,10 +28,9 @@ FACET_WEIGHT = 2.5  # a label that makes facets takes this much more room than o
 MANY_LABELS = 32  # of this many, one gives way at a time
 
 
-def choose_window(program: Program, starts: Mapping[str, int] | None = None) -> Window:
+def choose_window(nest: Nest, starts: Mapping[str, int] | None = None) -> Window:
     """A range for every label, beginning at `starts` where it can."""
-    sizes = {label: size for nest in program.stages for label, size in nest.loops}
-    accesses = list(dict.fromkeys(a for nest in program.stages for a in (*nest.reads, nest.result)))
+    sizes, accesses = nest.sizes, list(dict.fromkeys((*nest.reads, nest.result)))
     counts = dict(sizes)
     if _crowding(accesses, counts, WHOLE):
         facets = {x for access in accesses for axis in access.axes[:-2] for x in axis.labels}
@@ -46,6 +47,18 @@ def choose_window(program: Program, starts: Mapping[str, int] | None = None) -> 
                 counts[label] -= 1
     first = {x: max(0, min((starts or {}).get(x, 0), sizes[x] - n)) for x, n in counts.items()}
     return {label: range(first[label], first[label] + n) for label, n in counts.items()}
+
+
+def points_in(nest: Nest, window: Window) -> Iterator[Point]:
+    """Those that no guard skips, in the order of the loops."""
+    values = itertools.product(*(window[label] for label in nest.sizes))
+    return filter(nest.visits, (dict(zip(nest.sizes, each, strict=True)) for each in values))
+
+
+def opening_point(nest: Nest, window: Window) -> Point | None:
+    """Where a picture starts: mid-way, which shows more than a corner does."""
+    middle = {x: values[len(values) // 2] for x in nest.sizes if (values := window[x])}
+    return middle if nest.terms and nest.visits(middle) else next(points_in(nest, window), None)
 
 
 def reached(axis: Index, window: Window) -> set[int]:

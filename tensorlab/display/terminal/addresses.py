@@ -6,7 +6,7 @@ from rich.text import Text
 
 from tensorlab.call.operation import Operation
 from tensorlab.display.model.numbers import byte_size
-from tensorlab.display.terminal.grids import notice_lines
+from tensorlab.display.terminal.grids import MOST_STAGES, notice_lines
 from tensorlab.display.terminal.listing import short_loops
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.explain.locality import Memory, TensorMemory, memory
@@ -18,7 +18,14 @@ MOST_TENSORS = 8
 
 
 def memory_view(pen: Pen, operation: Operation) -> Iterator[Block]:
-    facts = memory(operation)
+    stages = operation.program.stages
+    for stage, nest in list(enumerate(stages))[-MOST_STAGES:]:
+        yield pen.wrap(pen.formula(nest), most=3) if stages[1:] else []
+        yield from _stage_memory(pen, operation, stage)
+
+
+def _stage_memory(pen: Pen, operation: Operation, stage: int) -> Iterator[Block]:
+    nest, facts = operation.program.stages[stage], memory(operation, stage)
     tensors = [*facts.tensors[:-1][: MOST_TENSORS - 1], facts.tensors[-1]]
     rows = [
         (
@@ -32,8 +39,8 @@ def memory_view(pen: Pen, operation: Operation) -> Iterator[Block]:
     ]
     heads = ("tensor", "address", "strides in bytes", ">spans", ">inner stride")
     yield pen.table(heads, rows) + notice_lines(pen, operation)
-    if facts.inner and operation.nest.terms:
-        turns = operation.nest.sizes[facts.inner]
+    if facts.inner and nest.terms:
+        turns = nest.sizes[facts.inner]
         key = f"What one run of {facts.inner} touches (■), in {CACHE_LINE}-byte cache lines:"
         strips = pen.table(
             ("", ""), ((x.name[:12], _strip(x, turns, pen.width - 16)) for x in tensors)

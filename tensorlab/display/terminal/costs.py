@@ -6,6 +6,7 @@ from rich.text import Text
 
 from tensorlab.call.operation import Operation
 from tensorlab.display.model.numbers import amount, byte_size, duration
+from tensorlab.display.model.tables import cost_rows, largest_intermediate
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.explain.notes.on_sizes import blas_advice
 from tensorlab.explain.timing import Timing
@@ -16,8 +17,8 @@ MOST_STEPS = 12
 def cost_view(pen: Pen, operation: Operation) -> Iterator[Block]:
     facts = operation.cost
     rows: list[tuple[Text | str, ...]] = [
-        (pen.formula(step.formula), str(step.shape), amount(step.flops), byte_size(step.bytes))
-        for step in facts.steps[:MOST_STEPS]
+        (pen.formula(row["formula"]), str(row["shape"]), row["flops"], row["bytes"])
+        for row in cost_rows(facts)[:MOST_STEPS]
     ]
     if left_out := len(facts.steps) - len(rows):
         rows.append((quiet(f"… {left_out:,} more"), "", "", ""))
@@ -30,8 +31,7 @@ def cost_view(pen: Pen, operation: Operation) -> Iterator[Block]:
             f"In one nest of loops it would take {amount(facts.naive_flops)} FLOPs, "
             f"{_times(facts.naive_flops, facts.flops)} as many."
         )
-    if facts.largest_intermediate:
-        words.append(f"The largest intermediate takes {byte_size(facts.largest_intermediate)}.")
+    words += largest_intermediate(facts)
     words.append("Bytes count each tensor once for each step that reads or writes it.")
     yield pen.wrap(" ".join(words))
     if advice := blas_advice(operation):

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from tensorlab.common.errors import count
 from tensorlab.display.model.graph_rows import (
     NO_GRADIENT,
     bytes_text,
@@ -41,9 +40,9 @@ def _graph_view(pen: Pen, nodes: Sequence[Node]) -> Iterator[Block]:
         yield pen.wrap(quiet(f"Index this graph to open a step, as in graph[{opens[-1].number}]."))
 
 
-def _forward(node: Node | int) -> list[Text | str]:
-    if isinstance(node, int):
-        return ["", "…", quiet(count(node, "more step")), "", "", "", ""]
+def _forward(node: Node | str) -> list[Text | str]:
+    if isinstance(node, str):
+        return ["", "…", quiet(node.removeprefix("… ")), "", "", "", ""]
     about = [str(node.step.dtype), *["gradient"] * node.step.requires_grad]
     about += ["GPU"] * node.step.on_gpu
     copied = node.kind == "copy"
@@ -58,9 +57,9 @@ def _forward(node: Node | int) -> list[Text | str]:
     ]
 
 
-def _backward(pen: Pen, node: Node | int, digits: int) -> Iterator[Text]:
-    if isinstance(node, int):
-        yield quiet(f"… {count(node, 'more step')}")
+def _backward(pen: Pen, node: Node | str, digits: int) -> Iterator[Text]:
+    if isinstance(node, str):
+        yield quiet(node)
         return
     for contribution in node.contributions:
         cost = quiet(f"  {flops_text(contribution.flops)} FLOPs" if contribution.flops else "")

@@ -3,9 +3,9 @@
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
 
 from rich.console import Console
+from rich.progress import Progress
 
 from tensorlab.runtime.threads import progress
 
@@ -14,16 +14,13 @@ PATIENCE = 0.7  # seconds
 
 @contextmanager
 def showing_progress(console: Console) -> Iterator[None]:
-    started, bars = time.monotonic(), list[Any]()
+    started, bar = time.monotonic(), Progress(console=console, transient=True)
 
     def report(fraction: float) -> None:
-        if not bars and time.monotonic() - started > PATIENCE:
-            from rich.progress import Progress
-
-            bars.append(stack.enter_context(Progress(console=console, transient=True)))
-            bars[0].add_task("Running", total=1)
-        for bar in bars:
-            bar.update(bar.task_ids[0], completed=fraction)
+        if not bar.tasks and time.monotonic() - started > PATIENCE:
+            stack.enter_context(bar).add_task("Running", total=1)
+        for task in bar.task_ids:
+            bar.update(task, completed=fraction)
 
     with ExitStack() as stack:
         if console.is_terminal or console.is_jupyter:

@@ -7,19 +7,17 @@ from rich.text import Text
 
 from tensorlab.call.mistakes import likely_mistakes
 from tensorlab.call.operation import Operation
-from tensorlab.call.stand_ins import Origin
 from tensorlab.common.errors import Note
-from tensorlab.display.model.colouring import notes_beside_notice
-from tensorlab.display.model.focus import example_cell, terms_of
-from tensorlab.display.terminal.grids import MOST_COLUMNS, bare_grids, notice_lines, spelled_out
+from tensorlab.display.model.focus import example_cell, trail
+from tensorlab.display.model.slices import MOST_COLUMNS
+from tensorlab.display.model.tables import notes_beside_notice, tensor_rows
+from tensorlab.display.terminal.grids import grids, notice_lines, spelled_out
 from tensorlab.display.terminal.listing import short_loops
 from tensorlab.display.terminal.screen import Block, Pen, quiet, spaced, width_of
 from tensorlab.explain.indices import indices
 from tensorlab.explain.origins import marks
 from tensorlab.explain.sentences import sentence
 from tensorlab.explain.titles import title
-from tensorlab.explain.values import Values
-from tensorlab.ir.nest import leaf_text
 
 MOST_LINES = 8  # of a table
 MOST_NOTES = 5
@@ -39,14 +37,13 @@ def _layouts(pen: Pen, operation: Operation, prefix: str) -> Iterator[list[Block
     notes = notes_beside_notice(operation)
     noted = [line for note in notes[:MOST_NOTES] for line in note_lines(pen, note)]
     noted += _more(len(notes) - MOST_NOTES)
-    loops, values, cell = short_loops(pen, operation), Values(operation), example_cell(operation)
-    terms = [] if cell is None else terms_of(operation, cell)
-    total = [] if cell is None else spelled_out(pen, values, cell, terms)
-    made_up = notice_lines(pen, operation)
+    loops, cell = short_loops(pen, operation), example_cell(operation)
+    followed = [] if cell is None else trail(operation, cell)
+    total, made_up = spelled_out(pen, followed), notice_lines(pen, operation)
 
     @functools.cache
     def cells(side: int) -> Block:
-        return [] if cell is None else bare_grids(pen, values, cell, terms, side)
+        return grids(pen, followed, side) if followed else []
 
     sides = (MOST_COLUMNS, 4, 3)
     sizes = _sizes(pen, operation, MOST_LINES)
@@ -129,27 +126,12 @@ def note_lines(pen: Pen, note: Note) -> Block:
 
 
 def _tensors(pen: Pen, operation: Operation, most: int) -> Block:
-    program = operation.program
-    accesses = {read.buffer: read for nest in program.stages for read in nest.reads[::-1]}
-    accesses[program.result] = operation.nest.result
-    tensors = [
-        (buffer, stored.layout, stored.dtype)
-        for buffer, stored in zip(program.inputs[: most - 1], operation.stored, strict=False)
-    ]
-    tensors.append(
-        (program.result, operation.job.layouts[program.result.name], program.result.dtype)
-    )
-    origins = marks(operation)
+    *operands, result = tensor_rows(operation)
     rows: list[Sequence[Text | str]] = [
-        (
-            pen.formula(leaf_text(accesses[buffer])) if buffer in accesses else buffer.name,
-            str(layout.shape),
-            f"{layout.strides} {origins.get(buffer.name, Origin()).strides}".rstrip(),
-            quiet(str(dtype)),
-        )
-        for buffer, layout, dtype in tensors
+        (pen.formula(row.name), row.shape, row.strides, quiet(row.dtype))
+        for row in (*operands[: most - 1], result)
     ]
-    if left_out := _more(len(program.inputs) + 1 - most):
+    if left_out := _more(len(operands) + 1 - most):
         rows.insert(-1, (left_out[0], "", "", ""))
     table = Pen(10 * pen.width).table(("tensor", "shape", "strides", "dtype"), rows)
     return table if width_of(table) <= pen.width else _stacked(pen, rows)

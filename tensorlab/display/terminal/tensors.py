@@ -9,7 +9,8 @@ from rich.text import Text
 
 from tensorlab.common.errors import count
 from tensorlab.display.model.numbers import is_rounded
-from tensorlab.display.terminal.grids import Ruler, grid
+from tensorlab.display.model.slices import Grid, Ruler, texts_of
+from tensorlab.display.terminal.grids import grid_lines
 from tensorlab.display.terminal.screen import Block, Pen, Screen, quiet, spaced, width_of
 from tensorlab.ir.layout import sliced
 from tensorlab.notation.spec import STORED_ROWS
@@ -89,12 +90,11 @@ class _Nested:
         limits = ((3, 4) if crowded else (MOST_ROWS, MOST_COLUMNS))[2 - len(self.drawn) :]
         for axis, most in zip(self.drawn, limits, strict=True):
             size, box[axis] = self.data.shape[axis], slice(most)
-            rulers.append(
-                Ruler(self.names[axis], range(size)[:most], size, STYLES[self.kinds[axis]])
-            )
+            rulers.append(Ruler(self.names[axis], range(size)[:most], size, self.kinds[axis]))
         values = sliced(self.data, (box[axis] for axis in sorted(box)))
         self.rounded |= any(map(is_rounded, values.flat))
-        return [self.caption(place)] * bool(place) + grid(values, rulers[-2], rulers[-1], pen.width)
+        grid = Grid(rulers[-2], rulers[-1], texts_of(values, rulers[-2]))
+        return [self.caption(place)] * bool(place) + grid_lines(Pen(pen.width, STORED_ROWS), grid)
 
 
 def _heading(tensor: Tensor) -> Text:

@@ -10,7 +10,8 @@ from tensorlab.call.operation import Operation
 from tensorlab.call.stand_ins import Origin
 from tensorlab.codegen.cuda.plans import WARP
 from tensorlab.common.errors import count
-from tensorlab.display.terminal.grids import cell_grid
+from tensorlab.display.model.slices import slice_through
+from tensorlab.display.terminal.grids import slice_lines
 from tensorlab.display.terminal.screen import Block, Pen, marked, quiet
 from tensorlab.explain.parallelism import GpuThreads, Traffic, gpu_threads, rungs
 from tensorlab.ir.regions import Cell, cell_name
@@ -70,7 +71,8 @@ def _thread_map(pen: Pen, operation: Operation, gpu: GpuThreads, cell: Cell, row
         found = (gpu.owner(place) for place in product(*box))
         return np.array(["-" if at is None else f"{at[0]}:{at[1]}" for at in found], object)
 
-    lines = cell_grid(pen, operation.nest.result, [cell], owners, (rows, 8), Origin())
+    result = operation.program.stages[-1].result
+    lines = slice_lines(pen, slice_through(result, [cell], owners, (rows, 8), Origin()))
     return pen.clip([Text("The block:thread that stores each cell:"), *lines])
 
 

@@ -1,0 +1,289 @@
+"""The view model as JSON, for the browser. A test holds widgets/types.d.ts to these fields."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal, NotRequired, TypedDict
+
+from tensorlab.display.model.colouring import Piece
+from tensorlab.display.model.network import Curve, Spot
+
+Real = int | float | str  # JSON has no NaN or infinity, so those go as JavaScript's words
+Owner = tuple[int, int] | None  # a block and a thread
+
+
+class IndexData(TypedDict):
+    terms: Sequence[tuple[str, int]]
+    offset: int
+    text: str
+
+
+class AccessData(TypedDict):
+    name: str
+    axes: list[IndexData]
+    address: IndexData
+    caption: str
+
+
+class SheetData(TypedDict):
+    shape: Sequence[int]
+    positions: Sequence[Sequence[int]]
+    across: int
+    texts: list[str]
+    rounded: NotRequired[list[int]]  # the places in `texts` of those that leave digits out
+    mark: NotRequired[str]
+    standIn: NotRequired[bool]
+    stridesMark: NotRequired[str]
+    numbers: list[Real | list[Real]] | None  # None if the browser cannot compute with them
+    known: bool
+    complex: bool
+    strides: Sequence[int]
+    offset: int
+    span: int
+    itemsize: int
+
+
+class OpData(TypedDict):
+    op: str
+    args: list[ExprData]
+
+
+class LeafData(TypedDict):
+    leaf: int  # a place in the scene's `leaves`
+
+
+class ConstData(TypedDict):
+    value: Real
+    text: str
+    rounded: bool
+
+
+class TotalData(TypedDict):
+    total: Literal[True]
+
+
+ExprData = OpData | LeafData | ConstData | TotalData
+
+
+class LoopData(TypedDict):
+    label: str
+    size: int
+    role: str
+    start: int
+    count: int
+
+
+class GuardData(TypedDict):
+    position: IndexData
+    size: int
+
+
+class LinesData(TypedDict):
+    """Which lines of the source form a term, store a cell, test each guard and open each loop."""
+
+    term: int
+    store: int
+    guards: list[int]
+    loops: dict[str, int]
+
+
+class SceneData(TypedDict):
+    formula: str
+    loops: list[LoopData]
+    accesses: list[AccessData]  # the reads, and then the result
+    sheets: dict[str, SheetData]
+    guards: list[GuardData]
+    body: ExprData
+    position: ExprData | None  # of a term, for an argmax
+    finish: ExprData | None
+    narrow: ExprData | None
+    leaves: list[int | IndexData]  # the number of a read, or a bare index
+    term: str
+    joiner: str
+    reduce: str
+    logical: bool
+    accumulate: bool
+    punctuation: tuple[str, str, str]
+    complete: bool
+    termsPerCell: str | None
+    opening: dict[str, int]
+    dtype: str
+    limits: tuple[str, str] | None
+    lines: LinesData
+
+
+class ProgramData(TypedDict):
+    scenes: list[SceneData]
+    source: str
+    colours: dict[str, int]  # of the labels, as the source names them
+    notice: str  # what is made up
+    mixed: bool  # whether some of the picture is not
+
+
+class Refusal(TypedDict):
+    refusal: str
+
+
+class LoopOrderData(TypedDict):
+    order: Sequence[str]
+    best: Sequence[str]
+    movable: bool
+    advice: list[Piece]
+
+
+class GradientData(TypedDict):
+    name: str
+    spec: NotRequired[list[Piece] | None]
+    program: NotRequired[ProgramData]
+    refusal: NotRequired[str]
+
+
+class NodeData(TypedDict):
+    name: str
+    x: float
+    width: float
+    height: float
+
+
+class WireData(TypedDict):
+    label: str
+    curves: list[Curve]
+    name_at: Spot
+    junction: Spot | None
+
+
+class NetworkData(TypedDict):
+    bounds: Sequence[float]
+    nodes: list[NodeData]
+    wires: list[WireData]
+
+
+class CostData(TypedDict):
+    formula: str
+    shape: Sequence[int]
+    flops: str
+    bytes: str
+
+
+class BarData(TypedDict):
+    name: str
+    share: float
+    text: str
+
+
+class DiagramData(TypedDict):
+    networks: list[NetworkData]  # one for each stage
+    steps: list[CostData]
+    bars: list[BarData]
+    facts: str
+
+
+class CpuData(TypedDict):
+    source: str
+    summary: str
+    tasks: list[int | None]
+
+
+class TrafficData(TypedDict):
+    line: int
+    array: str
+    shared: bool
+    write: bool
+    addresses: Sequence[int | None]
+    width: int
+    itemsize: int
+    transactions: int
+    fewest: int
+
+
+class LaunchData(TypedDict):
+    step: int
+    source: str
+    summary: str
+    owners: list[Owner] | None
+    traffic: dict[str, list[TrafficData]]  # by "block,warp"
+
+
+class RungData(TypedDict):
+    name: str
+    launches: NotRequired[list[LaunchData]]
+    busiest: NotRequired[int]
+
+
+PaneData = list[LoopOrderData] | list[GradientData] | DiagramData | CpuData | list[RungData]
+
+
+class NoteData(TypedDict):
+    message: list[Piece]
+    warns: bool
+    fix: str | None
+
+
+class ViewData(TypedDict):
+    spec: list[Piece]
+    title: str | None
+    sentence: list[Piece]
+    same: str | None
+    colours: dict[str, int]
+    notes: list[NoteData]
+    program: ProgramData
+    inputs: list[str]
+    edited: dict[str, Sequence[Sequence[int]]]
+    panes: dict[str, PaneData | Refusal]
+
+
+class ProblemData(TypedDict):
+    message: str
+    where: list[tuple[str, None, bool]]
+    repairs: Sequence[str]
+
+
+class TimingData(TypedDict, total=False):
+    text: str
+    bars: list[BarData]
+    running: bool
+    failed: bool
+
+
+class StridesStepData(TypedDict):
+    code: str
+    shape: Sequence[int]
+    strides: Sequence[int]
+    offset: int
+    copied: bool
+    verdict: str
+    most: list[int]
+    length: int
+    unit: int
+    itemsize: int
+    texts: dict[int, str]
+    rounded: bool
+
+
+class GraphOperandData(TypedDict):
+    number: int
+    name: str
+    shape: str
+    given: bool
+
+
+class GraphStepData(TypedDict):
+    number: int
+    name: str
+    call: str
+    shape: str
+    kind: str
+    cost: str
+    formula: str
+    remark: str
+    opens: bool
+    operands: list[GraphOperandData]
+    contributions: list[str]
+    bench: ViewData | None
+
+
+class GraphData(TypedDict):
+    title: str
+    summary: str
+    backward: str
+    rows: list[GraphStepData | str]  # a text stands for steps that are left out
