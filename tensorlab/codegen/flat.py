@@ -4,6 +4,7 @@ In a flat nest every buffer has one axis, so a label's coefficient in an access 
 Each result cell has one writer, no loop has size 1, and loops that act as one are merged.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise, permutations
@@ -17,6 +18,7 @@ from tensorlab.ir.expression import Access, Buffer
 from tensorlab.ir.index import Index
 from tensorlab.ir.layout import Layout
 from tensorlab.ir.nest import Loop, Nest, fresh
+from tensorlab.ir.positions import check_positions
 from tensorlab.ir.reducer import Reducer
 from tensorlab.ir.regions import Point, points_of
 from tensorlab.transforms.gather import gather
@@ -64,6 +66,27 @@ def lifetimes(
         spans[live[allocation.name][0]][0].append(allocation)
         spans[live[allocation.name][-1]][1].append(allocation)
     return spans
+
+
+class PositionCheck(NamedTuple):
+    """Called with the flat buffers of a nest's tables, it raises if a position is out of range."""
+
+    nest: Nest
+    layouts: tuple[Layout, ...]
+
+    def __call__(self, *flat: np.ndarray) -> None:
+        tables = zip(self.nest.tables, self.layouts, flat, strict=True)
+        check_positions(self.nest, {table.name: x.view(cells) for table, x, cells in tables})
+
+
+def position_checks(job: Job, written: Sequence[Buffer]) -> dict[int, list[PositionCheck]]:
+    """The checks to make before each kernel, given what each writes: as soon as they can be."""
+    ready = {buffer.name: step + 1 for step, buffer in enumerate(written)}
+    checks: dict[int, list[PositionCheck]] = defaultdict(list)
+    for nest in (nest for nest in job.program.stages if nest.lookups and nest.terms):
+        step = max((ready.get(table.name, 0) for table in nest.tables), default=0)
+        checks[step].append(PositionCheck(nest, tuple(job.layouts[x.name] for x in nest.tables)))
+    return checks
 
 
 def point_at(nest: Nest, layout: Layout, cell: Sequence[int]) -> Point | None:

@@ -40,7 +40,7 @@ def _in_lanes(nest: Nest, taken: set[str]) -> list[Nest]:
     """One total waits for each term in turn. So a long sum along rows is dealt out to several,
     which vector instructions can add side by side, and a second nest joins those."""
     long_sum = nest.reducer.name == "sum" and volume(nest.summed) >= LONG_SUM
-    if not long_sum or nest.reducer.ordered or nest.summed[-1].size < LANES:
+    if not long_sum or nest.lookups or nest.reducer.ordered or nest.summed[-1].size < LANES:
         return [nest]
     row = nest.summed[-1]
     if any(row.label in axis.labels for read in nest.reads for axis in read.axes[:-1]):

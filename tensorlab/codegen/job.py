@@ -13,6 +13,7 @@ from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.expression import Buffer
 from tensorlab.ir.layout import Layout, sliced
 from tensorlab.ir.program import Program
+from tensorlab.transforms.scatter import with_plain_scatters
 
 
 class Stored(NamedTuple):
@@ -52,6 +53,7 @@ class Job:
 
     def __post_init__(self) -> None:
         self.program.check()
+        object.__setattr__(self, "program", with_plain_scatters(self.program))
         for buffer, stored in zip(self.program.inputs, self.operands, strict=True):
             if stored.shape != buffer.shape:
                 raise TensorlabError(

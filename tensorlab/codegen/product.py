@@ -33,7 +33,7 @@ def as_product(nest: Nest) -> Product | None:
         or len(nest.reads) != 2
     ):
         return None
-    if any(len(list(leaves(part))) != 1 for part in parts):
+    if nest.lookups or any(len(list(leaves(part))) != 1 for part in parts):
         return None
     first, second = (set(read.labels) for read in nest.reads)
     rows = tuple(loop for loop in nest.kept if loop.label in first - second)

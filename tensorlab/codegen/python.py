@@ -8,26 +8,23 @@ from typing import Any
 
 import numpy as np
 
+from tensorlab.codegen import lowering
 from tensorlab.codegen.job import Job
+from tensorlab.codegen.printer import Printer
 from tensorlab.codegen.source import (
-    MAX_NESTED_LOOPS,
     Lines,
-    PendingGuards,
     define,
-    fold_into,
-    guard_text,
-    literal,
-    state_of,
-    store,
     type_name,
     with_safe_names,
 )
+from tensorlab.codegen.statements import Assign, Block
 from tensorlab.ir.dtypes import widest, working
-from tensorlab.ir.expression import Access, Const, Expr, expr_text
-from tensorlab.ir.nest import Loop, Nest
+from tensorlab.ir.expression import Access
+from tensorlab.ir.nest import Lookup, Loops, Nest
+from tensorlab.ir.positions import position, source_of
 from tensorlab.transforms.gather import gather
 
-RESERVED = ("einsum", "itertools", "object")
+RESERVED = ("einsum", "itertools", "object", "position")
 
 
 def status() -> tuple[bool, str]:
@@ -36,7 +33,7 @@ def status() -> tuple[bool, str]:
 
 def build(job: Job) -> Callable[..., Any]:
     job.require_host("python")
-    loops = define(source(job), "einsum", itertools=itertools)
+    loops = define(source(job), "einsum", itertools=itertools, position=position)
     dtypes = [buffer.dtype for buffer in job.program.inputs]
 
     def run(*arrays: np.ndarray) -> np.ndarray:
@@ -56,18 +53,19 @@ def source(job: Job) -> str:
         if (wide := computed_as(buffer.dtype)) != buffer.dtype:
             code.add(f"{buffer.name} = {buffer.name}.astype({type_name(wide)})  # for accuracy")
     made = set()
-    for nest in program.stages:
+    for nest, as_given in zip(program.stages, job.program.stages, strict=True):
         buffer = nest.result.buffer
         if len(program.stages) > 1:
             code.add(*[""] * (len(code.lines) > 1), f"# {nest}")
-        if buffer not in made:
+        if first := buffer not in made:
             order = ', order="F"' if buffer == result and job.order == "F" else ""
             wide = computed_as(buffer.dtype)
             dtype = "" if wide == np.float64 else f", {type_name(wide)}"
             code.add(f"{buffer.name} = np.zeros({buffer.shape}{dtype}{order})")
             made.add(buffer)
-        with code.scope():
-            _write_nest(code, nest)
+        printer = _PythonPrinter(nest, list(map(source_of, as_given.lookups)))
+        printer.emit(_lowered(nest, first))
+        code.add(*printer.lines)
     returned = (
         x.name if computed_as(x.dtype) == x.dtype else f"{x.name}.astype({type_name(x.dtype)})"
         for x in program.results
@@ -85,53 +83,39 @@ def _runnable(nest: Nest, earlier: Sequence[Nest]) -> Nest:
     return replace(nest, loops=nest.kept + nest.summed)
 
 
-def _write_nest(code: Lines, nest: Nest) -> None:
-    cell, term = _leaf(nest.result), expr_text(nest.body, _leaf)
-    guards = PendingGuards(nest)
-    cell_by_cell = nest.one_to_one and nest.loops == nest.kept + nest.summed
-    if nest.reducer.name == "sum" and not cell_by_cell:
-        each_term = None if nest.reducer.rounds else nest.reducer.finish
-        with code.scope():
-            _open_loops(code, nest, nest.loops, guards)
-            store(
-                code,
-                replace(nest, accumulate=True, reducer=replace(nest.reducer, finish=each_term)),
-                cell,
-                term,
-            )
-        if nest.reducer.finish is not each_term:  # only a whole total can be rounded
-            code.open(_one_loop(nest.kept))
-            code.open_if(guard_text(guard, nest) for guard in PendingGuards(nest).after(nest.kept))
-            store(code, nest, cell, cell)
-        return
-    _open_loops(code, nest, nest.kept, guards)
-    if nest.summed or not nest.reducer.scalar:
-        state = state_of(nest, nest.dtype)
-        code.add(*(f"{x} = {_leaf(y)}" for x, y in nest.reducer.start(nest.dtype).items()))
-        with code.scope():
-            _open_loops(code, nest, nest.summed, guards)
-            fold_into(code, nest, state, lambda x: expr_text(x, _leaf))
-        term = expr_text(nest.reducer.unfinished.value(state), _leaf)
-    store(code, nest, cell, term)
-
-
-def _open_loops(code: Lines, nest: Nest, loops: Sequence[Loop], guards: PendingGuards) -> None:
-    if len(nest.loops) > MAX_NESTED_LOOPS and len(loops) > 1:
-        code.open(_one_loop(loops))
+def _lowered(nest: Nest, first: bool) -> Block:
+    """The loops in the order in which they are written. With `first`, the result holds zeros."""
+    reducer = nest.reducer
+    if nest.scatters:
+        block = lowering.in_place(nest, (), nest.loops)
+    elif reducer.name != "sum" or (nest.one_to_one and nest.loops == nest.kept + nest.summed):
+        block = lowering.over(nest, (), nest.kept, lowering.one_cell(nest, nest.dtype))
     else:
-        for loop in loops:
-            code.open(f"for {loop.label} in range({loop.size})")
-            code.open_if(guard_text(guard, nest) for guard in guards.after([loop]))
-    code.open_if(guard_text(guard, nest) for guard in guards.after(loops))
+        term = nest.body if reducer.rounds else reducer.value((nest.body,))
+        adding = replace(nest, body=term, accumulate=nest.accumulate or first)
+        block = lowering.in_place(adding, (), nest.loops)
+        if reducer.rounds and reducer.finish:  # only a whole total can be rounded
+            rounding = Assign(nest.result, reducer.value((nest.result,)))
+            block += lowering.over(nest, (), nest.kept, [rounding])
+    return lowering.at_point(nest, (), block)
 
 
-def _one_loop(loops: Sequence[Loop]) -> str:
-    labels = ", ".join(label for label, _ in loops)
-    ranges = ", ".join(f"range({size})" for _, size in loops)
-    return f"for {labels} in {ranges if len(loops) == 1 else f'itertools.product({ranges})'}"
+class _PythonPrinter(Printer):
+    compiled = False
 
+    def __init__(self, nest: Nest, sources: Sequence[str]) -> None:
+        super().__init__(nest)
+        self.sources = dict(zip(nest.lookups, sources, strict=True))
 
-def _leaf(leaf: Expr) -> str:
-    if isinstance(leaf, Access):
-        return f"{leaf.buffer.name}[{', '.join(map(str, leaf.axes)) or '()'}]"
-    return literal(leaf.value) if isinstance(leaf, Const) else str(leaf)
+    def cell(self, access: Access) -> str:
+        return f"{access.buffer.name}[{', '.join(map(str, access.axes)) or '()'}]"
+
+    def open_joined(self, loops: Loops) -> None:
+        ranges = ", ".join(f"range({size})" for _, size in loops)
+        self.open(f"for {', '.join(label for label, _ in loops)} in itertools.product({ranges})")
+
+    def look_up(self, lookup: Lookup) -> None:
+        value, (low, high) = self.text(lookup.value), lookup.bounds(self.nest.sizes)
+        if lookup.table or low < 0 or high >= lookup.size:
+            value = f"position({value}, {lookup.size}, {self.sources[lookup]!r})"
+        self.add(f"{lookup.label} = {value}")

@@ -29,6 +29,10 @@ def dawsn(x: Any) -> Any:
     return total / x / two
 
 
+def erf(x: Any) -> Any:
+    return math.erf(x)
+
+
 def complex_divide(x: Any, y: Any) -> Any:
     """x / y by Smith's method, as in NumPy. Numba's own raises an error if y is 0."""
     if y.real == 0 and y.imag == 0:
@@ -114,5 +118,5 @@ def wrap_around(x: Any, bits: Any) -> Any:
 
 ROUNDERS = round_nearest, round_to_zero, round_down, round_at_random
 ON_INTEGERS = whole_power, *ROUNDERS, random_bits, saturate, wrap_around
-ON_FLOATS = dawsn, complex_divide, complex_tanh
+ON_FLOATS = dawsn, erf, complex_divide, complex_tanh
 KNOWN: dict[str, object] = {function.__name__: function for function in (*ON_FLOATS, *ON_INTEGERS)}

@@ -1,9 +1,9 @@
-"""What every backend's source has in common: safe names, indented lines and scalar statements."""
+"""What every backend's source has in common: safe names, indented lines and constants."""
 
 import keyword
 import math
 import unicodedata
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -11,13 +11,10 @@ from typing import Any
 import numpy as np
 
 from tensorlab.codegen import scalars
-from tensorlab.ir.expression import Expr, Variable, operators_in, with_total
 from tensorlab.ir.index import Index
-from tensorlab.ir.nest import Guard, Loop, Nest, fresh, leaf_text
+from tensorlab.ir.nest import Loop, Nest, fresh
 from tensorlab.ir.program import Program
-from tensorlab.ir.reducer import State
 
-MAX_NESTED_LOOPS = 12  # Python allows 20 nested blocks, and kernels need a few of their own
 ALWAYS_RESERVED = frozenset(
     {
         "np",
@@ -51,17 +48,20 @@ def with_safe_names(program: Program, reserved: Collection[str]) -> Program:
         taken.add(name)
         return name
 
-    written = dict.fromkeys(loop.label for nest in program.stages for loop in nest.loops)
+    written = dict.fromkeys(label for nest in program.stages for label in nest.sizes)
     labels = {label: identifier(label) for label in written}
     buffers = {buffer: replace(buffer, name=identifier(buffer.name)) for buffer in program.buffers}
 
     def relabel(index: Index) -> Index:
         return Index(tuple((labels[label], times) for label, times in index.terms), index.offset)
 
-    nests = (
-        replace(nest.map_indices(relabel), loops=tuple(Loop(labels[x], n) for x, n in nest.loops))
-        for nest in program.stages
-    )
+    def relabelled(nest: Nest) -> Nest:
+        nest = nest.map_indices(relabel)
+        loops = tuple(Loop(labels[label], size) for label, size in nest.loops)
+        lookups = tuple(x._replace(label=labels[x.label]) for x in nest.lookups)
+        return replace(nest, loops=loops, lookups=lookups)
+
+    nests = map(relabelled, program.stages)
     return replace(program, stages=tuple(nests)).map_buffers(buffers.__getitem__)
 
 
@@ -100,26 +100,6 @@ class Lines:
         return "\n".join(self.lines) + "\n"
 
 
-class PendingGuards:
-    """Hands out each guard of a nest once, as soon as its labels have values."""
-
-    def __init__(self, nest: Nest) -> None:
-        self.waiting = list(nest.guards)
-        self.bound: set[str] = set()
-
-    def after(self, loops: Iterable[Loop]) -> list[Guard]:
-        self.bound.update(loop.label for loop in loops)
-        ready = [guard for guard in self.waiting if self.bound.issuperset(guard.position.labels)]
-        self.waiting = [guard for guard in self.waiting if guard not in ready]
-        return ready
-
-
-def guard_text(guard: Guard, nest: Nest) -> str:
-    """The guard as a condition, without a lower bound that cannot fail."""
-    can_be_negative = guard.position.bounds(nest.sizes)[0] < 0
-    return f"{'0 <= ' if can_be_negative else ''}{guard.position} < {guard.size}"
-
-
 def literal(value: bool | int | float) -> str:
     return repr(value) if math.isfinite(value) else "-np.inf" if value < 0 else "np.inf"
 
@@ -130,70 +110,9 @@ def type_name(dtype: np.dtype) -> str:
 
 def typed(value: bool | int | float, dtype: np.dtype) -> str:
     """A constant for a compiled kernel, where a bare `0.0` would be a float64."""
+    if dtype == np.int64 and isinstance(value, int):
+        return literal(int(value))
     return f"{type_name(dtype)}({literal(value)})"
-
-
-def start_value(nest: Nest) -> bool | int | float:
-    return next(iter(nest.reducer.start(nest.dtype).values())).value
-
-
-def state_of(nest: Nest, dtype: np.dtype, place: str = "{}") -> tuple[Variable, ...]:
-    """The parts of the reducer's state, each kept at `place` with its name filled in."""
-    return tuple(Variable(place.format(x), y.dtype) for x, y in nest.reducer.start(dtype).items())
-
-
-def combine_into(
-    code: Lines, nest: Nest, ours: Sequence[Variable], theirs: State, text: Callable[[Expr], str]
-) -> None:
-    if nest.reducer.scalar:
-        reduce_into(code, nest, ours[0].text, text(theirs[0]))
-        return
-    for part, value in zip(ours, nest.reducer.combine(tuple(ours), theirs), strict=True):
-        code.add(f"{part} = {text(value)}")
-
-
-def fold_into(
-    code: Lines, nest: Nest, ours: Sequence[Variable], text: Callable[[Expr], str]
-) -> None:
-    term = nest.body
-    if not nest.reducer.scalar:
-        code.add(f"term = {text(term)}")
-        term = Variable("term", nest.dtype)
-    combine_into(code, nest, ours, nest.reducer.lift(term), text)
-
-
-def reduce_into(code: Lines, nest: Nest, total: str, term: str) -> None:
-    """The lines that fold one term into a running total."""
-    if nest.dtype.kind == "b":
-        code.add(f"{total} {'&' if nest.reducer.name in ('min', 'prod') else '|'}= {term}")
-    elif nest.reducer.name == "sum" and nest.reducer.narrow is not None:
-        term = f"({term})" if set(operators_in(nest.body)) - {"multiply"} else term
-        code.add(f"{total} = {with_total(nest.reducer.narrow, f'{total} + {term}', leaf_text)}")
-    elif nest.reducer.name == "sum":
-        code.add(f"{total} += {term}")
-    elif nest.reducer.name == "prod":
-        code.add(f"{total} *= {term}")
-    else:
-        code.add(f"term = {term}")
-        beats = f"term {'>' if nest.reducer.name == 'max' else '<'} {total}"
-        if (
-            nest.reducer.ordered and nest.dtype.kind == "f"
-        ):  # as in compiled code, 0.0 is above -0.0
-            lower = total if nest.reducer.name == "max" else "term"
-            beats += f" or term == {total} and np.signbit({lower})"
-        is_nan = " or term != term" if nest.dtype.kind in "fO" else ""
-        code.add(f"if {beats}{is_nan}:{'  # a NaN always wins' if is_nan else ''}")
-        code.add(f"    {total} = term")
-
-
-def store(code: Lines, nest: Nest, cell: str, total: str) -> None:
-    """The lines that finish a total and put it in its cell."""
-    if nest.reducer.finish is not None:
-        total = with_total(nest.reducer.finish, total, leaf_text)
-    if nest.accumulate:
-        reduce_into(code, nest, cell, total)
-    else:
-        code.add(f"{cell} = {total}")
 
 
 def listing_of(sources: list[str], glossary: dict[str, str]) -> str:

@@ -31,6 +31,7 @@ def applies(job: Job) -> bool:
     operators = [OPERATORS[name] for name in operators_in(nest.body)]
     if (
         others
+        or nest.lookups
         or not nest.reducer.scalar
         or not any(nest.dtype.kind in operator.library for operator in operators)
     ):

@@ -42,6 +42,11 @@ class Layout:
         reaches = (abs(n) * (size - 1) for size, n in zip(self.shape, self.strides, strict=True))
         return 0 if 0 in self.shape else sum(reaches) + 1
 
+    def view(self, flat: np.ndarray) -> np.ndarray:
+        """The tensor that lies like this in a flat buffer."""
+        strides = [stride * flat.itemsize for stride in self.strides]
+        return np.ndarray(self.shape, flat.dtype, flat, self.offset * flat.itemsize, strides)
+
     def address(self, axes: Sequence[Index]) -> Index:
         """The address of the cell with these indices: `A[i, j]` is at `3*i + j`."""
         parts = (axis * stride for axis, stride in zip(axes, self.strides, strict=True))

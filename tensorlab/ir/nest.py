@@ -1,6 +1,7 @@
 """The nest: loops around one line that reads some cells and reduces them into another.
 
     for every point of the loops:
+        look up the computed labels
         if every guard holds:
             result[...] = reducer.combine(result[...], body)
 
@@ -21,9 +22,12 @@ from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.expression import (
     Access,
     Buffer,
+    Const,
     Expr,
+    Op,
     dtype_of,
     expr_text,
+    labels_of,
     leaves,
     map_leaves,
     operations,
@@ -51,6 +55,38 @@ class Guard(NamedTuple):
         return 0 <= self.position.at(point) < self.size
 
 
+class Lookup(NamedTuple):
+    """A label that is no loop: at each point it takes the value of an integer expression.
+
+    That is a cell of a table, as for `E[ids[t], d]`, or an Index `//` or `%` a Const. It can use
+    earlier look-ups. A negative value counts from the end.
+    """
+
+    label: str
+    value: Expr
+    size: int
+
+    @property
+    def table(self) -> Buffer | None:
+        return self.value.buffer if isinstance(self.value, Access) else None
+
+    def bounds(self, sizes: Mapping[str, int]) -> tuple[int, int]:
+        """The lowest and the highest value that the expression could have."""
+        match self.value:
+            case Access(buffer) if buffer.dtype.kind in "iu":
+                return int(np.iinfo(buffer.dtype).min), int(np.iinfo(buffer.dtype).max)
+            case Op("floor_divide", (Index() as index, Const(int(divisor)))) if divisor:
+                low, high = sorted(end // divisor for end in index.bounds(sizes))
+                return low, high
+            case Op("remainder", (Index(), Const(int(divisor)))) if divisor:
+                return (0, divisor - 1) if divisor > 0 else (divisor + 1, 0)
+        text = expr_text(self.value, leaf_text)
+        raise TensorlabError(
+            f"{text} is no position. That is a cell of a tensor of whole numbers, or an index "
+            "// or % a whole number other than 0."
+        )
+
+
 @dataclass(frozen=True)
 class Nest:
     loops: tuple[Loop, ...]  # outermost first
@@ -59,15 +95,27 @@ class Nest:
     reducer: Reducer = SUM
     guards: tuple[Guard, ...] = ()
     accumulate: bool = False  # start from what the result holds, not from the neutral value
+    lookups: tuple[Lookup, ...] = ()
 
     @cached_property
     def sizes(self) -> dict[str, int]:
-        return dict(self.loops)
+        """Of every label: those of the loops, and then those that are looked up."""
+        return dict(self.loops) | {label: size for label, _, size in self.lookups}
+
+    @cached_property
+    def scatters(self) -> bool:
+        """Whether a look-up chooses the cell of the result."""
+        return any(lookup.label in self.result.labels for lookup in self.lookups)
+
+    @cached_property
+    def tables(self) -> tuple[Buffer, ...]:
+        """The buffers that positions are read from."""
+        return tuple(dict.fromkeys(lookup.table for lookup in self.lookups if lookup.table))
 
     @cached_property
     def kept(self) -> tuple[Loop, ...]:
-        """The loops that choose a result cell."""
-        labels = self.result.labels
+        """The loops that choose a result cell. In a scatter, those that never share one."""
+        labels = self.determined if self.scatters else self.result.labels
         return tuple(loop for loop in self.loops if loop.label in labels)
 
     @cached_property
@@ -79,7 +127,8 @@ class Nest:
     @cached_property
     def leaves(self) -> tuple[Expr, ...]:
         """Those of the body, and then those of the nest's other expressions."""
-        expressions = filter(None, (self.body, self.reducer.position, self.reducer.finish))
+        own = filter(None, (self.body, self.reducer.position, self.reducer.finish))
+        expressions = (*own, *(lookup.value for lookup in self.lookups))
         return tuple(leaf for expr in expressions for leaf in leaves(expr))
 
     @cached_property
@@ -113,8 +162,8 @@ class Nest:
 
     @cached_property
     def determined(self) -> frozenset[str]:
-        """The labels whose values can be told from the result cell alone."""
-        known = {label for label, size in self.kept if size <= 1}
+        """The loops whose values can be told from the result cell alone."""
+        known = {label for label, size in self.sizes.items() if size <= 1}
         for _ in self.result.axes:
             before = len(known)
             for axis in self.result.axes:
@@ -122,24 +171,52 @@ class Nest:
                     known.update(axis.labels)
             if len(known) == before:
                 break
-        return frozenset(known)
+        return frozenset(known.intersection(self.result.labels, dict(self.loops)))
 
     @property
     def one_to_one(self) -> bool:
         """Whether no two points of the kept loops land on one cell, as `i + k` makes them."""
-        return len(self.determined) == len(self.kept)
+        return not self.scatters and len(self.determined) == len(self.kept)
 
     @property
     def cell_guards(self) -> tuple[Guard, ...]:
         """The guards that skip whole cells of the result, and not just some of a cell's terms."""
-        kept = set(self.result.labels)
-        return tuple(guard for guard in self.guards if kept.issuperset(guard.position.labels))
+        summed = {loop.label for loop in self.summed}
+        return tuple(x for x in self.guards if summed.isdisjoint(self.behind(x.position.labels)))
 
     @property
     def covers_result(self) -> bool:
         """Whether every cell is certainly written. Cells that are not, hold zero."""
         complete = volume(self.kept) == self.result.buffer.size and self.terms > 0
         return self.one_to_one and complete and not self.cell_guards
+
+    def behind(self, labels: Iterable[str]) -> set[str]:
+        """These labels, and those that their values are looked up with."""
+        found = set(labels)
+        for label, value, _ in reversed(self.lookups):
+            found.update(labels_of(value) if label in found else ())
+        return found
+
+    def without_idle_lookups(self) -> Nest:
+        indices = replace(self, lookups=()).indices
+        used = self.behind(label for index in indices for label in index.labels)
+        return replace(self, lookups=tuple(x for x in self.lookups if x.label in used))
+
+    def leaf_text(self, leaf: Expr) -> str:
+        """As a formula writes it, with what is looked up in the place of its label."""
+        values = {label: value for label, value, _ in self.lookups}
+
+        def index_text(index: Index, space: str, nested: bool) -> str:
+            def name(label: str) -> str:
+                value = values.get(label)
+                return label if value is None else expr_text(value, self.leaf_text, nested=nested)
+
+            return index.text(name, space)
+
+        if isinstance(leaf, Access):
+            axes = (index_text(axis, "", not axis.plain) for axis in leaf.axes)
+            return f"{leaf.buffer.name}[{','.join(axes)}]"
+        return index_text(leaf, " ", True) if isinstance(leaf, Index) else leaf_text(leaf)
 
     def stored_text(self, terms: str) -> str:
         """The text of a cell's terms, inside what shows how their total becomes its value."""
@@ -156,7 +233,8 @@ class Nest:
         """The same nest, with each of its `leaves` changed, in that order."""
         body = map_leaves(self.body, change)
         reducer = self.reducer.map_expressions(lambda expr: map_leaves(expr, change))
-        return replace(self, body=body, reducer=reducer)
+        lookups = tuple(x._replace(value=map_leaves(x.value, change)) for x in self.lookups)
+        return replace(self, body=body, reducer=reducer, lookups=lookups)
 
     def map_indices(self, change: Callable[[Index], Index]) -> Nest:
         """The same nest, with every index in it changed."""
@@ -183,6 +261,12 @@ class Nest:
 
     def prove_in_bounds(self) -> None:
         """Compiled code checks no bounds, so every index must fit its axis or have a guard."""
+        known = {loop.label for loop in self.loops}
+        for lookup in self.lookups:
+            if lookup.label in known or not known.issuperset(labels_of(lookup.value)):
+                raise TensorlabError(f"{lookup.label} must be new, and use only earlier labels.")
+            lookup.bounds(self.sizes)
+            known.add(lookup.label)
         for access in (*self.reads, self.result) if self.terms else ():
             for axis, size in zip(access.axes, access.buffer.shape, strict=True):
                 if not fits(axis, size, self.sizes) and Guard(axis, size) not in self.guards:
@@ -190,12 +274,12 @@ class Nest:
                     raise TensorlabError(f"{axis} leaves an axis of {name} that has size {size}.")
 
     def __str__(self) -> str:
-        body = expr_text(self.body, leaf_text)
+        body = expr_text(self.body, self.leaf_text)
         # A rounded sum is named too, or it would seem that each term is rounded.
         rounded = self.reducer.rounds and self.summed and not self.reducer.narrow
         named = self.reducer.name != "sum" or rounded
         value = self.stored_text(f"{self.reducer.name}({body})" if named else body)
-        return f"{leaf_text(self.result)} {'+=' if self.accumulate else '='} {value}"
+        return f"{self.leaf_text(self.result)} {'+=' if self.accumulate else '='} {value}"
 
 
 def copying(source: Buffer, target: Buffer) -> Nest:

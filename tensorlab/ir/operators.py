@@ -29,7 +29,9 @@ class Operator:
     @property
     def scalar_only(self) -> bool:
         """Whether the code branches on its arguments, and so cannot take whole arrays."""
-        return self.takes == "i" or any(word in self.code for word in (" if ", " or ", "dawsn"))
+        return self.takes == "i" or any(
+            word in self.code for word in (" if ", " or ", "dawsn", "erf")
+        )
 
     def code_for(self, kind: str, compiled: bool) -> str:
         code = self.by_kind.get(kind, self.code)
@@ -37,10 +39,11 @@ class Operator:
 
     @property
     def arity(self) -> int:
-        return 2 if self.infix else sum(f"{{{n}}}" in self.code for n in range(3))
+        return 2 if self.infix else sum(f"{{{n}}}" in self.code for n in range(4))
 
 
 REAL, NUMBERS, ORDERED, ANY = "f", "iufc", "biuf", "biufc"
+_NAN_WINS = "{0} != {0} and ({1} == {1} or {2} < {3})"
 
 
 def _smooth(name: str, derivative: str, description: str) -> Operator:
@@ -137,6 +140,9 @@ OPERATORS: dict[str, Operator] = {
         library="fc",
         by_kind={"c": "np.exp(-np.log({one} + np.exp(-{0})))"},  # 1 / (inf + inf j) is NaN
     ),
+    "erf": Operator(
+        "erf({0})", ("g * 1.1283791670955126 * exp(-square(x))",), "The error function.", REAL
+    ),
     "dawsn": Operator("dawsn({0})", ("g * (1 - 2 * x * r)",), "Dawson's integral.", REAL),
     # Signs and rounding. In a derivative x stands for its conjugate, so conj(x) is x itself.
     "abs": Operator(
@@ -176,9 +182,9 @@ OPERATORS: dict[str, Operator] = {
     "less_equal": _test("{0} <= {1}", "x <= y."),
     "greater": _test("{0} > {1}", "x > y."),
     "greater_equal": _test("{0} >= {1}", "x >= y."),
-    # Would {0} take the place of {1} as the maximum, or the minimum? A NaN beats every number.
-    "beats_max": _test("{0} > {1} or {0} != {0} and {1} == {1}"),
-    "beats_min": _test("{0} < {1} or {0} != {0} and {1} == {1}"),
+    # Does the term {0} at position {2} take the place of {1} at {3}? A NaN beats every number.
+    "beats_max": _test("{0} > {1} or {0} == {1} and {2} < {3} or " + _NAN_WINS),
+    "beats_min": _test("{0} < {1} or {0} == {1} and {2} < {3} or " + _NAN_WINS),
     # Fixed point, on int64. The functions are in codegen/scalars.py.
     "round_nearest": Operator("round_nearest({0}, {1})", takes="i"),
     "round_to_zero": Operator("round_to_zero({0}, {1})", takes="i"),

@@ -77,13 +77,12 @@ class Reducer:
         return (term,) if self.scalar else (Const(1, dtype_of(term)), term)
 
     def combine(self, ours: State, theirs: State) -> State:
-        """No part uses an earlier one of `ours`, so they can be overwritten in turn."""
+        """The state for the terms of both."""
         if self.name in EXTREMES:
             (winner, best), (position, term) = ours, theirs
             beats = "beats_max" if self.name == "argmax" else "beats_min"
-            gains, tie = op(beats, term, best), op("minimum", winner, position)
-            stays = op("where", op(beats, best, term), winner, tie)
-            return op("where", gains, position, stays), op("where", gains, term, best)
+            gains = op(beats, term, best, position, winner)
+            return op("where", gains, position, winner), op("where", gains, term, best)
         if self.name == "logsumexp":
             (total, peak), (more, term) = ours, theirs
             rescaled = op("add", _scaled(total, peak, term), more)

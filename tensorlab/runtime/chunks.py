@@ -19,7 +19,7 @@ from tensorlab.codegen.job import Job, Stored
 from tensorlab.ir.dtypes import working
 from tensorlab.ir.expression import Access, Buffer
 from tensorlab.ir.index import Index
-from tensorlab.ir.nest import Loop, Nest
+from tensorlab.ir.nest import Loop, Nest, fresh
 from tensorlab.ir.program import Program
 from tensorlab.runtime import threads
 from tensorlab.runtime.arrays import LazyArray, as_array, stored
@@ -94,23 +94,25 @@ def _chunks(nest: Nest, arrays: Sequence[da.Array]) -> Chunks:
             label = axis.plain
             if label and label not in whole and (len(pieces) > 1 or label not in chunks):
                 chunks[label] = tuple(size for size in pieces if size)
-    return _bounded(nest, chunks, max(math.prod(x.chunksize) * x.itemsize for x in arrays))
+    return _bounded(
+        nest, chunks, max((math.prod(x.chunksize) * x.itemsize for x in arrays), default=0)
+    )
 
 
 def _whole_labels(nest: Nest) -> set[str]:
     """A chunk's loops start from 0, so a label can be cut only if it does no more than count the
     cells of whole axes. Nor can a sum be cut if its parts could not be joined afterward."""
     tangled = [leaf for leaf in nest.leaves if isinstance(leaf, Index)]
+    tangled += [Index.of(lookup.label) for lookup in nest.lookups]
     tangled += [guard.position for guard in nest.guards]
     tangled += [axis for axis in nest.result.axes if nest.result.axes.count(axis) > 1]
     for access in (*nest.reads, nest.result):
         along = zip(access.axes, access.buffer.shape, strict=True)
         tangled += [x for x, size in along if size == 0 or nest.sizes.get(x.plain or "") != size]
-    finished = {
-        label
-        for label, _ in nest.summed
-        if nest.reducer.finish or nest.reducer.ordered or nest.reducer.position
-    }
+    reducer = nest.reducer
+    leaves_zeros = nest.scatters and reducer.name != "sum"
+    unjoinable = reducer.finish or reducer.narrow or reducer.position or leaves_zeros
+    finished = {label for label, _ in nest.summed if unjoinable}
     return finished.union(*(index.labels for index in tangled))
 
 
@@ -139,19 +141,20 @@ def _on_chunks(nest: Nest, cut: tuple[str, ...], backend: str, gone: int, *chunk
 
 
 def _runner(nest: Nest, cut: tuple[str, ...], backend: str, looks: tuple[Stored, ...]) -> Runner:
-    sizes = dict(nest.sizes)
+    sizes = dict(nest.loops)
     reads: list[Access] = []
     for read, chunk in zip(nest.reads, looks, strict=True):
         along = zip(read.axes, chunk.shape, strict=True)
         sizes |= {axis.plain: size for axis, size in along if axis.plain and axis.plain in cut}
-        reads.append(Access(Buffer(f"A{len(reads)}", chunk.shape, read.buffer.dtype), read.axes))
+        name = fresh(read.buffer.name, [nest.result.buffer.name, *(x.buffer.name for x in reads)])
+        reads.append(Access(Buffer(name, chunk.shape, read.buffer.dtype), read.axes))
     old, unread = nest.result, iter(reads)
     along = zip(old.axes, old.buffer.shape, strict=True)
     shape = tuple(sizes[axis.plain or ""] if axis.plain in cut else size for axis, size in along)
     part = replace(
         nest.map_leaves(lambda x: next(unread) if isinstance(x, Access) else x),
         loops=tuple(map(Loop, sizes, sizes.values())),
-        result=Access(Buffer("C", shape, working(old.buffer.dtype)), old.axes),
+        result=Access(Buffer(old.buffer.name, shape, working(old.buffer.dtype)), old.axes),
         accumulate=False,
     )
     return Runner(Job(Program(tuple(read.buffer for read in reads), (part,)), looks), backend)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensorlab.codegen.flat import Allocation, allocations, lifetimes
+from tensorlab.codegen.flat import Allocation, allocations, lifetimes, position_checks
 from tensorlab.codegen.job import Job
 from tensorlab.codegen.source import Lines, define
 from tensorlab.ir.expression import Buffer
@@ -29,6 +29,12 @@ def on_host(job: Job, steps: Sequence[Step]) -> Callable[..., np.ndarray]:
     An intermediate exists only from the kernel that writes it to the last one that reads it.
     """
     needed, wanted = allocations(job, (step.buffers[-1] for step in steps)), job.program.results
+    checks = position_checks(job, [step.buffers[-1] for step in steps])
+    steps = [
+        call
+        for number, step in enumerate(steps)
+        for call in (*(Step(check, check.nest.tables) for check in checks[number]), step)
+    ]
     results, others = needed[: len(wanted)], needed[len(wanted) :]
     inputs = [buffer.name for buffer in job.program.inputs]
     local = {name: f"b{n}" for n, name in enumerate(inputs + [x.name for x in needed])}

@@ -13,8 +13,11 @@ from tensorlab.ir.nest import Guard, Loop, Nest, edges, fresh, needed
 
 
 def gather(nest: Nest) -> Nest:
-    """An equal nest in which each result cell belongs to one point of the kept loops."""
-    if nest.one_to_one or nest.terms == 0:
+    """An equal nest in which each result cell belongs to one point of the kept loops.
+
+    A scatter is left as it is: only its table knows which points share a cell.
+    """
+    if nest.one_to_one or nest.scatters or nest.terms == 0:
         return nest
     if nest.reducer.ordered:
         return _gather_in_order(nest)

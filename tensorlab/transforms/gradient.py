@@ -82,17 +82,11 @@ def gradient(
             loses_imaginary = dtype.kind == "c" != cell.buffer.dtype.kind
             reducer = Reducer(finish=op("real", Total(dtype))) if loses_imaginary else SUM
             loops, adds = _kept_first(nest.loops, cell), cell.buffer in started
-            backward.append(Nest(loops, cell, body, reducer, nest.guards, adds))
+            backward.append(Nest(loops, cell, body, reducer, nest.guards, adds, nest.lookups))
             started.add(cell.buffer)
         if _replaces_cells(nest, program.stages[:position]):  # their old values get no gradient
             rest = cotangents[made.name] = new_buffer(arriving.name, made.shape, arriving.dtype)
-            zero = Nest(
-                nest.kept,
-                Access(rest, nest.result.axes),
-                Const(0, rest.dtype),
-                guards=nest.cell_guards,
-            )
-            backward += [copying(arriving, rest), zero]
+            backward += [copying(arriving, rest), _clearing(nest, rest)]
 
     again = (nest for nest in program.stages if nest.result.buffer != result)
     nests = (*again, *backward) if target in started else (_zeros(target),)
@@ -126,6 +120,7 @@ def _without_idle_pieces(program: Program, active: set[str]) -> Program:
 def _widened(program: Program, old: np.dtype, new: np.dtype) -> Program:
     """A cotangent can be wider than the operands, which then become as wide."""
     narrow = {buffer for buffer in program.inputs if buffer.dtype == old}
+    narrow -= {table for nest in program.stages for table in nest.tables}
     return program.map_buffers(lambda x: replace(x, dtype=new) if x in narrow else x)
 
 
@@ -172,7 +167,18 @@ def _find_winner(nest: Nest, first: Buffer) -> tuple[Nest, Expr]:
 
 def _kept_first(loops: tuple[Loop, ...], cell: Access) -> tuple[Loop, ...]:
     sizes = dict(loops)
-    return tuple(Loop(label, sizes[label]) for label in dict.fromkeys((*cell.labels, *sizes)))
+    return tuple(
+        Loop(label, sizes[label])
+        for label in dict.fromkeys((*cell.labels, *sizes))
+        if label in sizes
+    )
+
+
+def _clearing(nest: Nest, buffer: Buffer) -> Nest:
+    """Zeros for the cells of this buffer that the nest writes in its own."""
+    loops, guards = (nest.loops, nest.guards) if nest.scatters else (nest.kept, nest.cell_guards)
+    cell, zero = Access(buffer, nest.result.axes), Const(0, buffer.dtype)
+    return Nest(loops, cell, zero, guards=guards, lookups=nest.lookups).without_idle_lookups()
 
 
 def _zeros(target: Buffer) -> Nest:

@@ -29,7 +29,7 @@ def order(program: Program, optimize: Any = True) -> Program:
 
 
 def _split(nest: Nest, optimize: Any, taken: set[str]) -> list[Nest]:
-    if nest.reducer.name not in DISTRIBUTES_OVER:
+    if nest.reducer.name not in DISTRIBUTES_OVER or nest.lookups:
         return [nest]
     parts = list(factors(nest.body, DISTRIBUTES_OVER[nest.reducer.name]))
     # A narrow integer that wraps in the middle of a max would change who wins.

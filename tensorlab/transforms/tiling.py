@@ -59,6 +59,8 @@ def split_sum(nest: Nest, parts: int, name: str, dtype: np.dtype, round_to: int 
     partial = Access(buffer, (Index.counting((loop.label for loop in loops), nest.sizes),))
     first = replace(nest, result=partial, accumulate=False, reducer=nest.reducer.unfinished)
     last = replace(nest, loops=(*nest.kept, *choosing), body=partial, guards=nest.cell_guards)
+    plain = replace(last, reducer=Reducer(finish=nest.reducer.finish)).without_idle_lookups()
+    last = replace(last, lookups=plain.lookups)
     if nest.reducer.position is None:
         return [first, last]
     # A nest has one result, so each piece finds its best term in one nest, and where in another.

@@ -16,6 +16,7 @@ def only_copies(program: Program) -> bool:
         others
         or len(program.inputs) > 1
         or nest.reducer.position
+        or nest.lookups
         or not isinstance(nest.body, Access)
     ):
         return False

@@ -20,6 +20,7 @@ NOT_IN_NUMPY = {
     ),
     "relu": lambda x: np.maximum(x, 0),
     "sigmoid": lambda x: np.exp(-np.log(1 + np.exp(-x.astype(np.promote_types(x.dtype, "f4"))))),
+    "erf": lambda x: pytest.importorskip("scipy.special").erf(x),
     "dawsn": lambda x: pytest.importorskip("scipy.special").dawsn(x),
 }
 

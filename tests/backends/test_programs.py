@@ -7,19 +7,26 @@ from hypothesis import given, settings
 import tensorlab as tl
 from tensorlab.call.options import Options
 from tensorlab.call.plan import Plan
-from tensorlab.ir.expression import Access, Buffer, op
+from tensorlab.ir.expression import Access, Buffer, Const, op
 from tensorlab.ir.index import Index
-from tensorlab.ir.nest import Loop, Nest, copying
+from tensorlab.ir.nest import Lookup, Loop, Nest, copying
 from tensorlab.ir.program import Program
 from tensorlab.ir.reducer import Reducer
 from tensorlab.tensor.planned import Planned, apply
-from tests.chains import Cell, chains
+from tests.chains import REDUCERS, Cell, chains
 
-EXAMPLES = {"python": 300, "cpu": 5, "cudasim": 25, "cuda": 25}
+EXAMPLES = {"python": 300, "cpu": 5, "cudasim": 30, "cuda": 25}
 
 
 def program_of(chain):
     buffers = {name: Buffer(name, shape, np.dtype(float)) for name, shape in chain.shapes.items()}
+    buffers |= {name: Buffer(name, x.shape, x.dtype) for name, x in chain.tables.items()}
+
+    def looked_up(value):
+        if isinstance(value, Cell):
+            return expression(value)
+        name = "floor_divide" if value == "//" else "remainder"
+        return op(name, Index.of("k"), Const(2, np.dtype(int)))
 
     def expression(body):
         if isinstance(body, Cell):
@@ -32,17 +39,18 @@ def program_of(chain):
             tuple(map(Loop, stage.sizes, stage.sizes.values())),
             expression(stage.result),
             expression(stage.body),
-            Reducer("max" if stage.kind == "max" else "sum"),
+            Reducer(stage.kind if stage.kind in REDUCERS else "sum"),
             accumulate=stage.kind == "add",
+            lookups=tuple(Lookup(x, looked_up(y), n) for x, (n, y) in stage.lookups.items()),
         )
         for stage in chain.stages
     )
-    return Program(tuple(buffers[name] for name in chain.inputs), tuple(nests))
+    return Program(tuple(buffers[name] for name in (*chain.inputs, *chain.tables)), tuple(nests))
 
 
 def test_a_chain_and_its_derivatives_are_those_of_dual_numbers(backend):
     @settings(max_examples=EXAMPLES[backend])
-    @given(chains())
+    @given(chains() | chains(plain=False))
     def check(chain):
         rng = np.random.default_rng(0)
         first, second = (
@@ -53,7 +61,9 @@ def test_a_chain_and_its_derivatives_are_those_of_dual_numbers(backend):
         tensors = {name: tl.tensor(array, True) for name, array in chain.inputs.items()}
         plan = Plan(program_of(chain), Options(backend=backend))
         result, weights = (
-            Planned("chain", plan, False)([*tensors.values()]),
+            Planned("chain", plan, False)(
+                [*tensors.values(), *map(tl.tensor, chain.tables.values())]
+            ),
             rng.normal(size=value.shape),
         )
         np.testing.assert_allclose(result.numpy(), value, atol=1e-9)

@@ -83,7 +83,7 @@ def test_dtypes_follow_numpy(name, dtype):
     np.testing.assert_allclose(ours.numpy(), theirs, rtol=2e-3)
 
 
-ONLY_REAL = {*REFUSED["complex64"].split(), "relu", "dawsn"}
+ONLY_REAL = {*REFUSED["complex64"].split(), "relu", "dawsn", "erf"}
 
 
 @pytest.mark.parametrize(

@@ -27,4 +27,4 @@ def test_every_operator_that_the_browser_knows_agrees_with_numpy(show):
         with np.errstate(all="ignore"):
             wanted = [float(eval(code, {"np": np, "x": row, **KNOWN})) for row in rows]
         np.testing.assert_allclose(found, wanted, rtol=1e-12, err_msg=name)
-    assert unknown == ["dawsn", "round_at_random", "random_bits"]
+    assert unknown == ["dawsn", "beats_max", "beats_min", "round_at_random", "random_bits"]

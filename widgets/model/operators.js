@@ -30,6 +30,14 @@ const remainder = (x, y) => ((x % y) * y < 0 ? (x % y) + y : x % y);
 /** With ties to even. @param {number} x */
 const rint = (x) => (Math.abs(x % 1) === 0.5 ? 2 * Math.round(x / 2) : Math.round(x));
 
+/** By a series whose terms all have one sign. From 6 on, it rounds to 1. @param {number} x */
+function erf(x) {
+  if (!(Math.abs(x) < 6)) return Math.sign(x);
+  let total = 0;
+  for (let n = 3, term = x; total + term !== total; term *= (2 * x * x) / n, n += 2) total += term;
+  return (2 / Math.sqrt(Math.PI)) * Math.exp(-x * x) * total;
+}
+
 /** @type {Record<string, (x: number, y: number) => number | boolean>} */
 const REAL = {
   divide: (x, y) => x / y,
@@ -57,6 +65,7 @@ const REAL = {
   arctan2: Math.atan2,
   relu: (x) => Math.max(x, 0),
   sigmoid: (x) => 1 / (1 + Math.exp(-x)),
+  erf,
   abs: Math.abs,
   sign: Math.sign,
   floor: Math.floor,
@@ -71,8 +80,6 @@ const REAL = {
   less_equal: (x, y) => x <= y,
   greater: (x, y) => x > y,
   greater_equal: (x, y) => x >= y,
-  beats_max: (x, y) => x > y || (Number.isNaN(x) && !Number.isNaN(y)),
-  beats_min: (x, y) => x < y || (Number.isNaN(x) && !Number.isNaN(y)),
   round_nearest: (x, drop) => rint(x / 2 ** drop),
   round_to_zero: (x, drop) => Math.trunc(x / 2 ** drop),
   round_down: (x, drop) => Math.floor(x / 2 ** drop),

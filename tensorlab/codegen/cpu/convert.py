@@ -35,8 +35,13 @@ def with_conversions(job: Job) -> Job:
     taken = {buffer.name for buffer in program.buffers}
     outside = {buffer: replace(buffer, held_as=dtype) for buffer, dtype in held.items()}
     inside, before, extra, after = dict(outside), [], [], []
+    tables = {table for nest in program.stages for table in nest.tables}
     for buffer in held:
-        rewritten = buffer == program.result and any(nest.accumulate for nest in users[buffer])
+        if buffer in tables and buffer in program.inputs:  # an error must keep its name
+            continue
+        rewritten = buffer == program.result and any(
+            nest.accumulate or nest.scatters for nest in users[buffer]
+        )
         if (
             rewritten
             or buffer in program.extra_results

@@ -21,7 +21,7 @@ COPY_CYCLES = 3  # for each cell
 def with_copies(nest: Nest, taken: Collection[str]) -> list[Nest]:
     """Any copies that pay, and then the nest that reads them."""
     pays_from = IN_ORDER_PAYS_FROM if nest.reducer.ordered and nest.dtype.kind == "f" else PAYS_FROM
-    if nest.guards or (cycles := choose_strips(nest).cycles) < pays_from:
+    if nest.guards or nest.lookups or (cycles := choose_strips(nest).cycles) < pays_from:
         return [nest]
     ways = (_along(nest, line, taken) for line in reversed(nest.loops))
     return min((way for way in ways if way and cost(way) < cycles / 2), key=cost, default=[nest])

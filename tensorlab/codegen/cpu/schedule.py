@@ -48,7 +48,11 @@ def schedules(job: Job) -> list[Schedule]:
 
 def _suits_blocks(nest: Nest, dtype: np.dtype, minor: bool = False) -> bool:
     same_dtype = all(buffer.in_memory == dtype for buffer in nest.buffers)
-    return same_dtype and not nest.guards and (minor or nest.terms >= BLOCKING_PAYS_FROM)
+    return (
+        same_dtype
+        and not (nest.guards or nest.lookups)
+        and (minor or nest.terms >= BLOCKING_PAYS_FROM)
+    )
 
 
 def _packed(nest: Nest, partial: str, minor: bool) -> list[Schedule]:

@@ -95,7 +95,9 @@ def choose_strips(nest: Nest) -> Strips:
 def _cycles(nest: Nest, loop: Loop) -> float:
     """For one term, with this loop innermost."""
     accesses = nest.reads if nest.summed else (*nest.reads, nest.result)
+    accesses += (nest.result,) if nest.scatters and nest.summed else ()
     jumps = [min(stride(access, loop), CACHE_LINE) for access in accesses]
+    jumps += [CACHE_LINE for x in nest.lookups if loop.label in nest.behind([x.label])]
     unrolled = loop.size <= SHORT and volume(nest.summed) <= SHORT
     start_up = 0.5 if unrolled else 16 / loop.size
     if nest.reducer.ordered and nest.reducer.name == "sum" and loop in nest.summed:
@@ -110,7 +112,7 @@ def _innermost_last(nest: Nest, innermost: Loop) -> Nest:
     """If the innermost loop crosses a large tensor's lines, it takes turns with the loop that runs
     along them, so that each line is used up while it is in the cache."""
     group = nest.summed if innermost in nest.summed else nest.kept
-    if nest.reducer.ordered and group is nest.summed:
+    if nest.scatters or (nest.reducer.ordered and group is nest.summed):
         return nest
     last = [innermost]
     for read in nest.reads:

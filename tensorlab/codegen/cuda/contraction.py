@@ -1,10 +1,12 @@
 """The kernel for contractions: tiles of the operands in shared memory, and of the result in
 registers. Operands are read where they lie, so a permuted one is never copied first."""
 
+from tensorlab.codegen import lowering
 from tensorlab.codegen.cuda.operand import Operand, place_of
 from tensorlab.codegen.cuda.plans import VECTOR, Contraction
 from tensorlab.codegen.cuda.writer import Writer, below, names, plus
-from tensorlab.codegen.source import PendingGuards, reduce_into, store
+from tensorlab.codegen.statements import Update
+from tensorlab.ir.expression import Variable
 from tensorlab.ir.nest import volume
 
 
@@ -25,7 +27,7 @@ def write(plan: Contraction) -> str:
         operand.declare()
     code.array("totals", "local", rows.each * columns.each, plan.nest.result in plan.vectored)
     with code.scope():
-        code.add(f"totals[{code.repeat('cell', rows.each * columns.each)}] = {code.start}")
+        code.add(f"totals[{code.repeat('cell', rows.each * columns.each)}] = {code.zero}")
     code.add("")
     code.comment(
         "Which tile of the result is this block's, and which cells of it are this thread's."
@@ -76,7 +78,8 @@ def _multiply(code: Writer, plan: Contraction, operands: list[Operand]) -> None:
         with code.scope():
             y, x = code.repeat("y", plan.rows.each), code.repeat("x", plan.columns.each)
             term = f"left[{y}] {'&' if plan.nest.dtype.kind == 'b' else '*'} right[{x}]"
-            reduce_into(code, plan.nest, f"totals[{plus((y, plan.columns.each), (x, 1))}]", term)
+            total = Variable(f"totals[{plus((y, plan.columns.each), (x, 1))}]", plan.nest.dtype)
+            code.emit([Update(total, Variable(term, total.dtype))])
         code.add("unroll()")
 
 
@@ -89,13 +92,10 @@ def _store_totals(code: Writer, plan: Contraction) -> None:
     x = code.repeat("x", columns.each // at_once)
     code.add(f"column = first_column + {place_of(x, at_once, 'across', columns)}")
     code.unravel("column", columns.loops)
-    code.open_if(
-        below("row", volume(rows.loops), rows.tile)
-        + below("column", volume(columns.loops), columns.tile)
-        + code.conditions(PendingGuards(nest).after(nest.kept))
-    )
+    inside = below("row", volume(rows.loops), rows.tile)
+    code.open_where(inside + below("column", volume(columns.loops), columns.tile), nest.kept)
     total = plus((y, columns.each), (x, at_once))
     if at_once > 1:
         code.add(f"copy4({nest.result.buffer.name}, {nest.result.axes[0]}, totals, {total})")
     else:
-        store(code, nest, code.cell(nest.result), f"totals[{total}]")
+        code.emit(lowering.store(nest, (Variable(f"totals[{total}]", nest.dtype),)))

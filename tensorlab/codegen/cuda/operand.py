@@ -4,7 +4,6 @@ memory, and from there to each thread's registers."""
 from tensorlab.codegen.cuda.fetching import plan_fetching
 from tensorlab.codegen.cuda.plans import VECTOR, Contraction, Side
 from tensorlab.codegen.cuda.writer import Writer, below, plus
-from tensorlab.codegen.source import PendingGuards
 from tensorlab.ir.nest import volume
 
 
@@ -48,24 +47,23 @@ class Operand:
             code.add(f"depth = {plus(('step', plan.tile.depth), *deep)}")
             code.unravel(self.along, side.loops)
             code.unravel("depth", plan.depth)
-            guards = PendingGuards(plan.nest).after((*plan.batch, *side.loops, *plan.depth))
             inside = below(self.along, volume(side.loops), side.tile)
-            inside += below("depth", volume(plan.depth), plan.tile.depth) + code.conditions(guards)
+            inside += below("depth", volume(plan.depth), plan.tile.depth)
             target = f"{self.name}_next[{{}}]"
             if not plan.tile.tuned:
                 self._find_place()
                 target = f"{self.name}_tile[at(place)]"
             with code.scope():
-                code.open_if(inside)
+                guarded = code.open_where(inside, (*plan.batch, *side.loops, *plan.depth))
                 if fetching.vector:
                     source = f"{side.read.buffer.name}, {side.read.axes[0]}"
                     code.add(f"copy4({self.name}_next, {slot}, {source})")
                 else:
-                    code.add(f"{target.format(slot)} = {code.value(side.factor)}")
-            if inside:
+                    code.add(f"{target.format(slot)} = {code.text(side.factor)}")
+            if guarded:
                 code.open("else")
                 part = code.repeat("part", fetching.cells_per_item)
-                code.add(f"{target.format(plus((slot, 1), (part, 1)))} = {code.start}")
+                code.add(f"{target.format(plus((slot, 1), (part, 1)))} = {code.zero}")
 
     def put(self) -> None:
         code, fetching, vector = self.code, self.fetching, self.fetching.vector
@@ -97,7 +95,7 @@ class Operand:
         code, fetching = self.code, self.fetching
         turn = code.repeat("turn", fetching.turns)
         code.add(f"item = {plus((turn, fetching.threads), ('thread', 1))}")
-        code.open_if(below("item", fetching.items, fetching.threads))
+        code.open_where(below("item", fetching.items, fetching.threads))
         return turn
 
     def _find_place(self) -> None:

@@ -16,13 +16,15 @@ BOX_BYTES = 30_000  # at the most: with padding, that fits the 48 KiB that a blo
 
 
 def plan_streaming(nest: Nest) -> Plan:
+    if nest.scatters:  # a thread takes every term that could land on one of its cells
+        return Cells(nest, nest.kept[::-1], min(THREADS, ceil_div(volume(nest.kept), WARP) * WARP))
     read = largest_read(nest)
     place, cells, terms = accesses(nest).index(read), volume(nest.kept), volume(nest.summed)
     with_grain = [loop for loop in fastest_first(read, nest.loops) if stride(read, loop)]
     if not nest.summed:
         agreed = takewhile(lambda x: x[0] == x[1], zip(with_grain, nest.kept[::-1], strict=False))
         against = volume([loop for loop, _ in agreed]) < min(SECTOR, volume(with_grain))
-        if against and footprint(nest, read) >= cells // 4:
+        if against and not nest.lookups and footprint(nest, read) >= cells // 4:
             plans = (_transpose(nest, place, WARP >> n, BOX >> 2 * n) for n in range(4))
             return next(x for x in plans if volume(x.reading) * nest.dtype.itemsize <= BOX_BYTES)
     elif nest.reducer.ordered:

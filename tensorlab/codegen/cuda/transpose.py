@@ -1,9 +1,10 @@
 """The kernel that turns a box of cells around in shared memory."""
 
+from tensorlab.codegen import lowering
 from tensorlab.codegen.cuda.plans import Transpose
 from tensorlab.codegen.cuda.writer import Writer, below, names, plus
-from tensorlab.codegen.source import store
-from tensorlab.ir.expression import expr_text
+from tensorlab.ir.dtypes import working
+from tensorlab.ir.expression import Variable, map_leaves
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Loops, volume
 from tensorlab.transforms.tiling import ceil_div
@@ -29,8 +30,9 @@ def write(plan: Transpose) -> str:
         code.add(f"{in_tile} = {_clamped(code, plan)}")
     code.add("cuda.syncthreads()")
     _visit_box(code, plan, plan.writing, guarded=True)
-    value = expr_text(nest.body, lambda x: in_tile if x == plan.staged else code.leaf(x), wrap=True)
-    store(code, nest, code.cell(nest.result), value)
+    staged = Variable(in_tile, working(plan.staged.buffer.dtype))
+    value = map_leaves(nest.body, lambda leaf: staged if leaf == plan.staged else leaf)
+    code.emit(lowering.store(nest, (value,)))
     return str(code)
 
 
@@ -47,8 +49,9 @@ def _visit_box(code: Writer, plan: Transpose, order: Loops, guarded: bool) -> No
     turn = code.repeat("turn", ceil_div(volume(order), plan.threads))
     code.add(f"item = {plus((turn, plan.threads), ('thread', 1))}")
     code.unravel("item", order)
-    guards = code.conditions(plan.nest.guards if guarded else ())
-    code.open_if(below("item", volume(order), plan.threads) + guards)
+    code.open_where(
+        (*below("item", volume(order), plan.threads), *(plan.nest.guards if guarded else ()))
+    )
 
 
 def _place_in_tile(plan: Transpose) -> Index:

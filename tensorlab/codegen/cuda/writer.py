@@ -5,31 +5,33 @@ division into a multiplication, and a reader can check the offsets by hand.
 """
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from tensorlab.codegen.cuda.plans import Plan
-from tensorlab.codegen.source import Lines, guard_text, start_value, state_of, type_name, typed
+from tensorlab.codegen.lowering import settled
+from tensorlab.codegen.printer import Printer
+from tensorlab.codegen.source import type_name, typed
 from tensorlab.common.errors import count
 from tensorlab.ir.dtypes import working
-from tensorlab.ir.expression import Access, Const, Expr, Variable, expr_text
-from tensorlab.ir.nest import Guard, Loops, volume
+from tensorlab.ir.expression import Access
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import Guard, Loop, Loops, volume
 
 _LOCALS = """kernel cuda at divmod divmod32 copy4 unroll thread block cell turn item rest totals
-total_shares best_shares winner_shares peak_shares
+bests winners peaks total_shares best_shares winner_shares peak_shares
 lane shares half tile row column depth step first_row first_column down across left right
 left_tile right_tile left_next right_next part place y x"""
 RESERVED = frozenset(_LOCALS.split())
 MAX_32_BITS = 2**31  # with room for the last tile to overhang
 
 
-class Writer(Lines):
+class Writer(Printer):
     def __init__(self, plan: Plan, summary: str) -> None:
-        super().__init__()
-        self.nest = nest = plan.nest
+        super().__init__(nest := plan.nest)
         self.type = type_name(nest.dtype)
-        self.start = typed(start_value(nest), nest.dtype)
+        self.zero = typed(0 if nest.dtype.kind != "b" else False, nest.dtype)
         self.add("@cuda.jit")
         self.open(f"def kernel({', '.join(buffer.name for buffer in nest.buffers)})")
         self.comment(summary)
@@ -50,11 +52,6 @@ class Writer(Lines):
         kind = self.type if dtype is None else type_name(dtype)
         self.add(f"{name} = cuda.{space}.array({size}, {kind}{alignment})")
 
-    def start_state(self) -> tuple[Variable, ...]:
-        start = self.nest.reducer.start(self.nest.dtype)
-        self.add(*(f"{name} = {self.leaf(value)}" for name, value in start.items()))
-        return state_of(self.nest, self.nest.dtype)
-
     def repeat(self, name: str, times: int) -> str:
         """Open a loop, unless it would run once. Returns what stands for its counter."""
         if times == 1:
@@ -72,25 +69,28 @@ class Writer(Lines):
         if len(loops) == 1:
             self.add(f"{loops[0].label} = {number}")
 
-    def conditions(self, guards: Iterable[Guard]) -> list[str]:
-        return [guard_text(guard, self.nest) for guard in guards]
+    def open_joined(self, loops: Loops) -> None:
+        self.open(f"for item in range({volume(loops)})")
+        self.unravel("item", loops[::-1])
+
+    def open_where(self, guards: Iterable[Guard], loops: Sequence[Loop] | None = None) -> bool:
+        """Open an `if` on these guards and on the nest's own for these loops, if there are any."""
+        own = [] if loops is None else settled(self.nest, loops)
+        conditions = [self.condition(x) for x in (*guards, *own) if isinstance(x, Guard)]
+        self.open_if(conditions)
+        return bool(conditions)
 
     def cell(self, access: Access) -> str:
         return f"{access.buffer.name}[{access.axes[0]}]"
 
-    def leaf(self, leaf: Expr) -> str:
-        if isinstance(leaf, Access):
-            cell, dtype = self.cell(leaf), leaf.buffer.dtype
-            return f"{type_name(working(dtype))}({cell})" if dtype in (np.float16, bool) else cell
-        return typed(leaf.value, leaf.dtype) if isinstance(leaf, Const) else str(leaf)
-
-    def value(self, expr: Expr) -> str:
-        return expr_text(expr, self.leaf, wrap=True)
+    def read(self, access: Access) -> str:
+        cell, dtype = self.cell(access), access.buffer.dtype
+        return f"{type_name(working(dtype))}({cell})" if dtype in (np.float16, bool) else cell
 
 
-def below(name: str, limit: int, step: int) -> list[str]:
-    """The condition that `name` is below the limit, if steps of this size can overshoot it."""
-    return [f"{name} < {limit}"] if limit % step else []
+def below(name: str, limit: int, step: int) -> tuple[Guard, ...]:
+    """The guard that keeps `name` below the limit, if steps of this size can overshoot it."""
+    return (Guard(Index.of(name), limit),) if limit % step else ()
 
 
 def plus(*terms: tuple[str, int]) -> str:

@@ -73,6 +73,7 @@ _IN_BOTH = {
 _IN_ONE = {
     ("np", "relu"): "np.maximum({0}, 0)",
     ("np", "sigmoid"): "(1 / (1 + np.exp(-{0})))",
+    ("np", "erf"): "scipy.special.erf({0})",
     ("np", "dawsn"): "scipy.special.dawsn({0})",
     ("torch", "dawsn"): "torch.as_tensor(scipy.special.dawsn({0}.numpy()))",
     ("torch", "rint"): "torch.round({0})",

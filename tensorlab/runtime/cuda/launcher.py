@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tensorlab.codegen.cuda.kernels import kernels
-from tensorlab.codegen.flat import allocations, lifetimes
+from tensorlab.codegen.flat import allocations, lifetimes, position_checks
 from tensorlab.codegen.job import Job
 from tensorlab.ir.expression import Buffer
 from tensorlab.runtime.arrays import GpuArray
@@ -22,7 +22,13 @@ class Launcher:
             needed[: len(job.program.results)],
             needed[len(job.program.results) :],
         )
-        self.lifetimes = lifetimes(others, [kernel.buffers for kernel in self.kernels])
+        checks = position_checks(job, [kernel.buffers[-1] for kernel in self.kernels])
+        self.checks = [checks[number] for number in range(len(self.kernels))]
+        uses = [
+            (*kernel.buffers, *(table for check in before for table in check.nest.tables))
+            for kernel, before in zip(self.kernels, self.checks, strict=True)
+        ]
+        self.lifetimes = lifetimes(others, uses)
         self.flatteners = [job.flattener(position) for position in range(len(job.operands))]
         self.loaded: dict[int, list[tuple[Any, int, int]]] = {}
 
@@ -57,11 +63,17 @@ class Launcher:
             if flat_buffer.zeroed:
                 driver.zero(addresses[buffer.name], buffer.size * buffer.dtype.itemsize, stream)
 
-        for kernel, launch, (born, dead) in zip(
-            self.kernels, launches, self.lifetimes, strict=True
-        ):
+        def flat_on_host(table: Buffer) -> np.ndarray:
+            flat = np.empty(self.job.layouts[table.name].span, table.dtype)
+            driver.download(flat, addresses[table.name], stream)
+            return flat
+
+        steps = zip(self.kernels, launches, self.lifetimes, self.checks, strict=True)
+        for kernel, launch, (born, dead), checks in steps:
             for name, size, dtype, zeroed in born:
                 driver.zero(allocate(name, (size,), dtype), zeroed * size * dtype.itemsize, stream)
+            for check in checks:
+                check(*map(flat_on_host, check.nest.tables))
             driver.launch(*launch, stream, [addresses[buffer.name] for buffer in kernel.buffers])
             for allocation in dead:
                 del held[allocation.name]

@@ -9,6 +9,7 @@ from tensorlab.common.errors import TensorlabError, count
 from tensorlab.ir.expression import Access, Buffer
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Loop
+from tensorlab.ir.positions import OutOfRange
 from tensorlab.ir.program import Program
 from tensorlab.ir.symbolic import Size
 from tensorlab.tensor.building import (
@@ -32,10 +33,6 @@ from tensorlab.transforms.tiling import ceil_div
 FAMILY = "Picking cells"
 LONG_SLICE = 256  # cells
 Slice = tuple[int | None, int | None, int | None]  # a slice cannot be a key of the plan cache
-
-
-class OutOfRange(TensorlabError, IndexError):
-    pass
 
 
 @listed(FAMILY)

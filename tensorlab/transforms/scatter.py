@@ -1,0 +1,65 @@
+"""Bring each nest whose result is indexed by a look-up into the one form that backends run.
+
+Such a nest cannot visit one cell's terms at a time, so a cell's state lives in the cell itself.
+That state must then be a single total, in the dtype of the terms, with nothing left to finish.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.dtypes import POSITION
+from tensorlab.ir.expression import Access, Buffer, Const, op
+from tensorlab.ir.nest import Nest, copying, fresh
+from tensorlab.ir.program import Program
+from tensorlab.ir.reducer import EXTREMES, Reducer, neutral
+
+
+def with_plain_scatters(program: Program) -> Program:
+    if not any(nest.scatters for nest in program.stages):
+        return program
+    taken, written = {buffer.name for buffer in program.buffers}, set[Buffer]()
+    stages: list[Nest] = []
+    for nest in program.stages:
+        first = nest.result.buffer not in written
+        stages += _plain(nest, first, taken) if nest.scatters else [nest]
+        written.add(nest.result.buffer)
+    return replace(program, stages=tuple(stages))
+
+
+def _plain(nest: Nest, first: bool, taken: set[str]) -> list[Nest]:
+    """With `first`, no earlier nest has written the result, so it holds zeros."""
+    reducer, result = nest.reducer, nest.result.buffer
+
+    def beside(name: str, dtype: np.dtype) -> Access:
+        taken.add(name := fresh(name, taken))
+        return Access(Buffer(name, result.shape, dtype), nest.result.axes)
+
+    if not reducer.scalar:
+        best = beside("best", nest.dtype)
+        passes = [replace(nest, result=best, reducer=Reducer(EXTREMES.get(reducer.name, "max")))]
+        is_best = op("equal", nest.body, best)
+        if reducer.position is not None:
+            wins = op("add", is_best, op("not_equal", nest.body, nest.body))
+            value = op("where", wins, reducer.position, neutral("min", POSITION))
+        else:
+            total, scaled = beside("total", nest.dtype), op("exp", op("subtract", nest.body, best))
+            term = op("where", is_best, Const(1, nest.dtype), scaled)
+            passes.append(replace(nest, result=total, body=term, reducer=Reducer()))
+            value = op("add", best, op("log", total))
+        last = replace(nest, body=value, reducer=Reducer("min", finish=reducer.finish))
+        return [y for x in passes for y in _plain(x, True, taken)] + _plain(last, first, taken)
+
+    if (reducer.finish or result.dtype != nest.dtype) and (first or nest.accumulate):
+        totals = beside("totals", nest.dtype)
+        whole = replace(nest, result=totals, reducer=reducer.unfinished, accumulate=False)
+        storing = Reducer(reducer.name, finish=reducer.finish)
+        stored = replace(copying(totals.buffer, result), reducer=storing, accumulate=not first)
+        if first or reducer.name == "sum":  # cells that no term reaches take part, as zeros
+            return [*_plain(whole, True, taken), stored]
+    if reducer.finish:
+        raise TensorlabError(f"{nest} cannot finish cells that another stage has written.")
+    adds_to_zeros = first and reducer.name == "sum"
+    ordered = replace(reducer, ordered=True)
+    return [replace(nest, reducer=ordered, accumulate=nest.accumulate or adds_to_zeros)]
