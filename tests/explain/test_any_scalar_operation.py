@@ -11,6 +11,7 @@ from tensorlab.ir.expression import Const, Op, dtype_of
 from tensorlab.ir.operators import OPERATORS
 from tensorlab.ir.program import Program
 
+IN_BODIES = {name: row for name, row in OPERATORS.items() if not name.startswith("beats")}
 RNG = np.random.default_rng(0)
 ARRAYS = [RNG.uniform(-2, 2, shape) for shape in ((3, 4), (4,), (3,))]
 
@@ -29,16 +30,16 @@ def applied(name, result, constant):
     return tl.Explanation(replace(operation, program=program, binding=None))
 
 
-@pytest.mark.parametrize("name", [name for name, row in OPERATORS.items() if "f" in row.takes])
+@pytest.mark.parametrize("name", [name for name, row in IN_BODIES.items() if "f" in row.takes])
 def test_it_agrees_with_the_loops(name, run, peer):
-    if name == "dawsn":
+    if name in ("dawsn", "erf"):
         peer("scipy")
     for result, constant in ("ji", False), ("ij", True), ("iij", False), ("iij", True):
         explanation = applied(name, result, constant)
         np.testing.assert_allclose(run(explanation), explanation.run("python"), strict=True)
 
 
-@pytest.mark.parametrize("name", OPERATORS)
+@pytest.mark.parametrize("name", IN_BODIES)
 def test_it_can_be_read(name):
     explanation = applied(name, "ij", constant=True)
     MathTextParser("path").parse(f"${explanation.latex}$")
