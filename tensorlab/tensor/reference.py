@@ -23,8 +23,8 @@ Operands broadcast. The gradient is given for each argument in turn: `r` is the 
 cotangent. For complex numbers, the arguments and `r` stand for their conjugates there.
 
 Operators that need an order, such as `maximum`, `less`, `relu` and `floor`, refuse complex numbers,
-and so do `hypot`, `arctan2`, `erf` and `dawsn`. Those that need a sign, such as `subtract`, `abs` and
-`power`, refuse bool.""",
+and so do `hypot`, `arctan2`, `erf` and `dawsn`. Those that need a sign, such as `subtract`, `abs`
+and `power`, refuse bool.""",
     "Reductions": """\
 `mean`, `l2norm`, `clip_by_norm`, `softmax` and `log_softmax` take integers as float64, and compute
 float16 in float32. If a sum on the way overflows, or its squares underflow, it is taken again of
