@@ -23,6 +23,7 @@ from tensorlab.explain.locality import Memory, memory, with_loop_order
 from tensorlab.explain.notes import all_notes
 from tensorlab.explain.sentences import words
 from tensorlab.explain.titles import title
+from tensorlab.explain.values import Values
 from tensorlab.explore.typed_line import bind_line, read_line
 from tensorlab.ir.cost import Cost
 from tensorlab.ir.regions import cell_at, checked_cell, terms_at
@@ -172,7 +173,7 @@ class Explanation(Shown):
     def sources(self, cell: Sequence[int] | int = ()) -> list[tuple[tuple[int, ...], ...]]:
         """The terms of one result cell. Each is the cell that it reads from every operand."""
         program, index = self.operation.program, checked_cell(cell, self.shape)
-        found_at = terms_at(program, program.result, index)
+        found_at = terms_at(program, program.result, index, Values(self.operation).at)
         terms = (tuple(cell_at(read, point) for read in nest.reads) for nest, point in found_at)
         own = sum(nest.terms for nest in program.stages if nest.result.buffer == program.result)
         too_many = own // max(program.result.size, 1) > MAX_SOURCES

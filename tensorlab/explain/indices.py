@@ -1,10 +1,11 @@
 """Each index of an operation, with its size and the part that it plays."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tensorlab.call.operation import Operation
-from tensorlab.ir.expression import Access
+from tensorlab.ir.expression import Access, Expr, labels_of
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Nest, edges, fresh, is_group
 
@@ -35,23 +36,32 @@ def named_indices(operation: Operation) -> dict[str, IndexFact]:
 
 
 def stage_indices(nest: Nest) -> list[IndexFact]:
-    read, roles = (label for access in nest.reads for label in access.labels), roles_in(nest)
-    return [IndexFact(x, nest.sizes[x], roles[x]) for x in dict.fromkeys((*read, *nest.sizes))]
+    read, roles = (x for access in nest.reads for x in _shown(nest, access)), roles_in(nest)
+    labels = (label for label in dict.fromkeys((*read, *roles)) if label in roles)
+    return [IndexFact(label, nest.sizes[label], roles[label]) for label in labels]
+
+
+def _shown(nest: Nest, expr: Expr) -> Iterator[str]:
+    """Its labels from left to right, as a formula writes them."""
+    values = {lookup.label: lookup.value for lookup in nest.lookups}
+    for label in labels_of(expr):
+        yield from _shown(nest, values[label]) if label in values else [label]
 
 
 def roles_in(nest: Nest) -> dict[str, str]:
     kept = set(nest.result.labels)
-    readers = Counter(label for read in nest.reads for label in read.labels)
-    in_all = {label for label in kept if readers[label] == len(nest.reads) > 1}
+    readers = Counter(label for read in nest.reads for label in nest.behind(read.labels))
+    in_all = {label for label in kept if readers[label] == len(nest.reads) > 1 and not nest.lookups}
     batch = in_all if len(in_all) < len(nest.loops) else set()  # a batch of something
+    used = nest.behind((*readers, *labels_of(nest.body)))
     sliding = {label for axis in windows(nest) for label in axis.labels}
 
     def role(label: str) -> str:
         if label in kept:
-            return "batch" if label in batch else "kept" if readers[label] else "repeated"
+            return "batch" if label in batch else "kept" if label in used else "repeated"
         return "window" if label in sliding else REDUCED[nest.reducer.name]
 
-    return {label: role(label) for label in nest.sizes}
+    return {label: role(label) for label, _ in nest.loops}
 
 
 def windows(nest: Nest) -> list[Index]:

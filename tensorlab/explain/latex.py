@@ -21,7 +21,7 @@ _GREEK = dict(
     )
 )
 _INFIX = {
-    **{"multiply": r" \, ", "add": " + ", "subtract": " - "},
+    **{"multiply": r" \, ", "add": " + ", "subtract": " - ", "remainder": r" \bmod "},
     **{"equal": " = ", "not_equal": r" \neq "},
     **{"less": " < ", "less_equal": r" \leq ", "greater": " > ", "greater_equal": r" \geq "},
 }
@@ -29,6 +29,7 @@ _ENCLOSING = {
     "conj": r"\overline{{{0}}}",
     "real": r"\operatorname{{Re}} \left( {0} \right)",
     "divide": r"\frac{{{0}}}{{{1}}}",
+    "floor_divide": r"\left\lfloor \frac{{{0}}}{{{1}}} \right\rfloor",
     "sqrt": r"\sqrt{{{0}}}",
     "abs": r"\left| {0} \right|",
     "negative": r"\left( -{atom} \right)",
@@ -55,9 +56,9 @@ def _equation(nest: Nest, equals: str) -> str:
         if not nest.determined.issuperset(axis.labels):
             taken.add(label := fresh("n", taken))
             axes[position] = Index.of(label)
-            under.append(f"{_index(axis)} = {_name(label)}")
-    cell = _expression(replace(nest.result, axes=tuple(axes)))
-    body = _expression(nest.body, nested=bool(under))
+            under.append(f"{_index(nest, axis)} = {_name(label)}")
+    cell = _expression(nest, replace(nest.result, axes=tuple(axes)))
+    body = _expression(nest, nest.body, nested=bool(under))
     if under:
         name = nest.reducer.name
         name = name if nest.reducer.scalar else f"operatorname{{{name}}}"
@@ -65,34 +66,36 @@ def _equation(nest: Nest, equals: str) -> str:
     if nest.reducer.narrow is not None:
         body = rf"\operatorname{{narrowed}}({body})"
     if nest.reducer.finish is not None:
-        body = _expression(nest.reducer.finish).replace(_TOTAL, body)
+        body = _expression(nest, nest.reducer.finish).replace(_TOTAL, body)
     if nest.accumulate:
         body = (
             f"{cell} + {body}"
             if nest.reducer.name == "sum"
             else f"\\{nest.reducer.name}({cell}, {body})"
         )
-    guards = (rf", \quad 0 \leq {_index(position)} < {size}" for position, size in nest.guards)
+    guards = (
+        rf", \quad 0 \leq {_index(nest, position)} < {size}" for position, size in nest.guards
+    )
     return f"{cell} {equals} {body}{''.join(guards)}"
 
 
-def _expression(expr: Expr, nested: bool = False) -> str:
+def _expression(nest: Nest, expr: Expr, nested: bool = False) -> str:
     if isinstance(expr, Access):
-        parts = list(map(_index, expr.axes))
+        parts = [_index(nest, axis) for axis in expr.axes]
         between = "" if all(len(part) == 1 and part.isalpha() for part in parts) else ","
         return _name(expr.buffer.name) + (f"_{{{between.join(parts)}}}" if parts else "")
     if isinstance(expr, Index):
-        return _index(expr) if expr.plain or not nested else f"({_index(expr)})"
+        return _index(nest, expr) if expr.plain or not nested else f"({_index(nest, expr)})"
     if not isinstance(expr, Op):
         return _constant(expr.value, nested) if isinstance(expr, Const) else _TOTAL
     if expr.name == "where":  # with Iverson's bracket, which is 1 if what it holds is true
-        condition = _expression(expr.args[0])
-        chosen, other = (_expression(arg, nested=True) for arg in expr.args[1:])
+        condition = _expression(nest, expr.args[0])
+        chosen, other = (_expression(nest, arg, nested=True) for arg in expr.args[1:])
         text = rf"\left[ {condition} \right] {chosen}"
         if other == "0":
             return text
         return rf"\left( {text} + \left[ \neg ({condition}) \right] {other} \right)"
-    args = [_expression(arg, nested=expr.name in _INFIX) for arg in expr.args]
+    args = [_expression(nest, arg, nested=expr.name in _INFIX) for arg in expr.args]
     if expr.name in _ENCLOSING:
         atom = args[0] if not isinstance(expr.args[0], Op) else rf"\left( {args[0]} \right)"
         return _ENCLOSING[expr.name].format(*args, atom=atom)
@@ -108,8 +111,15 @@ def _constant(value: bool | int | float, nested: bool) -> str:
     return f"({text})" if nested and text.startswith("-") else text
 
 
-def _index(index: Index) -> str:
-    return index.text(_name, space="").replace("*", "")
+def _index(nest: Nest, index: Index) -> str:
+    values = {lookup.label: lookup.value for lookup in nest.lookups}
+
+    def name(label: str) -> str:
+        if label not in values:
+            return _name(label)
+        return f"{{{_expression(nest, values[label], nested=not index.plain)}}}"
+
+    return index.text(name, space="").replace("*", "")
 
 
 def _name(name: str) -> str:

@@ -10,6 +10,7 @@ from tensorlab.ir.expression import Access
 from tensorlab.ir.index import Index
 from tensorlab.ir.layout import Layout
 from tensorlab.ir.nest import Nest
+from tensorlab.ir.positions import source_of
 from tensorlab.runtime.memory import CACHE_LINE
 
 
@@ -39,7 +40,7 @@ def memory(operation: Operation, stage: int = -1) -> Memory:
     """For one stage as it was written, without pairwise steps."""
     nest = operation.program.stages[stage]
     layouts = operation.with_options(optimize=False).job.layouts
-    order = tuple(nest.sizes)
+    order = tuple(dict(nest.loops))
     inner = next((label for label in reversed(order) if nest.sizes[label] > 1), None)
     tensors = []
     for access in (*nest.reads, nest.result):
@@ -47,6 +48,10 @@ def memory(operation: Operation, stage: int = -1) -> Memory:
         address = layout.address(access.axes)
         stride = address.coefficient(inner) if inner else 0
         tensors.append(TensorMemory(access, layout, access.buffer.dtype.itemsize, address, stride))
+    moved = (x for x in nest.lookups if inner in nest.behind([x.label]))
+    if lookup := next(moved, None):
+        advice = f"The inner loop, {inner}, jumps to wherever {source_of(lookup)} points."
+        return Memory(tuple(tensors), order, inner, order, _conversions(operation, nest) + advice)
     best = _best_order(nest, tensors, inner) if inner else order
     advice = _conversions(operation, nest) + _advice(tensors, inner, order, best)
     return Memory(tuple(tensors), order, inner, best, advice)
@@ -55,8 +60,8 @@ def memory(operation: Operation, stage: int = -1) -> Memory:
 def with_loop_order(operation: Operation, labels: Sequence[str]) -> Operation:
     """The same operation with no pairwise steps, and with its loops in this order."""
     stages, place = operation.program.stages, {label: n for n, label in enumerate(labels)}
-    if not any(sorted(labels) == sorted(nest.sizes) for nest in stages):
-        choices = dict.fromkeys(few(nest.sizes) or "no indices" for nest in stages)
+    if not any(sorted(labels) == sorted(dict(nest.loops)) for nest in stages):
+        choices = dict.fromkeys(few(dict(nest.loops)) or "no indices" for nest in stages)
         raise TensorlabError(
             f"A loop order names each of {', or of '.join(choices)} once, "
             f"outermost first, and {' '.join(labels)!r} does not."
@@ -80,9 +85,9 @@ def _best_order(nest: Nest, tensors: list[TensorMemory], inner: str) -> tuple[st
         fetched = sum(min(jump, CACHE_LINE) for jump in jumps[label])
         return nest.sizes[label] <= 1, fetched, sum(jumps[label])
 
-    best = tuple(sorted(nest.sizes, key=cost, reverse=True))
+    best = tuple(sorted(dict(nest.loops), key=cost, reverse=True))
     jumping = any(abs(tensor.inner_stride) > 1 for tensor in tensors)
-    return best if jumping and cost(best[-1])[:2] < cost(inner)[:2] else tuple(nest.sizes)
+    return best if jumping and cost(best[-1])[:2] < cost(inner)[:2] else tuple(dict(nest.loops))
 
 
 def _conversions(operation: Operation, nest: Nest) -> str:

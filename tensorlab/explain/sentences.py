@@ -7,8 +7,8 @@ from tensorlab.common.errors import count
 from tensorlab.common.phrases import few
 from tensorlab.explain.indices import has_diagonal, windows
 from tensorlab.explain.titles import title
-from tensorlab.ir.expression import Access, Const, Op, expr_text, op, with_total
-from tensorlab.ir.nest import Nest, edges, is_group, leaf_text
+from tensorlab.ir.expression import Access, Const, Op, expr_text, labels_of, op, with_total
+from tensorlab.ir.nest import Nest, edges, is_group
 from tensorlab.ir.reducer import EXTREMES
 
 REDUCING = {
@@ -72,7 +72,7 @@ def _passed_to_winners(nests: Sequence[Nest]) -> str | None:
 
 
 def _main(nest: Nest) -> str:
-    cell, term = leaf_text(nest.result), _term(nest)
+    cell, term = nest.leaf_text(nest.result), _term(nest)
     over = few(loop.label for loop in nest.summed)
     goal = f"{', and ' + LANDING[nest.reducer.name] if nest.accumulate else ' to get'} {cell}"
     if not nest.one_to_one:
@@ -82,12 +82,12 @@ def _main(nest: Nest) -> str:
         each, action = nest.kept, f"{term}{reducing}{goal}"
     elif over:
         of = "" if nest.reducer.name == "sum" else " of"
-        read = leaf_text(nest.body)
+        read = nest.leaf_text(nest.body)
         each, action = nest.kept, f"{REDUCING[nest.reducer.name]}{of} {read} over {over}{goal}"
     elif nest.accumulate:
         each, action = nest.kept, f"{term}{goal}"
     else:
-        each, action = nest.kept, f"copy {leaf_text(nest.body)} to {cell}"
+        each, action = nest.kept, f"copy {nest.leaf_text(nest.body)} to {cell}"
     if not each:
         return f"{action[0].upper()}{action[1:]}."
     return f"For each {few(loop.label for loop in each)}, {action}."
@@ -96,8 +96,8 @@ def _main(nest: Nest) -> str:
 def _term(nest: Nest) -> str:
     body = nest.body
     if not isinstance(body, Op) or body.name not in ("multiply", "add"):
-        return f"compute {expr_text(body, leaf_text)}"
-    parts = [expr_text(arg, leaf_text, nested=True) for arg in body.args]
+        return f"compute {expr_text(body, nest.leaf_text)}"
+    parts = [expr_text(arg, nest.leaf_text, nested=True) for arg in body.args]
     if body.name == "multiply" and len(parts) == 2:
         return f"multiply {parts[0]} by {parts[1]}"
     return f"{body.name} {few(parts)}"
@@ -121,16 +121,18 @@ def _remarks(nest: Nest, alone: bool) -> Iterator[str]:
             yield f"One axis of {name} joins {few(axis.labels)}."
     if nest.guards:
         yield "Terms that fall outside a tensor are skipped."
-    read_labels = {label for read in nest.reads for label in read.labels}
-    if new := [label for label in nest.result.labels if label not in read_labels]:
+    for table in nest.tables:
+        yield f"{table.name} holds positions, which are looked up."
+    used = nest.behind(labels_of(nest.body)) | {lookup.label for lookup in nest.lookups}
+    if new := [label for label in nest.result.labels if label not in used]:
         yield f"The values repeat along {few(new)}."
     if alone and nest.terms and nest.one_to_one and not nest.covers_result and not nest.guards:
         yield f"The other cells of {name} are zero."
     if nest.reducer.narrow is not None:
-        narrowed = with_total(nest.reducer.narrow, "x", leaf_text)
+        narrowed = with_total(nest.reducer.narrow, "x", nest.leaf_text)
         yield f"After every term, the total x becomes {narrowed}."
     if nest.reducer.finish is not None:
-        yield f"Of that value x, {with_total(nest.reducer.finish, 'x', leaf_text)} is stored."
+        yield f"Of that value x, {with_total(nest.reducer.finish, 'x', nest.leaf_text)} is stored."
 
 
 def _once(labels: Iterable[str]) -> str:

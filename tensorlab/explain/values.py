@@ -13,6 +13,7 @@ from tensorlab.codegen.job import Job
 from tensorlab.ir.dtypes import widest
 from tensorlab.ir.expression import Buffer, factors
 from tensorlab.ir.layout import Layout, sliced
+from tensorlab.ir.positions import OutOfRange
 from tensorlab.ir.program import Program
 from tensorlab.ir.regions import Box, Cell, box_at, cropped
 from tensorlab.runtime.arrays import RemoteArray, stored
@@ -36,7 +37,7 @@ class Values:
     def window(self, buffer: Buffer, box: Box, stages: int | None = None) -> np.ndarray | None:
         """A box of any buffer, at the end or once this many stages have run.
 
-        None if the values are on a GPU, or computing them would keep a person waiting.
+        None if the values are on a GPU, have a look-up out of range, or would keep one waiting.
         """
         if buffer in self._operands:
             return operand_window(self._operands[buffer], box)
@@ -72,7 +73,11 @@ class Values:
             arrays[given.name] = values
         for part, in_numpy in parts:
             read = [arrays[x.name] for x in part.inputs]
-            arrays[part.result.name] = (_numpy_product if in_numpy else _interpreted)(part, read)
+            try:
+                made = _numpy_product(part, read) if in_numpy else _interpreted(part, read)
+            except OutOfRange:  # which a run reports
+                return None
+            arrays[part.result.name] = made
         return arrays[buffer.name]
 
 
@@ -115,7 +120,7 @@ def _is_plain_product(program: Program) -> bool:
     read = {label for access in nest.reads for label in access.labels}
     product = nest.reducer.name == "sum" and factors(nest.body, "multiply") == nest.reads
     small = len(nest.loops) + len(nest.reads) < 32 and nest.dtype.kind != "O"
-    simple = not (more or nest.guards or nest.reducer.finish or nest.reducer.narrow)
+    simple = not (more or nest.lookups or nest.guards or nest.reducer.finish or nest.reducer.narrow)
     whole = len(nest.result.axes) == len(nest.kept) and read == nest.sizes.keys()
     return plain and product and small and simple and whole
 

@@ -1,22 +1,30 @@
 """Which cells depend on which: exactly, as sets of cells, and quickly, as boxes round them."""
 
 import operator
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import SupportsInt
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from tensorlab.common.errors import TensorlabError
-from tensorlab.ir.expression import Access, Buffer, Const
+from tensorlab.ir.expression import Access, Buffer, Const, Op
 from tensorlab.ir.index import Index
-from tensorlab.ir.nest import Loop, Loops, Nest, copying, edges, needed
+from tensorlab.ir.nest import Lookup, Loop, Loops, Nest, copying, edges, needed
+from tensorlab.ir.positions import position, source_of
 from tensorlab.ir.program import Program
+from tensorlab.ir.reducer import SUM
 
 Point = dict[str, int]  # a value for each label of a nest
 Cell = tuple[int, ...]
 Box = tuple[range, ...]  # the positions along each axis
 Region = dict[Buffer, set[Cell]]
+Reader = Callable[[Buffer, Cell], SupportsInt | None]  # of the tables that look-ups read
+
+
+def _unknown(buffer: Buffer, cell: Cell) -> None:
+    return None
 
 
 def cell_at(access: Access, point: Point) -> Cell:
@@ -46,13 +54,45 @@ def checked_cell(cell: ArrayLike, shape: tuple[int, ...]) -> Cell:
     return tuple(position % size for position, size in pairs)
 
 
-def points_of(nest: Nest, cell: Sequence[int]) -> Iterator[Point]:
-    """The points that land on the cell, in the order of the loops. No other point is visited."""
+def visited(nest: Nest, point: Point, read: Reader = _unknown) -> Point | None:
+    """A point of the loops, with the labels that it looks up. None if a guard skips it."""
+    point = dict(point)
+    for lookup in nest.lookups:
+        ready = (guard for guard in nest.guards if point.keys() >= set(guard.position.labels))
+        if not all(guard.holds(point) for guard in ready):
+            return None
+        point[lookup.label] = _looked_up(lookup, point, read)
+    return point if nest.visits(point) else None
+
+
+def _looked_up(lookup: Lookup, point: Point, read: Reader) -> int:
+    match lookup.value:
+        case Access() as table:
+            value = read(table.buffer, cell_at(table, point))
+        case Op(name, (Index() as index, Const(divisor))):
+            value = divmod(index.at(point), divisor)[name == "remainder"]
+    if value is None:
+        raise TensorlabError(
+            f"That depends on the values of {source_of(lookup)}, which are unknown."
+        )
+    return position(int(value), lookup.size, source_of(lookup))
+
+
+def points_of(nest: Nest, cell: Sequence[int], read: Reader = _unknown) -> Iterator[Point]:
+    """The points that land on the cell, in the order of the loops.
+
+    No other point is visited, unless a look-up chooses the cell.
+    """
     point: Point = {}
     if nest.terms == 0:
         return
+
+    def landing() -> list[Point]:
+        full = visited(nest, point, read)
+        return [full] if full is not None and cell_at(nest.result, full) == tuple(cell) else []
+
     if not nest.loops:
-        yield from [point] if cell_at(nest.result, point) == tuple(cell) else []
+        yield from landing()
         return
     stack = [iter(_candidates(nest, cell, point, 0))]
     while stack:
@@ -65,8 +105,8 @@ def points_of(nest: Nest, cell: Sequence[int]) -> Iterator[Point]:
         point[label] = value
         if len(stack) < len(nest.loops):
             stack.append(iter(_candidates(nest, cell, point, len(stack))))
-        elif cell_at(nest.result, point) == tuple(cell) and nest.visits(point):
-            yield dict(point)
+        else:
+            yield from landing()
 
 
 def _candidates(nest: Nest, cell: Sequence[int], point: Point, depth: int) -> range:
@@ -86,51 +126,63 @@ def _candidates(nest: Nest, cell: Sequence[int], point: Point, depth: int) -> ra
     return range(first, stop)
 
 
-def points_at(nest: Nest, access: Access, cell: Cell) -> Iterator[Point]:
+def points_at(nest: Nest, access: Access, cell: Cell, read: Reader = _unknown) -> Iterator[Point]:
     """The points at which one of the nest's reads, or its result, is this cell."""
-    loops = sorted(nest.loops, key=lambda loop: loop.label not in access.labels)
-    return points_of(replace(nest, result=access, loops=tuple(loops)), cell)
+    choosing = nest.behind(access.labels)
+    loops = sorted(nest.loops, key=lambda loop: loop.label not in choosing)
+    return points_of(replace(nest, result=access, loops=tuple(loops)), cell, read)
 
 
-def terms_at(program: Program, buffer: Buffer, cell: Cell) -> Iterator[tuple[Nest, Point]]:
+def terms_at(
+    program: Program, buffer: Buffer, cell: Cell, read: Reader = _unknown
+) -> Iterator[tuple[Nest, Point]]:
     """The terms that make a cell, in the order of the stages. Any that are overwritten do not."""
     writers: list[Nest] = []
     for nest in (nest for nest in program.stages if nest.result.buffer == buffer):
-        writers = [nest] if writers and _overwritten(nest, {cell}) else [*writers, nest]
-    return ((nest, point) for nest in writers for point in points_at(nest, nest.result, cell))
+        writers = [nest] if writers and _overwritten(nest, {cell}, read) else [*writers, nest]
+    return ((nest, point) for nest in writers for point in points_at(nest, nest.result, cell, read))
 
 
-def depends_on(program: Program, buffer: Buffer, cells: Iterable[Cell]) -> Region:
+def depends_on(
+    program: Program, buffer: Buffer, cells: Iterable[Cell], read: Reader = _unknown
+) -> Region:
     """These cells, and those of every earlier buffer from which they are computed."""
     region, waiting = {buffer: set(cells)}, dict[Buffer, set[Cell]]()
     for nest in reversed(program.stages):
         made = nest.result.buffer
         wanted = waiting.setdefault(made, set(region.get(made, ())))
-        for point in (point for cell in wanted for point in points_at(nest, nest.result, cell)):
-            for read in nest.reads:
-                region.setdefault(read.buffer, set()).add(cell_at(read, point))
-        wanted -= _overwritten(nest, wanted)
+        for point in (
+            point for cell in wanted for point in points_at(nest, nest.result, cell, read)
+        ):
+            for access in nest.reads:
+                region.setdefault(access.buffer, set()).add(cell_at(access, point))
+        wanted -= _overwritten(nest, wanted, read)
     return region
 
 
-def feeds(program: Program, buffer: Buffer, cells: Iterable[Cell]) -> Region:
+def feeds(
+    program: Program, buffer: Buffer, cells: Iterable[Cell], read: Reader = _unknown
+) -> Region:
     """These cells, and those of every later buffer that are computed from any of them."""
     region = {buffer: set(cells)}
     for nest in (nest for nest in program.stages if nest.result.buffer != buffer):
         reached = region.setdefault(nest.result.buffer, set())
-        reached -= _overwritten(nest, reached)
-        for read in nest.reads:
-            for cell in region.get(read.buffer, ()):
-                reached.update(cell_at(nest.result, x) for x in points_at(nest, read, cell))
+        reached -= _overwritten(nest, reached, read)
+        for access in nest.reads:
+            for cell in region.get(access.buffer, ()):
+                points = points_at(nest, access, cell, read)
+                reached.update(cell_at(nest.result, point) for point in points)
     return {reached: cells for reached, cells in region.items() if cells or reached == buffer}
 
 
-def _overwritten(nest: Nest, cells: set[Cell]) -> set[Cell]:
+def _overwritten(nest: Nest, cells: set[Cell], read: Reader) -> set[Cell]:
     """Those of the cells whose earlier value the nest replaces."""
     if nest.accumulate:
         return set()
-    stores = replace(nest, loops=nest.kept, guards=nest.cell_guards)
-    return {cell for cell in cells if next(points_of(stores, cell), None) is not None}
+    if not nest.scatters:  # a cell is stored even if guards leave it no terms
+        bare = Nest(nest.kept, nest.result, Index(), SUM, nest.cell_guards, lookups=nest.lookups)
+        nest = bare.without_idle_lookups()
+    return {cell for cell in cells if next(points_of(nest, cell, read), None) is not None}
 
 
 def whole(shape: Sequence[int]) -> Box:
@@ -181,19 +233,25 @@ def cropped(program: Program, box: Box) -> tuple[Program, dict[Buffer, Box]]:
 def _within(nest: Nest, box: Box) -> Nest | None:
     """The nest with each loop cut down to the values that can land in the box, if any can."""
     for axis, cells in enumerate(box):
-        for label, step in nest.result.axes[axis].terms:
+        looped = (term for term in nest.result.axes[axis].terms if term[0] in dict(nest.loops))
+        for label, step in looped:
             low, high = (nest.result.axes[axis] - Index.of(label, step)).bounds(nest.sizes)
             values = _multiples(step, cells.start - high, cells.stop - 1 - low, nest.sizes[label])
             nest = narrowed(nest, label, values)
         low, high = nest.result.axes[axis].bounds(nest.sizes)
         if not cells or high < cells.start or low >= cells.stop:
             return None
-    return nest if all(size for _, size in nest.kept) else None
+    return nest if all(nest.sizes[label] for label in nest.result.labels) else None
 
 
 def _reach(nest: Nest, read: Access) -> Box:
     """The box round the cells that are read, without the padding."""
-    ends = ((*axis.bounds(nest.sizes), size) for axis, size in edges(read))
+    sizes, shifts = dict(nest.sizes), {}
+    for lookup in nest.lookups:  # a table can hold any position, but `i // 2` has few
+        low, high = lookup.bounds(nest.sizes)
+        if lookup.table is None and 0 <= low <= high < lookup.size:
+            sizes[lookup.label], shifts[lookup.label] = high - low + 1, Index.of(lookup.label) + low
+    ends = ((*axis.substitute(shifts).bounds(sizes), size) for axis, size in edges(read))
     box = tuple(range(max(0, low), min(size, high + 1)) for low, high, size in ends)
     return box if nest.terms and all(box) else whole([0] * len(box))
 

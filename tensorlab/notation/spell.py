@@ -59,7 +59,7 @@ def as_einsum(nest: Nest) -> Einsum | None:
         if not isinstance(read, Access):
             return None
         found.append(Factor(read.buffer, read is not part))
-    plain = nest.reducer.scalar and not nest.accumulate
+    plain = nest.reducer.scalar and not nest.accumulate and not nest.lookups
     return Einsum(tuple(found), reduce, combine) if plain else None
 
 

@@ -14,6 +14,7 @@ from tensorlab.explain.values import result_window
 from tensorlab.ir.expression import Access, Buffer, Const, op
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Nest
+from tensorlab.ir.positions import position
 from tensorlab.ir.program import Program
 from tensorlab.ir.reducer import Reducer
 from tensorlab.ir.regions import whole
@@ -32,7 +33,7 @@ def evaluated(e, library):
 def every_route(e):
     yield e.run("python")
     yield from (evaluated(e, library) for library in ("numpy", "torch"))
-    exec(e.code("python"), names := {"np": np})
+    exec(e.code("python"), names := {"np": np, "position": position})
     yield names["einsum"](*e.operation.arrays())
     if e.spec:
         yield tl.einsum(e.spec, *e.operands, **e.options)

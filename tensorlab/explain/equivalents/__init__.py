@@ -63,6 +63,7 @@ def _named(nest: Nest, library: Library) -> list[str] | None:
         or nest.accumulate
         or nest.reducer.finish
         or nest.guards
+        or nest.lookups
         or not nest.terms
     ):
         return None

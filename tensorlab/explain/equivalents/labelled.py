@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from tensorlab.explain.equivalents.libraries import NUMPY, Library
 from tensorlab.ir.expression import Access
 from tensorlab.ir.nest import Nest, edges, is_group
@@ -63,6 +65,8 @@ class Labelled:
 
 def view_of(read: Access, nest: Nest, library: Library) -> Labelled | None:
     """The operand with one axis for each label that it is read by, or None if that takes more."""
+    if any(lookup.label in read.labels for lookup in nest.lookups):
+        return _taken(read, nest, library)
     sizes, view = nest.sizes, _padded(read, nest, library)
     keys, axes, windows, spans = [], list[str](), [], {}
     for position, (axis, size) in enumerate(edges(read)):
@@ -90,6 +94,21 @@ def view_of(read: Access, nest: Nest, library: Library) -> Labelled | None:
     if any(is_group(nest, *axis) for axis in edges(read)):
         view = view.reshaped([sizes[label] for label in axes], axes)
     return _on_diagonals(view)
+
+
+def _taken(read: Access, nest: Nest, library: Library) -> Labelled | None:
+    """`E[ids]`, where one table chooses along one axis, and the other axes are whole."""
+    lookup, *others = (x for x in nest.lookups if x.label in read.labels)
+    labels = [axis.plain for axis, n in edges(read) if axis.plain and nest.sizes[axis.plain] == n]
+    if others or nest.guards or len(labels) < len(read.axes) or labels.count(lookup.label) > 1:
+        return None
+    table = view_of(lookup.value, nest, library) if isinstance(lookup.value, Access) else None
+    if table is None or lookup.table is None or lookup.table.dtype not in (np.int32, np.int64):
+        return None  # PyTorch takes no other positions
+    place = labels.index(lookup.label)
+    keys = [table.code if label == lookup.label else ":" for label in labels]
+    labels[place : place + 1] = table.labels
+    return _on_diagonals(Labelled(library, read.buffer.name, ()).indexed(keys, labels))
 
 
 def _windowed(view: Labelled, spans: dict[int, int]) -> Labelled:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from tensorlab.explain.equivalents.libraries import NUMPY, Library, array_code
+from tensorlab.ir.dtypes import POSITION
 from tensorlab.ir.expression import Access, Buffer, Const, Expr, labels_of, leaves
 from tensorlab.ir.index import Index
 from tensorlab.ir.layout import Layout
@@ -29,8 +30,8 @@ def scattered(nest: Nest, library: Library, first: bool) -> list[str]:
         term = library.cast(code(nest.body, atom=True), dtype)
     address = Layout.dense(result.shape).address(nest.result.axes)
     cell = str(address) if address.terms else f"{module}.asarray([{address}])"
+    lines += _points(nest, library)
     if nest.loops:
-        lines += _points(nest, library)
         cell = cell if address.terms else f"{module}.full_like({nest.loops[0].label}, {address})"
     lines += [f"cell = {cell}  # in the flattened result", f"term = {term}"]
     if not nest.reducer.scalar:
@@ -82,15 +83,29 @@ def _reduce(name: str, how: str, keep: bool, library: Library) -> list[str]:
 
 def _points(nest: Nest, library: Library) -> list[str]:
     """One array for each label, with its value at every point that the guards let through."""
-    labels, shape = ", ".join(nest.sizes), tuple(nest.sizes.values())
+    known, shape = [loop.label for loop in nest.loops], tuple(loop.size for loop in nest.loops)
     points = library.points.format(shape=shape, loops=len(shape), terms=nest.terms)
     if len(shape) == 1:
         points = f"{library.module}.arange({nest.terms})"
-    lines = [f"{labels} = {points}  # every point of the loops"]
-    if nest.guards:
-        tests = (f"({index} >= 0) & ({index} < {size})" for index, size in nest.guards)
-        lines.append(f"inside = {' & '.join(tests)}")
-        lines.append(f"{labels} = {', '.join(f'{label}[inside]' for label in nest.sizes)}")
+    lines = [f"{', '.join(known)} = {points}  # every point of the loops"] * bool(known)
+    waiting = list(nest.guards)
+
+    def skip() -> None:
+        ready = [guard for guard in waiting if set(known).issuperset(guard.position.labels)]
+        if ready and known:
+            tests = (f"({index} >= 0) & ({index} < {size})" for index, size in ready)
+            lines.append(f"inside = {' & '.join(tests)}")
+            lines.append(f"{', '.join(known)} = {', '.join(f'{x}[inside]' for x in known)}")
+            waiting[:] = [guard for guard in waiting if guard not in ready]
+
+    for label, value, size in nest.lookups:
+        skip()
+        found = library.cast(array_code(value, library, _leaf, atom=True), POSITION)
+        if not labels_of(value):  # one for each point
+            found = f"(0 * {known[0]} + {found})" if known else f"{found}[None]"
+        lines.append(f"{label} = {found} % {size}")
+        known.append(label)
+    skip()
     return lines
 
 

@@ -59,7 +59,8 @@ def _product(views: list[Labelled], nest: Nest) -> tuple[list[str], Labelled]:
 
 def _cell_by_cell(views: list[Labelled], nest: Nest) -> Labelled:
     """The body at every point of the loops, by broadcasting."""
-    read = dict.fromkeys((*(x for view in views for x in view.labels), *labels_of(nest.body)))
+    used = (*(x for view in views for x in view.labels), *labels_of(nest.body))
+    read = dict.fromkeys(label for label in used if label in dict(nest.loops))
     labels = list(read) if nest.summed else [x for x in nest.result.labels if x in read]
     code: dict[Expr, str] = {
         access: view.arranged(labels).atom for access, view in zip(nest.reads, views, strict=True)
@@ -78,7 +79,7 @@ def _cell_by_cell(views: list[Labelled], nest: Nest) -> Labelled:
 
 def _regular(nest: Nest) -> bool:
     """Whether the result is dense, and any padding can be made of zeros."""
-    read, position = set(labels_of(nest.body)), nest.reducer.position
+    read, position = nest.behind(labels_of(nest.body)), nest.reducer.position
     along_one = len(nest.summed) == 1 and position == Index.of(nest.summed[0].label)
     zeros_will_do = _is_product(nest) and set(edges(*nest.reads)) >= set(nest.guards)
     placed = [label for axis in nest.result.axes for label in axis.labels]
@@ -87,6 +88,8 @@ def _regular(nest: Nest) -> bool:
         and (position is None or (along_one and nest.dtype.kind != "b"))
         and bool(nest.reads)
         and _only_compares_positions(nest.body)
+        and not nest.scatters
+        and not (nest.lookups and any(isinstance(x, Index) for x in leaves(nest.body)))
         and (nest.reducer.name == "sum" or not nest.accumulate)
         and nest.reducer.name != "prod"  # which PyTorch takes over one axis at a time
         and (zeros_will_do or not nest.guards)

@@ -167,7 +167,7 @@ def _nan_in_expression(stage: Operation) -> Iterator[Note]:
     made_up = any(origin(operand).values == MADE_UP for operand in stage.operands)
     if made_up or program.result.dtype.kind not in "fc" or (cell := _first_nan(stage)) is None:
         return
-    region = depends_on(program, program.result, [cell])
+    region = depends_on(program, program.result, [cell], values.at)
     cells = ((buffer, at) for buffer in program.inputs for at in sorted(region.get(buffer, ())))
     read = {cell_name(*pair): values.at(*pair) for pair in islice(cells, MOST_READ)}
     odd = {name: x for name, x in read.items() if x is not None and not np.isfinite(x)}
