@@ -1,4 +1,4 @@
-"""Where the binary point is at each stage of a contraction, and the nests that follow from it.
+"""Where the binary point is at each stage of a contraction, and the program that follows from it.
 
 A product has as many fraction bits as its factors together. The sum keeps them all, unless an
 accumulator is narrower. Finishing drops the bits that the result has no room for.
@@ -7,6 +7,7 @@ accumulator is narrower. Finishing drops the bits that the result has no room fo
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +15,10 @@ from tensorlab.call.plan import Plan
 from tensorlab.codegen.scalars import NOISE_BITS
 from tensorlab.common.errors import TensorlabError, listing
 from tensorlab.fixed.format import OVERFLOWS, ROUNDINGS, Format
-from tensorlab.ir.expression import Const, Expr, Total, op
-from tensorlab.ir.nest import Nest, volume
+from tensorlab.ir.expression import Access, Buffer, Const, Expr, Total, op
+from tensorlab.ir.index import Index
+from tensorlab.ir.layout import Layout
+from tensorlab.ir.nest import Loop, Nest, fresh, volume
 from tensorlab.ir.program import Program
 from tensorlab.ir.reducer import Reducer
 from tensorlab.notation.bind import Binding
@@ -47,10 +50,13 @@ class Summing:
         return math.prod(x.limit for x in self.operands) << (self.frac - self.product_frac)
 
     def program(self, binding: Binding) -> Program:
-        """The plain sum of products, on integers whose widths a kernel may rely on."""
-        program = binding.program(INT)
-        bits = {x: format.bits for x, format in zip(program.inputs, self.operands, strict=True)}
-        return program.map_buffers(lambda buffer: replace(buffer, bits=bits.get(buffer)))
+        """The sum of products, on integers whose widths a kernel may rely on."""
+        plain = binding.program(INT)
+        bits = {x: format.bits for x, format in zip(plain.inputs, self.operands, strict=True)}
+        program = plain.map_buffers(lambda buffer: replace(buffer, bits=bits.get(buffer)))
+        (nest,) = program.stages
+        self.check_width(nest)
+        return Program(program.inputs, (self.accumulated(nest),))
 
     def largest_total(self, nest: Nest) -> int:
         if self.accumulator:
@@ -68,7 +74,7 @@ class Summing:
                 "contract two operands at a time."
             )
 
-    def totals(self, nest: Nest) -> Nest:
+    def accumulated(self, nest: Nest) -> Nest:
         """The sum of products in `nest`, as the accumulator would take it."""
         if self.accumulator is None:
             return nest
@@ -88,46 +94,94 @@ class Summing:
         return replace(nest, body=body, reducer=reducer)
 
 
+class Finishing(NamedTuple):
+    """All that decides how a total becomes a cell, apart from the shift and the seed."""
+
+    result: Format
+    rounding: str
+    target: Format | None  # of an array to add into
+
+    def after(self, summing: Program) -> Program:
+        """The sum, and a stage that finishes each total. The totals are a result too.
+
+        After the operands, it takes how many bits to drop, any seed, and any array to add into.
+        """
+        (nest,), inputs = summing.stages, list(summing.inputs)
+        taken = {*nest.sizes, *(buffer.name for buffer in summing.buffers)}
+        loops, cell = _each_cell(nest, taken)
+
+        def read(name: str, axes: tuple[Index, ...] = ()) -> Access:
+            inputs.append(Buffer(fresh(name, taken), cell.buffer.shape if axes else (), INT))
+            return Access(inputs[-1], axes)
+
+        totals = replace(cell.buffer, name=fresh("totals", taken))
+        arguments: list[Expr] = [Access(totals, cell.axes), read("drop")]
+        if self.rounding == "stochastic":
+            position = Layout.dense(totals.shape).address(cell.axes)
+            arguments.append(op("random_bits", read("seed"), position))
+        value = fitted(op(ROUNDINGS[self.rounding], *arguments), self.result)
+        if self.target:
+            lined_up = scaled(value, self.target.frac - self.result.frac)
+            value = fitted(op("add", read("old", cell.axes), lined_up), self.target)
+        stages = replace(nest, result=Access(totals, nest.result.axes)), Nest(loops, cell, value)
+        return Program(tuple(inputs), stages, (totals,))
+
+
+def _each_cell(nest: Nest, taken: set[str]) -> tuple[tuple[Loop, ...], Access]:
+    """Loops over the whole result, under the nest's own labels if they can do that."""
+    if nest.covers_result:
+        return nest.kept, nest.result
+    result = nest.result.buffer
+    loops = tuple(Loop(fresh(f"n{axis}", taken), n) for axis, n in enumerate(result.shape))
+    return loops, Access(result, tuple(Index.of(loop.label) for loop in loops))
+
+
 @dataclass(frozen=True, eq=False)
 class FixedPlan:
-    """The first half, planned for these shapes and formats."""
+    """A contraction, planned for these shapes and formats."""
 
-    binding: Binding
+    exact: Plan  # of the plain einsum
     summing: Summing
-    plan: Plan
-    terms: int  # in one total, at the most
-    largest: int  # that any total can be
+    finishing: Finishing
+
+    @cached_property
+    def plan(self) -> Plan:
+        """What runs."""
+        assert self.exact.binding
+        program = self.finishing.after(self.summing.program(self.exact.binding))
+        return Plan(program, self.exact.options)
+
+    @cached_property
+    def terms(self) -> int:
+        """In one total, at the most."""
+        return terms_per_cell(self.plan.program.stages[0])
+
+    @cached_property
+    def largest(self) -> int:
+        """That any total can be."""
+        return self.summing.largest_total(self.plan.program.stages[0])
 
 
-@dataclass(frozen=True, eq=False)
-class FixedCall:
-    """What a contraction was given, kept so that it can be explained."""
+class FixedCall(NamedTuple):
+    """What a contraction is given. Its result keeps this, so that it can be explained."""
 
-    sum: FixedPlan
+    planned: FixedPlan
     operands: tuple[np.ndarray, ...]
-    result: Format
     shift: int
-    rounding: str
     seed: int
-    added_to: Format | None
-    old: np.ndarray | None  # its integers, as they were before
+    old: np.ndarray | None  # the integers to add into
 
     @property
     def drop(self) -> int:
         """How many low bits each total loses."""
-        return self.sum.summing.frac + self.shift - self.result.frac
+        return self.planned.summing.frac + self.shift - self.planned.finishing.result.frac
 
-
-def finished(
-    total: Expr, format: Format, rounding: str, drop: Expr, seed: Expr, cell: Expr
-) -> Expr:
-    """A total without its lowest `drop` bits, and within the format's range."""
-    noise = [op("random_bits", seed, cell)] if rounding == "stochastic" else []
-    return fitted(op(ROUNDINGS[rounding], total, drop, *noise), format)
-
-
-def added(old: Expr, target: Format, new: Expr, result: Format) -> Expr:
-    return fitted(op("add", old, scaled(new, target.frac - result.frac)), target)
+    @property
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        """One for each input of the program."""
+        seed = [np.array(self.seed, INT)] * (self.planned.finishing.rounding == "stochastic")
+        old = [] if self.old is None else [self.old]
+        return *self.operands, np.array(self.drop, INT), *seed, *old
 
 
 def check_drop(drop: int, largest: int) -> None:

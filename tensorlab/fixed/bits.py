@@ -96,22 +96,22 @@ def bits_of(fixed: Fixed, names: Sequence[str]) -> Bits:
 
 
 def _on_the_way(call: FixedCall, before: Unrounded, names: Sequence[str]) -> Iterator[Stage]:
-    summing, accumulator = call.sum.summing, call.sum.summing.accumulator
+    summing, accumulator = call.planned.summing, call.planned.summing.accumulator
     for name, raw, format in zip(names, call.operands, summing.operands, strict=False):
         yield _stored(name, raw, format)
     if len(call.operands) > 1:
         widest = width(math.prod(format.limit for format in summing.operands))
         used = width(_largest_product(call))
         yield _stage("product", widest, summing.product_frac, used, accumulator)
-    bits, frac, used = width(call.sum.largest), summing.frac, _bits_needed(before.numbers)
-    name, zeros = f"sum of {call.sum.terms:,}", 0
+    bits, frac, used = width(call.planned.largest), summing.frac, _bits_needed(before.numbers)
+    name, zeros = f"sum of {call.planned.terms:,}", 0
     if accumulator:  # the loops count a total in the product's steps, so it ends in zeros
         zeros = frac - accumulator.frac
         name, bits, frac, used = "accumulator", accumulator.bits, frac - zeros, max(used - zeros, 1)
     if call.shift:
         yield _stage(name, bits, frac, used, zeros=zeros)
         name = f"{'÷' if call.shift > 0 else '×'} 2^{abs(call.shift)}"
-    yield _stage(name, bits, frac + call.shift, used, call.result, zeros)
+    yield _stage(name, bits, frac + call.shift, used, call.planned.finishing.result, zeros)
 
 
 def _once_rounded(stage: Stage, into: Format, overflows: bool) -> Stage:
@@ -177,7 +177,7 @@ def _histogram(values: np.ndarray, peak: float, format: Format) -> Histogram:
 
 
 def _arithmetic(call: FixedCall) -> Iterator[str]:
-    summing = call.sum.summing
+    summing = call.planned.summing
     zeros = summing.frac - (summing.accumulator or summing).frac
     if summing.accumulator:
         yield (
@@ -194,26 +194,26 @@ def _arithmetic(call: FixedCall) -> Iterator[str]:
     shifted = f"After a shift of {call.shift}, each" if call.shift else "Each"
     if (lost := call.drop - zeros) > 0:
         also = f" and the {count(zeros, 'zero')}, {call.drop} in all" if zeros else ""
-        how = HOW[call.rounding]
+        how = HOW[call.planned.finishing.rounding]
         yield f"{shifted} total loses {count(lost, 'low bit')}{also}, rounded {how}."
     elif call.drop > 0:
         yield f"{shifted} total loses only {count(call.drop, 'zero')}."
     else:
         yield f"{shifted} total keeps all of its low bits."
-    if call.added_to is not None:
-        yield f"It is then added into an array of {call.added_to}."
+    if target := call.planned.finishing.target:
+        yield f"It is then added into an array of {target}."
 
 
 def _unseen_overflow(call: FixedCall, stored: np.ndarray, step: int) -> Iterator[str]:
     """The peak is taken after the accumulator, and before the result is added to anything."""
-    summing, accumulator, old = call.sum.summing, call.sum.summing.accumulator, call.added_to
-    if accumulator:  # at worst, every product is rounded up to a whole step
+    summing, (result, _, old) = call.planned.summing, call.planned.finishing
+    if accumulator := summing.accumulator:  # at worst, every product is rounded up to a whole step
         steps = math.ldexp(_largest_product(call), accumulator.frac - summing.product_frac)
-        if (reach := math.ceil(steps) * call.sum.terms * accumulator.step) > accumulator.max:
+        if (reach := math.ceil(steps) * call.planned.terms * accumulator.step) > accumulator.max:
             yield "The accumulator may have overflowed on the way:"
             yield f"a total could reach {reach:.4g}."
     if old and call.old is not None:
-        sums = call.old.flat[::step] + (stored << old.frac - call.result.frac)
+        sums = call.old.flat[::step] + (stored << old.frac - result.frac)
         if outside := int(((sums < -old.limit) | (sums >= old.limit)).sum()):
             yield f"Adding takes {count(outside, 'value')} beyond the range of {old}."
 

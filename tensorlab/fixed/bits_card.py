@@ -57,8 +57,11 @@ MARKS = {
 EIGHTHS, ROWS = " ▁▂▃▄▅▆▇█", 4
 
 
-def contraction_view(pen: Pen, operation: Operation, bits: Bits, remark: str) -> Iterator[Block]:
-    yield heading(pen, operation) + (pen.wrap(remark) if remark else [])
+def contraction_view(
+    pen: Pen, operation: Operation, summing: Operation, bits: Bits, remark: str
+) -> Iterator[Block]:
+    finishing = pen.wrap(pen.formula(str(operation.nest)))
+    yield heading(pen, summing) + finishing + (pen.wrap(remark) if remark else [])
     yield from bits_view(pen, bits)
     if (cell := example_cell(operation)) is not None:
         followed = trail(operation, cell)

@@ -1,70 +1,10 @@
-"""A fixed-point contraction as an Operation, which every view of an einsum can show."""
+"""A contraction as hardware schedules it, with multipliers side by side."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tensorlab.call.operation import Operation
-from tensorlab.call.options import Options
 from tensorlab.common.errors import TensorlabError, listing
-from tensorlab.explain.titles import title
-from tensorlab.fixed.arithmetic import INT, FixedCall, added, constant, finished
-from tensorlab.ir.expression import Access, Buffer, Expr, Total
-from tensorlab.ir.index import Index
-from tensorlab.ir.layout import Layout
-from tensorlab.ir.nest import Loop, Nest, edges, fresh, needed, volume
-from tensorlab.ir.program import Program
-from tensorlab.ir.reducer import Reducer
-from tensorlab.notation.names import rename
-from tensorlab.notation.spec import Shape
+from tensorlab.ir.nest import Loop, Nest, edges, needed, volume
 from tensorlab.transforms.tiling import cut
-
-
-def operation_of_call(call: FixedCall, names: Sequence[str] = ()) -> Operation:
-    """One nest, with the rounding as its finishing step. Adding into an array is a second."""
-    binding = replace(call.sum.binding, spec=rename(call.sum.binding.spec, names))
-    program, operands = call.sum.summing.program(binding), call.operands
-    nest, inputs = call.sum.summing.totals(program.stages[0]), program.inputs
-    taken = {*nest.sizes, *(buffer.name for buffer in program.buffers)}
-
-    def beside(cell: Access, name: str) -> Access:
-        return replace(cell, buffer=replace(cell.buffer, name=fresh(name, taken)))
-
-    def finish(total: Expr, cell: Access) -> Expr:
-        position = Layout.dense(cell.buffer.shape).address(cell.axes)
-        drop, seed = constant(call.drop), constant(call.seed)
-        return finished(total, call.result, call.rounding, drop, seed, position)
-
-    loops, cell = _each_cell(nest, taken)
-    if nest.one_to_one:
-        nests = [
-            replace(nest, reducer=replace(nest.reducer, finish=finish(Total(INT), nest.result)))
-        ]
-    else:  # terms land here and there, so no total is whole until the end
-        nests = [replace(nest, result=beside(nest.result, "totals"))]
-        nests.append(
-            Nest(loops, cell, beside(cell, "totals"), Reducer(finish=finish(Total(INT), cell)))
-        )
-    if call.added_to is not None:
-        old, new = beside(cell, "old"), beside(cell, "new")
-        nests[-1] = replace(nests[-1], result=beside(nests[-1].result, "new"))
-        nests.append(Nest(loops, cell, added(old, call.added_to, new, call.result)))
-        inputs, operands = (*inputs, old.buffer), (*operands, call.old)
-
-    whole, options = Program(inputs, tuple(nests)), Options(backend=call.sum.plan.options.backend)
-    shapes = tuple(Shape(buffer.shape) for buffer in (*inputs, whole.result))
-    if len(nests) == 1:
-        return Operation(whole, operands, options, binding, shapes)
-    name = title(Operation(program, call.operands, options, binding, shapes))
-    return Operation(whole, operands, options, None, shapes, name=name or "Contraction")
-
-
-def _each_cell(nest: Nest, taken: set[str]) -> tuple[tuple[Loop, ...], Access]:
-    """Loops over the whole result, under the nest's own labels if they can do that."""
-    if nest.covers_result:
-        return nest.kept, nest.result
-    result: Buffer = nest.result.buffer
-    loops = tuple(Loop(fresh(f"n{axis}", taken), n) for axis, n in enumerate(result.shape))
-    return loops, Access(result, tuple(Index.of(loop.label) for loop in loops))
 
 
 @dataclass(frozen=True)
@@ -91,13 +31,12 @@ class Lanes:
         )
 
 
-def in_lanes(operation: Operation, count: int, label: str | None) -> tuple[Operation, Lanes]:
+def in_lanes(nest: Nest, count: int, label: str | None) -> tuple[Nest, Lanes]:
     """With one loop cut into pieces of `count`, and the loop within a piece innermost.
 
     By default it is the last axis of the first operand, or of the result where
     nothing is summed, because memory delivers those cells together.
     """
-    nest, *later = operation.program.stages
     if label is None:
         along = nest.reads[0] if nest.summed else nest.result
         label = (along.labels or tuple(nest.sizes) or ("",))[-1]
@@ -114,12 +53,7 @@ def in_lanes(operation: Operation, count: int, label: str | None) -> tuple[Opera
     loops = (*(x for x in pieces.loops if x != lane), lane)
     ordered = replace(pieces, loops=loops, guards=guards)
     check_order(pieces, ordered)
-    lanes = Lanes(count, label, loop in nest.summed, volume(ordered.loops[:-1]), nest.terms)
-    program = replace(operation.program, stages=(ordered, *later))
-    name = f"{title(operation) or 'Contraction'} in {count} lanes"
-    options = replace(operation.options, optimize=False)
-    scheduled = Operation(program, operation.operands, options, None, operation.shapes)
-    return replace(scheduled, name=name), lanes
+    return ordered, Lanes(count, label, loop in nest.summed, volume(ordered.loops[:-1]), nest.terms)
 
 
 def check_order(old: Nest, new: Nest) -> None:

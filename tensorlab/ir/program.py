@@ -53,6 +53,11 @@ class Program:
     def flops(self) -> int:
         return sum(nest.flops for nest in self.stages)
 
+    @property
+    def rounds(self) -> bool:
+        """Whether any stage works in fixed point."""
+        return any(nest.reducer.rounds or _calls(nest.body) for nest in self.stages)
+
     def upstream(self, buffer: Buffer) -> Program:
         """Only the nests that lead to this buffer, which becomes the result."""
         needed, kept = {buffer.name}, []

@@ -1,17 +1,24 @@
 """What `tl.explain` gives for a tensor-train layer."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from tensorlab.api.explanation import Explanation
 from tensorlab.api.graph import Graph
 from tensorlab.common.errors import TensorlabError
+from tensorlab.display.html.markup import document
+from tensorlab.display.shown import Shown
 from tensorlab.tensor.building import whole_number
 from tensorlab.tensor.creation import placeholder
 from tensorlab.trains.budget import budgets, network_of, steps_of
 from tensorlab.trains.linear import Linear
 
+if TYPE_CHECKING:
+    from tensorlab.display.terminal.screen import Screen
 
-class LayerExplanation:
+
+class LayerExplanation(Shown):
     """`train` and `dense` hold parameters, bytes and FLOPs, and `steps` the contractions."""
 
     def __init__(self, layer: Linear, *, batch: int = 1) -> None:
@@ -36,8 +43,6 @@ class LayerExplanation:
 
     def to_html(self) -> str:
         """One page with the graph too, which needs no kernel and no network."""
-        from tensorlab.display.html.markup import document
-
         return document("Tensor-train layer", self._repr_html_() + self.graph._repr_html_())
 
     def _repr_html_(self) -> str:
@@ -45,10 +50,8 @@ class LayerExplanation:
 
         return layer_card(self.network.operation, self.layer, self.batch)
 
-    def __rich__(self) -> Any:
+    def __rich__(self) -> Screen:
         from tensorlab.display.terminal.screen import Screen
         from tensorlab.trains.budget_card import layer_view
 
         return Screen(layer_view, self.network.operation, self.layer, self.batch)
-
-    __repr__ = Explanation.__repr__

@@ -30,7 +30,7 @@ def gradient(
         raise TensorlabError(
             'reduce="prod" has no gradient here: only a sum, a mean, a max or a min.'
         )
-    if any(nest.reducer.rounds for nest in program.stages):
+    if program.rounds:
         raise TensorlabError(
             "Rounding is flat between its steps, so this has no gradient. Training takes the "
             "gradient of the exact sum instead, as tl.tt.Linear does."

@@ -21,7 +21,7 @@ def equivalents(operation: Operation) -> dict[str, str]:
 
     They use the operands' names, and expect `np` or `torch` to be imported.
     """
-    if any(nest.reducer.rounds for nest in operation.program.stages):
+    if operation.program.rounds:
         return dict.fromkeys(("numpy", "torch"), "# This library has no fixed-point rounding.")
     program = with_safe_names(operation.job.program, RESERVED)
     return {"numpy": _code(operation, program, NUMPY), "torch": _code(operation, program, TORCH)}
