@@ -193,8 +193,7 @@ class Explanation(Shown):
         operation, arrays = self.operation, self.operation.arrays()
         plan = replace(operation.plan.on(self._backend_for(backend, rung), rung), may_view=False)
         if not operation.tensors:
-            results = plan.runner(*map(stored, arrays)).run(*arrays)
-            result = results[-1] if plan.program.extra_results else results
+            result = plan.program.main_of(plan.runner(*map(stored, arrays)).run(*arrays))
             return result if result.shape or type(result) is not np.ndarray else result[()]
         pairs = zip(operation.tensors, operation.operands, arrays, strict=True)
         tensors = [_as_tensor(*pair) for pair in pairs]

@@ -9,7 +9,7 @@ from tensorlab.common.phrases import few
 from tensorlab.ir.expression import Access
 from tensorlab.ir.index import Index
 from tensorlab.ir.layout import Layout
-from tensorlab.ir.nest import Nest
+from tensorlab.ir.nest import Loop, Nest
 from tensorlab.ir.positions import source_of
 from tensorlab.runtime.memory import CACHE_LINE
 
@@ -70,8 +70,21 @@ def with_loop_order(operation: Operation, labels: Sequence[str]) -> Operation:
         replace(nest, loops=tuple(sorted(nest.loops, key=lambda x: place.get(x.label, -1))))
         for nest in stages
     )
+    for old, new in zip(stages, nests, strict=True):
+        check_order(old, new)
     program = replace(operation.program, stages=nests)
     return replace(operation.with_options(optimize=False), program=program)
+
+
+def check_order(old: Nest, new: Nest) -> None:
+    def order(nest: Nest) -> list[Loop]:
+        return [loop for loop in nest.loops if loop.label not in nest.determined]
+
+    if old.reducer.narrow and order(old) != order(new):
+        raise TensorlabError(
+            "The accumulator rounds after every term, so another order of the terms would give "
+            "another answer. Move only the loops that choose a cell."
+        )
 
 
 def _best_order(nest: Nest, tensors: list[TensorMemory], inner: str) -> tuple[str, ...]:

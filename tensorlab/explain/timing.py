@@ -41,7 +41,7 @@ def measure(operation: Operation, backend: str = "auto") -> Timing:
     arrays = operation.arrays()
     started = timeit.default_timer()
     run = partial(Runner(job, name).run, *arrays)
-    result = run()
+    result = job.program.main_of(run())
     first = timeit.default_timer() - started
     best, in_numpy = _best(run), _as_numpy(operation, arrays)
     try:

@@ -56,14 +56,14 @@ def contract(
     options, formats = Options(backend=backend, sizes=sizes), tuple(x.format for x in operands)
     exact = plan_einsum(spec, options, [Signature(x.shape, INT) for x in operands])
     warn(exact.warnings)
+    if add_to is not None:
+        _check_target(add_to, result, exact.program.result.shape)
     summing = Summing(formats, accumulator, "nearest" if rounding == "stochastic" else rounding)
     finishing = Finishing(result, rounding, add_to.format if add_to else None)
     planned = cached(FixedPlan, exact, summing, finishing)
     old = add_to.raw if add_to else None
     call = FixedCall(planned, tuple(x.raw for x in operands), shift, seed, old)
     check_drop(call.drop, planned.largest)
-    if add_to is not None:
-        _check_target(add_to, result, exact.program.result.shape)
 
     totals, raw = planned.plan.run(call.arrays)
     unrounded = Unrounded(totals, summing.frac + shift, result, rounding, seed)

@@ -16,7 +16,7 @@ from tensorlab.explain.titles import stage_title
 from tensorlab.fixed.array import Fixed
 from tensorlab.fixed.bits import Bits, bits_of
 from tensorlab.fixed.hardware import LANES
-from tensorlab.fixed.lanes import Lanes, check_order, in_lanes
+from tensorlab.fixed.lanes import Lanes, in_lanes
 from tensorlab.ir.program import Program
 from tensorlab.notation.names import rename
 from tensorlab.notation.spec import Shape
@@ -109,9 +109,7 @@ class FixedExplanation(Explanation):
         return self._rescheduled(summing, lanes)
 
     def reorder(self, labels: Sequence[str]) -> FixedExplanation:
-        summing = self.summing.reorder(labels).operation
-        check_order(self.summing.operation.nest, summing.nest)
-        return self._rescheduled(summing)
+        return self._rescheduled(self.summing.reorder(labels).operation)
 
     def _rescheduled(self, summing: Operation, lanes: Lanes | None = None) -> FixedExplanation:
         old = self.operation

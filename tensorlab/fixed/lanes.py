@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from tensorlab.common.errors import TensorlabError, listing
+from tensorlab.explain.locality import check_order
 from tensorlab.ir.nest import Loop, Nest, edges, needed, volume
 from tensorlab.transforms.tiling import cut
 
@@ -54,14 +55,3 @@ def in_lanes(nest: Nest, count: int, label: str | None) -> tuple[Nest, Lanes]:
     ordered = replace(pieces, loops=loops, guards=guards)
     check_order(pieces, ordered)
     return ordered, Lanes(count, label, loop in nest.summed, volume(ordered.loops[:-1]), nest.terms)
-
-
-def check_order(old: Nest, new: Nest) -> None:
-    def order(nest: Nest) -> list[Loop]:
-        return [loop for loop in nest.loops if loop.label not in nest.determined]
-
-    if old.reducer.narrow and order(old) != order(new):
-        raise TensorlabError(
-            "The accumulator rounds after every term, so another order of the terms would give "
-            "another answer. Move only the loops that choose a cell."
-        )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.expression import Access, Buffer, Expr, operators_in
@@ -12,6 +13,7 @@ from tensorlab.ir.nest import Nest, volume
 from tensorlab.ir.operators import OPERATORS
 
 CALL_EFFORT = 8
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,11 @@ class Program:
     def results(self) -> tuple[Buffer, ...]:
         """What a run gives: one array, or a tuple if there are several. The main one is last."""
         return (*self.extra_results, self.result)
+
+    @staticmethod
+    def main_of(ran: Result | tuple[Result, ...]) -> Result:
+        """The main result, of what a run gives."""
+        return ran[-1] if isinstance(ran, tuple) else ran
 
     @cached_property
     def buffers(self) -> tuple[Buffer, ...]:

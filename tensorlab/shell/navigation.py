@@ -13,15 +13,17 @@ from tensorlab.call.options import Options
 from tensorlab.call.stand_ins import Example
 from tensorlab.common.errors import TensorlabError
 from tensorlab.display.model.focus import example_cell, nearest_cell, trail
-from tensorlab.display.model.stepping import point_at
+from tensorlab.display.model.stepping import place_of
 from tensorlab.display.terminal import listing
 from tensorlab.display.terminal.addresses import order_view
 from tensorlab.display.terminal.grids import cell_view
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.display.terminal.summary import sizes_view
+from tensorlab.explain.indices import indices
 from tensorlab.explain.locality import memory, with_loop_order
 from tensorlab.explore.gallery import GALLERY, Entry
 from tensorlab.explore.typed_line import Line, bind_line
+from tensorlab.ir.program import Program
 from tensorlab.ir.regions import Cell, checked_cell, number_of
 from tensorlab.notation.request import read_request
 from tensorlab.notation.text import clean
@@ -69,13 +71,14 @@ def sizes(session: Session, text: str) -> None:
 def cell(session: Session, text: str) -> None:
     operation, chosen = session.operation, chosen_cell(session, text)
     session.show(cell_view, chosen)
-    focus = trail(operation, chosen)[-1]
-    if focus.points and focus.nest is operation.nest:
-        session.step = number_of(focus.points[0], focus.nest.loops[::-1])
+    first = trail(operation, chosen)[0]
+    if first.points:
+        earlier = sum(nest.terms for nest in operation.program.stages[: first.stage])
+        session.step = earlier + number_of(first.points[0], first.nest.loops[::-1])
 
 
 def step(session: Session, text: str) -> None:
-    last = session.operation.nest.terms - 1
+    last = session.operation.program.terms - 1
     if last < 0:
         raise TensorlabError("A loop has size 0, so there is no step to take.")
     now, text = -1 if session.step is None else session.step, clean(text).replace(",", "")
@@ -91,9 +94,10 @@ def step(session: Session, text: str) -> None:
 def order(session: Session, text: str) -> None:
     operation = session.operation
     labels = re.findall(r"[^\s,]+", clean(text))
-    if labels == ["best"] and "best" not in operation.nest.sizes:
+    known = {fact.label for fact in indices(operation)}
+    if labels == ["best"] and "best" not in known:
         labels = list(memory(operation).best_order)
-    elif len(labels) == 1 and labels[0] not in operation.nest.sizes:
+    elif len(labels) == 1 and labels[0] not in known:
         labels = list(labels[0])
     if labels:
         session.open(with_loop_order(operation, labels))
@@ -107,14 +111,22 @@ def chosen_cell(session: Session, text: str) -> Cell:
     if (example := example_cell(operation)) is None:
         raise TensorlabError(f"The result has shape {shape}, so it has no cells.")
     if not text:
-        nest = operation.nest
-        return example if session.step is None else nearest_cell(nest, point_at(nest, session.step))
+        return _cell_of_step(operation.program, session.step) or example
     inside = re.fullmatch(r"(?:\w*\[|\()?((?:[ ,]*-?\d{1,18}\b)*)[ ,]*[\])]?", clean(text))
     places = [int(place) for place in re.findall(r"-?\d+", inside[1])] if inside else None
     if places is None or len(places) != len(shape):
         position = ",".join(map(str, example)) or "()"
         raise TensorlabError(f"The result has shape {shape}, so a position looks like {position}.")
     return checked_cell(tuple(places), shape)
+
+
+def _cell_of_step(program: Program, step: int | None) -> Cell | None:
+    """None unless the step writes to the result, or to something of its shape."""
+    if step is None:
+        return None
+    stage, point = place_of(program, step)
+    nest = program.stages[stage]
+    return nearest_cell(nest, point) if nest.result.buffer.shape == program.result.shape else None
 
 
 def _resized(old: Operation, text: str, variables: Mapping[str, object]) -> Operation:

@@ -7,10 +7,11 @@ import pytest
 
 import tensorlab as tl
 from tensorlab.codegen.cuda.kernels import kernels
-from tensorlab.codegen.job import Job, Stored
 from tensorlab.fixed import DATA, WEIGHTS, Format, einsum, quantize
-from tensorlab.fixed.contract import finishing, planned
+from tensorlab.runtime import registry
+from tensorlab.runtime.cpu import compiler
 from tensorlab.runtime.cuda.compiler import compile_kernel
+from tensorlab.runtime.plan_cache import cached
 from tests.backends.lockstep import faults
 from tests.backends.test_cuda_kernels import toolkit  # noqa: F401
 from tests.fixed import exact
@@ -65,18 +66,36 @@ def test_terms_that_scatter_keep_their_order_and_their_noise(backend, accumulato
     assert old.raw.tolist() == tl.explain(old).run(backend).tolist() == wanted
 
 
+@pytest.mark.parametrize("adding", [False, True])
+def test_the_explanation_shows_the_source_that_ran(monkeypatch, backend, adding):
+    module, ran = registry.backend(backend), []
+    build = module.build
+    monkeypatch.setattr(module, "build", lambda job: ran.append(module.source(job)) or build(job))
+    cached.cache_clear()
+    spec, (a, b), options = problem("Contraction")
+    old = quantize(np.ones((18, 13)), options["result"]).T if adding else None
+    e = tl.explain(einsum(spec, a, b[::-1], backend=backend, add_to=old, **options))
+    assert ran == [e.code(backend)]
+    assert e.operation.plan is e.fixed.call.planned.plan
+
+
+def test_another_shift_or_seed_compiles_nothing():
+    spec, operands, options = problem("Contraction")
+    einsum(spec, *operands, backend="cpu", **options)
+    before = compiler.compile_kernel.cache_info()
+    options = options | {"shift": 3, "seed": 7}
+    y = einsum(spec, *operands, backend="cpu", **options)
+    assert compiler.compile_kernel.cache_info() == before
+    assert y.raw.tolist() == exact.einsum(spec, *operands, **options)[0].tolist()
+
+
 @every_case
 def test_cuda_kernels_are_race_free_and_compile_without_floats(toolkit, case):  # noqa: F811
     e = explained(case)
-    fused = kernels(e.operation.job)
-    assert type(fused[0].plan).__name__ == case.split()[0]
-    assert all(faults(kernel) == set() for kernel in fused)
-    call = e.fixed.call
-    halves = call.sum.plan, finishing(1000, call.result, call.rounding, call.result, "cuda")
-    for program in (rule.program for rule in halves):
-        arrays = [np.zeros(buffer.shape, buffer.dtype) for buffer in program.inputs]
-        fused += kernels(Job(program, tuple(Stored(x.shape, x.strides, x.dtype) for x in arrays)))
-    for kernel in fused:
+    written = kernels(e.operation.job)
+    assert type(written[0].plan).__name__ == case.split()[0]
+    for kernel in written:
+        assert faults(kernel) == set()
         compiled = compile_kernel(kernel, (9, 0))
         assert compiled.cubin.startswith(b"\x7fELF")
         assert ".f64" not in compiled.ptx and ".f32" not in compiled.ptx
@@ -85,8 +104,7 @@ def test_cuda_kernels_are_race_free_and_compile_without_floats(toolkit, case):  
 @pytest.mark.parametrize("threads", [1, 2, 5])
 def test_any_number_of_threads_gives_the_same_bits(monkeypatch, threads):
     monkeypatch.setenv("TENSORLAB_THREADS", str(threads))
-    planned.cache_clear()
-    finishing.cache_clear()
+    cached.cache_clear()
     rng, whole = np.random.default_rng(0), Format(9, 0)
     a, b = exact.random_fixed(rng, (400, 70), DATA), exact.random_fixed(rng, (70, 500), WEIGHTS)
     y = einsum("ij,jk->ik", a, b, backend="cpu", **NOISY)

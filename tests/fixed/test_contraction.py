@@ -43,7 +43,7 @@ def test_any_spec_agrees_with_exact_arithmetic(problem):
     raw, peak = exact.einsum(spec, *operands, **options)
     y = einsum(spec, *operands, backend="python", **options)
     e = tl.explain(y)
-    for found in y.raw, e.run("python"), run_in_lockstep(e, "tuned"):
+    for found in y.raw, e.run("python"), run_in_lockstep(e, "tuned")[-1]:
         np.testing.assert_array_equal(found, raw, strict=True)
     assert y.peak == peak
 
@@ -137,7 +137,7 @@ def test_the_hardware_kernels_in_sixteen_lanes(name, spec, length):
     np.testing.assert_array_equal(y.raw, exact.einsum(spec, data, core, seed=1, **options)[0])
     scheduled = tl.explain(y).in_lanes()
     loops = [line.strip() for line in scheduled.code().splitlines() if " in range(" in line]
-    assert loops[-1] == "for lane in range(16):"
+    assert loops[len(scheduled.summing.sizes) - 1] == "for lane in range(16):"
     assert (scheduled.lanes.label, scheduled.lanes.cycles) == ("c", 48)
     assert scheduled.lanes.busy == length / 32
     np.testing.assert_array_equal(scheduled.run("python"), y.raw)

@@ -26,7 +26,8 @@ def test_the_bits_of_a_small_product():
         "sum of 3  11/5  ░█████.█████",
         "÷ 2^1     11/6   ░!███.█xxxxx",
         "C          4/1     ███.█",
-        "C[1] = saturate(round_nearest(31×6 + 31×4 + 31×5, 5), 4) = 7",
+        "totals[1] = 31×6 + 31×4 + 31×5 = 465",
+        "C[1] = saturate(round_nearest(465, 5), 4) = 7",
     ):
         assert line in repr(e)
     assert (e.bits.beyond, e.bits.peak) == (1, 14.53125 / 2)
@@ -94,7 +95,7 @@ def test_the_card_and_the_sum_agree(last, says):
     assert says in e.bits.words
     e = tl.explain(y)
     assert "ends in 1 zero. Each total loses 3 low bits and the 1 zero, 4 in all" in e.bits.words
-    assert "xxx0\n" in repr(e) and f"narrowed_sum(127×16 + 1×{last}), 4)" in repr(e)
+    assert "xxx0\n" in repr(e) and f"narrowed_sum(127×16 + 1×{last}) =" in repr(e)
 
 
 def test_an_accumulator_can_overflow_by_rounding_alone():
@@ -145,7 +146,7 @@ def test_explaining_imports_no_compiler():
 def test_the_page_steps_through_a_narrow_accumulator(show):
     q = quantize([100, 100, -100], Format(8, 0))
     page = show(tl.explain(einsum("i->", q, result=Format(8, -1), accumulator=Format(8, 0))))
-    assert "narrowed_sum(100 + 100 + (-100)), 1), 8) = 14" in page.locator(".sum").inner_text()
+    assert "narrowed_sum(100 + 100 + (-100)) = 27" in page.locator(".sum").inner_text()
     for step, total in enumerate([100, 127, 27]):
         page.locator("input[type=range]").fill(str(step))
         assert f"· {total} so far" in page.locator(".spelled .hint").inner_text()
@@ -153,6 +154,8 @@ def test_the_page_steps_through_a_narrow_accumulator(show):
     for tab, text in ("Gradient", "no gradient"), ("Tuned CPU code", "saturate(total + "):
         page.get_by_role("tab", name=tab).click()
         assert text in page.get_by_role("tabpanel").inner_text()
+    page.get_by_role("button", name="C[] = saturate").click()
+    assert "saturate(round_nearest(27, 1), 8) = 14" in page.locator(".sum").inner_text()
 
 
 def test_a_layers_page_has_its_costs_diagrams_and_graph(show):
@@ -169,10 +172,14 @@ e = tl.explain(tl.fixed.einsum("i,i->", q, q, result=q.format))
 einsum e
 step
 step
+step
+run
+time python
 """
     command = [sys.executable, "-m", "tensorlab"]
     shown = subprocess.run(command, input=script, capture_output=True, encoding="utf-8").stdout
     assert "Values before rounding" in shown
-    last_step = shown.partition("step 2 of 2")[2]
-    assert "so far 117" in last_step
-    assert "saturate(round_nearest(6×6 + 9×9, 2), 8) = 29" in last_step
+    summing, _, rounding = shown.partition("step 2 of 3")[2].partition("step 3 of 3")
+    assert "so far 117" in summing
+    assert "saturate(round_nearest(117, 2), 8)" in rounding
+    assert "np.int64(29)" in rounding

@@ -31,6 +31,15 @@ def point_at(nest: Nest, step: int) -> Point:
     return dict(reversed(point.items()))
 
 
+def place_of(program: Program, step: int) -> tuple[int, Point]:
+    """The stage that is running after this many turns of the program's loops, and its point."""
+    for stage, nest in enumerate(program.stages):
+        if step < nest.terms:
+            return stage, point_at(nest, step)
+        step -= nest.terms
+    raise IndexError("The loops have ended.")
+
+
 def why_skipped(nest: Nest, point: Point) -> str:
     """Empty if it is not."""
     for guard in nest.guards:

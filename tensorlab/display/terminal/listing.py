@@ -8,10 +8,10 @@ from rich.text import Text
 
 from tensorlab.call.operation import Operation
 from tensorlab.codegen import python
-from tensorlab.display.model.focus import trail
-from tensorlab.display.model.stepping import point_at, turn, why_skipped
-from tensorlab.display.terminal.grids import grids, notice_lines, point_text, spelled_out
+from tensorlab.display.model.stepping import place_of, turn, why_skipped
+from tensorlab.display.terminal.grids import grids, notice_lines, point_text
 from tensorlab.display.terminal.screen import Block, Pen, marked, quiet
+from tensorlab.ir.program import Program
 from tensorlab.ir.regions import Point
 
 MOST_LINES, MOST_STEPS = 20, 5
@@ -39,8 +39,10 @@ def short_loops(pen: Pen, operation: Operation) -> Block:
 
 
 def step_view(pen: Pen, operation: Operation, step: int) -> Iterator[Block]:
-    nest = operation.program.stages[-1]
-    point, counter = point_at(nest, step), Text(f"step {step + 1:,} of {nest.terms:,}   ", "bold")
+    counter = Text(f"step {step + 1:,} of {operation.program.terms:,}   ", "bold")
+    stage, point = place_of(operation.program, step)
+    so_far = Program(operation.program.inputs, operation.program.stages[: stage + 1])
+    operation, nest = replace(operation, program=so_far), so_far.stages[-1]
     yield pen.wrap(Text.assemble(counter, point_text(pen, point)), most=3)
     yield _loops_at(pen, operation, point)
     if reason := why_skipped(nest, point):
@@ -52,8 +54,6 @@ def step_view(pen: Pen, operation: Operation, step: int) -> Iterator[Block]:
     if now.so_far:
         line.append(f"   so far {'about ' * now.rounded}", "quiet").append(now.so_far, "bold")
     yield pen.wrap(line, most=3)
-    if nest.reducer.rounds:
-        yield spelled_out(pen, trail(operation, now.trail[-1].cell)[-1:])
 
 
 def _loops_at(pen: Pen, operation: Operation, point: Point) -> Block:
