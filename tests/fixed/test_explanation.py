@@ -154,7 +154,7 @@ def test_the_page_steps_through_a_narrow_accumulator(show):
     for tab, text in ("Gradient", "no gradient"), ("Tuned CPU code", "saturate(total + "):
         page.get_by_role("tab", name=tab).click()
         assert text in page.get_by_role("tabpanel").inner_text()
-    page.get_by_role("button", name="C[] = saturate").click()
+    page.locator("button", has_text="= saturate(").click()
     assert "saturate(round_nearest(27, 1), 8) = 14" in page.locator(".sum").inner_text()
 
 
