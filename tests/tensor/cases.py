@@ -121,7 +121,7 @@ CASES = [
     ),
     against("relu", lambda x: np.maximum(x, 0), ONE),
     against("sigmoid", lambda x: (1 + np.tanh(x / 2)) / 2, ONE),
-    against("erf", np.vectorize(math.erf), ONE),
+    against("erf", lambda x: np.vectorize(math.erf, [np.result_type(x, "f2")])(x), ONE),
     against("dawsn", dawson, ONE),
     against("fma", lambda x, y, z: x * y + z, [*TWO, (3,)]),
     against("adagrad_scale", lambda x: 0.1 / np.sqrt(x + 2), ONE, 0.1, 2),

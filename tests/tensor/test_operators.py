@@ -216,7 +216,7 @@ X = np.ones((2, 3))
         (lambda: ops.exp("e"), "not numeric"),
         (lambda: ops.inv(np.ones((2, 2))), "singular"),
         (lambda: ops.one_hot([3], 3), "from 0 to 2, not 3"),
-        (lambda: ops.take(X, [6]), "out of bounds"),
+        (lambda: ops.take(X, [6]), "the index holds 6"),
         (lambda: ops.dot(X, X[0]), "6 cells and the other 3"),
         (lambda: ops.split(X, 2, 1), "2 equal parts"),
         (lambda: ops.reshape(X, (4, -1)), "6 cells do not make"),

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from tensorlab.call.plan import RESULT
 from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.symbolic import Size, agreed
 from tensorlab.runtime.devices import to_gpu
-from tensorlab.tensor.building import about, whole_number
-from tensorlab.tensor.creation import TensorLike, as_tensor, open_shape, tensor
+from tensorlab.tensor.building import about
+from tensorlab.tensor.creation import TensorLike, as_tensor, tensor
 from tensorlab.tensor.ops.catalogue import listed
 from tensorlab.tensor.ops.viewing import identity, swapaxes
 from tensorlab.tensor.recording import record, saved
@@ -70,22 +69,6 @@ def inv(x: TensorLike) -> Tensor:
         return -(adjoint @ g @ adjoint)
 
     return on_host("inv", inverse, [x], (*x.sizes[:-2], size, size), dtype, backward, [RESULT])
-
-
-@listed(FAMILY)
-def one_hot(x: TensorLike, depth: int, dtype: DTypeLike = float) -> Tensor:
-    """A new last axis of size depth, with 1 at the position that x names and 0 elsewhere."""
-    x, depth = as_tensor(x), whole_number(depth, "depth")
-
-    def encoded(classes: np.ndarray) -> np.ndarray:
-        hot = classes[..., None] == np.arange(depth)
-        if np.count_nonzero(hot) != classes.size:
-            wrong = classes[~hot.any(-1)].flat[0]
-            raise TensorlabError(f"one_hot takes whole numbers from 0 to {depth - 1}, not {wrong}.")
-        return hot.astype(dtype)
-
-    shape = (*x.sizes, *open_shape(depth))
-    return on_host("one_hot", encoded, [without_gradient(x)], shape, np.dtype(dtype))
 
 
 @listed(FAMILY)
