@@ -98,4 +98,4 @@ def equal_options(operation: Operation) -> dict[str, object]:
     if promote(dtypes) != dtype:
         safe = all(np.can_cast(x, dtype) for x in dtypes)
         options |= {"dtype": dtype} | ({} if safe else {"casting": "unsafe"})
-    return options | spelled.options
+    return {**options, **spelled.options}

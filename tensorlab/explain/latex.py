@@ -21,7 +21,7 @@ _GREEK = dict(
     )
 )
 _INFIX = {
-    **{"multiply": r" \, ", "add": " + ", "subtract": " - ", "remainder": r" \bmod "},
+    **{"multiply": r" \, ", "add": " + ", "subtract": " - ", "remainder": r" \;\mathrm{mod}\; "},
     **{"equal": " = ", "not_equal": r" \neq "},
     **{"less": " < ", "less_equal": r" \leq ", "greater": " > ", "greater_equal": r" \geq "},
 }

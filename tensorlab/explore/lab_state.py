@@ -165,8 +165,9 @@ def operation_of(state: State) -> Operation:
 
 def is_reordered(state: State, operation: Operation) -> bool:
     """Whether the state's loop order is one for this operation."""
-    order, nest = state.loop_order, operation.nest
-    return bool(order) and nest.reducer.name == "sum" and sorted(order) == sorted(nest.sizes)
+    sums = (nest for nest in operation.program.stages if nest.reducer.name == "sum")
+    order = sorted(state.loop_order)
+    return bool(order) and any(order == sorted(dict(nest.loops)) for nest in sums)
 
 
 def call_for(state: State) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple, get_args
@@ -41,7 +41,7 @@ class Spelled:
     text: str
     spelling: Spelling
     operands: tuple[Factor, ...]
-    options: dict[str, object]
+    options: Mapping[str, object]
 
 
 def as_einsum(nest: Nest) -> Einsum | None:
@@ -126,36 +126,33 @@ def _is_label(text: str, words: bool = True) -> bool:
 def _axis(nest: Nest, edge: Guard, spelling: Spelling, read: bool) -> Axis | None:
     """The axis of a spec that has this index and this size. Only a read can leave cells over."""
     index, size = edge
-    for kind in _kinds(nest, edge, spelling):
-        axis = Axis(kind, index, (0, 0))
-        if kind == "padded":  # which is written without the shift that centres its window
-            axis = replace(axis, index=index + (index.offset - axis_index(axis, nest.sizes).offset))
-        if axis.index.offset < 0 or any(step < 0 for _, step in index.terms):
-            return None
-        spare = size - axis_size(axis, nest.sizes)
-        if spare == 0 or (spare > 0 and read and kind in ("fixed", "window")):
-            return axis
-    return None
+    if (kind := _kind(nest, edge, spelling)) is None:
+        return None
+    axis = Axis(kind, index, (0, 0))
+    if kind == "padded":  # which is written without the shift that centres its window
+        axis = replace(axis, index=index + (index.offset - axis_index(axis, nest.sizes).offset))
+    subtracts = axis.index.offset < 0 or any(step < 0 for _, step in index.terms)
+    spare = size - axis_size(axis, nest.sizes)
+    fits = spare == 0 or (spare > 0 and read and kind in ("fixed", "window"))
+    return axis if fits and not subtracts else None
 
 
-def _kinds(nest: Nest, edge: Guard, spelling: Spelling) -> Iterator[Kind]:
-    """The kinds of axis, among those that the spelling has, that this index could be."""
+def _kind(nest: Nest, edge: Guard, spelling: Spelling) -> Kind | None:
+    """The kind of axis that this index is, if the spelling has that kind."""
     index, size = edge
     if not index.terms:
         if spelling in ("formula", "rows"):
-            yield "fixed"
-        elif spelling == "words" and index.offset == 0:
-            yield "group"
-    elif spelling == "rows" and edge in nest.guards:
-        yield from ["padded"] * (len(index.terms) <= 2)
-    elif index.plain:
-        yield "label"
-    elif spelling != "rows":
-        yield "group" if spelling != "letters" and is_group(nest, index, size) else "window"
-    elif len(index.terms) == 2:
-        yield "valid"
-    elif len(index.terms) == 1 and index.offset < index.terms[0][1]:
-        yield "strided"
+            return "fixed"
+        return "group" if spelling == "words" and index.offset == 0 else None
+    if spelling == "rows" and edge in nest.guards:
+        return "padded" if len(index.terms) <= 2 else None
+    if index.plain:
+        return "label"
+    if spelling != "rows":
+        return "group" if spelling != "letters" and is_group(nest, index, size) else "window"
+    if len(index.terms) == 1:
+        return "strided" if index.offset < index.terms[0][1] else None
+    return "valid" if len(index.terms) == 2 else None
 
 
 def _open_sizes(nest: Nest, patterns: Patterns) -> dict[str, int]:

@@ -142,7 +142,7 @@ def _nan(stage: Operation, form: Einsum, corners: list[np.ndarray]) -> Iterator[
             for point in islice(points_at(nest, read, cell), 1):
                 yield _nan_note(stage, form, point)
     if (found := _first_nan(stage)) is not None:
-        total = 0.0
+        total: complex = 0
         for point in islice(points_of(nest, found), MAX_TERMS):
             term = reduce(add if form.combine == "add" else mul, _at(stage, point))
             total += term if nest.reducer.name == "sum" else 0
