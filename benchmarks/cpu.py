@@ -27,7 +27,7 @@ import numpy as np
 
 import tensorlab as tl
 from benchmarks.cases import CPU_SUITE, Case, from_file, random_contractions
-from tensorlab.runtime.threads import thread_count
+from tensorlab.codegen.cpu.machine import thread_count
 
 PEERS = ("numpy", "torch", "jax", "pytblis")
 SECONDS_PER_TURN = 0.05

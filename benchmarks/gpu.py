@@ -24,7 +24,7 @@ import tensorlab as tl
 from benchmarks.cases import GPU_SUITE, Case, from_file, random_contractions
 from tensorlab.codegen.cuda import tiles
 from tensorlab.codegen.cuda.kernels import kernels
-from tensorlab.codegen.cuda.schedule import RUNGS
+from tensorlab.codegen.cuda.launches import RUNGS
 from tensorlab.codegen.flat import flat_nests
 from tensorlab.ir.nest import volume
 from tensorlab.runtime.arrays import as_array

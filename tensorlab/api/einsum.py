@@ -86,7 +86,7 @@ def einsum(
         if out is not None:
             return fill(out, plan, lambda: runner.run(*arrays))
         result = runner.run(*arrays)
-        return result if result.shape or type(result) is not np.ndarray else result[()]
+        return result if type(result) is not np.ndarray or result.shape else result[()]
     except TensorlabError as error:
         raise error.at_the_call() from None
 

@@ -6,7 +6,7 @@ Each result cell has one writer, no loop has size 1, and loops that act as one a
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import pairwise, permutations
 from typing import NamedTuple
 
@@ -68,7 +68,8 @@ def lifetimes(
     return spans
 
 
-class PositionCheck(NamedTuple):
+@dataclass(frozen=True)
+class PositionCheck:
     """Called with the flat buffers of a nest's tables, it raises if a position is out of range."""
 
     nest: Nest

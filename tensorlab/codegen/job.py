@@ -15,6 +15,8 @@ from tensorlab.ir.layout import Layout, sliced
 from tensorlab.ir.program import Program
 from tensorlab.transforms.scatter import with_plain_scatters
 
+HostRun = Callable[..., np.ndarray | tuple[np.ndarray, ...]]  # from operands to results
+
 
 class Stored(NamedTuple):
     """All that a kernel may assume about an operand."""

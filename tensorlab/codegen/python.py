@@ -2,14 +2,13 @@
 
 import itertools
 import platform
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from tensorlab.codegen import lowering
-from tensorlab.codegen.job import Job
+from tensorlab.codegen.job import HostRun, Job
 from tensorlab.codegen.printer import Printer
 from tensorlab.codegen.source import (
     Lines,
@@ -31,7 +30,7 @@ def status() -> tuple[bool, str]:
     return True, f"Python {platform.python_version()}"
 
 
-def build(job: Job) -> Callable[..., Any]:
+def build(job: Job) -> HostRun:
     job.require_host("python")
     loops = define(source(job), "einsum", itertools=itertools, position=position)
     dtypes = [buffer.dtype for buffer in job.program.inputs]

@@ -11,7 +11,7 @@ import numpy as np
 NOISE_BITS = 62
 
 
-def dawsn(x: Any) -> Any:
+def dawsn(x: float) -> float:
     """Dawson's integral: exp(-x²) times the integral of exp(t²) from 0 to x."""
     real = type(x)  # a bare constant would turn float32 arithmetic into float64
     one, two, tiny, square = real(1), real(2), real(1e-17), x * x
@@ -29,11 +29,11 @@ def dawsn(x: Any) -> Any:
     return total / x / two
 
 
-def erf(x: Any) -> Any:
+def erf(x: float) -> float:
     return math.erf(x)
 
 
-def complex_divide(x: Any, y: Any) -> Any:
+def complex_divide(x: complex, y: complex) -> complex:
     """x / y by Smith's method, as in NumPy. Numba's own raises an error if y is 0."""
     if y.real == 0 and y.imag == 0:
         return complex(x.real / abs(y.real), x.imag / abs(y.real))
@@ -47,14 +47,14 @@ def complex_divide(x: Any, y: Any) -> Any:
     return complex((x.real * ratio + x.imag) * scale, (x.imag * ratio - x.real) * scale)
 
 
-def complex_tanh(x: Any) -> Any:
+def complex_tanh(x: complex) -> complex:
     """Numba's own divides infinity by infinity far from 0, where the answer rounds to ±1."""
     if abs(x.real) > 20 and abs(x.imag) < math.inf:
         return type(x)(1 if x.real > 0 else -1)
     return np.tanh(x)
 
 
-def whole_power(x: Any, y: Any) -> Any:
+def whole_power(x: int, y: int) -> np.int64:
     """x ** y modulo 2**64, by squaring. Numba's own goes through a float if y is large."""
     one = np.uint64(1)
     total, square, rest = one, np.uint64(x), np.uint64(y)
@@ -104,7 +104,7 @@ def random_bits(seed: Any, cell: Any) -> Any:
     return np.int64(z >> word(64 - NOISE_BITS))
 
 
-def saturate(x: Any, bits: Any) -> Any:
+def saturate(x: int, bits: int) -> int:
     """The nearest integer to x that this many bits hold, with the sign."""
     limit = 1 << (bits - 1)
     return min(max(x, -limit), limit - 1)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from tensorlab.call.operation import Operation
+from tensorlab.codegen.cpu.machine import CACHE_LINE
 from tensorlab.common.errors import TensorlabError, count
 from tensorlab.common.phrases import few
 from tensorlab.ir.expression import Access
@@ -11,7 +12,6 @@ from tensorlab.ir.index import Index
 from tensorlab.ir.layout import Layout
 from tensorlab.ir.nest import Loop, Nest
 from tensorlab.ir.positions import source_of
-from tensorlab.runtime.memory import CACHE_LINE
 
 
 @dataclass(frozen=True)

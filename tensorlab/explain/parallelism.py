@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 
 from tensorlab.call.operation import Operation
 from tensorlab.codegen.cpu.convert import with_conversions
-from tensorlab.codegen.cpu.schedule import schedules
-from tensorlab.codegen.cuda import schedule
+from tensorlab.codegen.cpu.schedules import schedules
+from tensorlab.codegen.cuda import launches
+from tensorlab.codegen.cuda.geometry import WARP
 from tensorlab.codegen.cuda.kernels import Kernel, kernels
-from tensorlab.codegen.cuda.plans import WARP
 from tensorlab.codegen.cuda.trace import Touch, trace
 from tensorlab.codegen.flat import point_at
 from tensorlab.common.errors import TensorlabError, count
@@ -94,7 +94,7 @@ class GpuThreads:
 
 def rungs(operation: Operation) -> tuple[str, ...]:
     """The rungs of the CUDA ladder that apply, from the simplest to the fastest."""
-    return schedule.rungs(operation.job) if operation.job.compilable else ()
+    return launches.rungs(operation.job) if operation.job.compilable else ()
 
 
 def gpu_threads(

@@ -111,7 +111,7 @@ def _parts(program: Program) -> Iterator[tuple[Program, bool]]:
 
 
 def _interpreted(program: Program, arrays: list[np.ndarray]) -> np.ndarray:
-    return python.build(Job(program, tuple(map(stored, arrays))))(*arrays)
+    return np.asarray(python.build(Job(program, tuple(map(stored, arrays))))(*arrays))
 
 
 def _is_plain_product(program: Program) -> bool:

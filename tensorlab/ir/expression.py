@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -79,12 +78,11 @@ class Op:
 
 
 Expr = Access | Const | Total | Variable | Op | Index  # a bare Index is its value, as an integer
-_CALL = re.compile(r"[\w.]+\([^()]*\)")
 
 
 def op(name: str, *args: Expr) -> Expr:
     """An Op, kept flat: a product of products is one product, and of one factor is the factor."""
-    if OPERATORS[name].infix:
+    if OPERATORS[name].form == "infix":
         args = tuple(part for arg in args for part in factors(arg, name))
         if len(args) == 1:
             return args[0]
@@ -136,7 +134,8 @@ def operations(expr: Expr) -> int:
     """How many it takes to evaluate. To conjugate, or to take a real part, is no arithmetic."""
     if not isinstance(expr, Op):
         return 0
-    own = len(expr.args) - 1 if OPERATORS[expr.name].infix else expr.name not in ("conj", "real")
+    form = OPERATORS[expr.name].form
+    own = len(expr.args) - 1 if form == "infix" else form != "method"
     return own + sum(map(operations, expr.args))
 
 
@@ -178,11 +177,10 @@ def _text(expr: Expr, leaf_text: Callable[[Expr, bool], str], wrap: bool, nested
         return f"({text})" if nested and isinstance(expr, Index) and not expr.plain else text
     operator, dtype = OPERATORS[expr.name], dtype_of(expr)
     code = operator.code_for(dtype.kind, compiled=wrap)
-    call = _CALL.fullmatch(code)
-    args = [_text(arg, leaf_text, wrap, nested=not call) for arg in expr.args]
+    args = [_text(arg, leaf_text, wrap, nested=operator.form != "call") for arg in expr.args]
     zero, one = (f"np.{dtype}({n})" if wrap else n for n in "01")
     words = {"zero": zero, "one": one, "dtype": f"np.{dtype}"}
-    text = code.join(args) if operator.infix else code.format(*args, **words)
+    text = code.join(args) if operator.form == "infix" else code.format(*args, **words)
     if wrap and dtype.kind in "iu" and dtype.itemsize < 8:
         return f"np.{dtype}({text})"
-    return f"({text})" if nested and not call and not code.startswith("{0}.") else text
+    return f"({text})" if nested and operator.form in ("expression", "infix") else text

@@ -21,12 +21,13 @@ from tensorlab.ir.expression import Access, Buffer
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Loop, Nest, fresh
 from tensorlab.ir.program import Program
+from tensorlab.ir.reducer import JOINS
 from tensorlab.runtime import threads
 from tensorlab.runtime.arrays import LazyArray, as_array, stored
 from tensorlab.runtime.plan_cache import cached
 from tensorlab.runtime.runner import Runner
 
-UFUNCS = {"sum": np.add, "max": np.maximum, "min": np.minimum, "prod": np.multiply}
+UFUNCS: dict[str, np.ufunc] = {name: getattr(np, join) for name, join in JOINS.items()}
 UFUNCS["logsumexp"] = np.logaddexp
 Chunks = dict[str, tuple[int, ...]]  # for each label that may be cut, the sizes of its pieces
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.codegen.flat import Allocation, allocations, lifetimes, position_checks
-from tensorlab.codegen.job import Job
+from tensorlab.codegen.job import HostRun, Job
 from tensorlab.codegen.source import Lines, define
 from tensorlab.ir.expression import Buffer
 from tensorlab.runtime.memory import aligned
@@ -15,7 +15,7 @@ from tensorlab.runtime.memory import aligned
 WORTH_ALIGNING = 1 << 16  # bytes
 
 
-class Step(NamedTuple):
+class KernelCall(NamedTuple):
     """The call `kernel(*buffers, *more)`."""
 
     kernel: Callable[..., None]
@@ -23,17 +23,17 @@ class Step(NamedTuple):
     more: tuple[object, ...] = ()
 
 
-def on_host(job: Job, steps: Sequence[Step]) -> Callable[..., np.ndarray]:
-    """The steps as one straight run of calls, since a loop over them would outlast a small job.
+def on_host(job: Job, calls: Sequence[KernelCall]) -> HostRun:
+    """The calls as one straight run of calls, since a loop over them would outlast a small job.
 
     An intermediate exists only from the kernel that writes it to the last one that reads it.
     """
-    needed, wanted = allocations(job, (step.buffers[-1] for step in steps)), job.program.results
-    checks = position_checks(job, [step.buffers[-1] for step in steps])
-    steps = [
-        call
-        for number, step in enumerate(steps)
-        for call in (*(Step(check, check.nest.tables) for check in checks[number]), step)
+    needed, wanted = allocations(job, (call.buffers[-1] for call in calls)), job.program.results
+    checks = position_checks(job, [call.buffers[-1] for call in calls])
+    calls = [
+        each
+        for number, call in enumerate(calls)
+        for each in (*(KernelCall(check, check.nest.tables) for check in checks[number]), call)
     ]
     results, others = needed[: len(wanted)], needed[len(wanted) :]
     inputs = [buffer.name for buffer in job.program.inputs]
@@ -49,8 +49,8 @@ def on_host(job: Job, steps: Sequence[Step]) -> Callable[..., np.ndarray]:
     for position, name in enumerate(inputs):
         code.add(f"{local[name]} = {refer(job.flattener(position))}({local[name]})")
     code.add(*(f"{local[result.name]} = {refer(_maker(result))}()" for result in results))
-    spans = lifetimes(others, [step.buffers for step in steps])
-    for (kernel, buffers, more), (born, dead) in zip(steps, spans, strict=True):
+    spans = lifetimes(others, [call.buffers for call in calls])
+    for (kernel, buffers, more), (born, dead) in zip(calls, spans, strict=True):
         code.add(*(f"{local[new.name]} = {refer(_maker(new))}()" for new in born))
         arguments = [*(local[buffer.name] for buffer in buffers), *map(refer, more)]
         code.add(f"{refer(kernel)}({', '.join(arguments)})")

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-CACHE_LINE = 64  # bytes
+from tensorlab.codegen.cpu.machine import CACHE_LINE
+
 REUSED_BYTES = range(1 << 20, (32 << 20) + 1)
 
 

@@ -21,12 +21,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tensorlab.common.errors import TensorlabError
+from tensorlab.codegen.cpu.machine import SLICE_CYCLES, cores, thread_count
 from tensorlab.runtime.memory import aligned
 
-THREADS_PAY_FROM = 500_000  # processor cycles; waking a thread costs about a quarter of that
-# At least enough to repay taking the GIL, and at most about 10 ms, for Ctrl-C.
-SLICE_CYCLES = 150_000, 30_000_000
 if sys.platform == "linux":
     _current_core = ctypes.PyDLL(None).sched_getcpu
 Result = TypeVar("Result")
@@ -53,21 +50,6 @@ _compiling = lock_that_forks_wait_for()
 
 
 @functools.cache
-def _cores() -> list[int]:
-    if sys.platform == "linux":
-        return sorted(os.sched_getaffinity(0))
-    return list(range(os.cpu_count() or 1))
-
-
-@functools.cache
-def thread_count() -> int:
-    chosen = os.environ.get("TENSORLAB_THREADS", "").strip() or str(len(_cores()))
-    if not chosen.isdecimal():
-        raise TensorlabError(f"TENSORLAB_THREADS is a number of threads, not {chosen!r}.")
-    return max(1, int(chosen))
-
-
-@functools.cache
 def _helper(number: int, pinned: bool) -> Inbox:
     """Starts a thread that calls whatever is put in its inbox."""
     inbox: Inbox = SimpleQueue()
@@ -88,10 +70,10 @@ def _helpers() -> list[Inbox]:
     move it. So when all cores are used, each has a thread that stays on it."""
     if alone.get():
         return []
-    if sys.platform != "linux" or thread_count() != len(_cores()):
+    if sys.platform != "linux" or thread_count() != len(cores()):
         return [_helper(number, False) for number in range(thread_count() - 1)]
     here = _current_core()
-    return [_helper(core, True) for core in _cores() if core != here][: thread_count() - 1]
+    return [_helper(core, True) for core in cores() if core != here][: thread_count() - 1]
 
 
 def _aside(work: Callable[[], Result]) -> Result:
@@ -206,7 +188,7 @@ def share_long_tasks(
 
 
 def _start_afresh() -> None:
-    for known in _helper, _cores, thread_count:  # no thread came along, and the child may differ
+    for known in _helper, cores, thread_count:  # no thread came along, and the child may differ
         known.cache_clear()
 
 

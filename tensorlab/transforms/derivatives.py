@@ -30,7 +30,7 @@ def derivative(expr: Op, position: int, cotangent: Expr) -> Expr | None:
     operator = OPERATORS[expr.name]
     # The conjugate is PyTorch's convention, and does nothing to real numbers.
     args = [op("conj", arg) for arg in expr.args]
-    if operator.infix:  # this argument is x, and all the others together are y
+    if operator.form == "infix":  # this argument is x, and all the others together are y
         args, position = [args.pop(position), op(expr.name, *args)], 0
     on_complex = dtype_of(args[position]).kind == "c"
     formulas = (on_complex and operator.complex_derivatives) or operator.derivatives

@@ -1,13 +1,14 @@
 """Contraction order: split a nest of many factors into cheaper pairwise steps."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from tensorlab.common.errors import TensorlabError, TensorlabPathError
 from tensorlab.ir.expression import Access, Buffer, Expr, factors, labels_of, op
 from tensorlab.ir.index import Index
-from tensorlab.ir.nest import Nest, fresh
+from tensorlab.ir.nest import Loops, Nest, fresh
 from tensorlab.ir.program import Program
 from tensorlab.ir.symbolic import MADE_UP_SIZE, Size, with_values
 from tensorlab.transforms.paths import Path, find_path
@@ -19,7 +20,7 @@ WORTH_FUSING = 32  # factors; with more, one kernel for all takes too long to co
 MANY_AXES = 32  # an intermediate with more drops those of size 1, since NumPy allows only 64
 
 
-def order(program: Program, optimize: Any = True) -> Program:
+def order(program: Program, optimize: object = True) -> Program:
     """`optimize` is a bool, a path, or an opt_einsum strategy: its name, or (name, most cells)."""
     if optimize is False or optimize is None:
         return program
@@ -28,7 +29,7 @@ def order(program: Program, optimize: Any = True) -> Program:
     return replace(program, stages=tuple(nests))
 
 
-def _split(nest: Nest, optimize: Any, taken: set[str]) -> list[Nest]:
+def _split(nest: Nest, optimize: object, taken: set[str]) -> list[Nest]:
     if nest.reducer.name not in DISTRIBUTES_OVER or nest.lookups:
         return [nest]
     parts = list(factors(nest.body, DISTRIBUTES_OVER[nest.reducer.name]))
@@ -99,7 +100,7 @@ def _follow(nest: Nest, parts: list[Expr], path: Path, taken: set[str]) -> list[
     position = {label: place for place, label in enumerate(nest.sizes)}
     steps: list[Nest] = []
 
-    def loops(labels: Any) -> Any:
+    def loops(labels: Iterable[str]) -> Loops:
         return tuple(nest.loops[place] for place in sorted({position[label] for label in labels}))
 
     def contract(group: list[Expr]) -> Access:

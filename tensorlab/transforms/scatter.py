@@ -13,7 +13,7 @@ from tensorlab.ir.dtypes import POSITION
 from tensorlab.ir.expression import Access, Buffer, Const, op
 from tensorlab.ir.nest import Nest, copying, fresh
 from tensorlab.ir.program import Program
-from tensorlab.ir.reducer import EXTREMES, Reducer, neutral
+from tensorlab.ir.reducer import EXTREMES, Reducer
 
 
 def with_plain_scatters(program: Program) -> Program:
@@ -32,27 +32,11 @@ def _plain(nest: Nest, first: bool, taken: set[str]) -> list[Nest]:
     """With `first`, no earlier nest has written the result, so it holds zeros."""
     reducer, result = nest.reducer, nest.result.buffer
 
-    def beside(name: str, dtype: np.dtype) -> Access:
-        taken.add(name := fresh(name, taken))
-        return Access(Buffer(name, result.shape, dtype), nest.result.axes)
-
     if not reducer.scalar:
-        best = beside("best", nest.dtype)
-        passes = [replace(nest, result=best, reducer=Reducer(EXTREMES.get(reducer.name, "max")))]
-        is_best = op("equal", nest.body, best)
-        if reducer.position is not None:
-            wins = op("add", is_best, op("not_equal", nest.body, nest.body))
-            value = op("where", wins, reducer.position, neutral("min", POSITION))
-        else:
-            total, scaled = beside("total", nest.dtype), op("exp", op("subtract", nest.body, best))
-            term = op("where", is_best, Const(1, nest.dtype), scaled)
-            passes.append(replace(nest, result=total, body=term, reducer=Reducer()))
-            value = op("add", best, op("log", total))
-        last = replace(nest, body=value, reducer=Reducer("min", finish=reducer.finish))
+        *passes, last = in_passes(nest, taken)
         return [y for x in passes for y in _plain(x, True, taken)] + _plain(last, first, taken)
-
     if (reducer.finish or result.dtype != nest.dtype) and (first or nest.accumulate):
-        totals = beside("totals", nest.dtype)
+        totals = _beside(nest, "totals", taken)
         whole = replace(nest, result=totals, reducer=reducer.unfinished, accumulate=False)
         storing = Reducer(reducer.name, finish=reducer.finish)
         stored = replace(copying(totals.buffer, result), reducer=storing, accumulate=not first)
@@ -63,3 +47,26 @@ def _plain(nest: Nest, first: bool, taken: set[str]) -> list[Nest]:
     adds_to_zeros = first and reducer.name == "sum"
     ordered = replace(reducer, ordered=True)
     return [replace(nest, reducer=ordered, accumulate=nest.accumulate or adds_to_zeros)]
+
+
+def in_passes(nest: Nest, taken: set[str]) -> list[Nest]:
+    """An argmax or a logsumexp as scalar reductions, of which the first finds the best term."""
+    reducer, best = nest.reducer, _beside(nest, "best", taken)
+    passes = [replace(nest, result=best, reducer=Reducer(EXTREMES.get(reducer.name, "max")))]
+    is_best = op("equal", nest.body, best)
+    if reducer.position is not None:
+        wins = op("add", is_best, op("not_equal", nest.body, nest.body))
+        # LLVM would turn the very largest number into a branch, and then use no vectors.
+        value = op("where", wins, reducer.position, Const(np.iinfo(POSITION).max - 1, POSITION))
+    else:
+        total, scaled = _beside(nest, "total", taken), op("exp", op("subtract", nest.body, best))
+        term = op("where", is_best, Const(1, nest.dtype), scaled)
+        passes.append(replace(nest, result=total, body=term, reducer=Reducer()))
+        value = op("add", best, op("log", total))
+    return [*passes, replace(nest, body=value, reducer=Reducer("min", finish=reducer.finish))]
+
+
+def _beside(nest: Nest, name: str, taken: set[str]) -> Access:
+    """The nest's cell in a new buffer like its result, which holds the dtype of its terms."""
+    taken.add(name := fresh(name, taken))
+    return Access(Buffer(name, nest.result.buffer.shape, nest.dtype), nest.result.axes)

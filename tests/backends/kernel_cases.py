@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 import tensorlab as tl
+from tensorlab.codegen.cuda.geometry import Tile
 from tensorlab.codegen.cuda.kernels import kernels
-from tensorlab.codegen.cuda.plans import Tile
 from tests.oracle import values
 
 SMALL = Tile(threads=(4, 8), each=(4, 4), depth=8)

@@ -8,13 +8,13 @@ import numpy as np
 
 from tensorlab.codegen.cuda.kernels import interpreted, kernels
 from tensorlab.codegen.cuda.trace import trace
-from tensorlab.runtime.host import Step, on_host
+from tensorlab.runtime.host import KernelCall, on_host
 
 
 def run_in_lockstep(explanation, rung):
     """Run the kernels with each thread as a generator that yields at every barrier."""
     job = replace(explanation.operation.job, rung=rung)
-    steps = [Step(_launcher(kernel), kernel.buffers) for kernel in kernels(job)]
+    steps = [KernelCall(_launcher(kernel), kernel.buffers) for kernel in kernels(job)]
     with np.errstate(all="ignore"):
         return on_host(job, steps)(*explanation.operation.arrays())
 

@@ -60,7 +60,7 @@ def test_memory_is_reused_only_when_no_view_of_it_is_left():
 
 @pytest.mark.parametrize("spec", ["ijk->k", "ijk->i", "ijk,ijk->j"])
 def test_a_kernel_that_listens_for_ctrl_c_computes_the_same(monkeypatch, spec):
-    monkeypatch.setattr("tensorlab.codegen.cpu.loops.LONG_TASK", 0)
+    monkeypatch.setattr("tensorlab.codegen.cpu.strip_printer.LONG_TASK", 0)
     rng = np.random.default_rng(0)
     arrays = [values(rng, (9, 301, 303), "float64")[:, 1:, 1:] for _ in spec.split(",")]
     e = tl.explain(spec, *arrays)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 import tensorlab as tl
 from tensorlab.codegen import python
-from tensorlab.codegen.cpu import blocking, schedule, search, strips, transpose
+from tensorlab.codegen.cpu import blocked_transpose, blocking, schedules, search, strips
 from tensorlab.codegen.cpu.machine import Vectors
 from tensorlab.ir.program import Program
 from tensorlab.transforms.gather import gather
@@ -30,10 +30,10 @@ def small_boxes(patch, box_bytes):
     patch.setattr(search, "BOX_BYTES", box_bytes)
     patch.setattr(search, "REUSE_TO_PACK", 2)
     patch.setattr(search, "MAX_DEPTH", 12)
-    patch.setattr(transpose, "BOX_BYTES", box_bytes // 4)
-    patch.setattr(schedule, "BLOCKING_PAYS_FROM", 0)
-    patch.setattr(schedule, "PEELING_PAYS_FROM", 0)
-    patch.setattr(schedule, "ACCURATE_STEPS", 7)
+    patch.setattr(blocked_transpose, "BOX_BYTES", box_bytes // 4)
+    patch.setattr(schedules, "BLOCKING_PAYS_FROM", 0)
+    patch.setattr(schedules, "PEELING_PAYS_FROM", 0)
+    patch.setattr(schedules, "ACCURATE_STEPS", 7)
     patch.setattr(blocking.Blocking, "cycles", property(lambda plan: real_cycles(plan) / 100))
 
 

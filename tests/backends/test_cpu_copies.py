@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tensorlab as tl
-from tensorlab.codegen.cpu.schedule import schedules
+from tensorlab.codegen.cpu.schedules import schedules
 from tensorlab.runtime.cpu.backend import prepared
 
 rng = np.random.default_rng(0)

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tensorlab as tl
+from tensorlab.codegen.cuda.geometry import Tile
 from tensorlab.codegen.cuda.kernels import kernels
-from tensorlab.codegen.cuda.plans import Tile
 from tensorlab.codegen.cuda.trace import trace
 from tensorlab.explain.parallelism import bank_turns, gpu_threads, rungs, sectors
 from tensorlab.runtime.cuda.compiler import compile_kernel
@@ -207,7 +207,7 @@ def test_any_transpose_fits_in_shared_memory(seed):
 def test_a_padded_convolution_is_peeled_into_tiles(request, monkeypatch, where, stride):
     if where == "gpu":
         request.getfixturevalue("gpu")
-    monkeypatch.setattr("tensorlab.codegen.cuda.schedule.PEELING_PAYS_FROM", 0)
+    monkeypatch.setattr("tensorlab.codegen.cuda.launches.PEELING_PAYS_FROM", 0)
     rng = np.random.default_rng(0)
     x, w = values(rng, (2, 30, 12), "float32"), values(rng, (3, 12, 16), "float32")
     forward = tl.explain(f"n, {stride}*o=+k, c; k, c, f => n, o, f", x, w)

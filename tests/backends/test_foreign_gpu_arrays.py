@@ -7,6 +7,7 @@ import pytest
 
 import tensorlab as tl
 from tensorlab.runtime.cuda import backend, libraries
+from tensorlab.runtime.plan_cache import cached
 
 
 class Foreign:
@@ -35,7 +36,7 @@ def queued(monkeypatch, peer):
     monkeypatch.setattr(backend, "status", lambda: (True, "a mock"))
     monkeypatch.setattr(libraries.Numba, "empty", lambda _, shape, *more: OfNumba(shape))
     yield running
-    backend._copier.cache_clear()
+    cached.cache_clear()
 
 
 def test_a_foreign_operand_outlives_the_kernel(queued):

@@ -47,7 +47,7 @@ def awkward(columns):
 
 
 @pytest.mark.parametrize("name", ORACLES)
-@pytest.mark.parametrize(("columns", "order"), [(1, "C"), (37, "C"), (11, "F")])
+@pytest.mark.parametrize(("columns", "order"), [(1, "C"), (37, "C"), (11, "F"), (70, "C")])
 def test_a_reducer_agrees_with_its_oracle(backend, name, columns, order):
     x = np.asarray(awkward(columns), order=order)
     found = Plan(of_rows(name, x), Options(backend=backend)).run([x])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import tensorlab as tl
-from tensorlab.codegen.cpu.schedule import schedules
+from tensorlab.codegen.cpu.schedules import schedules
 from tests.hard.children import run
 
 

@@ -22,7 +22,7 @@ def test_every_operator_that_the_browser_knows_agrees_with_numpy(show):
         if not (found := page.evaluate(APPLY, [name, np.array(rows).tolist()])):
             unknown.append(name)
             continue
-        template = operator.code.join(["{0}", "{1}"]) if operator.infix else operator.code
+        template = operator.code.join(["{0}", "{1}"]) if operator.form == "infix" else operator.code
         code = template.format("x[0]", "x[1]", "x[2]", zero=0, one=1)
         with np.errstate(all="ignore"):
             wanted = [float(eval(code, {"np": np, "x": row, **KNOWN})) for row in rows]

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tensorlab as tl
-from tensorlab.codegen.cpu.schedule import schedules
+from tensorlab.codegen.cpu.schedules import schedules
 from tensorlab.codegen.source import define
 from tensorlab.display.model.colouring import prose
 from tensorlab.display.model.network import network

@@ -13,13 +13,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from tensorlab.codegen.cpu.boxes import Traffic, box_number, count_boxes
-from tensorlab.codegen.cpu.machine import vectors
+from tensorlab.codegen.cpu.machine import CACHE_LINE, vectors
 from tensorlab.codegen.cpu.moves import Box, Move, Strides, cells_in, plan_move, run_of
 from tensorlab.common.errors import count, listing
 from tensorlab.ir.expression import Access
 from tensorlab.ir.nest import Nest
 from tensorlab.ir.regions import Point
-from tensorlab.runtime.memory import CACHE_LINE
 from tensorlab.transforms.tiling import ceil_div
 
 LEFT, RIGHT, RESULT = range(3)

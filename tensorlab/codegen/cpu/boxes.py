@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from tensorlab.codegen.cpu.machine import CACHE_LINE
 from tensorlab.codegen.cpu.moves import Box, Strides, grown, starts
 from tensorlab.ir.regions import Point
-from tensorlab.runtime.memory import CACHE_LINE
 from tensorlab.transforms.tiling import ceil_div
 
 IN_CACHE = 400_000  # bytes; a tensor this small is read from the second-level cache

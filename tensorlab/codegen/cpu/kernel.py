@@ -21,7 +21,7 @@ INTRINSICS = {  # what a kernel may call, apart from NumPy
 
 
 @dataclass(frozen=True)
-class Kernel:
+class CpuKernel:
     """`kernel(*buffers, first, last, [scratch], *numbers, *tables, [flag])` runs some tasks.
 
     The source holds few sizes or none, so one compile serves many shapes.

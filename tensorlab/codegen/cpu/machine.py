@@ -1,10 +1,34 @@
-"""The vector registers of this processor. Any width is right anywhere; only speed depends on it."""
+"""What a schedule needs to know of this processor. Only speed depends on any of it."""
 
 import functools
+import os
 import platform
+import sys
 from typing import NamedTuple
 
 import numpy as np
+
+from tensorlab.common.errors import TensorlabError
+
+CACHE_LINE = 64  # bytes
+THREADS_PAY_FROM = 500_000  # processor cycles; waking a thread costs about a quarter of that
+# At least enough to repay taking the GIL, and at most about 10 ms, for Ctrl-C.
+SLICE_CYCLES = 150_000, 30_000_000
+
+
+@functools.cache
+def cores() -> list[int]:
+    if sys.platform == "linux":
+        return sorted(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))
+
+
+@functools.cache
+def thread_count() -> int:
+    chosen = os.environ.get("TENSORLAB_THREADS", "").strip() or str(len(cores()))
+    if not chosen.isdecimal():
+        raise TensorlabError(f"TENSORLAB_THREADS is a number of threads, not {chosen!r}.")
+    return max(1, int(chosen))
 
 
 class Vectors(NamedTuple):

@@ -8,16 +8,16 @@ import numpy as np
 
 from tensorlab.codegen.cpu.blocking import LEFT, RESULT, RIGHT, Blocking
 from tensorlab.codegen.cpu.boxes import box_table
-from tensorlab.codegen.cpu.kernel import Kernel
+from tensorlab.codegen.cpu.kernel import CpuKernel
+from tensorlab.codegen.cpu.machine import CACHE_LINE
 from tensorlab.codegen.cpu.moves import cells_in, offsets, run_of, starts
 from tensorlab.codegen.source import Lines
-from tensorlab.runtime.memory import CACHE_LINE
 from tensorlab.transforms.tiling import ceil_div
 
 NAMES = "left", "right", "result"
 
 
-def write_packed(plan: Blocking) -> Kernel:
+def write_packed(plan: Blocking) -> CpuKernel:
     code, (tall, wide) = Lines(), plan.tile
     moved = [f"{NAMES[tensor]}_{part}" for tensor in plan.moves for part in ("outer", "inner")]
     numbers, scratch = {}, plan.lanes
@@ -47,7 +47,7 @@ def write_packed(plan: Blocking) -> Kernel:
     if plan.packed[RESULT]:
         plan.moves[RESULT].write(code, "result", "result, result_box", "scratch, result_copy")
     buffers = tuple(access.buffer for access in plan.accesses)
-    return Kernel(str(code), buffers, numbers, lambda: _tables(plan), scratch)
+    return CpuKernel(str(code), buffers, numbers, lambda: _tables(plan), scratch)
 
 
 def _write_next_boxes(code: Lines, plan: Blocking) -> None:

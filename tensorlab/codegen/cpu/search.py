@@ -5,11 +5,10 @@ from dataclasses import replace
 
 from tensorlab.codegen.cpu.blocking import BOX_BYTES, Blocking, Labels
 from tensorlab.codegen.cpu.boxes import Traffic, count_boxes, grow_box
-from tensorlab.codegen.cpu.machine import vectors
+from tensorlab.codegen.cpu.machine import THREADS_PAY_FROM, thread_count, vectors
 from tensorlab.codegen.cpu.moves import Box, Strides, cells_in, run_of
 from tensorlab.codegen.product import Product
 from tensorlab.ir.nest import Loops, Nest
-from tensorlab.runtime.threads import THREADS_PAY_FROM, thread_count
 from tensorlab.transforms.tiling import ceil_div
 
 MAX_DEPTH = 256  # terms in a step; a tile's part of `right` then stays in the first-level cache

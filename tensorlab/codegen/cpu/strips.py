@@ -13,8 +13,8 @@ from tensorlab.transforms.tiling import ceil_div, cut
 
 MAX_LINE = 2048  # cells; their totals stay in the first-level cache
 STRIP_TERMS = 1 << 15  # enough that finding a task's place costs nothing
-CACHE_LINE = 16  # cells
-AGAINST_GRAIN = 32  # steps that an inner loop may take across a tensor's lines before it returns
+LINE_CELLS = 16  # of float32, in a cache line
+STRIDED_STEPS = 32  # steps that an inner loop may take across a tensor's lines before it returns
 SUBTOTAL_TERMS = 4096  # summed on their own before they join a float64 total
 SCATTERED_STORE = 8  # cycles
 NARROWING = 6  # cycles that a term waits for the total before it to be rounded
@@ -96,8 +96,8 @@ def _cycles(nest: Nest, loop: Loop) -> float:
     """For one term, with this loop innermost."""
     accesses = nest.reads if nest.summed else (*nest.reads, nest.result)
     accesses += (nest.result,) if nest.scatters and nest.summed else ()
-    jumps = [min(stride(access, loop), CACHE_LINE) for access in accesses]
-    jumps += [CACHE_LINE for x in nest.lookups if loop.label in nest.behind([x.label])]
+    jumps = [min(stride(access, loop), LINE_CELLS) for access in accesses]
+    jumps += [LINE_CELLS for x in nest.lookups if loop.label in nest.behind([x.label])]
     unrolled = loop.size <= SHORT and volume(nest.summed) <= SHORT
     start_up = 0.5 if unrolled else 16 / loop.size
     if nest.reducer.ordered and nest.reducer.name == "sum" and loop in nest.summed:
@@ -118,9 +118,9 @@ def _innermost_last(nest: Nest, innermost: Loop) -> Nest:
     for read in nest.reads:
         far = footprint(nest, read) * read.buffer.dtype.itemsize > IN_CACHE
         along = fastest_first(read, nest.loops)[0]
-        if far and stride(read, innermost) >= CACHE_LINE and along in group and along != innermost:
-            if innermost.size > 2 * AGAINST_GRAIN:
-                nest, _, innermost = cut(nest, innermost, AGAINST_GRAIN)
+        if far and stride(read, innermost) >= LINE_CELLS and along in group and along != innermost:
+            if innermost.size > 2 * STRIDED_STEPS:
+                nest, _, innermost = cut(nest, innermost, STRIDED_STEPS)
             last = [along, innermost]
             break
     long_sum = (

@@ -1,8 +1,8 @@
 """The kernel in which each thread computes whole cells."""
 
 from tensorlab.codegen import lowering
-from tensorlab.codegen.cuda.plans import Cells
-from tensorlab.codegen.cuda.writer import Writer, below, names, plus
+from tensorlab.codegen.cuda.geometry import Cells
+from tensorlab.codegen.cuda.kernel_printer import CudaPrinter, below, names, plus
 from tensorlab.codegen.statements import Assign, If
 from tensorlab.common.errors import count
 from tensorlab.ir.nest import volume
@@ -14,7 +14,7 @@ def summary(plan: Cells) -> str:
 
 
 def write(plan: Cells) -> str:
-    code, nest, cells = Writer(plan, summary(plan)), plan.nest, volume(plan.cells)
+    code, nest, cells = CudaPrinter(plan, summary(plan)), plan.nest, volume(plan.cells)
     per_block = plan.threads * plan.each
     in_range = below("cell", cells, per_block)
     if plan.each == 1:

@@ -2,9 +2,9 @@
 registers. Operands are read where they lie, so a permuted one is never copied first."""
 
 from tensorlab.codegen import lowering
+from tensorlab.codegen.cuda.geometry import VECTOR, Contraction
+from tensorlab.codegen.cuda.kernel_printer import CudaPrinter, below, names, plus
 from tensorlab.codegen.cuda.operand import Operand, place_of
-from tensorlab.codegen.cuda.plans import VECTOR, Contraction
-from tensorlab.codegen.cuda.writer import Writer, below, names, plus
 from tensorlab.codegen.statements import Update
 from tensorlab.ir.expression import Variable
 from tensorlab.ir.nest import volume
@@ -21,7 +21,7 @@ def summary(plan: Contraction) -> str:
 
 
 def write(plan: Contraction) -> str:
-    code, rows, columns = Writer(plan, summary(plan)), plan.rows, plan.columns
+    code, rows, columns = CudaPrinter(plan, summary(plan)), plan.rows, plan.columns
     operands = [Operand(code, plan, side) for side in (rows, columns)]
     for operand in operands:
         operand.declare()
@@ -44,7 +44,7 @@ def write(plan: Contraction) -> str:
     return str(code)
 
 
-def _step(code: Writer, plan: Contraction, operands: list[Operand]) -> None:
+def _step(code: CudaPrinter, plan: Contraction, operands: list[Operand]) -> None:
     code.comment("The threads fetch a tile of each operand together, with zeros past its edges.")
     for operand in operands:
         operand.fetch()
@@ -56,7 +56,7 @@ def _step(code: Writer, plan: Contraction, operands: list[Operand]) -> None:
         code.add("cuda.syncthreads()  # until nobody needs these tiles any more")
 
 
-def _step_ahead(code: Writer, plan: Contraction, operands: list[Operand]) -> None:
+def _step_ahead(code: CudaPrinter, plan: Contraction, operands: list[Operand]) -> None:
     with code.scope(f"if step < {plan.steps}"):
         code.comment("Ask for the next tiles.")
         for operand in operands:
@@ -71,7 +71,7 @@ def _step_ahead(code: Writer, plan: Contraction, operands: list[Operand]) -> Non
     code.add("cuda.syncthreads()")
 
 
-def _multiply(code: Writer, plan: Contraction, operands: list[Operand]) -> None:
+def _multiply(code: CudaPrinter, plan: Contraction, operands: list[Operand]) -> None:
     with code.scope(f"for depth in range({plan.tile.depth})"):
         for operand in operands:
             operand.read()
@@ -83,7 +83,7 @@ def _multiply(code: Writer, plan: Contraction, operands: list[Operand]) -> None:
         code.add("unroll()")
 
 
-def _store_totals(code: Writer, plan: Contraction) -> None:
+def _store_totals(code: CudaPrinter, plan: Contraction) -> None:
     nest, rows, columns = plan.nest, plan.rows, plan.columns
     at_once = VECTOR if nest.result in plan.vectored else 1
     y = code.repeat("y", rows.each)

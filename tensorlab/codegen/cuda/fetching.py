@@ -8,8 +8,8 @@ fetch neighbouring cells however the operand's axes are permuted.
 import math
 from dataclasses import dataclass, replace
 
-from tensorlab.codegen.cuda.grain import fastest
-from tensorlab.codegen.cuda.plans import VECTOR, Contraction, Side
+from tensorlab.codegen.cuda.coalescing import fastest
+from tensorlab.codegen.cuda.geometry import VECTOR, Contraction, Side
 from tensorlab.codegen.flat import stride
 from tensorlab.ir.nest import Loop, Loops
 from tensorlab.transforms.tiling import ceil_div

@@ -6,8 +6,8 @@ from types import ModuleType
 from typing import Any
 
 from tensorlab.codegen.cuda import cells, contraction, reduction, transpose
-from tensorlab.codegen.cuda.plans import Cells, Contraction, Plan, Reduction, Transpose
-from tensorlab.codegen.cuda.schedule import launches
+from tensorlab.codegen.cuda.geometry import Cells, Contraction, Geometry, Reduction, Transpose
+from tensorlab.codegen.cuda.launches import launches
 from tensorlab.codegen.job import Job
 from tensorlab.codegen.source import define, listing_of
 from tensorlab.ir.expression import Buffer
@@ -31,7 +31,7 @@ _GLOSSARY = {
 class Kernel:
     source: str
     summary: str
-    plan: Plan
+    plan: Geometry
     buffers: tuple[Buffer, ...]  # its arguments
 
 

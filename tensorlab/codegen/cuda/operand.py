@@ -2,8 +2,8 @@
 memory, and from there to each thread's registers."""
 
 from tensorlab.codegen.cuda.fetching import plan_fetching
-from tensorlab.codegen.cuda.plans import VECTOR, Contraction, Side
-from tensorlab.codegen.cuda.writer import Writer, below, plus
+from tensorlab.codegen.cuda.geometry import VECTOR, Contraction, Side
+from tensorlab.codegen.cuda.kernel_printer import CudaPrinter, below, plus
 from tensorlab.ir.nest import volume
 
 
@@ -21,7 +21,7 @@ def place_of(counter: str, cells: int, thread: str, side: Side) -> str:
 class Operand:
     """In a tuned kernel, cells wait in registers between `fetch` and `put`."""
 
-    def __init__(self, code: Writer, plan: Contraction, side: Side) -> None:
+    def __init__(self, code: CudaPrinter, plan: Contraction, side: Side) -> None:
         self.code, self.plan, self.side = code, plan, side
         on_left = side is plan.rows
         self.name, self.along = ("left", "row") if on_left else ("right", "column")

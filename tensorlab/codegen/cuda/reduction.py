@@ -3,8 +3,8 @@
 import numpy as np
 
 from tensorlab.codegen import lowering
-from tensorlab.codegen.cuda.plans import Reduction
-from tensorlab.codegen.cuda.writer import Writer, below, names
+from tensorlab.codegen.cuda.geometry import Reduction
+from tensorlab.codegen.cuda.kernel_printer import CudaPrinter, below, names
 from tensorlab.codegen.statements import Assign, If
 from tensorlab.ir.expression import Variable
 from tensorlab.ir.nest import volume
@@ -19,7 +19,7 @@ def summary(plan: Reduction) -> str:
 
 
 def write(plan: Reduction) -> str:
-    code, nest = Writer(plan, summary(plan)), plan.nest
+    code, nest = CudaPrinter(plan, summary(plan)), plan.nest
     state = lowering.state_in(nest, nest.dtype)
     shares = "shares" if nest.reducer.scalar else "{}_shares"
     for part in lowering.state_in(nest, nest.dtype, shares):

@@ -2,8 +2,8 @@
 
 from itertools import takewhile
 
-from tensorlab.codegen.cuda.grain import accesses, fastest, interleave, take_run
-from tensorlab.codegen.cuda.plans import WARP, Cells, Plan, Reduction, Transpose
+from tensorlab.codegen.cuda.coalescing import accesses, fastest, interleave, take_run
+from tensorlab.codegen.cuda.geometry import WARP, Cells, Geometry, Reduction, Transpose
 from tensorlab.codegen.flat import fastest_first, footprint, largest_read, stride
 from tensorlab.ir.nest import Nest, volume
 from tensorlab.transforms.tiling import ceil_div
@@ -15,15 +15,15 @@ BOX = 2048  # cells that a block transposes, roughly
 BOX_BYTES = 30_000  # at the most: with padding, that fits the 48 KiB that a block may declare
 
 
-def plan_streaming(nest: Nest) -> Plan:
+def plan_streaming(nest: Nest) -> Geometry:
     if nest.scatters:  # a thread takes every term that could land on one of its cells
         return Cells(nest, nest.kept[::-1], min(THREADS, ceil_div(volume(nest.kept), WARP) * WARP))
     read = largest_read(nest)
     place, cells, terms = accesses(nest).index(read), volume(nest.kept), volume(nest.summed)
-    with_grain = [loop for loop in fastest_first(read, nest.loops) if stride(read, loop)]
+    by_stride = [loop for loop in fastest_first(read, nest.loops) if stride(read, loop)]
     if not nest.summed:
-        agreed = takewhile(lambda x: x[0] == x[1], zip(with_grain, nest.kept[::-1], strict=False))
-        against = volume([loop for loop, _ in agreed]) < min(SECTOR, volume(with_grain))
+        agreed = takewhile(lambda x: x[0] == x[1], zip(by_stride, nest.kept[::-1], strict=False))
+        against = volume([loop for loop, _ in agreed]) < min(SECTOR, volume(by_stride))
         if against and not nest.lookups and footprint(nest, read) >= cells // 4:
             plans = (_transpose(nest, place, WARP >> n, BOX >> 2 * n) for n in range(4))
             return next(x for x in plans if volume(x.reading) * nest.dtype.itemsize <= BOX_BYTES)
@@ -32,7 +32,7 @@ def plan_streaming(nest: Nest) -> Plan:
     elif terms >= 12 and fastest(nest, read) in nest.summed:
         return _reduction(nest, place, lanes=min(THREADS, max(4, _power_of_two(terms // 16))))
     elif terms >= 16 and cells < MANY_CELLS:
-        in_sequence = volume(list(takewhile(nest.kept.__contains__, with_grain)))
+        in_sequence = volume(list(takewhile(nest.kept.__contains__, by_stride)))
         width = min(WARP, _power_of_two(2 * in_sequence - 1))
         lanes = min(THREADS // width, _power_of_two(terms // 4))
         return _reduction(nest, place, lanes, lanes_adjacent=False)

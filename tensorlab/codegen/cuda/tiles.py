@@ -6,14 +6,14 @@ from collections.abc import Collection
 from itertools import product
 from typing import NamedTuple
 
-from tensorlab.codegen.cuda.grain import (
+from tensorlab.codegen.cuda.coalescing import (
     accesses,
     fastest,
     has_vectors,
     interleave,
     moves_in_fours,
 )
-from tensorlab.codegen.cuda.plans import VECTOR, WARP, Contraction, Side, Tile
+from tensorlab.codegen.cuda.geometry import VECTOR, WARP, Contraction, Side, Tile
 from tensorlab.codegen.flat import fastest_first, footprint
 from tensorlab.codegen.product import Product, as_product
 from tensorlab.ir.expression import Access, factors

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tensorlab.codegen.cuda.geometry import VECTOR
 from tensorlab.codegen.cuda.kernels import Kernel, interpreted
-from tensorlab.codegen.cuda.plans import VECTOR
 
 
 class Memory(NamedTuple):

@@ -1,8 +1,8 @@
 """The kernel that turns a box of cells around in shared memory."""
 
 from tensorlab.codegen import lowering
-from tensorlab.codegen.cuda.plans import Transpose
-from tensorlab.codegen.cuda.writer import Writer, below, names, plus
+from tensorlab.codegen.cuda.geometry import Transpose
+from tensorlab.codegen.cuda.kernel_printer import CudaPrinter, below, names, plus
 from tensorlab.ir.dtypes import working
 from tensorlab.ir.expression import Variable, map_leaves
 from tensorlab.ir.index import Index
@@ -19,7 +19,7 @@ def summary(plan: Transpose) -> str:
 
 
 def write(plan: Transpose) -> str:
-    code, nest = Writer(plan, summary(plan)), plan.nest
+    code, nest = CudaPrinter(plan, summary(plan)), plan.nest
     place = _place_in_tile(plan)
     code.comment("The tile has an odd stride, so that a column of it lies in different banks.")
     code.array("tile", "shared", place.bounds(nest.sizes)[1] + 1)
@@ -36,7 +36,7 @@ def write(plan: Transpose) -> str:
     return str(code)
 
 
-def _clamped(code: Writer, plan: Transpose) -> str:
+def _clamped(code: CudaPrinter, plan: Transpose) -> str:
     """Past an edge, read any real cell. It is never stored, and loads under no `if` can overlap."""
     (address,), size = plan.staged.axes, plan.staged.buffer.size
     low, high = address.bounds(plan.nest.sizes)
@@ -45,7 +45,7 @@ def _clamped(code: Writer, plan: Transpose) -> str:
     return code.leaf(plan.staged).replace(f"[{address}]", f"[{text}]")
 
 
-def _visit_box(code: Writer, plan: Transpose, order: Loops, guarded: bool) -> None:
+def _visit_box(code: CudaPrinter, plan: Transpose, order: Loops, guarded: bool) -> None:
     turn = code.repeat("turn", ceil_div(volume(order), plan.threads))
     code.add(f"item = {plus((turn, plan.threads), ('thread', 1))}")
     code.unravel("item", order)

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from tensorlab.call.operation import Operation
+from tensorlab.codegen.cpu.machine import CACHE_LINE
 from tensorlab.display.figures.canvas import WIDEST, Canvas, width_of
 from tensorlab.display.model.scene import Spotlight, spotlights
 from tensorlab.explain.locality import Memory, memory, with_loop_order
 from tensorlab.ir.expression import Access
 from tensorlab.ir.nest import leaf_text
-from tensorlab.runtime.memory import CACHE_LINE
 
 HEIGHT = 22  # points, of a cell
 MOST_CELLS = 64

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import TypeVar, cast
 
 from tensorlab.call.operation import Operation
-from tensorlab.codegen.cuda.plans import WARP
+from tensorlab.codegen.cuda.geometry import WARP
 from tensorlab.common.errors import TensorlabError
 from tensorlab.display.model.colouring import Colours, heading, prose
 from tensorlab.display.model.network import Network, network

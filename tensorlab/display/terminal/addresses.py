@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from tensorlab.call.operation import Operation
+from tensorlab.codegen.cpu.machine import CACHE_LINE
 from tensorlab.display.model.numbers import byte_size
 from tensorlab.display.terminal.grids import MOST_STAGES, notice_lines
 from tensorlab.display.terminal.listing import short_loops
@@ -12,7 +13,6 @@ from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.explain.locality import Memory, TensorMemory, memory
 from tensorlab.explore.rearranging import Steps
 from tensorlab.ir.nest import leaf_text
-from tensorlab.runtime.memory import CACHE_LINE
 
 MOST_TENSORS = 8
 

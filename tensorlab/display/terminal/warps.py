@@ -8,7 +8,7 @@ from rich.text import Text
 
 from tensorlab.call.operation import Operation
 from tensorlab.call.stand_ins import Origin
-from tensorlab.codegen.cuda.plans import WARP
+from tensorlab.codegen.cuda.geometry import WARP
 from tensorlab.common.errors import count
 from tensorlab.display.model.slices import slice_through
 from tensorlab.display.terminal.grids import slice_lines

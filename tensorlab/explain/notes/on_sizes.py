@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from tensorlab.call.operation import Operation
+from tensorlab.codegen.cpu.machine import CACHE_LINE
 from tensorlab.common.errors import Note
 from tensorlab.common.phrases import big
 from tensorlab.explain.locality import memory
 from tensorlab.ir.nest import Nest
 from tensorlab.notation.spell import as_einsum
-from tensorlab.runtime.memory import CACHE_LINE
 from tensorlab.transforms.order import order
 
 MUCH_CHEAPER = 4  # times

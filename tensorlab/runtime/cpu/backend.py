@@ -1,32 +1,32 @@
 """Run a job's kernels on threads."""
 
 import textwrap
-from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
-from typing import Any
 
 import numpy as np
 
-from tensorlab.codegen import ufuncs
+from tensorlab.codegen.cpu import ufuncs
+from tensorlab.codegen.cpu.blocked_transpose import write_transpose
 from tensorlab.codegen.cpu.blocking import Blocking
 from tensorlab.codegen.cpu.convert import with_conversions
-from tensorlab.codegen.cpu.kernel import INTRINSICS, Kernel
-from tensorlab.codegen.cpu.loops import write_loops
+from tensorlab.codegen.cpu.kernel import INTRINSICS, CpuKernel
+from tensorlab.codegen.cpu.machine import THREADS_PAY_FROM, thread_count
 from tensorlab.codegen.cpu.packed import write_packed
-from tensorlab.codegen.cpu.schedule import Schedule, schedules
+from tensorlab.codegen.cpu.schedules import Schedule, schedules
+from tensorlab.codegen.cpu.strip_printer import write_strips
 from tensorlab.codegen.cpu.strips import Strips
-from tensorlab.codegen.cpu.transpose import write_transpose
-from tensorlab.codegen.job import Job
-from tensorlab.codegen.source import listing_of
+from tensorlab.codegen.flat import flat_nests
+from tensorlab.codegen.job import HostRun, Job
+from tensorlab.codegen.source import define, listing_of
 from tensorlab.common.errors import count
-from tensorlab.runtime.host import Step, on_host
+from tensorlab.ir.dtypes import working
+from tensorlab.ir.expression import operators_in
+from tensorlab.runtime.host import KernelCall, on_host
 from tensorlab.runtime.threads import (
-    THREADS_PAY_FROM,
     scratch,
     share,
     share_long_tasks,
-    thread_count,
 )
 
 GLOSSARY = {
@@ -54,12 +54,12 @@ def source(job: Job) -> str:
     return listing_of(parts, GLOSSARY)
 
 
-def build(job: Job) -> Callable[..., Any]:
+def build(job: Job) -> HostRun:
     job.require_host("cpu")
     if ufuncs.applies(job):
-        return ufuncs.build(job)
+        return on_host(job, [_by_ufuncs(job)])
     job = prepared(job)
-    return on_host(job, [_step(schedule) for schedule in schedules(job)])
+    return on_host(job, [_call(schedule) for schedule in schedules(job)])
 
 
 def prepared(job: Job) -> Job:
@@ -67,13 +67,36 @@ def prepared(job: Job) -> Job:
     return with_conversions(job)
 
 
-def write_kernel(schedule: Schedule) -> Kernel:
+def write_kernel(schedule: Schedule) -> CpuKernel:
     if isinstance(schedule, Strips):
-        return write_loops(schedule)
+        return write_strips(schedule)
     return write_packed(schedule) if isinstance(schedule, Blocking) else write_transpose(schedule)
 
 
-def _step(schedule: Schedule) -> Step:
+def _by_ufuncs(job: Job) -> KernelCall:
+    (nest,) = flat_nests(job)
+    kernel = np.errstate(all="ignore")(define(ufuncs.source(job), "kernel"))
+    accesses, blocks = ufuncs.accesses(nest), ufuncs.blocks(nest.loops)
+    viewers = [ufuncs.viewer(access, nest.loops) for access in accesses]
+    dtypes = [working(read.buffer.dtype) for read in accesses[:-1]]
+    cycles = nest.terms * ufuncs.CELL_CYCLES * len(list(operators_in(nest.body)))
+
+    def launch(*buffers: np.ndarray) -> None:
+        *reads, result = (view(buffer) for view, buffer in zip(viewers, buffers, strict=True))
+
+        def run(first: int, last: int) -> None:
+            for block in blocks[first:last]:
+                kernel(*map(np.ascontiguousarray, [x[block] for x in reads], dtypes), result[block])
+
+        if cycles < THREADS_PAY_FROM:
+            run(0, len(blocks))
+        else:
+            share(run, len(blocks), cycles)
+
+    return KernelCall(launch, tuple(access.buffer for access in accesses))
+
+
+def _call(schedule: Schedule) -> KernelCall:
     from tensorlab.runtime.cpu.compiler import anonymous, compile_kernel
 
     kernel, tasks = write_kernel(schedule), schedule.tasks
@@ -93,9 +116,13 @@ def _step(schedule: Schedule) -> Step:
 
     cycles = schedule.cycles
     if kernel.listens:
-        return Step(lambda *x: share_long_tasks(partial(listen, x), tasks, cycles), kernel.buffers)
+        return KernelCall(
+            lambda *x: share_long_tasks(partial(listen, x), tasks, cycles), kernel.buffers
+        )
     if cycles >= THREADS_PAY_FROM:
-        return Step(lambda *buffers: share(partial(run, buffers), tasks, cycles), kernel.buffers)
+        return KernelCall(
+            lambda *buffers: share(partial(run, buffers), tasks, cycles), kernel.buffers
+        )
     if kernel.scratch:
-        return Step(lambda *buffers: run(buffers, 0, tasks), kernel.buffers)
-    return Step(compiled, kernel.buffers, (0, tasks, *arguments))
+        return KernelCall(lambda *buffers: run(buffers, 0, tasks), kernel.buffers)
+    return KernelCall(compiled, kernel.buffers, (0, tasks, *arguments))

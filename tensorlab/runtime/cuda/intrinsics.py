@@ -10,7 +10,7 @@ from numba.core.types import Type
 from numba.core.typing import Signature
 from numba.cuda import extending
 
-from tensorlab.codegen.cuda.plans import VECTOR
+from tensorlab.codegen.cuda.geometry import VECTOR
 
 Values = Sequence[Value]
 Typed = tuple[Signature, Callable[..., Value]]

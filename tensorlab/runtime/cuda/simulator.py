@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from tensorlab.codegen.cuda.geometry import VECTOR, Cells
 from tensorlab.codegen.cuda.kernels import Kernel, interpreted, kernels, source_of
-from tensorlab.codegen.cuda.plans import VECTOR, Cells
-from tensorlab.codegen.job import Job
+from tensorlab.codegen.job import HostRun, Job
 from tensorlab.common.errors import TensorlabError
-from tensorlab.runtime.host import Step, on_host
+from tensorlab.runtime.host import KernelCall, on_host
 from tensorlab.runtime.threads import import_aside, lock_that_forks_wait_for
 
 RUNG = "coalesced"
@@ -30,7 +30,7 @@ def source(job: Job) -> str:
     return source_of(kernels(job, RUNG))
 
 
-def build(job: Job) -> Callable[..., Any]:
+def build(job: Job) -> HostRun:
     job.require_host("cudasim")
     _refuse_above(job.program.terms, MAX_TERMS, "terms")
     written = kernels(job, RUNG)
@@ -38,7 +38,9 @@ def build(job: Job) -> Callable[..., Any]:
     work = (p.blocks * p.threads * (1 if isinstance(p, Cells) else BARRIER_COST) for p in plans)
     _refuse_above(sum(work), MAX_THREADS, "threads' worth of work")
     simulate = partial(_simulate, import_aside("numba.cuda.simulator.kernel"))
-    return on_host(job, [Step(partial(simulate, kernel), kernel.buffers) for kernel in written])
+    return on_host(
+        job, [KernelCall(partial(simulate, kernel), kernel.buffers) for kernel in written]
+    )
 
 
 def _refuse_above(amount: int, limit: int, what: str) -> None:

@@ -159,4 +159,4 @@ class Contraction:
         return block, thread
 
 
-Plan = Cells | Reduction | Transpose | Contraction
+Geometry = Cells | Reduction | Transpose | Contraction

@@ -13,9 +13,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from tensorlab.codegen.cuda import tiles
-from tensorlab.codegen.cuda.plans import WARP, Cells, Contraction, Plan, Tile
+from tensorlab.codegen.cuda.geometry import WARP, Cells, Contraction, Geometry, Tile
+from tensorlab.codegen.cuda.kernel_printer import RESERVED
 from tensorlab.codegen.cuda.streaming import THREADS, plan_streaming
-from tensorlab.codegen.cuda.writer import RESERVED
 from tensorlab.codegen.flat import flat_nests
 from tensorlab.codegen.job import Job
 from tensorlab.codegen.product import unpadded
@@ -39,7 +39,7 @@ LEAST_TERMS = 32  # for one thread, so that the partial totals add little traffi
 
 @dataclass(frozen=True)
 class Launch:
-    plan: Plan
+    plan: Geometry
     buffers: tuple[Buffer, ...]  # the kernel's arguments, under the job's names for them
 
 
@@ -89,7 +89,7 @@ def _launches(
     yield Launch(plan, nest.buffers)
 
 
-def _plan(nest: Nest, rung: object, unaligned: Collection[str]) -> Plan:
+def _plan(nest: Nest, rung: object, unaligned: Collection[str]) -> Geometry:
     shape = tiles.tileable(nest)
     tile = rung if isinstance(rung, Tile) else TEACHING_TILES.get(str(rung))
     if shape and rung == "tuned" and tiles.worth_tiling(shape):
@@ -102,7 +102,7 @@ def _plan(nest: Nest, rung: object, unaligned: Collection[str]) -> Plan:
     return Cells(nest, nest.kept if rung == "cell" else nest.kept[::-1], threads)
 
 
-def _parts_to_fill(plan: Plan) -> int:
+def _parts_to_fill(plan: Geometry) -> int:
     """Into how many parts to split each sum, so that a small result still fills the GPU."""
     if isinstance(plan, Contraction):
         return plan.tile.parts

@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from tensorlab.codegen.cpu.blocked_transpose import BlockedTranspose, choose_transpose
 from tensorlab.codegen.cpu.blocking import Blocking
 from tensorlab.codegen.cpu.copies import cost, with_copies
+from tensorlab.codegen.cpu.machine import SLICE_CYCLES, THREADS_PAY_FROM, thread_count
 from tensorlab.codegen.cpu.search import LONG_SUM, choose_blocking, plain_blocking
 from tensorlab.codegen.cpu.strips import Strips, choose_strips
-from tensorlab.codegen.cpu.transpose import Transpose, choose_transpose
 from tensorlab.codegen.flat import flat_nests, stride, tidied
 from tensorlab.codegen.job import Job
 from tensorlab.codegen.product import as_product, unpadded
@@ -16,12 +17,13 @@ from tensorlab.ir.dtypes import widest
 from tensorlab.ir.expression import Access, Buffer, factors
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Loop, Nest, fresh, volume
-from tensorlab.runtime.threads import SLICE_CYCLES, THREADS_PAY_FROM, thread_count
+from tensorlab.transforms.scatter import in_passes
 from tensorlab.transforms.tiling import ceil_div, split_sum
 
-Schedule = Strips | Blocking | Transpose
+Schedule = Strips | Blocking | BlockedTranspose
 TASK_CYCLES = SLICE_CYCLES[1]
 BLOCKING_PAYS_FROM = 8_000  # terms
+PASSES_PAY_FROM = 2_000  # terms
 PEELING_PAYS_FROM = 500_000  # terms
 BORDER = 0.2  # a piece with less than this of the largest one's terms is not worth tuning
 ACCURATE_STEPS = 512  # the most steps that are added into one total
@@ -31,7 +33,7 @@ PARTIAL_CELLS = 1 << 24  # partial sums may take this many, or as many as the ne
 def schedules(job: Job) -> list[Schedule]:
     taken = {buffer.name for buffer in job.program.buffers}
     chosen: list[Schedule] = []
-    for whole in flat_nests(job):
+    for whole in [part for nest in flat_nests(job) for part in _vectorisable(nest, taken)]:
         pieces = unpadded(whole, PEELING_PAYS_FROM)
         for nest in pieces:
             partial = fresh("partial", taken)
@@ -44,6 +46,12 @@ def schedules(job: Job) -> list[Schedule]:
             taken.update(buffer.name for plan in plans for buffer in plan.nest.buffers)
             chosen += plans
     return chosen
+
+
+def _vectorisable(nest: Nest, taken: set[str]) -> list[Nest]:
+    """An argmax branches at every term. Two passes in vectors take a third of the time."""
+    pays = nest.reducer.position is not None and nest.terms >= PASSES_PAY_FROM
+    return in_passes(nest, taken) if pays else [nest]
 
 
 def _suits_blocks(nest: Nest, dtype: np.dtype, minor: bool = False) -> bool:

@@ -7,20 +7,16 @@ made dense first, so that a cell gets the same value wherever it lies in memory.
 
 from collections.abc import Callable
 from itertools import product
-from typing import Any
 
 import numpy as np
 
 from tensorlab.codegen.flat import flat_nests
 from tensorlab.codegen.job import Job
-from tensorlab.codegen.source import Lines, define, safe_nest, typed
-from tensorlab.ir.dtypes import working
+from tensorlab.codegen.source import Lines, safe_nest, typed
 from tensorlab.ir.expression import Access, Const, Expr, expr_text, leaves, operators_in
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Loops, Nest, fresh, volume
 from tensorlab.ir.operators import OPERATORS
-from tensorlab.runtime.host import Step, on_host
-from tensorlab.runtime.threads import THREADS_PAY_FROM, share
 
 BLOCK = 1 << 16  # cells; the temporaries stay in the second-level cache
 CELL_CYCLES = 2  # for each operator, at the least
@@ -46,7 +42,7 @@ def applies(job: Job) -> bool:
 def source(job: Job) -> str:
     nest = safe_nest(flat_nests(job)[0], ["kernel"])
     names: dict[Expr, str] = {}
-    for access in _accesses(nest):
+    for access in accesses(nest):
         names[access] = fresh(access.buffer.name, names.values())
 
     def leaf(leaf: Expr) -> str:
@@ -64,34 +60,11 @@ def source(job: Job) -> str:
     return str(code)
 
 
-def build(job: Job) -> Callable[..., Any]:
-    (nest,) = flat_nests(job)
-    kernel = np.errstate(all="ignore")(define(source(job), "kernel"))
-    accesses, blocks = _accesses(nest), _blocks(nest.loops)
-    viewers = [_viewer(access, nest.loops) for access in accesses]
-    dtypes = [working(read.buffer.dtype) for read in accesses[:-1]]
-    cycles = nest.terms * CELL_CYCLES * len(list(operators_in(nest.body)))
-
-    def launch(*buffers: np.ndarray) -> None:
-        *reads, result = (view(buffer) for view, buffer in zip(viewers, buffers, strict=True))
-
-        def run(first: int, last: int) -> None:
-            for block in blocks[first:last]:
-                kernel(*map(np.ascontiguousarray, [x[block] for x in reads], dtypes), result[block])
-
-        if cycles < THREADS_PAY_FROM:
-            run(0, len(blocks))
-        else:
-            share(run, len(blocks), cycles)
-
-    return on_host(job, [Step(launch, tuple(access.buffer for access in accesses))])
-
-
-def _accesses(nest: Nest) -> list[Access]:
+def accesses(nest: Nest) -> list[Access]:
     return [*dict.fromkeys(nest.reads), nest.result]
 
 
-def _viewer(access: Access, loops: Loops) -> Callable[[np.ndarray], np.ndarray]:
+def viewer(access: Access, loops: Loops) -> Callable[[np.ndarray], np.ndarray]:
     """From a flat buffer to the cells that the access touches, with one axis for each loop."""
     (address,), dtype = access.axes, access.buffer.dtype
     shape = [loop.size for loop in loops] or [1]
@@ -99,7 +72,7 @@ def _viewer(access: Access, loops: Loops) -> Callable[[np.ndarray], np.ndarray]:
     return lambda flat: np.ndarray(shape, dtype, flat, address.offset * dtype.itemsize, strides)
 
 
-def _blocks(loops: Loops) -> list[tuple[slice, ...]]:
+def blocks(loops: Loops) -> list[tuple[slice, ...]]:
     """The inner loops that fit in a block stay whole, and the others are cut."""
     pieces = []
     for place, (_, size) in enumerate(loops):

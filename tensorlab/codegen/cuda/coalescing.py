@@ -1,4 +1,4 @@
-"""Put loops in an order that runs with the grain of memory, for two tensors at once.
+"""Put loops in an order that coalesces the accesses to two tensors at once.
 
 A warp's 32 threads are served in 32-byte sectors. Where two tensors are contiguous along
 different loops, a short run along one and then the other lets both use whole sectors.
@@ -6,7 +6,7 @@ different loops, a short run along one and then the other lets both use whole se
 
 from collections.abc import Iterable
 
-from tensorlab.codegen.cuda.plans import VECTOR
+from tensorlab.codegen.cuda.geometry import VECTOR
 from tensorlab.codegen.flat import fastest_first, stride
 from tensorlab.ir.expression import Access
 from tensorlab.ir.nest import Loop, Loops, Nest, volume

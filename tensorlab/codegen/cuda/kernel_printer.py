@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from tensorlab.codegen.cuda.plans import Plan
+from tensorlab.codegen.cuda.geometry import Geometry
 from tensorlab.codegen.lowering import settled
 from tensorlab.codegen.printer import Printer
 from tensorlab.codegen.source import type_name, typed
@@ -27,8 +27,8 @@ RESERVED = frozenset(_LOCALS.split())
 MAX_32_BITS = 2**31  # with room for the last tile to overhang
 
 
-class Writer(Printer):
-    def __init__(self, plan: Plan, summary: str) -> None:
+class CudaPrinter(Printer):
+    def __init__(self, plan: Geometry, summary: str) -> None:
         super().__init__(nest := plan.nest)
         self.type = type_name(nest.dtype)
         self.zero = typed(0 if nest.dtype.kind != "b" else False, nest.dtype)

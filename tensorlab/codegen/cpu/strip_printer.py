@@ -11,7 +11,8 @@ from dataclasses import replace
 import numpy as np
 
 from tensorlab.codegen import lowering
-from tensorlab.codegen.cpu.kernel import INTRINSICS, Kernel
+from tensorlab.codegen.cpu.kernel import INTRINSICS, CpuKernel
+from tensorlab.codegen.cpu.machine import SLICE_CYCLES
 from tensorlab.codegen.cpu.strips import SHORT, SUBTOTAL_TERMS, Strips
 from tensorlab.codegen.flat import stride
 from tensorlab.codegen.printer import Printer
@@ -21,7 +22,6 @@ from tensorlab.ir.dtypes import widest, working
 from tensorlab.ir.expression import Access, Const, Expr, Variable
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Guard, Lookup, Loop, Loops, fresh, volume
-from tensorlab.runtime.threads import SLICE_CYCLES
 
 _NAMES = "kernel first last task rest start stop totals subtotal unrounded flag at divmod len"
 RESERVED = frozenset({*_NAMES.split(), "bests", "winners", "peaks", *INTRINSICS})
@@ -31,7 +31,7 @@ LONG_TASK = 2 * SLICE_CYCLES[1]  # one that takes longer listens for Ctrl-C itse
 TERMS_UNHEARD = 256  # in each loop that has at least this many terms inside
 
 
-def write_loops(schedule: Strips) -> Kernel:
+def write_strips(schedule: Strips) -> CpuKernel:
     nest = safe_nest(schedule.nest, RESERVED)
     safe = dict(zip(schedule.nest.loops, nest.loops, strict=True))
     outer, inner = (tuple(map(safe.__getitem__, x)) for x in (schedule.outer, schedule.inner))
@@ -40,7 +40,7 @@ def write_loops(schedule: Strips) -> Kernel:
     source = writer.source()
     buffers = schedule.nest.buffers
     sums = nest.reducer.name == "sum" and bool(nest.summed) and not nest.reducer.ordered
-    return Kernel(source, buffers, writer.numbers, reassociate=sums, listens=writer.listens)
+    return CpuKernel(source, buffers, writer.numbers, reassociate=sums, listens=writer.listens)
 
 
 class _StripPrinter(Printer):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tensorlab.codegen.cpu.boxes import Traffic, box_number, box_table, count_boxes, grow_box
-from tensorlab.codegen.cpu.kernel import Kernel
+from tensorlab.codegen.cpu.kernel import CpuKernel
 from tensorlab.codegen.cpu.machine import vectors
 from tensorlab.codegen.cpu.moves import Box, Move, cells_in, plan_move
 from tensorlab.codegen.source import Lines
@@ -17,7 +17,7 @@ BOX_BYTES = 64_000
 
 
 @dataclass(frozen=True)
-class Transpose:
+class BlockedTranspose:
     nest: Nest
     move: Move
 
@@ -48,7 +48,7 @@ class Transpose:
         return box_number(self.order, self.nest.sizes, self.move.box, point)
 
 
-def choose_transpose(nest: Nest) -> Transpose:
+def choose_transpose(nest: Nest) -> BlockedTranspose:
     layouts = [dict(access.axes[0].terms) for access in (nest.result, *nest.reads)]
     dtype = nest.result.buffer.in_memory
     traffic = [Traffic(strides, nest.sizes, dtype.itemsize) for strides in layouts]
@@ -57,10 +57,10 @@ def choose_transpose(nest: Nest) -> Transpose:
         return count_boxes(list(box), nest.sizes, box) * (sum(x.cycles(box) for x in traffic) + 50)
 
     box = grow_box(nest.sizes, cost, lambda x: cells_in(x, x) * dtype.itemsize / BOX_BYTES)
-    return Transpose(nest, plan_move(box, layouts[0], layouts[1], vectors().lanes(dtype)))
+    return BlockedTranspose(nest, plan_move(box, layouts[0], layouts[1], vectors().lanes(dtype)))
 
 
-def write_transpose(plan: Transpose) -> Kernel:
+def write_transpose(plan: BlockedTranspose) -> CpuKernel:
     code, nest, move = Lines(), plan.nest, plan.move
     code.open("def kernel(source, result, first, last, tasks, box_outer, box_inner)")
     code.open("for task in range(first, last)")
@@ -71,4 +71,4 @@ def write_transpose(plan: Transpose) -> Kernel:
         corners += [access.axes[0].offset for access in (nest.result, *nest.reads)]
         return [corners, *move.tables(move.target)]
 
-    return Kernel(str(code), nest.buffers, tables=tables)
+    return CpuKernel(str(code), nest.buffers, tables=tables)
