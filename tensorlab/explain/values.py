@@ -15,7 +15,7 @@ from tensorlab.ir.expression import Buffer, factors
 from tensorlab.ir.layout import Layout, sliced
 from tensorlab.ir.positions import OutOfRange
 from tensorlab.ir.program import Program
-from tensorlab.ir.regions import Box, Cell, box_at, cropped
+from tensorlab.ir.regions import Box, Cell, box_at, cropped, whole
 from tensorlab.runtime.arrays import RemoteArray, stored
 from tensorlab.transforms.order import order
 
@@ -23,6 +23,7 @@ MAX_TERMS = 40_000  # about 20 ms in the interpreter
 MAX_NUMPY_TERMS = 4_000_000  # about as long in np.einsum
 FEW_TERMS = 2_000  # the interpreter takes these, even where np.einsum could
 FEW_STEP_TERMS = 6_000  # with so few, the pairwise steps of the whole are as good as a box's own
+FEW_CELLS = 1_000  # are made up as quickly as one
 MAX_CELLS = 1_000_000  # to make up or copy for one picture
 
 
@@ -53,7 +54,9 @@ class Values:
         """One value, or None if it is unknown."""
         box, values = self._latest.get(buffer, ((range(0),), None))
         if len(box) != len(cell) or not all(map(range.__contains__, box, cell)):
-            values = self.window(buffer, box := box_at(cell))
+            few = type(self._operands.get(buffer)) is Example and buffer.size <= FEW_CELLS
+            box = whole(buffer.shape) if few else box_at(cell)
+            self._latest[buffer] = box, (values := self.window(buffer, box))
         inside = tuple(place - cells.start for place, cells in zip(cell, box, strict=True))
         return None if values is None else values[inside]
 
@@ -121,8 +124,8 @@ def _is_plain_product(program: Program) -> bool:
     product = nest.reducer.name == "sum" and factors(nest.body, "multiply") == nest.reads
     small = len(nest.loops) + len(nest.reads) < 32 and nest.dtype.kind != "O"
     simple = not (more or nest.lookups or nest.guards or nest.reducer.finish or nest.reducer.narrow)
-    whole = len(nest.result.axes) == len(nest.kept) and read == nest.sizes.keys()
-    return plain and product and small and simple and whole
+    dense = len(nest.result.axes) == len(nest.kept) and read == nest.sizes.keys()
+    return plain and product and small and simple and dense
 
 
 def _numpy_product(program: Program, arrays: list[np.ndarray]) -> np.ndarray:

@@ -237,7 +237,7 @@ def _within(nest: Nest, box: Box) -> Nest | None:
         for label, step in looped:
             low, high = (nest.result.axes[axis] - Index.of(label, step)).bounds(nest.sizes)
             values = _multiples(step, cells.start - high, cells.stop - 1 - low, nest.sizes[label])
-            nest = narrowed(nest, label, values)
+            nest = nest if len(values) == nest.sizes[label] else narrowed(nest, label, values)
         low, high = nest.result.axes[axis].bounds(nest.sizes)
         if not cells or high < cells.start or low >= cells.stop:
             return None
