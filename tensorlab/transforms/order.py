@@ -1,15 +1,17 @@
 """Contraction order: split a nest of many factors into cheaper pairwise steps."""
 
+import functools
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 from tensorlab.common.errors import TensorlabError, TensorlabPathError
-from tensorlab.ir.expression import Access, Buffer, Expr, factors, labels_of, op
+from tensorlab.ir.expression import Access, Buffer, Expr, dtype_of, factors, labels_of, op
 from tensorlab.ir.index import Index
-from tensorlab.ir.nest import Loops, Nest, fresh
+from tensorlab.ir.nest import Loops, Nest, fresh, volume
 from tensorlab.ir.program import Program
+from tensorlab.ir.reducer import SUM
 from tensorlab.ir.symbolic import MADE_UP_SIZE, Size, with_values
 from tensorlab.transforms.paths import Path, find_path
 
@@ -17,6 +19,7 @@ from tensorlab.transforms.paths import Path, find_path
 DISTRIBUTES_OVER = {"sum": "multiply", "max": "add", "min": "add"}
 WORTH_PRESUMMING = 10_000  # terms; below this, the loops of two operands stay in one piece
 WORTH_FUSING = 32  # factors; with more, one kernel for all takes too long to compile
+WORTH_GATHERING = 8  # uses of each cell that is looked up
 MANY_AXES = 32  # an intermediate with more drops those of size 1, since NumPy allows only 64
 
 
@@ -25,8 +28,42 @@ def order(program: Program, optimize: object = True) -> Program:
     if optimize is False or optimize is None:
         return program
     taken = {buffer.name for buffer in program.buffers}
-    nests = (step for nest in program.stages for step in _split(nest, optimize, taken))
+    apart = [part for nest in program.stages for part in _lookups_apart(nest, taken)]
+    nests = (step for nest in apart for step in _split(nest, optimize, taken))
     return replace(program, stages=tuple(nests))
+
+
+def _lookups_apart(nest: Nest, taken: set[str]) -> list[Nest]:
+    """Cells that are used often are gathered before the contraction, or scattered after it.
+
+    What is left between has no look-ups, so it can be ordered, and can run in tiles.
+    """
+    reducer, terms = nest.reducer, _typical(nest.terms)
+    plain = reducer == SUM and len(factors(nest.body, "multiply")) > 1 and not nest.guards
+    if not nest.lookups or not plain or terms < WORTH_PRESUMMING:
+        return [nest]
+    looked_up = {lookup.label for lookup in nest.lookups}
+    before, after = list[Nest](), list[Nest]()
+
+    @functools.cache
+    def dense(old: Access) -> Access:
+        behind = nest.behind(old.labels)
+        loops = tuple(loop for loop in nest.loops if loop.label in behind)
+        often = terms >= WORTH_GATHERING * _typical(volume(loops))
+        if not often or looked_up.isdisjoint(old.labels) or old.buffer in nest.tables:
+            return old
+        taken.add(name := fresh(f"{old.buffer.name}_rows", taken))
+        buffer = Buffer(name, tuple(loop.size for loop in loops), dtype_of(old))
+        new = Access(buffer, tuple(Index.of(loop.label) for loop in loops))
+        if old == nest.result:
+            after.append(replace(nest, loops=loops, body=new).without_idle_lookups())
+        else:
+            before.append(Nest(loops, new, old, lookups=nest.lookups).without_idle_lookups())
+        return new
+
+    between = nest.map_accesses(dense).without_idle_lookups()
+    between = replace(between, loops=between.kept + between.summed)
+    return [*before, replace(between, accumulate=nest.accumulate and not after), *after]
 
 
 def _split(nest: Nest, optimize: object, taken: set[str]) -> list[Nest]:

@@ -10,12 +10,17 @@ from scipy.special import logsumexp
 import tensorlab as tl
 from tensorlab.call.options import Options
 from tensorlab.call.plan import Plan
+from tensorlab.codegen.cuda.kernels import kernels
+from tensorlab.codegen.job import Job, Stored
 from tensorlab.ir.expression import Access, Buffer, Const, op
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Guard, Lookup, Loop, Nest, copying
 from tensorlab.ir.program import Program
 from tensorlab.ir.reducer import Reducer
 from tensorlab.runtime.arrays import as_operand
+from tensorlab.runtime.cuda.compiler import compile_kernel
+from tests.backends.test_cuda_kernels import toolkit  # noqa: F401
+from tests.backends.test_reducers import of_rows
 
 T, D, R = map(Index.of, "tdr")
 TABLE, IDS = np.arange(200.0).reshape(5, 40), np.array([4, -1, 0, 2, -5, 4], np.int16)
@@ -125,3 +130,35 @@ def test_chunks_and_batches_give_the_same(scatter):
     np.testing.assert_allclose(lazy.compute(), plan.run([x, IDS]))
     both = plan.batched((False, True), 2).run([x, np.stack([IDS, IDS[::-1]])])
     np.testing.assert_allclose(both, [plan.run([x, ids]) for ids in (IDS, IDS[::-1])])
+
+
+def test_a_product_with_looked_up_rows_is_ordered_like_any_other():
+    ids, weights = np.arange(60) % 5 - 2, np.random.default_rng(0).normal(size=(40, 30))
+    made, matrix = program(TABLE, ids), Buffer("W", weights.shape, weights.dtype)
+    (nest,), column = made.stages, Index.of("k")
+    nest = replace(
+        nest,
+        loops=(*nest.loops, Loop("k", 30)),
+        result=Access(Buffer("Y", (60, 30), weights.dtype), (T, column)),
+        body=op("multiply", nest.body, Access(matrix, (D, column))),
+    )
+    plan = Plan(Program((*made.inputs, matrix), (nest,)), Options(backend="python"))
+    back, _ = plan.gradient(0, True, False)
+    assert [bool(x.lookups) for x in (*plan.steps.stages, *back.steps.stages)] == [1, 0, 0, 1]
+    product, expected = plan.run([TABLE, ids, weights]), np.zeros_like(TABLE)
+    np.testing.assert_allclose(product, TABLE[ids] @ weights)
+    np.add.at(expected, ids, product @ weights.T)
+    np.testing.assert_allclose(back.run([product, ids, weights]), expected)
+
+
+@pytest.mark.usefixtures("toolkit")
+def test_the_gpu_kernels_compile_without_atomics():
+    long_rows = np.zeros((3, 200), "f4")
+    programs = [program(ROWS.astype("f4"), IDS, Reducer()), program(TABLE.astype("f4"), IDS)]
+    for made in (*programs, of_rows("argmax", long_rows), of_rows("logsumexp", long_rows)):
+        job = Job(made, tuple(Stored.dense(x.shape, x.dtype) for x in made.inputs))
+        for kernel in kernels(job):
+            compiled = compile_kernel(kernel, (9, 0))
+            assert (
+                not compiled.spills and ".f64" not in compiled.ptx and "atom." not in compiled.ptx
+            )
