@@ -35,7 +35,7 @@ NOT_COPIED = "tl.watch() copies only small arrays in host memory"
 class ForeignCall:
     library: str
     text: str  # the spec as it was passed
-    looks: tuple[Example, ...]  # each operand's shape and dtype
+    examples: tuple[Example, ...]  # each operand's shape and dtype
     optimize: bool
     dtype: np.dtype | None
 
@@ -47,12 +47,12 @@ class ForeignCall:
 
     def diagnosis(self) -> str | None:
         """Why the library refused this call, if the spec or the shapes are the reason."""
-        shapes = [Shape(look.shape) for look in self.looks]
+        shapes = [Shape(x.shape) for x in self.examples]
         if self.library == "einops" and (refusal := einops_error(self.text, shapes)):
             return str(refusal)
         spec = as_words(self.text) if self.library == "einops" else self.text
         try:
-            operation = bind_call(spec, self.looks, Options())
+            operation = bind_call(spec, self.examples, Options())
         except TensorlabError as error:
             return str(error)
         spelling = operation.binding.spec.spelling if operation.binding else None

@@ -43,16 +43,16 @@ class Strides(Shown):
         return self.transpose()
 
     def transpose(self, *axes: Any) -> Strides:
-        return self._then("transpose", _spread(axes))
+        return self._then("transpose", _unpacked(axes))
 
     def flip(self, *axes: Any) -> Strides:
-        return self._then("flip", _spread(axes))
+        return self._then("flip", _unpacked(axes))
 
     def broadcast_to(self, *shape: Any) -> Strides:
-        return self._then("broadcast_to", _spread(shape))
+        return self._then("broadcast_to", _unpacked(shape))
 
     def reshape(self, *shape: Any) -> Strides:
-        return self._then("reshape", _spread(shape))
+        return self._then("reshape", _unpacked(shape))
 
     def as_strided(self, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> Strides:
         return self._then("as_strided", (tuple(shape), tuple(strides), offset))
@@ -79,7 +79,7 @@ class Strides(Shown):
         return Strides(rearranged(self._steps, name, arguments))
 
 
-def _spread(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+def _unpacked(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
     """NumPy takes both `reshape(2, 3)` and `reshape((2, 3))`, and None for every axis."""
     match arguments:
         case [None]:

@@ -56,7 +56,7 @@ class Call(Explanation):
         super().__init__(operation)
         self.file, self.line, self.library = site.file, site.line, site.call.library
         self.place = site.place
-        self.shapes = [look.shape for look in site.call.looks]
+        self.shapes = [x.shape for x in site.call.examples]
         self.count = 0
         self.seconds = 0.0  # in the library, over all the calls
 
@@ -146,7 +146,7 @@ def _listen(
                 _record_failure(site, _diagnosed(site, error))
             raise
         if site:
-            _record(site, operands or site.call.looks, time.perf_counter() - started)
+            _record(site, operands or site.call.examples, time.perf_counter() - started)
         return result
     finally:
         _this_thread.inside = False
@@ -170,7 +170,7 @@ def _before(
     call, operands = foreign_call(library, args, kwargs)
     site = Site(caller.f_code.co_filename, caller.f_lineno, call)
     known = all(site in calls._calls for calls in _watching)
-    return site, None if known else list(map(remembered, operands, call.looks))
+    return site, None if known else list(map(remembered, operands, call.examples))
 
 
 def _record(site: Site, operands: Sequence[Any], seconds: float) -> None:
@@ -197,7 +197,7 @@ def _diagnosed(site: Site, error: Exception) -> str:
 
 def _record_failure(site: Site, message: str) -> None:
     file, line, call = site
-    shapes = [look.shape for look in call.looks]
+    shapes = [x.shape for x in call.examples]
     failure = Failure(file, line, call.library, call.text, shapes, message, site.place)
     with _lock:
         for calls in _watching:

@@ -18,7 +18,7 @@ from tensorlab.ir.layout import Layout, reshaped_strides, sliced
 
 
 @dataclass(frozen=True, eq=False)
-class Storage:
+class FlatCells:
     read: Callable[[int], np.generic]
     length: int
     itemsize: int
@@ -28,7 +28,7 @@ class Storage:
 
 @dataclass(frozen=True)
 class Strided:
-    storage: Storage
+    storage: FlatCells
     shape: tuple[int, ...]
     strides: tuple[int, ...]
     offset: int
@@ -51,7 +51,7 @@ class Strided:
             forward = sliced(array, (slice(None, None, -1 if n < 0 else 1) for n in array.strides))
             flat, offset = as_strided(forward, (layout.span,), (unit,)), layout.offset
             dense = whole and not array.dtype.hasobject
-        storage = Storage(flat.__getitem__, flat.size, array.itemsize, unit, dense)
+        storage = FlatCells(flat.__getitem__, flat.size, array.itemsize, unit, dense)
         return Strided(storage, array.shape, layout.strides, offset, verdict=_whose(array, owner))
 
     def address(self, cell: Sequence[int]) -> int:
@@ -96,7 +96,7 @@ class Strided:
             cell = np.unravel_index(address, self.shape)
             return self.storage.read(self.address(list(map(int, cell))))
 
-        storage = Storage(read, math.prod(shape), self.storage.itemsize, self.storage.itemsize)
+        storage = FlatCells(read, math.prod(shape), self.storage.itemsize, self.storage.itemsize)
         return Strided(storage, shape, Layout.dense(shape).strides, 0, True, verdict)
 
 

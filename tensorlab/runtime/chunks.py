@@ -141,10 +141,10 @@ def _on_chunks(nest: Nest, cut: tuple[str, ...], backend: str, gone: int, *chunk
     return context.run(runner.run, *arrays)[(..., *[None] * gone)]
 
 
-def _runner(nest: Nest, cut: tuple[str, ...], backend: str, looks: tuple[Stored, ...]) -> Runner:
+def _runner(nest: Nest, cut: tuple[str, ...], backend: str, layouts: tuple[Stored, ...]) -> Runner:
     sizes = dict(nest.loops)
     reads: list[Access] = []
-    for read, chunk in zip(nest.reads, looks, strict=True):
+    for read, chunk in zip(nest.reads, layouts, strict=True):
         along = zip(read.axes, chunk.shape, strict=True)
         sizes |= {axis.plain: size for axis, size in along if axis.plain and axis.plain in cut}
         name = fresh(read.buffer.name, [nest.result.buffer.name, *(x.buffer.name for x in reads)])
@@ -158,7 +158,7 @@ def _runner(nest: Nest, cut: tuple[str, ...], backend: str, looks: tuple[Stored,
         result=Access(Buffer(old.buffer.name, shape, working(old.buffer.dtype)), old.axes),
         accumulate=False,
     )
-    return Runner(Job(Program(tuple(read.buffer for read in reads), (part,)), looks), backend)
+    return Runner(Job(Program(tuple(read.buffer for read in reads), (part,)), layouts), backend)
 
 
 def _join(ufunc: np.ufunc, parts: Any, axis: tuple[int, ...], keepdims: bool) -> Any:

@@ -89,7 +89,7 @@ def to_gpu(array: np.ndarray) -> GpuArray:
     if array.dtype.char in "OgG":
         raise TensorlabError(f"A GPU cannot compute in {array.dtype}.")
     from tensorlab.runtime.cuda import driver
-    from tensorlab.runtime.cuda.libraries import DEFAULT_STREAM, library_of
+    from tensorlab.runtime.cuda.owners import DEFAULT_STREAM, library_of
 
     dense = np.asarray(array, array.dtype.newbyteorder("="), order="C")
     driver.current_device()
@@ -104,7 +104,7 @@ def to_host(data: Array) -> np.ndarray:
     if not isinstance(data, GpuArray):
         return data
     from tensorlab.runtime.cuda import driver
-    from tensorlab.runtime.cuda.libraries import streams_of
+    from tensorlab.runtime.cuda.owners import streams_of
 
     layout = data.stored.layout
     flat = np.empty(layout.span, data.dtype)

@@ -6,7 +6,7 @@ from unittest.mock import Mock
 import pytest
 
 import tensorlab as tl
-from tensorlab.runtime.cuda import backend, libraries
+from tensorlab.runtime.cuda import backend, owners
 from tensorlab.runtime.plan_cache import cached
 
 
@@ -34,7 +34,7 @@ def queued(monkeypatch, peer):
     monkeypatch.setattr(launcher, "driver", driver)
     monkeypatch.setattr(launcher, "compile_kernel", Mock())
     monkeypatch.setattr(backend, "status", lambda: (True, "a mock"))
-    monkeypatch.setattr(libraries.Numba, "empty", lambda _, shape, *more: OfNumba(shape))
+    monkeypatch.setattr(owners.Numba, "empty", lambda _, shape, *more: OfNumba(shape))
     yield running
     cached.cache_clear()
 

@@ -33,4 +33,4 @@ class CpuKernel:
     tables: Callable[[], list[np.ndarray]] = list  # made only to run, since they grow with the job
     scratch: int = 0  # cells of memory that each thread needs
     reassociate: bool = False  # whether the compiler may reorder additions
-    listens: bool = False  # whether it takes the flag that Ctrl-C sets
+    interruptible: bool = False  # whether it takes the flag that Ctrl-C sets

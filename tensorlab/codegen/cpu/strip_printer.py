@@ -27,8 +27,8 @@ _NAMES = "kernel first last task rest start stop totals subtotal unrounded flag 
 RESERVED = frozenset({*_NAMES.split(), "bests", "winners", "peaks", *INTRINSICS})
 WORTH_UNROLLING = 1 << 18  # terms
 ACCURATE_TERMS = 256  # up to this many, a float32 total needs no float64
-LONG_TASK = 2 * SLICE_CYCLES[1]  # one that takes longer listens for Ctrl-C itself,
-TERMS_UNHEARD = 256  # in each loop that has at least this many terms inside
+LONG_TASK = 2 * SLICE_CYCLES[1]  # one that takes longer checks for Ctrl-C itself,
+TERMS_PER_CHECK = 256  # in each loop that has at least this many terms inside
 
 
 def write_strips(schedule: Strips) -> CpuKernel:
@@ -40,7 +40,9 @@ def write_strips(schedule: Strips) -> CpuKernel:
     source = writer.source()
     buffers = schedule.nest.buffers
     sums = nest.reducer.name == "sum" and bool(nest.summed) and not nest.reducer.ordered
-    return CpuKernel(source, buffers, writer.numbers, reassociate=sums, listens=writer.listens)
+    return CpuKernel(
+        source, buffers, writer.numbers, reassociate=sums, interruptible=writer.interruptible
+    )
 
 
 class _StripPrinter(Printer):
@@ -61,7 +63,7 @@ class _StripPrinter(Printer):
         )
         short = (loop for loop in (*schedule.inner, *nest.summed) if loop.size <= SHORT)
         self.unrolled = set(short) if nest.terms >= WORTH_UNROLLING else set()
-        self.listens = schedule.cycles > LONG_TASK * schedule.tasks
+        self.interruptible = schedule.cycles > LONG_TASK * schedule.tasks
 
     def source(self) -> str:
         schedule, nest = self.schedule, self.nest
@@ -84,7 +86,7 @@ class _StripPrinter(Printer):
         body = lowering.over(nest, schedule.outer, cells, body)
         self.emit(lowering.at_point(nest, schedule.outer, body))
         arguments = (*(buffer.name for buffer in nest.buffers), "first", "last", *self.numbers)
-        return f"def kernel({', '.join(arguments)}{', flag' * self.listens}):\n{self}"
+        return f"def kernel({', '.join(arguments)}{', flag' * self.interruptible}):\n{self}"
 
     def choose_strip(self) -> None:
         schedule, along = self.schedule, self.schedule.along
@@ -147,7 +149,11 @@ class _StripPrinter(Printer):
         scattered = any(stride(read, loop) > 2 for read in nest.reads)
         if loop == schedule.along and inside and inside <= self.unrolled and scattered:
             self.add("one_at_a_time()")
-        if self.listens and loop in nest.summed and self.terms_inside(loop) >= TERMS_UNHEARD:
+        if (
+            self.interruptible
+            and loop in nest.summed
+            and self.terms_inside(loop) >= TERMS_PER_CHECK
+        ):
             self.add("if interrupted(flag):", "    return")
         self.emit(body)
 

@@ -101,7 +101,7 @@ def _call(schedule: Schedule) -> KernelCall:
 
     kernel, tasks = write_kernel(schedule), schedule.tasks
     dtypes, tables = tuple(buffer.in_memory for buffer in kernel.buffers), kernel.tables()
-    extras = bool(kernel.scratch), len(kernel.numbers), len(tables) + kernel.listens
+    extras = bool(kernel.scratch), len(kernel.numbers), len(tables) + kernel.interruptible
     compiled = compile_kernel(anonymous(kernel.source), dtypes, extras, kernel.reassociate)
     arguments = (*kernel.numbers.values(), *tables)
 
@@ -115,7 +115,7 @@ def _call(schedule: Schedule) -> KernelCall:
         compiled(*buffers, first, last, *arguments, flag)
 
     cycles = schedule.cycles
-    if kernel.listens:
+    if kernel.interruptible:
         return KernelCall(
             lambda *x: share_long_tasks(partial(listen, x), tasks, cycles), kernel.buffers
         )

@@ -11,7 +11,7 @@ from tensorlab.ir.expression import Buffer
 from tensorlab.runtime.arrays import GpuArray
 from tensorlab.runtime.cuda import driver
 from tensorlab.runtime.cuda.compiler import compile_kernel
-from tensorlab.runtime.cuda.libraries import DEFAULT_STREAM, freed_in_order, library_of, streams_of
+from tensorlab.runtime.cuda.owners import DEFAULT_STREAM, freed_in_order, library_of, streams_of
 
 
 class Launcher:
