@@ -173,6 +173,7 @@ einsum e
 step
 step
 step
+order
 run
 time python
 """
@@ -182,4 +183,5 @@ time python
     summing, _, rounding = shown.partition("step 2 of 3")[2].partition("step 3 of 3")
     assert "so far 117" in summing
     assert "saturate(round_nearest(117, 2), 8)" in rounding
+    assert "outermost first: i" in rounding
     assert "np.int64(29)" in rounding
