@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tensorlab.call.operation import Operation
 from tensorlab.common.phrases import is_number
-from tensorlab.ir.expression import Access, Const, Expr, Op
+from tensorlab.ir.expression import Access, Const, Expr, Op, Variable, applied
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Nest, fresh
 
@@ -36,7 +36,6 @@ _ENCLOSING = {
     "square": "{{{atom}}}^{{2}}",
     "power": "{{{atom}}}^{{{1}}}",
 }
-_TOTAL = "\0"  # stands for the reduced value in a finishing expression
 
 
 def latex(operation: Operation) -> str:
@@ -66,7 +65,8 @@ def _equation(nest: Nest, equals: str) -> str:
     if nest.reducer.narrow is not None:
         body = rf"\operatorname{{narrowed}}({body})"
     if nest.reducer.finish is not None:
-        body = _expression(nest, nest.reducer.finish).replace(_TOTAL, body)
+        total = Variable(body, nest.dtype)
+        body = _expression(nest, applied(nest.reducer.finish, total))
     if nest.accumulate:
         body = (
             f"{cell} + {body}"
@@ -87,7 +87,7 @@ def _expression(nest: Nest, expr: Expr, nested: bool = False) -> str:
     if isinstance(expr, Index):
         return _index(nest, expr) if expr.plain or not nested else f"({_index(nest, expr)})"
     if not isinstance(expr, Op):
-        return _constant(expr.value, nested) if isinstance(expr, Const) else _TOTAL
+        return _constant(expr.value, nested) if isinstance(expr, Const) else str(expr)
     if expr.name == "where":  # with Iverson's bracket, which is 1 if what it holds is true
         condition = _expression(nest, expr.args[0])
         chosen, other = (_expression(nest, arg, nested=True) for arg in expr.args[1:])

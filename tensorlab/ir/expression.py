@@ -145,6 +145,13 @@ def map_leaves(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
     return change(expr)
 
 
+def applied(step: Expr | None, total: Expr) -> Expr:
+    """A finishing or narrowing step, if there is one, with this in the place of its Total."""
+    if step is None:
+        return total
+    return map_leaves(step, lambda leaf: total if isinstance(leaf, Total) else leaf)
+
+
 def labels_of(expr: Expr) -> tuple[str, ...]:
     indexed = (leaf for leaf in leaves(expr) if isinstance(leaf, Access | Index))
     return tuple(dict.fromkeys(label for leaf in indexed for label in leaf.labels))

@@ -19,7 +19,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tensorlab.ir.dtypes import POSITION
-from tensorlab.ir.expression import Const, Expr, Op, Total, dtype_of, map_leaves, op
+from tensorlab.ir.expression import Const, Expr, Op, applied, dtype_of, op
 
 State = tuple[Expr, ...]
 JOINS = {"sum": "add", "max": "maximum", "min": "minimum", "prod": "multiply"}
@@ -90,12 +90,12 @@ class Reducer:
             added = op("where", op("equal", term, peak), more, _scaled(more, term, peak))
             total = op("where", op("greater", term, peak), rescaled, op("add", total, added))
             return total, op("maximum", peak, term)
-        return (_applied(self.narrow, Op(JOINS[self.name], (*ours, *theirs))),)
+        return (applied(self.narrow, Op(JOINS[self.name], (*ours, *theirs))),)
 
     def value(self, state: State) -> Expr:
         """What is stored in the cell."""
         whole = op("add", state[1], op("log", state[0])) if self.name == "logsumexp" else state[0]
-        return _applied(self.finish, whole)
+        return applied(self.finish, whole)
 
     def map_expressions(self, change: Callable[[Expr], Expr]) -> Reducer:
         if self.position is None and self.finish is None:
@@ -121,9 +121,3 @@ def neutral(reduction: str, dtype: np.dtype) -> Const:
 def _scaled(total: Expr, old_peak: Expr, new_peak: Expr) -> Expr:
     scale = op("exp", op("subtract", old_peak, new_peak))
     return scale if isinstance(total, Const) else op("multiply", total, scale)
-
-
-def _applied(step: Expr | None, total: Expr) -> Expr:
-    if step is None:
-        return total
-    return map_leaves(step, lambda leaf: total if isinstance(leaf, Total) else leaf)
