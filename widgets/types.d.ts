@@ -56,6 +56,12 @@ interface Loop {
   count: number;
 }
 
+interface Lookup {
+  label: string;
+  /** At each point of the window; null where that is skipped. */
+  values: (number | null)[];
+}
+
 interface Guard {
   position: Index;
   size: number;
@@ -73,6 +79,9 @@ interface Lines {
 interface Scene {
   formula: string;
   loops: Loop[];
+  lookups: Lookup[];
+  /** Why the look-ups cannot be made, and so no point is shown. */
+  excuse: string;
   /** The reads, and then the result. */
   accesses: Access[];
   sheets: Record<string, Sheet>;

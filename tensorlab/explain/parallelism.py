@@ -16,6 +16,7 @@ from tensorlab.codegen.cuda.kernels import Kernel, kernels
 from tensorlab.codegen.cuda.trace import Touch, trace
 from tensorlab.codegen.flat import point_at
 from tensorlab.common.errors import TensorlabError, count
+from tensorlab.common.phrases import few
 from tensorlab.ir.layout import Layout
 from tensorlab.runtime.cuda.backend import prepared
 from tensorlab.transforms.tiling import ceil_div
@@ -54,7 +55,9 @@ class GpuThreads:
 
     @property
     def summary(self) -> str:
-        return self.kernel.summary
+        names = self._at_stored_positions()
+        untraced = f" The addresses in {few(names)} depend on the data, and are not traced."
+        return self.kernel.summary + untraced * bool(names)
 
     @property
     def blocks(self) -> int:
@@ -73,13 +76,22 @@ class GpuThreads:
         """Every load and store of one warp, in the order of the source."""
         lanes = range(warp * WARP, min((warp + 1) * WARP, self.threads))
         sites: dict[tuple[int, int], dict[tuple[int, ...], list[Touch]]] = defaultdict(dict)
+        untraced = self._at_stored_positions()
         for touch in trace(self.kernel, block, lanes, turns=2):
-            sites[touch.line, touch.ordinal].setdefault(touch.turns, []).append(touch)
+            if touch.memory.line or self.kernel.buffers[touch.memory.place].name not in untraced:
+                sites[touch.line, touch.ordinal].setdefault(touch.turns, []).append(touch)
         return [self._traffic(sites[site][min(sites[site])], lanes) for site in sorted(sites)]
+
+    def _at_stored_positions(self) -> list[str]:
+        """The buffers whose addresses come from the data, which a trace does not have."""
+        nest = self.kernel.plan.nest
+        stored = {lookup.label for lookup in nest.lookups if lookup.table}
+        moved = (x for x in (*nest.reads, nest.result) if stored & nest.behind(x.labels))
+        return list(dict.fromkeys(access.buffer.name for access in moved))
 
     def _traffic(self, touches: list[Touch], lanes: range) -> Traffic:
         first = touches[0]
-        memory, by_thread = first.memory, {touch.thread: touch.address for touch in touches}
+        memory, by_thread = first.memory, {touch.thread: int(touch.address) for touch in touches}
         if memory.line:
             name = self.source.splitlines()[memory.line - 1].split()[0]
         else:

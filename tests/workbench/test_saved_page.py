@@ -115,7 +115,7 @@ def test_a_gradient_with_no_spec_steps_through_each_of_its_nests(show):
     page = show(pooled().grad(0))
     expect(grid(page, "dA").locator("td")).to_have_text(["0", "1", "0", "1", "0", "0"])
     page.get_by_role("group", name="Stage").get_by_role("button").first.click()
-    expect(grid(page, "best").locator("td")).to_have_text(["5", "7"])
+    expect(grid(page, "A").locator("td.lit")).to_have_count(3)
     expect(page.locator(".line.now")).to_have_text("term = A[3*i + k]")
 
 

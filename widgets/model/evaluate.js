@@ -5,11 +5,12 @@ import { indexAt } from "./space.js";
 
 const LONGEST_EXACT = 7; // characters
 
-/** The position of the first term that no other beats.
- * @param {string} beats @returns {(terms: Complex[], positions: Complex[]) => Complex} */
-const winner = (beats) => (terms, positions) => {
-  const unbeaten = (/** @type {Complex} */ term) => !terms.some((x) => apply(beats, [x, term])[0]);
-  return [Math.min(...positions.filter((_, n) => unbeaten(terms[n])).map(([at]) => at)), 0];
+/** The lowest position of a term that is the best. A NaN beats every number.
+ * @param {string} extreme @returns {(terms: Complex[], positions: Complex[]) => Complex} */
+const winner = (extreme) => (terms, positions) => {
+  const [best] = REDUCERS[extreme](terms, []);
+  const winning = positions.filter((_, n) => terms[n][0] === best || Number.isNaN(terms[n][0]));
+  return REDUCERS.min(winning, []);
 };
 
 /** @type {Record<string, (terms: Complex[], positions: Complex[]) => Complex>} */
@@ -18,8 +19,8 @@ const REDUCERS = {
   prod: (terms) => apply("multiply", terms),
   max: (terms) => [Math.max(...terms.map(([x]) => x)), 0],
   min: (terms) => [Math.min(...terms.map(([x]) => x)), 0],
-  argmax: winner("beats_max"),
-  argmin: winner("beats_min"),
+  argmax: winner("max"),
+  argmin: winner("min"),
   logsumexp(terms) {
     const [peak] = REDUCERS.max(terms, []);
     const scaled = terms.reduce((sum, [x]) => sum + (x === peak ? 1 : Math.exp(x - peak)), 0);
@@ -38,10 +39,13 @@ export function valueOf(sheet, cell) {
 export function evaluable({ scene, sheets }) {
   const complex = sheets.some((sheet) => sheet.complex);
   /** @param {Expr | null} expr @returns {boolean} */
-  const known = (expr) =>
-    !expr || !("op" in expr) || (knows(expr.op, complex) && expr.args.every(known));
+  function known(expr) {
+    if (expr && "op" in expr) return knows(expr.op, complex) && expr.args.every(known);
+    const leaf = expr && "leaf" in expr && scene.leaves[expr.leaf];
+    return typeof leaf !== "number" || Boolean(sheets[leaf].numbers);
+  }
   const expressions = [scene.body, scene.position, scene.finish, scene.narrow];
-  return sheets.slice(0, -1).every((sheet) => sheet.numbers) && expressions.every(known);
+  return expressions.every(known);
 }
 
 /**

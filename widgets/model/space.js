@@ -38,7 +38,7 @@ export class Space {
   /** @param {Scene} scene */
   constructor(scene) {
     this.scene = scene;
-    this.size = scene.loops.reduce((product, loop) => product * loop.count, 1);
+    this.size = scene.excuse ? 0 : scene.loops.reduce((product, loop) => product * loop.count, 1);
     this.result = scene.accesses.length - 1;
     this.written = scene.accesses[this.result].name;
     /** Whether the window leaves out any point of the loops. */
@@ -49,6 +49,9 @@ export class Space {
     /** @type {{point: Point, points: number[]} | null} */
     this.memo = null;
     this.skipped = new Uint8Array(this.size);
+    for (const { values } of scene.lookups) {
+      values.forEach((value, n) => (this.skipped[n] |= Number(value === null)));
+    }
     for (const { position, size } of scene.guards) {
       this.along(position).forEach((at, n) => (this.skipped[n] |= Number(at < 0 || at >= size)));
     }
@@ -57,10 +60,16 @@ export class Space {
   /** The value of an index at every point. @param {Index} index */
   along(index) {
     const values = new Float64Array(this.size).fill(index.offset);
+    const stepOf = (/** @type {string} */ label) =>
+      index.terms.find((term) => term[0] === label)?.[1] ?? 0;
+    for (const lookup of this.scene.lookups) {
+      const step = stepOf(lookup.label);
+      if (step) lookup.values.forEach((value, n) => (values[n] += step * (value ?? NaN)));
+    }
     let run = this.size;
     for (const { label, start, count } of this.scene.loops) {
       run /= count;
-      const step = index.terms.find((term) => term[0] === label)?.[1] ?? 0;
+      const step = stepOf(label);
       for (let n = 0; step && n < this.size; n++) {
         values[n] += step * (start + (Math.floor(n / run) % count));
       }
@@ -73,21 +82,23 @@ export class Space {
     const cells = new Int32Array(this.size);
     access.axes.forEach((index, axis) => {
       const shown = sheet.positions[axis];
-      this.along(index).forEach(
-        (at, n) => (cells[n] = cells[n] * shown.length + shown.indexOf(at)),
-      );
+      this.along(index).forEach((at, n) => {
+        const place = shown.indexOf(at); // none, where a skipped point has looked nothing up
+        cells[n] = place < 0 || cells[n] < 0 ? -1 : cells[n] * shown.length + place;
+      });
     });
     return cells;
   }
 
   /** @param {number} n @returns {Point} */
   point(n) {
+    const found = this.scene.lookups.map(({ label, values }) => [label, values[n] ?? NaN]);
     const entries = [...this.scene.loops].reverse().map(({ label, start, count }) => {
       const value = start + (n % count);
       n = Math.floor(n / count);
       return [label, value];
     });
-    return Object.fromEntries(entries.reverse());
+    return Object.fromEntries([...entries.reverse(), ...found]);
   }
 
   /** The number of the nearest point in the window. @param {Point} point */

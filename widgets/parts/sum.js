@@ -9,7 +9,8 @@ const ROOM = 76; // letters, for the terms that are written out
 /** @param {Bench} bench @param {Space} space */
 export function sum({ cursor }, space) {
   const { scene, result } = space;
-  if (!space.size) return el("p.hint", {}, "An index has size 0, so there are no terms.");
+  if (!space.size)
+    return el("p.hint", {}, scene.excuse || "An index has size 0, so there are no terms.");
   const line = el(
     ".sum",
     cursor.listeners((n) => [space.point(n), null]),
@@ -24,6 +25,7 @@ export function sum({ cursor }, space) {
     const now = space.number(cursor.point);
     const cell = space.cells[result][now];
     const points = space.touching(result, cell);
+    line.hidden = cell < 0;
     const place = points.indexOf(now);
     const first = place - (place % perPage);
     if (drawn !== `${cell} ${first}`) {

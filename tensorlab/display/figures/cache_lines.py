@@ -8,7 +8,6 @@ from tensorlab.display.figures.canvas import WIDEST, Canvas, width_of
 from tensorlab.display.model.scene import Spotlight, spotlights
 from tensorlab.explain.locality import Memory, memory, with_loop_order
 from tensorlab.ir.expression import Access
-from tensorlab.ir.nest import leaf_text
 
 HEIGHT = 22  # points, of a cell
 MOST_CELLS = 64
@@ -29,7 +28,10 @@ def draw_memory(
 def _draw_stage(canvas: Canvas, spotlight: Spotlight, facts: Memory) -> None:
     canvas.paragraph(canvas.next_top, str(spotlight.scene.nest), 17)
     for tensor in facts.tensors:
-        sheet, name = spotlight.scene.sheet(tensor.access), leaf_text(tensor.access)
+        sheet, name = (
+            spotlight.scene.sheet(tensor.access),
+            spotlight.scene.nest.leaf_text(tensor.access),
+        )
         at = f" = {tensor.address.at(spotlight.point)}" if spotlight.point else ""
         strides = f"{tensor.layout.strides} {sheet.origin.strides}".rstrip()
         where = f"address {tensor.address}{at}   strides {strides}"

@@ -7,12 +7,11 @@ from numpy.typing import ArrayLike
 
 from tensorlab.call.operation import Operation
 from tensorlab.display.figures.canvas import WIDEST, Canvas, in_rows, width_of, wrapped
+from tensorlab.display.model.captions import axis_text
 from tensorlab.display.model.scene import Scene, Spotlight, spotlights
-from tensorlab.display.model.sheet import Sheet
 from tensorlab.display.model.sums import joiner
 from tensorlab.explain.backward import backward
 from tensorlab.ir.expression import Access
-from tensorlab.ir.nest import leaf_text
 from tensorlab.ir.regions import Point
 
 HEIGHT, GAP, SMALL, TITLE = 26, 2, 9, 13  # points: a cell, between cells, and two sizes of text
@@ -26,6 +25,8 @@ def draw_cells(canvas: Canvas, operation: Operation, cell: Sequence[int] | None 
         _draw_grids(canvas, spotlight)
         if spotlight.point is not None:
             _draw_sum(canvas, spotlight.scene, spotlight.point)
+        elif spotlight.scene.excuse:
+            canvas.paragraph(canvas.next_top, spotlight.scene.excuse, 11, 0.5)
     canvas.notice(operation, 0.5)
 
 
@@ -45,9 +46,10 @@ def draw_gradient(
 class _Grid:
     """The measurements of one tensor."""
 
-    def __init__(self, sheet: Sheet, access: Access) -> None:
-        self.sheet, self.access, rank = sheet, access, len(access.axes)
-        self.name, self.shape = leaf_text(access), "×".join(map(str, sheet.buffer.shape))
+    def __init__(self, scene: Scene, access: Access) -> None:
+        self.nest, self.access, rank = scene.nest, access, len(access.axes)
+        self.sheet = sheet = scene.sheet(access)
+        self.name, self.shape = scene.nest.leaf_text(access), "×".join(map(str, sheet.buffer.shape))
         if any(len(at) < n for at, n in zip(sheet.positions, sheet.buffer.shape, strict=True)):
             self.shape = f"part of {self.shape}"
         texts = [*map(sheet.text, sheet.cells), *map(str, (sheet.positions or [()])[-1])]
@@ -72,7 +74,7 @@ class _Grid:
 
     def caption(self, facet: tuple[int, ...]) -> str:
         axes = enumerate(self.access.axes)
-        names = (axis.text(space="") if axis.terms else f"axis{n}" for n, axis in axes)
+        names = (axis_text(self.nest, axis) if axis.terms else f"axis{n}" for n, axis in axes)
         return " ".join(f"{name}={position}" for name, position in zip(names, facet, strict=False))
 
     def draw(self, canvas: Canvas, x: float, y: float, states: dict[tuple[int, ...], str]) -> None:
@@ -105,7 +107,7 @@ class _Grid:
 def _draw_grids(canvas: Canvas, spotlight: Spotlight) -> None:
     """Side by side, in as many rows as they need. Each but the first follows its sign."""
     nest = spotlight.scene.nest
-    grids = [_Grid(spotlight.scene.sheet(access), access) for access in (*nest.reads, nest.result)]
+    grids = [_Grid(spotlight.scene, access) for access in (*nest.reads, nest.result)]
     for row in in_rows(grids, lambda grid: grid.width + SIGN, WIDEST + SIGN):
         x = -(sum(grid.width + SIGN for grid in row) - SIGN) / 2
         middle = canvas.bottom + 22 + max(grid.height for grid in row) / 2

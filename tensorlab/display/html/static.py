@@ -7,10 +7,10 @@ import itertools
 from collections.abc import Iterable, Sequence
 
 from tensorlab.display.html.markup import Content, Html, joined, tag
+from tensorlab.display.model.captions import axis_text
 from tensorlab.display.model.colouring import ON_LIGHT, Colours, Piece, prose
 from tensorlab.display.model.scene import Scene
 from tensorlab.display.model.schema import ViewData
-from tensorlab.display.model.window import opening_point
 from tensorlab.explain.indices import stage_indices
 from tensorlab.ir.expression import Access
 from tensorlab.ir.regions import Point, cell_at
@@ -79,7 +79,7 @@ def tinted(text: str, colour: str) -> Html:
 def _stage(scene: Scene, colours: Colours, headed: bool) -> Html:
     """Its sizes, its grids, and the sum at the opening point."""
     nest = scene.nest
-    point, spelled = opening_point(nest, scene.window), ""
+    point, spelled = scene.opening, scene.excuse
     if point is not None:
         total, place = scene.sum_at(point)
         spelled = "".join((*total.around(place, LONGEST_SUM), total.total, total.remark))
@@ -95,7 +95,7 @@ def _stage(scene: Scene, colours: Colours, headed: bool) -> Html:
 
 def _grid(scene: Scene, access: Access, point: Point | None, colours: Colours) -> Html:
     sheet, now = scene.sheet(access), None if point is None else cell_at(access, point)
-    name = f"{access.buffer.name}[{', '.join(axis.text(space='') for axis in access.axes)}]"
+    name = f"{access.buffer.name}[{', '.join(axis_text(scene.nest, axis) for axis in access.axes)}]"
     heading = [
         tag("b", coloured(prose(name, colours))),
         " ",

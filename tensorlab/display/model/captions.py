@@ -6,6 +6,7 @@ from tensorlab.call.operation import Operation
 from tensorlab.common.errors import listing
 from tensorlab.explain.indices import has_diagonal
 from tensorlab.ir.expression import Access
+from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Guard, Nest, edges, is_group
 from tensorlab.notation.spec import STORED_ROWS
 
@@ -19,6 +20,11 @@ def captions(operation: Operation, nest: Nest) -> list[str]:
             if labels := [slot.axis.index.plain for slot in slots if binding.stretched(slot)]:
                 words.append(f"stretched along {listing(labels)}")
     return [" · ".join(dict.fromkeys(words)) for words in parts]
+
+
+def axis_text(nest: Nest, axis: Index) -> str:
+    """As in `2*i+k`, or `ids[t]` for a label that is looked up."""
+    return nest.leaf_text(axis).replace(" ", "")
 
 
 def _rows(operation: Operation, access: Access) -> Iterator[str]:
@@ -41,6 +47,8 @@ def _rows(operation: Operation, access: Access) -> Iterator[str]:
 
 
 def _axes(nest: Nest, access: Access) -> Iterator[str]:
+    for lookup in (x for x in nest.lookups if x.label in access.labels):
+        yield f"{lookup.label} = {axis_text(nest, Index.of(lookup.label))}"
     if has_diagonal(access):
         yield "diagonal"
     for axis, size in edges(access):

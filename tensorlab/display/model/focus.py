@@ -1,17 +1,22 @@
 """One cell of a result, and the trail of cells in earlier stages that its first term reads."""
 
+import functools
 from dataclasses import dataclass, replace
-from itertools import islice, product
+from itertools import count, islice, product
+
+import numpy as np
 
 from tensorlab.call.operation import Operation
+from tensorlab.common.errors import TensorlabError
 from tensorlab.display.model.sums import Sum, Term, spelled_sum
-from tensorlab.explain.values import Values
-from tensorlab.ir.expression import Access
+from tensorlab.explain.values import MAX_CELLS, Values
+from tensorlab.ir.expression import Access, Buffer
 from tensorlab.ir.nest import Nest, volume
 from tensorlab.ir.program import Program
-from tensorlab.ir.regions import Cell, Point, cell_at, points_of
+from tensorlab.ir.regions import Cell, Point, Reader, cell_at, points_of, whole
 
 MOST_TERMS = 40  # to find for one cell
+MOST_LOOKUPS = 20_000  # to find them
 NEARBY = 10  # positions along an axis; no grid draws more
 
 
@@ -24,6 +29,7 @@ class Focus:
     cell: Cell
     points: list[Point]  # of its first terms
     values: Values  # as they are once this stage has run
+    excuse: str = ""  # why its terms cannot be found
 
     @property
     def terms(self) -> list[Term]:
@@ -31,16 +37,16 @@ class Focus:
 
     @property
     def sum(self) -> Sum:
-        nest, count = self.nest, len(self.points)
-        if count < MOST_TERMS:
-            return spelled_sum(self.terms, count, self.values.at)
+        nest, found = self.nest, len(self.points)
+        if found < MOST_TERMS:
+            return spelled_sum(self.terms, found, self.values.at)
         regular = nest.one_to_one and not nest.guards
         return spelled_sum(self.terms, volume(nest.summed) if regular else None, self.values.at)
 
     def cells_read(self, read: Access) -> list[Cell]:
         """By the terms. If more terms exist, also the cells near the first one's."""
         points = list(self.points)
-        if len(points) == MOST_TERMS:
+        if len(points) == MOST_TERMS and not self.nest.lookups:
             first, summed = points[0], dict(self.nest.summed)
             labels = [label for label in read.labels if summed.get(label, 0) > 1][-2:]
             moves = product(*(range(first[x], summed[x])[:NEARBY] for x in labels))
@@ -60,10 +66,15 @@ def trail(operation: Operation, cell: Cell, term: Point | None = None) -> list[F
     for stage, nest in reversed(list(enumerate(stages))):
         if (at := wanted.get(nest.result.buffer.name)) is None:
             continue
-        points = [term] if term is not None and not found else _first_points(nest, at)
+        values = Values(_up_to(operation, stage))
+        try:
+            points = [term] if term is not None and not found else _first_points(nest, at, values)
+        except TensorlabError as error:  # a look-up is unknown or out of range
+            found.append(Focus(stage, nest, at, [], values, error.message))
+            break
         if not points:
             continue
-        found.append(Focus(stage, nest, at, points, Values(_up_to(operation, stage))))
+        found.append(Focus(stage, nest, at, points, values))
         if not nest.accumulate:
             del wanted[nest.result.buffer.name]
         for read in nest.reads:
@@ -76,7 +87,7 @@ def example_cell(operation: Operation) -> Cell | None:
     nest = operation.program.stages[-1]
     if nest.result.buffer.size == 0:
         return None
-    point = {label: max(0, min(1, size - 1)) for label, size in nest.loops}
+    point = {label: max(0, min(1, size - 1)) for label, size in nest.sizes.items()}
     if len(nest.kept) > 1:
         label, size = nest.kept[-1]
         point[label] = max(0, min(2, size - 1))
@@ -85,8 +96,28 @@ def example_cell(operation: Operation) -> Cell | None:
 
 def nearest_cell(nest: Nest, point: Point) -> Cell:
     """The cell that a point writes, or the nearest if the point falls in the padding."""
-    places = zip(cell_at(nest.result, point), nest.result.buffer.shape, strict=True)
+    places = zip(
+        cell_at(nest.result, dict.fromkeys(nest.sizes, 0) | point),
+        nest.result.buffer.shape,
+        strict=True,
+    )
     return tuple(max(0, min(place, size - 1)) for place, size in places)
+
+
+def table_reader(values: Values) -> Reader:
+    """For look-ups. It gives up before it would keep a person waiting."""
+    reads = count()
+
+    @functools.cache
+    def table(buffer: Buffer) -> np.ndarray | None:
+        return values.window(buffer, whole(buffer.shape)) if buffer.size <= MAX_CELLS else None
+
+    def read(buffer: Buffer, cell: Cell) -> int | None:
+        if next(reads) > MOST_LOOKUPS:
+            raise TensorlabError(f"That depends on more of {buffer.name} than a picture reads.")
+        return None if (found := table(buffer)) is None else int(found[cell])
+
+    return read
 
 
 def _up_to(operation: Operation, stage: int) -> Operation:
@@ -97,6 +128,7 @@ def _up_to(operation: Operation, stage: int) -> Operation:
     return replace(operation, program=Program(program.inputs, program.stages[: stage + 1]))
 
 
-def _first_points(nest: Nest, cell: Cell) -> list[Point]:
+def _first_points(nest: Nest, cell: Cell, values: Values) -> list[Point]:
     """With the kept loops outermost, no other cell's points are visited."""
-    return list(islice(points_of(replace(nest, loops=nest.kept + nest.summed), cell), MOST_TERMS))
+    by_cell = replace(nest, loops=nest.kept + nest.summed)
+    return list(islice(points_of(by_cell, cell, table_reader(values)), MOST_TERMS))

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from tensorlab.ir.expression import Access
+from tensorlab.ir.expression import Access, Op, labels_of
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Nest
 
@@ -96,8 +96,12 @@ def _nodes(nest: Nest) -> tuple[list[tuple[str, float, float]], Ends]:
     for read in nest.reads:
         sums = _sums(read)
         add_sums(sums[: len(sums) // 2])
-        add(read.buffer.name, [axis.text(space="") for axis in read.axes if axis.terms], 36)
+        gives = [lookup.label for lookup in nest.lookups if lookup.value == read]
+        add(read.buffer.name, [axis.text(space="") for axis in read.axes if axis.terms] + gives, 36)
         add_sums(sums[len(sums) // 2 :])
+    for label, value, _ in nest.lookups:
+        if isinstance(value, Op):
+            add("%" if value.name == "remainder" else "//", [label, *labels_of(value)], 20)
     add_sums(_sums(nest.result))
     return boxes, ends
 

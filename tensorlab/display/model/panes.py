@@ -28,7 +28,6 @@ from tensorlab.display.model.schema import (
 )
 from tensorlab.display.model.stage_data import program_data
 from tensorlab.display.model.tables import cost_rows, largest_intermediate
-from tensorlab.display.model.window import opening_point
 from tensorlab.explain.backward import backward
 from tensorlab.explain.locality import memory
 from tensorlab.explain.parallelism import GpuThreads, Traffic, gpu_threads, rungs, tiling
@@ -158,8 +157,7 @@ def _rung(subject: Subject, name: str) -> RungData:
 def _launch(subject: Subject, threads: GpuThreads, traced: bool) -> LaunchData:
     last = subject.scenes[-1]
     owners = subject.each_cell(threads.owner) if threads.layout else None
-    opening = opening_point(last.nest, last.window)
-    first = threads.owner(cell_at(last.nest.result, opening)) if opening else None
+    first = threads.owner(cell_at(last.nest.result, last.opening)) if last.opening else None
     wanted = filter(None, [first, *owners] if owners else [(0, 0)])
     warps = list(dict.fromkeys((block, thread // WARP) for block, thread in wanted))
     return LaunchData(

@@ -73,6 +73,11 @@ class LoopData(TypedDict):
     count: int
 
 
+class LookupData(TypedDict):
+    label: str
+    values: list[int | None]  # at each point of the window; None where that is skipped
+
+
 class GuardData(TypedDict):
     position: IndexData
     size: int
@@ -90,6 +95,8 @@ class LinesData(TypedDict):
 class SceneData(TypedDict):
     formula: str
     loops: list[LoopData]
+    lookups: list[LookupData]
+    excuse: str
     accesses: list[AccessData]  # the reads, and then the result
     sheets: dict[str, SheetData]
     guards: list[GuardData]

@@ -9,13 +9,14 @@ from functools import partial
 import numpy as np
 
 from tensorlab.call.stand_ins import Origin
+from tensorlab.display.model.captions import axis_text
 from tensorlab.display.model.focus import Focus
 from tensorlab.display.model.numbers import is_rounded, number
 from tensorlab.display.model.sheet import Fetch, mark
 from tensorlab.explain.origins import marks
 from tensorlab.explain.values import Values
 from tensorlab.ir.expression import Access, Buffer
-from tensorlab.ir.nest import leaf_text
+from tensorlab.ir.nest import Nest
 from tensorlab.ir.regions import Cell
 
 MOST_SLICES = 6
@@ -52,13 +53,13 @@ class Slice:
 
 def slices(trail: Sequence[Focus], side: int = MOST_COLUMNS) -> list[Slice]:
     """The tensors along a trail, each at most `side` by `side`, with the cells that take part."""
-    accesses: dict[Buffer, Access] = {}
+    accesses: dict[Buffer, tuple[Nest, Access]] = {}
     cells: dict[Buffer, list[Cell]] = defaultdict(list)
     for focus in trail:
         for read in focus.nest.reads:
-            accesses.setdefault(read.buffer, read)
+            accesses.setdefault(read.buffer, (focus.nest, read))
             cells[read.buffer] += focus.cells_read(read)
-        accesses[focus.nest.result.buffer] = focus.nest.result
+        accesses[focus.nest.result.buffer] = focus.nest, focus.nest.result
         cells[focus.nest.result.buffer].append(focus.cell)
     values = trail[-1].values
     program, origins = values.operation.program, marks(values.operation)
@@ -66,7 +67,7 @@ def slices(trail: Sequence[Focus], side: int = MOST_COLUMNS) -> list[Slice]:
     others = [buffer for buffer in program.buffers if buffer in accesses and buffer != result]
     return [
         slice_through(
-            accesses[buffer],
+            *accesses[buffer],
             cells[buffer],
             partial(values.window, buffer),
             _affordable(values, buffer, side),
@@ -77,10 +78,15 @@ def slices(trail: Sequence[Focus], side: int = MOST_COLUMNS) -> list[Slice]:
 
 
 def slice_through(
-    access: Access, cells: list[Cell], fetch: Fetch, most: tuple[int, int], origin: Origin
+    nest: Nest,
+    access: Access,
+    cells: list[Cell],
+    fetch: Fetch,
+    most: tuple[int, int],
+    origin: Origin,
 ) -> Slice:
     """Along the two axes on which the cells differ, or else the last two."""
-    shape, name = access.buffer.shape, leaf_text(access)
+    shape, name = access.buffer.shape, nest.leaf_text(access)
     if 0 in shape:
         return Slice(name, "no cells")
     first = cells[0] if cells else (0,) * len(shape)
@@ -92,11 +98,13 @@ def slice_through(
     box, rulers = [range(place, place + 1) for place in first], [Ruler(), Ruler()]
     for axis, limit in zip(drawn, most[2 - len(drawn) :], strict=True):
         index, box[axis] = access.axes[axis], around(first[axis], shape[axis], limit)
-        rulers.append(Ruler(index.text(space=""), box[axis], shape[axis], index.plain or ""))
+        rulers.append(Ruler(axis_text(nest, index), box[axis], shape[axis], index.plain or ""))
     if (values := fetch(tuple(box))) is None:
         return Slice(name, "not computed")
     fixed = [axis for axis in range(len(shape)) if axis not in drawn]
-    places = (f"{access.axes[n].text(space='')}={first[n]}" for n in fixed if access.axes[n].terms)
+    places = (
+        f"{axis_text(nest, access.axes[n])}={first[n]}" for n in fixed if access.axes[n].terms
+    )
     in_slice = (cell for cell in cells if all(cell[axis] == first[axis] for axis in fixed))
     lit = {(row, column) for *_, row, column in ((0, 0, *(c[n] for n in drawn)) for c in in_slice)}
     grid = Grid(rulers[-2], rulers[-1], texts_of(values, rulers[-2]), lit)

@@ -10,7 +10,7 @@ import numpy as np
 from tensorlab.call.operation import Operation
 from tensorlab.codegen import python
 from tensorlab.codegen.source import with_safe_names
-from tensorlab.display.model.captions import captions
+from tensorlab.display.model.captions import axis_text, captions
 from tensorlab.display.model.colouring import Colours
 from tensorlab.display.model.numbers import amount, is_rounded, number
 from tensorlab.display.model.scene import Scene
@@ -20,6 +20,7 @@ from tensorlab.display.model.schema import (
     GuardData,
     IndexData,
     LinesData,
+    LookupData,
     LoopData,
     ProgramData,
     Real,
@@ -28,7 +29,6 @@ from tensorlab.display.model.schema import (
 )
 from tensorlab.display.model.sheet import Sheet
 from tensorlab.display.model.sums import joiner, limits, punctuation, term_template
-from tensorlab.display.model.window import opening_point
 from tensorlab.explain.indices import roles_in
 from tensorlab.explain.origins import marks, notice
 from tensorlab.ir.expression import Access, Const, Expr, Op, Total
@@ -68,10 +68,17 @@ def _scene(operation: Operation, scene: Scene, lines: LinesData) -> SceneData:
             LoopData(label=x, size=size, role=roles[x], start=window[x].start, count=len(window[x]))
             for x, size in nest.loops
         ],
+        lookups=[
+            LookupData(
+                label=x.label, values=[at[x.label] if at else None for at in scene.looked_up]
+            )
+            for x in nest.lookups
+        ],
+        excuse=scene.excuse,
         accesses=[
             AccessData(
                 name=access.buffer.name,
-                axes=list(map(_index, access.axes)),
+                axes=[_index(axis) | {"text": axis_text(nest, axis)} for axis in access.axes],
                 address=_index(scene.sheet(access).layout.address(access.axes)),
                 caption=caption,
             )
@@ -96,7 +103,7 @@ def _scene(operation: Operation, scene: Scene, lines: LinesData) -> SceneData:
         punctuation=punctuation(nest),
         complete=scene.complete,
         termsPerCell=amount(volume(nest.summed)) if nest.one_to_one else None,
-        opening=opening_point(nest, window) or {},
+        opening=scene.opening or {},
         dtype=str(nest.result.buffer.dtype),
         limits=limits(nest.result.buffer.dtype),
         lines=lines,
@@ -159,7 +166,8 @@ def _sections(source: str) -> list[dict[int, str]]:
 
 
 def _lines(nest: Nest, section: dict[int, str], in_source: dict[str, str]) -> LinesData:
-    indexing = [n for n, line in section.items() if "[" in line]
+    lookups = tuple(f"{in_source[lookup.label]} = " for lookup in nest.lookups)
+    indexing = [n for n, line in section.items() if "[" in line and not line.startswith(lookups)]
     tests = [n for n, line in section.items() if line.startswith("if ") and n < indexing[0]]
     heads = {line.split()[1]: n for n, line in section.items() if re.match(r"for \w+ in", line)}
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tensorlab.call.operation import Operation
-from tensorlab.display.model.focus import Focus, trail
+from tensorlab.display.model.focus import Focus, table_reader, trail
 from tensorlab.display.model.numbers import is_rounded, number
 from tensorlab.display.model.sums import Term, term_cells, term_values
 from tensorlab.explain.values import Values
@@ -11,7 +11,7 @@ from tensorlab.ir.expression import Access, Buffer
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Guard, Loop, Nest, fresh
 from tensorlab.ir.program import Program
-from tensorlab.ir.regions import Point, cell_at, cell_name
+from tensorlab.ir.regions import Point, cell_at, cell_name, visited
 
 
 @dataclass(frozen=True)
@@ -40,17 +40,11 @@ def place_of(program: Program, step: int) -> tuple[int, Point]:
     raise IndexError("The loops have ended.")
 
 
-def why_skipped(nest: Nest, point: Point) -> str:
-    """Empty if it is not."""
-    for guard in nest.guards:
-        if not guard.holds(point):
-            where = f"{guard.position} is {guard.position.at(point)}"
-            return f"This term is skipped: {where}, outside an axis of size {guard.size}."
-    return ""
-
-
-def turn(operation: Operation, point: Point) -> Turn:
+def turn(operation: Operation, loops: Point) -> Turn | str:
+    """At these values of the loops, or why no term is formed there."""
     nest = operation.program.stages[-1]
+    if (point := visited(nest, loops, table_reader(Values(operation)))) is None:
+        return _why_skipped(nest, loops)
     cell, term = cell_at(nest.result, point), Term(nest, point)
     *_, focus = followed = trail(operation, cell, point)
     name = "total" if nest.reducer.rounds else cell_name(nest.result.buffer, cell)
@@ -63,10 +57,18 @@ def turn(operation: Operation, point: Point) -> Turn:
     return Turn(followed, statement, term_values(term, focus.values.at), so_far, is_rounded(total))
 
 
+def _why_skipped(nest: Nest, point: Point) -> str:
+    for guard in nest.guards:
+        if point.keys() >= set(guard.position.labels) and not guard.holds(point):
+            where = f"{guard.position} is {guard.position.at(point)}"
+            return f"This term is skipped: {where}, outside an axis of size {guard.size}."
+    return "This term is skipped: what it looks up falls in the padding."
+
+
 def _so_far(operation: Operation, point: Point) -> object:
     """The cell's unfinished total, from the same loops stopped after this point. None if costly."""
     *earlier, nest = operation.program.stages
-    sizes = dict(nest.sizes)
+    sizes = dict(nest.loops)
     for label, _ in nest.summed if nest.one_to_one else ():
         sizes[label] = point[label] + 1
         if point[label]:
@@ -81,6 +83,7 @@ def _so_far(operation: Operation, point: Point) -> object:
         nest.body,
         nest.reducer.unfinished,
         (*nest.guards, Guard(turns, turns.at(point) + 1)),
+        lookups=nest.lookups,
     )
     program = Program(operation.program.inputs, (*earlier, stopped))
     return Values(operation.derived(program)).at(total, cell_at(nest.result, point))

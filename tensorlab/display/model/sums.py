@@ -95,9 +95,10 @@ def spelled_sum(terms: Sequence[Term], count: int | None, value_at: ValueAt) -> 
 
 def punctuation(nest: Nest) -> tuple[str, str, str]:
     """What goes between a cell's terms, before them and after them."""
-    before, after = nest.stored_text("…").split("…")
-    if nest.reducer.name != "sum":
-        return ", ", f"{before}{nest.reducer.name}(", f"){after}"
+    if (name := nest.reducer.name) != "sum":
+        before, after = nest.stored_text(f"{name}(…)").split("…")
+        return ", ", before, after
+    before, after = nest.stored_text("… + …").split("… + …")
     return " or " if nest.dtype.kind == "b" else " + ", before, after
 
 

@@ -11,7 +11,6 @@ from tensorlab.explain.notes import all_notes
 from tensorlab.explain.notes.on_values import STAND_INS
 from tensorlab.explain.origins import marks
 from tensorlab.ir.cost import Cost
-from tensorlab.ir.nest import leaf_text
 
 
 class TensorRow(NamedTuple):
@@ -24,8 +23,10 @@ class TensorRow(NamedTuple):
 def tensor_rows(operation: Operation) -> list[TensorRow]:
     """The operands as they are stored, and then the result."""
     program, origins = operation.program, marks(operation)
-    reads = (read for nest in program.stages[::-1] for read in nest.reads[::-1])
-    names = {x.buffer.name: leaf_text(x) for x in (*reads, program.stages[-1].result)}
+    names = {
+        x.buffer.name: nest.leaf_text(x) for nest in program.stages[::-1] for x in nest.reads[::-1]
+    }
+    names[program.result.name] = program.stages[-1].leaf_text(program.stages[-1].result)
     stored = [(x.layout, x.dtype) for x in operation.stored]
     stored.append((operation.job.layouts[program.result.name], program.result.dtype))
     return [

@@ -11,7 +11,7 @@ from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Nest
 from tensorlab.ir.regions import Point
 
-Window = dict[str, range]  # the values that each label takes in the picture
+Window = dict[str, range]  # the values that each loop takes in the picture
 
 
 class Budget(NamedTuple):
@@ -29,8 +29,13 @@ MANY_LABELS = 32  # of this many, one gives way at a time
 
 
 def choose_window(nest: Nest, starts: Mapping[str, int] | None = None) -> Window:
-    """A range for every label, beginning at `starts` where it can."""
-    sizes, accesses = nest.sizes, list(dict.fromkeys((*nest.reads, nest.result)))
+    """A range for every loop, beginning at `starts` where it can."""
+    sizes = dict(nest.loops)
+    # A label that is looked up takes at most one value for each point of the loops behind it.
+    behind = {x.label: sorted(nest.behind([x.label]) & sizes.keys()) for x in nest.lookups}
+    spread = {label: Index.counting(loops, sizes) for label, loops in behind.items()}
+    drawn = nest.substitute(spread) if spread else nest
+    accesses = list(dict.fromkeys((*drawn.reads, drawn.result)))
     counts = dict(sizes)
     if _crowding(accesses, counts, WHOLE):
         facets = {x for access in accesses for axis in access.axes[:-2] for x in axis.labels}
@@ -49,23 +54,15 @@ def choose_window(nest: Nest, starts: Mapping[str, int] | None = None) -> Window
     return {label: range(first[label], first[label] + n) for label, n in counts.items()}
 
 
-def points_in(nest: Nest, window: Window) -> Iterator[Point]:
-    """Those that no guard skips, in the order of the loops."""
-    values = itertools.product(*(window[label] for label in nest.sizes))
-    return filter(nest.visits, (dict(zip(nest.sizes, each, strict=True)) for each in values))
+def points_in(window: Window) -> Iterator[Point]:
+    return (dict(zip(window, each, strict=True)) for each in itertools.product(*window.values()))
 
 
-def opening_point(nest: Nest, window: Window) -> Point | None:
-    """Where a picture starts: mid-way, which shows more than a corner does."""
-    middle = {x: values[len(values) // 2] for x in nest.sizes if (values := window[x])}
-    return middle if nest.terms and nest.visits(middle) else next(points_in(nest, window), None)
-
-
-def reached(axis: Index, window: Window) -> set[int]:
-    """The positions that an index takes in the window."""
+def reached(axis: Index, taken: Mapping[str, Iterable[int]]) -> set[int]:
+    """The positions that an index takes while its labels take these values."""
     positions = {axis.offset}
     for label, step in axis.terms:
-        positions = {old + step * value for old in positions for value in window[label]}
+        positions = {old + step * value for old in positions for value in taken[label]}
     return positions
 
 

@@ -12,7 +12,6 @@ from tensorlab.display.terminal.listing import short_loops
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.explain.locality import Memory, TensorMemory, memory
 from tensorlab.explore.rearranging import Steps
-from tensorlab.ir.nest import leaf_text
 
 MOST_TENSORS = 8
 
@@ -29,7 +28,7 @@ def _stage_memory(pen: Pen, operation: Operation, stage: int) -> Iterator[Block]
     tensors = [*facts.tensors[:-1][: MOST_TENSORS - 1], facts.tensors[-1]]
     rows = [
         (
-            pen.formula(leaf_text(tensor.access)),
+            pen.formula(nest.leaf_text(tensor.access)),
             pen.prose(str(tensor.address)),
             str(tuple(stride * tensor.itemsize for stride in tensor.layout.strides)),
             byte_size(tensor.layout.span * tensor.itemsize),

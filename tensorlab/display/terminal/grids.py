@@ -98,6 +98,8 @@ def _sum(pen: Pen, focus: Focus) -> Block:
     """With the terms that fit on a line, or on two if they are few."""
     if not focus.points:
         name = cell_name(focus.nest.result.buffer, focus.cell)
+        if focus.excuse:
+            return pen.wrap(quiet(f"The terms of {name} are not shown. {focus.excuse}"))
         return pen.wrap(Text.assemble(f"{name} = 0", quiet(", as no term lands in this cell")))
     spelled = focus.sum
     few = spelled.count and spelled.count <= FEW_TERMS

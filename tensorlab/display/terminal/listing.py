@@ -8,7 +8,7 @@ from rich.text import Text
 
 from tensorlab.call.operation import Operation
 from tensorlab.codegen import python
-from tensorlab.display.model.stepping import place_of, turn, why_skipped
+from tensorlab.display.model.stepping import place_of, turn
 from tensorlab.display.terminal.grids import grids, notice_lines, point_text
 from tensorlab.display.terminal.screen import Block, Pen, marked, quiet
 from tensorlab.ir.program import Program
@@ -42,13 +42,12 @@ def step_view(pen: Pen, operation: Operation, step: int) -> Iterator[Block]:
     counter = Text(f"step {step + 1:,} of {operation.program.terms:,}   ", "bold")
     stage, point = place_of(operation.program, step)
     so_far = Program(operation.program.inputs, operation.program.stages[: stage + 1])
-    operation, nest = replace(operation, program=so_far), so_far.stages[-1]
+    operation = replace(operation, program=so_far)
     yield pen.wrap(Text.assemble(counter, point_text(pen, point)), most=3)
     yield _loops_at(pen, operation, point)
-    if reason := why_skipped(nest, point):
-        yield pen.wrap(pen.prose(reason))
+    if isinstance(now := turn(operation, point), str):
+        yield pen.wrap(pen.prose(now))
         return
-    now = turn(operation, point)
     yield grids(pen, now.trail) + notice_lines(pen, operation)
     line = Text.assemble(now.statement, marked(now.term))
     if now.so_far:

@@ -71,8 +71,8 @@ def _thread_map(pen: Pen, operation: Operation, gpu: GpuThreads, cell: Cell, row
         found = (gpu.owner(place) for place in product(*box))
         return np.array(["-" if at is None else f"{at[0]}:{at[1]}" for at in found], object)
 
-    result = operation.program.stages[-1].result
-    lines = slice_lines(pen, slice_through(result, [cell], owners, (rows, 8), Origin()))
+    nest = operation.program.stages[-1]
+    lines = slice_lines(pen, slice_through(nest, nest.result, [cell], owners, (rows, 8), Origin()))
     return pen.clip([Text("The block:thread that stores each cell:"), *lines])
 
 
