@@ -93,8 +93,10 @@ def position_checks(job: Job, written: Sequence[Buffer]) -> dict[int, list[Posit
 def point_at(nest: Nest, layout: Layout, cell: Sequence[int]) -> Point | None:
     """The point of a flat nest's kept loops that writes a cell of its result, if any does."""
     address = sum(position * step for position, step in zip(cell, layout.strides, strict=True))
-    loops = tuple(reversed(fastest_first(nest.result, nest.kept)))
-    return next(points_of(replace(nest, loops=loops, guards=nest.cell_guards), [address]), None)
+    free = {label: nest.sizes[label] for label in nest.result.labels}  # a look-up could be anything
+    loops = tuple(reversed(fastest_first(nest.result, tuple(map(Loop, free, free.values())))))
+    guards = tuple(x for x in nest.cell_guards if free.keys() >= set(x.position.labels))
+    return next(points_of(replace(nest, loops=loops, guards=guards, lookups=()), [address]), None)
 
 
 def stride(access: Access, loop: Loop) -> int:

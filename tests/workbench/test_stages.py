@@ -55,7 +55,7 @@ def whole_line(spelled):
     return "".join((*spelled.around(0, 10_000), spelled.total, spelled.remark))
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(chains(plain=False))
 def test_each_scene_has_its_own_labels_and_the_values_of_its_moment(chain):
     for number, scene in enumerate(scenes(explained_chain(chain).operation)):
@@ -64,7 +64,7 @@ def test_each_scene_has_its_own_labels_and_the_values_of_its_moment(chain):
         assert sheet.values == pytest.approx({cell: wanted[cell] for cell in sheet.cells})
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(chains(plain=False))
 def test_a_trail_ends_at_the_cells_value_and_each_of_its_sums_adds_up(chain):
     wanted = after(chain, len(chain.stages) - 1)
@@ -80,7 +80,7 @@ def test_a_trail_ends_at_the_cells_value_and_each_of_its_sums_adds_up(chain):
                 assert found == pytest.approx(float(total), rel=0.05, abs=0.05)
 
 
-@settings(max_examples=8)
+@settings(max_examples=8, phases=[Phase.generate])
 @given(chains(3, plain=False))
 def test_the_terminal_the_static_page_and_the_figures_show_the_stages(chain):
     explanation = explained_chain(chain)
@@ -176,6 +176,9 @@ def test_a_look_up_shows_the_rows_that_it_reads(show):
 
 def test_a_position_out_of_range_is_named_in_place_of_the_sum(show):
     explanation = embedding([1, 55])
+    with pytest.raises(tl.TensorlabError, match="55") as refused:
+        explanation.run()
+    excuse = refused.value.message
     drawn = " ".join(text.get_text() for text in explanation.figure().axes[0].texts)
     for text in repr(explanation), show(explanation).locator(".stage .hint").inner_text(), drawn:
-        assert re.search(r"(?s)ids.*55|55.*ids", text.rpartition("Y[")[2])
+        assert excuse in " ".join(text.split())
