@@ -171,7 +171,7 @@ def test_a_look_up_shows_the_rows_that_it_reads(show):
     expect(page.locator(".line.now")).to_have_text("Y[t, d] = E[r, d]")
     pane = open_tab(page, "GPU threads")
     expect(pane).to_contain_text("The addresses in E depend on the data")
-    expect(pane.locator(".access p > b:first-child")).to_have_text(["Load from ids", "Store to Y"])
+    expect(pane.locator(".access b:not(.mine)")).to_have_text(["Load from ids", "Store to Y"])
 
 
 def test_a_position_out_of_range_is_named_in_place_of_the_sum(show):

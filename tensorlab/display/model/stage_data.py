@@ -38,10 +38,15 @@ from tensorlab.ir.nest import Nest, volume
 
 def program_data(operation: Operation, drawn: list[Scene], colours: Colours) -> ProgramData:
     """The operation's stages, unsplit, with the source that the python backend runs for them."""
-    source = python.source(operation.with_options(optimize=False).job)
+    job = operation.with_options(optimize=False).job
+    source = python.source(job)
+    passes = zip(job.program.stages, _sections(source), strict=True)
     safe = with_safe_names(operation.program, python.RESERVED).stages
     scenes, in_colour = [], dict[str, int]()
-    for scene, twin, section in zip(drawn, safe, _sections(source), strict=True):
+    for scene, twin in zip(drawn, safe, strict=True):
+        nest, section = next(passes)
+        while nest.result.buffer != scene.nest.result.buffer:  # a scatter can take more passes
+            nest, _ = next(passes)
         in_source = dict(zip(scene.nest.sizes, twin.sizes, strict=True))
         in_colour |= {name: colours[x] for x, name in in_source.items() if x in colours}
         scenes.append(_scene(operation, scene, _lines(scene.nest, section, in_source)))
