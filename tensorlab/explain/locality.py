@@ -36,10 +36,9 @@ class Memory:
     advice: str
 
 
-def memory(operation: Operation, stage: int | None = None) -> Memory:
-    """For one stage as it was written, without pairwise steps. By default, that with most terms."""
-    stages = operation.program.stages
-    nest = max(reversed(stages), key=lambda x: x.terms) if stage is None else stages[stage]
+def memory(operation: Operation, stage: int = -1) -> Memory:
+    """For one stage as it was written, without pairwise steps."""
+    nest = operation.program.stages[stage]
     layouts = operation.with_options(optimize=False).job.layouts
     order = tuple(dict(nest.loops))
     inner = next((label for label in reversed(order) if nest.sizes[label] > 1), None)

@@ -61,6 +61,11 @@ class Program:
         return sum(nest.flops for nest in self.stages)
 
     @property
+    def longest(self) -> int:
+        """The number of the stage with most terms; of several, the last."""
+        return max(reversed(range(len(self.stages))), key=lambda n: self.stages[n].terms)
+
+    @property
     def rounds(self) -> bool:
         """Whether any stage works in fixed point."""
         return any(nest.reducer.rounds or _calls(nest.body) for nest in self.stages)

@@ -96,7 +96,7 @@ def order(session: Session, text: str) -> None:
     labels = re.findall(r"[^\s,]+", clean(text))
     known = {fact.label for fact in indices(operation)}
     if labels == ["best"] and "best" not in known:
-        labels = list(memory(operation).best_order)
+        labels = list(memory(operation, operation.program.longest).best_order)
     elif len(labels) == 1 and labels[0] not in known:
         labels = list(labels[0])
     if labels:

@@ -49,7 +49,7 @@ def _stage_memory(pen: Pen, operation: Operation, stage: int) -> Iterator[Block]
 
 
 def order_view(pen: Pen, operation: Operation) -> Iterator[Block]:
-    facts = memory(operation)
+    facts = memory(operation, operation.program.longest)
     order = Text(" ").join(map(pen.label, facts.loop_order))
     yield pen.wrap(order or Text("none"), quiet("loops, outermost first: "), most=3)
     yield short_loops(pen, operation.with_options(optimize=False))
