@@ -11,7 +11,7 @@ Every operation in tensorlab is a nest, or a Program of a few.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -287,6 +287,18 @@ def copying(source: Buffer, target: Buffer) -> Nest:
     loops = tuple(Loop(f"i{axis}", size) for axis, size in enumerate(source.shape))
     axes = tuple(Index.of(loop.label) for loop in loops)
     return Nest(loops, Access(target, axes), Access(source, axes))
+
+
+def replaces_cells(nest: Nest, earlier: Sequence[Nest]) -> bool:
+    """Whether it may store into a cell that one of the earlier nests wrote."""
+
+    def meets(other: Nest) -> bool:
+        pairs = zip(nest.result.axes, other.result.axes, strict=True)
+        bounds = ((ours.bounds(nest.sizes), theirs.bounds(other.sizes)) for ours, theirs in pairs)
+        return all(ours[0] <= theirs[1] and theirs[0] <= ours[1] for ours, theirs in bounds)
+
+    name = nest.result.buffer.name
+    return not nest.accumulate and any(meets(x) for x in earlier if x.result.buffer.name == name)
 
 
 def volume(loops: tuple[Loop, ...] | list[Loop]) -> int:

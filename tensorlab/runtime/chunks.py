@@ -17,11 +17,11 @@ import numpy as np
 
 from tensorlab.codegen.job import Job, Stored
 from tensorlab.ir.dtypes import working
-from tensorlab.ir.expression import Access, Buffer
+from tensorlab.ir.expression import Access, Buffer, Const, op
 from tensorlab.ir.index import Index
-from tensorlab.ir.nest import Loop, Nest, fresh
+from tensorlab.ir.nest import Loop, Nest, fresh, replaces_cells
 from tensorlab.ir.program import Program
-from tensorlab.ir.reducer import JOINS
+from tensorlab.ir.reducer import JOINS, Reducer
 from tensorlab.runtime import threads
 from tensorlab.runtime.arrays import LazyArray, as_array, stored
 from tensorlab.runtime.plan_cache import cached
@@ -42,13 +42,22 @@ class Chunked:
             buffer: x.owner if isinstance(x, LazyArray) else da.from_array(x, -1, name=False)
             for buffer, x in zip(self.program.inputs, operands, strict=True)
         }
-        for nest in self.program.stages:
-            made = _lazily(nest, [arrays[read.buffer] for read in nest.reads], self.backend)
-            if nest.result.buffer in arrays:
-                made = UFUNCS[nest.reducer.name](arrays[nest.result.buffer], made)
+        for place, nest in enumerate(self.program.stages):
+            reads, old = [arrays[x.buffer] for x in nest.reads], arrays.get(nest.result.buffer)
+            made = _lazily(nest, reads, self.backend)
+            if replaces_cells(nest, self.program.stages[:place]):
+                made = da.where(_lazily(_marking(nest), reads, self.backend) != 0, made, old)
+            elif old is not None:  # each is zero wherever it writes nothing
+                made = UFUNCS[nest.reducer.name if nest.accumulate else "sum"](old, made)
             arrays[nest.result.buffer] = made
         results = tuple(arrays[buffer].astype(buffer.dtype) for buffer in self.program.results)
         return results if len(results) > 1 else results[0]
+
+
+def _marking(nest: Nest) -> Nest:
+    """A 1 in each cell that the nest writes. It keeps the reads, so as to be cut like the nest."""
+    one = op("where", Const(True, np.dtype(bool)), Const(1, nest.dtype), nest.body)
+    return replace(nest, body=one, reducer=Reducer("prod"))
 
 
 def _lazily(nest: Nest, arrays: Sequence[da.Array], backend: str) -> da.Array:

@@ -1,7 +1,7 @@
 """Gradients. The gradient of a nest is the same loops, writing to the operand instead."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +10,7 @@ from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.dtypes import POSITION, working
 from tensorlab.ir.expression import Access, Buffer, Const, Expr, Op, Total, leaves, op
 from tensorlab.ir.index import Index
-from tensorlab.ir.nest import Loop, Nest, copying, fresh
+from tensorlab.ir.nest import Loop, Nest, copying, fresh, replaces_cells
 from tensorlab.ir.program import Program
 from tensorlab.ir.reducer import SUM, Reducer
 from tensorlab.transforms.derivatives import derivative
@@ -84,7 +84,7 @@ def gradient(
             loops, adds = _kept_first(nest.loops, cell), cell.buffer in started
             backward.append(Nest(loops, cell, body, reducer, nest.guards, adds, nest.lookups))
             started.add(cell.buffer)
-        if _replaces_cells(nest, program.stages[:position]):  # their old values get no gradient
+        if replaces_cells(nest, program.stages[:position]):  # their old values get no gradient
             rest = cotangents[made.name] = new_buffer(arriving.name, made.shape, arriving.dtype)
             backward += [copying(arriving, rest), _clearing(nest, rest)]
 
@@ -108,9 +108,7 @@ def _without_idle_pieces(program: Program, active: set[str]) -> Program:
     for nest in program.stages:
         if nest.result.buffer.name != result:
             nests.append(nest)
-        elif any(read.buffer.name in active for read in nest.reads) or _replaces_cells(
-            nest, pieces
-        ):
+        elif any(read.buffer.name in active for read in nest.reads) or replaces_cells(nest, pieces):
             pieces.append(nest)
     nests += pieces or program.stages[-1:]
     read = {buffer.name for nest in nests for buffer in nest.buffers}
@@ -122,18 +120,6 @@ def _widened(program: Program, old: np.dtype, new: np.dtype) -> Program:
     narrow = {buffer for buffer in program.inputs if buffer.dtype == old}
     narrow -= {table for nest in program.stages for table in nest.tables}
     return program.map_buffers(lambda x: replace(x, dtype=new) if x in narrow else x)
-
-
-def _replaces_cells(nest: Nest, earlier: Sequence[Nest]) -> bool:
-    """Whether it may store into a cell that one of the earlier nests wrote."""
-
-    def meets(other: Nest) -> bool:
-        pairs = zip(nest.result.axes, other.result.axes, strict=True)
-        bounds = ((ours.bounds(nest.sizes), theirs.bounds(other.sizes)) for ours, theirs in pairs)
-        return all(ours[0] <= theirs[1] and theirs[0] <= ours[1] for ours, theirs in bounds)
-
-    name = nest.result.buffer.name
-    return not nest.accumulate and any(meets(x) for x in earlier if x.result.buffer.name == name)
 
 
 def _cotangents(expr: Expr, cotangent: Expr, active: set[str]) -> Iterator[tuple[Access, Expr]]:

@@ -1,5 +1,6 @@
 """Programs of several stages, with random bodies: values and two orders of derivative."""
 
+import dask.array as da
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -12,6 +13,7 @@ from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Lookup, Loop, Nest, copying
 from tensorlab.ir.program import Program
 from tensorlab.ir.reducer import Reducer
+from tensorlab.runtime.arrays import as_operand
 from tensorlab.tensor.planned import Planned, apply
 from tests.chains import REDUCERS, Cell, chains
 
@@ -73,6 +75,15 @@ def test_a_chain_and_its_derivatives_are_those_of_dual_numbers(backend):
             np.testing.assert_allclose(found.item(), (expected * weights).sum(), atol=1e-8)
 
     check()
+
+
+@settings(max_examples=40)
+@given(chains(plain=False))
+def test_a_chain_gives_the_same_in_chunks(chain):
+    arrays = [np.asarray(x) for x in (*chain.inputs.values(), *chain.tables.values())]
+    lazy = Plan(program_of(chain)).run([as_operand(da.from_array(x, 2)) for x in arrays])
+    value, _, _ = chain.derivatives(("", None), ("", None))
+    np.testing.assert_allclose(lazy.compute(scheduler="sync"), value, atol=1e-9)
 
 
 def test_an_operator_of_two_nests_has_its_whole_gradient():
