@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tensorlab.api.einsum import einsum
-from tensorlab.call.operation import bind_call
+from tensorlab.call.bind_call import bind_call, by_name, is_mapping
 from tensorlab.call.options import Options
 from tensorlab.call.signature import Signature, plan_einsum, warn
 from tensorlab.call.stand_ins import Example
@@ -27,7 +27,8 @@ def compile(spec: str, *operands: TensorLike, **options: Any) -> "Compiled":
     is still right: it is planned anew, as `tl.einsum` would.
     """
     try:
-        return Compiled(spec, operands, options)
+        given = by_name(spec, operands[0]) if is_mapping(operands) else operands  # type: ignore[arg-type]
+        return Compiled(spec, given, options)
     except TensorlabError as error:
         raise error.at_the_call() from None
 
@@ -84,7 +85,7 @@ class Compiled:
                 f"This pickle of tl.compile has format {state['version']}, and this tensorlab "
                 f"reads formats up to {PICKLE_VERSION}. Upgrade tensorlab to load it."
             )
-        shapes, dtypes, rows = zip(*state["operands"], strict=True)
+        shapes, dtypes, rows = ([x[n] for x in state["operands"]] for n in range(3))
         operands = list(map(Example, shapes, map(np.dtype, dtypes)))
         Compiled.__init__(self, state["spec"], operands, state["options"], rows)
 

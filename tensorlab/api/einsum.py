@@ -9,6 +9,7 @@ from numpy.typing import DTypeLike
 
 from tensorlab.api.out import fill, memory_of
 from tensorlab.call.alignment import misaligned
+from tensorlab.call.bind_call import by_name, is_mapping
 from tensorlab.call.options import Options
 from tensorlab.call.plan import Plan, Runs
 from tensorlab.call.signature import Signature, plan_einsum, warn
@@ -72,6 +73,10 @@ def einsum(
             if type(x) is not np.ndarray:
                 if isinstance(x, Tensor) or _is_torch(x) or _is_torch_list(operands, spec):
                     return _in_graph(spec, operands, out, options)
+                if is_mapping(operands):
+                    return einsum(
+                        spec, *by_name(spec, x), out=out, **cached(_options, *options).changed()
+                    )
                 named, x = named or type(x) not in _NAMELESS, as_operand(x)
             arrays.append(x)
             layouts.append(layout_key(x))
@@ -99,7 +104,9 @@ def _ready(
     plan = plan_einsum(
         spec, cached(_options, *options), [Signature(x.shape, x.dtype) for x in operands], out
     )
-    return plan, (replace(plan, may_view=False) if operands[0].on_gpu else plan).runner(*operands)
+    return plan, (
+        replace(plan, may_view=False) if plan.may_view and operands[0].on_gpu else plan
+    ).runner(*operands)
 
 
 class _Keyed(str):

@@ -11,7 +11,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from tensorlab.call.bind_call import bind_call, by_name, is_mapping
 from tensorlab.call.operation import Computed, Operand, Operation
+from tensorlab.call.options import Options
 from tensorlab.common.errors import Note, TensorlabError
 from tensorlab.display.shown import Shown
 from tensorlab.explain.backward import backward
@@ -28,6 +30,7 @@ from tensorlab.explore.typed_line import bind_line, read_line
 from tensorlab.ir.cost import Cost
 from tensorlab.ir.regions import cell_at, checked_cell, terms_at
 from tensorlab.notation.calls import pasted_call
+from tensorlab.notation.program.listing import is_program
 from tensorlab.notation.sublists import from_sublists
 from tensorlab.runtime import registry
 from tensorlab.runtime.arrays import RemoteArray, as_array, stored
@@ -54,12 +57,11 @@ def explain(spec: Any, *operands: Any, **options: Any) -> Explanation:
     """
     if not isinstance(spec, str):
         spec, operands = from_sublists((spec, *operands))  # type: ignore[assignment]
+    if is_program(spec) and not pasted_call(spec):
+        given = by_name(spec, operands[0]) if is_mapping(operands) else operands
+        return Explanation(bind_call(spec, given, Options.of(options)))
     variables: Mapping[str, object] = {}
-    if (
-        len(operands) == 1
-        and isinstance(operands[0], Mapping)
-        and not hasattr(operands[0], "shape")
-    ):
+    if is_mapping(operands):
         variables, operands = operands[0], ()
     elif pasted_call(spec):
         variables = callers_variables()
@@ -215,7 +217,16 @@ class Explanation(Shown):
         last = len(self.operation.program.stages) - 1
         if not isinstance(number, int | np.integer) or not -last - 1 <= number <= last:
             raise TensorlabError(f"There is no stage {number!r}. Give 0 to {last}.")
-        return Explanation(self.operation.stage(number))
+        return Explanation(self.operation.part([number]))
+
+    def __getitem__(self, line: str | int) -> Explanation:
+        """One line of a program, by its tensor's name or its place, with its inputs' true values.
+
+        A tensor that several lines add to comes with all of them.
+        """
+        return Explanation(self.operation.line(line))
+
+    __iter__ = None
 
     def reorder(self, labels: Sequence[str]) -> Explanation:
         """The same operation as one nest, with its loops in this order: `e.reorder("ikj")`."""

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from tensorlab.call.bind_call import bind_call
 from tensorlab.call.mistakes import mistakes
-from tensorlab.call.operation import Operation, bind_call
+from tensorlab.call.operation import Operation
 from tensorlab.call.options import Options
 from tensorlab.call.stand_ins import Example, Snapshot
 from tensorlab.common.errors import TensorlabError, printable

@@ -58,8 +58,14 @@ def _typed(spec: str, options: Options, out: torch.dtype | None, *given: Kind) -
         result = dtype if isinstance(dtype, torch.dtype) else None
         options = replace(options, dtype=_numpy_dtype(dtype) if result else dtype)
     plan = plan_einsum(spec, options, signatures, None if out is None else _numpy_dtype(out))
-    (nest,) = plan.program.stages
-    if plan.options.dtype is None and (theirs := _result_dtype(nest, [x for _, x in given])):
+    nest, dtypes = plan.program.stages[0], [dtype for _, dtype in given]
+    if plan.binding is None:  # a program, in which integers become the floats beside them
+        real = [_numpy_dtype(x) for x in dtypes if x.is_floating_point or x.is_complex]
+        if plan.options.dtype is None and 0 < len(real) < len(dtypes):
+            floating = replace(options, dtype=promote(real), casting="unsafe")
+            plan = plan_einsum(spec, floating, signatures)
+        result = result if plan.program.result.dtype.kind in "fc" else None
+    elif plan.options.dtype is None and (theirs := _result_dtype(nest, dtypes)):
         result = None if _numpy_dtype(theirs).kind in "biu" else theirs
         if not result and (dtype := _numpy_dtype(theirs)) != nest.dtype:
             plan = plan_einsum(spec, replace(options, dtype=dtype, casting="unsafe"), signatures)

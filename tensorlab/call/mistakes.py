@@ -25,6 +25,7 @@ def likely_mistakes(operation: Operation) -> list[Note]:
 def mistakes(operation: Operation) -> Iterator[Note]:
     binding = operation.binding
     if binding is None:
+        yield from operation.typed.notes if operation.typed else ()
         return
     fixable = MOST_OF_A_KIND  # each fix is tried against the shapes, which takes time
     for note in binding.notes:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
@@ -16,21 +15,22 @@ from tensorlab.call.plan import Plan
 from tensorlab.call.stand_ins import MADE_UP, Example, Origin
 from tensorlab.codegen.job import Job, Stored
 from tensorlab.common.errors import TensorlabError
+from tensorlab.common.phrases import few
 from tensorlab.ir.cost import Cost, cost
-from tensorlab.ir.dtypes import promote
 from tensorlab.ir.expression import Buffer
 from tensorlab.ir.layout import sliced
 from tensorlab.ir.nest import Nest, copying, fresh
 from tensorlab.ir.program import Program
 from tensorlab.ir.regions import Box
 from tensorlab.notation.bind import Binding
-from tensorlab.notation.limits import MAX_AXES
-from tensorlab.notation.parse import read, read_alone
-from tensorlab.notation.spec import Rows, Shape, Spelling, checked_shape
+from tensorlab.notation.program.listing import (
+    Listing,
+)
+from tensorlab.notation.program.printing import printed
+from tensorlab.notation.spec import Rows, Shape, Spelling
 from tensorlab.notation.spell import Factor, Spelled, spell_somehow
-from tensorlab.runtime.arrays import RemoteArray, as_operand, is_tensor, stored
+from tensorlab.runtime.arrays import RemoteArray, stored
 from tensorlab.runtime.capacity import shortage
-from tensorlab.runtime.interop import is_a, is_narrow_float
 from tensorlab.transforms.views import only_rearranges
 
 Operand = np.ndarray | RemoteArray | Example
@@ -59,6 +59,7 @@ class Operation:
     made_up: bool = False  # no operands were given, so the sizes say nothing about the spec
     name: str | None = None  # a title that its maker knows, and that its loops do not show
     spelling: Spelling = "letters"  # to write a derived program in, if that can say it
+    typed: Listing | None = None  # the lines, if a program was typed in place of a spec
 
     @property
     def nest(self) -> Nest:
@@ -73,7 +74,17 @@ class Operation:
             given = tuple(Factor(buffer, False) for buffer in self.program.inputs)
             return Spelled(spec.text, spec.spelling, given, {})
         nest, *others = self.program.stages
-        return None if others else spell_somehow(nest, self.spelling)
+        if not (self.typed or others) and (spelled := spell_somehow(nest, self.spelling)):
+            return spelled
+        if self.listing is None:
+            return None
+        given = tuple(Factor(buffer, False) for buffer in self.listing.inputs)
+        return Spelled(self.listing.text, "program", given, {})
+
+    @cached_property
+    def listing(self) -> Listing | None:
+        """The program as lines of index notation, if that can say it."""
+        return self.typed or printed(self.program)
 
     @property
     def cost(self) -> Cost:
@@ -112,18 +123,34 @@ class Operation:
         """The same operation, run differently: for `optimize`, `order` and `backend`."""
         return replace(self, options=Options.of(self.options.changed() | changes))
 
-    def stage(self, number: int) -> Operation:
-        """One stage on its own. What it reads of earlier stages is computed when it is looked at.
+    def line(self, which: str | int) -> Operation:
+        """The line at this place in the listing, or all those that write a tensor of this name."""
+        lines = self.listing.lines if self.listing else ()
+        chosen = [line for line in lines if line.name == which]
+        if isinstance(which, int | np.integer) and -len(lines) <= which < len(lines):
+            chosen = [lines[which]]
+        if not (
+            places := [
+                n for line in chosen if line.buffer == chosen[-1].buffer for n in line.stages
+            ]
+        ):
+            names = few(dict.fromkeys(line.name for line in lines))
+            raise TensorlabError(f"There is no line {which!r} to open. The lines write {names}.")
+        return self.part(places)
 
-        If it updates a buffer, it starts from a copy of what the buffer held.
+    def part(self, places: Sequence[int]) -> Operation:
+        """Some stages on their own. What they read of others is computed when it is looked at.
+
+        If they update a buffer, they start from a copy of what the buffer held.
         """
-        program, before = self.program, self.program.stages[:number]
-        nest = program.stages[number]
-        *reads, made = nest.buffers
-        sources, stages = {buffer: buffer for buffer in reads}, [nest]
+        program, chosen = self.program, {n % len(self.program.stages) for n in places}
+        stages = [program.stages[n] for n in sorted(chosen)]
+        before = tuple(x for n, x in enumerate(program.stages[: max(chosen)]) if n not in chosen)
+        written, made = {nest.result.buffer for nest in stages}, stages[-1].result.buffer
+        sources = {x: x for nest in stages for x in nest.buffers if x not in written}
         if any(earlier.result.buffer == made for earlier in before):
             old = replace(made, name=fresh(f"{made.name}_old", [x.name for x in program.buffers]))
-            sources, stages = {old: made} | sources, [copying(old, made), nest]
+            sources, stages = {old: made} | sources, [copying(old, made), *stages]
         given = dict(zip(program.inputs, self.operands, strict=True))
         for buffer in set(sources.values()) - given.keys():
             leading = Program((), before).upstream(buffer).stages
@@ -169,78 +196,3 @@ class Computed(Example):
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self.operation.plan.run(self.operation.arrays()), dtype, "C")
-
-
-def bind_call(
-    spec: str,
-    given: Sequence[Any],
-    options: Options,
-    names: Sequence[str | None] = (),
-    rows: Sequence[Rows] = (),
-) -> Operation:
-    """Read a call. An operand is an array, a Tensor, an Example, or a tuple, which is a shape.
-
-    With no operands, small ones are made up. `names` are for the operands and then the result.
-    Those, and the operands' `rows`, are by default the Tensors' own.
-    """
-    tensors = tuple(x if is_tensor(x) else None for x in given)
-    if given:
-        names = names or [None if x is None else x.name for x in tensors]
-        rows = rows or [None if x is None else x.row_ranks for x in tensors]
-        operands = _operands(given, options)
-        shapes = list(map(Shape, (x.shape for x in operands), rows))
-        with _repairs_offered(shapes, options):
-            binding = read(spec, shapes, options.sizes, names)
-    else:
-        with _repairs_offered(None, options):
-            binding, shapes = read_alone(spec, options.sizes)
-        options = replace(options, sizes=_open_sizes(binding) or None)
-        operands = _operands([shape.sizes for shape in shapes], options)
-    dtype = promote([x.dtype for x in operands], options.dtype, options.casting)
-    program = binding.program(dtype, options.reduce, options.combine)
-    if (rank := len(program.result.shape)) > MAX_AXES:
-        raise TensorlabError(f"An array has at most {MAX_AXES} axes, and the result needs {rank}.")
-    tensors = tensors if any(map(is_tensor, given)) else ()
-    all_shapes = (*shapes, binding.shape)
-    return Operation(program, operands, options, binding, all_shapes, tensors, not given)
-
-
-@contextmanager
-def _repairs_offered(shapes: Sequence[Shape] | None, options: Options) -> Iterator[None]:
-    try:
-        yield
-    except TensorlabError as error:
-        from tensorlab.notation.repair.diagnose import diagnose  # a call that works never needs it
-
-        if all(isinstance(size, int) for shape in shapes or () for size in shape.sizes):
-            diagnose(error, shapes, options.sizes)
-        raise
-
-
-def _operands(given: Sequence[Any], options: Options) -> tuple[Operand, ...]:
-    """A bare shape takes the dtype of its company, so that it changes nothing."""
-    known = {n: x for n, x in enumerate(given) if not isinstance(x, tuple)}
-    arrays = {n: x if isinstance(x, Example) else _values(x) for n, x in known.items()}
-    if len(arrays) == len(given):
-        return tuple(arrays.values())
-    dtypes = [array.dtype for array in arrays.values()] or [np.dtype(float)]
-    dtype = promote(dtypes, options.dtype, "unsafe")
-    return tuple(
-        arrays[n] if n in arrays else Example(checked_shape(x), dtype) for n, x in enumerate(given)
-    )
-
-
-def _values(operand: Any) -> np.ndarray | RemoteArray:
-    """To look at PyTorch's tensor loses no gradient, and bfloat16 is computed as float32."""
-    if isinstance(operand, str):
-        raise TensorlabError(f"An operand is an array, or a shape as in (2, 3), not {operand!r}.")
-    if is_a(operand, "torch", "Tensor"):
-        operand = operand.detach().float() if is_narrow_float(operand.dtype) else operand.detach()
-    return as_operand(operand)
-
-
-def _open_sizes(binding: Binding) -> dict[str, int]:
-    """The sizes that no plain axis gives, which a call with the same operands must be told."""
-    slots = (slot for slots in binding.matched.operands for slot in slots)
-    plain = {slot.axis.index.plain for slot in slots}
-    return {label: size for label, size in binding.sizes.items() if label not in plain}

@@ -57,7 +57,7 @@ class Plan:
     @cached_property
     def steps(self) -> Program:
         """The program as it runs: many factors are contracted two at a time."""
-        return order(self.program, self.options.optimize)
+        return order(self.program.without_idle_stages(), self.options.optimize)
 
     def job(self, operands: tuple[Stored, ...]) -> Job:
         layout = self.options.order
@@ -84,7 +84,7 @@ class Plan:
             from tensorlab.runtime.chunks import Chunked
 
             return Chunked(job, self.options.backend)
-        return self.view(operands[0]) or Runner(job, self.options.backend)
+        return (self.may_view and self.view(operands[0])) or Runner(job, self.options.backend)
 
     def runner_for(self, arrays: Sequence[Any]) -> Runs:
         return cached(_runner, self, *map(layout_key, arrays))

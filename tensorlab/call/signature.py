@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tensorlab.call.bind_call import bind_call
 from tensorlab.call.mistakes import likely_mistakes
-from tensorlab.call.operation import Operation, bind_call
+from tensorlab.call.operation import Operation
 from tensorlab.call.options import Options
 from tensorlab.call.plan import Plan
 from tensorlab.call.stand_ins import Example
 from tensorlab.common.errors import TensorlabError, TensorlabWarning
 from tensorlab.ir.dtypes import promote
 from tensorlab.ir.symbolic import Size
+from tensorlab.notation.program.listing import is_program, parsed
 from tensorlab.notation.spec import Rows
 from tensorlab.runtime.plan_cache import cached
 
@@ -37,9 +39,10 @@ def plan_einsum(
 
 
 def _planned(spec: str, options: Options, out: np.dtype | None, *operands: Signature) -> Plan:
-    if not operands:
+    if not operands and not (is_program(spec) and not parsed(spec).inputs):
         raise TensorlabError("einsum needs operands. To look at a spec alone, use tl.explain.")
-    options, (shapes, dtypes, rows, names) = options.checked(), zip(*operands, strict=True)
+    options = options.checked()
+    shapes, dtypes, rows, names = zip(*operands, strict=True) if operands else [()] * 4
     if out is not None:
         options = replace(options, dtype=promote([*dtypes, out], options.dtype, "unsafe"))
     operation = bind_call(spec, list(map(Example, shapes, dtypes)), options, names, rows)
@@ -48,9 +51,9 @@ def _planned(spec: str, options: Options, out: np.dtype | None, *operands: Signa
 
 def _complaints(operation: Operation) -> Iterable[str]:
     """The texts of the warnings for a call. Under `strict`, the first is raised instead."""
-    assert operation.binding
+    assert operation.spelled
     for note in likely_mistakes(operation):
-        error = TensorlabError(note.message, operation.binding.spec.text, note.spans)
+        error = TensorlabError(note.message, operation.spelled.text, note.spans)
         error.suggestions = [note.fix] if note.fix else []
         if operation.options.strict:
             raise error

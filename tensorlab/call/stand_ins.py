@@ -1,5 +1,7 @@
 """Stand-ins for operands that are not at hand. Their values exist only when looked at."""
 
+import random
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple
 
@@ -7,10 +9,13 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from tensorlab.codegen.job import Stored
+from tensorlab.ir.expression import Buffer, Op, leaves, subexpressions
 from tensorlab.ir.layout import sliced
+from tensorlab.ir.program import Program
 
 COUNT_TO = 99
 MADE_UP = "made up"
+_NEED_POSITIVE = ("sqrt", "log", "log2", "log10", "power", "divide")
 
 
 class Origin(NamedTuple):
@@ -31,6 +36,7 @@ class Example:
     _: KW_ONLY
     real_strides: tuple[int, ...] | None = None  # in bytes, of the array that this stands for
     why: str = ""
+    cycle: tuple[float, ...] = ()  # 99 values to go through, in place of 1 to 99
 
     @property
     def origin(self) -> Origin:
@@ -53,7 +59,9 @@ class Example:
         for cells, stride in zip(ranges, layout.strides, strict=True):
             steps = (np.arange(len(cells)) + cells.start % COUNT_TO) * (stride % COUNT_TO)
             count = np.add.outer(count, (steps % COUNT_TO).astype(np.uint8)) % COUNT_TO
-        return np.asarray(count + 1).astype(self.dtype)
+        return np.asarray(np.array(self.cycle)[count] if self.cycle else count + 1).astype(
+            self.dtype
+        )
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         """With the strides that pictures show, so that the code shown is the code that runs."""
@@ -80,3 +88,23 @@ class Snapshot(Example):
 
     def window(self, ranges: tuple[range, ...]) -> np.ndarray:
         return sliced(self.values, (slice(cells.start, cells.stop) for cells in ranges))
+
+
+def suitable_values(program: Program, operand: Buffer, seed: int) -> tuple[float, ...]:
+    """Made-up values for a program's input. 1 to 99 would saturate a softmax, and leave a table."""
+    lookups = (x for nest in program.stages for x in nest.lookups)
+    sizes = [x.size for x in lookups if x.table == operand]
+    parts = (x for nest in program.stages for x in subexpressions(nest.body) if isinstance(x, Op))
+    delicate = (
+        leaf
+        for x in parts
+        if x.name in _NEED_POSITIVE
+        for leaf in leaves(x.args[-(x.name == "divide")])
+    )
+    choices: Sequence[float] = (-1, -0.5, 0.5, 1, 1.5, 2)
+    if sizes or operand.dtype.kind in "biu":
+        choices = range(max(min(sizes, default=2 + (operand.dtype.kind != "b")), 1))
+    elif any(getattr(leaf, "buffer", None) == operand for leaf in delicate):
+        choices = (0.25, 0.5, 1, 1.5, 2)
+    draw = random.Random(seed).random  # the one method whose numbers Python promises to keep
+    return tuple(choices[int(draw() * len(choices))] for _ in range(COUNT_TO))

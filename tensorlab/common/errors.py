@@ -27,11 +27,13 @@ class TensorlabError(ValueError):
     def __str__(self) -> str:
         lines = [printable(self.message)]
         if self.spans:
-            lines += [f"    {line}" for line in underline(self.spec, self.spans)]
+            number = self.spec.count("\n", 0, min(self.spans)[0]) + 1
+            margin = f"{number:>4}  " if "\n" in self.spec else "    "
+            shown, carets = underline(self.spec, self.spans)
+            lines += [margin + shown, " " * len(margin) + carets]
         if self.suggestions:
-            cut = (
-                x if len(x) <= SHOWN_WIDTH else f"{x[:SHOWN_WIDTH]}…" for x in self.suggestions[:3]
-            )
+            repairs = (changed_part(self.spec, repair) for repair in self.suggestions[:3])
+            cut = (x if len(x) <= SHOWN_WIDTH else f"{x[:SHOWN_WIDTH]}…" for x in repairs)
             lines.append(printable(f"Did you mean {'  or  '.join(cut)} ?"))
         return "\n".join(lines)
 
@@ -69,10 +71,21 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() or char == "\n" else "\ufffd" for char in text)
 
 
+def changed_part(text: str, repair: str) -> str:
+    """Of a repaired program, only the lines that differ."""
+    old = set(text.splitlines())
+    if new := [line for line in repair.splitlines() if line not in old]:
+        return "; ".join(new)
+    gone = old.difference(repair.splitlines())
+    return f"the program without {min(gone)}" if gone else repair
+
+
 def underline(text: str, spans: tuple[Span, ...]) -> tuple[str, str]:
     """The text, cut to one line around the first span, and carets to print beneath it."""
-    first = max(0, min(spans)[0] - SHOWN_WIDTH // 2) if len(text) > SHOWN_WIDTH else 0
-    shown = printable(text[first : first + SHOWN_WIDTH])
+    at = min(spans)[0]
+    first, end = text.rfind("\n", 0, at) + 1, f"{text}\n".find("\n", min(at, len(text)))
+    first = max(first, at - SHOWN_WIDTH // 2) if end - first > SHOWN_WIDTH else first
+    shown = printable(text[first : min(first + SHOWN_WIDTH, end)])
     carets = ""
     for position, char in enumerate(shown + " ", first):
         marked = any(start <= position < max(stop, start + 1) for start, stop in spans)

@@ -31,11 +31,15 @@ def backward(forward: Operation, operand: int | str, cotangent: object = None) -
 
 def _position(forward: Operation, operand: int | str) -> int:
     names = [buffer.name for buffer in forward.program.inputs]
+    listed = forward.spelled and forward.spelled.spelling == "program" and forward.listing
+    passed = (
+        [buffer.name for buffer in listed.inputs] if listed else names
+    )  # as `operands` has them
     if isinstance(operand, str) and operand in names:
         return names.index(operand)
-    if isinstance(operand, int | np.integer) and -len(names) <= operand < len(names):
-        return int(operand) % len(names)
-    choices = listing((f"{position} ({name})" for position, name in enumerate(names)), "or")
+    if isinstance(operand, int | np.integer) and -len(passed) <= operand < len(passed):
+        return names.index(passed[operand])
+    choices = listing((f"{position} ({name})" for position, name in enumerate(passed)), "or")
     raise TensorlabError(f"There is no operand {operand!r}. Choose {choices}.")
 
 

@@ -91,11 +91,13 @@ def _as_passed(operand: Operand, conjugated: bool) -> object:
 
 def equal_options(operation: Operation) -> dict[str, object]:
     options, spelled = operation.options.changed(), operation.spelled
-    if spelled is None or operation.binding:
+    if spelled is None or operation.binding or operation.typed:
         return options
     given = dict(zip(operation.program.inputs, operation.operands, strict=True))
-    dtype, dtypes = operation.program.result.dtype, [given[x].dtype for x, _ in spelled.operands]
-    if promote(dtypes) != dtype:
+    dtype = operation.program.result.dtype
+    # Positions and masks keep their own dtypes.
+    dtypes = [given[x].dtype for x, _ in spelled.operands if x.dtype.kind in f"fc{dtype.kind}"]
+    if promote(dtypes or [np.dtype(float)]) != dtype:
         safe = all(np.can_cast(x, dtype) for x in dtypes)
         options |= {"dtype": dtype} | ({} if safe else {"casting": "unsafe"})
     return {**options, **spelled.options}

@@ -7,7 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from tensorlab.call.operation import Operand, Operation, bind_call
+from tensorlab.call.bind_call import bind_call
+from tensorlab.call.operation import Operand, Operation
 from tensorlab.call.options import Options
 from tensorlab.call.stand_ins import Example, Snapshot
 from tensorlab.common.errors import TensorlabError

@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.call.operation import Operation, bind_call
+from tensorlab.call.bind_call import bind_call
+from tensorlab.call.operation import Operation
 from tensorlab.call.options import Options
 from tensorlab.common.errors import TensorlabError
 from tensorlab.explain.locality import with_loop_order
@@ -19,7 +20,7 @@ from tensorlab.explore.edited_operand import LAYOUTS, Draft, Value, typed_value
 from tensorlab.explore.gallery import GALLERY
 from tensorlab.explore.typed_line import Line, bind_line, read_line, shape_of
 from tensorlab.ir.regions import Cell
-from tensorlab.notation.bind import COMBINERS, REDUCERS, Binding, checked_sizes
+from tensorlab.notation.bind import COMBINERS, REDUCERS, Binding, sizes_for
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.example_shapes import example_shapes
 from tensorlab.notation.parse import read, readings
@@ -401,7 +402,7 @@ def resized(state: State, label: str, size: int) -> State:
         return asked
     if label not in binding.sizes:
         raise TensorlabError(f"There is no index {label!r} in {binding.spec.text!r}.")
-    checked_sizes(binding.spec, [label], {label: size})  # a number in the spec is changed there
+    sizes_for(binding.spec, [label], {label: size})  # a number in the spec is changed there
     if unpacked(state).shapes and _binding(asked):  # the same arrays, split in another way
         return asked
     sizes = {label: size} | binding.sizes | dict.fromkeys(_tied_to(label, binding), size)

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.call.operation import Operation, bind_call
+from tensorlab.call.bind_call import bind_call
+from tensorlab.call.operation import Operation
 from tensorlab.call.options import Options
 from tensorlab.common.errors import Note, TensorlabError, listing
 from tensorlab.explore.gallery import named_operation

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from tensorlab.ir.dtypes import POSITION, working
 from tensorlab.ir.index import Index
-from tensorlab.ir.operators import OPERATORS
+from tensorlab.ir.operators import CASTS, OPERATORS
 
 
 @dataclass(frozen=True)
@@ -44,10 +45,18 @@ class Access:
         return tuple(dict.fromkeys(label for axis in self.axes for label in axis.labels))
 
 
+class Written(NamedTuple):
+    """How a constant such as `sqrt(size(d))` was written, and the sizes that it was made from."""
+
+    text: str
+    sizes: tuple[tuple[str, int], ...] = ()
+
+
 @dataclass(frozen=True)
 class Const:
     value: bool | int | float
     dtype: np.dtype
+    written: Written | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "dtype", working(self.dtype))  # as for a cell that is read
@@ -106,6 +115,8 @@ def dtype_of(expr: Expr) -> np.dtype:
             return POSITION
         case Op():
             gives = OPERATORS[expr.name].gives
+            if gives == "named":
+                return np.dtype(expr.name)
             if gives == "bool":
                 return np.dtype(bool)
             common = np.result_type(*set(map(dtype_of, expr.args[gives == "choice" :])))
@@ -122,20 +133,24 @@ def leaves(expr: Expr) -> Iterator[Expr]:
         yield expr
 
 
+def subexpressions(expr: Expr) -> Iterator[Expr]:
+    """The expression and everything in it, outermost first."""
+    yield expr
+    for arg in expr.args if isinstance(expr, Op) else ():
+        yield from subexpressions(arg)
+
+
 def operators_in(expr: Expr | None) -> Iterator[str]:
     """Their names, outermost first."""
-    if isinstance(expr, Op):
-        yield expr.name
-        for arg in expr.args:
-            yield from operators_in(arg)
+    return (x.name for x in (subexpressions(expr) if expr else ()) if isinstance(x, Op))
 
 
 def operations(expr: Expr) -> int:
-    """How many it takes to evaluate. To conjugate, or to take a real part, is no arithmetic."""
+    """How many it takes to evaluate. A conjugate, a real part or a cast is no arithmetic."""
     if not isinstance(expr, Op):
         return 0
     form = OPERATORS[expr.name].form
-    own = len(expr.args) - 1 if form == "infix" else form != "method"
+    own = len(expr.args) - 1 if form == "infix" else form != "method" and expr.name not in CASTS
     return own + sum(map(operations, expr.args))
 
 

@@ -87,6 +87,14 @@ class Lookup(NamedTuple):
         )
 
 
+class Source(NamedTuple):
+    """Where a stage stands in a program that was typed, or which line a backward stage is for."""
+
+    line: int  # counted from 0
+    inner: bool = False  # it makes a part of the line, such as a reduction, and not the whole
+    softmax: bool = False  # its body is exp(x - largest) / total, as two earlier stages made those
+
+
 @dataclass(frozen=True)
 class Nest:
     loops: tuple[Loop, ...]  # outermost first
@@ -96,6 +104,7 @@ class Nest:
     guards: tuple[Guard, ...] = ()
     accumulate: bool = False  # start from what the result holds, not from the neutral value
     lookups: tuple[Lookup, ...] = ()
+    source: Source | None = None
 
     @cached_property
     def sizes(self) -> dict[str, int]:
@@ -189,6 +198,14 @@ class Nest:
         """Whether every cell is certainly written. Cells that are not, hold zero."""
         complete = volume(self.kept) == self.result.buffer.size and self.terms > 0
         return self.one_to_one and complete and not self.cell_guards
+
+    @property
+    def softmax_of(self) -> tuple[Expr, Access] | None:
+        """If this is a softmax: its argument, and the total, which lacks the labels it is over."""
+        match self.source and self.source.softmax and self.body:
+            case Op("divide", (Op("exp", (Op("subtract", (argument, _)),)), Access() as total)):
+                return argument, total
+        return None
 
     def behind(self, labels: Iterable[str]) -> set[str]:
         """These labels, and those that their values are looked up with."""

@@ -17,7 +17,7 @@ class Operator:
     derivatives: tuple[str | None, ...] = ()
     description: str = ""
     takes: str = "fc"  # the kinds of dtype that it computes in; other integers become floats
-    gives: Literal["same", "bool", "real", "choice"] = "same"
+    gives: Literal["same", "bool", "real", "choice", "named"] = "same"
     library: str = ""  # the kinds for which it calls the maths library, as NumPy does best
     by_kind: Mapping[str, str] = field(default_factory=dict)  # other code for a kind of dtype
     compiled: Mapping[str, str] = field(default_factory=dict)  # the same, where Numba is not NumPy
@@ -31,6 +31,10 @@ class Operator:
         return self.compiled.get(kind, code) if compiled else code
 
 
+CASTS = (
+    *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
+    *("float32", "float64", "complex64", "complex128"),
+)
 REAL, NUMBERS, ORDERED, ANY = "f", "iufc", "biuf", "biufc"
 
 
@@ -239,6 +243,13 @@ OPERATORS: dict[str, Operator] = {
     # Does the term {0} at position {2} take the place of {1} at {3}? A NaN beats every number.
     "beats_max": _beats(">"),
     "beats_min": _beats("<"),
+    # Casts, each named after the dtype that it gives.
+    **{
+        name: Operator(
+            f"np.{name}({{0}})", 1, ("g",) * ("int" not in name), takes=ANY, gives="named"
+        )
+        for name in CASTS
+    },
     # Fixed point, on int64. The functions are in codegen/scalars.py.
     "round_nearest": _fixed_point("round_nearest({0}, {1})", 2),
     "round_to_zero": _fixed_point("round_to_zero({0}, {1})", 2),

@@ -79,6 +79,10 @@ class Program:
                 kept.append(nest)
         return Program(self.inputs, tuple(reversed(kept)))
 
+    def without_idle_stages(self) -> Program:
+        """Without those that lead to no result."""
+        return self if self.extra_results or len(self.stages) == 1 else self.upstream(self.result)
+
     def downstream(self, buffer: Buffer) -> set[str]:
         """The names of this buffer and of all that are computed from it."""
         reached = {buffer.name}

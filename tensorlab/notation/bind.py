@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tensorlab.common.errors import Note, TensorlabError, check_choice, count, listing
+from tensorlab.common.phrases import few
 from tensorlab.ir.expression import Access, Buffer, Const, factors, op
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Guard, Loop, Nest, fresh, needed, volume
@@ -91,7 +92,7 @@ def _as_mean(nest: Nest) -> Nest:
 def bind(spec: Spec, shapes: Sequence[Shape], given: Mapping[str, int] | None = None) -> Binding:
     matched = match_ranks(spec, shapes)
     labels = labels_in(matched)
-    sizes = solve_sizes(spec, matched, checked_sizes(spec, labels, given or {}))
+    sizes = solve_sizes(spec, matched, sizes_for(spec, labels, given or {}))
     binding = Binding(spec, matched, {label: sizes[label] for label in labels}, ())
     return Binding(spec, matched, binding.sizes, (*matched.notes, *_notes(binding)))
 
@@ -102,19 +103,25 @@ def labels_in(matched: Matched) -> tuple[str, ...]:
     return tuple(dict.fromkeys(label for axis in axes for label in axis.index.labels))
 
 
-def checked_sizes(spec: Spec, labels: Sequence[str], given: Mapping[str, int]) -> dict[str, int]:
+def checked_sizes(labels: Sequence[str], given: Mapping[str, int], where: str) -> dict[str, int]:
     known = set(labels)
     for label, size in given.items():
         if label not in known:
-            has = f"Its labels are {listing(labels)}." if labels else "It has no labels."
-            raise TensorlabError(f"sizes names {label!r}, which is not in '{spec.text}'. {has}")
+            has = f"Its labels are {few(labels)}." if labels else "It has no labels."
+            raise TensorlabError(f"sizes names {label!r}, which is not in {where}. {has}")
         if not isinstance(size, int | np.integer) or size < 0:
             message = f"The size of {label} must be a whole number, 0 or more, not {size!r}."
             raise TensorlabError(message)
+    return {label: int(size) for label, size in given.items()}
+
+
+def sizes_for(spec: Spec, labels: Sequence[str], given: Mapping[str, int]) -> dict[str, int]:
+    """Those that were given, and those of the numbers in the spec."""
+    sizes = checked_sizes(labels, given, f"'{spec.text}'")
     for label, size in spec.numbered:
-        if given.get(label, size) != size:
+        if sizes.get(label, size) != size:
             raise TensorlabError(f"{label} is the {size} in '{spec.text}'. Change its size there.")
-    return {label: int(size) for label, size in given.items()} | dict(spec.numbered)
+    return sizes | dict(spec.numbered)
 
 
 def _notes(binding: Binding) -> Iterator[Note]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from tensorlab.notation.bind import checked_sizes, labels_in
+from tensorlab.notation.bind import labels_in, sizes_for
 from tensorlab.notation.ranks import match_ranks
 from tensorlab.notation.sizes import axis_size
 from tensorlab.notation.spec import DOTS, Shape, Spec
@@ -18,7 +18,7 @@ def example_shapes(spec: Spec, given: Mapping[str, int]) -> tuple[list[Shape], d
         dotted = [any(x.kind == "dots" for x in patterns[name].axes) for name in spec.names]
         row_ranks = [(rank + dots,) for (rank,), dots in zip(row_ranks, dotted, strict=True)]  # two
     matched = match_ranks(spec, [Shape((1,) * sum(ranks), ranks) for ranks in row_ranks])
-    given = checked_sizes(spec, labels_in(matched), given)
+    given = sizes_for(spec, labels_in(matched), given)
 
     # One tensor that is read twice ties the labels that share one of its axes.
     first = {slots[0].pattern.name: slots for slots in reversed(matched.operands) if slots}

@@ -5,12 +5,9 @@ import re
 from tensorlab.common.errors import TensorlabError
 from tensorlab.notation.axes import check_dots, read_axis, refuse_bare_coefficient
 from tensorlab.notation.spec import Pattern, Spec
-from tensorlab.notation.text import NO_SUBTRACTION, Tokens
+from tensorlab.notation.text import Tokens, clean
 
-ONE_PRODUCT = (
-    "The right side of a formula is one product of tensors, as in C[i,k] = A[i,j] * B[j,k]. "
-    "For anything else, such as A + B, use Tensors and the operators in tl.ops."
-)
+_INDICES = re.compile(r"\[[^\[\]]*\]")
 _SUBSCRIPTED = r"([^\W\d_][^\W_]*)(?:_\{([^{}]*)\}|_([^\W\d_]+))"
 _SUM_SIGN = re.compile(r"(?:\\?sum|Σ|∑)(?:\\limits)?(?:_\{[^{}]*\}|_[^\W_]+)?(?![^\W_])")
 _TIMES = r"(?:\s|[*·×]|\\cdot|\\times|\\,)*"
@@ -36,29 +33,33 @@ def from_subscripts(text: str) -> str | None:
 
 
 def parse_formula(text: str) -> Spec:
-    _refuse_other_operators(text)
     tokens = Tokens(text, words=True)
     result = _read_tensor(tokens)
     if not tokens.take("=", ":="):
         raise tokens.error("A formula names its result first, as in C[i,k] = A[i,j] * B[j,k].")
     operands: list[Pattern] = []
     while not operands or tokens.take("*"):
-        if tokens.next.kind in ("number", "("):
-            raise tokens.error(ONE_PRODUCT)
         operands.append(_read_tensor(tokens))
     if not tokens.take("end"):
-        raise tokens.error(ONE_PRODUCT)
+        raise tokens.error("Expected * here, as in C[i,k] = A[i,j] * B[j,k].")
     return Spec(text, "formula", tuple(operands), result)
 
 
-def _refuse_other_operators(text: str) -> None:
-    depth = 0
-    for position, char in enumerate(text):
-        depth += (char == "[") - (char == "]")
-        if depth == 0 and char in "-/^@":
-            raise TensorlabError(ONE_PRODUCT, text, [(position, position + 1)])
-        if depth and char == "-":
-            raise TensorlabError(NO_SUBTRACTION, text, [(position, position + 1)])
+def is_one_product(text: str) -> bool:
+    """Whether a text with `=` is a formula, or a slip in one. Anything more is a program."""
+    text = clean(text)
+    outside = _INDICES.sub("[]", text)
+    beyond = r"[-+/%<>&|~#;()^@.!\\]|\*\*|=.*=|(?<!\w)(\d|for\b)|\]\[|\[[^\]]*\["
+    if "[" not in text or re.search(beyond, outside) or re.search(r"[-/%#]|:(?!=)|size\(", text):
+        return False
+    try:
+        spec = parse_formula(text)
+    except TensorlabError:
+        return not re.search(r"\[[^\]]*\([^\]]*[*+]", text)  # brackets in arithmetic
+    bare = {x.name for x in spec.operands if text[x.span[1] - 1] != "]"}
+    axes = {(x.name, n, axis.index) for x in spec.operands for n, axis in enumerate(x.axes)}
+    shifted = ((name, n, x - x.offset) in axes for name, n, x in axes if x.offset and x.terms)
+    return bare.isdisjoint(("pi", "inf", *spec.labels)) and not any(shifted)
 
 
 def _read_tensor(tokens: Tokens) -> Pattern:

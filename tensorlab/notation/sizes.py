@@ -110,6 +110,8 @@ def _largest(spec: Spec, slot: Slot, label: str, sizes: Mapping[str, int]) -> in
     """The largest size of `label` that the axis has room for; None if any size would do."""
     smallest = axis_size(slot.axis, {**sizes, label: 1})
     growth = axis_size(slot.axis, {**sizes, label: 2}) - smallest
+    if (step := slot.axis.index.coefficient(label)) < 0:  # it may go down as far as position 0
+        return max(slot.axis.index.bounds({**sizes, label: 1})[0] // -step + 1, 0)
     if growth == 0:
         return None
     if smallest > slot.size > 0 and slot.axis.kind in ("window", "valid"):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple, get_args
+from typing import Literal, NamedTuple, get_args
 
 from tensorlab.ir.expression import Access, Buffer, Const, Op, factors, op
 from tensorlab.ir.index import Index
@@ -39,7 +39,7 @@ class Spelled:
     """The arguments of a `tl.einsum` call."""
 
     text: str
-    spelling: Spelling
+    spelling: Spelling | Literal["program"]
     operands: tuple[Factor, ...]
     options: Mapping[str, object]
 

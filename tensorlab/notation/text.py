@@ -14,6 +14,7 @@ NO_SUBTRACTION = (
 )
 _PLAIN = str.maketrans(
     {"→": "->", "⟶": "->", "⇒": "=>", "⟹": "=>", "…": "...", "×": "*", "·": "*", "、": ","}
+    | {"≤": "<=", "≥": ">=", "≠": "!="}
     | dict.fromkeys("–—−‐‑", "-")
     | dict.fromkeys('‘’“”„«»`"', "'")
     | dict.fromkeys("\ufeff\u200b\u2060", "")
@@ -31,12 +32,16 @@ class Token(NamedTuple):
 
 def clean(text: str) -> str:
     """The spec with plain arrows, dots, commas and spaces, and no quotes around it."""
+    text = " ".join(plain_characters(text).split())
+    return text.strip("' ") if text[:1] == "'" == text[-1:] else text
+
+
+def plain_characters(text: str) -> str:
     if not isinstance(text, str):
         raise TensorlabError(f"A spec is a string such as 'ij,jk->ik', not {type(text).__name__}.")
     if len(text) > MAX_LENGTH:
         raise TensorlabError(f"A spec has at most {MAX_LENGTH:,} characters, not {len(text):,}.")
-    text = " ".join(text.translate(_PLAIN).split())
-    return text.strip("' ") if text[:1] == "'" == text[-1:] else text
+    return text.translate(_PLAIN)
 
 
 def end_of_label(text: str, start: int, words: bool) -> int | None:

@@ -8,7 +8,8 @@ from rich.text import Text
 
 from tensorlab.api.einsum import einsum as compute
 from tensorlab.api.explanation import Explanation
-from tensorlab.call.operation import Operation, bind_call
+from tensorlab.call.bind_call import bind_call
+from tensorlab.call.operation import Operation
 from tensorlab.call.options import Options
 from tensorlab.call.stand_ins import Example
 from tensorlab.common.errors import TensorlabError

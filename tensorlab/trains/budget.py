@@ -3,7 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from tensorlab.call.operation import Operation, bind_call
+from tensorlab.call.bind_call import bind_call
+from tensorlab.call.operation import Operation
 from tensorlab.call.options import Options
 from tensorlab.call.plan import Plan
 from tensorlab.trains.kernel_calls import KernelCall, float_plan, gradients

@@ -1,19 +1,30 @@
 """Gradients. The gradient of a nest is the same loops, writing to the operand instead."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.dtypes import POSITION, working
-from tensorlab.ir.expression import Access, Buffer, Const, Expr, Op, Total, leaves, op
+from tensorlab.ir.expression import Access, Buffer, Const, Expr, Op, Total, dtype_of, leaves, op
 from tensorlab.ir.index import Index
-from tensorlab.ir.nest import Loop, Nest, copying, fresh, replaces_cells
+from tensorlab.ir.nest import Loop, Nest, Source, copying, fresh, replaces_cells
 from tensorlab.ir.program import Program
 from tensorlab.ir.reducer import SUM, Reducer
 from tensorlab.transforms.derivatives import derivative
+
+Test = tuple[Expr, bool]  # a condition, and the value that it must have
+
+
+class Contribution(NamedTuple):
+    """What one read gets back."""
+
+    read: Access
+    cotangent: Expr
+    tests: tuple[Test, ...]
 
 
 def gradient(
@@ -26,74 +37,154 @@ def gradient(
     It is the gradient of the main result.
     With `reuse`, the old result can be the last input, so that it need not be computed again.
     """
-    if any(nest.reducer.name == "prod" for nest in program.stages):
-        raise TensorlabError(
-            'reduce="prod" has no gradient here: only a sum, a mean, a max or a min.'
-        )
     if program.rounds:
         raise TensorlabError(
             "Rounding is flat between its steps, so this has no gradient. Training takes the "
             "gradient of the exact sum instead, as tl.tt.Linear does."
         )
-    writers = Counter(nest.result.buffer.name for nest in program.stages)
-    active = _varying(program, operand)
-    program = _widened(_without_idle_pieces(program, active), operand.dtype, dtype)
-    result, taken = program.result, {buffer.name for buffer in program.buffers}
+    backward = _Backward(program, operand, dtype, real, reuse)
+    forward, result, target = backward.forward, backward.forward.result, backward.target
+    for position, nest in reversed(list(enumerate(forward.stages))):
+        shared = backward.writers[nest.result.buffer.name] > 1
+        backward.through(nest, forward.stages[:position] if shared else ())
+    again = (nest for nest in forward.stages if not reuse or nest.result.buffer != result)
+    stages = (*again, *backward.stages) if target in backward.started else (_zeros(target),)
+    stages = Program((), stages).upstream(target).stages
+    read = {read.buffer for nest in stages for read in nest.reads}
+    inputs = (buffer for buffer in (*forward.inputs, *[result] * reuse) if buffer in read)
+    return Program((backward.seed, *inputs), stages)
 
-    def new_buffer(name: str, shape: tuple[int, ...], dtype: np.dtype) -> Buffer:
-        name = fresh(name, taken)
-        taken.add(name)
+
+class _Backward:
+    """The backward pass, which grows as it is taken through the stages from last to first."""
+
+    def __init__(
+        self, program: Program, operand: Buffer, dtype: np.dtype, real: bool, reuse: bool
+    ) -> None:
+        self.dtype, self.reuse, self.active = dtype, reuse, _varying(program, operand)
+        self.writers = Counter(nest.result.buffer.name for nest in program.stages)
+        self.forward = _widened(_without_idle_pieces(program, self.active), operand.dtype, dtype)
+        self.names = {buffer.name for buffer in self.forward.buffers}
+        stages = self.forward.stages
+        self.inner = {x.result.buffer.name: x for x in stages if x.source and x.source.inner}
+        self.readers = Counter(read.buffer.name for x in stages for read in _reads(_argument(x)))
+        self.stages: list[Nest] = []
+        self.started: set[Buffer] = set()
+        self.cotangents: dict[str, Buffer] = {}
+        self.used: dict[str, Buffer] = {}  # for a part of a line under a `where`: in which cells
+        self.seed = self.cotangent_for(self.forward.result, False, dtype)
+        self.target = self.cotangent_for(operand, real, dtype)
+
+    def new(self, name: str, shape: tuple[int, ...], dtype: np.dtype) -> Buffer:
+        self.names.add(name := fresh(name, self.names))
         return Buffer(name, shape, dtype)
 
-    def cotangent_for(buffer: Buffer, real: bool, dtype: np.dtype) -> Buffer:
-        held = np.finfo(dtype).dtype if real and dtype.kind == "c" else dtype
-        return new_buffer(f"d{buffer.name}", buffer.shape, held)
+    def cotangent_for(self, buffer: Buffer, real: bool, dtype: np.dtype) -> Buffer:
+        if buffer.name not in self.cotangents:
+            held = np.finfo(dtype).dtype if real and dtype.kind == "c" else dtype
+            self.cotangents[buffer.name] = self.new(f"d{buffer.name}", buffer.shape, held)
+        return self.cotangents[buffer.name]
 
-    seed, target = cotangent_for(result, False, dtype), cotangent_for(operand, real, dtype)
-    cotangents, started = {result.name: seed, operand.name: target}, set[Buffer]()
-    backward: list[Nest] = []
-    for position, nest in reversed(list(enumerate(program.stages))):
+    def through(self, nest: Nest, earlier: Sequence[Nest]) -> None:
         made = nest.result.buffer
-        if (arriving := cotangents.get(made.name)) is None or nest.reducer.position is not None:
-            continue
-        # Whether the buffer is at hand, and holds just what this nest computed.
-        known = (reuse or made != result) and writers[made.name] == 1 and made.dtype == dtype
-        known = known and nest.reducer.finish is None
-        reaching: Expr = Access(arriving, nest.result.axes)  # the cotangent of one term
-        won, varies = None, any(read.buffer.name in active for read in nest.reads)
-        if varies and nest.reducer.name == "logsumexp":
-            whole = made if known else new_buffer("whole", made.shape, nest.dtype)
-            total = Access(whole, nest.result.axes)
-            backward += [] if known else [replace(nest, result=total)]
-            reaching = op("multiply", reaching, op("exp", op("subtract", nest.body, total)))
-        elif varies and nest.reducer.name != "sum":
-            finder, won = _find_winner(nest, new_buffer("first", made.shape, POSITION))
-            backward.append(finder)
-        for read, body in _cotangents(nest.body, reaching, active):
-            if known and isinstance(nest.body, Op) and nest.covers_result and not nest.summed:
-                body = _replaced(body, nest.body, nest.result)
-            if won is not None:
-                body = op("where", won, body, Const(0, dtype))
-            if (name := read.buffer.name) not in cotangents:
-                cotangents[name] = cotangent_for(
-                    read.buffer, read.buffer.dtype.kind != "c", working(dtype)
-                )
-            cell = Access(cotangents[name], read.axes)
-            loses_imaginary = dtype.kind == "c" != cell.buffer.dtype.kind
-            reducer = Reducer(finish=op("real", Total(dtype))) if loses_imaginary else SUM
-            loops, adds = _kept_first(nest.loops, cell), cell.buffer in started
-            backward.append(Nest(loops, cell, body, reducer, nest.guards, adds, nest.lookups))
-            started.add(cell.buffer)
-        if replaces_cells(nest, program.stages[:position]):  # their old values get no gradient
-            rest = cotangents[made.name] = new_buffer(arriving.name, made.shape, arriving.dtype)
-            backward += [copying(arriving, rest), _clearing(nest, rest)]
+        if (arriving := self.cotangents.get(made.name)) is None:
+            return
+        if nest.reducer.position is None and any(x.buffer.name in self.active for x in nest.reads):
+            cotangent, tests = self.of_each_term(nest, Access(arriving, nest.result.axes))
+            if used := self.used.get(made.name):
+                tests.append((Access(used, _together(nest, nest.result).axes), True))
+            found = list(_cotangents(_argument(nest), cotangent, self.active, tuple(tests)))
+            # A line such as x[i] * x[i] gets one term with a 2, as a textbook would give it.
+            for part, times in Counter(found).items() if nest.source else ((x, 1) for x in found):
+                self.hand_back(nest, part, times)
+        if replaces_cells(nest, earlier):  # their old values get no gradient
+            rest = self.cotangents[made.name] = self.new(arriving.name, made.shape, arriving.dtype)
+            self.stages += [copying(arriving, rest), _clearing(nest, rest)]
 
-    again = (nest for nest in program.stages if nest.result.buffer != result)
-    nests = (*again, *backward) if target in started else (_zeros(target),)
-    nests = Program((), nests).upstream(target).stages
-    read_buffers = {read.buffer for nest in nests for read in nest.reads}
-    inputs = (buffer for buffer in (*program.inputs, result) if buffer in read_buffers)
-    return Program((seed, *inputs), nests)
+    def at_hand(self, nest: Nest) -> bool:
+        """Whether the nest's buffer holds just what it computed, and costs no more to read."""
+        made, whole = nest.result.buffer, nest.softmax_of or not nest.reducer.scalar
+        cheap = self.reuse or made != self.forward.result or whole
+        alone = self.writers[made.name] == 1 and nest.reducer.finish is None
+        return bool(cheap and alone and made.dtype == self.dtype)
+
+    def of_each_term(self, nest: Nest, arriving: Access) -> tuple[Expr, list[Test]]:
+        """The cotangent of one term, given its cell's, and the tests that it must pass."""
+        name, cell = nest.reducer.name, nest.result
+        if nest.softmax_of:
+            shares = cell if self.at_hand(nest) else nest.body
+            mean = self.part(
+                nest, "mean", nest.softmax_of[1], op("multiply", arriving, shares), SUM
+            )
+            return op("multiply", shares, op("subtract", arriving, mean)), []
+        if name == "logsumexp":
+            whole = (
+                cell if self.at_hand(nest) else self.part(nest, name, cell, nest.body, nest.reducer)
+            )
+            return op("multiply", arriving, op("exp", op("subtract", nest.body, whole))), []
+        if name == "sum":
+            return arriving, []
+        if name == "prod" or nest.accumulate:
+            what = "A product over a label" if name == "prod" else f"A {name} in several steps"
+            raise TensorlabError(f"{what} has no gradient here.")
+        reduced = [loop.label for loop in nest.loops if loop.label not in nest.determined]
+        position = Index.counting(reduced, nest.sizes)
+        winner = self.part(nest, f"arg{name}", cell, nest.body, Reducer(f"arg{name}", position))
+        return arriving, [(op("equal", position, winner), True)]
+
+    def part(self, nest: Nest, kind: str, like: Access, body: Expr, reducer: Reducer) -> Access:
+        """One more reduction over the nest's loops, into cells like these."""
+        dtype = POSITION if reducer.position is not None else dtype_of(body)
+        buffer = self.new(f"{like.buffer.name}_{kind}", like.buffer.shape, dtype)
+        self.add(nest, cell := Access(buffer, like.axes), body, reducer, inner=True)
+        return cell
+
+    def hand_back(self, nest: Nest, part: Contribution, times: int) -> None:
+        read, body, tests = part
+        copied = nest.covers_result and not nest.summed and self.at_hand(nest)
+        if copied and isinstance(nest.body, Op):
+            body = _replaced(body, nest.body, nest.result)
+        body = op("multiply", Const(times, self.dtype), body) if times > 1 else body
+        name, zero = read.buffer.name, Const(0, self.dtype)
+        if tests and name in self.inner and self.readers[name] == 1:
+            # What a `where` does not take may be NaN inside, so its own stage must skip it too.
+            passed = (
+                x if wanted else op("equal", x, Const(False, dtype_of(x))) for x, wanted in tests
+            )
+            cells, passes = _together(self.inner[name], read), op("multiply", *passed)
+            self.used[name] = self.part(nest, "used", cells, passes, Reducer("max")).buffer
+            tests = tests if self.stages[-1].summed or cells != read else ()
+        for test, wanted in reversed(tests):
+            body = op("where", test, *((body, zero) if wanted else (zero, body)))
+        target = self.cotangent_for(read.buffer, read.buffer.dtype.kind != "c", working(self.dtype))
+        loses_imaginary = self.dtype.kind == "c" != target.dtype.kind
+        reducer = Reducer(finish=op("real", Total(self.dtype))) if loses_imaginary else SUM
+        self.add(nest, Access(target, read.axes), body, reducer, name in self.inner)
+
+    def add(self, nest: Nest, cell: Access, body: Expr, reducer: Reducer, inner: bool) -> None:
+        """The same loops, with those that choose the new cell first."""
+        sizes = dict(nest.loops)
+        loops = tuple(
+            Loop(x, sizes[x]) for x in dict.fromkeys((*cell.labels, *sizes)) if x in sizes
+        )
+        source, adds = nest.source and Source(nest.source.line, inner), cell.buffer in self.started
+        stage = Nest(loops, cell, body, reducer, nest.guards, adds, nest.lookups, source)
+        self.stages.append(stage.without_idle_lookups())
+        self.started.add(cell.buffer)
+
+
+def _argument(nest: Nest) -> Expr:
+    """What the cotangent of a term goes into. A softmax has a rule of its own up to there."""
+    return nest.softmax_of[0] if nest.softmax_of else nest.body
+
+
+def _together(nest: Nest, cell: Access) -> Access:
+    """The cells of a softmax depend on each other, so a whole row is used or not."""
+    return nest.softmax_of[1] if nest.softmax_of else cell
+
+
+def _reads(expr: Expr) -> Iterator[Access]:
+    return (leaf for leaf in leaves(expr) if isinstance(leaf, Access))
 
 
 def _varying(program: Program, operand: Buffer) -> set[str]:
@@ -122,42 +213,30 @@ def _widened(program: Program, old: np.dtype, new: np.dtype) -> Program:
     return program.map_buffers(lambda x: replace(x, dtype=new) if x in narrow else x)
 
 
-def _cotangents(expr: Expr, cotangent: Expr, active: set[str]) -> Iterator[tuple[Access, Expr]]:
-    """The chain rule: each read of an active buffer, with the cotangent that reaches it."""
+def _cotangents(
+    expr: Expr, cotangent: Expr, active: set[str], tests: tuple[Test, ...]
+) -> Iterator[Contribution]:
+    """The chain rule: each read of an active buffer, with the cotangent that reaches it.
+
+    The test of a `where` stays outside, so that the branch not taken adds nothing, even if NaN.
+    """
     if isinstance(expr, Access) and expr.buffer.name in active:
-        yield expr, cotangent
+        yield Contribution(expr, cotangent, tests)
+    elif isinstance(expr, Op) and expr.name == "where":
+        for branch, wanted in zip(expr.args[1:], (True, False), strict=True):
+            yield from _cotangents(branch, cotangent, active, (*tests, (expr.args[0], wanted)))
     elif isinstance(expr, Op):
         for position, arg in enumerate(expr.args):
-            if any(isinstance(x, Access) and x.buffer.name in active for x in leaves(arg)):
+            if any(read.buffer.name in active for read in _reads(arg)):
                 inner = derivative(expr, position, cotangent)
                 if inner is not None:
-                    yield from _cotangents(arg, inner, active)
+                    yield from _cotangents(arg, inner, active, tests)
 
 
 def _replaced(expr: Expr, old: Expr, new: Expr) -> Expr:
     if isinstance(expr, Op) and expr != old:
         return Op(expr.name, tuple(_replaced(arg, old, new) for arg in expr.args))
     return new if expr == old else expr
-
-
-def _find_winner(nest: Nest, first: Buffer) -> tuple[Nest, Expr]:
-    """A nest that finds the first term to reach each cell's max or min, and a test for it."""
-    name = nest.reducer.name
-    if nest.accumulate:
-        raise TensorlabError(f"A {name} that is taken in several steps has no gradient.")
-    reduced = [loop.label for loop in nest.loops if loop.label not in nest.determined]
-    position, cell = Index.counting(reduced, nest.sizes), Access(first, nest.result.axes)
-    finder = replace(nest, result=cell, reducer=Reducer(f"arg{name}", position))
-    return finder, op("equal", position, cell)
-
-
-def _kept_first(loops: tuple[Loop, ...], cell: Access) -> tuple[Loop, ...]:
-    sizes = dict(loops)
-    return tuple(
-        Loop(label, sizes[label])
-        for label in dict.fromkeys((*cell.labels, *sizes))
-        if label in sizes
-    )
 
 
 def _clearing(nest: Nest, buffer: Buffer) -> Nest:

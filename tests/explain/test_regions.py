@@ -82,7 +82,7 @@ def test_a_window_of_any_buffer_after_any_stage(chain, data):
         ends = [sorted(data.draw(st.tuples(*[st.integers(0, n)] * 2))) for n in buffer.shape]
         window = Values(operation).window(buffer, tuple(range(*x) for x in ends), count)
         np.testing.assert_allclose(window, expected[tuple(slice(*x) for x in ends)], atol=1e-9)
-        alone = operation.stage(count - 1)
+        alone = operation.part([count - 1])
         np.testing.assert_allclose(result_window(alone, whole(buffer.shape)), expected, atol=1e-9)
 
 
@@ -99,4 +99,4 @@ def test_a_window_of_a_huge_chain_computes_only_its_region():
     )
     box = (range(50, 54), range(7, 10))
     np.testing.assert_array_equal(result_window(operation, box), a @ b @ c)
-    np.testing.assert_array_equal(result_window(operation.stage(1), box), a @ b @ c)
+    np.testing.assert_array_equal(result_window(operation.part([1]), box), a @ b @ c)

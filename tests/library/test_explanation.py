@@ -70,7 +70,7 @@ def test_the_python_source_is_a_program_of_its_own():
         ("b (h d), d -> b h", "b h, d -> b (h d)", {}),
         ("y[i] = A[i,2] * x[i]", "dA[i,2] = dy[i] * x[i]", {}),
         ("2*o=+k; k => o", "o; k => 2*o=+k", {}),
-        ("y[i] = A[i,j] * A[j,i]", None, {}),
+        ("y[i] = A[i,j] * A[j,i]", "dA[i,j] = dy[i] * A[j,i]\ndA[j,i] += dy[i] * A[i,j]", {}),
     ],
 )
 def test_a_gradient_has_a_spec_of_its_own(spec, gradient, options):

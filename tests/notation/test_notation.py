@@ -132,7 +132,6 @@ def test_a_plain_array_is_dealt_out_to_the_rows():
         ("i+k,k->i", [(2,), (3,)], "^^^", "spans 3 cells, but that axis of A has only 2"),
         ("0*i->i", [(2,)], "^^^", "positive"),
         ("B[i] = A[i,3]", [(2, 3)], "           ^", "position 3, but that axis of A has size 3"),
-        ("C[i] = A[i] + B[i]", [(2,), (2,)], "            ^", "one product"),
         ("i..j->i", [(2, 3)], " ^^", "found '..'"),
         ("...i...->i", [(2, 3)], "    ^^^", "only once"),
         ("i$->i", [(2, 3)], " ^", "'$' has no meaning"),
@@ -197,7 +196,6 @@ def test_made_up_operands_fit_their_spec(problem):
 @pytest.mark.parametrize(
     ("spec", "advice"),
     [
-        ("C[i] = A[i] + B[i]", "tl.ops"),
         ("B[c,h] = A[c,(h 2)]", "sizes={'p': 2}"),
         ("i-k,k->i", "not subtract"),
         ("ij,jk-ik", "An arrow is"),

@@ -21,6 +21,8 @@ const COMPLEX = {
   fma: ([a, b, c]) => add(multiply(a, b), c),
   conj: ([z]) => [z[0], -z[1]],
   real: ([z]) => [z[0], 0],
+  complex64: ([z]) => z,
+  complex128: ([z]) => z,
   where: ([test, yes, no]) => (test[0] === 0 && test[1] === 0 ? no : yes),
 };
 
@@ -40,6 +42,9 @@ function erf(x) {
 
 /** @type {Record<string, (x: number, y: number) => number | boolean>} */
 const REAL = {
+  float32: (x) => x,
+  float64: (x) => x,
+  int64: Math.trunc,
   divide: (x, y) => x / y,
   floor_divide: (x, y) => (y ? Math.round((x - remainder(x, y)) / y) : x / y),
   remainder,

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 
-from tensorlab.call.operation import bind_call
+from tensorlab.call.bind_call import bind_call
 from tensorlab.call.options import Options
 from tensorlab.common.errors import TensorlabError, count, listing
 from tensorlab.course.checker.equivalence import counterexample, example, meant, proved

@@ -43,7 +43,8 @@ def data_notes(operation: Operation) -> Iterator[Note]:
         yield Note(STAND_INS, notice(operation))
         return
     count = len(operation.program.stages)
-    stages = map(operation.stage, range(min(count, MOST_STAGES))) if count > 1 else [operation]
+    parts = (operation.part([n]) for n in range(min(count, MOST_STAGES)))
+    stages = parts if count > 1 else [operation]
     with np.errstate(all="ignore"):
         found = next((note for stage in stages for note in _stage_notes(stage)), None)
     yield from [found] if found else []

@@ -1,0 +1,182 @@
+"""The arguments of a call become an Operation: a spec or a program, bound to its operands."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tensorlab.call.operation import Operand, Operation
+from tensorlab.call.options import DEFAULTS, Options
+from tensorlab.call.stand_ins import Example, suitable_values
+from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.dtypes import promote
+from tensorlab.notation.bind import Binding
+from tensorlab.notation.limits import MAX_AXES
+from tensorlab.notation.parse import read, read_alone, readings
+from tensorlab.notation.program.listing import (
+    bind_program,
+    check_count,
+    is_program,
+    keeps_dtype,
+    missing_input,
+    parsed,
+    repairs_tried,
+)
+from tensorlab.notation.program.made_up import made_up_shapes
+from tensorlab.notation.spec import Rows, Shape, checked_shape
+from tensorlab.runtime.arrays import RemoteArray, as_operand, is_tensor
+from tensorlab.runtime.interop import is_a, is_narrow_float
+
+
+def bind_call(
+    spec: str,
+    given: Sequence[Any],
+    options: Options,
+    names: Sequence[str | None] = (),
+    rows: Sequence[Rows] = (),
+) -> Operation:
+    """Read a call. An operand is an array, a Tensor, an Example, or a tuple, which is a shape.
+
+    With no operands, small ones are made up. `names` are for the operands and then the result.
+    Those, and the operands' `rows`, are by default the Tensors' own.
+    """
+    tensors = tuple(x if is_tensor(x) else None for x in given)
+    if is_program(spec):
+        with repairs_tried(lambda repair: _bind_lines(repair, given, options)):
+            return replace(
+                _bind_lines(spec, given, options), tensors=tensors * any(map(is_tensor, given))
+            )
+    if given:
+        names = names or [None if x is None else x.name for x in tensors]
+        rows = rows or [None if x is None else x.row_ranks for x in tensors]
+        operands = _operands(given, options)
+        shapes = list(map(Shape, (x.shape for x in operands), rows))
+        with _repairs_offered(shapes, options):
+            binding = read(spec, shapes, options.sizes, names)
+    else:
+        with _repairs_offered(None, options):
+            binding, shapes = read_alone(spec, options.sizes)
+        options = replace(options, sizes=_open_sizes(binding) or None)
+        operands = _operands([shape.sizes for shape in shapes], options)
+    dtype = promote([x.dtype for x in operands], options.dtype, options.casting)
+    program = binding.program(dtype, options.reduce, options.combine)
+    if (rank := len(program.result.shape)) > MAX_AXES:
+        raise TensorlabError(f"An array has at most {MAX_AXES} axes, and the result needs {rank}.")
+    tensors = tensors if any(map(is_tensor, given)) else ()
+    all_shapes = (*shapes, binding.shape)
+    return Operation(program, operands, options, binding, all_shapes, tensors, not given)
+
+
+def _bind_lines(text: str, given: Sequence[object], options: Options) -> Operation:
+    program, made_up = parsed(text), not given
+    if (options.reduce, options.combine) != (DEFAULTS.reduce, DEFAULTS.combine):
+        raise TensorlabError(
+            "reduce and combine are for one product. In a program, write max[k](...)."
+        )
+    if made_up and program.inputs:
+        given, sizes = made_up_shapes(program, options.sizes or {})
+        options = replace(options, sizes=sizes or None)
+    check_count(program, len(given))
+    named = dict(zip(program.inputs, given, strict=True))
+    real = {
+        name: x if isinstance(x, Example) else _values(x)
+        for name, x in named.items()
+        if not isinstance(x, tuple)
+    }
+    dtypes = [x.dtype for name, x in real.items() if not keeps_dtype(program, name, x.dtype)]
+    dtype = promote(
+        dtypes or [np.dtype(float)], options.dtype, options.casting if dtypes else "unsafe"
+    )
+    operands = [
+        real[name] if name in real else Example(checked_shape(x), program.dtypes.get(name, dtype))
+        for name, x in named.items()
+    ]
+    listing = bind_program(
+        program, [(x.shape, x.dtype) for x in operands], dtype, options.sizes or {}
+    )
+    suited = (
+        replace(x, cycle=suitable_values(listing.program, buffer, n))
+        if name not in real and isinstance(x, Example)
+        else x
+        for n, (name, buffer, x) in enumerate(zip(named, listing.inputs, operands, strict=True))
+    )
+    shapes = tuple(Shape(buffer.shape) for buffer in (*listing.inputs, listing.program.result))
+    return Operation(
+        listing.program, tuple(suited), options, None, shapes, (), made_up, typed=listing
+    )
+
+
+def by_name(spec: str, arrays: Mapping[str, Any]) -> list[Any]:
+    """The operands of a program or a formula, in order, from a mapping that may hold more."""
+
+    def chosen(text: str) -> list[Any]:
+        if not is_program(text):
+            (first, *_), known = readings(text), list(arrays)
+            if first.spelling != "formula":
+                raise TensorlabError("Only a formula or a program takes its operands by name.")
+            if missing := [x for x in first.operands if x.name not in known]:
+                raise first.error(f"There is no array {missing[0].name}.", missing[0])
+            return [arrays[name] for name in first.names]
+        program = parsed(text)
+        if absent := [name for name in program.inputs if name not in arrays]:
+            raise missing_input(
+                program, absent, f"There is no array {absent[0]}.", absent, [*map(str, arrays)]
+            )
+        return [arrays[name] for name in program.inputs]
+
+    with repairs_tried(lambda repair: _bind_lines(repair, chosen(repair), DEFAULTS)):
+        return chosen(spec)
+
+
+def is_mapping(operands: Sequence[object]) -> bool:
+    """Whether the operands were given as one mapping. Some sparse arrays are mappings too."""
+    return (
+        len(operands) == 1
+        and isinstance(operands[0], Mapping)
+        and not hasattr(operands[0], "shape")
+    )
+
+
+@contextmanager
+def _repairs_offered(shapes: Sequence[Shape] | None, options: Options) -> Iterator[None]:
+    try:
+        yield
+    except TensorlabError as error:
+        from tensorlab.notation.repair.diagnose import diagnose  # a call that works never needs it
+
+        if all(isinstance(size, int) for shape in shapes or () for size in shape.sizes):
+            diagnose(error, shapes, options.sizes)
+        raise
+
+
+def _operands(given: Sequence[Any], options: Options) -> tuple[Operand, ...]:
+    """A bare shape takes the dtype of its company, so that it changes nothing."""
+    known = {n: x for n, x in enumerate(given) if not isinstance(x, tuple)}
+    arrays = {n: x if isinstance(x, Example) else _values(x) for n, x in known.items()}
+    if len(arrays) == len(given):
+        return tuple(arrays.values())
+    dtypes = [array.dtype for array in arrays.values()] or [np.dtype(float)]
+    dtype = promote(dtypes, options.dtype, "unsafe")
+    return tuple(
+        arrays[n] if n in arrays else Example(checked_shape(x), dtype) for n, x in enumerate(given)
+    )
+
+
+def _values(operand: Any) -> np.ndarray | RemoteArray:
+    """To look at PyTorch's tensor loses no gradient, and bfloat16 is computed as float32."""
+    if isinstance(operand, str):
+        raise TensorlabError(f"An operand is an array, or a shape as in (2, 3), not {operand!r}.")
+    if is_a(operand, "torch", "Tensor"):
+        operand = operand.detach().float() if is_narrow_float(operand.dtype) else operand.detach()
+    return as_operand(operand)
+
+
+def _open_sizes(binding: Binding) -> dict[str, int]:
+    """The sizes that no plain axis gives, which a call with the same operands must be told."""
+    slots = (slot for slots in binding.matched.operands for slot in slots)
+    plain = {slot.axis.index.plain for slot in slots}
+    return {label: size for label, size in binding.sizes.items() if label not in plain}

@@ -1,0 +1,1 @@
+"""Programs: several lines of index notation, from text to a Program and back."""
