@@ -240,7 +240,7 @@ class Explanation(Shown):
 
     def picture(self, pane: str | None = None, **choices: Any) -> Shown:
         """The workbench with this pane open, or with none, at a `gradient` or a `rung`."""
-        from tensorlab.display.html.workbench_page import Picture
+        from tensorlab.api.picture import Picture
 
         return Picture(self.operation, pane, **choices)
 

@@ -42,8 +42,8 @@ def test_the_gradient_of_a_maximum_folds_away_the_search_for_the_winner(show):
     pane = open_tab(show(tl.explain("ij->i", reduce="max")), "Gradient")
     expect(grid(pane, "dA", "")).to_be_visible()
     expect(grid(pane, "best", "").first).to_be_hidden()
-    pane.get_by_text("Finding best and first").click()
-    expect(grid(pane, "best", "").first).to_be_visible()
+    pane.get_by_text("Finding first").click()
+    expect(grid(pane, "first", "").first).to_be_visible()
 
 
 def test_a_first_play_begins_at_the_beginning_and_a_later_one_goes_on(show):
