@@ -1,4 +1,4 @@
-"""The program: a few nests in a row, each of which can read what the earlier ones wrote."""
+"""The program: a graph whose stages are nests, and whose edges are the buffers between them."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Program:
-    """Nests to run in order. The last one writes the result."""
+    """The stages are listed in an order in which they can run. The last one writes the result."""
 
     inputs: tuple[Buffer, ...]
     stages: tuple[Nest, ...]
