@@ -41,9 +41,9 @@ def test_a_choice_that_does_not_exist_is_named(choices, cause):
 def test_the_gradient_of_a_maximum_folds_away_the_search_for_the_winner(show):
     pane = open_tab(show(tl.explain("ij->i", reduce="max")), "Gradient")
     expect(grid(pane, "dA", "")).to_be_visible()
-    expect(grid(pane, "best", "").first).to_be_hidden()
-    pane.get_by_text("Finding first").click()
-    expect(grid(pane, "first", "").first).to_be_visible()
+    expect(grid(pane, "A", "")).to_be_hidden()
+    pane.get_by_text("Finding B_argmax").click()
+    expect(grid(pane, "A", "")).to_be_visible()
 
 
 def test_a_first_play_begins_at_the_beginning_and_a_later_one_goes_on(show):
