@@ -18,7 +18,7 @@ from tensorlab.common.errors import Note, TensorlabError
 from tensorlab.display.shown import Shown
 from tensorlab.explain.backward import backward
 from tensorlab.explain.equivalents import equivalents
-from tensorlab.explain.facts import equal_operands, equal_options, spellings, to_dict
+from tensorlab.explain.facts import equal_operands, equal_options, named_cost, spellings, to_dict
 from tensorlab.explain.indices import IndexFact, indices, named_indices
 from tensorlab.explain.latex import latex
 from tensorlab.explain.locality import Memory, memory, with_loop_order
@@ -160,8 +160,12 @@ class Explanation(Shown):
 
     @property
     def cost(self) -> Cost:
-        """FLOPs and bytes, step by step."""
+        """FLOPs and bytes, step by step, and in symbols for each line and the whole."""
         return self.operation.cost
+
+    def cost_in(self, /, **names: str) -> Cost:
+        """The cost, with names for the sizes of labels, as in `e.cost_in(i="o", j="o", a="v")`."""
+        return named_cost(self.operation, names)
 
     @property
     def memory(self) -> Memory:

@@ -86,9 +86,14 @@ class Operation:
         """The program as lines of index notation, if that can say it."""
         return self.typed or printed(self.program)
 
-    @property
+    @cached_property
     def cost(self) -> Cost:
-        return cost(self.plan.steps, self.program)
+        return self.cost_in({})
+
+    def cost_in(self, names: Mapping[str, str]) -> Cost:
+        """With these names for the sizes of some labels. It has a line for each of the listing."""
+        lines = ((line.name, line.stages) for line in (self.listing.lines if self.listing else ()))
+        return cost(self.plan.steps, self.program, lines, names)
 
     @cached_property
     def stored(self) -> tuple[Stored, ...]:

@@ -1,6 +1,7 @@
 """An operation as data: the arguments of the equal call, and the JSON of docs/json.md."""
 
 import sys
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -9,12 +10,15 @@ import numpy as np
 from tensorlab.call.operation import Operand, Operation
 from tensorlab.call.options import DEFAULTS
 from tensorlab.call.stand_ins import Example
+from tensorlab.common.errors import TensorlabError
+from tensorlab.common.phrases import few
 from tensorlab.explain.equivalents import equivalents
 from tensorlab.explain.indices import named_indices
 from tensorlab.explain.latex import latex
 from tensorlab.explain.notes import all_notes
 from tensorlab.explain.sentences import words
 from tensorlab.explain.titles import title
+from tensorlab.ir.cost import Cost
 from tensorlab.ir.dtypes import promote
 from tensorlab.ir.layout import Layout
 from tensorlab.notation.spec import Shape
@@ -48,6 +52,21 @@ def to_dict(operation: Operation) -> dict[str, Any]:
         "bytes": costs.bytes,
         "largest_intermediate": costs.largest_intermediate,
         "peak_memory": costs.peak_memory,
+        "flops_in_symbols": str(costs.flops_in_symbols),
+        "peak_in_symbols": str(costs.peak_in_symbols),
+        "symbols": dict(costs.symbols),
+        "lines": [
+            {
+                "name": line.name,
+                "text": listing.text[slice(*line.span)],
+                "shape": list(line.buffer.shape),
+                "sizes": dict(line.sizes),
+                "flops": own.flops,
+                "flops_in_symbols": str(own.flops_in_symbols),
+            }
+            for listing in filter(None, [operation.listing])
+            for line, own in zip(listing.lines, costs.lines, strict=True)
+        ],
         "steps": [asdict(step) | {"shape": list(step.shape)} for step in costs.steps],
         "notes": [
             asdict(note) | {"spans": list(map(list, note.spans))} for note in all_notes(operation)
@@ -61,6 +80,22 @@ def _tensor(name: str, layout: Layout, shape: Shape) -> dict[str, object]:
     ranks = shape.row_ranks
     rows = dict(zip(("batch", "output", "input"), ranks, strict=True)) if ranks else None
     return {"name": name, "shape": [*layout.shape], "strides": [*layout.strides], "rows": rows}
+
+
+def named_cost(operation: Operation, names: Mapping[str, str]) -> Cost:
+    """Labels can share a name only if they have one size, or if their sizes were made up."""
+    loops = dict.fromkeys(loop for nest in operation.program.stages for loop in nest.loops)
+    labels = dict.fromkeys(loop.label for loop in loops)
+    for label, name in names.items():
+        if label not in labels:
+            raise TensorlabError(f"There is no label {label} to name. There are {few(labels)}.")
+        if not isinstance(name, str) or not name.isidentifier():
+            raise TensorlabError(f"The size of {label} takes a name such as 'n', not {name!r}.")
+    costs = operation.cost_in(names)
+    for name in () if operation.made_up else sorted({*names.values()} - costs.symbols.keys()):
+        sizes = few(f"{label} = {size}" for label, size in loops if names.get(label) == name)
+        raise TensorlabError(f"{name} can name only one size, but it is given to {sizes}.")
+    return costs
 
 
 def spellings(operation: Operation) -> dict[str, str]:

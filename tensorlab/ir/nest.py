@@ -165,9 +165,13 @@ class Nest:
         return volume(self.loops)
 
     @property
-    def flops(self) -> int:
+    def flops_a_term(self) -> int:
         """One for each operator in the body, such as `*` or `exp`, and one to reduce the term."""
-        return self.terms * (operations(self.body) + bool(self.summed or not self.one_to_one))
+        return operations(self.body) + bool(self.summed or not self.one_to_one)
+
+    @property
+    def flops(self) -> int:
+        return self.terms * self.flops_a_term
 
     @cached_property
     def determined(self) -> frozenset[str]:

@@ -1,15 +1,18 @@
 """What an operation costs: as counted, and as measured."""
 
+import re
 from collections.abc import Iterator
 
 from rich.text import Text
 
 from tensorlab.call.operation import Operation
+from tensorlab.common.phrases import few
 from tensorlab.display.model.numbers import amount, byte_size, duration
 from tensorlab.display.model.tables import cost_rows, largest_intermediate
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.explain.notes.on_sizes import blas_advice
 from tensorlab.explain.timing import Timing
+from tensorlab.ir.cost import Cost
 
 MOST_STEPS = 12
 
@@ -25,7 +28,11 @@ def cost_view(pen: Pen, operation: Operation) -> Iterator[Block]:
     if len(facts.steps) > 1:
         rows.append((Text("total", "bold"), "", amount(facts.flops), byte_size(facts.bytes)))
     yield pen.table(("step", "shape", ">FLOPs", ">bytes"), rows)
-    words = []
+    if len(facts.lines) > 1:
+        lines = [(x.name, amount(x.flops), x.flops_in_symbols.brief) for x in facts.lines]
+        more = [(quiet(f"… {len(lines) - MOST_STEPS:,} more"), "", "")] * (len(lines) > MOST_STEPS)
+        yield pen.table(("line", ">FLOPs", "in symbols"), [*lines[:MOST_STEPS], *more])
+    words = [in_symbols(facts)]
     if facts.naive_flops > facts.flops > 0:
         words.append(
             f"In one nest of loops it would take {amount(facts.naive_flops)} FLOPs, "
@@ -36,6 +43,16 @@ def cost_view(pen: Pen, operation: Operation) -> Iterator[Block]:
     yield pen.wrap(" ".join(words))
     if advice := blas_advice(operation):
         yield pen.wrap(advice)
+
+
+def in_symbols(costs: Cost) -> str:
+    flops, peak = costs.flops_in_symbols.brief, costs.peak_in_symbols.brief
+    used = set(re.findall(r"\w+", re.sub("[⁰¹²³⁴-⁹]", " ", f"{flops} {peak}")))
+    sizes = few(f"{symbol} = {size}" for symbol, size in costs.symbols.items() if symbol in used)
+    return (
+        f"{f'With {sizes}, it' if sizes else 'It'} takes {flops} FLOPs, and holds at most "
+        f"{peak} bytes ({byte_size(costs.peak_memory)}) beside its operands."
+    )
 
 
 def timing_view(pen: Pen, operation: Operation, timing: Timing) -> Iterator[Block]:
