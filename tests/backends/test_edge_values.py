@@ -60,14 +60,16 @@ def rows_for(dtype):
     return [name for name, row in ROWS.items() if dtype.kind in row.takes]
 
 
-@pytest.mark.parametrize("dtype", map(np.dtype, ["i1", "i8", "u8", "f2", "f4", "f8", "c8", "c16"]))
+@pytest.mark.parametrize(
+    "dtype", [*map(np.dtype, ["i1", "i8", "u8", "f2", "f4", "f8", "c8", "c16"])]
+)
 def test_the_interpreter(dtype):
     for name in rows_for(dtype):
         arguments, wanted = cases(name, dtype)
         assert_same(tl.explain(getattr(ops, name)(*arguments))[-1].run("python"), wanted, name)
 
 
-@pytest.mark.parametrize("dtype", map(np.dtype, ["f2", "f4", "f8", "c8", "c16"]))
+@pytest.mark.parametrize("dtype", [*map(np.dtype, ["f2", "f4", "f8", "c8", "c16"])])
 def test_library_calls_in_every_layout(dtype):
     for name in (name for name in rows_for(dtype) if dtype.kind in ROWS[name].library):
         arguments, wanted = cases(name, dtype)
@@ -83,7 +85,7 @@ def test_library_calls_in_every_layout(dtype):
                 assert_same(ours, np.tile(wanted, (rows, 1)), name)
 
 
-@pytest.mark.parametrize("dtype", map(np.dtype, ["i1", "i8", "u8", "f2", "c8"]))
+@pytest.mark.parametrize("dtype", [*map(np.dtype, ["i1", "i8", "u8", "f2", "c8"])])
 def test_compiled_kernels(dtype, backend):
     """One kernel picks its operator by a number, since a compile for each would be slow."""
     if backend == "python":

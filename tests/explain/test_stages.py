@@ -108,8 +108,8 @@ def test_a_reducer_with_two_parts_has_the_same_values_by_every_route(chain, name
 def test_a_mask_and_a_winner_are_written_with_whole_arrays():
     code = tl.explain("ij->i", (2, 3), reduce="max").grad().equivalents["numpy"]
     assert code.splitlines() == [
-        "first = A.argmax(axis=1)",
-        "dA = np.where(np.arange(3) == first[:, None], dB[:, None], 0)",
+        "B_argmax = A.argmax(axis=1)",
+        "dA = np.where(np.arange(3) == B_argmax[:, None], dB[:, None], 0)",
     ]
 
 

@@ -42,7 +42,7 @@ function erf(x) {
 
 /** @type {Record<string, (x: number, y: number) => number | boolean>} */
 const REAL = {
-  float32: (x) => x,
+  float32: Math.fround,
   float64: (x) => x,
   int64: Math.trunc,
   divide: (x, y) => x / y,

@@ -41,8 +41,7 @@ def listed(family: str, name: str = "") -> Callable[[Function], Function]:
     return decorate
 
 
-def _tensors_in(arguments: list[object]) -> list[Tensor]:
-    spread = (
-        x for given in arguments for x in (given if isinstance(given, list | tuple) else [given])
-    )
-    return [x for x in spread if isinstance(x, Tensor)]
+def _tensors_in(given: object) -> list[Tensor]:
+    if isinstance(given, list | tuple):
+        return [x for item in given for x in _tensors_in(item)]
+    return [given] if isinstance(given, Tensor) else []
