@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from tensorlab.call.bind_call import bind_call, by_name, is_mapping
+from tensorlab.call.bind_call import is_mapping
 from tensorlab.call.operation import Computed, Operand, Operation
-from tensorlab.call.options import Options
 from tensorlab.common.errors import Note, TensorlabError
 from tensorlab.display.shown import Shown
 from tensorlab.explain.backward import backward
@@ -30,7 +29,6 @@ from tensorlab.explore.typed_line import bind_line, read_line
 from tensorlab.ir.cost import Cost
 from tensorlab.ir.regions import cell_at, checked_cell, terms_at
 from tensorlab.notation.calls import pasted_call
-from tensorlab.notation.program.listing import is_program
 from tensorlab.notation.sublists import from_sublists
 from tensorlab.runtime import registry
 from tensorlab.runtime.arrays import RemoteArray, as_array, stored
@@ -57,9 +55,6 @@ def explain(spec: Any, *operands: Any, **options: Any) -> Explanation:
     """
     if not isinstance(spec, str):
         spec, operands = from_sublists((spec, *operands))  # type: ignore[assignment]
-    if is_program(spec) and not pasted_call(spec):
-        given = by_name(spec, operands[0]) if is_mapping(operands) else operands
-        return Explanation(bind_call(spec, given, Options.of(options)))
     variables: Mapping[str, object] = {}
     if is_mapping(operands):
         variables, operands = operands[0], ()

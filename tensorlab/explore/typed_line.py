@@ -1,4 +1,4 @@
-"""The one reader of a typed or pasted line, behind `tl.explain`, the lab and the REPL.
+"""The one reader of a typed or pasted line or program, behind `tl.explain`, the lab and the REPL.
 
 `read_line` turns the text into plain data, and `bind_line` turns that into an Operation.
 """
@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorlab.call.bind_call import bind_call
+from tensorlab.call.bind_call import bind_call, by_name
 from tensorlab.call.operation import Operation
 from tensorlab.call.options import Options
 from tensorlab.common.errors import Note, TensorlabError, listing
@@ -26,6 +26,8 @@ from tensorlab.notation.expressions import (
     value_of,
 )
 from tensorlab.notation.parse import read_alone, readings
+from tensorlab.notation.program import listing as programs
+from tensorlab.notation.program.made_up import made_up_shapes
 from tensorlab.notation.repair.diagnose import einops_error
 from tensorlab.notation.request import Request, is_shape, read_request
 from tensorlab.notation.shapes import parse_shape
@@ -57,7 +59,7 @@ def read_line(
     options: Mapping[str, Any] | None = None,
     run: Run | None = None,
 ) -> Line:
-    """Read a spec with its operands and settings, an operation's name, or code with a call in it.
+    """Read a spec or a program with operands and settings, a name for one, or code with a call.
 
     Names are looked up in `variables`. `given` operands take the place of those that a call
     names, and `options` override those in the text. Nothing is evaluated, except by `run`.
@@ -145,7 +147,9 @@ def _request(text: str, variables: Variables, given: Sequence[Any], sizes: objec
         if _is_spec(text, sizes):
             return Request(text)
         raise
-    if request.call or request.result:
+    if request.call or request.result or programs.is_program(request.spec):
+        return request
+    if programs.is_program(text):  # a formula on paper, or one with operands or settings after it
         return request
     if given:
         more = request.options or request.size_sources or _are_shapes(request)
@@ -182,6 +186,9 @@ def _patterns(spec: str) -> list[dict[str, Pattern]]:
 
 def _has_rank(spec: str, place: int, rank: int) -> bool:
     """Whether the operand at this place can have so many axes."""
+    if programs.is_program(spec) and (names := input_names(spec)[place : place + 1]):
+        kinds = [axis.kind for axis in programs.parsed(spec).inputs[names[0]].parts]
+        return rank == len(kinds) or ("..." in kinds and rank >= len(kinds) - 1)
     for patterns in _patterns(spec):
         for pattern in list(patterns.values())[place : place + 1]:
             named = sum(axis.kind != "dots" for axis in pattern.axes)
@@ -201,15 +208,28 @@ def _are_shapes(request: Request) -> bool:
     return fit and len(ranks) == _operand_count(request.spec)
 
 
+def input_names(spec: str) -> list[str]:
+    """What a spec or a program calls its operands. None at all if the text has a mistake."""
+    if not programs.is_program(spec):
+        return list(next(iter(_patterns(spec)), ()))
+    try:
+        return list(programs.parsed(spec).inputs)
+    except TensorlabError:  # which binding raises again, with repairs
+        return []
+
+
 def _operand_count(spec: str) -> int:
-    return len(next(iter(_patterns(spec)), ()))
+    return len(input_names(spec))
 
 
 def _formula_names(spec: str, variables: Variables) -> tuple[str, ...]:
-    """A formula's operands are the variables that it names, unless none of them exists."""
-    names = list(next(iter(_patterns(spec)), ())) if "[" in spec and variables else []
+    """The operands of a formula or a program are the variables that it names, if any exists."""
+    is_program = programs.is_program(spec)
+    names = input_names(spec) if variables and (is_program or "[" in spec) else []
     found = [name for name in names if _is_operand(variables.get(name))]
     if found and (missing := [name for name in names if name not in found]):
+        if is_program:  # whose error points at the name, and knows a misspelt one
+            by_name(spec, {x: value for x, value in variables.items() if _is_operand(value)})
         raise TensorlabError(
             f"You have {listing(found)}, but no array {listing(missing, 'or')}. Define it, "
             "or give every operand after the formula, each as a variable or a shape such as 2x3."
@@ -304,6 +324,8 @@ def _no_size(line: Line, labels: Sequence[str] | Mapping[str, str]) -> str:
 def _made_up(line: Line, options: Options) -> Operation:
     """The operation on made-up operands, of sizes that suit those that are known."""
     known = {n: x for n, x in enumerate(line.operands) if x is not None}
+    if programs.is_program(line.spec):
+        return _made_up_program(line, known, options)
     patterns = list(next(iter(_patterns(line.spec)), {}).values())
     read = {label for x in patterns for axis in x.axes for label in axis.index.labels}
     sizes = {x: MADE_UP_SIZE for x in line.unknown_sizes if x.isidentifier() and x not in read}
@@ -326,6 +348,19 @@ def _made_up(line: Line, options: Options) -> Operation:
     count = len(line.operands) or len(operands)
     operands = [known.get(n, operands[min(n, len(operands) - 1)]) for n in range(count)]
     return replace(bind_call(line.spec, operands, made.options, line.names), made_up=not known)
+
+
+def _made_up_program(line: Line, known: Mapping[int, object], options: Options) -> Operation:
+    sizes = dict.fromkeys(filter(str.isidentifier, line.unknown_sizes), MADE_UP_SIZE)
+    options = replace(options, sizes={**sizes, **(options.sizes or {})} or None)
+    if not known:
+        return bind_call(line.spec, (), options)
+    program = programs.parsed(line.spec)
+    programs.check_count(program, len(line.operands))
+    fixed = {name: shape_of(known[n]) for n, name in enumerate(program.inputs) if n in known}
+    shapes, sizes = made_up_shapes(program, options.sizes or {}, fixed)
+    operands = [known.get(n, shape) for n, shape in enumerate(shapes)]
+    return bind_call(line.spec, operands, replace(options, sizes=sizes or None))
 
 
 def _beside_dots(pattern: Pattern, shape: Shape) -> Iterator[tuple[str, int]]:

@@ -1,5 +1,6 @@
 """Cut a line such as `ij,jk->ik a 3x4 reduce=max` into its spec, operands and options."""
 
+import keyword
 import re
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
@@ -8,6 +9,8 @@ from typing import Any, NamedTuple
 from tensorlab.common.errors import TensorlabError
 from tensorlab.notation.calls import PastedCall, pasted_call, refuse_unread_call, without_comments
 from tensorlab.notation.formula import from_subscripts
+from tensorlab.notation.program.listing import is_program
+from tensorlab.notation.program.syntax import clean_lines, parse_program
 from tensorlab.notation.text import clean
 
 QUOTES = "'\"‘’“”„«»`"
@@ -19,6 +22,9 @@ _ASSIGNED = re.compile(r"\s*([^\W\d]\w*)\s*:?=\s*(?=[\w.('\"])(?=[^=\[]*(?:->|�
 _DEFINED = re.compile(r"\s*(\w+)\s*(?:\[[^\]]*\])?\s*:=")
 _OPTIONS = ("reduce", "combine", "dtype", "order", "backend", "optimize")  # never sizes by name
 _NAME = re.compile(r"[^\W\d]\w*")
+_STATEMENT = re.compile(rf"\s*(#|\w+\s*[-+]?:?=|[^\s{QUOTES}]*\s*\[|['\"]{{3}})|[^{QUOTES}]*\n.")
+_AFTER_PROGRAM = re.compile(r"(?!.*\[[^\]]*[^\W\d])[\w(\[].*")  # it has no labels in brackets
+MOST_CUTS = 40  # to try between a program and the operands after it
 
 
 @dataclass(frozen=True)
@@ -38,36 +44,64 @@ class Word(NamedTuple):
 
 
 def read_request(line: str, variables: Container[str]) -> Request:
-    """The spec can be bare or quoted, or be inside a call such as `np.einsum("ij->i", a)`."""
+    """A spec or program can be bare or quoted, or be in a call such as `np.einsum("ij->i", a)`."""
     clean(line)  # which refuses a line that is too long
     if call := pasted_call(line, variables if isinstance(variables, Mapping) else None):
         start, sources = max(line.find(call.spec), 0), call.operand_sources
         return Request(
             call.spec, sources, call.options, start, call.result, call.size_sources, call
         )
-    refuse_unread_call(line)
-    if "[" not in line or "\n" not in line.strip():  # several formulas keep their own comments
+    if not is_program(line) or "[" not in line:
+        refuse_unread_call(line)
+    if "\n" not in line.strip() or not is_program(line):  # a program keeps its comments
         line = without_comments(line) if line.lstrip()[:1] != "#" else line
     if formula := from_subscripts(line):
         return Request(formula)
     if assigned := _ASSIGNED.match(line):
         request = read_request(line[assigned.end() :], variables)
         return replace(request, start=request.start + assigned.end(), result=assigned[1])
-    quoted = _QUOTED.match(line)
-    words = split_words(line[quoted.end() :] if quoted else line)
-    settings = [word for word in words[not quoted :] if is_setting(word.text)]
+    whole = _leading_program(line) or _QUOTED.match(line)  # so where it ends is not in doubt
+    words = split_words(line[whole.end() :] if whole else line)
+    settings = [word for word in words[not whole :] if is_setting(word.text)]
     words = [word for word in words if word not in settings]
-    taken = 0 if quoted else _spec_length([word.text for word in words], variables)
-    spec = quoted[1] if quoted else line[: words[taken - 1].stop] if words else ""
+    taken = 0 if whole else _spec_length([word.text for word in words], variables)
+    spec = whole[1] if whole else line[: words[taken - 1].stop] if words else ""
     operands = split_operands(" ".join(word.text for word in words[taken:]))
-    if (operands or settings) and not quoted:
+    if (operands or settings) and not whole:
         spec = spec.rstrip(",，")
     options = read_options([word.text for word in settings])
     labels = set(_NAME.findall(spec)) | set(spec)
     by_name = {x: options.pop(x) for x in list(options) if x in labels and x not in _OPTIONS}
-    defined = _DEFINED.match(spec)
-    start = quoted.start(1) if quoted else 0
+    defined = None if is_program(spec) else _DEFINED.match(spec)
+    start = whole.start(1) if whole else 0
     return Request(spec, operands, options, start, defined and defined[1], by_name)
+
+
+def _leading_program(line: str) -> re.Match[str] | None:
+    """The longest program that the line begins with, if only operands and settings follow it.
+
+    Otherwise it is all one program, whose mistake the parser points at.
+    """
+    if not (_STATEMENT.match(line) and is_program(line)):
+        return None
+    start = line.rstrip().rfind("\n") + 1
+    words, stops = split_words(line[start:]), [len(line)]
+    while words[1:] and _can_follow(words.pop().text) and len(stops) < MOST_CUTS:
+        stops.append(start + words[-1].stop)
+    stop = next((n for n in stops if stops[1:] and _parses(line[:n].rstrip(","))), len(line))
+    return re.match("(?s)(.*?),?$", line[:stop])
+
+
+def _can_follow(word: str) -> bool:
+    return is_setting(word) or bool(_AFTER_PROGRAM.match(word) and not keyword.iskeyword(word))
+
+
+def _parses(program: str) -> bool:
+    try:
+        parse_program(clean_lines(program))
+    except TensorlabError:
+        return False
+    return True
 
 
 def read_options(settings: list[str]) -> dict[str, Any]:

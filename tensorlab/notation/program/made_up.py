@@ -21,17 +21,18 @@ GROWTH = (0, 2, 6, 14)  # for labels that slide, when later lines need more cell
 
 
 def made_up_shapes(
-    program: Parsed, given: Mapping[str, int]
+    program: Parsed, given: Mapping[str, int], known: Mapping[str, tuple[int, ...]] = {}
 ) -> tuple[list[tuple[int, ...]], dict[str, int]]:
     """A shape for each input, and the sizes that a call with those must be told.
 
     Axes that meet share a size. Others differ, so that a swap shows, while that keeps them small.
+    The inputs whose shapes are `known` keep them, and the others are made to suit.
     """
     errors = []
     for by_name, growth in itertools.product((True, False), GROWTH):
         ties, told = _ties(program, by_name), dict(given)
         for _ in range(MOST_TRIES):
-            shapes = _shapes(program, ties, told, growth, by_name)
+            shapes = _shapes(program, ties, told, known, growth, by_name)
             try:
                 _attempt(program, shapes, told)
                 return shapes, told
@@ -89,6 +90,7 @@ def _shapes(
     program: Parsed,
     ties: dict[Axis, set[Axis]],
     given: Mapping[str, int],
+    known: Mapping[str, tuple[int, ...]],
     growth: int,
     by_name: bool,
 ) -> list[tuple[int, ...]]:
@@ -138,11 +140,15 @@ def _shapes(
         for label in line.labels:
             if (size := {**given, **line.statement.sizes}.get(unprimed(label))) is not None:
                 settle(_label(label, number, by_name), size)
+    for name, shape in known.items():
+        for place, size in enumerate(shape):
+            settle((name, place), size)
     targets = {line.statement.written for line in program.lines}
     for number, read, place, part in cells:  # a result such as (h d) decides what it is tied to
         source = next((x.text for x in part.walk() if x.kind == "read"), "")
         decides = read in targets and part.kind != "label" and (read.text, place) not in chosen
-        if decides and (size := given.get(source) or needed(part, number)):
+        told = {**given, **program.lines[number].statement.sizes}
+        if decides and (size := told.get(source) or needed(part, number)):
             settle((read.text, place), size)
     room: dict[Axis, int] = {}
     for number, read, place, part in cells:
@@ -154,7 +160,9 @@ def _shapes(
             )
             room[read.text, place] = max(size, room.get((read.text, place), 0))
     return [
-        tuple(
+        known[name]
+        if name in known
+        else tuple(
             room.get((name, n)) or chosen.get((name, n)) or settle((name, n), 5)
             for n in range(len(read.parts))
         )
