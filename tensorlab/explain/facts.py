@@ -130,6 +130,8 @@ def equal_options(operation: Operation) -> dict[str, object]:
         return options
     given = dict(zip(operation.program.inputs, operation.operands, strict=True))
     dtype = operation.program.result.dtype
+    if dtype.kind not in "fc":  # a position or a comparison can come from floats
+        dtype = np.result_type(*[x.dtype for x in given if x.dtype.kind in "fc"] or [dtype])
     # Positions and masks keep their own dtypes.
     dtypes = [given[x].dtype for x, _ in spelled.operands if x.dtype.kind in f"fc{dtype.kind}"]
     if promote(dtypes or [np.dtype(float)]) != dtype:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tensorlab.codegen.scalars import KNOWN
 from tensorlab.display.html.assets import script
-from tensorlab.ir.operators import OPERATORS
+from tensorlab.ir.operators import CASTS, OPERATORS
 
 VALUES = np.array([-2.5, -0.5, 0, 0.3, 1.5, 2])
 APPLY = """([name, rows]) => operators.knows(name, false)
@@ -25,6 +25,8 @@ def test_every_operator_that_the_browser_knows_agrees_with_numpy(show):
         template = operator.code.join(["{0}", "{1}"]) if operator.form == "infix" else operator.code
         code = template.format("x[0]", "x[1]", "x[2]", zero=0, one=1)
         with np.errstate(all="ignore"):
-            wanted = [float(eval(code, {"np": np, "x": row, **KNOWN})) for row in rows]
+            wanted = [complex(eval(code, {"np": np, "x": row, **KNOWN})).real for row in rows]
         np.testing.assert_allclose(found, wanted, rtol=1e-12, err_msg=name)
-    assert unknown == ["dawsn", "beats_max", "beats_min", "round_at_random", "random_bits"]
+    wrapping = {name for name in CASTS if "int" in name} - {"int64"}
+    rare = {"dawsn", "beats_max", "beats_min", "round_at_random", "random_bits"}
+    assert set(unknown) == wrapping | rare
