@@ -99,10 +99,10 @@ def _bind_lines(text: str, given: Sequence[object], options: Options) -> Operati
         program, [(x.shape, x.dtype) for x in operands], dtype, options.sizes or {}
     )
     suited = (
-        replace(x, cycle=suitable_values(listing.program, buffer, n))
+        replace(x, cycle=suitable_values(listing.program, buffer))
         if name not in real and isinstance(x, Example)
         else x
-        for n, (name, buffer, x) in enumerate(zip(named, listing.inputs, operands, strict=True))
+        for name, buffer, x in zip(named, listing.inputs, operands, strict=True)
     )
     shapes = tuple(Shape(buffer.shape) for buffer in (*listing.inputs, listing.program.result))
     return Operation(

@@ -90,7 +90,7 @@ class Snapshot(Example):
         return sliced(self.values, (slice(cells.start, cells.stop) for cells in ranges))
 
 
-def suitable_values(program: Program, operand: Buffer, seed: int) -> tuple[float, ...]:
+def suitable_values(program: Program, operand: Buffer) -> tuple[float, ...]:
     """Made-up values for a program's input. 1 to 99 would saturate a softmax, and leave a table."""
     lookups = (x for nest in program.stages for x in nest.lookups)
     sizes = [x.size for x in lookups if x.table == operand]
@@ -106,5 +106,6 @@ def suitable_values(program: Program, operand: Buffer, seed: int) -> tuple[float
         choices = range(max(min(sizes, default=2 + (operand.dtype.kind != "b")), 1))
     elif any(getattr(leaf, "buffer", None) == operand for leaf in delicate):
         choices = (0.25, 0.5, 1, 1.5, 2)
-    draw = random.Random(seed).random  # the one method whose numbers Python promises to keep
+    # By name, so that they stay as lines are added. Python promises to keep this method's numbers.
+    draw = random.Random(operand.name).random
     return tuple(choices[int(draw() * len(choices))] for _ in range(COUNT_TO))
