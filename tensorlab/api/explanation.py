@@ -22,6 +22,7 @@ from tensorlab.explain.indices import IndexFact, indices, named_indices
 from tensorlab.explain.latex import latex
 from tensorlab.explain.locality import Memory, memory, with_loop_order
 from tensorlab.explain.notes import all_notes
+from tensorlab.explain.reach import Reach, reach, tensor_named
 from tensorlab.explain.sentences import words
 from tensorlab.explain.titles import title
 from tensorlab.explain.values import Values
@@ -171,13 +172,20 @@ class Explanation(Shown):
     def notes(self) -> list[Note]:
         return all_notes(self.operation)
 
-    def sources(self, cell: Sequence[int] | int = ()) -> list[tuple[tuple[int, ...], ...]]:
-        """The terms of one result cell. Each is the cell that it reads from every operand."""
-        program, index = self.operation.program, checked_cell(cell, self.shape)
-        found_at = terms_at(program, program.result, index, Values(self.operation).at)
+    def reach(self, cell: Sequence[int] | int = (), tensor: str | None = None) -> Reach:
+        """All that one cell depends on and feeds. It is of the result, unless a tensor is named."""
+        return reach(self.operation, cell, tensor)
+
+    def sources(
+        self, cell: Sequence[int] | int = (), tensor: str | None = None
+    ) -> list[tuple[tuple[int, ...], ...]]:
+        """The terms of one cell of the result, or of a named tensor. Each is the cells it reads."""
+        program, buffer = self.operation.program, tensor_named(self.operation, tensor)
+        index = checked_cell(cell, buffer.shape, tensor or "The result")
+        found_at = terms_at(program, buffer, index, Values(self.operation).at)
         terms = (tuple(cell_at(read, point) for read in nest.reads) for nest, point in found_at)
-        own = sum(nest.terms for nest in program.stages if nest.result.buffer == program.result)
-        too_many = own // max(program.result.size, 1) > MAX_SOURCES
+        own = sum(nest.terms for nest in program.stages if nest.result.buffer == buffer)
+        too_many = own // max(buffer.size, 1) > MAX_SOURCES
         if too_many or len(found := list(islice(terms, MAX_SOURCES + 1))) > MAX_SOURCES:
             raise TensorlabError(
                 f"That cell has more than {MAX_SOURCES:,} terms, too many to list."

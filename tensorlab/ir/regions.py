@@ -1,7 +1,7 @@
-"""Which cells depend on which: exactly, as sets of cells, and quickly, as boxes round them."""
+"""The terms of one cell, and the boxes of cells that a box of the result needs."""
 
 import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import SupportsInt
 
@@ -19,7 +19,6 @@ from tensorlab.ir.reducer import SUM
 Point = dict[str, int]  # a value for each label of a nest
 Cell = tuple[int, ...]
 Box = tuple[range, ...]  # the positions along each axis
-Region = dict[Buffer, set[Cell]]
 Reader = Callable[[Buffer, Cell], SupportsInt | None]  # of the tables that look-ups read
 
 
@@ -43,14 +42,14 @@ def number_of(point: Point, loops: Loops) -> int:
     return number
 
 
-def checked_cell(cell: ArrayLike, shape: tuple[int, ...]) -> Cell:
-    """A user's position in a result of this shape. A negative number counts from the end."""
+def checked_cell(cell: ArrayLike, shape: tuple[int, ...], name: str = "The result") -> Cell:
+    """A user's position in a tensor of this shape. A negative number counts from the end."""
     try:
         pairs = list(zip(map(operator.index, np.atleast_1d(cell)), shape, strict=True))
     except (TypeError, ValueError):
         pairs = [(0, 0)]
     if any(not -size <= position < size for position, size in pairs):
-        raise TensorlabError(f"The result has shape {shape}, so it has no cell {cell!r}.")
+        raise TensorlabError(f"{name} has shape {shape}, so it has no cell {cell!r}.")
     return tuple(position % size for position, size in pairs)
 
 
@@ -139,50 +138,18 @@ def terms_at(
     """The terms that make a cell, in the order of the stages. Any that are overwritten do not."""
     writers: list[Nest] = []
     for nest in (nest for nest in program.stages if nest.result.buffer == buffer):
-        writers = [nest] if writers and _overwritten(nest, {cell}, read) else [*writers, nest]
+        replaces = writers and not nest.accumulate
+        stored = replaces and next(points_of(stores(nest), cell, read), None) is not None
+        writers = [nest] if stored else [*writers, nest]
     return ((nest, point) for nest in writers for point in points_at(nest, nest.result, cell, read))
 
 
-def depends_on(
-    program: Program, buffer: Buffer, cells: Iterable[Cell], read: Reader = _unknown
-) -> Region:
-    """These cells, and those of every earlier buffer from which they are computed."""
-    region, waiting = {buffer: set(cells)}, dict[Buffer, set[Cell]]()
-    for nest in reversed(program.stages):
-        made = nest.result.buffer
-        wanted = waiting.setdefault(made, set(region.get(made, ())))
-        for point in (
-            point for cell in wanted for point in points_at(nest, nest.result, cell, read)
-        ):
-            for access in nest.reads:
-                region.setdefault(access.buffer, set()).add(cell_at(access, point))
-        wanted -= _overwritten(nest, wanted, read)
-    return region
-
-
-def feeds(
-    program: Program, buffer: Buffer, cells: Iterable[Cell], read: Reader = _unknown
-) -> Region:
-    """These cells, and those of every later buffer that are computed from any of them."""
-    region = {buffer: set(cells)}
-    for nest in (nest for nest in program.stages if nest.result.buffer != buffer):
-        reached = region.setdefault(nest.result.buffer, set())
-        reached -= _overwritten(nest, reached, read)
-        for access in nest.reads:
-            for cell in region.get(access.buffer, ()):
-                points = points_at(nest, access, cell, read)
-                reached.update(cell_at(nest.result, point) for point in points)
-    return {reached: cells for reached, cells in region.items() if cells or reached == buffer}
-
-
-def _overwritten(nest: Nest, cells: set[Cell], read: Reader) -> set[Cell]:
-    """Those of the cells whose earlier value the nest replaces."""
-    if nest.accumulate:
-        return set()
-    if not nest.scatters:  # a cell is stored even if guards leave it no terms
-        bare = Nest(nest.kept, nest.result, Index(), SUM, nest.cell_guards, lookups=nest.lookups)
-        nest = bare.without_idle_lookups()
-    return {cell for cell in cells if next(points_of(nest, cell, read), None) is not None}
+def stores(nest: Nest) -> Nest:
+    """A nest with a point for each cell that this one stores, even if guards leave it no terms."""
+    if nest.scatters:
+        return nest
+    bare = Nest(nest.kept, nest.result, Index(), SUM, nest.cell_guards, lookups=nest.lookups)
+    return bare.without_idle_lookups()
 
 
 def whole(shape: Sequence[int]) -> Box:
@@ -211,7 +178,7 @@ def cropped(program: Program, box: Box) -> tuple[Program, dict[Buffer, Box]]:
             stages.append(nest_inside)
             for read in nest_inside.reads:
                 reach = _reach(nest_inside, read)
-                boxes[read.buffer] = _around(reach, boxes.get(read.buffer, reach))
+                boxes[read.buffer] = around(reach, boxes.get(read.buffer, reach))
     smaller = {old: replace(old, shape=tuple(map(len, cells))) for old, cells in boxes.items()}
 
     def moved(access: Access) -> Access:
@@ -230,14 +197,24 @@ def cropped(program: Program, box: Box) -> tuple[Program, dict[Buffer, Box]]:
     return Program(inputs, (*zeros, *nests)), boxes
 
 
+def loops_within(nest: Nest, access: Access, box: Box) -> dict[str, range]:
+    """For each loop, the values at which the access can be in the box."""
+    ranges, sizes = {label: range(size) for label, size in nest.loops}, dict(nest.sizes)
+    for axis, cells in zip(access.axes, box, strict=True):
+        for label, step in (term for term in axis.terms if term[0] in ranges):
+            start = axis.at(dict.fromkeys(sizes, 0) | {x: own.start for x, own in ranges.items()})
+            low, high = (Index(axis.terms, start) - Index.of(label, step)).bounds(sizes)
+            values = _multiples(step, cells.start - high, cells.stop - 1 - low, sizes[label])
+            ranges[label] = ranges[label][values.start : max(values.stop, 0)]
+            sizes[label] = len(ranges[label])
+    return ranges
+
+
 def _within(nest: Nest, box: Box) -> Nest | None:
     """The nest with each loop cut down to the values that can land in the box, if any can."""
+    for label, values in loops_within(nest, nest.result, box).items():
+        nest = nest if len(values) == nest.sizes[label] else narrowed(nest, label, values)
     for axis, cells in enumerate(box):
-        looped = (term for term in nest.result.axes[axis].terms if term[0] in dict(nest.loops))
-        for label, step in looped:
-            low, high = (nest.result.axes[axis] - Index.of(label, step)).bounds(nest.sizes)
-            values = _multiples(step, cells.start - high, cells.stop - 1 - low, nest.sizes[label])
-            nest = nest if len(values) == nest.sizes[label] else narrowed(nest, label, values)
         low, high = nest.result.axes[axis].bounds(nest.sizes)
         if not cells or high < cells.start or low >= cells.stop:
             return None
@@ -256,7 +233,7 @@ def _reach(nest: Nest, read: Access) -> Box:
     return box if nest.terms and all(box) else whole([0] * len(box))
 
 
-def _around(one: Box, other: Box) -> Box:
+def around(one: Box, other: Box) -> Box:
     if not all(one) or not all(other):
         return one if all(one) else other
     pairs = zip(one, other, strict=True)

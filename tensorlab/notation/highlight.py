@@ -17,7 +17,7 @@ def label_spans(text: str, spelling: str | None = None) -> list[tuple[int, int, 
     """Each label as (start, stop, label), with positions in the text exactly as it was given."""
     text = text[:MAX_LENGTH]
     plain = clean(text)
-    spelling = spelling or guess_spelling(plain)
+    spelling = spelling or ("program" if is_program(text) else guess_spelling(plain))
     if spelling == "program":
         return [span for line in _statements(text) for span in _labels_on(line)]
     rows = spelling == "rows"
@@ -39,8 +39,6 @@ def label_spans(text: str, spelling: str | None = None) -> list[tuple[int, int, 
 
 def guess_spelling(plain: str) -> str:
     """The spelling that a clean, and perhaps unfinished, spec is heading for."""
-    if is_program(plain):
-        return "program"
     if "=>" in plain or ";" in plain or "|" in plain:
         return "rows"
     if "[" in plain:

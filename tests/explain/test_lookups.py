@@ -8,12 +8,12 @@ import pytest
 import tensorlab as tl
 from tensorlab.call.operation import Operation
 from tensorlab.call.options import Options
-from tensorlab.explain.values import Values, result_window
+from tensorlab.explain.values import result_window
 from tensorlab.ir.expression import Access, Buffer, Const, op
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Guard, Lookup, Loop, Nest
 from tensorlab.ir.program import Program
-from tensorlab.ir.regions import box_at, depends_on, feeds
+from tensorlab.ir.regions import box_at
 from tensorlab.notation.spec import Shape
 from tests.explain.test_stages import every_route
 
@@ -75,7 +75,6 @@ CASES = {
 def test_values_and_regions(case):
     make, oracle = CASES[case]
     e, expected = make(), oracle(E)
-    program, read = e.operation.program, Values(e.operation).at
     for found in every_route(e):
         np.testing.assert_array_equal(found, expected)
     reaches = {cell: oracle(np.eye(15)[k].reshape(5, 3)) for k, cell in enumerate(np.ndindex(5, 3))}
@@ -84,10 +83,10 @@ def test_values_and_regions(case):
     for cell in np.ndindex(e.shape):
         assert result_window(e.operation, box_at(cell)).item() == expected[cell]
         wanted = {source for source, reached in reaches.items() if reached[cell]}
-        assert depends_on(program, program.result, [cell], read).get(table, set()) == wanted
+        assert set(e.reach(cell).sources.get(table, ())) == wanted
         assert sum(E[term[0]] for term in e.sources(cell)) == expected[cell]
     for cell, reached in reaches.items():
-        fed = feeds(program, table, [cell], read).get(program.result, set())
+        fed = set(e.reach(cell, "E").fed.get(e.operation.program.result, ()))
         assert fed == set(map(tuple, np.argwhere(reached).tolist()))
     assert json.loads(json.dumps(e.to_dict()))["sizes"] == {"t": 4, "d": 3}
     assert e.memory.loop_order == ("t", "d")

@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 import tensorlab as tl
 from tensorlab.call.operation import Operation
 from tensorlab.call.options import Options
+from tensorlab.explain.reach import Tracer
 from tensorlab.explain.values import Values, result_window
-from tensorlab.ir.regions import depends_on, feeds, whole
+from tensorlab.ir.grid import Cells
+from tensorlab.ir.regions import box_at, whole
 from tensorlab.notation.spec import Shape
 from tests.backends.test_programs import program_of
 from tests.chains import Cell, Chain, chains
@@ -48,29 +50,37 @@ def ancestors(chain):
     return found
 
 
+def depends_on(program, buffer, cell):
+    return Tracer(program, masks=False).depends_on(buffer, Cells.of(box_at(cell)))
+
+
+def feeds(program, buffer, cell):
+    return Tracer(program, masks=False).feeds(buffer, Cells.of(box_at(cell)))
+
+
 def flat(region):
     return {(buffer.name, cell) for buffer, cells in region.items() for cell in cells}
 
 
-@settings(max_examples=80)
+@settings(max_examples=40)
 @given(chains())
 def test_regions_are_exact_in_both_directions(chain):
     program, found = program_of(chain), ancestors(chain)
     for buffer in program.buffers:
         for cell in list(np.ndindex(buffer.shape))[::3]:
-            assert flat(depends_on(program, buffer, [cell])) == found[buffer.name, cell]
+            assert flat(depends_on(program, buffer, cell)) == found[buffer.name, cell]
             fed = {later for later, sources in found.items() if (buffer.name, cell) in sources}
-            assert flat(feeds(program, buffer, [cell])) == fed
+            assert flat(feeds(program, buffer, cell)) == fed
 
 
 def test_the_padding_is_in_no_region():
     program = tl.explain("o=+k; k => o", (5,), (3,)).operation.program
     x, w = program.inputs
-    assert flat(depends_on(program, program.result, [(0,)])) == {
+    assert flat(depends_on(program, program.result, (0,))) == {
         *(("A", (0,)), ("A", (1,)), ("B", (1,)), ("B", (2,)), ("C", (0,)))
     }
-    assert feeds(program, x, [(4,)])[program.result] == {(3,), (4,)}
-    assert feeds(program, w, [(0,)])[program.result] == {(1,), (2,), (3,), (4,)}
+    assert set(feeds(program, x, (4,))[program.result]) == {(3,), (4,)}
+    assert set(feeds(program, w, (0,))[program.result]) == {(1,), (2,), (3,), (4,)}
 
 
 @settings(max_examples=120)

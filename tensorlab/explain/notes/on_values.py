@@ -14,15 +14,17 @@ from tensorlab.call.stand_ins import MADE_UP, Example
 from tensorlab.common.errors import Note
 from tensorlab.common.phrases import big, few
 from tensorlab.explain.origins import notice, origin
+from tensorlab.explain.reach import Tracer
 from tensorlab.explain.values import MAX_TERMS, Values, operand_window, result_window
+from tensorlab.ir.grid import Cells
 from tensorlab.ir.nest import volume
 from tensorlab.ir.regions import (
     Box,
     Cell,
     Point,
+    box_at,
     cell_at,
     cell_name,
-    depends_on,
     points_at,
     points_of,
 )
@@ -168,8 +170,8 @@ def _nan_in_expression(stage: Operation) -> Iterator[Note]:
     made_up = any(origin(operand).values == MADE_UP for operand in stage.operands)
     if made_up or program.result.dtype.kind not in "fc" or (cell := _first_nan(stage)) is None:
         return
-    region = depends_on(program, program.result, [cell], values.at)
-    cells = ((buffer, at) for buffer in program.inputs for at in sorted(region.get(buffer, ())))
+    region = Tracer(program, values, masks=False).depends_on(program.result, Cells.of(box_at(cell)))
+    cells = ((buffer, at) for buffer in program.inputs for at in region.get(buffer, ()))
     read = {cell_name(*pair): values.at(*pair) for pair in islice(cells, MOST_READ)}
     odd = {name: x for name, x in read.items() if x is not None and not np.isfinite(x)}
     named = (f"{name} = {x:g}" for name, x in (odd or read).items() if x is not None)
