@@ -28,7 +28,7 @@ from tensorlab.notation.program.listing import (
 )
 from tensorlab.notation.program.made_up import made_up_shapes
 from tensorlab.notation.spec import Rows, Shape, checked_shape
-from tensorlab.runtime.arrays import RemoteArray, as_operand, is_tensor
+from tensorlab.runtime.arrays import as_operand, is_tensor
 from tensorlab.runtime.interop import is_a, is_narrow_float
 
 
@@ -44,15 +44,14 @@ def bind_call(
     With no operands, small ones are made up. `names` are for the operands and then the result.
     Those, and the operands' `rows`, are by default the Tensors' own.
     """
-    tensors = tuple(x if is_tensor(x) else None for x in given)
+    has_tensors = any(map(is_tensor, given))
+    tensors = tuple(x if is_tensor(x) else None for x in given) if has_tensors else ()
     if is_program(spec):
         with repairs_tried(lambda repair: _bind_lines(repair, given, options)):
-            return replace(
-                _bind_lines(spec, given, options), tensors=tensors * any(map(is_tensor, given))
-            )
+            return replace(_bind_lines(spec, given, options), tensors=tensors)
     if given:
-        names = names or [None if x is None else x.name for x in tensors]
-        rows = rows or [None if x is None else x.row_ranks for x in tensors]
+        names = names or [x.name if is_tensor(x) else None for x in given]
+        rows = rows or [x.row_ranks if is_tensor(x) else None for x in given]
         operands = _operands(given, options)
         shapes = list(map(Shape, (x.shape for x in operands), rows))
         with _repairs_offered(shapes, options):
@@ -66,37 +65,32 @@ def bind_call(
     program = binding.program(dtype, options.reduce, options.combine)
     if (rank := len(program.result.shape)) > MAX_AXES:
         raise TensorlabError(f"An array has at most {MAX_AXES} axes, and the result needs {rank}.")
-    tensors = tensors if any(map(is_tensor, given)) else ()
     all_shapes = (*shapes, binding.shape)
     return Operation(program, operands, options, binding, all_shapes, tensors, not given)
 
 
 def _bind_lines(text: str, given: Sequence[object], options: Options) -> Operation:
-    program, made_up = parsed(text), not given
+    lines, made_up = parsed(text), not given
     if (options.reduce, options.combine) != (DEFAULTS.reduce, DEFAULTS.combine):
         raise TensorlabError(
             "reduce and combine are for one product. In a program, write max[k](...)."
         )
-    if made_up and program.inputs:
-        given, sizes = made_up_shapes(program, options.sizes or {})
+    if made_up and lines.inputs:
+        given, sizes = made_up_shapes(lines, options.sizes or {})
         options = replace(options, sizes=sizes or None)
-    check_count(program, len(given))
-    named = dict(zip(program.inputs, given, strict=True))
-    real = {
-        name: x if isinstance(x, Example) else _values(x)
-        for name, x in named.items()
-        if not isinstance(x, tuple)
-    }
-    dtypes = [x.dtype for name, x in real.items() if not keeps_dtype(program, name, x.dtype)]
+    check_count(lines, len(given))
+    named = dict(zip(lines.inputs, given, strict=True))
+    real = {name: _values(x) for name, x in named.items() if not isinstance(x, tuple)}
+    dtypes = [x.dtype for name, x in real.items() if not keeps_dtype(lines, name, x.dtype)]
     dtype = promote(
         dtypes or [np.dtype(float)], options.dtype, options.casting if dtypes else "unsafe"
     )
     operands = [
-        real[name] if name in real else Example(checked_shape(x), program.dtypes.get(name, dtype))
+        real[name] if name in real else Example(checked_shape(x), lines.dtypes.get(name, dtype))
         for name, x in named.items()
     ]
     listing = bind_program(
-        program, [(x.shape, x.dtype) for x in operands], dtype, options.sizes or {}
+        lines, [(x.shape, x.dtype) for x in operands], dtype, options.sizes or {}
     )
     suited = (
         replace(x, cycle=suitable_values(listing.program, buffer))
@@ -121,12 +115,12 @@ def by_name(spec: str, arrays: Mapping[str, Any]) -> list[Any]:
             if missing := [x for x in first.operands if x.name not in known]:
                 raise first.error(f"There is no array {missing[0].name}.", missing[0])
             return [arrays[name] for name in first.names]
-        program = parsed(text)
-        if absent := [name for name in program.inputs if name not in arrays]:
+        lines = parsed(text)
+        if absent := [name for name in lines.inputs if name not in arrays]:
             raise missing_input(
-                program, absent, f"There is no array {absent[0]}.", absent, [*map(str, arrays)]
+                lines, absent, f"There is no array {absent[0]}.", absent, [*map(str, arrays)]
             )
-        return [arrays[name] for name in program.inputs]
+        return [arrays[name] for name in lines.inputs]
 
     with repairs_tried(lambda repair: _bind_lines(repair, chosen(repair), DEFAULTS)):
         return chosen(spec)
@@ -153,10 +147,9 @@ def _repairs_offered(shapes: Sequence[Shape] | None, options: Options) -> Iterat
         raise
 
 
-def _operands(given: Sequence[Any], options: Options) -> tuple[Operand, ...]:
+def _operands(given: Sequence[object], options: Options) -> tuple[Operand, ...]:
     """A bare shape takes the dtype of its company, so that it changes nothing."""
-    known = {n: x for n, x in enumerate(given) if not isinstance(x, tuple)}
-    arrays = {n: x if isinstance(x, Example) else _values(x) for n, x in known.items()}
+    arrays = {n: _values(x) for n, x in enumerate(given) if not isinstance(x, tuple)}
     if len(arrays) == len(given):
         return tuple(arrays.values())
     dtypes = [array.dtype for array in arrays.values()] or [np.dtype(float)]
@@ -166,8 +159,10 @@ def _operands(given: Sequence[Any], options: Options) -> tuple[Operand, ...]:
     )
 
 
-def _values(operand: Any) -> np.ndarray | RemoteArray:
+def _values(operand: Any) -> Operand:
     """To look at PyTorch's tensor loses no gradient, and bfloat16 is computed as float32."""
+    if isinstance(operand, Example):
+        return operand
     if isinstance(operand, str):
         raise TensorlabError(f"An operand is an array, or a shape as in (2, 3), not {operand!r}.")
     if is_a(operand, "torch", "Tensor"):
@@ -177,6 +172,5 @@ def _values(operand: Any) -> np.ndarray | RemoteArray:
 
 def _open_sizes(binding: Binding) -> dict[str, int]:
     """The sizes that no plain axis gives, which a call with the same operands must be told."""
-    slots = (slot for slots in binding.matched.operands for slot in slots)
-    plain = {slot.axis.index.plain for slot in slots}
+    plain = {slot.axis.index.plain for slot in binding.matched.slots}
     return {label: size for label, size in binding.sizes.items() if label not in plain}

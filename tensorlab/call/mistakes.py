@@ -40,7 +40,7 @@ def mistakes(operation: Operation) -> Iterator[Note]:
         yield plus
         return
     slots: dict[str, list[Slot]] = {}
-    for slot in (slot for operand in binding.matched.operands for slot in operand):
+    for slot in binding.matched.slots:
         for label in slot.axis.index.labels if not slot.dotted else ():
             slots.setdefault(label, []).append(slot)
     yield from _unpaired(operation, binding, slots)

@@ -1,4 +1,4 @@
-"""An Operation: one call, understood but not yet run. Every explanation and run starts here."""
+"""An Operation: one call, understood but not yet run. It is explained, or makes a Plan."""
 
 from __future__ import annotations
 
@@ -23,9 +23,7 @@ from tensorlab.ir.nest import Nest, copying, fresh
 from tensorlab.ir.program import Program
 from tensorlab.ir.regions import Box
 from tensorlab.notation.bind import Binding
-from tensorlab.notation.program.listing import (
-    Listing,
-)
+from tensorlab.notation.program.listing import Listing
 from tensorlab.notation.program.printing import printed
 from tensorlab.notation.spec import Rows, Shape, Spelling
 from tensorlab.notation.spell import Factor, Spelled, spell_somehow
@@ -134,11 +132,8 @@ class Operation:
         chosen = [line for line in lines if line.name == which]
         if isinstance(which, int | np.integer) and -len(lines) <= which < len(lines):
             chosen = [lines[which]]
-        if not (
-            places := [
-                n for line in chosen if line.buffer == chosen[-1].buffer for n in line.stages
-            ]
-        ):
+        places = [n for line in chosen if line.buffer == chosen[-1].buffer for n in line.stages]
+        if not places:
             names = few(dict.fromkeys(line.name for line in lines))
             raise TensorlabError(f"There is no line {which!r} to open. The lines write {names}.")
         return self.part(places)
@@ -174,7 +169,7 @@ class Operation:
         return Operation(
             program,
             tuple(new[x] if x in new else own[x.name] for x in program.inputs),
-            self.options.for_gradient(),
+            self.options.for_derived(),
             None,
             tuple(Shape(buffer.shape) for buffer in (*program.inputs, program.result)),
             tuple(tensors.get(x.name) for x in program.inputs) if tensors else (),

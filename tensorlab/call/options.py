@@ -61,8 +61,8 @@ class Options:
         values = ((option, getattr(self, option.name)) for option in fields(self))
         return {o.name: v for o, v in values if type(v) is not type(o.default) or v != o.default}
 
-    def for_gradient(self) -> Options:
-        """A path is for the forward operands, so only a strategy carries over."""
+    def for_derived(self) -> Options:
+        """For a program made from this one. A path would not fit, but a strategy carries over."""
         optimize = self.optimize if isinstance(self.optimize, bool | str) else True
         return Options(backend=self.backend, optimize=optimize)
 

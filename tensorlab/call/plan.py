@@ -13,7 +13,7 @@ from tensorlab.call.options import DEFAULTS, Options
 from tensorlab.codegen.job import Job, Stored
 from tensorlab.ir.program import Program
 from tensorlab.notation.bind import Binding
-from tensorlab.runtime.arrays import layout_key
+from tensorlab.runtime.arrays import LayoutKey, layout_key
 from tensorlab.runtime.devices import viewer
 from tensorlab.runtime.plan_cache import cached
 from tensorlab.runtime.runner import Runner
@@ -104,7 +104,7 @@ class Plan:
         return cached(_batched, self, which, size)
 
 
-def _runner(plan: Plan, *layouts: tuple[Any, ...]) -> Runs:
+def _runner(plan: Plan, *layouts: LayoutKey) -> Runs:
     return plan.runner(*(Stored(*layout) for layout in layouts))
 
 
@@ -113,9 +113,9 @@ def _gradient(forward: Plan, position: int, real: bool, may_view: bool) -> Gradi
     dtype = np.promote_types(inputs[position].dtype, result.dtype)
     program = gradient(forward.program, inputs[position], dtype, real, reuse=True)
     positions = {buffer.name: n for n, buffer in enumerate(inputs)} | {result.name: RESULT}
-    plan = Plan(program, forward.options.for_gradient(), may_view and only_copies(program))
+    plan = Plan(program, forward.options.for_derived(), may_view and only_copies(program))
     return Gradient(plan, tuple(positions[buffer.name] for buffer in program.inputs[1:]))
 
 
 def _batched(plan: Plan, which: tuple[bool, ...], size: int) -> Plan:
-    return Plan(batched(plan.program, which, size), plan.options.for_gradient())
+    return Plan(batched(plan.program, which, size), plan.options.for_derived())

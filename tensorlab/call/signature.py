@@ -1,4 +1,4 @@
-"""The one way in. An einsum is planned once for each signature, whatever its operands are."""
+"""`plan_einsum`: an einsum is planned once for each signature, whatever its operands are."""
 
 import sys
 import warnings

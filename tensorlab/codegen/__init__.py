@@ -1,1 +1,1 @@
-"""From a Job to source code. Nothing here compiles or runs it."""
+"""From a Job to source code. Nothing here compiles it, and only plain Python is run here."""

@@ -4,6 +4,7 @@ In a flat nest every buffer has one axis, so a label's coefficient in an access 
 Each result cell has one writer, no loop has size 1, and loops that act as one are merged.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -116,10 +117,7 @@ def largest_read(nest: Nest) -> Access:
 
 def footprint(nest: Nest, access: Access) -> int:
     """About how many different cells the access touches."""
-    cells = 1
-    for label in access.labels:
-        cells *= nest.sizes[label]
-    return min(cells, access.buffer.size)
+    return min(math.prod(nest.sizes[label] for label in access.labels), access.buffer.size)
 
 
 def without_ones(nest: Nest) -> Nest:

@@ -10,9 +10,8 @@ from dataclasses import replace
 from tensorlab.codegen.flat import without_ones
 from tensorlab.codegen.job import Job
 from tensorlab.ir.dtypes import widest
-from tensorlab.ir.expression import Access, Buffer, Const, Expr, Total
-from tensorlab.ir.index import Index
-from tensorlab.ir.nest import Nest, edges, fresh, needed, volume
+from tensorlab.ir.expression import Const, Expr, Total
+from tensorlab.ir.nest import Nest, flat_cell, reserve, volume
 from tensorlab.transforms.gather import gather
 from tensorlab.transforms.tiling import cut
 
@@ -26,14 +25,11 @@ def in_order(job: Job) -> Job:
     if not any(buffer.dtype.kind in "fc" for buffer in program.buffers):
         return job
     taken = {buffer.name for buffer in program.buffers}
-    nests = [part for nest in program.stages for part in _in_lanes(_cell_by_cell(nest), taken)]
-    nests = [_ordered(_guarded(_widened(nest) if job.accumulates else nest)) for nest in nests]
+    gathered = (without_ones(gather(nest)).cell_by_cell() for nest in program.stages)
+    # Cut and gathered loops stay in bounds, but only a guard on each axis lets a Job prove it.
+    nests = [part.guarded() for nest in gathered for part in _in_lanes(nest, taken)]
+    nests = [_ordered(_widened(nest) if job.accumulates else nest) for nest in nests]
     return replace(job, program=replace(program, stages=tuple(nests)), wide=job.accumulates)
-
-
-def _cell_by_cell(nest: Nest) -> Nest:
-    nest = without_ones(gather(nest))
-    return replace(nest, loops=nest.kept + nest.summed)
 
 
 def _in_lanes(nest: Nest, taken: set[str]) -> list[Nest]:
@@ -47,19 +43,10 @@ def _in_lanes(nest: Nest, taken: set[str]) -> list[Nest]:
         return [nest]
     dealt, _, lane = cut(nest, row, LANES)
     loops = (*nest.kept, lane)
-    taken.add(name := fresh("lanes", taken))
-    cell = Index.counting((loop.label for loop in loops), dealt.sizes)
-    lanes = Access(Buffer(name, (volume(loops),), nest.dtype), (cell,))
+    lanes = flat_cell(reserve("lanes", taken), loops, nest.dtype)
     first = replace(dealt, loops=loops + dealt.loops[len(nest.kept) : -1], result=lanes)
     second = replace(nest, loops=loops, body=lanes, guards=nest.cell_guards)
     return [replace(first, accumulate=False, reducer=nest.reducer.unfinished), second]
-
-
-def _guarded(nest: Nest) -> Nest:
-    """Cut and gathered loops stay in bounds, but only a guard on each axis lets a Job prove it."""
-    return replace(
-        nest, guards=needed((*nest.guards, *edges(*nest.reads, nest.result)), nest.sizes)
-    )
 
 
 def _widened(nest: Nest) -> Nest:

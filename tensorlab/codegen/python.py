@@ -10,13 +10,8 @@ import numpy as np
 from tensorlab.codegen import lowering
 from tensorlab.codegen.job import HostRun, Job
 from tensorlab.codegen.printer import Printer
-from tensorlab.codegen.source import (
-    Lines,
-    define,
-    type_name,
-    with_safe_names,
-)
-from tensorlab.codegen.statements import Assign, Block
+from tensorlab.codegen.source import Lines, define, type_name, with_safe_names
+from tensorlab.codegen.statements import Block
 from tensorlab.ir.dtypes import widest, working
 from tensorlab.ir.expression import Access
 from tensorlab.ir.nest import Lookup, Loops, Nest
@@ -78,8 +73,7 @@ def _runnable(nest: Nest, earlier: Sequence[Nest]) -> Nest:
     overwrites = not nest.accumulate and any(x.result.buffer == nest.result.buffer for x in earlier)
     if nest.reducer.name == "sum" and not overwrites:
         return nest
-    nest = gather(nest)
-    return replace(nest, loops=nest.kept + nest.summed)
+    return gather(nest).cell_by_cell()
 
 
 def _lowered(nest: Nest, first: bool) -> Block:
@@ -90,12 +84,9 @@ def _lowered(nest: Nest, first: bool) -> Block:
     elif reducer.name != "sum" or (nest.one_to_one and nest.loops == nest.kept + nest.summed):
         block = lowering.over(nest, (), nest.kept, lowering.one_cell(nest, nest.dtype))
     else:
-        term = nest.body if reducer.rounds else reducer.value((nest.body,))
+        term = reducer.value((nest.body,))  # the real part of a sum is the sum of the real parts
         adding = replace(nest, body=term, accumulate=nest.accumulate or first)
         block = lowering.in_place(adding, (), nest.loops)
-        if reducer.rounds and reducer.finish:  # only a whole total can be rounded
-            rounding = Assign(nest.result, reducer.value((nest.result,)))
-            block += lowering.over(nest, (), nest.kept, [rounding])
     return lowering.at_point(nest, (), block)
 
 

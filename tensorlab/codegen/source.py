@@ -12,7 +12,7 @@ import numpy as np
 
 from tensorlab.codegen import scalars
 from tensorlab.ir.index import Index
-from tensorlab.ir.nest import Loop, Nest, fresh
+from tensorlab.ir.nest import Loop, Nest, reserve
 from tensorlab.ir.program import Program
 
 ALWAYS_RESERVED = frozenset(
@@ -44,9 +44,7 @@ def with_safe_names(program: Program, reserved: Collection[str]) -> Program:
         name = unicodedata.normalize("NFKC", name)
         name = "".join(char if f"x{char}".isidentifier() else "_" for char in name)
         name = name if name.isidentifier() and not name.startswith("__") else f"x{name}"
-        name = fresh(f"{name}_" if name in taken else name, taken)
-        taken.add(name)
-        return name
+        return reserve(f"{name}_" if name in taken else name, taken)
 
     written = dict.fromkeys(label for nest in program.stages for label in nest.sizes)
     labels = {label: identifier(label) for label in written}
@@ -115,7 +113,7 @@ def typed(value: bool | int | float, dtype: np.dtype) -> str:
     return f"{type_name(dtype)}({literal(value)})"
 
 
-def listing_of(sources: list[str], glossary: dict[str, str]) -> str:
+def with_glossary(sources: list[str], glossary: dict[str, str]) -> str:
     """Kernels in the order in which they run, under a line on each special name that they use."""
     if not sources:
         return "# There are no terms, so no kernel runs.\n"

@@ -53,7 +53,7 @@ class Symbols:
         self.of: dict[tuple[str, Size], str] = {}
         self.sizes: dict[str, list[Size]] = defaultdict(list)
         loops = dict.fromkeys(loop for nest in program.stages for loop in nest.loops)
-        named = {(x, n): names.get(x, isinstance(n, Symbolic) and str(n)) for x, n in loops}
+        named = {(x, n): names.get(x, str(n) if isinstance(n, Symbolic) else "") for x, n in loops}
         uses = defaultdict(int, dict.fromkeys(named.values(), 1))
         for (label, size), symbol in named.items():
             if not symbol:

@@ -31,7 +31,6 @@ from tensorlab.ir.expression import (
     leaves,
     map_leaves,
     operations,
-    with_total,
 )
 from tensorlab.ir.index import Index
 from tensorlab.ir.reducer import SUM, Reducer
@@ -218,6 +217,15 @@ class Nest:
             found.update(labels_of(value) if label in found else ())
         return found
 
+    def cell_by_cell(self) -> Nest:
+        """The same nest with the summed loops innermost."""
+        return replace(self, loops=self.kept + self.summed)
+
+    def guarded(self) -> Nest:
+        """With a guard on each axis that its index could leave, and none that cannot fail."""
+        guards = (*self.guards, *edges(*self.reads if self.terms else (), self.result))
+        return replace(self, guards=needed(guards, self.sizes))
+
     def without_idle_lookups(self) -> Nest:
         indices = replace(self, lookups=()).indices
         used = self.behind(label for index in indices for label in index.labels)
@@ -241,11 +249,8 @@ class Nest:
 
     def stored_text(self, terms: str) -> str:
         """The text of a cell's terms, inside what shows how their total becomes its value."""
-        reducer = self.reducer
-        total = f"narrowed_sum({terms})" if reducer.narrow else terms
-        if reducer.finish is None:
-            return total
-        return with_total(reducer.finish, total, leaf_text) if reducer.rounds else f"real({total})"
+        total = f"narrowed_sum({terms})" if self.reducer.rounds else terms
+        return f"real({total})" if self.reducer.finish else total
 
     def visits(self, point: Mapping[str, int]) -> bool:
         return all(guard.holds(point) for guard in self.guards)
@@ -296,10 +301,8 @@ class Nest:
 
     def __str__(self) -> str:
         body = expr_text(self.body, self.leaf_text)
-        # A rounded sum is named too, or it would seem that each term is rounded.
-        rounded = self.reducer.rounds and self.summed and not self.reducer.narrow
-        named = self.reducer.name != "sum" or rounded
-        value = self.stored_text(f"{self.reducer.name}({body})" if named else body)
+        name = self.reducer.name
+        value = self.stored_text(body if name == "sum" else f"{name}({body})")
         return f"{self.leaf_text(self.result)} {'+=' if self.accumulate else '='} {value}"
 
 
@@ -308,6 +311,17 @@ def copying(source: Buffer, target: Buffer) -> Nest:
     loops = tuple(Loop(f"i{axis}", size) for axis, size in enumerate(source.shape))
     axes = tuple(Index.of(loop.label) for loop in loops)
     return Nest(loops, Access(target, axes), Access(source, axes))
+
+
+def zeroing(buffer: Buffer) -> Nest:
+    """The nest that fills a buffer with zeros."""
+    return replace(copying(buffer, buffer), body=Const(0, buffer.dtype))
+
+
+def flat_cell(name: str, loops: Loops, dtype: np.dtype) -> Access:
+    """In a new buffer of one axis, with a cell for each point of the loops: that point's cell."""
+    sizes = dict(loops)
+    return Access(Buffer(name, (volume(loops),), dtype), (Index.counting(sizes, sizes),))
 
 
 def replaces_cells(nest: Nest, earlier: Sequence[Nest]) -> bool:
@@ -356,6 +370,13 @@ def fresh(name: str, taken: Container[str]) -> str:
         number += 1
         candidate = f"{name}{number}"
     return candidate
+
+
+def reserve(name: str, taken: set[str]) -> str:
+    """A `fresh` name, which is then taken too."""
+    name = fresh(name, taken)
+    taken.add(name)
+    return name
 
 
 def leaf_text(leaf: Expr) -> str:

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.expression import Access, Buffer, Expr, operators_in
-from tensorlab.ir.nest import Nest, volume
+from tensorlab.ir.nest import Nest
 from tensorlab.ir.operators import OPERATORS
 
 CALL_EFFORT = 8
@@ -52,7 +52,6 @@ class Program:
         """For an interpreter, in plain terms. A fixed-point function costs as much as several."""
         return sum(
             nest.terms * (1 + CALL_EFFORT * (_calls(nest.body) + _calls(nest.reducer.narrow)))
-            + volume(nest.kept) * CALL_EFFORT * _calls(nest.reducer.finish)
             for nest in self.stages
         )
 

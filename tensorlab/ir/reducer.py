@@ -32,13 +32,14 @@ class Reducer:
     name: str = "sum"  # one of REDUCTIONS, "argmax", "argmin" or "logsumexp"
     position: Expr | None = None  # of a term. An argmax gives the lowest that a winner has.
     narrow: Expr | None = None  # applied to the Total after every term of an ordered sum
-    finish: Expr | None = None  # applied to the Total before it is stored
+    finish: Expr | None = None  # the Total's real part, if only that is stored
     ordered: bool = False  # one state takes all of a cell's terms, in the order of the loops
     distributes: bool = True  # a factor may be moved out of the reduction, to make pairwise steps
 
     def __post_init__(self) -> None:
         assert (self.position is not None) == (self.name in EXTREMES)
         assert self.ordered or self.narrow is None
+        assert self.finish is None or (isinstance(self.finish, Op) and self.finish.name == "real")
 
     @property
     def scalar(self) -> bool:
@@ -52,9 +53,8 @@ class Reducer:
 
     @property
     def rounds(self) -> bool:
-        """Whether the totals are rounded, so that no term can be finished on its own."""
-        linear = self.finish is None or (isinstance(self.finish, Op) and self.finish.name == "real")
-        return self.narrow is not None or not linear
+        """Whether the total is rounded after every term, as in a fixed-point accumulator."""
+        return self.narrow is not None
 
     @property
     def unfinished(self) -> Reducer:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.expression import Access, Buffer, Const, Op
 from tensorlab.ir.index import Index
-from tensorlab.ir.nest import Lookup, Loop, Loops, Nest, copying, edges, needed
+from tensorlab.ir.nest import Lookup, Loop, Loops, Nest, edges, zeroing
 from tensorlab.ir.positions import position, source_of
 from tensorlab.ir.program import Program
 from tensorlab.ir.reducer import SUM
@@ -120,7 +120,7 @@ def _candidates(nest: Nest, cell: Sequence[int], point: Point, depth: int) -> ra
         reaches = [n * (nest.sizes[name] - 1) for name, n in inner]
         low -= settled + sum(max(reach, 0) for reach in reaches)
         high -= settled + sum(min(reach, 0) for reach in reaches)
-        values = _multiples(axis.coefficient(label), low, high, size)
+        values = multiples(axis.coefficient(label), low, high, size)
         first, stop = max(first, values.start), min(stop, values.stop)
     return range(first, stop)
 
@@ -185,14 +185,9 @@ def cropped(program: Program, box: Box) -> tuple[Program, dict[Buffer, Box]]:
         axes = zip(access.axes, boxes[access.buffer], strict=True)
         return Access(smaller[access.buffer], tuple(axis - cells.start for axis, cells in axes))
 
-    def guarded(nest: Nest) -> Nest:
-        reads = nest.reads if nest.terms else ()
-        return replace(nest, guards=needed((*nest.guards, *edges(*reads, nest.result)), nest.sizes))
-
     known = {*program.inputs, *(nest.result.buffer for nest in stages)}
-    unwritten = (new for old, new in smaller.items() if old not in known)
-    zeros = (replace(copying(x, x), body=Const(0, x.dtype)) for x in unwritten)
-    nests = (guarded(nest.map_accesses(moved)) for nest in reversed(stages))
+    zeros = (zeroing(new) for old, new in smaller.items() if old not in known)
+    nests = (nest.map_accesses(moved).guarded() for nest in reversed(stages))
     inputs = tuple(smaller[buffer] for buffer in program.inputs if buffer in boxes)
     return Program(inputs, (*zeros, *nests)), boxes
 
@@ -204,7 +199,7 @@ def loops_within(nest: Nest, access: Access, box: Box) -> dict[str, range]:
         for label, step in (term for term in axis.terms if term[0] in ranges):
             start = axis.at(dict.fromkeys(sizes, 0) | {x: own.start for x, own in ranges.items()})
             low, high = (Index(axis.terms, start) - Index.of(label, step)).bounds(sizes)
-            values = _multiples(step, cells.start - high, cells.stop - 1 - low, sizes[label])
+            values = multiples(step, cells.start - high, cells.stop - 1 - low, sizes[label])
             ranges[label] = ranges[label][values.start : max(values.stop, 0)]
             sizes[label] = len(ranges[label])
     return ranges
@@ -240,7 +235,7 @@ def around(one: Box, other: Box) -> Box:
     return tuple(range(min(x.start, y.start), max(x.stop, y.stop)) for x, y in pairs)
 
 
-def _multiples(step: int, low: int, high: int, size: int) -> range:
+def multiples(step: int, low: int, high: int, size: int) -> range:
     """The values below `size` for which `low <= step * value <= high`."""
     if step < 0:
         step, low, high = -step, -high, -low

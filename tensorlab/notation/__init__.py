@@ -1,1 +1,1 @@
-"""Text to Spec, and a Nest back to text."""
+"""Text to Program and back, with source positions and repairs."""

@@ -16,7 +16,7 @@ from tensorlab.ir.program import Program
 from tensorlab.ir.reducer import REDUCTIONS, SUM, Reducer
 from tensorlab.notation.ranks import Matched, Slot, match_ranks
 from tensorlab.notation.sizes import axis_index, axis_size, solve_sizes
-from tensorlab.notation.spec import Axis, Shape, Spec
+from tensorlab.notation.spec import Shape, Spec
 
 REDUCERS = (*REDUCTIONS, "mean")
 COMBINERS = ("multiply", "add")
@@ -24,19 +24,17 @@ COMBINERS = ("multiply", "add")
 
 @dataclass(frozen=True)
 class Binding:
+    """A Spec, matched to the axes of its operands, with a size for each label."""
+
     spec: Spec
     matched: Matched
     sizes: dict[str, int]  # in order of first appearance
     notes: tuple[Note, ...]
 
     @property
-    def result_axes(self) -> tuple[Axis, ...]:
-        return tuple(axis for row in self.matched.result_rows for axis in row)
-
-    @property
     def shape(self) -> Shape:
         """The result's shape."""
-        sizes = tuple(axis_size(axis, self.sizes) for axis in self.result_axes)
+        sizes = tuple(axis_size(axis, self.sizes) for axis in self.matched.result_axes)
         row_ranks = tuple(map(len, self.matched.result_rows))
         return Shape(sizes, row_ranks if self.spec.spelling == "rows" else None)
 
@@ -51,7 +49,7 @@ class Binding:
         dtype = np.dtype(float) if reduce == "mean" and dtype.kind in "biu" else dtype
         reads = [self._read(slots, dtype, n) for n, slots in enumerate(self.matched.operands)]
         name = fresh(self.spec.result.name, self.spec.names)
-        axes = tuple(axis_index(axis, self.sizes) for axis in self.result_axes)
+        axes = tuple(axis_index(axis, self.sizes) for axis in self.matched.result_axes)
         result = Access(Buffer(name, self.shape.sizes, dtype), axes)
         order = dict.fromkeys((*result.labels, *self.sizes))
         loops = tuple(Loop(label, self.sizes[label]) for label in order)
@@ -72,8 +70,7 @@ class Binding:
         return Access(Buffer(name, tuple(slot.size for slot in slots), dtype), tuple(axes))
 
     def _guards(self) -> tuple[Guard, ...]:
-        axes = [slot.axis for slots in self.matched.operands for slot in slots]
-        padded = (axis for axis in (*axes, *self.result_axes) if axis.kind == "padded")
+        padded = (axis for axis in self.matched.axes if axis.kind == "padded")
         guards = (Guard(axis_index(a, self.sizes), axis_size(a, self.sizes)) for a in padded)
         return needed(guards, self.sizes)
 
@@ -91,16 +88,10 @@ def _as_mean(nest: Nest) -> Nest:
 
 def bind(spec: Spec, shapes: Sequence[Shape], given: Mapping[str, int] | None = None) -> Binding:
     matched = match_ranks(spec, shapes)
-    labels = labels_in(matched)
+    labels = matched.labels
     sizes = solve_sizes(spec, matched, sizes_for(spec, labels, given or {}))
     binding = Binding(spec, matched, {label: sizes[label] for label in labels}, ())
-    return Binding(spec, matched, binding.sizes, (*matched.notes, *_notes(binding)))
-
-
-def labels_in(matched: Matched) -> tuple[str, ...]:
-    axes = [slot.axis for slots in matched.operands for slot in slots]
-    axes += [axis for row in matched.result_rows for axis in row]
-    return tuple(dict.fromkeys(label for axis in axes for label in axis.index.labels))
+    return replace(binding, notes=(*matched.notes, *_notes(binding)))
 
 
 def checked_sizes(labels: Sequence[str], given: Mapping[str, int], where: str) -> dict[str, int]:
@@ -127,8 +118,8 @@ def sizes_for(spec: Spec, labels: Sequence[str], given: Mapping[str, int]) -> di
 def _notes(binding: Binding) -> Iterator[Note]:
     """What the shapes revealed that the spec does not say."""
     spec, sizes = binding.spec, binding.sizes
-    kept = {label for axis in binding.result_axes for label in axis.index.labels}
-    slots = [slot for operand in binding.matched.operands for slot in operand if slot.present]
+    kept = {label for axis in binding.matched.result_axes for label in axis.index.labels}
+    slots = [slot for slot in binding.matched.slots if slot.present]
     for slot in slots:
         name, spans = slot.pattern.name, (slot.axis.span,)
         if binding.stretched(slot) and not slot.dotted:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from tensorlab.notation.bind import labels_in, sizes_for
+from tensorlab.notation.bind import sizes_for
 from tensorlab.notation.ranks import match_ranks
 from tensorlab.notation.sizes import axis_size
 from tensorlab.notation.spec import DOTS, Shape, Spec
@@ -18,11 +18,11 @@ def example_shapes(spec: Spec, given: Mapping[str, int]) -> tuple[list[Shape], d
         dotted = [any(x.kind == "dots" for x in patterns[name].axes) for name in spec.names]
         row_ranks = [(rank + dots,) for (rank,), dots in zip(row_ranks, dotted, strict=True)]  # two
     matched = match_ranks(spec, [Shape((1,) * sum(ranks), ranks) for ranks in row_ranks])
-    given = sizes_for(spec, labels_in(matched), given)
+    given = sizes_for(spec, matched.labels, given)
 
     # One tensor that is read twice ties the labels that share one of its axes.
     first = {slots[0].pattern.name: slots for slots in reversed(matched.operands) if slots}
-    ties: dict[str, set[str]] = {label: {label} for label in labels_in(matched)}
+    ties: dict[str, set[str]] = {label: {label} for label in matched.labels}
     for slots in filter(None, matched.operands):
         for slot, twin in zip(slots, first[slots[0].pattern.name], strict=False):
             one, other = slot.axis.index.plain, twin.axis.index.plain
@@ -31,7 +31,7 @@ def example_shapes(spec: Spec, given: Mapping[str, int]) -> tuple[list[Shape], d
                 many |= few
                 ties.update(dict.fromkeys(few, many))
 
-    axes = [slot.axis for slots in matched.operands for slot in slots]
+    axes = [slot.axis for slot in matched.slots]
     read = [label for axis in axes for label in axis.index.labels]
     windows = [label for axis in axes if axis.kind != "group" for label in axis.index.labels[1:]]
     labels = dict.fromkeys([*given, *windows, *read])  # a window is the smallest thing in its axis

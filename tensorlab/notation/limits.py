@@ -10,7 +10,7 @@ MAX_AXES = 64  # of one tensor, which is NumPy's limit; and labels in one axis
 
 def within_limits(spec: Spec) -> Spec:
     _at_most(MAX_OPERANDS, len(spec.operands), "A spec", "operands")
-    for pattern in (*spec.operands, spec.result):
+    for pattern in spec.patterns:
         named = [axis for axis in pattern.axes if axis.kind != "dots"]
         _at_most(MAX_AXES, len(named), "A tensor", "axes")
         for axis in named:
@@ -26,6 +26,5 @@ def _at_most(limit: int, amount: int, whole: str, parts: str) -> None:
 
 def _anonymous(spec: Spec) -> int:
     """The labels that `_` adds in rows, beyond the one that is counted already."""
-    axes = (axis for pattern in (*spec.operands, spec.result) for axis in pattern.axes)
-    uses = sum(ANONYMOUS in axis.index.labels for axis in axes) if spec.spelling == "rows" else 0
+    uses = sum(ANONYMOUS in x.index.labels for x in spec.axes) if spec.spelling == "rows" else 0
     return max(0, uses - 1)

@@ -6,14 +6,17 @@ from dataclasses import replace
 from itertools import chain, repeat
 
 from tensorlab.common.errors import Span
-from tensorlab.ir.nest import fresh
+from tensorlab.ir.nest import reserve
 from tensorlab.notation.spec import Axis, Pattern, Spec, Spelling
 
-Rows = tuple[tuple[Axis, ...], ...]
+AxesByRow = tuple[tuple[Axis, ...], ...]
 
 
 def named_spec(
-    text: str, spelling: Spelling, patterns: Sequence[tuple[Rows, Span]], implicit: bool = False
+    text: str,
+    spelling: Spelling,
+    patterns: Sequence[tuple[AxesByRow, Span]],
+    implicit: bool = False,
 ) -> Spec:
     """A Spec whose operands are A, B, ... and whose result has the next letter."""
     axes = (axis for rows, _ in patterns for row in rows for axis in row)
@@ -31,11 +34,8 @@ def rename(spec: Spec, names: Sequence[str | None]) -> Spec:
         return spec
     taken: set[str] = set()
     patterns = []
-    for pattern, name in zip(
-        (*spec.operands, spec.result), chain(names, repeat(None)), strict=False
-    ):
-        patterns.append(replace(pattern, name=fresh(name or pattern.name, taken)))
-        taken.add(patterns[-1].name)
+    for pattern, name in zip(spec.patterns, chain(names, repeat(None)), strict=False):
+        patterns.append(replace(pattern, name=reserve(name or pattern.name, taken)))
     return replace(spec, operands=tuple(patterns[:-1]), result=patterns[-1])
 
 

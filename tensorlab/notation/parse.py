@@ -1,4 +1,4 @@
-"""Tell the four spellings apart, and read a spec against its operands' shapes."""
+"""Text and shapes become a Binding: `read` parses each way that it can, and keeps one that fits."""
 
 import functools
 import re
@@ -150,7 +150,7 @@ def read_alone(text: str, sizes: Mapping[str, int] | None = None) -> tuple[Bindi
 
 
 def _axes(spec: Spec) -> list[Pattern]:
-    return [replace(pattern, name="") for pattern in (*spec.operands, spec.result)]
+    return [replace(pattern, name="") for pattern in spec.patterns]
 
 
 def _ranks_fit(spec: Spec, shapes: Sequence[Shape]) -> bool:
@@ -172,5 +172,5 @@ def _meaning(binding: Binding) -> list[list[object]]:
     patterns = [[slot.axis for slot in slots] for slots in binding.matched.operands]
     return [
         [[(number[label], times) for label, times in axis.index.terms] for axis in axes]
-        for axes in (*patterns, binding.result_axes)
+        for axes in (*patterns, binding.matched.result_axes)
     ]

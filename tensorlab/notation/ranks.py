@@ -31,6 +31,23 @@ class Matched:
     dots: dict[str, tuple[str, ...]]  # the labels that each kind of dots stands for
     notes: tuple[Note, ...]
 
+    @property
+    def slots(self) -> list[Slot]:
+        return [slot for slots in self.operands for slot in slots]
+
+    @property
+    def result_axes(self) -> list[Axis]:
+        return [axis for row in self.result_rows for axis in row]
+
+    @property
+    def axes(self) -> list[Axis]:
+        """The operands', and then the result's."""
+        return [slot.axis for slot in self.slots] + self.result_axes
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(label for axis in self.axes for label in axis.index.labels))
+
 
 def match_ranks(spec: Spec, shapes: Sequence[Shape]) -> Matched:
     if len(shapes) != len(spec.names):

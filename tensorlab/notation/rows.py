@@ -6,7 +6,7 @@ from dataclasses import replace
 from tensorlab.common.errors import Span
 from tensorlab.ir.index import Index
 from tensorlab.notation.axes import check_dots, read_term
-from tensorlab.notation.names import Rows, named_spec
+from tensorlab.notation.names import AxesByRow, named_spec
 from tensorlab.notation.spec import STORED_ROWS, Axis, Kind, Spec
 from tensorlab.notation.text import Tokens
 
@@ -22,13 +22,13 @@ def parse_rows(text: str) -> Spec:
     tokens.expect("end", "the end of the spec")
     spec = named_spec(text, "rows", patterns)
     labels = set(spec.labels)
-    for axis in (axis for pattern in (*spec.operands, spec.result) for axis in pattern.axes):
+    for axis in spec.axes:
         if axis.kind == "dots" and axis.index.plain in labels:
             raise spec.error(f"{axis.index} cannot be both a label and a row variable.", axis)
     return spec
 
 
-def _read_pattern(tokens: Tokens, words: bool) -> tuple[Rows, Span]:
+def _read_pattern(tokens: Tokens, words: bool) -> tuple[AxesByRow, Span]:
     first, rows = tokens.next, {}
     row = _read_row(tokens, words)
     for symbol, kind in ("|", "batch"), ("->", "input"):

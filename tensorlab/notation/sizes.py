@@ -34,7 +34,7 @@ def axis_index(axis: Axis, sizes: Mapping[str, int]) -> Index:
 
 
 def solve_sizes(spec: Spec, matched: Matched, given: Mapping[str, int]) -> dict[str, int]:
-    slots = [slot for operand in matched.operands for slot in operand]
+    slots = matched.slots
     sizes = _from_plain_axes(spec, slots, given)
     compound = [slot for slot in slots if slot.axis.kind != "label"]
     # An exact equation speaks first. A window only says how far its last open label may go.
@@ -42,7 +42,7 @@ def solve_sizes(spec: Spec, matched: Matched, given: Mapping[str, int]) -> dict[
         sizes.update(found)
     for slot in compound:
         check_axis(spec, slot, sizes)
-    for axis in (axis for row in matched.result_rows for axis in row):
+    for axis in matched.result_axes:
         for label in _open(axis, sizes):
             if spec.spelling != "rows":
                 raise _asking(

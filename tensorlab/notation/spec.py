@@ -56,6 +56,14 @@ class Spec:
     numbered: tuple[tuple[str, int], ...] = ()  # the label and size of each number, as in (n 2)
 
     @property
+    def patterns(self) -> tuple[Pattern, ...]:
+        return (*self.operands, self.result)
+
+    @property
+    def axes(self) -> list[Axis]:
+        return [axis for pattern in self.patterns for axis in pattern.axes]
+
+    @property
     def names(self) -> tuple[str, ...]:
         """The tensors to pass, in order."""
         return tuple(dict.fromkeys(pattern.name for pattern in self.operands))
@@ -63,8 +71,7 @@ class Spec:
     @property
     def labels(self) -> tuple[str, ...]:
         """Every label that is written out, in order of first appearance."""
-        axes = (axis for pattern in (*self.operands, self.result) for axis in pattern.axes)
-        labels = (label for axis in axes if axis.kind != "dots" for label in axis.index.labels)
+        labels = (label for axis in self.axes if axis.kind != "dots" for label in axis.index.labels)
         return tuple(label for label in dict.fromkeys(labels) if label != DOTS)
 
     def error(self, message: str, *culprits: Axis | Pattern) -> TensorlabError:

@@ -50,6 +50,7 @@ class LazyArray:
 
 Array = np.ndarray | GpuArray
 RemoteArray = GpuArray | LazyArray  # their values are not in this process's memory
+LayoutKey = Stored | tuple[tuple[int, ...], tuple[int, ...], np.dtype, bool]
 
 
 def is_tensor(operand: object) -> bool:
@@ -92,7 +93,7 @@ def as_array(operand: object) -> Array:
     return array
 
 
-def layout_key(array: np.ndarray | RemoteArray) -> tuple[Any, ...]:
+def layout_key(array: np.ndarray | RemoteArray) -> LayoutKey:
     """The fields of `stored(array)`. A bare tuple is quicker to make, at every small call."""
     if isinstance(array, np.ndarray):
         return array.shape, array.strides, array.dtype, array.flags.aligned

@@ -1,4 +1,4 @@
-"""Turn a nest that scatters into one that gathers.
+"""Give each cell of the result one writer, where index arithmetic gives it several.
 
 In `C[i + k] += A[i] * B[k]`, many points write to one cell, and threads would race. The same sum
 is `C[p] = sum over k of A[p - k] * B[k]`, wherever `p - k` is in range: one writer per cell.
@@ -26,7 +26,7 @@ def gather(nest: Nest) -> Nest:
         axis = next(n for n, axis in enumerate(nest.result.axes) if set(axis.labels) - known)
         nest = _gather_axis(nest, axis)
     guards = needed((*edges(nest.result), *nest.guards), nest.sizes)
-    return replace(nest, loops=nest.kept + nest.summed, guards=guards)
+    return replace(nest.cell_by_cell(), guards=guards)
 
 
 def _gather_in_order(nest: Nest) -> Nest:
@@ -38,8 +38,7 @@ def _gather_in_order(nest: Nest) -> Nest:
             axes[axis] = Index.of(loops[-1].label)
             guards.append(Guard(index - axes[axis], 1))
     result = Access(nest.result.buffer, tuple(axes))
-    nest = replace(nest, loops=tuple(loops), result=result, guards=tuple(guards))
-    return replace(nest, loops=nest.kept + nest.summed)
+    return replace(nest, loops=tuple(loops), result=result, guards=tuple(guards)).cell_by_cell()
 
 
 def _gather_axis(nest: Nest, axis: int) -> Nest:

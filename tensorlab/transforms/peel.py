@@ -10,7 +10,7 @@ from dataclasses import replace
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Guard, Nest, fits
 from tensorlab.ir.reducer import neutral
-from tensorlab.ir.regions import narrowed
+from tensorlab.ir.regions import multiples, narrowed
 
 MAX_PIECES = 130  # a 3 × 3 × 3 window needs 27, and 5 × 5 × 5 needs 125
 
@@ -33,16 +33,13 @@ def peel(nest: Nest) -> list[Nest]:
     return [_without_empty_sum(piece) for piece in done if all(size for _, size in piece.kept)]
 
 
-def safe_values(nest: Nest, guard: Guard, label: str, always: bool = True) -> range:
-    """The values of a label at which the guard always holds; or else, at which it ever can."""
-    step = guard.position.coefficient(label)
+def _safe_values(nest: Nest, guard: Guard, label: str) -> range:
+    """The values of a label at which the guard always holds."""
+    step, size = guard.position.coefficient(label), nest.sizes[label]
     low, high = (guard.position - Index.of(label, step)).bounds(nest.sizes)
-    low, high = (low, high) if always else (high, low)
-    least, most = -low, guard.size - 1 - high  # bounds on step * value
-    if step < 0:
-        step, least, most = -step, -most, -least
-    first = min(max(0, -(-least // step)), nest.sizes[label])
-    return range(first, max(first, min(nest.sizes[label], most // step + 1)))
+    safe = multiples(step, -low, guard.size - 1 - high, size)
+    first = min(safe.start, size)
+    return range(first, max(first, safe.stop))
 
 
 def _tighten(nest: Nest) -> Nest:
@@ -56,7 +53,7 @@ def _tighten(nest: Nest) -> Nest:
             summed_first = sorted(guard.position.labels, key=nest.result.labels.__contains__)
             label = (moving or summed_first)[0]
             if label not in nest.result.labels or set(summed_first) <= set(nest.result.labels):
-                return _tighten(narrowed(others, label, safe_values(nest, guard, label)))
+                return _tighten(narrowed(others, label, _safe_values(nest, guard, label)))
     return nest
 
 
@@ -65,7 +62,7 @@ def _splits(nest: Nest) -> Iterator[tuple[str, range]]:
         kept = [x for x in guard.position.labels if x in nest.result.labels and nest.sizes[x] > 1]
         if kept:
             label = max(kept, key=nest.sizes.__getitem__)
-            yield label, safe_values(nest, guard, label)
+            yield label, _safe_values(nest, guard, label)
 
 
 def _without_empty_sum(nest: Nest) -> Nest:

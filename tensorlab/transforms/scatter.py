@@ -11,7 +11,7 @@ import numpy as np
 from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.dtypes import POSITION
 from tensorlab.ir.expression import Access, Buffer, Const, op
-from tensorlab.ir.nest import Nest, copying, fresh
+from tensorlab.ir.nest import Nest, copying, reserve
 from tensorlab.ir.program import Program
 from tensorlab.ir.reducer import EXTREMES, Reducer
 
@@ -68,5 +68,5 @@ def in_passes(nest: Nest, taken: set[str]) -> list[Nest]:
 
 def _beside(nest: Nest, name: str, taken: set[str]) -> Access:
     """The nest's cell in a new buffer like its result, which holds the dtype of its terms."""
-    taken.add(name := fresh(name, taken))
-    return Access(Buffer(name, nest.result.buffer.shape, nest.dtype), nest.result.axes)
+    buffer = Buffer(reserve(name, taken), nest.result.buffer.shape, nest.dtype)
+    return Access(buffer, nest.result.axes)

@@ -7,7 +7,7 @@ import numpy as np
 from tensorlab.ir.dtypes import POSITION
 from tensorlab.ir.expression import Access, Buffer
 from tensorlab.ir.index import Index
-from tensorlab.ir.nest import Guard, Loop, Nest, fresh, volume
+from tensorlab.ir.nest import Guard, Loop, Nest, flat_cell, fresh, volume
 from tensorlab.ir.reducer import EXTREMES, Reducer
 
 MOST_TRIED = 10_000  # lengths, in search of one that divides a loop evenly
@@ -54,9 +54,7 @@ def split_sum(nest: Nest, parts: int, name: str, dtype: np.dtype, round_to: int 
             break
     if not choosing:
         return [nest]
-    loops = (*choosing, *nest.kept)
-    buffer = Buffer(name, (volume(loops),), dtype)
-    partial = Access(buffer, (Index.counting((loop.label for loop in loops), nest.sizes),))
+    partial = flat_cell(name, (*choosing, *nest.kept), dtype)
     first = replace(nest, result=partial, accumulate=False, reducer=nest.reducer.unfinished)
     last = replace(nest, loops=(*nest.kept, *choosing), body=partial, guards=nest.cell_guards)
     plain = replace(last, reducer=Reducer(finish=nest.reducer.finish)).without_idle_lookups()
@@ -64,7 +62,7 @@ def split_sum(nest: Nest, parts: int, name: str, dtype: np.dtype, round_to: int 
     if nest.reducer.position is None:
         return [first, last]
     # A nest has one result, so each piece finds its best term in one nest, and where in another.
-    winners = Access(Buffer(f"{name}_at", buffer.shape, POSITION), partial.axes)
+    winners = Access(Buffer(f"{name}_at", partial.buffer.shape, POSITION), partial.axes)
     return [
         replace(first, reducer=Reducer(EXTREMES[nest.reducer.name])),
         replace(first, result=winners),

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 import tensorlab as tl
 from tensorlab.codegen import python
-from tensorlab.codegen.cpu import blocked_transpose, blocking, schedules, search, strips
+from tensorlab.codegen.cpu import blocked_transpose, blocking, schedules, strips
+from tensorlab.codegen.cpu import choose_blocking as search
 from tensorlab.codegen.cpu.machine import Vectors
 from tensorlab.ir.program import Program
 from tensorlab.transforms.gather import gather

@@ -16,7 +16,7 @@ from tensorlab.call.options import Options
 from tensorlab.display.model.focus import trail
 from tensorlab.display.model.scene import scenes
 from tensorlab.display.model.stepping import point_at, turn
-from tensorlab.ir.expression import Access, Buffer, Const, Total, op
+from tensorlab.ir.expression import Access, Buffer
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Lookup, Loop, Nest
 from tensorlab.ir.program import Program
@@ -125,7 +125,6 @@ def test_a_where_reads_the_same_in_the_browser(show):
 
 
 ROWS = np.array([[1.0, 5.0, 2.0], [4.0, 0.5, 6.0]])
-MEAN = Reducer(finish=op("divide", Total(FLOAT), Const(3.0, FLOAT)))
 
 
 @pytest.mark.parametrize(
@@ -134,7 +133,6 @@ MEAN = Reducer(finish=op("divide", Total(FLOAT), Const(3.0, FLOAT)))
         (Reducer("argmax", Index.of("j")), np.int64, "argmax(4, 0.5, 6) = 2", "0"),
         (Reducer("argmin", Index.of("j")), np.int64, "argmin(4, 0.5, 6) = 1", "1"),
         (Reducer("logsumexp"), FLOAT, "logsumexp(4, 0.5, 6) ≈ 6.131 (rounded)", "4.03"),
-        (MEAN, FLOAT, "(4 + 0.5 + 6) / 3.0 = 3.5", "4.5"),
     ],
 )
 def test_every_reducer_is_spelled_out_and_stepped_through(show, reducer, dtype, line, so_far):

@@ -1,1 +1,1 @@
-"""The cpu backend: choose a schedule, write its source, compile it with Numba."""
+"""Choose a schedule for each nest on a CPU, and write its source for Numba."""

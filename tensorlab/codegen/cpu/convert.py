@@ -11,7 +11,7 @@ import numpy as np
 from tensorlab.codegen.job import Job, Stored
 from tensorlab.ir.dtypes import widest, working
 from tensorlab.ir.expression import Buffer
-from tensorlab.ir.nest import Nest, copying, fresh
+from tensorlab.ir.nest import Nest, copying, reserve
 from tensorlab.ir.program import Program
 
 OFTEN = 8  # uses of each cell
@@ -42,13 +42,9 @@ def with_conversions(job: Job) -> Job:
         rewritten = buffer == program.result and any(
             nest.accumulate or nest.scatters for nest in users[buffer]
         )
-        if (
-            rewritten
-            or buffer in program.extra_results
-            or (_used_often(users[buffer]) and not job.wide)
-        ):  # which is never packed
-            inside[buffer] = replace(buffer, name=fresh(f"{buffer.name}_{buffer.dtype}", taken))
-            taken.add(inside[buffer].name)
+        packable = _used_often(users[buffer]) and not job.wide
+        if rewritten or packable or buffer in program.extra_results:
+            inside[buffer] = replace(buffer, name=reserve(f"{buffer.name}_{buffer.dtype}", taken))
             if buffer == program.result:
                 after.append(copying(inside[buffer], outside[buffer]))
             elif buffer in program.extra_results:

@@ -9,9 +9,8 @@ from collections.abc import Collection
 from tensorlab.codegen.cpu.convert import OFTEN
 from tensorlab.codegen.cpu.strips import choose_strips
 from tensorlab.codegen.flat import stride, tidied
-from tensorlab.ir.expression import Access, Buffer
-from tensorlab.ir.index import Index
-from tensorlab.ir.nest import Loop, Nest, fresh, volume
+from tensorlab.ir.expression import Access
+from tensorlab.ir.nest import Loop, Nest, flat_cell, reserve, volume
 
 PAYS_FROM = 2_000_000  # cycles; a copy is one more kernel to compile
 IN_ORDER_PAYS_FROM = 20_000  # such a sum is compiled only because it is repeated
@@ -35,14 +34,12 @@ def cost(nests: list[Nest]) -> float:
 def _along(nest: Nest, line: Loop, taken: Collection[str]) -> list[Nest] | None:
     """With every read in sequence along `line`. None if a copy would be too large to pay."""
     copies: dict[Access, Nest] = {}
+    names = set(taken)
     for read in dict.fromkeys(read for read in nest.reads if stride(read, line) > 1):
         loops = (*(x for x in nest.loops if x.label in read.labels and x != line), line)
         if volume(loops) > min(nest.terms // OFTEN, read.buffer.size):
             return None
-        names = {*taken, *(copy.result.buffer.name for copy in copies.values())}
-        name = fresh(f"{read.buffer.name}_along_{line.label}", names)
-        cell = Index.counting((loop.label for loop in loops), nest.sizes)
-        buffer = Buffer(name, (volume(loops),), read.buffer.dtype)
-        copies[read] = Nest(loops, Access(buffer, (cell,)), read)
+        name = reserve(f"{read.buffer.name}_along_{line.label}", names)
+        copies[read] = Nest(loops, flat_cell(name, loops, read.buffer.dtype), read)
     reading = nest.map_accesses(lambda old: copies[old].result if old in copies else old)
     return [*map(tidied, copies.values()), tidied(reading)]

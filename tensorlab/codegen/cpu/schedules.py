@@ -6,9 +6,9 @@ import numpy as np
 
 from tensorlab.codegen.cpu.blocked_transpose import BlockedTranspose, choose_transpose
 from tensorlab.codegen.cpu.blocking import Blocking
+from tensorlab.codegen.cpu.choose_blocking import LONG_SUM, choose_blocking, plain_blocking
 from tensorlab.codegen.cpu.copies import cost, with_copies
 from tensorlab.codegen.cpu.machine import SLICE_CYCLES, THREADS_PAY_FROM, thread_count
-from tensorlab.codegen.cpu.search import LONG_SUM, choose_blocking, plain_blocking
 from tensorlab.codegen.cpu.strips import Strips, choose_strips
 from tensorlab.codegen.flat import flat_nests, stride, tidied
 from tensorlab.codegen.job import Job

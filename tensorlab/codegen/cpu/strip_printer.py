@@ -21,7 +21,7 @@ from tensorlab.codegen.statements import Assign, Block, Place, Update
 from tensorlab.ir.dtypes import widest, working
 from tensorlab.ir.expression import Access, Const, Expr, Variable
 from tensorlab.ir.index import Index
-from tensorlab.ir.nest import Guard, Lookup, Loop, Loops, fresh, volume
+from tensorlab.ir.nest import Guard, Lookup, Loop, Loops, reserve, volume
 
 _NAMES = "kernel first last task rest start stop totals subtotal unrounded flag at divmod len"
 RESERVED = frozenset({*_NAMES.split(), "bests", "winners", "peaks", *INTRINSICS})
@@ -55,12 +55,8 @@ class _StripPrinter(Printer):
         self.taken = {*nest.sizes, *(buffer.name for buffer in nest.buffers)}
         long_sum = nest.reducer.adds and volume(nest.summed) > ACCURATE_TERMS
         self.dtype = widest(nest.dtype) if long_sum else nest.dtype
-        self.rounds = (
-            long_sum
-            and nest.reducer.scalar
-            and nest.dtype.kind in "fc"
-            and not nest.reducer.ordered
-        )
+        plain_floats = nest.reducer.scalar and nest.dtype.kind in "fc" and not nest.reducer.ordered
+        self.takes_subtotals = long_sum and plain_floats
         short = (loop for loop in (*schedule.inner, *nest.summed) if loop.size <= SHORT)
         self.unrolled = set(short) if nest.terms >= WORTH_UNROLLING else set()
         self.interruptible = schedule.cycles > LONG_TASK * schedule.tasks
@@ -73,7 +69,7 @@ class _StripPrinter(Printer):
             for part in lowering.state_in(nest, self.dtype, "{}s"):
                 self.add(f"{part} = np.empty({length}, {type_name(part.dtype)})")
         for read in dict.fromkeys(read for read in nest.reads if not read.labels):
-            self.taken.add(name := fresh(f"{read.buffer.name}_value", self.taken))
+            name = reserve(f"{read.buffer.name}_value", self.taken)
             self.add(f"{name} = {self.read(read)}")
             self.constants[read] = name
         self.open("for task in range(first, last)")
@@ -100,7 +96,7 @@ class _StripPrinter(Printer):
     def one_cell(self) -> Block:
         """A short sum loses little to rounding, so it can stay in the type that it reads."""
         nest = self.nest
-        if not (self.rounds and SHORT < nest.summed[-1].size <= SUBTOTAL_TERMS):
+        if not (self.takes_subtotals and SHORT < nest.summed[-1].size <= SUBTOTAL_TERMS):
             return lowering.one_cell(nest, self.dtype)
         *outer, innermost = nest.summed
         (total,), subtotal = lowering.state_in(nest, self.dtype), Variable("subtotal", nest.dtype)
@@ -233,7 +229,6 @@ class _StripPrinter(Printer):
     def number(self, meaning: object, name: str, value: int) -> str:
         """The name of the argument that brings this number."""
         if meaning not in self.names:
-            self.names[meaning] = name = fresh(name, self.taken)
-            self.taken.add(name)
+            self.names[meaning] = name = reserve(name, self.taken)
             self.numbers[name] = value
         return self.names[meaning]

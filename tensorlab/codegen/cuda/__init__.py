@@ -1,1 +1,1 @@
-"""The cuda and cudasim backends: choose a kernel for each nest, write it, then run it."""
+"""Choose a kernel for each nest on a GPU, and write its source for Numba CUDA."""

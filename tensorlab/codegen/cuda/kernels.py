@@ -9,7 +9,7 @@ from tensorlab.codegen.cuda import cells, contraction, reduction, transpose
 from tensorlab.codegen.cuda.geometry import Cells, Contraction, Geometry, Reduction, Transpose
 from tensorlab.codegen.cuda.launches import launches
 from tensorlab.codegen.job import Job
-from tensorlab.codegen.source import define, listing_of
+from tensorlab.codegen.source import define, with_glossary
 from tensorlab.ir.expression import Buffer
 
 _WRITERS: dict[type, ModuleType] = {
@@ -45,8 +45,8 @@ def kernels(job: Job, default_rung: str = "tuned") -> list[Kernel]:
     return written
 
 
-def source_of(written: list[Kernel]) -> str:
-    return listing_of([kernel.source for kernel in written], _GLOSSARY)
+def all_source(written: list[Kernel]) -> str:
+    return with_glossary([kernel.source for kernel in written], _GLOSSARY)
 
 
 def interpreted(

@@ -15,14 +15,14 @@ from dataclasses import dataclass
 from tensorlab.codegen.cuda import tiles
 from tensorlab.codegen.cuda.geometry import WARP, Cells, Contraction, Geometry, Tile
 from tensorlab.codegen.cuda.kernel_printer import RESERVED
-from tensorlab.codegen.cuda.streaming import THREADS, plan_streaming
+from tensorlab.codegen.cuda.streaming import plan_streaming, threads_for
 from tensorlab.codegen.flat import flat_nests
 from tensorlab.codegen.job import Job
 from tensorlab.codegen.product import unpadded
 from tensorlab.codegen.source import safe_nest
 from tensorlab.common.errors import TensorlabError, listing
 from tensorlab.ir.expression import Buffer
-from tensorlab.ir.nest import Nest, fresh, volume
+from tensorlab.ir.nest import Nest, reserve
 from tensorlab.transforms.tiling import ceil_div, split_sum
 
 RUNGS = ("cell", "coalesced", "shared", "registers", "tuned")
@@ -76,8 +76,7 @@ def _launches(
     if nest.reducer.adds and nest.dtype in ("float32", "complex64"):
         parts = max(parts, ceil_div(plan.terms_per_total, ACCURATE_TERMS))
     if parts > 1:
-        taken.add(name := fresh("partial", taken))
-        *first, last = split_sum(nest, parts, name, nest.dtype, round_to=WARP)
+        *first, last = split_sum(nest, parts, reserve("partial", taken), nest.dtype, round_to=WARP)
         if first:
             taken.update(part.result.buffer.name for part in first)
             for part in first:
@@ -98,8 +97,7 @@ def _plan(nest: Nest, rung: object, unaligned: Collection[str]) -> Geometry:
         return tiles.plan_contraction(nest, tile, unaligned)
     if rung not in RUNGS[:-1]:
         return plan_streaming(nest)
-    threads = min(THREADS, ceil_div(volume(nest.kept), WARP) * WARP)
-    return Cells(nest, nest.kept if rung == "cell" else nest.kept[::-1], threads)
+    return Cells(nest, nest.kept if rung == "cell" else nest.kept[::-1], threads_for(nest.kept))
 
 
 def _parts_to_fill(plan: Geometry) -> int:

@@ -5,7 +5,7 @@ from itertools import takewhile
 from tensorlab.codegen.cuda.coalescing import accesses, fastest, interleave, take_run
 from tensorlab.codegen.cuda.geometry import WARP, Cells, Geometry, Reduction, Transpose
 from tensorlab.codegen.flat import fastest_first, footprint, largest_read, stride
-from tensorlab.ir.nest import Nest, volume
+from tensorlab.ir.nest import Loops, Nest, volume
 from tensorlab.transforms.tiling import ceil_div
 
 THREADS = 256
@@ -15,9 +15,14 @@ BOX = 2048  # cells that a block transposes, roughly
 BOX_BYTES = 30_000  # at the most: with padding, that fits the 48 KiB that a block may declare
 
 
+def threads_for(loops: Loops) -> int:
+    """In a block: one for each point of the loops, in whole warps, up to the usual number."""
+    return min(THREADS, ceil_div(volume(loops), WARP) * WARP)
+
+
 def plan_streaming(nest: Nest) -> Geometry:
     if nest.scatters:  # a thread takes every term that could land on one of its cells
-        return Cells(nest, nest.kept[::-1], min(THREADS, ceil_div(volume(nest.kept), WARP) * WARP))
+        return Cells(nest, nest.kept[::-1], threads_for(nest.kept))
     read = largest_read(nest)
     place, cells, terms = accesses(nest).index(read), volume(nest.kept), volume(nest.summed)
     by_stride = [loop for loop in fastest_first(read, nest.loops) if stride(read, loop)]
@@ -40,7 +45,7 @@ def plan_streaming(nest: Nest) -> Geometry:
     pair = (place, -1) if footprint(nest, read) > cells else (-1, -1)
     nest, order = interleave(nest, nest.kept, *pair, run=WARP)
     each = 4 if cells >= 4 * MANY_CELLS and terms <= 16 else 1  # more loads in flight at once
-    return Cells(nest, order, min(THREADS, ceil_div(cells, WARP) * WARP), each)
+    return Cells(nest, order, threads_for(nest.kept), each)
 
 
 def _reduction(nest: Nest, place: int, lanes: int, lanes_adjacent: bool = True) -> Reduction:
@@ -71,8 +76,7 @@ def _transpose(nest: Nest, place: int, run: int, cells: int) -> Transpose:
     box += more
     staged = nest.reads[place]
     reading, writing = (tuple(fastest_first(access, box)) for access in (staged, nest.result))
-    threads = min(THREADS, ceil_div(volume(box), WARP) * WARP)
-    return Transpose(nest, staged, reading, writing, tuple(outside), threads)
+    return Transpose(nest, staged, reading, writing, tuple(outside), threads_for(reading))
 
 
 def _power_of_two(limit: int) -> int:

@@ -9,7 +9,7 @@ from itertools import product
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.course.checker.spec_answer import Shapes, SpecAnswer
-from tensorlab.notation.bind import Binding, labels_in
+from tensorlab.notation.bind import Binding
 from tensorlab.notation.example_shapes import example_shapes
 from tensorlab.notation.ranks import Matched, Slot
 from tensorlab.notation.sizes import axis_size
@@ -124,7 +124,7 @@ def _spare(slot: Slot) -> str:
 
 def _ties(matched: Matched) -> dict[str, str]:
     """For each label, one that must have its size because they share an axis of one tensor."""
-    leader = {label: label for label in labels_in(matched)}
+    leader = {label: label for label in matched.labels}
     first: dict[tuple[str, int], str] = {}
     for slots in matched.operands:
         for place, slot in enumerate(slots):

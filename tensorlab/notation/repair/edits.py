@@ -8,8 +8,8 @@ from itertools import chain, combinations, permutations
 
 from tensorlab.notation.repair.draft import ROW_MARKS, Draft, Edits, inserted, without
 from tensorlab.notation.repair.fit import WRONG_COUNT, Fit, Target
+from tensorlab.notation.repair.labels import MOST_CHOICES, choices_for, other_ranks
 from tensorlab.notation.repair.operands import punctuation, whole_operands
-from tensorlab.notation.repair.ranks import MOST_CHOICES, choices_for, other_ranks
 
 
 def edits(draft: Draft, fit: Fit, target: Target, punctuation_only: bool) -> Edits:

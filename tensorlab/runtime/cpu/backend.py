@@ -1,4 +1,4 @@
-"""Run a job's kernels on threads."""
+"""The cpu backend: a job's kernels, compiled by Numba and run on threads."""
 
 import textwrap
 from functools import partial
@@ -18,7 +18,7 @@ from tensorlab.codegen.cpu.strip_printer import write_strips
 from tensorlab.codegen.cpu.strips import Strips
 from tensorlab.codegen.flat import flat_nests
 from tensorlab.codegen.job import HostRun, Job
-from tensorlab.codegen.source import define, listing_of
+from tensorlab.codegen.source import define, with_glossary
 from tensorlab.common.errors import count
 from tensorlab.ir.dtypes import working
 from tensorlab.ir.expression import operators_in
@@ -51,7 +51,7 @@ def source(job: Job) -> str:
         about = schedule.summary + (f" Here {numbers}." if numbers else "")
         parts.append(textwrap.fill(about, 88, initial_indent="# ", subsequent_indent="# "))
         parts[-1] += f"\n{kernel.source}"
-    return listing_of(parts, GLOSSARY)
+    return with_glossary(parts, GLOSSARY)
 
 
 def build(job: Job) -> HostRun:

@@ -6,11 +6,11 @@ from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
-from tensorlab.codegen.cuda.kernels import kernels, source_of
+from tensorlab.codegen.cuda.kernels import all_source, kernels
 from tensorlab.codegen.job import Job, Stored
 from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.expression import Buffer, Const, op
-from tensorlab.ir.nest import Nest, copying, fresh
+from tensorlab.ir.nest import Nest, copying, reserve
 from tensorlab.ir.program import Program
 from tensorlab.runtime.arrays import GpuArray
 from tensorlab.runtime.plan_cache import cached
@@ -29,7 +29,7 @@ def status() -> tuple[bool, str]:
 
 
 def source(job: Job) -> str:
-    return source_of(kernels(prepared(job)))
+    return all_source(kernels(prepared(job)))
 
 
 def build(job: Job) -> Callable[..., Any]:
@@ -65,8 +65,7 @@ def prepared(job: Job) -> Job:
     for buffer, stored in zip(job.program.inputs, job.operands, strict=True):
         given = buffer
         if stored.on_gpu and stored.dtype != buffer.dtype:
-            given = Buffer(fresh(f"{buffer.name}_given", taken), buffer.shape, stored.dtype)
-            taken.add(given.name)
+            given = Buffer(reserve(f"{buffer.name}_given", taken), buffer.shape, stored.dtype)
             conversions.append(_copy(given, buffer))
         sparse = not stored.on_gpu and stored.layout.span > 2 * buffer.size
         operands.append(stored._replace(aligned=False) if sparse else stored)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from tensorlab.codegen.cuda.geometry import VECTOR, Cells
-from tensorlab.codegen.cuda.kernels import Kernel, interpreted, kernels, source_of
+from tensorlab.codegen.cuda.kernels import Kernel, all_source, interpreted, kernels
 from tensorlab.codegen.job import HostRun, Job
 from tensorlab.common.errors import TensorlabError
 from tensorlab.runtime.host import KernelCall, on_host
@@ -27,7 +27,7 @@ def status() -> tuple[bool, str]:
 
 
 def source(job: Job) -> str:
-    return source_of(kernels(job, RUNG))
+    return all_source(kernels(job, RUNG))
 
 
 def build(job: Job) -> HostRun:
