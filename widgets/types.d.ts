@@ -44,7 +44,7 @@ interface Sheet {
 type Expr =
   | { op: string; args: Expr[] }
   | { leaf: number }
-  | { value: number | string; text: string; rounded: boolean }
+  | { value: (number | string)[]; text: string; rounded: boolean }
   | { total: true };
 
 interface Loop {

@@ -82,11 +82,11 @@ def _bind_lines(text: str, given: Sequence[object], options: Options) -> Operati
     named = dict(zip(lines.inputs, given, strict=True))
     real = {name: _values(x) for name, x in named.items() if not isinstance(x, tuple)}
     dtypes = [x.dtype for name, x in real.items() if not keeps_dtype(lines, name, x.dtype)]
-    dtype = promote(
-        dtypes or [np.dtype(float)], options.dtype, options.casting if dtypes else "unsafe"
-    )
+    casting, dtypes = options.casting if dtypes else "unsafe", dtypes or [np.dtype(float)]
+    dtype = promote(dtypes + [np.dtype("complex64")] * lines.is_complex, options.dtype, casting)
+    plain = promote(dtypes, options.dtype, "unsafe")
     operands = [
-        real[name] if name in real else Example(checked_shape(x), lines.dtypes.get(name, dtype))
+        real[name] if name in real else Example(checked_shape(x), lines.dtypes.get(name, plain))
         for name, x in named.items()
     ]
     listing = bind_program(

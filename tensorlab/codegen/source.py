@@ -1,7 +1,6 @@
 """What every backend's source has in common: safe names, indented lines and constants."""
 
 import keyword
-import math
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -98,15 +97,15 @@ class Lines:
         return "\n".join(self.lines) + "\n"
 
 
-def literal(value: bool | int | float) -> str:
-    return repr(value) if math.isfinite(value) else "-np.inf" if value < 0 else "np.inf"
+def literal(value: complex) -> str:
+    return repr(value).replace("inf", "np.inf")
 
 
 def type_name(dtype: np.dtype) -> str:
     return {"b": "np.bool_", "O": "object"}.get(dtype.kind, f"np.{dtype.name}")
 
 
-def typed(value: bool | int | float, dtype: np.dtype) -> str:
+def typed(value: complex, dtype: np.dtype) -> str:
     """A constant for a compiled kernel, where a bare `0.0` would be a float64."""
     if dtype == np.int64 and isinstance(value, int):
         return literal(int(value))

@@ -129,9 +129,9 @@ def equal_options(operation: Operation) -> dict[str, object]:
     if spelled is None or operation.binding or operation.typed:
         return options
     given = dict(zip(operation.program.inputs, operation.operands, strict=True))
-    dtype = operation.program.result.dtype
-    if dtype.kind not in "fc":  # a position or a comparison can come from floats
-        dtype = np.result_type(*[x.dtype for x in given if x.dtype.kind in "fc"] or [dtype])
+    result = operation.program.result  # can be narrower than its terms, as a position is
+    inexact = [x.dtype for x in (*given, result) if x.dtype.kind in "fc"]
+    dtype = np.result_type(*inexact or [result.dtype])
     # Positions and masks keep their own dtypes.
     dtypes = [given[x].dtype for x, _ in spelled.operands if x.dtype.kind in f"fc{dtype.kind}"]
     if promote(dtypes or [np.dtype(float)]) != dtype:

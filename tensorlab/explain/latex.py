@@ -106,8 +106,9 @@ def _expression(nest: Nest, expr: Expr, nested: bool = False) -> str:
     return rf"\left( {text} \right)" if nested and expr.name != "multiply" else text
 
 
-def _constant(value: bool | int | float, nested: bool) -> str:
+def _constant(value: complex, nested: bool) -> str:
     text = (f"{value:g}" if isinstance(value, float) else str(value)).replace("inf", r"\infty")
+    text = text.replace("j", r"\mathrm{j}")
     return f"({text})" if nested and text.startswith("-") else text
 
 

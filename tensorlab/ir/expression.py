@@ -54,7 +54,7 @@ class Written(NamedTuple):
 
 @dataclass(frozen=True)
 class Const:
-    value: bool | int | float
+    value: complex  # or any narrower number
     dtype: np.dtype
     written: Written | None = field(default=None, compare=False)
 
@@ -95,8 +95,10 @@ def op(name: str, *args: Expr) -> Expr:
         args = tuple(part for arg in args for part in factors(arg, name))
         if len(args) == 1:
             return args[0]
-    if name in ("conj", "real") and (isinstance(args[0], Const) or dtype_of(args[0]).kind != "c"):
-        return args[0]
+    if name in ("conj", "real"):
+        real = isinstance(args[0], Const) and not args[0].value.imag
+        if real or dtype_of(args[0]).kind != "c":
+            return args[0]
     if name == "conj" and isinstance(args[0], Op) and args[0].name == "conj":
         return args[0].args[0]
     return Op(name, args)

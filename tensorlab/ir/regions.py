@@ -68,7 +68,7 @@ def _looked_up(lookup: Lookup, point: Point, read: Reader) -> int:
     match lookup.value:
         case Access() as table:
             value = read(table.buffer, cell_at(table, point))
-        case Op(name, (Index() as index, Const(divisor))):
+        case Op(name, (Index() as index, Const(int(divisor)))):
             value = divmod(index.at(point), divisor)[name == "remainder"]
     if value is None:
         raise TensorlabError(

@@ -40,6 +40,9 @@ MEANINGS = {
     "y[j] = pad(x[j+u-1]) * b[u]": np.correlate([0, *X], B),
     "y[j] = max[u](pad(x[j+u-1], -inf)) for u < 3": [2, 4, 4],
     "y[j] = x[j] * x[(j+1) % size(j)]": X * np.roll(X, -1),
+    "y[j] = x[size(j)-1-j]": X[::-1],
+    "y[j] = x[(j+1) % size(j)]": np.roll(X, -1),
+    "y[k] = x[n] * exp(-2j * pi * k * n / size(n)) for k < 3": np.fft.fft(X),
     "y[j] = x[j // 2]": X.repeat(2),
     "y[i,j] = W[::-1, 1:][i,j]": W[::-1, 1:],
     "y[i,k] = concat[k](W[i,k], 2 * b[k])": np.hstack([W, [2 * B] * 2]),
@@ -150,7 +153,7 @@ MISTAKES = {
     "y[i] = W[i,j] / sqrt(j)": ("j", "size\\(j\\)", "y[i] = W[i,j] / sqrt(size(j))"),
     "y[i,j] = softmax[k](W[i,j])": ("k", "only i and j", "y[i,j] = softmax[j](W[i,j])"),
     "y[i,j] = softmax(W[i,j])": ("softmax(W[i,j])", "square", "y[i,j] = softmax[j](W[i,j])"),
-    "y[j] = expp(x[j])": ("expp", "no function", "y[j] = exp(x[j])"),
+    "y[j] = expp(x[j])": ("expp(x[j])", "no function", "y[j] = exp(x[j])"),
     "y[j] = x[j] - x[j-1]": ("j-1", "down to -1", "y[j] = x[j+1] - x[j]"),
     "y[j] = x[j]; y[j] = 2": ("y[j]", "twice", "y[j] = x[j]; y[j] += 2"),
     "y[j] += x[j]": ("y[j]", "none wrote", "y[j] = x[j]"),
@@ -164,10 +167,14 @@ MISTAKES = {
         r"Line 1 gave h the shape \(2, 3\)",
         "h[i,j] = -W[i,j]\ny[j] = h[i,j] * b[i]",
     ),
-    "y[j] = x[j] ^ 2": ("^", r"\*\*", None),
-    "y[j] = np.exp(x[j])": (".", "no prefix", None),
+    "y[j] = x[j] ^ 2": ("^", r"\*\*", "y[j] = x[j] ** 2"),
+    "y[j] = np.exp(x[j])": (".", "no prefix", "y[j] = exp(x[j])"),
     "y[j] = (x[j] + 1": ("(", "never closed", None),
-    "y[j] = 2 x[j]": ("x", "an operator", None),
+    "y[j] = 2 x[j]": ("x", "an operator", "y[j] = 2*x[j]"),
+    "y[i] = Σ_j(W[i][j]²)  # it's": ("²", "no meaning", "y[i] = sum[j](W[i,j]**2)  # it's"),
+    "y[j] = x[-j-1]": ("-j-1", "always below 0", "y[j] = x[size(j)-j-1]"),
+    "y[j] = x[j]; y[j] = 2 * y[j]": ("y[j]", "twice", None),
+    "y[ids[t]] = max[t](ids[t]) for ids < 3": ("t", "each row", None),
     "y[j] = x[j] > 1 & x[j] < 4": ("1 & x[j]", "in brackets", None),
     "y[j] = b[x[j]]": ("x[j]", "whole number", None),
     "y[ids[t]] = 1": ("ids[t]", "sizes={'ids'", None),
@@ -185,6 +192,31 @@ def test_an_error_points_at_the_spot_and_offers_a_repair_that_fits(text):
     assert caught.value.suggestions[:1] == [repair] * bool(repair)
     for suggestion in caught.value.suggestions:
         tl.einsum(suggestion, GIVEN)
+
+
+def from_pytorch():
+    torch = pytest.importorskip("torch")
+    F, T = torch.nn.functional, torch.tensor(W)
+    return {
+        "gelu(W[i,j] - 1)": F.gelu(T - 1),
+        "silu(W[i,j])": F.silu(T),
+        "softplus(W[i,j])": F.softplus(T),
+        "rsqrt(W[i,j] + 7)": (T + 7).rsqrt(),
+        "clamp(W[i,j], -1, 2)": T.clamp(-1, 2),
+        "pow(W[i,j], 1 + 2)": T**3,
+        "log_softmax[j](W[i,j])": T.log_softmax(1),
+        "W[i,j] / std[j](W[i,j])": T / T.std(1, correction=0, keepdim=True),
+        "W[i,j] / var[i,j](W[i,j])": T / T.var(correction=0),
+        "W[i,j] / norm[j](W[i,j] + 1)": T / (T + 1).norm(dim=1, keepdim=True),
+    }
+
+
+def test_a_function_from_a_library_is_offered_written_out():
+    for right, expected in from_pytorch().items():
+        with pytest.raises(tl.TensorlabError, match="There is no") as caught:
+            tl.einsum(f"y[i,j] = {right}", W)
+        (repair,) = caught.value.suggestions
+        np.testing.assert_allclose(tl.einsum(repair, W), expected)
 
 
 def test_an_error_shows_its_own_line():
@@ -246,3 +278,20 @@ def test_mangled_text_gives_a_result_or_our_own_error(text, edits):
             call()
         except tl.TensorlabError as error:
             assert str(error)
+
+
+@pytest.mark.parametrize("backend", ["python", "cpu"])
+def test_a_power_spectrum_of_real_numbers_has_a_real_gradient(backend):
+    text = "F[k] = x[n] * exp(-2j * pi * k * n / size(n)) for k < 3; y = sum[k](abs(F[k])**2)"
+    e = tl.explain(text, X)
+    assert np.isclose(e.run(backend), 3 * X @ X)  # Parseval's theorem
+    g = e.grad("x")
+    np.testing.assert_allclose(g.run(backend), 6 * X)
+    np.testing.assert_allclose(tl.einsum(g.spec, *g.operands, **g.options), 6 * X)
+
+
+@pytest.mark.parametrize("text", ["y[j] = real(exp(1j * x[j]))", "y[j] = exp(1j * x[j]) + 0"])
+def test_an_imaginary_number_is_conjugated_in_a_gradient(text):
+    g = tl.explain(text, X).grad("x")
+    np.testing.assert_allclose(g.run(), -np.sin(X))
+    np.testing.assert_allclose(tl.einsum(g.spec, *g.operands, **g.options), -np.sin(X))

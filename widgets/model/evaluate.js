@@ -58,7 +58,7 @@ export function total(space, points, { read = valueOf, finished = true } = {}) {
   /** @param {Expr} expr @param {number} n @param {Complex} sum @returns {Complex} */
   function evaluate(expr, n, sum = [0, 0]) {
     if ("total" in expr) return sum;
-    if ("value" in expr) return [Number(expr.value), 0];
+    if ("value" in expr) return [Number(expr.value[0]), Number(expr.value[1])];
     if ("op" in expr) {
       const args = expr.args.map((arg) => evaluate(arg, n, sum));
       return apply(expr.op, args);

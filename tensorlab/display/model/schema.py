@@ -53,7 +53,7 @@ class LeafData(TypedDict):
 
 
 class ConstData(TypedDict):
-    value: Real
+    value: list[Real]  # its real and imaginary parts
     text: str
     rounded: bool
 

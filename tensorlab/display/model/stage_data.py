@@ -123,7 +123,7 @@ def _body(expr: Expr, places: Iterator[int]) -> ExprData:
     if isinstance(expr, Total):
         return {"total": True}
     assert isinstance(expr, Const)
-    value = _real(float(expr.value))
+    value = [_real(float(part)) for part in (expr.value.real, expr.value.imag)]
     return {"value": value, "text": number(expr.value), "rounded": is_rounded(expr.value)}
 
 

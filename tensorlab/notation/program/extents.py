@@ -12,7 +12,15 @@ from dataclasses import dataclass, replace
 from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.index import Index
 from tensorlab.ir.symbolic import Size, agreed
-from tensorlab.notation.program.scopes import DOTS, PRIME, Scoped, unprimed
+from tensorlab.notation.program.scopes import (
+    DOTS,
+    PRIME,
+    Scoped,
+    edit,
+    free_labels,
+    repairable,
+    unprimed,
+)
 from tensorlab.notation.program.syntax import Node
 from tensorlab.notation.ranks import Slot, match_ranks
 from tensorlab.notation.sizes import solve_sizes
@@ -120,6 +128,10 @@ def _patterns(
                     axis = replace(axis, kind="window")
             elif node.kind == "//" and (room := _quotient(node)):
                 rooms.append((read, n, *room))
+            elif not axis and read not in padded:
+                rooms += [(read, n, Index.of(label), 1) for label in _measured(node)]
+            elif axis and axis.index.offset < 0 and all(x < 0 for _, x in axis.index.terms):
+                raise _from_the_end(text, node, axis.index)
             axes.append(axis or Axis("label", Index.of(f"#{node.span[0]}"), node.span))
         patterns.append(Pattern(name, (tuple(axes),), read.span))
 
@@ -169,6 +181,19 @@ def _quotient(node: Node) -> tuple[Index, int] | None:
     if index and divisor and len(index.terms) == 1 and not divisor.terms and divisor.offset > 0:
         return index, divisor.offset
     return None
+
+
+def _measured(node: Node) -> list[str]:
+    """In `size(i) - 1 - i` and `(i + 1) % size(i)`, the label is as long as its axis."""
+    sizes = (x.parts[0].text for x in node.walk() if (x.kind, x.text) == ("call", "size"))
+    looked_up = any(x.kind == "read" for x in node.walk())
+    return [label for label in sizes if [label] == [*free_labels(node)] and not looked_up]
+
+
+def _from_the_end(text: str, node: Node, index: Index) -> TensorlabError:
+    repair = f"size({unprimed(index.labels[0])}){index.text(unprimed, '')}"
+    message = "Only a plain number counts from the end, and this is always below 0."
+    return repairable(message, text, node.span, [edit(text, node.span, repair)])
 
 
 def _join_pieces(text: str, line: Scoped, sizes: dict[str, Size]) -> None:

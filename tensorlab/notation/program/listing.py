@@ -23,6 +23,7 @@ from tensorlab.notation.bind import checked_sizes
 from tensorlab.notation.formula import is_one_product
 from tensorlab.notation.limits import MAX_AXES
 from tensorlab.notation.program.extents import extents
+from tensorlab.notation.program.habits import respelled
 from tensorlab.notation.program.lowering import Lowering, Tensors
 from tensorlab.notation.program.scopes import (
     Scoped,
@@ -48,6 +49,16 @@ class Parsed:
     inputs: dict[str, Node]  # in the order of the operands, each with its first read
     positions: frozenset[str]  # the tensors that are used as an index, or that one is made from
     dtypes: dict[str, np.dtype]  # of positions and masks, in case they are given only as shapes
+
+    @property
+    def is_complex(self) -> bool:
+        """Whether it makes complex numbers, even of real inputs."""
+        nodes = (node for line in self.lines for node in line.statement.value.walk())
+        return any(
+            (x.kind == "number" and x.text.endswith("j"))
+            or (x.kind == "call" and x.text.startswith("complex"))
+            for x in nodes
+        )
 
 
 class Line(NamedTuple):
@@ -96,9 +107,9 @@ def parsed(text: str) -> Parsed:
                 message = (
                     f"+= adds to a tensor that an earlier line wrote, and none wrote {target.text}."
                 )
-            raise repairable(
-                message, text, target.span, [edit(text, sign.span(), "=" if adds else "+=")]
-            )
+            repair = edit(text, sign.span(), "=" if adds else "+=")
+            rereads = any(read.text == target.text for read in line.reads)
+            raise repairable(message, text, target.span, [repair] * (not rereads))
         written.add(target.text)
     positions: set[str] = set()
     for line in reversed(lines):
@@ -176,8 +187,9 @@ def repairs_tried(attempt: Callable[[str], object]) -> Iterator[None]:
         yield
     except TensorlabError as error:
         tries = min(MOST_REPAIRS, MOST_TRIED // max(len(error.spec), 1))
-        repairs, error.suggestions = error.suggestions[:tries], []
-        for repair in repairs:
+        repairs = dict.fromkeys([respelled(error.spec), *error.suggestions])
+        error.suggestions = []
+        for repair in [x for x in repairs if x != error.spec][:tries]:
             with suppress(TensorlabError):
                 attempt(repair)
                 error.suggestions.append(repair)

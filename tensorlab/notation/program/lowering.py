@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -23,7 +22,6 @@ from tensorlab.notation.program.reads import Reader
 from tensorlab.notation.program.scopes import (
     Scoped,
     Term,
-    edit,
     free_labels,
     multiplied,
     repairable,
@@ -33,7 +31,6 @@ from tensorlab.notation.program.syntax import Node
 from tensorlab.notation.program.values import (
     BOOL,
     FLOAT,
-    FUNCTIONS,
     SIGNS,
     Value,
     applied,
@@ -123,9 +120,9 @@ class Lowering:
         """Of a new tensor, and whether it is weak. One that will be added to is like the inputs."""
         dtype, weak, ours = common(values), all(value.weak for value in values), self.tensors.dtype
         updated = self.name in self.tensors.updated
-        if weak and (updated or dtype.kind == "f") and ours != BOOL:
+        if weak and (updated or dtype.kind in "fc") and ours != BOOL:
+            ours = ours if updated or ours.kind != "c" else np.finfo(ours).dtype
             dtype, weak = common([*values, Value(Const(0, ours), False)]), False
-            dtype = dtype if updated or dtype.kind != "c" else np.finfo(dtype).dtype
         return POSITION if dtype == BOOL and (counts or updated) else dtype, weak
 
     def updatable(self, old: Buffer, values: Sequence[Value]) -> Buffer:
@@ -248,12 +245,13 @@ class Lowering:
 
     def factor(self, node: Node) -> Value:
         match node.kind:
+            case "number" if node.text.endswith("j"):
+                if not math.isfinite(float(node.text[:-1])):
+                    raise TensorlabError(f"{node.text} is too large.")
+                return Value(Const(complex(node.text), np.dtype(complex)), True)
             case "number":
-                return number(
-                    int(node.text)
-                    if node.text.isdecimal() and len(node.text) < 20
-                    else float(node.text)
-                )
+                whole = node.text.isdecimal() and len(node.text) < 20
+                return number(int(node.text) if whole else float(node.text))
             case "constant":
                 return (
                     number(math.inf) if node.text == "inf" else number(math.pi, Written("pi", ()))
@@ -270,8 +268,6 @@ class Lowering:
                 return self.count(self.reader.size(node), self.quoted(node))
             case "call" if node.text == "pad":
                 return self.padded(node)
-            case "call" if node.text not in FUNCTIONS:
-                raise self.unknown_function(node)
         self.calls += 1
         values = [self.value(part) for part in node.parts]
         self.calls -= 1
@@ -383,12 +379,3 @@ class Lowering:
                 self.tensors.stages.append(replace(stage, source=Source(self.number, inner=True)))
                 start += self.reader.sizes[whole]
         return Value(cell, all(value.weak for value in values))
-
-    def unknown_function(self, node: Node) -> TensorlabError:
-        start, name = node.span[0], node.text
-        close = difflib.get_close_matches(name.lower(), sorted(FUNCTIONS), 2)
-        repairs = [edit(self.text, (start, start + len(name)), other) for other in close]
-        inside = self.text[start + len(name) : node.span[1]].strip()[1:-1]
-        repairs.append(edit(self.text, node.span, f"{name}[{inside}]"))
-        message = f"There is no function {name}. A tensor takes its labels in square brackets."
-        return repairable(message, self.text, (start, start + len(name)), repairs)

@@ -208,7 +208,11 @@ class Phraser:
         if written and all(self.sizes.get(label) == size for label, size in written.sizes):
             return Phrase(written.text)
         whole = math.isfinite(value) and value == int(value) and value < 10**15
-        return Phrase(str(int(value)) if whole else repr(value), negative=constant.value < 0)
+        real, imaginary = constant.value.real, constant.value.imag
+        if real and imaginary:
+            return Phrase(repr(constant.value))
+        text = (str(int(value)) if whole else repr(value)) + "j" * bool(imaginary)
+        return Phrase(text, negative=real + imaginary < 0)
 
     def cell(self, cell: Access, stage: Nest) -> Phrase:
         pairs = zip(cell.axes, cell.buffer.shape, strict=True)

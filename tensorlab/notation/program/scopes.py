@@ -6,12 +6,15 @@ convention, but only where people agree on that: it must index a tensor which th
 
 from __future__ import annotations
 
+import difflib
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from tensorlab.common.errors import Span, TensorlabError, listing
+from tensorlab.notation.program.habits import written_out
 from tensorlab.notation.program.syntax import FLAT_POSITIONS, OVER_LABELS, Node, Statement
+from tensorlab.notation.program.values import FUNCTIONS
 
 CONSTANTS = ("inf", "pi")
 PRIME = "′"  # tells a reduction's own label from another of the same name
@@ -66,6 +69,7 @@ def scoped(text: str, statement: Statement) -> Scoped:
         terms.append(Term(-sign if statement.sign == "-=" else sign, node, summed))
     for node in value.walk():
         _check_root(text, node, kept)
+    _check_scatter(text, written, value)
     return Scoped(statement, tuple(terms))
 
 
@@ -128,14 +132,29 @@ class _Scope:
                 repairs = [f"{node.text}imum{arguments}"]
             message = f"{node.text} takes its labels in square brackets, as in {node.text}[k](...)."
             raise self.error(message, node, repairs)
+        if node.text not in (*FUNCTIONS, "size", "pad"):
+            message = f"There is no function {node.text}. Labels go in square brackets."
+            raise self.unknown(message, node, FUNCTIONS, f"{node.text}[{arguments[1:-1]}]")
         of_labels = all(
             x.kind == DOTS or (x.kind == "name" and x.text in self.labels) for x in node.parts
         )
         if node.text == "size" and not (len(node.parts) == 1 and of_labels):
             raise self.error("size takes one label of its line, as in size(d).", node)
 
+    def unknown(self, message: str, node: Node, known: Iterable[str], other: str) -> TensorlabError:
+        """Offers a library's function written out, or else a name that is close, and `other`."""
+        arguments = [self.text[slice(*part.span)] for part in node.parts]
+        rest = self.text[node.span[0] + len(node.text) : node.span[1]]
+        close = difflib.get_close_matches(node.text.lower(), sorted(known), 2)
+        repairs = written_out(node.text, arguments, [label.text for label in node.labels])
+        return self.error(message, node, repairs or [*(name + rest for name in close), other])
+
     def reduction(self, node: Node, own: Mapping[str, str]) -> Node:
         name, names = node.text, [label.text for label in node.labels]
+        if name not in OVER_LABELS:
+            product = re.sub(r"\] *\(", "] * (", self.text[slice(*node.span)], count=1)
+            message = f"There is no reduction {name}. To multiply, write *."
+            raise self.unknown(message, node, OVER_LABELS, product)
         if any(x.kind not in ("name", DOTS) for x in node.labels) or len({*names}) < max(
             len(names), 1
         ):
@@ -205,11 +224,10 @@ def _misplaced(text: str, statement: Statement, term: Node, loose: list[str]) ->
     around = [x for x in around if not any(x is not y and _inside(x.span, y.span) for y in around)]
     inner = text
     for node in sorted(around, key=lambda node: node.span, reverse=True):
-        inner = edit(inner, node.span, f"sum[{names}]({text[slice(*node.span)]})")
+        inner = _summed(inner, names, node)
     uses = [x for x in term.walk() if x.kind == "label" and x.text in loose]
     covered = all(any(_inside(use.span, node.span) for node in around) for use in uses)
-    bare = term.parts[0] if term.kind == "()" else term
-    outer = edit(text, term.span, f"sum[{names}]({text[slice(*bare.span)]})")
+    outer = _summed(text, names, term)
     # One tensor in a function is more often meant to be summed outside, as in exp(S[i,j]).
     in_product = any(node.kind != "read" for node in around)
     repairs = ([inner, outer] if in_product else [outer, inner]) if covered else [outer]
@@ -223,6 +241,11 @@ def _misplaced(text: str, statement: Statement, term: Node, loose: list[str]) ->
     if any(x.kind == "call" and x.text == "sqrt" and x.parts == (uses[0],) for x in term.walk()):
         repairs.insert(0, edit(text, uses[0].span, f"size({uses[0].text})"))
     return repairable(message, text, uses[0].span, repairs)
+
+
+def _summed(text: str, labels: str, node: Node) -> str:
+    bare = node.parts[0] if node.kind == "()" else node
+    return edit(text, node.span, f"sum[{labels}]({text[slice(*bare.span)]})")
 
 
 def _check_root(text: str, node: Node, kept: Mapping[str, Node]) -> None:
@@ -240,6 +263,19 @@ def _check_root(text: str, node: Node, kept: Mapping[str, Node]) -> None:
                 f"For the number of positions, write size({name})."
             )
             raise repairable(message, text, label.span, [edit(text, label.span, f"size({name})")])
+
+
+def _check_scatter(text: str, written: Node, value: Node) -> None:
+    """`Y[dst[e]] = max[e](x[e])` looks like a maximum for each row, and would be one for all."""
+    tables = (x for axis in written.parts for x in axis.walk() if x.kind == "read")
+    unused = {label for table in tables for label in free_labels(table)} - {*free_labels(value)}
+    for label in (x for node in value.walk() for x in node.labels if unprimed(x.text) in unused):
+        message = (
+            f"A look-up on the left adds for every {unprimed(label.text)}, but this reduction "
+            "takes them all at once. To reduce each row n on its own, choose its terms, as in "
+            "Y[n] = max[e](where(dst[e] == n, x[e], -inf))."
+        )
+        raise repairable(message, text, label.span)
 
 
 def _inside(span: Span, other: Span) -> bool:

@@ -28,7 +28,7 @@ LEVELS = (
 ASSIGNMENTS = ("=", "+=", "-=")
 _CONTINUES = {*(sign for level in LEVELS for sign in level), "**", *ASSIGNMENTS, "for"}
 
-_NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?", re.ASCII)
+_NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?:j\b)?", re.ASCII)
 _SYMBOL = re.compile(r"[-+]:?=|:=(?!\])|\*\*|//|[<>=!]=|\.\.\.|[-+*/%<>=&|~()\[\],:;\n]")
 _SKIPPED = re.compile(r"(?: |#[^\n]*|\\ *\n)+")
 _INSTEAD = {
@@ -214,12 +214,8 @@ class _Parser(Tokens):
                 "name" if axes is None else "read", name, self.since(first), axes or (), (), slices
             )
         arguments = self.listed(")")
-        if axes is None:
-            return Node("call", name, self.since(first), arguments)
-        if name not in OVER_LABELS:
-            message = f"{name}[...](...) is no reduction. To multiply, write *."
-            raise self.error(message, self.since(first))
-        return Node("over", name, self.since(first), arguments, axes)
+        kind = "call" if axes is None else "over"
+        return Node(kind, name, self.since(first), arguments, axes or ())
 
     def bracketed(self, opening: Token) -> Node:
         """An expression, or a group of labels such as (h d)."""

@@ -63,7 +63,9 @@ def common(values: Sequence[Value]) -> np.dtype:
     dtype = np.result_type(*strong, *kinds)
     for value in (x for x in values if x.weak and x.dtype.kind in "iu" and dtype.kind in "iu"):
         limits = np.iinfo(dtype)
-        if not (isinstance(value.expr, Const) and limits.min <= value.expr.value <= limits.max):
+        if not (
+            isinstance(value.expr, Const) and limits.min <= value.expr.value.real <= limits.max
+        ):
             return POSITION  # a narrow integer could not hold it
     return dtype
 
@@ -98,7 +100,7 @@ def applied(name: str, values: Sequence[Value], text: str = "") -> Value:
     dtype, weak, last = common(values), all(value.weak for value in values), values[-1].expr
     if dtype == BOOL and not tests and name not in _TAKE_TRUTH:
         dtype = POSITION
-    natural = isinstance(last, Const) and last.value >= 0
+    natural = isinstance(last, Const) and last.value.real >= 0
     if dtype.kind in "iu" and (dtype.kind not in row.takes or (name == "power" and not natural)):
         dtype = FLOAT
     if dtype.kind not in row.takes and dtype.kind != "O":
@@ -120,8 +122,8 @@ def applied(name: str, values: Sequence[Value], text: str = "") -> Value:
 
 def _folded(name: str, constants: Sequence[Const], text: str) -> Value | None:
     """Arithmetic on numbers is done once, here. One that has a size in it keeps its spelling."""
-    numbers = [constant.value for constant in constants]
-    if OPERATORS[name].gives == "bool" or not hasattr(np, name):
+    numbers = [constant.value.real for constant in constants]
+    if OPERATORS[name].gives == "bool" or not hasattr(np, name) or constants[0].dtype.kind == "c":
         return None
     if name in _EXACT:
         value = _EXACT[name](*numbers)
