@@ -7,7 +7,7 @@ from tensorlab.ir.program import Program
 from tensorlab.runtime.interop import is_a, is_pandas
 
 
-def misaligned(program: Program, operands: Sequence[Any]) -> Iterator[str]:
+def misaligned(program: Program, operands: Sequence[object]) -> Iterator[str]:
     """A message for each label along which two tables have some of the same names, out of step."""
     tables = {b: axes for b, x in zip(program.inputs, operands, strict=True) if (axes := _axes(x))}
     first: dict[tuple[int, str], tuple[str, Any]] = {}  # a label belongs to its stage

@@ -18,7 +18,7 @@ from tensorlab.common.errors import TensorlabError
 from tensorlab.common.phrases import few
 from tensorlab.ir.cost import Cost, cost
 from tensorlab.ir.expression import Buffer
-from tensorlab.ir.layout import sliced
+from tensorlab.ir.layout import in_box
 from tensorlab.ir.nest import Nest, copying, fresh
 from tensorlab.ir.program import Program
 from tensorlab.ir.regions import Box
@@ -192,7 +192,7 @@ class Computed(Example):
         return source._replace(strides=source.strides if source.values == MADE_UP else "")
 
     def window(self, ranges: Box) -> np.ndarray:
-        return sliced(np.asarray(self), (slice(cells.start, cells.stop) for cells in ranges))
+        return in_box(np.asarray(self), ranges)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self.operation.plan.run(self.operation.arrays()), dtype, "C")

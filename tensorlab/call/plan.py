@@ -13,7 +13,7 @@ from tensorlab.call.options import DEFAULTS, Options
 from tensorlab.codegen.job import Job, Stored
 from tensorlab.ir.program import Program
 from tensorlab.notation.bind import Binding
-from tensorlab.runtime.arrays import LayoutKey, layout_key
+from tensorlab.runtime.arrays import LayoutKey, RemoteArray, layout_key
 from tensorlab.runtime.devices import viewer
 from tensorlab.runtime.plan_cache import cached
 from tensorlab.runtime.runner import Runner
@@ -86,10 +86,10 @@ class Plan:
             return Chunked(job, self.options.backend)
         return (self.may_view and self.view(operands[0])) or Runner(job, self.options.backend)
 
-    def runner_for(self, arrays: Sequence[Any]) -> Runs:
+    def runner_for(self, arrays: Sequence[np.ndarray | RemoteArray]) -> Runs:
         return cached(_runner, self, *map(layout_key, arrays))
 
-    def run(self, arrays: Sequence[Any]) -> Any:
+    def run(self, arrays: Sequence[np.ndarray | RemoteArray]) -> Any:
         return self.runner_for(arrays).run(*arrays)
 
     def on(self, backend: str, rung: str | None = None) -> Plan:

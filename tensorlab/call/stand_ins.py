@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from tensorlab.codegen.job import Stored
 from tensorlab.ir.expression import Buffer, Op, leaves, subexpressions
-from tensorlab.ir.layout import sliced
+from tensorlab.ir.layout import in_box
 from tensorlab.ir.program import Program
 
 COUNT_TO = 99
@@ -59,9 +59,8 @@ class Example:
         for cells, stride in zip(ranges, layout.strides, strict=True):
             steps = (np.arange(len(cells)) + cells.start % COUNT_TO) * (stride % COUNT_TO)
             count = np.add.outer(count, (steps % COUNT_TO).astype(np.uint8)) % COUNT_TO
-        return np.asarray(np.array(self.cycle)[count] if self.cycle else count + 1).astype(
-            self.dtype
-        )
+        values = np.array(self.cycle)[count] if self.cycle else count + 1
+        return np.asarray(values).astype(self.dtype)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         """With the strides that pictures show, so that the code shown is the code that runs."""
@@ -87,7 +86,7 @@ class Snapshot(Example):
         return Origin("current" * self.current, super().origin.strides, self.why)
 
     def window(self, ranges: tuple[range, ...]) -> np.ndarray:
-        return sliced(self.values, (slice(cells.start, cells.stop) for cells in ranges))
+        return in_box(self.values, ranges)
 
 
 def suitable_values(program: Program, operand: Buffer) -> tuple[float, ...]:

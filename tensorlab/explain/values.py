@@ -12,7 +12,7 @@ from tensorlab.codegen import python
 from tensorlab.codegen.job import Job
 from tensorlab.ir.dtypes import widest
 from tensorlab.ir.expression import Buffer, factors
-from tensorlab.ir.layout import Layout, sliced
+from tensorlab.ir.layout import Layout, in_box
 from tensorlab.ir.positions import OutOfRange
 from tensorlab.ir.program import Program
 from tensorlab.ir.regions import Box, Cell, box_at, cropped, whole
@@ -92,7 +92,7 @@ def operand_window(operand: Operand, box: Box) -> np.ndarray | None:
         return result_window(operand.operation, box)
     if isinstance(operand, Example):
         return operand.window(box)
-    return sliced(operand, (slice(cells.start, cells.stop) for cells in box))
+    return in_box(operand, box)
 
 
 def result_window(operation: Operation, box: Box) -> np.ndarray | None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from tensorlab.common.errors import TensorlabTypeError, check_choice
 
@@ -11,7 +12,9 @@ POSITION = np.dtype(np.int64)
 CASTINGS = ("no", "equiv", "safe", "same_kind", "unsafe")
 
 
-def promote(dtypes: Sequence[np.dtype], wanted: Any = None, casting: Any = "safe") -> np.dtype:
+def promote(
+    dtypes: Sequence[np.dtype], wanted: DTypeLike | None = None, casting: Any = "safe"
+) -> np.dtype:
     """The one dtype that all operands take before any arithmetic, by NumPy's rules."""
     check_choice("casting", casting, CASTINGS)
     try:

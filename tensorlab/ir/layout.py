@@ -59,6 +59,10 @@ def sliced(array: np.ndarray, slices: Iterable[slice]) -> np.ndarray:
     return array[key]
 
 
+def in_box(array: np.ndarray, box: Iterable[range]) -> np.ndarray:
+    return sliced(array, (slice(cells.start, cells.stop) for cells in box))
+
+
 def reshaped_strides(layout: Layout, shape: tuple[int, ...]) -> tuple[int, ...] | str:
     """Strides that give the same cells this shape, or a sentence on why there are none.
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
 
 from tensorlab.codegen.cuda import cells, contraction, reduction, transpose
 from tensorlab.codegen.cuda.geometry import Cells, Contraction, Geometry, Reduction, Transpose
@@ -50,7 +49,7 @@ def all_source(written: list[Kernel]) -> str:
 
 
 def interpreted(
-    kernel: Kernel, cuda: Any, copy4: Callable[..., None], **more: Any
+    kernel: Kernel, cuda: object, copy4: Callable[..., None], **more: object
 ) -> Callable[..., None]:
     """The kernel as a plain Python function, with stand-ins for `cuda` and for the intrinsics."""
     plain = {"at": int, "divmod32": divmod, "unroll": lambda: None}

@@ -9,9 +9,10 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from tensorlab.codegen.cuda.geometry import VECTOR
 from tensorlab.codegen.cuda.kernels import Kernel, interpreted
@@ -56,14 +57,14 @@ def trace(
 
 
 class _Array:
-    def __init__(self, tracer: "_Tracer", dtype: Any, memory: Memory | None) -> None:
+    def __init__(self, tracer: "_Tracer", dtype: DTypeLike, memory: Memory | None) -> None:
         self.tracer, self.zero, self.memory = tracer, np.dtype(dtype).type(0), memory
 
-    def __getitem__(self, address: int) -> Any:
+    def __getitem__(self, address: int) -> np.generic:
         self.tracer.record(self, address, 1, write=False)
         return self.zero
 
-    def __setitem__(self, address: int, value: Any) -> None:
+    def __setitem__(self, address: int, value: object) -> None:
         self.tracer.record(self, address, 1, write=True)
 
 
@@ -106,6 +107,6 @@ class _Tracer:
                 Touch(self.threadIdx.x, array.memory, address, width, write, *where)
             )
 
-    def _shared_array(self, size: int, dtype: Any, alignment: int = 0) -> _Array:
+    def _shared_array(self, size: int, dtype: DTypeLike, alignment: int = 0) -> _Array:
         memory = Memory(sys._getframe(1).f_lineno, 0, size, np.dtype(dtype).itemsize)
         return _Array(self, dtype, memory)

@@ -18,10 +18,8 @@ class Launcher:
     def __init__(self, job: Job) -> None:
         self.job, self.kernels = job, kernels(job)
         needed = allocations(job, (kernel.buffers[-1] for kernel in self.kernels))
-        self.results, others = (
-            needed[: len(job.program.results)],
-            needed[len(job.program.results) :],
-        )
+        wanted = len(job.program.results)
+        self.results, others = needed[:wanted], needed[wanted:]
         checks = position_checks(job, [kernel.buffers[-1] for kernel in self.kernels])
         self.checks = [checks[number] for number in range(len(self.kernels))]
         uses = [

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from tensorlab.codegen.cuda.geometry import VECTOR, Cells
 from tensorlab.codegen.cuda.kernels import Kernel, all_source, interpreted, kernels
@@ -76,7 +77,7 @@ class _SimulatedCuda:
         self.shared = SimpleNamespace(array=self._shared_array)
         self.local = SimpleNamespace(array=lambda size, dtype, alignment=0: np.empty(size, dtype))
 
-    def _shared_array(self, size: int, dtype: Any, alignment: int = 0) -> np.ndarray:
+    def _shared_array(self, size: int, dtype: DTypeLike, alignment: int = 0) -> np.ndarray:
         """Every thread that reaches one line of the kernel gets the same array."""
         return self._shared.setdefault(sys._getframe(1).f_lineno, np.empty(size, dtype))
 
