@@ -185,7 +185,7 @@ class Grid:
         check_size(shape, MOST_POINTS)
         result = [size if x in kept else 1 for x, size in zip(self.axes, shape, strict=True)]
         check_size(result)
-        used = np.flatnonzero(np.array(shape) > 1)
+        used = [axis for axis, size in enumerate(shape) if size > 1]
 
         def labels(sizes: Sequence[int]) -> list[int]:
             return [n for n, axis in enumerate(used) if sizes[axis] > 1]

@@ -105,7 +105,7 @@ def test_an_operator_of_two_nests_has_its_whole_gradient():
 
 
 @pytest.mark.parametrize(
-    ("copies", "says"), [("TR", "nothing has made"), ("AT TR AT TS", "in use"), ("AA", "in use")]
+    ("copies", "says"), [("TR", "nothing has made"), ("AT TR RT", "in use"), ("AA", "in use")]
 )
 def test_a_program_that_is_no_graph_never_runs(copies, says):
     buffers = {name: Buffer(name, (2,), np.dtype(float)) for name in "ATRS"}
