@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from inspect import signature
 from typing import TYPE_CHECKING, Any, cast
 
@@ -10,6 +11,10 @@ from tensorlab.api import explanation
 from tensorlab.api.explanation import Explanation
 from tensorlab.common.errors import TensorlabError
 from tensorlab.display.shown import Shown
+from tensorlab.explain.backward import operand_name
+from tensorlab.explain.graph_nodes import nodes_of
+from tensorlab.explain.graph_operations import operation_of
+from tensorlab.explain.graph_program import GraphProgram
 from tensorlab.notation.spec import checked_shape
 from tensorlab.tensor.tensor import Tensor
 
@@ -58,11 +63,46 @@ Tensor.display = _display
 class Graph(Shown):
     """The steps that made a Tensor, oldest first. `graph[n]` opens one as an Explanation."""
 
-    def __init__(self, tensor: Tensor) -> None:
-        from tensorlab.explain.graph_nodes import nodes_of
-
+    def __init__(self, tensor: Tensor, *, sizes: Mapping[str, int] | None = None) -> None:
         self.tensor = tensor  # it keeps the last value alive
-        self.steps = nodes_of(tensor)
+        self.steps, self.sizes = nodes_of(tensor), _checked(sizes)
+
+    @cached_property
+    def _joined(self) -> GraphProgram:
+        return GraphProgram(self.steps, self.sizes)
+
+    @property
+    def program(self) -> Explanation:
+        """The steps as one program. The result of a step that is not a nest is an input of it."""
+        if (operation := self._joined.operation) is None:
+            last = self.steps[-1]
+            how = f"comes from {last.call}, which has no lines" if last.operator else "was given"
+            raise TensorlabError(f"{last.name} {how}, so no program computes it.")
+        return Explanation(operation)
+
+    @property
+    def spec(self) -> str | None:
+        """The program's text. None if the last step is not a nest."""
+        text = self.program.spec if self._joined.operation else None
+        return text and "\n# ".join([text, *self._joined.remarks])
+
+    @property
+    def operands(self) -> tuple[Any, ...]:
+        """With `spec` and `options`, the arguments of the equal `tl.einsum` call."""
+        return self.program.operands
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.program.options
+
+    def grad(self, operand: int | str = 0, cotangent: object = None) -> Explanation:
+        """The gradient for one of `operands`, by position or name, as a program."""
+        pairs = zip(self.steps, self._joined.buffers, strict=True)
+        names = {node.name: buffer.name for node, buffer in pairs}
+        name = names.get(operand) if isinstance(operand, str) else None
+        name = name or operand_name(self.program.operation, operand)
+        self._joined.check_gradient(name)
+        return self.program.grad(name, cotangent)
 
     @property
     def flops(self) -> Any:
@@ -71,15 +111,13 @@ class Graph(Shown):
 
     def step(self, which: int | str, sizes: Mapping[str, int] | None = None) -> Explanation:
         """One step, by its number or its tensor's name. `sizes` are for a placeholder's names."""
-        from tensorlab.explain.graph_operations import operation_of
-
         numbers: dict[object, int] = {node.name: node.number for node in self.steps}
         numbers |= {n: n % len(self.steps) for n in range(-len(self.steps), len(self.steps))}
         if (not isinstance(which, str) and not hasattr(which, "__index__")) or which not in numbers:
             last = len(self.steps) - 1
             raise TensorlabError(f"There is no step {which!r}. Give 0 to {last}, or a name.")
         node = self.steps[numbers[which]]
-        given = dict(zip(sizes or {}, checked_shape((sizes or {}).values()), strict=True))
+        given = self.sizes | _checked(sizes)
         rule, names = node.step.rule, [*node.names, node.name]
         if rule and rule.open:
             return cast(Explanation, rule.open(names))
@@ -91,12 +129,16 @@ class Graph(Shown):
     def _repr_html_(self) -> str:
         from tensorlab.display.html.graph_page import graph_fragment
 
-        return graph_fragment(self.steps)
+        return graph_fragment(self.steps, self.sizes)
 
     def __rich__(self) -> Screen:
         from tensorlab.display.terminal.graph_tables import graph_screen
 
-        return graph_screen(self.steps)
+        return graph_screen(self.steps, self.sizes)
+
+
+def _checked(sizes: Mapping[str, int] | None) -> dict[str, int]:
+    return dict(zip(sizes or {}, checked_shape((sizes or {}).values()), strict=True))
 
 
 EXPLAINERS[Tensor] = Graph

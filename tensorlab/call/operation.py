@@ -72,7 +72,8 @@ class Operation:
             given = tuple(Factor(buffer, False) for buffer in self.program.inputs)
             return Spelled(spec.text, spec.spelling, given, {})
         nest, *others = self.program.stages
-        if not (self.typed or others) and (spelled := spell_somehow(nest, self.spelling)):
+        lone = not (self.typed or others or self.spelling == "program")
+        if lone and (spelled := spell_somehow(nest, self.spelling)):
             return spelled
         if self.listing is None:
             return None

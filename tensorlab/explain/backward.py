@@ -15,7 +15,7 @@ from tensorlab.transforms.gradient import gradient
 
 def backward(forward: Operation, operand: int | str, cotangent: object = None) -> Operation:
     """The gradient for the operand with this position or name. The default cotangent is ones."""
-    position = _position(forward, operand)
+    position = [x.name for x in forward.program.inputs].index(operand_name(forward, operand))
     seed = _cotangent(forward, cotangent)
     dtype = promote([forward.program.inputs[position].dtype, seed.dtype])
     real = forward.operands[position].dtype.kind != "c"
@@ -29,16 +29,16 @@ def backward(forward: Operation, operand: int | str, cotangent: object = None) -
     )
 
 
-def _position(forward: Operation, operand: int | str) -> int:
+def operand_name(forward: Operation, operand: int | str) -> str:
     names = [buffer.name for buffer in forward.program.inputs]
     listed = forward.spelled and forward.spelled.spelling == "program" and forward.listing
     passed = (
         [buffer.name for buffer in listed.inputs] if listed else names
     )  # as `operands` has them
     if isinstance(operand, str) and operand in names:
-        return names.index(operand)
+        return operand
     if isinstance(operand, int | np.integer) and -len(passed) <= operand < len(passed):
-        return names.index(passed[operand])
+        return passed[operand]
     choices = listing((f"{position} ({name})" for position, name in enumerate(passed)), "or")
     raise TensorlabError(f"There is no operand {operand!r}. Choose {choices}.")
 

@@ -131,6 +131,10 @@ def equal_options(operation: Operation) -> dict[str, object]:
     given = dict(zip(operation.program.inputs, operation.operands, strict=True))
     result = operation.program.result  # can be narrower than its terms, as a position is
     inexact = [x.dtype for x in (*given, result) if x.dtype.kind in "fc"]
+    if spelled.spelling == "program":  # which writes out any cast of its own
+        if not inexact:
+            return options
+        inexact = [x.dtype for x in given if x.dtype.kind in "fc"] or inexact
     dtype = np.result_type(*inexact or [result.dtype])
     # Positions and masks keep their own dtypes.
     dtypes = [given[x].dtype for x, _ in spelled.operands if x.dtype.kind in f"fc{dtype.kind}"]

@@ -23,38 +23,39 @@ from tensorlab.runtime.devices import to_host
 from tensorlab.tensor.ops.viewing import Reshape
 from tensorlab.tensor.planned import Planned
 from tensorlab.tensor.step import Step
+from tensorlab.tensor.storage import Saved
 
 
-def program_of(
-    step: Step, names: Sequence[str], sizes: Mapping[str, int], other: int = MADE_UP_SIZE
-) -> Program:
-    """The step's nests, with these names for the operands and then the result.
+def sized_program(step: Step, sizes: Mapping[str, int]) -> Program:
+    """The nests of a step that runs a plan. A size that is only a name is 8, unless in `sizes`."""
+    rule, shapes = step.rule, [with_values(x.shape, sizes, MADE_UP_SIZE) for x in step.operands]
+    assert isinstance(rule, Planned)
+    if rule.recipe is None or shapes == [x.shape for x in step.operands]:
+        return rule.plan.program
+    build, options = rule.recipe
+    pairs = enumerate(zip(shapes, step.operands, strict=True))
+    buffers = [Buffer(f"A{n}", shape, x.dtype) for n, (shape, x) in pairs]
+    try:
+        return build(*buffers, *with_values(options, sizes, MADE_UP_SIZE))
+    except TensorlabError as error:
+        raise TensorlabError(
+            f"{rule.name} does not fit with {MADE_UP_SIZE} for each named size: {error.message} "
+            "Give sizes, as in graph.step(3, sizes={'batch': 2})."
+        ) from None
 
-    A size that is only a name is taken from `sizes`, or else is `other`.
-    """
+
+def _program_of(step: Step, names: Sequence[str], sizes: Mapping[str, int]) -> Program:
+    """The step's nests, with these names for the operands and then the result."""
     rule = step.rule
     if rule is None:
         raise TensorlabError(f"{names[-1]} was given, not computed, so it has no loops.")
     if not isinstance(rule, Planned | Reshape):
         raise TensorlabError(f"{rule.name} cannot be opened. {rule.note}")
-    shapes = [with_values(x.shape, sizes, other) for x in step.operands]
     if isinstance(rule, Reshape):
-        shape = with_values(step.shape, sizes, other)
+        shape = with_values(step.shape, sizes, MADE_UP_SIZE)
         program = rule.program(Buffer("A", (math.prod(shape),), step.dtype), shape)
         return _renamed(program, [f"{names[0]}_flat", names[1]], [0])
-    if rule.recipe is None or shapes == [x.shape for x in step.operands]:
-        return _renamed(rule.plan.program, names, first_uses(step))
-    build, options = rule.recipe
-    pairs = enumerate(zip(shapes, step.operands, strict=True))
-    buffers = [Buffer(f"A{n}", shape, x.dtype) for n, (shape, x) in pairs]
-    try:
-        program = build(*buffers, *with_values(options, sizes, other))
-        return _renamed(program, names, first_uses(step))
-    except TensorlabError as error:
-        raise TensorlabError(
-            f"{rule.name} does not fit with {other} for each named size: {error.message} "
-            "Give sizes, as in graph.step(3, sizes={'batch': 2})."
-        ) from None
+    return _renamed(sized_program(step, sizes), names, first_uses(step))
 
 
 def first_uses(step: Step) -> list[int]:
@@ -81,12 +82,12 @@ def _renamed(program: Program, names: Sequence[str], firsts: Sequence[int]) -> P
 
 def operation_of(step: Step, names: Sequence[str], sizes: Mapping[str, int]) -> Operation:
     """With its spec, if it had one or one can say it. Values that are gone are made up."""
-    program, rule = program_of(step, names, sizes), step.rule
+    program, rule = _program_of(step, names, sizes), step.rule
     assert rule is not None
     if rule.open:
         return rule.open(names).operation
     firsts = dict.fromkeys(first_uses(step))
-    values = [_value(step, n, buffer) for n, buffer in zip(firsts, program.inputs, strict=True)]
+    values = [value_seen(step, n, buffer) for n, buffer in zip(firsts, program.inputs, strict=True)]
     names = [buffer.name for buffer in (*program.inputs, program.result)]
     if isinstance(rule, Planned) and rule.plan.binding and len(values) == len(step.operands):
         spec = rule.plan.binding.spec.text
@@ -96,10 +97,16 @@ def operation_of(step: Step, names: Sequence[str], sizes: Mapping[str, int]) -> 
     return operation if operation.spelled else replace(operation, name=rule.name)
 
 
-def _value(step: Step, position: int, buffer: Buffer) -> Operand:
+def seen_by(step: Step, position: int) -> Saved:
+    """What the step saved of an operand, for its gradient or else for pictures."""
+    seen = step.seen[position]
+    return step.tape.saved.get(position, seen) if step.tape else seen
+
+
+def value_seen(step: Step, position: int, buffer: Buffer) -> Operand:
     """What the step read, as far as that is still known."""
     operand, seen = step.operands[position], step.seen[position]
-    kept = step.tape.saved.get(position, seen) if step.tape else seen
+    kept = seen_by(step, position)
     if with_values(operand.shape, {}, 0) != operand.shape:
         return Example(buffer.shape, operand.dtype, why="so are the numbers for named sizes")
     flat = operand.shape != buffer.shape  # as a reshape sees it

@@ -330,7 +330,8 @@ def replaces_cells(nest: Nest, earlier: Sequence[Nest]) -> bool:
     def meets(other: Nest) -> bool:
         pairs = zip(nest.result.axes, other.result.axes, strict=True)
         bounds = ((ours.bounds(nest.sizes), theirs.bounds(other.sizes)) for ours, theirs in pairs)
-        return all(ours[0] <= theirs[1] and theirs[0] <= ours[1] for ours, theirs in bounds)
+        overlap = all(ours[0] <= theirs[1] and theirs[0] <= ours[1] for ours, theirs in bounds)
+        return overlap and nest.terms != 0 != other.terms
 
     name = nest.result.buffer.name
     return not nest.accumulate and any(meets(x) for x in earlier if x.result.buffer.name == name)

@@ -82,9 +82,9 @@ class Program:
         """Without those that lead to no result."""
         return self if self.extra_results or len(self.stages) == 1 else self.upstream(self.result)
 
-    def downstream(self, buffer: Buffer) -> set[str]:
-        """The names of this buffer and of all that are computed from it."""
-        reached = {buffer.name}
+    def downstream(self, *buffers: Buffer) -> set[str]:
+        """The names of these buffers and of all that are computed from them."""
+        reached = {buffer.name for buffer in buffers}
         for nest in self.stages:
             if any(read.buffer.name in reached for read in nest.reads):
                 reached.add(nest.result.buffer.name)

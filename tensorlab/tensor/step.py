@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -54,10 +54,19 @@ class Rule:
     view: Callable[[Any], Any] | None = None  # takes the same view of another tensor
     open: Callable[[Sequence[str]], Opened] | None = None  # explains the step, under these names
     reads: Collection[int] = ()  # the operands whose values `backward` reads, and maybe RESULT
+    unchanged: bool = False  # the result has the values of the first operand
 
     def needs(self, step: Step) -> Collection[int]:
         """The values to save for this step's backward pass."""
         return self.reads
+
+
+class Composite(NamedTuple):
+    """What a few steps compute together, such as the five of a softmax."""
+
+    text: str  # in index notation, of {x} and {over} some labels
+    axes: tuple[int, ...]  # those that it is over
+    depth: int  # the steps from first operand to first operand, back to x
 
 
 class Tape:
@@ -78,6 +87,7 @@ class Step:
     row_ranks: tuple[int, ...] | None = None  # how many axes each row has, in stored order
     requires_grad = False
     on_gpu = False
+    composite: Composite | None = None  # if this is the last step of one
     seen: tuple[Saved, ...] = ()  # the operands' values, for pictures
     _tape: weakref.ref[Tape] | None = None
 

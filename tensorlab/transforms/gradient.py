@@ -1,6 +1,6 @@
 """Gradients. The gradient of a nest is the same loops, writing to the operand instead."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -42,11 +42,11 @@ def gradient(
             "Rounding is flat between its steps, so this has no gradient. Training takes the "
             "gradient of the exact sum instead, as tl.tt.Linear does."
         )
-    backward = _Backward(program, operand, dtype, real, reuse)
-    forward, result, target = backward.forward, backward.forward.result, backward.target
-    for position, nest in reversed(list(enumerate(forward.stages))):
-        shared = backward.writers[nest.result.buffer.name] > 1
-        backward.through(nest, forward.stages[:position] if shared else ())
+    active = _varying(program, operand)
+    forward = _widened(_without_idle_pieces(program, active), operand.dtype, dtype)
+    backward = _Backward(forward, active, dtype, reuse)
+    result, target = forward.result, backward.cotangent_for(operand, real, dtype)
+    backward.sweep()
     again = (nest for nest in forward.stages if not reuse or nest.result.buffer != result)
     stages = (*again, *backward.stages) if target in backward.started else (_zeros(target),)
     stages = Program((), stages).upstream(target).stages
@@ -55,15 +55,19 @@ def gradient(
     return Program((backward.seed, *inputs), stages)
 
 
+def backward_stages(program: Program, operands: Sequence[Buffer]) -> list[Nest]:
+    """The backward pass for several inputs at once, where every forward value is still at hand."""
+    backward = _Backward(program, _varying(program, *operands), program.result.dtype, True)
+    backward.sweep()
+    return backward.stages
+
+
 class _Backward:
     """The backward pass, which grows as it is taken through the stages from last to first."""
 
-    def __init__(
-        self, program: Program, operand: Buffer, dtype: np.dtype, real: bool, reuse: bool
-    ) -> None:
-        self.dtype, self.reuse, self.active = dtype, reuse, _varying(program, operand)
-        self.writers = Counter(nest.result.buffer.name for nest in program.stages)
-        self.forward = _widened(_without_idle_pieces(program, self.active), operand.dtype, dtype)
+    def __init__(self, forward: Program, active: set[str], dtype: np.dtype, reuse: bool) -> None:
+        self.forward, self.active, self.dtype, self.reuse = forward, active, dtype, reuse
+        self.writers = Counter(nest.result.buffer.name for nest in forward.stages)
         self.names = {buffer.name for buffer in self.forward.buffers}
         stages = self.forward.stages
         self.inner = {x.result.buffer.name: x for x in stages if x.source and x.source.inner}
@@ -73,7 +77,13 @@ class _Backward:
         self.cotangents: dict[str, Buffer] = {}
         self.used: dict[str, Buffer] = {}  # for a part of a line under a `where`: in which cells
         self.seed = self.cotangent_for(self.forward.result, False, dtype)
-        self.target = self.cotangent_for(operand, real, dtype)
+
+    def sweep(self) -> None:
+        earlier: dict[str, list[Nest]] = defaultdict(list)
+        for nest in self.forward.stages:
+            earlier[nest.result.buffer.name].append(nest)
+        for nest in reversed(self.forward.stages):
+            self.through(earlier[nest.result.buffer.name].pop(), earlier[nest.result.buffer.name])
 
     def new(self, name: str, shape: tuple[int, ...], dtype: np.dtype) -> Buffer:
         self.names.add(name := fresh(name, self.names))
@@ -99,7 +109,8 @@ class _Backward:
                 self.hand_back(nest, part, times)
         if replaces_cells(nest, earlier):  # their old values get no gradient
             rest = self.cotangents[made.name] = self.new(arriving.name, made.shape, arriving.dtype)
-            self.stages += [copying(arriving, rest), _clearing(nest, rest)]
+            source, cleared = nest.source and Source(nest.source.line), _clearing(nest, rest)
+            self.stages += [replace(x, source=source) for x in (copying(arriving, rest), cleared)]
 
     def at_hand(self, nest: Nest) -> bool:
         """Whether the nest's buffer holds just what it computed, and costs no more to read."""
@@ -187,10 +198,10 @@ def _reads(expr: Expr) -> Iterator[Access]:
     return (leaf for leaf in leaves(expr) if isinstance(leaf, Access))
 
 
-def _varying(program: Program, operand: Buffer) -> set[str]:
-    """The buffers that move when the operand moves a little, which a position does not."""
+def _varying(program: Program, *operands: Buffer) -> set[str]:
+    """The buffers that move when the operands move a little, which a position does not."""
     smooth = (nest for nest in program.stages if nest.reducer.position is None)
-    return Program(program.inputs, tuple(smooth)).downstream(operand)
+    return Program(program.inputs, tuple(smooth)).downstream(*operands)
 
 
 def _without_idle_pieces(program: Program, active: set[str]) -> Program:

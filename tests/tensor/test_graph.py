@@ -51,7 +51,8 @@ def test_the_backward_pass_shows_only_what_runs():
 
 
 def backward_lines(result):
-    return [back.formula for node in tl.explain(result).steps[::-1] for back in node.contributions]
+    listed = repr(tl.explain(result)).partition("Backward pass\n")[2].partition("\n\n")[0]
+    return [line.split("  ")[1] for line in listed.splitlines()]
 
 
 def test_contributions_to_one_gradient_are_shown_adding():
@@ -62,9 +63,19 @@ def test_contributions_to_one_gradient_are_shown_adding():
         "dx[i] += dt1[i] * t1[i]",
     ]
     for square in x * x, tl.einsum("i,i->i", x, x):
-        assert backward_lines(square) == ["dx[i] = dt1[i] * x[i]\ndx[i] += dt1[i] * x[i]"]
+        assert backward_lines(square) == ["dx[i] = 2 * dt1[i] * x[i]"]
         assert tl.explain(square)[1].formula == "t1[i] = x[i] * x[i]"
         assert np.asarray(tl.explain(square)[1].grad("x").run()).tolist() == [2, 4]
+
+
+def test_the_backward_pass_goes_through_a_step_that_has_no_lines():
+    x = tl.tensor([[1.0, 2.0], [0.0, 1.0]], True, "x")
+    assert backward_lines(ops.inv(ops.exp(x)) * x) == [
+        "dt2[i,j] = dt3[i,j] * x[i,j]",
+        "dx[i,j] = dt3[i,j] * t2[i,j]",
+        "dt1 is what the rule of inv gives",
+        "dx[i,j] += dt1[i,j] * t1[i,j]",
+    ]
 
 
 def test_a_graph_and_its_steps_count_the_same_flops():

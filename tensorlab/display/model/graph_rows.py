@@ -1,33 +1,39 @@
 """What every display says about the graph of a Tensor."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tensorlab.common.errors import count
 from tensorlab.display.model.numbers import amount, byte_size
 from tensorlab.display.model.schema import GraphData, GraphStepData
 from tensorlab.explain.graph_nodes import MOST_OPERANDS, Node
+from tensorlab.explain.graph_program import GraphProgram
 from tensorlab.ir.symbolic import Size
 
 FIRST, LAST = 20, 40  # steps to show of a long graph
 NO_GRADIENT = "No backward pass: nothing here has requires_grad=True."
 
 
-def graph_data(nodes: Sequence[Node]) -> GraphData:
+def shown_program(nodes: Sequence[Node], sizes: Mapping[str, int]) -> GraphProgram:
+    return GraphProgram(nodes, sizes, {x for x in shown(nodes) if isinstance(x, Node)})
+
+
+def graph_data(program: GraphProgram) -> GraphData:
     """The operands that were given stand beside the steps that read them, and have no rows."""
+    nodes = program.nodes
     return GraphData(
         title=f"Graph of {nodes[-1].name}",
         summary=summary(nodes),
         backward="Backward pass" if nodes[-1].step.requires_grad else NO_GRADIENT,
         rows=[
-            x if isinstance(x, str) else _row(x, nodes)
+            x if isinstance(x, str) else _row(x, program)
             for x in shown(nodes)
             if isinstance(x, str) or x.operator or len(nodes) == 1
         ],
     )
 
 
-def _row(node: Node, nodes: Sequence[Node]) -> GraphStepData:
-    operands = [nodes[number] for number in dict.fromkeys(node.operands[:MOST_OPERANDS])]
+def _row(node: Node, program: GraphProgram) -> GraphStepData:
+    operands = [program.nodes[number] for number in dict.fromkeys(node.operands[:MOST_OPERANDS])]
     return {
         "number": node.number,
         "name": node.name,
@@ -35,14 +41,14 @@ def _row(node: Node, nodes: Sequence[Node]) -> GraphStepData:
         "shape": node.shape_text,
         "kind": node.kind,
         "cost": cost_text(node),
-        "formula": node.formula,
+        "formula": "\n".join(program.forward(node).texts),
         "remark": remark(node),
-        "opens": bool(node.programs),
+        "opens": node.opens,
         "operands": [
             {"number": x.number, "name": x.name, "shape": x.shape_text, "given": not x.operator}
             for x in operands
         ],
-        "contributions": [contribution.formula for contribution in node.contributions],
+        "contributions": list(program.backward(node).texts),
         "bench": None,
     }
 
@@ -78,7 +84,7 @@ def cost_text(node: Node) -> str:
 def remark(node: Node) -> str:
     """What is worth saying beyond "view" or "copy": a forced copy, or that there are no loops."""
     rule = node.step.rule
-    return rule.note if rule and (node.kind == "copy" or not node.programs) else ""
+    return rule.note if rule and (node.kind == "copy" or not node.opens) else ""
 
 
 def bytes_text(size: Size | None) -> str:

@@ -1,6 +1,6 @@
 """A graph as two tables: the steps forward, and the gradients back."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich.text import Text
 
@@ -10,19 +10,22 @@ from tensorlab.display.model.graph_rows import (
     flops_text,
     remark,
     shown,
+    shown_program,
     summary,
 )
 from tensorlab.display.terminal.screen import Block, Pen, Screen, quiet
-from tensorlab.explain.graph_nodes import Node
+from tensorlab.explain.graph_nodes import MOST_OPERANDS, Node
+from tensorlab.explain.graph_program import GraphProgram
 
 KINDS = {"given": "quiet", "view": "good", "copy": ""}
 
 
-def graph_screen(nodes: Sequence[Node]) -> Screen:
-    return Screen(_graph_view, nodes)
+def graph_screen(nodes: Sequence[Node], sizes: Mapping[str, int]) -> Screen:
+    return Screen(_graph_view, shown_program(nodes, sizes))
 
 
-def _graph_view(pen: Pen, nodes: Sequence[Node]) -> Iterator[Block]:
+def _graph_view(pen: Pen, program: GraphProgram) -> Iterator[Block]:
+    nodes = program.nodes
     last, rows = nodes[-1], shown(nodes)
     yield pen.wrap(Text.assemble((f"Graph of {last.name}", "bold"), "  ", quiet(summary(nodes))))
     heads = [">#", "tensor", "step", "shape", "memory", ">FLOPs", ">bytes"]
@@ -32,11 +35,9 @@ def _graph_view(pen: Pen, nodes: Sequence[Node]) -> Iterator[Block]:
     if not last.step.requires_grad:
         yield pen.wrap(quiet(NO_GRADIENT))
     elif last.operator:
-        lines = (
-            line for node in reversed(rows) for line in _backward(pen, node, len(str(last.number)))
-        )
+        lines = (line for node in reversed(rows) for line in _backward(pen, program, node))
         yield [Text("Backward pass", "bold"), *lines]
-    if opens := [node for node in listed if node.programs]:
+    if opens := [node for node in listed if node.opens]:
         yield pen.wrap(quiet(f"Index this graph to open a step, as in graph[{opens[-1].number}]."))
 
 
@@ -57,11 +58,11 @@ def _forward(node: Node | str) -> list[Text | str]:
     ]
 
 
-def _backward(pen: Pen, node: Node | str, digits: int) -> Iterator[Text]:
+def _backward(pen: Pen, program: GraphProgram, node: Node | str) -> Iterator[Text]:
     if isinstance(node, str):
         yield quiet(node)
         return
-    for contribution in node.contributions:
-        cost = quiet(f"  {flops_text(contribution.flops)} FLOPs" if contribution.flops else "")
-        lead = quiet(f"{node.number:>{digits}}  ")
-        yield from pen.wrap(Text(contribution.formula.replace("\n", "; ")) + cost, lead, most=3)
+    (texts, flops), digits = program.backward(node), len(str(len(program.nodes) - 1))
+    for place, text in enumerate(texts[:MOST_OPERANDS], 1):
+        cost = quiet(f"  {flops_text(flops)} FLOPs" if flops and place == len(texts) else "")
+        yield from pen.wrap(Text(text) + cost, quiet(f"{node.number:>{digits}}  "), most=3)

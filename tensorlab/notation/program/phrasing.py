@@ -106,6 +106,7 @@ class Phraser:
         """With no word for its sum, where Einstein's convention says it."""
         body, summed = self.body(stage), reduced_over(stage)
         implicit = stage.reducer.name == "sum" and not stage.softmax_of and not stage.reducer.finish
+        implicit &= not (summed and isinstance(stage.body, Access))  # a plain sum says so
         if implicit and body.indexing.issuperset(summed) and not self.mean(stage, body):
             return body
         return self.reduced(stage)
@@ -267,6 +268,8 @@ def _rooted(phrase: Phrase) -> Phrase:
 
 def _implied(cast: Op) -> bool:
     """Whether reading the text again would make this conversion by itself."""
-    cells = (leaf for leaf in leaves(cast.args[0]) if isinstance(leaf, Access))
+    cells = [leaf for leaf in leaves(cast.args[0]) if isinstance(leaf, Access)]
+    if cells and np.dtype(cast.name).kind in "iu":
+        return False
     widens = np.can_cast(dtype_of(cast.args[0]), np.dtype(cast.name), "same_kind")
     return widens and not any(cell.buffer.dtype.kind in "fc" for cell in cells)

@@ -5,12 +5,13 @@ Stages that only serve one place in a line, such as a reduction inside it, go ba
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tensorlab.ir.expression import Buffer
-from tensorlab.ir.nest import Nest, edges, fresh, replaces_cells
+from tensorlab.ir.expression import Access, Buffer
+from tensorlab.ir.nest import Loop, Nest, edges, fresh, replaces_cells
 from tensorlab.ir.program import Program
 from tensorlab.ir.symbolic import Size
 from tensorlab.notation.program.listing import Line, Listing
@@ -19,12 +20,14 @@ from tensorlab.notation.program.phrasing import (
     Phraser,
     Unsayable,
     added,
+    called,
     on_left,
     reads_of,
     reduced_over,
 )
 
 LONGEST_PART = 90  # characters; a longer part of a line gets a line of its own
+MOST_PIECES = 16  # of a concat; with more, each is a line
 LONGEST_LINE = 100  # beyond this, what is added to a tensor goes on in a line with +=
 
 
@@ -38,7 +41,7 @@ def printed(program: Program) -> Listing | None:
 
 class _Printer:
     def __init__(self, program: Program) -> None:
-        needed, stages = {program.result}, list[Nest]()
+        needed, stages = {*program.results}, list[Nest]()
         for stage in reversed(program.stages):
             if stage.result.buffer in needed:
                 needed.update(read.buffer for read in reads_of(stage))
@@ -73,28 +76,59 @@ class _Printer:
 
     def runs(self) -> Iterator[list[Nest]]:
         """The stages of each line."""
-        run: list[Nest] = []
-        for stage in (x for x in self.stages if x.result.buffer not in self.inlined):
-            if run and not self.joins(run, stage):
-                yield run
-                run = []
-            run.append(stage)
-        yield run
+        shown = (x for x in self.stages if x.result.buffer not in self.inlined)
+        for _, writers in itertools.groupby(shown, lambda stage: stage.result.buffer):
+            stages, run = list(writers), list[Nest]()
+            whole = self.concatenated(stages)
+            for stage in stages:
+                if run and not (whole or self.joins(run, stage)):
+                    yield run
+                    run = []
+                run.append(stage)
+            yield run
+
+    def concatenated(self, pieces: list[Nest]) -> str | None:
+        """The label along which these stages copy whole tensors end to end, if that is all."""
+        first = pieces[0]
+        if not 1 < len(pieces) <= MOST_PIECES or not all(map(_copies_a_tensor, pieces)):
+            return None
+        if any(read.buffer in self.inlined for piece in pieces for read in piece.reads):
+            return None
+        for place, label in enumerate(axis.plain for axis in first.result.axes):
+            ends = [0, *itertools.accumulate(x.sizes.get(label or "", 0) for x in pieces)]
+            if (
+                label
+                and ends[-1] == first.result.buffer.shape[place]
+                and all(
+                    piece.result.axes
+                    == tuple(x + end * (x.plain == label) for x in first.result.axes)
+                    and piece.sizes | {label: 0} == first.sizes | {label: 0}
+                    for piece, end in zip(pieces, ends, strict=False)
+                )
+            ):
+                filled = replace(
+                    first, loops=tuple(map(Loop._make, (first.sizes | {label: ends[-1]}).items()))
+                )
+                return label if _whole(filled) else None
+        return None
 
     def printed(self) -> Listing:
         texts, lines, start = list[str](), list[Line](), 0
         written: dict[Buffer, list[Nest]] = {}
-        read: dict[Buffer, None] = {}
+        read, given = dict[Buffer, None](), set(self.program.inputs)
         for run in self.runs():
             buffer, origin = run[0].result.buffer, run[0].source and run[0].source.line
             earlier = written.setdefault(buffer, [])
             if not run[0].accumulate and replaces_cells(run[0], earlier):
                 raise Unsayable
-            adds = bool(earlier) or not self.defines(run[0])
+            started = bool(earlier) or buffer in given
+            adds = started or not (self.defines(run[0]) or self.concatenated(run))
             text, reads = self.line(run, adds)
             sizes = {label: size for stage in run for label, size in self.sizes(stage).items()}
+            if label := self.concatenated(run):
+                sizes[label] = sum(stage.sizes[label] for stage in run)
             own = [(text, sizes, self.places(run))]
-            for text, sizes, places in [(*self.zeros(buffer), ())] * (adds and not earlier) + own:
+            for text, sizes, places in [(*self.zeros(buffer), ())] * (adds and not started) + own:
                 lines.append(
                     Line(buffer.name, (start, start + len(text)), buffer, sizes, places, origin)
                 )
@@ -157,6 +191,9 @@ class _Printer:
         sizes = {label: size for stage in run for label, size in self.sizes(stage).items()}
         phraser = Phraser(self.inlined, sizes, run[0])
         left = phraser.cell(run[0].result, run[0])
+        if label := self.concatenated(run):
+            right = called(f"concat[{label}]", *map(phraser.term, run))
+            return f"{left} {'+=' if adds else '='} {right}", list(right.reads)
         terms, sign = [phraser.term(stage) for stage in run], "+=" if adds else "="
         if adds and len(terms) == 1 and terms[0].negative and terms[0].level > SUM:
             terms, sign = [replace(terms[0], negative=False)], "-="
@@ -209,6 +246,13 @@ def _whole(stage: Nest) -> bool:
     """Whether the stage gives every cell of its tensor, under one plain label for each axis."""
     shape = tuple(dict(stage.loops).get(axis.plain or "") for axis in stage.result.axes)
     return shape == stage.result.buffer.shape and len(stage.result.labels) == len(shape)
+
+
+def _copies_a_tensor(stage: Nest) -> bool:
+    plain = not (stage.accumulate or stage.guards or stage.lookups or stage.summed)
+    if not plain or not isinstance(read := stage.body, Access):
+        return False
+    return len(read.axes) == len(stage.loops) and _whole(replace(stage, result=read))
 
 
 def _clause(sizes: dict[str, Size]) -> str:

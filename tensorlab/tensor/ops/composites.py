@@ -25,6 +25,7 @@ from tensorlab.tensor.ops.moving import astype
 from tensorlab.tensor.ops.reductions import FAMILY, l2norm_sqr, max, sum
 from tensorlab.tensor.ops.viewing import reshape
 from tensorlab.tensor.planned import apply
+from tensorlab.tensor.step import Composite
 from tensorlab.tensor.tensor import Tensor
 
 
@@ -39,6 +40,13 @@ def in_floats(steps: Callable[..., Tensor], *values: TensorLike) -> Tensor:
 
 def _as(x: Tensor, dtype: np.dtype) -> Tensor:
     return x if x.dtype == dtype else astype(x, dtype)
+
+
+def _last_of(made: Tensor, text: str, x: Tensor, axis: Axes | None, depth: int) -> Tensor:
+    """So that the graph of `made` can say its steps in one line."""
+    if axes := axes_in(x, axis, "A reduction"):
+        made.step.composite = Composite(text, axes, depth)
+    return made
 
 
 def _scaled_total(
@@ -70,7 +78,7 @@ def mean(x: TensorLike, axis: Axes | None = None, *, keepdims: bool = False) -> 
         total, scale = _scaled_total(sum, x, axis, keepdims)
         named = not isinstance(cells, int)
         made = total / (placeholder((), str(cells), dtype=total.dtype) if named else cells)
-        return made if scale is None else made * scale
+        return _last_of(made, "mean[{over}]({x})", x, axis, 2) if scale is None else made * scale
 
     return in_floats(steps, x)
 
@@ -125,7 +133,8 @@ def softmax(x: TensorLike, axis: Axes | None = -1) -> Tensor:
 
     def steps(x: Tensor) -> Tensor:
         powers = elementwise("exp", _shifted(x, axis))
-        return powers / sum(powers, axis, keepdims=True)
+        made = powers / sum(powers, axis, keepdims=True)
+        return _last_of(made, "softmax[{over}]({x})", x, axis, 3)
 
     return in_floats(steps, x)
 
@@ -136,7 +145,8 @@ def log_softmax(x: TensorLike, axis: Axes | None = -1) -> Tensor:
 
     def steps(x: Tensor) -> Tensor:
         shifted = _shifted(x, axis)
-        return shifted - elementwise("log", sum(elementwise("exp", shifted), axis, keepdims=True))
+        made = shifted - elementwise("log", sum(elementwise("exp", shifted), axis, keepdims=True))
+        return _last_of(made, "{x} - logsumexp[{over}]({x})", x, axis, 2)
 
     return in_floats(steps, x)
 

@@ -66,7 +66,7 @@ def assign(target: Tensor, values: Tensor) -> Tensor:
     written = None
     if gradients_on.get() or not before.requires_grad:
         rule = Rule("write in place", partial(_backward, views), "It has no loops of its own.")
-        operands = [values, whole] if views else [values]
+        operands, rule.unchanged = [values, whole] if views else [values], not views
         written = record(rule, operands, whole.array, before.shape, before.dtype, whole.memory)
     if target.array is not None:
         devices.write(target.values, values.values)

@@ -91,7 +91,9 @@ def without_gradient(x: Tensor) -> Tensor:
 
 def passed_on(name: str, x: Tensor, note: str, view: bool = True) -> Tensor:
     """A step that only gives its name to what other steps have made."""
-    rule = Rule(name, lambda _, __, g: identity(g), note, identity if view else None)
+    rule = Rule(
+        name, lambda _, __, g: identity(g), note, identity if view else None, unchanged=True
+    )
     made = record(rule, [x], x.array, x.step.shape, x.dtype, x.memory)
     made.step.row_ranks = x.row_ranks
     return made

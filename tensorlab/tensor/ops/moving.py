@@ -64,6 +64,7 @@ def to(x: TensorLike, device: str) -> Tensor:
     data = to_gpu(x.array) if device == "cuda" else to_host(x.array)
     home = x.device
     rule = Rule(f"to {device}", lambda _, __, g: to(g, home), "It has no loops: bytes are sent.")
+    rule.unchanged = True
     moved = with_rows(record(rule, [x], data, x.shape, data.dtype), [x])
     moved.name = x.name
     return moved
