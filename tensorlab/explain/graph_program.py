@@ -266,7 +266,7 @@ def _same(earlier: Reading, reader: Step, position: int) -> bool:
 def _operand(program: Program, reading: Reading) -> Operand:
     value = value_seen(reading.reader, reading.position, reading.buffer)
     if type(value) is Example:
-        return replace(value, cycle=suitable_values(program, reading.buffer, reading.position))
+        return replace(value, cycle=suitable_values(program, reading.buffer))
     return value
 
 
