@@ -25,10 +25,11 @@ from tensorlab.call.options import Options
 from tensorlab.call.plan import RESULT, Gradient, Plan
 from tensorlab.call.signature import Signature, plan_einsum, warn
 from tensorlab.common.errors import TensorlabError
-from tensorlab.ir.dtypes import promote
+from tensorlab.ir.dtypes import promote, with_weak_scalars
 from tensorlab.ir.expression import Access, Buffer, op
 from tensorlab.ir.nest import Nest, copying
 from tensorlab.ir.program import Program
+from tensorlab.notation.program.listing import is_program
 from tensorlab.runtime.arrays import as_array
 from tensorlab.runtime.interop import is_narrow_float, refuse_torch_extras
 from tensorlab.runtime.plan_cache import cached
@@ -52,6 +53,8 @@ def _typed(spec: str, options: Options, out: torch.dtype | None, *given: Kind) -
     """From shapes and dtypes alone, since under torch.func a tensor has no values yet."""
     signatures = [Signature(tuple(shape), _numpy_dtype(dtype)) for shape, dtype in given]
     floats = {dtype for _, dtype in given if dtype.is_floating_point or dtype.is_complex}
+    if is_program(spec):
+        floats = {dtype for shape, dtype in given if shape and dtype in floats} or floats
     widens = any(_numpy_dtype(dtype).itemsize > dtype.itemsize for dtype in floats)
     result = floats.pop() if widens and len(floats) == 1 else None
     if (dtype := options.dtype) is not None:
@@ -60,7 +63,8 @@ def _typed(spec: str, options: Options, out: torch.dtype | None, *given: Kind) -
     plan = plan_einsum(spec, options, signatures, None if out is None else _numpy_dtype(out))
     nest, dtypes = plan.program.stages[0], [dtype for _, dtype in given]
     if plan.binding is None:  # a program, in which integers become the floats beside them
-        real = [_numpy_dtype(x) for x in dtypes if x.is_floating_point or x.is_complex]
+        weak = with_weak_scalars([(x.shape, x.dtype) for x in signatures])
+        real = [dtype for dtype in weak if dtype.kind in "fc"]
         if plan.options.dtype is None and 0 < len(real) < len(dtypes):
             floating = replace(options, dtype=promote(real), casting="unsafe")
             plan = plan_einsum(spec, floating, signatures)

@@ -13,7 +13,7 @@ from tensorlab.call.operation import Operand, Operation
 from tensorlab.call.options import DEFAULTS, Options
 from tensorlab.call.stand_ins import Example, suitable_values
 from tensorlab.common.errors import TensorlabError
-from tensorlab.ir.dtypes import promote
+from tensorlab.ir.dtypes import promote, with_weak_scalars
 from tensorlab.notation.bind import Binding
 from tensorlab.notation.limits import MAX_AXES
 from tensorlab.notation.parse import read, read_alone, readings
@@ -81,10 +81,10 @@ def _bind_lines(text: str, given: Sequence[object], options: Options) -> Operati
     check_count(lines, len(given))
     named = dict(zip(lines.inputs, given, strict=True))
     real = {name: _values(x) for name, x in named.items() if not isinstance(x, tuple)}
-    dtypes = [x.dtype for name, x in real.items() if not keeps_dtype(lines, name, x.dtype)]
-    casting, dtypes = options.casting if dtypes else "unsafe", dtypes or [np.dtype(float)]
-    dtype = promote(dtypes + [np.dtype("complex64")] * lines.is_complex, options.dtype, casting)
-    plain = promote(dtypes, options.dtype, "unsafe")
+    numbers = [x for name, x in real.items() if not keeps_dtype(lines, name, x.dtype)]
+    dtypes = with_weak_scalars([(x.shape, x.dtype) for x in numbers]) or [np.dtype(float)]
+    plain = promote(dtypes, options.dtype, options.casting if numbers else "unsafe")
+    dtype = np.promote_types(plain, np.complex64) if lines.is_complex else plain
     operands = [
         real[name] if name in real else Example(checked_shape(x), lines.dtypes.get(name, plain))
         for name, x in named.items()

@@ -34,6 +34,17 @@ def promote(
     return common
 
 
+def with_weak_scalars(operands: Sequence[tuple[Sequence[object], np.dtype]]) -> list[np.dtype]:
+    """From shapes and dtypes. One with no axes takes the precision of any floats that have some."""
+    floats = [dtype for shape, dtype in operands if shape and dtype.kind in "fc"]
+    return [
+        dtype
+        if shape or not floats or dtype.kind not in "iufc"
+        else np.result_type(*floats, 0j if dtype.kind == "c" else 0.0)
+        for shape, dtype in operands
+    ]
+
+
 def working(dtype: np.dtype) -> np.dtype:
     """The dtype of arithmetic on `dtype` values: float16 is only for storage."""
     return np.dtype(np.float32) if dtype == np.float16 else dtype

@@ -77,6 +77,8 @@ def _about_largest(program: Program, largest: Buffer) -> str:
         role, advice = "the result", " Is a label kept that should be summed?"
     elif largest in program.inputs:
         role, advice = "an operand", ""
+    elif any(nest.source for nest in program.stages):
+        role, advice = "an intermediate", ""
     else:
         role, advice = "an intermediate", " optimize=False needs none, but takes more terms."
     form = (

@@ -295,3 +295,25 @@ def test_an_imaginary_number_is_conjugated_in_a_gradient(text):
     g = tl.explain(text, X).grad("x")
     np.testing.assert_allclose(g.run(), -np.sin(X))
     np.testing.assert_allclose(tl.einsum(g.spec, *g.operands, **g.options), -np.sin(X))
+
+
+NORM = "y[t,j] = W[ids[t],j] / sqrt(mean[j](W[ids[t],j]**2) + eps)"
+
+
+@pytest.mark.parametrize("eps", [0.5, 2, np.float64(0.5)])
+@pytest.mark.parametrize("backend", ["python", "cpu"])
+def test_a_scalar_input_keeps_the_precision_of_the_tensors(eps, backend):
+    found = tl.einsum(NORM, W.astype("float32"), [0, 1], eps, backend=backend)
+    assert found.dtype == "float32"
+    np.testing.assert_allclose(found, W / np.sqrt((W**2).mean(1, keepdims=True) + eps), 1e-6)
+
+
+@pytest.mark.parametrize("name", ["float32", "bfloat16"])
+def test_a_scalar_input_keeps_the_precision_of_pytorch_tensors(name):
+    torch = pytest.importorskip("torch")
+    w = torch.tensor(W, dtype=getattr(torch, name), requires_grad=True)
+    eps = torch.tensor(0.5, dtype=torch.float64, requires_grad=True)
+    assert tl.einsum(NORM, w, torch.arange(2), 0.5).dtype == w.dtype
+    ours = torch.autograd.grad(tl.einsum(NORM, w, torch.arange(2), eps).sum(), (w, eps))
+    theirs = torch.autograd.grad((w / ((w**2).mean(1, True) + eps).sqrt()).sum(), (w, eps))
+    torch.testing.assert_close(ours, theirs, atol=0.01, rtol=0.02)
