@@ -13,6 +13,7 @@ from tensorlab.notation.bind import Binding
 from tensorlab.notation.names import as_letters
 from tensorlab.notation.parse import read
 from tensorlab.notation.ranks import Slot
+from tensorlab.notation.text import edited
 
 MOST_OF_A_KIND = 3
 
@@ -49,12 +50,6 @@ def mistakes(operation: Operation) -> Iterator[Note]:
     if binding.spec.implicit:
         yield from _implicit(binding, slots)
     yield from _boolean_sum(operation)
-
-
-def edited(text: str, *changes: tuple[Span, str]) -> str:
-    for (start, stop), new in sorted(changes, reverse=True):
-        text = text[:start] + new + text[stop:]
-    return text
 
 
 def _unstretched(operation: Operation, binding: Binding, span: Span) -> str | None:

@@ -44,6 +44,13 @@ def plain_characters(text: str) -> str:
     return text.translate(_PLAIN)
 
 
+def edited(text: str, *changes: tuple[Span, str]) -> str:
+    """With each span replaced."""
+    for (start, stop), new in sorted(changes, reverse=True):
+        text = text[:start] + new + text[stop:]
+    return text
+
+
 def end_of_label(text: str, start: int, words: bool) -> int | None:
     """Where the label that begins at `start` ends, if one begins there."""
     if not (text[start].isalpha() or text[start] == "_"):

@@ -11,7 +11,7 @@ from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.dtypes import POSITION, working
 from tensorlab.ir.expression import Access, Buffer, Const, Expr, Op, Total, dtype_of, leaves, op
 from tensorlab.ir.index import Index
-from tensorlab.ir.nest import Loop, Nest, Source, copying, fresh, replaces_cells
+from tensorlab.ir.nest import Loop, Nest, Source, copying, replaces_cells, reserve, zeroing
 from tensorlab.ir.program import Program
 from tensorlab.ir.reducer import SUM, Reducer
 from tensorlab.transforms.derivatives import derivative
@@ -48,7 +48,7 @@ def gradient(
     result, target = forward.result, backward.cotangent_for(operand, real, dtype)
     backward.sweep()
     again = (nest for nest in forward.stages if not reuse or nest.result.buffer != result)
-    stages = (*again, *backward.stages) if target in backward.started else (_zeros(target),)
+    stages = (*again, *backward.stages) if target in backward.started else (zeroing(target),)
     stages = Program((), stages).upstream(target).stages
     read = {read.buffer for nest in stages for read in nest.reads}
     inputs = (buffer for buffer in (*forward.inputs, *[result] * reuse) if buffer in read)
@@ -86,8 +86,7 @@ class _Backward:
             self.through(earlier[nest.result.buffer.name].pop(), earlier[nest.result.buffer.name])
 
     def new(self, name: str, shape: tuple[int, ...], dtype: np.dtype) -> Buffer:
-        self.names.add(name := fresh(name, self.names))
-        return Buffer(name, shape, dtype)
+        return Buffer(reserve(name, self.names), shape, dtype)
 
     def cotangent_for(self, buffer: Buffer, real: bool, dtype: np.dtype) -> Buffer:
         if buffer.name not in self.cotangents:
@@ -255,7 +254,3 @@ def _clearing(nest: Nest, buffer: Buffer) -> Nest:
     loops, guards = (nest.loops, nest.guards) if nest.scatters else (nest.kept, nest.cell_guards)
     cell, zero = Access(buffer, nest.result.axes), Const(0, buffer.dtype)
     return Nest(loops, cell, zero, guards=guards, lookups=nest.lookups).without_idle_lookups()
-
-
-def _zeros(target: Buffer) -> Nest:
-    return replace(copying(target, target), body=Const(0, target.dtype))

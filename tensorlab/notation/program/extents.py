@@ -16,7 +16,6 @@ from tensorlab.notation.program.scopes import (
     DOTS,
     PRIME,
     Scoped,
-    edit,
     free_labels,
     repairable,
     unprimed,
@@ -25,6 +24,7 @@ from tensorlab.notation.program.syntax import Node
 from tensorlab.notation.ranks import Slot, match_ranks
 from tensorlab.notation.sizes import solve_sizes
 from tensorlab.notation.spec import Axis, Pattern, Shape, Spec
+from tensorlab.notation.text import edited
 
 Shapes = Callable[[str], tuple[Size, ...]]  # of a tensor, by its name
 
@@ -193,7 +193,7 @@ def _measured(node: Node) -> list[str]:
 def _from_the_end(text: str, node: Node, index: Index) -> TensorlabError:
     repair = f"size({unprimed(index.labels[0])}){index.text(unprimed, '')}"
     message = "Only a plain number counts from the end, and this is always below 0."
-    return repairable(message, text, node.span, [edit(text, node.span, repair)])
+    return repairable(message, text, node.span, [edited(text, (node.span, repair))])
 
 
 def _join_pieces(text: str, line: Scoped, sizes: dict[str, Size]) -> None:

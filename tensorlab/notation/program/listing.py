@@ -27,7 +27,6 @@ from tensorlab.notation.program.habits import respelled
 from tensorlab.notation.program.lowering import Lowering, Tensors
 from tensorlab.notation.program.scopes import (
     Scoped,
-    edit,
     free_labels,
     repairable,
     scoped,
@@ -35,6 +34,7 @@ from tensorlab.notation.program.scopes import (
     unprimed,
 )
 from tensorlab.notation.program.syntax import COMPARISONS, Node, clean_lines, parse_program
+from tensorlab.notation.text import edited
 
 MOST_REPAIRS = 12  # to try against the shapes, each of which reads the whole program
 MOST_TRIED = 200_000  # characters, over all those tries
@@ -107,7 +107,7 @@ def parsed(text: str) -> Parsed:
                 message = (
                     f"+= adds to a tensor that an earlier line wrote, and none wrote {target.text}."
                 )
-            repair = edit(text, sign.span(), "=" if adds else "+=")
+            repair = edited(text, (sign.span(), "=" if adds else "+="))
             rereads = any(read.text == target.text for read in line.reads)
             raise repairable(message, text, target.span, [repair] * (not rereads))
         written.add(target.text)
@@ -262,8 +262,8 @@ def _explain_clash(
     for read in reversed(blamed):
         for one, other in itertools.islice(itertools.combinations(read.parts, 2), 3 * MOST_REPAIRS):
             if {one.span, other.span} & set(error.spans):
-                swapped = edit(text, other.span, text[slice(*one.span)])
-                error.suggestions.append(edit(swapped, one.span, text[slice(*other.span)]))
+                swap = (one.span, text[slice(*other.span)]), (other.span, text[slice(*one.span)])
+                error.suggestions.append(edited(text, *swap))
 
 
 def _notes(program: Parsed) -> Iterator[Note]:

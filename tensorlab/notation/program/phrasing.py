@@ -139,6 +139,9 @@ class Phraser:
         """A guard shows as padding, and unless that is a factor of the term, as a condition too."""
         if isinstance(expr := _shown(stage), Const) and expr.value == 0 and expr.dtype.kind == "f":
             return Phrase("0.0")  # a whole tensor of 0 would be one of integers
+        from_tables = {x.label for x in stage.lookups if isinstance(x.value, Access)}
+        if any(from_tables.intersection(guard.position.labels) for guard in stage.guards):
+            raise Unsayable  # in a line, a look-up that is out of range is an error
         body, factors = self.phrase(expr, stage), [expr]
         for factor in factors:
             if isinstance(factor, Op) and factor.name in ("multiply", "divide", "negative"):

@@ -12,8 +12,9 @@ from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Guard, Lookup, edges, fresh
 from tensorlab.ir.symbolic import Size
 from tensorlab.notation.program.extents import Extents, affine, sliced
-from tensorlab.notation.program.scopes import DOTS, Scoped, edit, repairable, unprimed
+from tensorlab.notation.program.scopes import DOTS, Scoped, repairable, unprimed
 from tensorlab.notation.program.syntax import Node
+from tensorlab.notation.text import edited
 
 
 class Reader:
@@ -163,7 +164,7 @@ class Reader:
     def out_of_range(self, read: Node, part: Node, index: Index, size: Size) -> TensorlabError:
         """Offers the line with its label shifted, and the read padded."""
         text, (low, high) = self.text, index.bounds(self.extents)
-        repairs = [edit(text, read.span, f"pad({text[slice(*read.span)]})")]
+        repairs = [edited(text, (read.span, f"pad({text[slice(*read.span)]})"))]
         moving = [
             x.text
             for x in part.walk()
@@ -180,7 +181,7 @@ class Reader:
             for axis in sorted(axes, key=lambda axis: axis.span, reverse=True):
                 if (old := affine(axis)) and moving[0] in old.labels:
                     new = old.substitute({moving[0]: Index.of(moving[0]) - low})
-                    shifted = edit(shifted, axis.span, new.text(unprimed, ""))
+                    shifted = edited(shifted, (axis.span, new.text(unprimed, "")))
             repairs.insert(0, shifted)
         reach = f"goes down to {low}" if low < 0 else f"reaches position {high}"
         message = (

@@ -15,6 +15,7 @@ from tensorlab.common.errors import Span, TensorlabError, listing
 from tensorlab.notation.program.habits import written_out
 from tensorlab.notation.program.syntax import FLAT_POSITIONS, OVER_LABELS, Node, Statement
 from tensorlab.notation.program.values import FUNCTIONS
+from tensorlab.notation.text import edited
 
 CONSTANTS = ("inf", "pi")
 PRIME = "′"  # tells a reduction's own label from another of the same name
@@ -100,7 +101,7 @@ class _Scope:
 
     def error(self, message: str, node: Node, repairs: Iterable[str] = ()) -> TensorlabError:
         return repairable(
-            message, self.text, node.span, (edit(self.text, node.span, x) for x in repairs)
+            message, self.text, node.span, (edited(self.text, (node.span, x)) for x in repairs)
         )
 
     def resolve(self, node: Node, own: Mapping[str, str], in_index: bool = False) -> Node:
@@ -233,19 +234,19 @@ def _misplaced(text: str, statement: Statement, term: Node, loose: list[str]) ->
     repairs = ([inner, outer] if in_product else [outer, inner]) if covered else [outer]
     written = statement.written
     axes = [text[slice(*axis.span)] for axis in written.parts]
-    repairs.append(edit(text, written.span, f"{written.text}[{','.join([*axes, *loose])}]"))
+    repairs.append(edited(text, (written.span, f"{written.text}[{','.join([*axes, *loose])}]")))
     message = (
         f"{listing(loose)} {'are' if loose[1:] else 'is'} not on the left, and it is not "
         f"clear where the sum goes. Say so with sum[{names}](...), or keep the label."
     )
     if any(x.kind == "call" and x.text == "sqrt" and x.parts == (uses[0],) for x in term.walk()):
-        repairs.insert(0, edit(text, uses[0].span, f"size({uses[0].text})"))
+        repairs.insert(0, edited(text, (uses[0].span, f"size({uses[0].text})")))
     return repairable(message, text, uses[0].span, repairs)
 
 
 def _summed(text: str, labels: str, node: Node) -> str:
     bare = node.parts[0] if node.kind == "()" else node
-    return edit(text, node.span, f"sum[{labels}]({text[slice(*bare.span)]})")
+    return edited(text, (node.span, f"sum[{labels}]({text[slice(*bare.span)]})"))
 
 
 def _check_root(text: str, node: Node, kept: Mapping[str, Node]) -> None:
@@ -262,7 +263,9 @@ def _check_root(text: str, node: Node, kept: Mapping[str, Node]) -> None:
                 f"A bare {name} is a position, which starts at 0 and is summed over here. "
                 f"For the number of positions, write size({name})."
             )
-            raise repairable(message, text, label.span, [edit(text, label.span, f"size({name})")])
+            raise repairable(
+                message, text, label.span, [edited(text, (label.span, f"size({name})"))]
+            )
 
 
 def _check_scatter(text: str, written: Node, value: Node) -> None:
@@ -280,10 +283,6 @@ def _check_scatter(text: str, written: Node, value: Node) -> None:
 
 def _inside(span: Span, other: Span) -> bool:
     return other[0] <= span[0] and span[1] <= other[1]
-
-
-def edit(text: str, span: Span, new: str) -> str:
-    return text[: span[0]] + new + text[span[1] :]
 
 
 def repairable(message: str, text: str, span: Span, repairs: Iterable[str] = ()) -> TensorlabError:
