@@ -246,6 +246,8 @@ interface Choices {
   playing?: boolean;
   played?: boolean;
   notes?: boolean;
+  /** Only the pane is drawn. */
+  bare?: boolean;
 }
 
 /** The way to Python. A saved page has none. */
@@ -296,6 +298,125 @@ interface StridesStep extends Strided {
   itemsize: number;
   texts: Record<number, string>;
   rounded: boolean;
+}
+
+/** A number at each point of some loops, in C order. */
+interface Table {
+  labels: string[];
+  /** A value, how often it comes, the next value, and so on. */
+  runs: number[];
+}
+
+interface Use {
+  tensor: number;
+  axes: Index[];
+  /** It counts where none of these is 0. */
+  tests: Table[];
+}
+
+interface Step {
+  loops: [string, number][];
+  lookups: [string, Table][];
+  result: Use;
+  reads: Use[];
+  /** The reads if there were no masks; null if they are the same. */
+  unmasked: Use[] | null;
+  term: string;
+  leaves: (Use | Index)[];
+  punctuation: [string, string, string];
+  complete: boolean;
+}
+
+interface Axis {
+  text: string;
+  colour: number | null;
+}
+
+interface Tensor {
+  name: string;
+  buffer: string;
+  heading: Piece[];
+  axes: Axis[];
+  shape: number[];
+  /** The shape of the corner through which the cursor is followed. */
+  held: number[];
+  positions: number[][];
+  texts: string[] | null;
+  rounded: boolean;
+  mark: string;
+  masked: number[];
+  lines: number[];
+  maskers: number[];
+  inner: boolean;
+  copy: boolean;
+}
+
+interface Flow {
+  tensors: Tensor[];
+  steps: Step[];
+  result: number;
+  excuse: string;
+  notice: string;
+  mixed: boolean;
+}
+
+interface Line {
+  number: number;
+  text: Piece[];
+  comment: string;
+  shape: string;
+  flops: Piece[];
+  memory: string;
+  origin: string;
+  bench?: View;
+  refusal?: string;
+}
+
+interface Backward {
+  name: string;
+  listing?: Listing;
+  remark?: string;
+  refusal?: string;
+}
+
+interface Listing {
+  title: string | null;
+  sentence: Piece[];
+  colours: Colours;
+  sizes: [string, string][];
+  notes: Note[];
+  /** A text stands for lines that are left out. */
+  lines: (Line | string)[];
+  flow: Flow | null;
+  bars: Bar[];
+  facts: Piece[][];
+  gradients: Backward[];
+  noGradient: string;
+}
+
+interface FlowChoices {
+  /** The pinned cursor: a tensor's `buffer`, and a cell. */
+  spot?: [string, number[]];
+  look?: "auto" | "numbers" | "heat";
+}
+
+interface ListingChoices extends FlowChoices {
+  pane: Choices["pane"];
+  gradient: number;
+  notes?: boolean;
+  /** The line that is open in the workbench. */
+  opened?: number | null;
+  /** Whether the backward pass is open, and what is chosen in it. */
+  backward?: boolean;
+  within?: ListingChoices;
+}
+
+/** A tensor's cells, as numbers or as heat maps. They are numbered as they are shown. */
+interface Drawing {
+  element: HTMLElement;
+  /** The cell under the pointer; -1 if there is none. */
+  at(event: MouseEvent): number;
+  light(now: number, lit: (cell: number) => boolean): void;
 }
 
 interface GraphOperand {

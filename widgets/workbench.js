@@ -12,13 +12,21 @@ import { cells } from "./parts/cells.js";
 import { stepper } from "./parts/stepper.js";
 import { summary } from "./parts/summary.js";
 
-/** @type {Record<keyof PaneData, [string, (bench: Bench, data: any) => HTMLElement]>} */
+export const TITLES = {
+  loops: "Loops and memory",
+  gradient: "Gradient",
+  diagram: "Diagram and cost",
+  cpu: "Tuned CPU code",
+  gpu: "GPU threads",
+};
+
+/** @type {Record<keyof PaneData, (bench: Bench, data: any) => HTMLElement>} */
 const PANES = {
-  loops: ["Loops and memory", loopsPane],
-  gradient: ["Gradient", gradientPane],
-  diagram: ["Diagram and cost", diagramPane],
-  cpu: ["Tuned CPU code", cpuPane],
-  gpu: ["GPU threads", gpuPane],
+  loops: loopsPane,
+  gradient: gradientPane,
+  diagram: diagramPane,
+  cpu: cpuPane,
+  gpu: gpuPane,
 };
 
 /**
@@ -55,6 +63,8 @@ export function workbench(root, view, choices, point, kernel, onPin = () => {}) 
       el("code", {}, painted(scene.formula, view.colours)),
     );
     const stages = spaces.length > 1 && chooser("Stage", formulas, spaces.indexOf(space), enter);
+    const open = choices.pane ? [pane(bench, choices.pane)] : [];
+    if (choices.bare) return redraw(root, el("", {}, stages), ...open);
     const stage = el(
       "section.stage",
       {},
@@ -62,21 +72,15 @@ export function workbench(root, view, choices, point, kernel, onPin = () => {}) 
       cells(bench, view.program, space),
       space.size > 1 && stepper(bench),
     );
-    redraw(
-      root,
-      summary(bench),
-      stage,
-      tabs(bench),
-      ...(choices.pane ? [pane(bench, choices.pane)] : []),
-    );
+    redraw(root, summary(bench), stage, tabs(bench), ...open);
   }
 
   draw();
   return cursor;
 }
 
-/** @param {Bench} bench */
-function tabs({ choices, choose }) {
+/** @param {{choices: Pick<Choices, "pane">, choose: (changes: Pick<Choices, "pane">) => void}} bench */
+export function tabs({ choices, choose }, titles = TITLES) {
   const names = /** @type {(keyof PaneData)[]} */ (Object.keys(PANES));
   const buttons = names.map((pane) =>
     el(
@@ -88,7 +92,7 @@ function tabs({ choices, choose }) {
         "data-key": pane,
         onclick: () => choose({ pane }),
       },
-      PANES[pane][0],
+      titles[pane],
     ),
   );
 
@@ -106,7 +110,7 @@ function tabs({ choices, choose }) {
 
 /** @param {Bench} bench @param {keyof PaneData} name */
 function pane(bench, name) {
-  const [title, draw] = PANES[name];
+  const [title, draw] = [TITLES[name], PANES[name]];
   const data = bench.view.panes[name];
   const excuse = !data ? "Working…" : "refusal" in data && data.refusal;
   const content = excuse ? el("p.hint", {}, excuse) : draw(bench, data);

@@ -17,7 +17,7 @@ export function positionsOf(sheet, n) {
 }
 
 /** The number of the cell at these positions; -1 if it is not shown.
- * @param {Sheet} sheet @param {number[]} cell */
+ * @param {{positions: number[][]}} sheet @param {number[]} cell */
 export function cellNumber({ positions }, cell) {
   const places = cell.map((at, axis) => positions[axis].indexOf(at));
   if (places.includes(-1)) return -1;

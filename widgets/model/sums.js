@@ -5,7 +5,7 @@ import { indexAt, positionsOf } from "./space.js";
 /** @typedef {[bigint, bigint]} Fraction a numerator, and a positive denominator */
 
 const DECIMAL = /^(-?\d+)(?:\.(\d+))?(?:e([-+]?\d+))?$/;
-const NEEDS_BRACKETS = /^-|[^e][-+]|[ /]/;
+export const NEEDS_BRACKETS = /^-|[^e][-+]|[ /]/;
 
 /** @type {(a: Fraction, b: Fraction) => Fraction} */
 const plus = ([a, b], [c, d]) => (b < d ? plus([c, d], [a, b]) : [a + c * (b / d), b]); // powers of 10

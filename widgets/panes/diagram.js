@@ -40,7 +40,7 @@ export function diagramPane(bench, { networks, steps, bars, facts }) {
 }
 
 /** @param {Bar[]} bars */
-function barChart(bars) {
+export function barChart(bars) {
   const rows = bars.flatMap(({ name, share, text }, place) => [
     el("span.quiet", {}, name),
     el(".track", {}, el(`.bar${when("ours", place === 0)}`, { style: `width: ${100 * share}%` })),

@@ -4,10 +4,19 @@ import { count, el, input, painted, pieces, when } from "../dom.js";
 
 /** @param {Bench} bench */
 export function summary(bench) {
-  const { title, sentence, same, colours, notes } = bench.view;
+  const { colours } = bench.view;
   const order = new Map(Object.keys(colours).map((label, place) => [label, place]));
   const place = (/** @type {Loop} */ loop) => order.get(loop.label) ?? order.size;
   const loops = bench.space.scene.loops.toSorted((a, b) => place(a) - place(b));
+  const chips = loops.map((loop) => chip(bench, loop));
+  return said(bench.view, chips, bench.choices, bench.kernel);
+}
+
+/**
+ * @param {{title: string | null, sentence: Piece[], same?: string | null, notes: Note[]}} view
+ * @param {HTMLElement[]} sizes @param {{notes?: boolean}} choices @param {Kernel | null} kernel
+ */
+export function said({ title, sentence, same, notes }, sizes, choices, kernel) {
   const words = el(
     "p.words",
     {},
@@ -15,11 +24,7 @@ export function summary(bench) {
     pieces(sentence),
     same && [" ", el("span.same", {}, "Same as ", el("code", {}, same), ".")],
   );
-  const chips = el(
-    "ul.indices",
-    { "aria-label": "Indices" },
-    loops.map((loop) => chip(bench, loop)),
-  );
+  const chips = el("ul.indices", { "aria-label": "Indices" }, sizes);
   /** @param {Note} note */
   const line = ({ message, warns, fix }) =>
     el(
@@ -27,14 +32,14 @@ export function summary(bench) {
       {},
       warns && el("b", {}, "Check this. "),
       pieces(message),
-      fix && repair(fix, bench.kernel),
+      fix && repair(fix, kernel),
     );
   const asides = notes.filter((note) => !note.warns);
   const folded = el(
     "details",
     {
-      open: Boolean(bench.choices.notes),
-      ontoggle: ({ target }) => (bench.choices.notes = target.open),
+      open: Boolean(choices.notes),
+      ontoggle: ({ target }) => (choices.notes = target.open),
     },
     el("summary.quiet", {}, count(asides.length, "note")),
     asides.map(line),

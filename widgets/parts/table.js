@@ -12,7 +12,7 @@ import { el, when } from "../dom.js";
 
 /**
  * @param {Layout} sheet
- * @param {{text: string, colour: number | null}[]} axes what names and colours each axis
+ * @param {Axis[]} axes what names and colours each axis
  */
 export function tables(sheet, axes) {
   const { positions, texts } = sheet;
@@ -20,8 +20,6 @@ export function tables(sheet, axes) {
   const cells = texts.map((text, n) => el("td", { "data-at": n }, text));
   const [rows, columns] = [positions[rank - 2] ?? [0], positions[rank - 1] ?? [0]];
 
-  /** @param {number} axis */
-  const tint = (axis) => when(`c${axes[axis].colour}`, axes[axis].colour !== null);
   /** Whether cells are left out before this place. @param {number} axis @param {number} place */
   const gap = (axis, place) =>
     axis >= 0 &&
@@ -33,11 +31,18 @@ export function tables(sheet, axes) {
 
   /** @param {number} facet */
   function table(facet) {
-    const heads = columns.map((at) => rank && el(`th${tint(rank - 1)}`, { scope: "col" }, `${at}`));
+    const heads = columns.map(
+      (at) => rank && el(`th${tint(axes[rank - 1])}`, { scope: "col" }, `${at}`),
+    );
     const body = rows.map((at, row) => {
       const first = (facet * rows.length + row) * columns.length;
       const line = spaced(rank - 1, cells.slice(first, first + columns.length), () => dots("⋯"));
-      return el("tr", {}, rank > 1 && el(`th${tint(rank - 2)}`, { scope: "row" }, `${at}`), line);
+      return el(
+        "tr",
+        {},
+        rank > 1 && el(`th${tint(axes[rank - 2])}`, { scope: "row" }, `${at}`),
+        line,
+      );
     });
     const top = spaced(
       rank - 1,
@@ -47,22 +52,10 @@ export function tables(sheet, axes) {
     return el(
       "table",
       {},
-      rank > 2 && el("caption", {}, caption(facet)),
+      rank > 2 && el("caption", {}, caption(sheet, axes, facet)),
       rank > 0 && el("tr", {}, rank > 1 && el("th"), top),
       spaced(rank - 2, body, () => el("tr", {}, el("th"), dots("⋮"))),
     );
-  }
-
-  /** @param {number} facet */
-  function caption(facet) {
-    const parts = [];
-    for (let axis = rank - 3; axis >= 0; axis--) {
-      const along = positions[axis];
-      const name = /^\d+$/.test(axes[axis].text) ? `axis${axis}` : axes[axis].text;
-      parts.unshift(el(`span${tint(axis)}`, {}, `${name}=${along[facet % along.length]}`));
-      facet = Math.floor(facet / along.length);
-    }
-    return parts;
   }
 
   if (!cells.length) return { element: el(".facets.empty", {}, "no cells"), cells };
@@ -72,6 +65,23 @@ export function tables(sheet, axes) {
   const longest = Math.max(...texts.map((text) => text.length));
   const style = `--across: ${sheet.across}; --letters: ${longest}`;
   return { element: el(".facets", { style }, facets), cells };
+}
+
+/** @param {Axis} axis */
+function tint({ colour }) {
+  return when(`c${colour}`, colour !== null);
+}
+
+/** Such as `b=0 h=1`. @param {{positions: number[][]}} sheet @param {Axis[]} axes @param {number} facet */
+export function caption({ positions }, axes, facet) {
+  const parts = [];
+  for (let axis = positions.length - 3; axis >= 0; axis--) {
+    const along = positions[axis];
+    const name = /^\d+$/.test(axes[axis].text) ? `axis${axis}` : axes[axis].text;
+    parts.unshift(el(`span${tint(axes[axis])}`, {}, `${name}=${along[facet % along.length]}`));
+    facet = Math.floor(facet / along.length);
+  }
+  return parts;
 }
 
 /** @param {string} mark */

@@ -10,7 +10,7 @@ from tensorlab.display.html.markup import Content, Html, joined, tag
 from tensorlab.display.model.captions import axis_text
 from tensorlab.display.model.colouring import ON_LIGHT, Colours, Piece, prose
 from tensorlab.display.model.scene import Scene
-from tensorlab.display.model.schema import ViewData
+from tensorlab.display.model.schema import ListingData, TensorData, ViewData
 from tensorlab.explain.indices import stage_indices
 from tensorlab.ir.expression import Access
 from tensorlab.ir.regions import Point, cell_at
@@ -20,7 +20,8 @@ PLAIN = "color:inherit;background:none"
 LIT = "background:#ffe9ab;color:#1d2127;font-weight:bold"
 AMBER, RED = "#b06a00", "#d1344c"
 LONGEST_TEXT, LONGEST_SUM = 1000, 90  # characters
-MOST_STAGES = 6  # the last
+MOST_STAGES, MOST_TENSORS = 6, 12  # the last
+MOST_CELLS = 64  # of one of those tensors
 
 
 def static_workbench(view: ViewData, scenes: Sequence[Scene]) -> Html:
@@ -44,6 +45,36 @@ def static_summary(view: ViewData, reason: str) -> Html:
     texts = ("".join(text for text, _ in pieces) for pieces in (view["spec"], view["sentence"]))
     cut = (text if len(text) <= LONGEST_TEXT else f"{text[:LONGEST_TEXT]}…" for text in texts)
     return card([*cut, reason])
+
+
+def static_listing(listing: ListingData) -> Html:
+    """The lines with their shapes and costs, and those of the last tensors that are small."""
+    rows: list[list[Content]] = [["", "", "shape", "FLOPs", "memory", ""]]
+    for line in listing["lines"]:
+        if isinstance(line, str):
+            rows.append(["", line])
+        else:
+            text = tag("code", coloured(line["text"]), style=PLAIN)
+            facts = (line["shape"], coloured(line["flops"]), line["memory"], line["origin"])
+            rows.append([line["number"] + 1, text, *facts])
+    lines = (tag("tr", (tag("td", x, style="text-align:left") for x in row)) for row in rows)
+    title, flow = listing["title"], listing["flow"]
+    tensors = [x for x in flow["tensors"] if not x["inner"]] if flow else []
+    return card(
+        [[title and [tag("b", f"{title}."), " "], coloured(listing["sentence"])]],
+        tag("table", lines, cellpadding="5", style="color:inherit"),
+        map(_tensor, tensors[-MOST_TENSORS:]),
+        (tag("p", coloured(note["message"])) for note in listing["notes"]),
+        tag("p", flow["notice"] if flow else ""),
+    )
+
+
+def _tensor(tensor: TensorData) -> Html | None:
+    if not tensor["texts"] or len(tensor["texts"]) > MOST_CELLS:
+        return None
+    mark = [" ", tinted(tensor["mark"], AMBER)] if tensor["mark"] else None
+    heading = [tag("b", coloured(tensor["heading"])), " rounded" * tensor["rounded"], mark]
+    return table(heading, tensor["positions"], (tag("td", text) for text in tensor["texts"]))
 
 
 def card(paragraphs: Iterable[Content], *rest: Content) -> Html:

@@ -29,6 +29,16 @@ def number(value: Any) -> str:
     return text if len(text) <= LONGEST_OBJECT else text[: LONGEST_OBJECT - 1] + "…"
 
 
+def brief(value: object) -> str:
+    """For a picture of many tensors: a fraction to two decimals, or two digits if it is small."""
+    if not isinstance(value, float | np.floating) or not np.isfinite(value) or value % 1 == 0:
+        return number(value)
+    size = abs(float(value))
+    if 0.01 <= size < 1000:
+        return f"{float(value):.{2 if size < 10 else 1}f}"
+    return number(float(f"{float(value):.2g}") if size < 1 else value)
+
+
 def is_rounded(value: object) -> bool:
     """Whether `number` leaves digits out, so that its text would read back as another value."""
     if isinstance(value, np.ndarray):

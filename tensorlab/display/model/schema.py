@@ -267,6 +267,96 @@ class StridesStepData(TypedDict):
     rounded: bool
 
 
+class TableData(TypedDict):
+    """A number at each point of some loops, in C order."""
+
+    labels: list[str]
+    runs: list[int]  # a value, how often it comes, the next value, and so on
+
+
+class UseData(TypedDict):
+    tensor: int
+    axes: list[IndexData]
+    tests: list[TableData]  # it counts where none of these is 0
+
+
+class StepData(TypedDict):
+    loops: list[tuple[str, int]]
+    lookups: list[tuple[str, TableData]]
+    result: UseData
+    reads: list[UseData]
+    unmasked: list[UseData] | None  # the reads if there were no masks; None if they are the same
+    term: str
+    leaves: list[UseData | IndexData]  # which fill the places in `term`
+    punctuation: tuple[str, str, str]
+    complete: bool
+
+
+class AxisData(TypedDict):
+    text: str
+    colour: int | None
+
+
+class TensorData(TypedDict):
+    name: str
+    buffer: str  # no other tensor has this name
+    heading: list[Piece]
+    axes: list[AxisData]
+    shape: Sequence[int]
+    held: Sequence[int]  # the shape of the corner through which the cursor is followed
+    positions: Sequence[Sequence[int]]  # of the cells that are shown
+    texts: list[str] | None
+    rounded: bool
+    mark: str
+    masked: list[int]  # as runs, over the cells that are held
+    lines: list[int]  # that write it; none for a tensor that the picture starts from
+    maskers: list[int]  # those of them that can mask
+    inner: bool  # it is a part of a line, and is not drawn
+    copy: bool  # there is no arithmetic to it
+
+
+class FlowData(TypedDict):
+    tensors: list[TensorData]
+    steps: list[StepData]
+    result: int
+    excuse: str  # why the cursor cannot light all that it should
+    notice: str
+    mixed: bool
+
+
+class LineData(TypedDict):
+    number: int
+    text: list[Piece]
+    comment: str
+    shape: str
+    flops: list[Piece]
+    memory: str
+    origin: str
+    bench: NotRequired[ViewData]
+    refusal: NotRequired[str]
+
+
+class BackwardData(TypedDict):
+    name: str
+    listing: NotRequired[ListingData]
+    remark: NotRequired[str]
+    refusal: NotRequired[str]
+
+
+class ListingData(TypedDict):
+    title: str | None
+    sentence: list[Piece]
+    colours: dict[str, int]
+    sizes: list[tuple[str, str]]
+    notes: list[NoteData]
+    lines: list[LineData | str]  # a text stands for lines that are left out
+    flow: FlowData | None
+    bars: list[BarData]
+    facts: list[list[Piece]]
+    gradients: list[BackwardData]
+    noGradient: str
+
+
 class GraphOperandData(TypedDict):
     number: int
     name: str

@@ -59,7 +59,7 @@ def program_data(operation: Operation, drawn: list[Scene], colours: Colours) -> 
     )
 
 
-def _index(index: Index) -> IndexData:
+def index_data(index: Index) -> IndexData:
     return IndexData(terms=index.terms, offset=index.offset, text=index.text(space=""))
 
 
@@ -83,20 +83,20 @@ def _scene(operation: Operation, scene: Scene, lines: LinesData) -> SceneData:
         accesses=[
             AccessData(
                 name=access.buffer.name,
-                axes=[_index(axis) | {"text": axis_text(nest, axis)} for axis in access.axes],
-                address=_index(scene.sheet(access).layout.address(access.axes)),
+                axes=[index_data(axis) | {"text": axis_text(nest, axis)} for axis in access.axes],
+                address=index_data(scene.sheet(access).layout.address(access.axes)),
                 caption=caption,
             )
             for access, caption in accesses
         ],
         sheets={name: _sheet(sheet) for name, sheet in scene.sheets.items()},
-        guards=[GuardData(position=_index(at), size=size) for at, size in nest.guards],
+        guards=[GuardData(position=index_data(at), size=size) for at, size in nest.guards],
         body=_body(nest.body, places),
         position=_body(reducer.position, places) if reducer.position else None,
         finish=_body(reducer.finish, places) if reducer.finish else None,
         narrow=_body(reducer.narrow, places) if reducer.narrow else None,
         leaves=[
-            _index(x) if isinstance(x, Index) else next(reads)
+            index_data(x) if isinstance(x, Index) else next(reads)
             for x in nest.leaves
             if isinstance(x, Access | Index)
         ],

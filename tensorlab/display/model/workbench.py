@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from tensorlab.call.operation import Operation
-from tensorlab.display.model.colouring import colours_of, heading, prose
+from tensorlab.display.model.colouring import Colours, colours_of, heading, prose
 from tensorlab.display.model.panes import Subject, pane_data
 from tensorlab.display.model.scene import Scene
 from tensorlab.display.model.schema import NoteData, ViewData
@@ -31,10 +31,19 @@ class Choices:
 
 
 def workbench(
-    operation: Operation, drawn: list[Scene], choices: Choices, panes: Iterable[str], every: bool
+    operation: Operation,
+    drawn: list[Scene],
+    choices: Choices,
+    panes: Iterable[str],
+    every: bool,
+    painted: Colours | None = None,
 ) -> ViewData:
-    """With `every`, it holds all gradients and all CUDA rungs, and not just the chosen."""
-    colours, inputs = colours_of(operation), operation.program.inputs
+    """With `every`, it holds all gradients and all CUDA rungs, and not just the chosen.
+
+    A line of a program keeps the colours that its labels are `painted` in there.
+    """
+    colours = {label: (painted or {}).get(label, n) for label, n in colours_of(operation).items()}
+    inputs = operation.program.inputs
     gradient, rung = (None, None) if every else (choices.gradient, choices.rung)
     subject = Subject(operation, drawn, colours, gradient, rung, choices.rung)
     sheets = {name: sheet for scene in drawn for name, sheet in scene.sheets.items()}
@@ -44,10 +53,7 @@ def workbench(
         sentence=prose(_unbroken(sentence(operation)), colours),
         same=_in_numpy(operation),
         colours=colours,
-        notes=[
-            NoteData(message=prose(note.message, colours), warns=note.warns, fix=note.fix)
-            for note in notes_beside_notice(operation)
-        ],
+        notes=note_data(operation, colours),
         inputs=[buffer.name for buffer in inputs],
         edited={
             buffer.name: x.edited(sheets[buffer.name].positions)
@@ -57,6 +63,13 @@ def workbench(
         program=program_data(operation, drawn, colours),
         panes={name: pane_data(name, subject) for name in panes},
     )
+
+
+def note_data(operation: Operation, colours: Colours) -> list[NoteData]:
+    return [
+        NoteData(message=prose(note.message, colours), warns=note.warns, fix=note.fix)
+        for note in notes_beside_notice(operation)
+    ]
 
 
 def _unbroken(text: str) -> str:

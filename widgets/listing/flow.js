@@ -1,0 +1,177 @@
+// A program's tensors from left to right, with one cursor through all of them.
+
+import { chooser, el, pieces, redraw, when } from "../dom.js";
+import { cellNumber, positionsOf } from "../model/space.js";
+import { arrowTarget, tables } from "../parts/table.js";
+import { arithmetic } from "./arithmetic.js";
+import { facetsAcross, heatMaps } from "./heat.js";
+import { placeOf, Reach, volume } from "./reach.js";
+import { sentence } from "./sentence.js";
+
+const MOST_NUMBERS = 160; // in a tensor that is drawn as numbers unless the reader says otherwise
+const MOST_ON_REQUEST = 1100;
+const COLUMNS = 9; // of numbers, in the facets that stand side by side
+
+/** @typedef {import("./arithmetic.js").Spot} Spot */
+
+/**
+ * @param {Flow} flow @param {FlowChoices} choices which this keeps up to date
+ * @param {(line: number | null, pinned: boolean) => void} onMove hears of the cursor's line
+ */
+export function flowPicture(flow, choices, onMove) {
+  const { tensors } = flow;
+  const reach = new Reach(flow);
+  const plain = flow.steps.some((step) => step.unmasked) ? new Reach(flow, false) : null;
+  const drawn = [...tensors.keys()].filter((n) => !tensors[n].inner);
+  const shown = tensors.map((tensor) => (tensor.inner ? [] : placesShown(tensor)));
+  const [row, sum, parts] = [el(".tensors"), el(".sum"), el(".parts.quiet")];
+  const [said, switches] = [el("p.hint", { "aria-live": "polite" }), el(".switch")];
+  /** @type {Map<number, Drawing>} */
+  const drawings = new Map();
+  let pinned = opening();
+  let current = "";
+
+  /** The cell that was chosen, if it is still there, or else one in the middle of the result. */
+  function opening() {
+    const [name, cell] = choices.spot ?? ["", []];
+    const tensor = drawn.find((n) => tensors[n].buffer === name) ?? -1;
+    const fits = tensors[tensor]?.shape.length === cell.length;
+    return fits && cellNumber(tensors[tensor], cell) >= 0 ? { tensor, cell } : middle(flow.result);
+  }
+
+  /** @param {number} tensor @returns {Spot | null} */
+  function middle(tensor) {
+    if (!shown[tensor]?.length) return null;
+    return { tensor, cell: tensors[tensor].positions.map((along) => along[along.length >> 1]) };
+  }
+
+  /** @param {Spot | null} spot */
+  function move(spot) {
+    if (!spot || JSON.stringify(spot) === current) return;
+    current = JSON.stringify(spot);
+    const tensor = tensors[spot.tensor];
+    const place = placeOf(spot.cell, tensor.held);
+    const [sources, fed] = [reach.sources(spot.tensor, place), reach.fed(spot.tensor, place)];
+    for (const [n, drawing] of drawings) {
+      const now = n === spot.tensor ? cellNumber(tensor, spot.cell) : -1;
+      drawing.light(now, (at) => Boolean(sources[n][shown[n][at]] | fed[n][shown[n][at]]));
+    }
+    const spelled = arithmetic(flow, spot);
+    sum.replaceChildren(...spelled.main);
+    parts.replaceChildren(...spelled.parts);
+    const every = plain?.sources(spot.tensor, place) ?? sources;
+    const masked = Boolean(reach.masked[spot.tensor][place]);
+    said.textContent = flow.excuse || sentence(flow, spot.tensor, { sources, fed, every, masked });
+    onMove(tensor.lines.at(-1) ?? null, false);
+  }
+
+  /** @param {Spot | null} spot */
+  function pin(spot) {
+    if (!spot) return;
+    move((pinned = spot));
+    choices.spot = [tensors[spot.tensor].buffer, spot.cell];
+    onMove(tensors[spot.tensor].lines.at(-1) ?? null, true);
+  }
+
+  /** @param {number} n */
+  function figure(n) {
+    const tensor = tensors[n];
+    const masked = shown[n].map((place) => Boolean(reach.masked[n][place]));
+    const most = { auto: MOST_NUMBERS, numbers: MOST_ON_REQUEST, heat: 1 }[choices.look ?? "auto"];
+    const drawing = (masked.length > most ? heatMaps : numbers)(tensor, masked);
+    drawings.set(n, drawing);
+    /** @param {number} at */
+    const spotAt = (at) => (at < 0 ? null : { tensor: n, cell: positionsOf(tensor, at) });
+    /** @param {KeyboardEvent} event */
+    function onkeydown(event) {
+      const from = pinned?.tensor === n ? pinned : middle(n);
+      const grid = { ...tensor, across: 1, texts: masked.map(String) };
+      const at = from && arrowTarget(event.key, cellNumber(tensor, from.cell), grid, () => true);
+      if (at === null) return;
+      event.preventDefault();
+      pin(spotAt(at));
+    }
+    const part = tensor.positions.some((along, axis) => along.length < tensor.shape[axis]);
+    return el(
+      "figure.tensor",
+      {
+        tabindex: 0,
+        "aria-label": `${tensor.name}. Arrow keys move the cursor.`,
+        "data-name": tensor.name,
+        "data-key": `tensor ${n}`,
+        onpointermove: (event) => move(spotAt(drawing.at(event))),
+        onpointerleave: () => move(pinned),
+        onclick: (event) => pin(spotAt(drawing.at(event))),
+        onfocus: ({ target }) =>
+          target.matches(":focus-visible") && pinned?.tensor !== n && pin(middle(n)),
+        onkeydown,
+      },
+      el(
+        "figcaption",
+        {},
+        el("b", {}, pieces(tensor.heading)),
+        el("span.quiet", {}, ` ${tensor.shape.join(" × ") || "scalar"}`),
+        part && el("span.mark", {}, `${tensor.positions.map((x) => x.length).join(" × ")} shown`),
+        tensor.mark && el("span.mark.stand-in", {}, tensor.mark),
+      ),
+      drawing.element,
+    );
+  }
+
+  function draw() {
+    const groups = columns(flow).map((column) => {
+      const { lines } = tensors[column[0]];
+      const number = el("span.quiet", {}, lines.map((line) => line + 1).join(", "));
+      const arrow = lines.length > 0 && el(".arrow", { "aria-hidden": "true" }, "→", number);
+      return el(".signed", {}, arrow, el(".column", {}, column.map(figure)));
+    });
+    row.replaceChildren(...groups);
+    const looks = /** @type {const} */ (["auto", "numbers", "heat"]);
+    const faces = ["By size", "Numbers", "Heat maps"];
+    const pick = (/** @type {number} */ place) => ((choices.look = looks[place]), draw());
+    redraw(switches, chooser("Draw", faces, looks.indexOf(choices.look ?? "auto"), pick));
+    current = "";
+    move(pinned);
+  }
+
+  draw();
+  const cells = drawn.reduce((total, n) => total + Math.min(shown[n].length, MOST_NUMBERS), 0);
+  const notice = flow.notice && el(`p.hint.notice${when("stand-in", flow.mixed)}`, {}, flow.notice);
+  const words = el(".spelled", {}, sum, parts, said);
+  return el(`.flow.cells.small${when("tiny", cells > 200)}`, {}, switches, row, notice, words);
+}
+
+/** Each line's tensor, above the inputs that the next line is the first to read. @param {Flow} flow */
+function columns({ tensors }) {
+  /** @type {number[][]} */
+  const found = [];
+  tensors.forEach(({ inner, lines }, n) => {
+    if (!inner && (lines.length || !found.length)) found.push([]);
+    if (!inner) found[found.length - 1].push(n);
+  });
+  return found;
+}
+
+/** For each cell that is shown, its place among those that are held. @param {Tensor} tensor */
+function placesShown(tensor) {
+  const length = volume(tensor.positions.map((along) => along.length));
+  return Array.from({ length }, (_, n) => placeOf(positionsOf(tensor, n), tensor.held));
+}
+
+/** @param {Tensor} tensor @param {boolean[]} masked @returns {Drawing} */
+function numbers(tensor, masked) {
+  const texts = tensor.texts ?? masked.map(() => "?");
+  const across = facetsAcross(tensor, COLUMNS);
+  const { element, cells } = tables({ ...tensor, texts, across }, tensor.axes);
+  const plain = masked.map((off) => (off ? "masked" : ""));
+  return {
+    element,
+    at: ({ target }) => cells.indexOf(/** @type {HTMLElement} */ (target)),
+    light(now, lit) {
+      cells.forEach((cell, n) => {
+        const state = plain[n] + (n === now ? " now" : lit(n) ? " lit" : "");
+        if (cell.className !== state) cell.className = state;
+      });
+    },
+  };
+}

@@ -1,0 +1,173 @@
+// A program of several lines: its listing, its tensors under one cursor, and the tabs.
+// A line opens in the workbench, and a backward pass in this same view.
+
+import { chooser, el, painted, pieces, redraw } from "../dom.js";
+import { frame } from "../frame.js";
+import { savedWorkbench } from "../page.js";
+import { absent, said } from "../parts/summary.js";
+import { tabs, TITLES, workbench } from "../workbench.js";
+import { costPane } from "./cost.js";
+import { flowPicture } from "./flow.js";
+import { listingLines } from "./lines.js";
+
+/** @param {HTMLElement} host @param {string} css @param {[Listing, ListingChoices]} data */
+export function mount(host, css, [listing, choices]) {
+  programView(frame(host, css).appendChild(el(".picture")), listing, choices);
+}
+
+/**
+ * @param {HTMLElement} root @param {Listing} listing
+ * @param {ListingChoices} choices which this keeps up to date, so that it can be drawn again
+ * @param {object} [host] what a lab adds
+ * @param {Kernel | null} [host.kernel] answers "line" and "backward", for what the data lacks
+ * @param {typeof listingLines | null} [host.lines] makes the listing; null for none
+ * @param {(line: number | null) => void} [host.onLine] hears which line the cursor is on
+ * @param {() => void} [host.onChoice] hears that `choices` has changed
+ * @returns {{open: (line: number | null) => void}}
+ */
+export function programView(root, listing, choices, host = {}) {
+  const { kernel = null, lines = listingLines, onLine, onChoice } = host;
+  const rows = listing.lines.filter((line) => typeof line !== "string");
+  const table = lines?.(listing.lines, (opened) => choose({ opened }));
+  const header = table ? [el("header", {}, table.element)] : [];
+  const pane = el("section.pane", { role: "tabpanel" });
+  /** The line of the pinned cursor, which the loops and the code are for. */
+  let chosen = rows[rows.length - 1];
+  /** @type {HTMLElement | null} */
+  let stage = null;
+
+  /** @param {Partial<ListingChoices>} changes */
+  function choose(changes) {
+    Object.assign(choices, changes);
+    draw();
+    onChoice?.();
+  }
+
+  /** @param {number | null} line */
+  function mark(line) {
+    table?.mark(line);
+    onLine?.(line);
+  }
+
+  /** @param {number | null} number @param {boolean} pinned */
+  function follow(number, pinned) {
+    mark(number);
+    const line = rows.find((row) => row.number === number) ?? chosen;
+    if (pinned) onChoice?.();
+    if (line === chosen || (stage && !pinned)) return;
+    chosen = line;
+    if (stage && choices.pane !== "gradient") drawPane();
+  }
+
+  /** @type {Set<object>} */
+  const asked = new Set();
+  /** In place of a part that the data lacks. A kernel is asked to add it.
+   * @param {Line | Backward} owner @param {string} action @param {number | string} which */
+  function missing(owner, action, which) {
+    if (owner.refusal) return el("p.hint", {}, owner.refusal);
+    if (kernel && !asked.has(owner)) {
+      asked.add(owner);
+      kernel.ask(action, which).then((more) => more && Object.assign(owner, more) && draw());
+    }
+    return absent(kernel);
+  }
+
+  /** @param {Partial<ListingChoices>} closed @param {string} words @param {HTMLElement[]} content */
+  function opened(closed, words, content) {
+    const props = { "data-key": "back", onclick: () => choose(closed) };
+    const back = el("button", props, "← Back to the program");
+    return [el(".way-back", {}, back, el("span.quiet", {}, words)), ...content];
+  }
+
+  /** @param {Line} line */
+  function lineView(line) {
+    mark(line.number);
+    const inside = line.bench
+      ? savedWorkbench(line.bench, { pane: "loops", gradient: 0, rung: "" }).slice(1)
+      : [el("section.stage", {}, missing(line, "line", line.number))];
+    const words = `Line ${line.number + 1} on its own, with the values that it reads.`;
+    return [...header, ...opened({ opened: null }, words, inside)];
+  }
+
+  function gradient() {
+    const place = Math.min(choices.gradient, listing.gradients.length - 1);
+    return { place, entry: /** @type {Backward | undefined} */ (listing.gradients[place]) };
+  }
+
+  /** @param {Backward} entry @param {Listing} backward */
+  function backwardView({ name }, backward) {
+    const inner = el(".picture");
+    programView(inner, backward, (choices.within ??= { pane: "", gradient: 0 }));
+    return opened({ backward: false }, `The backward pass for ${name}.`, [inner]);
+  }
+
+  function gradientPane() {
+    const { place, entry } = gradient();
+    if (!entry) return [el("p.hint", {}, listing.noGradient)];
+    const names = listing.gradients.map(({ name }) => name);
+    const top = chooser("For", names, place, (gradient) => choose({ gradient, within: undefined }));
+    if (!entry.listing) return [top, missing(entry, "backward", entry.name)];
+    const open = () => choose({ backward: true });
+    if (entry.listing.flow) {
+      top.append(
+        el("button.open", { "data-key": "open", onclick: open }, "Open with the cursor →"),
+      );
+    }
+    const { element } = listingLines(entry.listing.lines, null);
+    return [top, element, el("p.quiet", {}, entry.remark)];
+  }
+
+  function linePane() {
+    const top = el(
+      "p.for-line",
+      {},
+      el("span.quiet", {}, `Line ${chosen.number + 1}, where the cursor is `),
+      el("code", {}, pieces(chosen.text)),
+    );
+    if (!chosen.bench) return [top, missing(chosen, "line", chosen.number)];
+    const inner = el("");
+    workbench(
+      inner,
+      chosen.bench,
+      { pane: choices.pane, gradient: 0, rung: "", bare: true },
+      {},
+      null,
+    );
+    return [top, inner];
+  }
+
+  function drawPane() {
+    if (!choices.pane) return;
+    pane.setAttribute("aria-label", TITLES[choices.pane]);
+    if (choices.pane === "diagram") redraw(pane, costPane(listing));
+    else redraw(pane, ...(choices.pane === "gradient" ? gradientPane() : linePane()));
+  }
+
+  function whole() {
+    const { flow, sizes, colours } = listing;
+    stage ??= el("section.stage", {}, flow ? flowPicture(flow, choices, follow) : absent(kernel));
+    mark(chosen.number);
+    const chips = sizes.map(([label, size]) => el("li.chip", {}, painted(label, colours), size));
+    drawPane();
+    const titles = { ...TITLES, diagram: "Cost" };
+    const below = [tabs({ choices, choose }, titles), ...(choices.pane ? [pane] : [])];
+    return [...header, said(listing, chips, choices, kernel), stage, ...below];
+  }
+
+  function draw() {
+    const line = rows.find(({ number }) => number === choices.opened);
+    const { entry } = gradient();
+    const focused = root.querySelector(":focus")?.getAttribute("data-key");
+    if (line) redraw(root, ...lineView(line));
+    else if (choices.backward && entry?.listing)
+      redraw(root, ...backwardView(entry, entry.listing));
+    else redraw(root, ...whole());
+    if (!focused || root.querySelector(":focus")) return;
+    const again = root.querySelector(`[data-key="${CSS.escape(focused)}"]`);
+    const next = again ?? root.querySelector(".way-back button, .row.current, .tab");
+    if (next instanceof HTMLElement) next.focus({ preventScroll: true });
+  }
+
+  draw();
+  return { open: (line) => choose({ opened: line }) };
+}
