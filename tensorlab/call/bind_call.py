@@ -80,7 +80,7 @@ def _bind_lines(text: str, given: Sequence[object], options: Options) -> Operati
         options = replace(options, sizes=sizes or None)
     check_count(lines, len(given))
     named = dict(zip(lines.inputs, given, strict=True))
-    real = {name: _values(x) for name, x in named.items() if not isinstance(x, tuple)}
+    real = {name: values_of(x) for name, x in named.items() if not isinstance(x, tuple)}
     numbers = [x for name, x in real.items() if not keeps_dtype(lines, name, x.dtype)]
     dtypes = with_weak_scalars([(x.shape, x.dtype) for x in numbers]) or [np.dtype(float)]
     plain = promote(dtypes, options.dtype, options.casting if numbers else "unsafe")
@@ -149,7 +149,7 @@ def _repairs_offered(shapes: Sequence[Shape] | None, options: Options) -> Iterat
 
 def _operands(given: Sequence[object], options: Options) -> tuple[Operand, ...]:
     """A bare shape takes the dtype of its company, so that it changes nothing."""
-    arrays = {n: _values(x) for n, x in enumerate(given) if not isinstance(x, tuple)}
+    arrays = {n: values_of(x) for n, x in enumerate(given) if not isinstance(x, tuple)}
     if len(arrays) == len(given):
         return tuple(arrays.values())
     dtypes = [array.dtype for array in arrays.values()] or [np.dtype(float)]
@@ -159,7 +159,7 @@ def _operands(given: Sequence[object], options: Options) -> tuple[Operand, ...]:
     )
 
 
-def _values(operand: Any) -> Operand:
+def values_of(operand: Any) -> Operand:
     """To look at PyTorch's tensor loses no gradient, and bfloat16 is computed as float32."""
     if isinstance(operand, Example):
         return operand

@@ -27,10 +27,9 @@ class TensorlabError(ValueError):
     def __str__(self) -> str:
         lines = [printable(self.message)]
         if self.spans:
-            number = self.spec.count("\n", 0, min(self.spans)[0]) + 1
-            margin = f"{number:>4}  " if "\n" in self.spec else "    "
+            lead = margin(self.spec, self.spans)
             shown, carets = underline(self.spec, self.spans)
-            lines += [margin + shown, " " * len(margin) + carets]
+            lines += [lead + shown, " " * len(lead) + carets]
         if self.suggestions:
             repairs = (changed_part(self.spec, repair) for repair in self.suggestions[:3])
             cut = (x if len(x) <= SHOWN_WIDTH else f"{x[:SHOWN_WIDTH]}…" for x in repairs)
@@ -78,6 +77,12 @@ def changed_part(text: str, repair: str) -> str:
         return "; ".join(new)
     gone = old.difference(repair.splitlines())
     return f"the program without {min(gone)}" if gone else repair
+
+
+def margin(text: str, spans: tuple[Span, ...]) -> str:
+    """What goes before the underlined line: its number, if the text has several."""
+    number = text.count("\n", 0, min(spans)[0]) + 1
+    return f"{number:>4}  " if "\n" in text else "    "
 
 
 def underline(text: str, spans: tuple[Span, ...]) -> tuple[str, str]:

@@ -58,11 +58,13 @@ def read_line(
     given: Sequence[Any] = (),
     options: Mapping[str, Any] | None = None,
     run: Run | None = None,
+    by_names: bool = True,
 ) -> Line:
     """Read a spec or a program with operands and settings, a name for one, or code with a call.
 
     Names are looked up in `variables`. `given` operands take the place of those that a call
     names, and `options` override those in the text. Nothing is evaluated, except by `run`.
+    Without `by_names`, a formula or a program has only the operands that follow it.
     """
     variables, options = variables or {}, options or {}
     request = _request(text, variables, given, options.get("sizes"))
@@ -72,7 +74,7 @@ def read_line(
             raise TensorlabError("The operands are given twice: after the spec, and as arguments.")
         operands = tuple(given)
     else:
-        sources = sources or _formula_names(request.spec, variables)
+        sources = sources or (_formula_names(request.spec, variables) if by_names else ())
         operands = _operands(request, sources, variables, run)
 
     sizes, unknown = dict(request.options.get("sizes") or {}), {}
@@ -128,6 +130,8 @@ def bind_line(line: Line) -> Operation:
             chosen = listing(f"{x}={sizes[x]}" for x in line.unknown_sizes if x in sizes)
             message = f"{_no_size(line, line.unknown_sizes)} Made up here: {chosen or 'all sizes'}."
             notes.append(Note("made-up-size", message))
+    if notes and (typed := operation.typed):
+        return replace(operation, typed=replace(typed, notes=(*notes, *typed.notes)))
     if not notes or operation.binding is None:
         return operation
     binding = replace(operation.binding, notes=(*notes, *operation.binding.notes))
@@ -226,10 +230,10 @@ def _formula_names(spec: str, variables: Variables) -> tuple[str, ...]:
     """The operands of a formula or a program are the variables that it names, if any exists."""
     is_program = programs.is_program(spec)
     names = input_names(spec) if variables and (is_program or "[" in spec) else []
-    found = [name for name in names if _is_operand(variables.get(name))]
+    found = [name for name in names if is_operand(variables.get(name))]
     if found and (missing := [name for name in names if name not in found]):
         if is_program:  # whose error points at the name, and knows a misspelt one
-            by_name(spec, {x: value for x, value in variables.items() if _is_operand(value)})
+            by_name(spec, {x: value for x, value in variables.items() if is_operand(value)})
         raise TensorlabError(
             f"You have {listing(found)}, but no array {listing(missing, 'or')}. Define it, "
             "or give every operand after the formula, each as a variable or a shape such as 2x3."
@@ -237,7 +241,7 @@ def _formula_names(spec: str, variables: Variables) -> tuple[str, ...]:
     return tuple(found)
 
 
-def _is_operand(value: object) -> bool:
+def is_operand(value: object) -> bool:
     """A formula may well name `In`, which in IPython is the list of lines entered."""
     if isinstance(value, list | tuple):
         return not any(isinstance(item, str) for item in value[:1])
@@ -270,7 +274,7 @@ def _operands(
             value = None
         if isinstance(value, tuple) and source[0] == "(" and _has_rank(request.spec, place, 1):
             value = value if _has_rank(request.spec, place, len(value)) else list(value)
-        operands.append(value if is_array(value) or _is_operand(value) else None)
+        operands.append(value if is_array(value) or is_operand(value) else None)
     missing = [None] * (_operand_count(request.spec) - len(operands)) * request.call.unfinished
     if missing or any(operand is None for operand in operands):
         # The call is from another program, so a variable of the same name here is only chance.

@@ -77,6 +77,14 @@ def read_request(line: str, variables: Container[str]) -> Request:
     return Request(spec, operands, options, start, defined and defined[1], by_name)
 
 
+def followed_by(spec: str, operands: str) -> str:
+    """A line with these operands and settings after a spec or a program, in no doubt where."""
+    if not operands.strip():
+        return clean_lines(spec)
+    unquoted = clean_lines(spec).translate(dict.fromkeys(map(ord, QUOTES), "′"))  # in comments
+    return f'"{unquoted}" {operands}'
+
+
 def _leading_program(line: str) -> re.Match[str] | None:
     """The longest program that the line begins with, if only operands and settings follow it.
 
@@ -88,7 +96,7 @@ def _leading_program(line: str) -> re.Match[str] | None:
     words, stops = split_words(line[start:]), [len(line)]
     while words[1:] and _can_follow(words.pop().text) and len(stops) < MOST_CUTS:
         stops.append(start + words[-1].stop)
-    stop = next((n for n in stops if stops[1:] and _parses(line[:n].rstrip(","))), len(line))
+    stop = next((n for n in stops if stops[1:] and parses(line[:n].rstrip(","))), len(line))
     return re.match("(?s)(.*?),?$", line[:stop])
 
 
@@ -96,7 +104,7 @@ def _can_follow(word: str) -> bool:
     return is_setting(word) or bool(_AFTER_PROGRAM.match(word) and not keyword.iskeyword(word))
 
 
-def _parses(program: str) -> bool:
+def parses(program: str) -> bool:
     try:
         parse_program(clean_lines(program))
     except TensorlabError:

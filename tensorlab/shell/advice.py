@@ -21,6 +21,8 @@ def explained(error: BaseException, line: str, session: Session, tail: str) -> T
     lines = [f"{kind}: {said}".rstrip(": "), *getattr(error, "__notes__", ())]
     if pasted_call(line) and not line.startswith("tl."):
         tail = "To have this call explained, put the word einsum before the line."
+    elif re.match(r"\w+\[[^\W\d][^=]*\] *[-+]?= .*\w\[[^\W\d]", line) and not unknown:
+        tail = "Its labels are variables, so this ran as Python. For index notation, write :=."
     elif unknown:
         tail = _guess(line) or _not_a_variable(error, session) or _way_on(line, session) or tail
     return TensorlabError("\n".join(filter(None, (*lines, tail))))
@@ -28,6 +30,11 @@ def explained(error: BaseException, line: str, session: Session, tail: str) -> T
 
 def _not_a_variable(error: BaseException, session: Session) -> str:
     """The screen after a spec shows A and B, which makes them look as if they existed."""
+    if (name := getattr(error, "name", None)) in session.chain.written:
+        return (
+            f"{name} is a line of the program, and no variable: open {name} shows it. A line "
+            "assigns its result if it has := and reads only your own arrays."
+        )
     if session.current and session.current.program.result.name == getattr(error, "name", None):
         name = session.current.program.result.name
         return (

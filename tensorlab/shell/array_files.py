@@ -1,4 +1,4 @@
-"""Arrays from .npy and .npz files, never through pickle, and which files output may replace."""
+"""Arrays and programs from files, never through pickle, and which files output may replace."""
 
 import os
 import re
@@ -15,6 +15,9 @@ import numpy as np
 
 from tensorlab.common.errors import TensorlabError, listing
 from tensorlab.common.files import atomic_write
+from tensorlab.notation.program.listing import parsed
+from tensorlab.notation.request import QUOTES
+from tensorlab.notation.text import MAX_LENGTH
 
 _DAMAGE = (ValueError, EOFError, zipfile.BadZipFile, zlib.error, tokenize.TokenError, RuntimeError)
 _NO_FORMAT = re.compile(r"|\.(\d.*|bin|dat|data|out|tmp)")  # suffixes that promise nothing
@@ -33,16 +36,59 @@ class Kind:
         suffix = path.suffix.lower()
         return suffix in self.suffixes or bool(_NO_FORMAT.fullmatch(suffix))
 
+    def is_in(self, path: Path, start: bytes) -> bool:
+        return bool(re.match(self.start, start))
+
+
+class _ProgramKind(Kind):
+    def is_in(self, path: Path, start: bytes) -> bool:
+        """Any text can begin as a program does, so all of it is read. `n = 3` is not enough."""
+        try:
+            return any(line.labels for line in parsed(read_program(path)).lines)
+        except TensorlabError:
+            return False
+
 
 _SAVE_OR_PRINT = "End the name in .npy or .npz, or leave out -o to print the values as text."
 ARRAY = Kind("a NumPy array", (".npy",), rb"\x93NUMPY", _SAVE_OR_PRINT)
 ARCHIVE = Kind("a NumPy archive", (".npz",), rb"PK", _SAVE_OR_PRINT)
 PAGE = Kind("a web page", (".html", ".htm"), rb"(?i)\s*<(!doctype )?html", "End the name in .html.")
+PROGRAM = _ProgramKind("a program", (".tl", ".einsum", ".txt"), b"", "End the name in .tl.")
+
+
+def named_file(text: str, example: str) -> Path:
+    if not (name := text.strip(QUOTES)):
+        raise TensorlabError(f"Name the file, as in: {example}")
+    return Path(os.path.expanduser(name))
+
+
+def read_program(path: Path) -> str:
+    """The text of a file in UTF-8, with or without a BOM, and with any line ends."""
+    try:
+        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+            text = file.read(MAX_LENGTH + 1)
+    except OSError as error:
+        raise TensorlabError(f"Cannot read {path}: {error.strerror or error}.") from None
+    if odd := re.search("[\0\udc80-\udcff]", text):
+        line = text.count("\n", 0, odd.start()) + 1
+        raise TensorlabError(f"Line {line} of {path} is not UTF-8 text. Save it as UTF-8.")
+    if len(text) > MAX_LENGTH:
+        raise TensorlabError(f"{path} is too long. A program has up to {MAX_LENGTH:,} characters.")
+    if not re.sub("#.*", "", text).strip():
+        raise TensorlabError(f"{path} has no line of a program in it.")
+    return text
 
 
 def input_files(arguments: Iterable[str]) -> list[Path]:
-    """The files among a command's operands."""
-    return [path for path, _ in map(_file_and_key, arguments) if os.path.isfile(path)]
+    """The files among a command's arguments."""
+    files = (_name_and_file(argument)[1] for argument in arguments)
+    return [path for path, _ in map(_file_and_key, files) if os.path.isfile(path)]
+
+
+def _name_and_file(argument: str) -> tuple[str | None, str]:
+    """`Q=queries.npy` is that file's array, under the name Q."""
+    found = None if os.path.exists(argument) else re.fullmatch(r"(\w+)=(.+\.np.+)", argument)
+    return (found[1], found[2]) if found else (None, argument)
 
 
 def _file_and_key(argument: str) -> tuple[Path, str | None]:
@@ -53,12 +99,13 @@ def _file_and_key(argument: str) -> tuple[Path, str | None]:
 
 def read_arrays(argument: str) -> list[tuple[str, np.ndarray]]:
     """A file's arrays with their names. `data.npz` gives all in order, and `data.npz:w` gives w."""
+    own, argument = _name_and_file(argument)
     path, key = _file_and_key(argument)
     try:
         with path.open("rb") as file:
             loaded = np.load(file, allow_pickle=False)
             if isinstance(loaded, np.ndarray):
-                return [(path.stem, loaded)]
+                return [(own or path.stem, loaded)]
             names = loaded.files
             arrays = [(name, loaded[name]) for name in names if key in (None, name)]
     except OSError as error:
@@ -73,7 +120,9 @@ def read_arrays(argument: str) -> list[tuple[str, np.ndarray]]:
         raise TensorlabError(f"{path} has no array {key!r}. It has {listing(names) or 'none'}.")
     if not arrays or not all(isinstance(array, np.ndarray) for _, array in arrays):
         raise TensorlabError(f"Cannot read {path}: it is a zip file, but not one of arrays.")
-    return arrays
+    if own and arrays[1:]:
+        raise TensorlabError(f"{path} has several arrays. Choose one: {own}={path}:{names[0]}")
+    return [(own or name, array) for name, array in arrays]
 
 
 def check_output(path: Path, kind: Kind, inputs: Iterable[Path] = ()) -> None:
@@ -93,7 +142,7 @@ def check_output(path: Path, kind: Kind, inputs: Iterable[Path] = ()) -> None:
     if same:
         what = "an input" if same == path else f"the same file as the input {same}"
         raise TensorlabError(f"{path} is {what}, so it is not replaced. Choose another name.")
-    if start and not (re.match(kind.start, start) and kind.suits(path.resolve())):
+    if start and not (kind.is_in(path, start) and kind.suits(path.resolve())):
         raise TensorlabError(
             f"{path} holds something other than {kind.name}, so it is not replaced. "
             "Choose another name, or delete it first."

@@ -10,6 +10,7 @@ import numpy as np
 import typer
 from rich.console import Console
 
+from tensorlab.api.explanation import Explanation
 from tensorlab.common.errors import TensorlabError
 from tensorlab.display.terminal.problems import error_view
 from tensorlab.display.terminal.screen import Screen
@@ -27,7 +28,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-Spec = Annotated[str, typer.Argument(help="In quotes, or your shell takes its > for a redirect.")]
+Spec = Annotated[str, typer.Argument(help="A spec or a program, in quotes, or its .tl file.")]
+Operands = Annotated[
+    list[str] | None,
+    typer.Argument(help="Shapes (2x3), .npy or .npz files, and settings (h=8, reduce=max)."),
+]
 
 
 @app.callback(invoke_without_command=True)
@@ -48,10 +53,7 @@ def start(
 @app.command()
 def explain(
     spec: Spec,
-    operands: Annotated[
-        list[str] | None,
-        typer.Argument(help="Shapes (2x3), .npy or .npz files, and settings (h=8, reduce=max)."),
-    ] = None,
+    operands: Operands = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the facts as JSON.")] = False,
     html: Annotated[Path | None, typer.Option(help="Write the workbench as one page.")] = None,
     show: Annotated[
@@ -61,15 +63,14 @@ def explain(
         ),
     ] = None,
 ) -> None:
-    """Explain a spec, on shapes, on files or on small made-up operands."""
+    """Explain a spec or a program, on shapes, on files or on small made-up operands."""
     if as_json and show:
         raise TensorlabError("--json prints nothing but JSON, so it cannot go with --show.")
-    operation = operation_of_arguments(spec, operands or [], shapes_allowed=True)
-    session = Session(current=operation, console=Console(stderr=as_json))
+    session = _session(spec, operands, Console(stderr=as_json))
     if html:
         execution.html(session, str(html))
     if as_json:
-        print(json.dumps(to_dict(operation), indent=2, allow_nan=False))
+        print(json.dumps(to_dict(session.operation), indent=2, allow_nan=False))
     for number, line in enumerate(show or ([] if as_json or html else ["einsum"])):
         print(end="\n" * bool(number))
         _print(session, execute(session, line))
@@ -79,26 +80,38 @@ def explain(
 def run(
     spec: Spec,
     operands: Annotated[
-        list[str], typer.Argument(help="FILE.npy, FILE.npz or FILE.npz:NAME, and settings (h=8).")
-    ],
+        list[str] | None,
+        typer.Argument(help="FILE.npy, FILE.npz, FILE.npz:NAME, NAME=FILE.npy and settings (h=8)."),
+    ] = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", help="Save as .npy or .npz instead of printing."),
     ] = None,
     backend: Annotated[str, typer.Option(help="auto, python, cpu, cuda or cudasim.")] = "",
 ) -> None:
-    """Compute a spec on arrays from files."""
-    operation = operation_of_arguments(spec, operands, shapes_allowed=False)
+    """Compute a spec or a program on arrays from files."""
+    session = _session(spec, operands, Console(stderr=True), shapes_allowed=False)
     if output:
-        check_output(output, array_kind(output), input_files(operands))
-    session = Session(current=operation, console=Console(stderr=True))
+        check_output(output, array_kind(output), session.inputs)
     session.show(warnings_view)
     result = np.asarray(execution.run(session, backend))
     if output:
-        write_array(output, operation.program.result.name, result)
+        write_array(output, session.operation.program.result.name, result)
         session.say(f"Wrote {output}: shape {result.shape}, {result.dtype}.")
     else:
         print(np.array2string(result, threshold=sys.maxsize, floatmode="unique"))
+
+
+@app.command()
+def code(
+    spec: Spec,
+    operands: Operands = None,
+    backend: Annotated[str, typer.Option(help="python, cpu, cuda or cudasim.")] = "python",
+    rung: Annotated[str | None, typer.Option(help="A step of the CUDA ladder.")] = None,
+) -> None:
+    """Print the source that a backend runs for a spec or a program."""
+    operation = operation_of_arguments(spec, operands or [], shapes_allowed=True)
+    print(Explanation(operation).code(backend, rung).rstrip("\n"))
 
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
@@ -156,6 +169,15 @@ def main() -> None:
         )
         Console(stderr=True).print(Screen(error_view, mistake), crop=False)
         sys.exit(1)
+
+
+def _session(
+    spec: str, operands: list[str] | None, console: Console, shapes_allowed: bool = True
+) -> Session:
+    operation = operation_of_arguments(spec, operands or [], shapes_allowed)
+    return Session(
+        current=operation, console=console, inputs=input_files([spec, *(operands or ())])
+    )
 
 
 def _print(session: Session, value: object) -> None:

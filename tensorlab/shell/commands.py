@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 
 from rich.text import Text
 
+from tensorlab.api.explanation import Explanation
 from tensorlab.common.errors import TensorlabError
 from tensorlab.display.terminal import addresses, costs, gradients, translations
 from tensorlab.display.terminal.screen import Block, Pen, View, quiet
 from tensorlab.explain.backward import backward
 from tensorlab.runtime.registry import BACKENDS
-from tensorlab.shell import execution, navigation, practice
+from tensorlab.shell import execution, navigation, practice, program_commands
 from tensorlab.shell.doctor import doctor
 from tensorlab.shell.session import Session
 
@@ -33,6 +34,7 @@ def execute(session: Session, line: str) -> object:
     command = find(name or "help")
     if rest and not command.arguments:
         raise TensorlabError(f"{command.name} takes nothing after it, but got {rest.strip()!r}.")
+    session.unchecked = True
     return command.action(session, rest.strip())
 
 
@@ -55,11 +57,28 @@ def _grad(session: Session, text: str) -> object:
     position = int(operand) if operand.isdecimal() and len(operand) < 9 else operand
     gradient = backward(session.operation, position)
     forward = session.derived_from or session.operation
-    aside = replace(session, current=gradient, step=None, derived_from=forward)
+    aside = replace(session)
+    aside.open(gradient)
+    aside.derived_from = forward
     if rest:
-        return execute(aside, rest)
+        value = execute(aside, rest)
+        if aside.outer:  # a line of the gradient was opened, and stays open
+            session.open_line(aside.operation, session.whole)
+        return value
     aside.show(gradients.gradient_view, session.operation, f"grad {operand} ")
     return None
+
+
+def _open(session: Session, text: str) -> object:
+    """A command after the line applies to it once. With none, the line stays open until `back`."""
+    name, rest = [*text.split(maxsplit=1), "", ""][:2]
+    names, whole = program_commands.names(session), session.whole
+    if not name:
+        raise TensorlabError(f"Name a line, as in: open {[*names, 'P'][0]}")
+    line = navigation.line_of(whole, name)
+    opened = replace(session, entered=None) if rest else session
+    opened.open_line(line, whole)
+    return execute(opened, rest) if rest else Explanation(line)
 
 
 def _help(session: Session, text: str) -> None:
@@ -108,6 +127,7 @@ SPECS = (
     ("ij,jk->ik", " a 3x4", "on your variables, or on shapes"),
     ("t (h d) -> h t", " h=2 reduce=max", "words, with a size and an option"),
     ("C[i,k] := A[i,j] * B[j,k]", "", "a formula"),
+    ("y[i] := relu(W[i,0] + c[i])", "", "a program's line; later lines can read y"),
     ("b|h->o; b|i->h => b|i->o", "", "rows of batch, input and output axes"),
     ("", "matmul a b", "an operation by its name"),
     ("", 'torch.einsum("ij->i", x)', "a call pasted from other code"),
@@ -144,6 +164,19 @@ _UNDERSTAND = (
     Command("html", "FILE", "save the workbench as one page", execution.html,
             ("html matmul.html",)),
 )
+_PROGRAM = (
+    Command("lines", "", "list the program, with the earlier lines it reads",
+            program_commands.lines),
+    Command("open", "LINE [COMMAND]", "look at one line alone, by name or number", _open,
+            ("open P", "open 2", "open P cell 1,0", "open dS"), program_commands.names),
+    Command("back", "", "return from a line to the whole program", program_commands.back),
+    Command("edit", "", "put the program's lines back at the prompt", program_commands.edit),
+    Command("save", "FILE", "write the program as text", program_commands.save,
+            ("save attention.tl", "grad Q save backward.tl")),
+    Command("load", "FILE", "enter the program in a file", program_commands.load,
+            ("load attention.tl",)),
+    Command("forget", "", "start a new chain of lines", program_commands.forget),
+)
 _RUN = (
     Command("run", "[BACKEND] [RUNG]", "compute on python, cpu, cuda or cudasim", execution.run,
             ("run", "run cpu", "run cudasim shared"), _backends),
@@ -178,7 +211,8 @@ _PRACTISE = (
 # fmt: on
 GROUPS = {
     "begin": _BEGIN,
-    "bind_call": _UNDERSTAND,
+    "understand": _UNDERSTAND,
+    "write programs": _PROGRAM,
     "run": _RUN,
     "tune": _TUNE,
     "practise": _PRACTISE,

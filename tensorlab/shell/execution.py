@@ -1,7 +1,6 @@
 """The commands that involve a backend or a file."""
 
 import re
-from pathlib import Path
 from timeit import default_timer
 
 from tensorlab.api.explanation import Explanation
@@ -15,9 +14,8 @@ from tensorlab.display.terminal.listing import source_view
 from tensorlab.display.terminal.progress import showing_progress
 from tensorlab.explain.timing import measure
 from tensorlab.ir.cost import bytes_of
-from tensorlab.notation.request import QUOTES
 from tensorlab.runtime.registry import backend
-from tensorlab.shell.array_files import PAGE, check_output
+from tensorlab.shell.array_files import PAGE, check_output, named_file
 from tensorlab.shell.navigation import chosen_cell
 from tensorlab.shell.session import Session
 
@@ -77,13 +75,11 @@ def rungs(session: Session) -> tuple[str, ...]:
 
 
 def html(session: Session, text: str) -> None:
-    if not (name := text.strip(QUOTES)):
-        raise TensorlabError("Name the file to write, as in: html matmul.html")
-    check_output(path := Path(name).expanduser(), PAGE)
+    check_output(path := named_file(text, "html matmul.html"), PAGE, session.inputs)
     page = Explanation(session.operation).to_html()
     with atomic_write(path) as file:
         file.write(page.encode())
-    session.say(f"Wrote {name}.")
+    session.say(f"Wrote {path}.")
 
 
 def _affordable(operation: Operation) -> Operation:

@@ -6,12 +6,14 @@ import io
 import keyword
 import re
 import textwrap
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 
 from tensorlab.explore.gallery import named_operation
+from tensorlab.explore.typed_line import is_operand
 from tensorlab.notation.calls import pasted_call, without_comments
 from tensorlab.notation.expressions import parsed
 from tensorlab.notation.formula import from_subscripts
+from tensorlab.notation.request import parses
 from tensorlab.notation.text import MAX_LENGTH, clean
 from tensorlab.shell.commands import COMMANDS
 from tensorlab.shell.prompt_lines import undefined
@@ -27,10 +29,20 @@ _BLOCK = re.compile(r"(if|elif|else|for|while|with|try|except|finally|class|asyn
 _SIMPLE = ast.Expr | ast.Assign | ast.AugAssign | ast.AnnAssign
 _CLAUSE = re.compile(r"(else|finally)\s*:|(elif|except)\b")
 _CLAUSE_OR_INDENT = re.compile(rf"\s|{_CLAUSE.pattern}")
+_WRITES = re.compile(r"(?:pad\()?[^\W\d]\w*\s*(?:\[[^=]*\]\)?)?\s*[-+]?(:?)=(?![=>])")
+_INDEXED = re.compile(r"(?<![\w.])(\w+)\s*(?=\[([^\]]*)\])")
+_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
+_GOES_ON = re.compile(r"\s*[-+*/&|<>]|\s+for\b")
 
 
-def command_line(line: str, variables: Container[str]) -> str | None:
-    """The line as a command, with `einsum` put before a bare spec. None if it is Python."""
+def command_line(line: str, variables: Container[str], chained: Container[str] = ()) -> str | None:
+    """The line as a command, with `einsum` put before a bare spec. None if it is Python.
+
+    `chained` are the names that earlier lines of a program have written.
+    """
+    if is_program_text(line, variables, chained):
+        text = textwrap.dedent(line.lstrip(_INVISIBLE)).strip()
+        return "einsum " + (text if "\n" in text else without_comments(text).rstrip())
     line = line.strip().lstrip(_INVISIBLE).strip()
     if not line or len(line) > MAX_LENGTH - 2 or _ONLY_PYTHON.match(line):
         return None
@@ -43,6 +55,8 @@ def command_line(line: str, variables: Container[str]) -> str | None:
         return None
     plain = clean(f"({line})")[1:-1]  # the parentheses keep any quotes
     arrow = _ARROW.search(_STRING.sub("''", plain))
+    if hasattr(builtins, first) and isinstance(getattr(statement, "value", None), ast.Call):
+        return None  # such as open ("notes.txt")
     assigns = re.match(r"\S+ [-+*/]?=(?!>)", plain)
     if command and not (statement and first in variables) and not assigns:
         # `time batch -> batch` is a spec whose first label happens to be a command.
@@ -56,13 +70,68 @@ def command_line(line: str, variables: Container[str]) -> str | None:
     return f"einsum {line}" if is_spec else None
 
 
-def cells(script: str, is_complete: Callable[[str], bool]) -> Iterator[tuple[int, str]]:
-    """The script's statements with their line numbers. Each is run before the next is read."""
+def is_program_text(text: str, variables: Container[str], chained: Container[str] = ()) -> bool:
+    """Whether it writes a tensor with `:=`, or with `=` and names that Python does not know."""
+    code = without_comments(textwrap.dedent(text[:MAX_LENGTH].lstrip(_INVISIBLE))).strip()
+    writes = _WRITES.match(code)
+    if not writes or re.search(r"- ?>|=>|→", code) or pasted_call(code):
+        return False
+    if "\n" in code and not (parses(code) or _is_one_line(code)):
+        return False
+    if writes[1]:
+        return True
+    first = code.partition("\n")[0] if parsed(code.partition("\n")[0], "exec") else code
+    statement = parsed(first, "exec")
+    missing = {*undefined(statement, variables)} if statement else {*_NAME.findall(first)}
+    missing = {x for x in missing if x not in variables and not keyword.iskeyword(x)}
+    if any(name in chained for name in missing) and parses(code):
+        return True
+    indexed = _INDEXED.findall(first)
+    known = variables if isinstance(variables, Mapping) else {}
+    if any(name in known and not _is_tensor(known[name]) for name, _ in indexed[:1]):
+        return False  # such as a slip in d[key] = 1
+    labels = [not missing.isdisjoint(_NAME.findall(inside)) for _, inside in indexed]
+    on_left = "[" in writes[0] and labels[:1] == [True] and not re.search("['\"]", writes[0])
+    return on_left or (any(labels) and (parses(code) or is_unfinished(code, only_sums=True)))
+
+
+def _is_tensor(value: object) -> bool:
+    return is_operand(value) and not isinstance(value, list | tuple)
+
+
+def _is_one_line(code: str) -> bool:
+    """Whether each of its line ends is inside brackets or beside an operator."""
+    rows = code.split("\n")
+    ends = range(1, len(rows))
+    return all(is_unfinished("\n".join(rows[:n])) or _GOES_ON.match(rows[n]) for n in ends)
+
+
+def is_unfinished(program: str, only_sums: bool = False) -> bool:
+    """Whether a program's last line goes on in the next."""
+    code = without_comments(program).rstrip()
+    if only_sums and not re.search(r"\]\(|\] *[-+*/]$", code):
+        return False
+    return _is_open(code) or code.endswith(tuple("+-*/&|="))
+
+
+def cells(
+    script: str,
+    is_complete: Callable[[str], bool],
+    is_program: Callable[[str], bool],
+    blocks: bool = False,
+) -> Iterator[tuple[int, str]]:
+    """The script's statements with their line numbers. Each is run before the next is read.
+
+    With `blocks`, a program's lines stay together, with their comments.
+    """
     lines = textwrap.dedent(io.StringIO(script, newline=None).read()).split("\n")
     start = 0
     while start < len(lines):
         stop = start + 1
-        if lines[start].strip():
+        if program := _program_rows(lines, start, is_program, blocks):
+            stop = start + program
+            yield start + 1, "\n".join(lines[start:stop])
+        elif lines[start].strip():
             more = _CLAUSE if is_complete(lines[start]) else _CLAUSE_OR_INDENT
             while stop < len(lines) and (
                 more.match(_next_code(lines, stop))
@@ -71,6 +140,33 @@ def cells(script: str, is_complete: Callable[[str], bool]) -> Iterator[tuple[int
                 stop += 1
             yield start + 1, "\n".join(lines[start:stop])
         start = stop
+
+
+def _program_rows(
+    lines: list[str], start: int, is_program: Callable[[str], bool], blocks: bool
+) -> int:
+    """How many rows from here on are one line of a program, or with `blocks`, several."""
+    stop, written = start, set[str]()
+    while blocks or stop == start:
+        first = stop
+        while blocks and first < len(lines) and not without_comments(lines[first]).strip():
+            first += 1
+        if first == len(lines):
+            break
+        end = first + 1
+        while end < len(lines) and (
+            is_unfinished("\n".join(lines[first:end])) or _GOES_ON.match(lines[end])
+        ):
+            end += 1
+        text = "\n".join(lines[first:end])
+        follows = not written.isdisjoint(_NAME.findall(text.partition("=")[2]))
+        if not (is_program(text) or (follows and _WRITES.match(text) and parses(text))):
+            break
+        if not parses(text):  # it has operands after it, or a mistake, so it is entered alone
+            return (end if first == start else stop) - start
+        stop = end
+        written.update(_NAME.findall(text)[:1])
+    return stop - start
 
 
 def _next_code(lines: list[str], position: int) -> str:

@@ -6,6 +6,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import no_var_expand
 
 from tensorlab.common.errors import TensorlabError
+from tensorlab.notation.request import followed_by
 from tensorlab.shell.commands import TABLE, execute
 from tensorlab.shell.session import Session
 
@@ -19,7 +20,9 @@ class Mistake(TensorlabError):
 
 def load_ipython_extension(shell: InteractiveShell) -> None:
     if not isinstance(getattr(shell, "session", None), Session):  # the REPL has them already
-        register(shell, Session(shell.user_ns))
+        session = Session(shell.user_ns)
+        session.offer = lambda text: shell.set_next_input(f"%%einsum\n{text}")
+        register(shell, session)
 
 
 def register(shell: InteractiveShell, session: Session) -> None:
@@ -27,6 +30,8 @@ def register(shell: InteractiveShell, session: Session) -> None:
     shell.register_magic_function(
         _magic(session, "", "Any tensorlab command: try %tl help."), magic_name="tl"
     )
+    usage = "%%einsum [OPERANDS AND SETTINGS]: explain the program in the cell."
+    shell.register_magic_function(_magic(session, "einsum", usage), "cell", "einsum")
     taken = shell.magics_manager.lsmagic()["line"] | shell.magics_manager.lazy_magics
     for command in TABLE:
         ours = getattr(taken.get(command.name), "__module__", None) == __name__
@@ -36,11 +41,11 @@ def register(shell: InteractiveShell, session: Session) -> None:
             shell.register_magic_function(magic, magic_name=command.name)
 
 
-def _magic(session: Session, name: str, usage: str) -> Callable[[str], object]:
+def _magic(session: Session, name: str, usage: str) -> Callable[..., object]:
     @no_var_expand  # `$` and braces in a line are not IPython's to fill in
-    def magic(line: str) -> object:
+    def magic(line: str, cell: str | None = None) -> object:
         try:
-            return execute(session, f"{name} {line}")
+            return execute(session, f"{name} {line if cell is None else followed_by(cell, line)}")
         except TensorlabError as error:
             mistake = Mistake(error.message, error.spec, error.spans)
             mistake.suggestions = error.suggestions

@@ -1,12 +1,13 @@
 """The commands that choose an operation, or a place in it, to look at."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from rich.text import Text
 
-from tensorlab.api.einsum import einsum as compute
 from tensorlab.api.explanation import Explanation
 from tensorlab.call.bind_call import bind_call
 from tensorlab.call.operation import Operation
@@ -20,14 +21,18 @@ from tensorlab.display.terminal.addresses import order_view
 from tensorlab.display.terminal.grids import cell_view
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.display.terminal.summary import sizes_view
+from tensorlab.explain.backward import backward
 from tensorlab.explain.indices import indices
 from tensorlab.explain.locality import memory, with_loop_order
-from tensorlab.explore.gallery import GALLERY, Entry
+from tensorlab.explore.gallery import GALLERY, PROGRAMS, Entry
 from tensorlab.explore.typed_line import Line, bind_line
 from tensorlab.ir.program import Program
 from tensorlab.ir.regions import Cell, checked_cell, number_of
-from tensorlab.notation.request import read_request
+from tensorlab.notation.program.listing import Listing
+from tensorlab.notation.program.syntax import parse_program
+from tensorlab.notation.request import followed_by
 from tensorlab.notation.text import clean
+from tensorlab.shell.entering import keep_shapes
 from tensorlab.shell.prompt_lines import line_at_prompt
 from tensorlab.shell.session import Session
 from tensorlab.transforms.tiling import ceil_div
@@ -38,10 +43,7 @@ def einsum(session: Session, text: str) -> Explanation:
         session.open(made.operation)
         return made
     if text:
-        line = line_at_prompt(text, session.variables)
-        session.open(bind_line(line))
-        if line.assigns and not any(isinstance(x, Example) for x in session.operation.operands):
-            session.variables[line.assigns] = compute(line.spec, *line.operands, **line.options)
+        session.enter(text)
     return Explanation(session.operation)
 
 
@@ -56,20 +58,43 @@ def examples(session: Session, text: str) -> Explanation | None:
         session.draw(_gallery_view, found)
         return None
     (entry,) = found.values()
-    session.open(bind_call(entry.spec, entry.shapes, Options.of(entry.options)))
+    session.enter(Line(entry.spec, entry.shapes, options=dict(entry.options)))
     return Explanation(session.operation)
 
 
 def sizes(session: Session, text: str) -> None:
     old = session.operation
     if text:
-        session.open(_resized(old, text, session.variables))
+        old, entered = session.whole, session.entered
+        new = _resized(old, text, session.variables)
+        if entered and _is_made_up(old) and _is_made_up(new):  # later lines go on from these sizes
+            keep_shapes(entered := replace(entered, operation=new), typed=True)
+            session.open(new, entered)
+        else:
+            session.open(new)
     session.show(sizes_view)
     if _is_made_up(session.operation) and not _is_made_up(old):
         session.say("The values are now made up. Your arrays have not changed.")
 
 
+def line_of(program: Operation, name: str) -> Operation:
+    """A line by its number or its tensor. One such as dS is found in the backward pass."""
+    lines = program.listing.lines if program.listing else ()
+    if name in map(str, range(1, len(lines) + 1)):
+        return program.line(int(name) - 1)
+    if name.startswith("d") and all(line.name != name for line in lines):
+        for buffer in program.program.inputs:
+            with suppress(TensorlabError):  # it has no gradient, or that has no such line
+                return backward(program, buffer.name).line(name)
+    return program.line(name)
+
+
 def cell(session: Session, text: str) -> None:
+    named = re.fullmatch(r"([^\W\d]\w*) ?(\[.*|(?<= ).*|)", text)
+    if named and session.whole.typed and named[1] != session.operation.program.result.name:
+        line, session = line_of(session.whole, named[1]), replace(session, entered=None)
+        session.open_line(line, session.whole)  # in the copy, so only for this command
+    text = named[2] if named and session.whole.typed else text
     operation, chosen = session.operation, chosen_cell(session, text)
     session.show(cell_view, chosen)
     first = trail(operation, chosen)[0]
@@ -132,28 +157,44 @@ def _cell_of_step(program: Program, step: int | None) -> Cell | None:
 
 def _resized(old: Operation, text: str, variables: Mapping[str, object]) -> Operation:
     """The same spec on other operands. It keeps as many of its old sizes as can still hold."""
-    if old.binding is None:
+    names: tuple[str | None, ...] = ()
+    if old.typed:
+        spec, own = old.typed.text, _label_sizes(old.typed)
+    elif old.binding:
+        spec, names = old.binding.spec.text, old.binding.spec.names
+        own = {x: size for x, size in old.binding.sizes.items() if x in old.binding.spec.labels}
+    else:
         raise TensorlabError("Change the sizes before taking the gradient.")
-    spec = old.binding.spec
-    typed = f'"{spec.text}" {text}'
-    line = line_at_prompt(typed, variables)
-    has_operands = bool(read_request(typed, variables).operands)
+    line = line_at_prompt(followed_by(spec, text), variables, by_names=False)
+    has_operands = bool(line.operands)
+    for statement in parse_program(spec) if old.typed else ():
+        if fixed := sorted(statement.sizes.keys() & line.options.get("sizes", {})):
+            message = f"This line says how long {fixed[0]} is. To change that, use edit."
+            raise TensorlabError(message, spec, [statement.span])
     options = old.options.changed() | line.options
     if has_operands:
         kept = list((old.options.sizes or {}).items())
     else:
-        kept = [(label, size) for label, size in old.binding.sizes.items() if label in spec.labels]
-        options.setdefault("dtype", old.program.result.dtype)
+        kept = list(own.items())
+        if not old.typed or old.program.result.dtype.kind == "f":
+            options.setdefault("dtype", old.program.result.dtype)
     while True:
         options["sizes"] = dict(kept) | line.options.get("sizes", {})
         try:
             if has_operands:
                 return bind_line(replace(line, options=options))
-            return bind_line(Line(spec.text, (), spec.names, options))
+            return bind_line(Line(spec, (), names, options))
         except TensorlabError:
             if not kept:
                 raise
             kept.pop()
+
+
+def _label_sizes(program: Listing) -> dict[str, int]:
+    """Of the labels that are equally long on every line that has them."""
+    pairs = {pair: None for line in program.lines for pair in line.sizes.items()}
+    times = Counter(label for label, _ in pairs)
+    return {x: n for x, n in pairs if times[x] == 1 and isinstance(n, int) and x.isidentifier()}
 
 
 def _is_made_up(operation: Operation) -> bool:
@@ -162,11 +203,14 @@ def _is_made_up(operation: Operation) -> bool:
 
 def _gallery_view(pen: Pen, entries: dict[int, Entry]) -> Sequence[Block]:
     def spec(entry: Entry) -> Text:
+        if entry in PROGRAMS:
+            return quiet(f"a program of {len(parse_program(entry.spec))} lines")
         spec = bind_call(entry.spec, entry.shapes, Options.of(entry.options)).binding
         return Pen(pen.width, spec.sizes if spec else ()).spec(entry.spec)
 
     rows = [(quiet(str(n)), entry.title, spec(entry)) for n, entry in entries.items()]
     titles, half = pen.table((">", ""), (row[:2] for row in rows)), ceil_div(len(rows), 2)
-    tables = pen.table((">", "", ""), rows), pen.flow([titles[:half], titles[half:]])
+    run_in = pen.chips((Text.assemble(n, " ", title) for n, title, _ in rows), len(rows))
+    tables = pen.table((">", "", ""), rows), pen.flow([titles[:half], titles[half:]]), run_in
     how = [quiet(f"Open one by its number: examples {next(iter(entries))}")]
     return pen.first_that_fits([table, how] for table in tables)

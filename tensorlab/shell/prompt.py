@@ -18,24 +18,28 @@ from pygments.token import Token  # type: ignore[import-untyped, unused-ignore]
 from rich.text import Text
 
 from tensorlab.call.mistakes import likely_mistakes
-from tensorlab.common.errors import TensorlabError, printable
+from tensorlab.common.errors import TensorlabError, changed_part, printable
 from tensorlab.display.model.colouring import colour_numbers
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.display.terminal.theme import prompt_colours
 from tensorlab.explain.indices import indices
 from tensorlab.explain.titles import title
 from tensorlab.explore.gallery import named_operation
-from tensorlab.explore.typed_line import bind_line
 from tensorlab.notation.highlight import label_spans
+from tensorlab.notation.program.listing import is_program
 from tensorlab.notation.request import read_request
+from tensorlab.shell.chain import Reading
 from tensorlab.shell.commands import COMMANDS, TABLE
+from tensorlab.shell.entering import understood
 from tensorlab.shell.lines import command_line
 from tensorlab.shell.practice import is_waiting, next_steps
-from tensorlab.shell.prompt_lines import NeedsEnter, line_at_prompt
+from tensorlab.shell.prompt_lines import NeedsEnter
 from tensorlab.shell.session import Session
 
 FIRST_HINT = "Try bij,bjk->bik, or examples, exercise or help"
 NEXT_HINT = "Next: grad, cuda, run cpu, step, memory, cost, exercise, help"
+PROGRAM_HINT = "Next: another line, open, cell, grad, cost, lines, edit, save, help"
+LINE_HINT = "One line is open. Next: back, cell, step, grad, open, help"
 MOST_LINES = 3  # at the bottom
 
 Colours = tuple[tuple[int, int, int], ...]  # start, stop and colour
@@ -52,8 +56,8 @@ class Preview(NamedTuple):
 
 def preview(session: Session, line: str) -> Preview:
     if not line.strip():
-        return Preview(next_steps(session) or (NEXT_HINT if session.current else FIRST_HINT))
-    if (entered := command_line(line, session.variables)) is None:
+        return Preview(next_steps(session) or _hint(session))
+    if (entered := command_line(line, session.variables, session.chain.written)) is None:
         meant = is_waiting(session) and re.match(r"[-(\[ ]*\d", line)
         return Preview("This is Python. To have it checked, put answer before it." if meant else "")
     name, text = [*entered.split(maxsplit=1), ""][:2]
@@ -64,8 +68,18 @@ def preview(session: Session, line: str) -> Preview:
     if command.name != "einsum" or not text:
         usage = f"{command.name} {command.arguments}".strip()
         return Preview(f"{usage}: {command.summary}", colours=())
+    if "\n" in text:  # a block, which is coloured where it stands
+        return _preview_spec(session, text, 0)._replace(colours=_block_colours(session, line))
     skipped = len(name) if entered in line else 0  # a bare spec has no command before it
     return _preview_spec(session, text, line.find(text, len(line) - len(line.lstrip()) + skipped))
+
+
+def _hint(session: Session) -> str:
+    if session.outer:
+        return LINE_HINT
+    if session.current and session.current.typed:
+        return PROGRAM_HINT
+    return NEXT_HINT if session.current else FIRST_HINT
 
 
 def _preview_spec(session: Session, text: str, start: int) -> Preview:
@@ -74,7 +88,7 @@ def _preview_spec(session: Session, text: str, start: int) -> Preview:
         request = read_request(text, session.variables)
         spec, start = request.spec, start + request.start
         spec = "" if named_operation(text) or spec not in text else spec  # no labels to colour
-        operation = bind_line(line_at_prompt(text, session.variables, typing=True))
+        operation = understood(text, Reading(session.chain, session.variables, True)).operation
         result = operation.program.result
         spelling = operation.spelled.spelling if operation.spelled else None
         labels = [fact.label for fact in indices(operation)]
@@ -83,11 +97,24 @@ def _preview_spec(session: Session, text: str, start: int) -> Preview:
         words = f"{result.name} has shape {result.shape}   {remark}"
         style = "class:warning" if notes else ""
     except TensorlabError as error:
-        repair = f"Did you mean {error.suggestions[0]}" if error.suggestions else ""
+        fixes = [changed_part(error.spec, fix) for fix in error.suggestions[:1]]
+        repair = f"Did you mean {fixes[0]}" if fixes else ""
         words, style = error.message, "class:error"
+        if is_program(spec) or session.chain.written.intersection(re.findall(r"\w+", spec)):
+            labels = _labels_in_hand(session)
     except NeedsEnter as code:
         words, style = f"Enter evaluates {code}", "class:hint"
     return Preview(words, style, _colours(spec, spelling, labels, start), repair)
+
+
+def _labels_in_hand(session: Session) -> list[str]:
+    """An unfinished line keeps the colours of the program that it goes on with."""
+    current = session.outer or session.current
+    return [fact.label for fact in indices(current)] if session.entered and current else []
+
+
+def _block_colours(session: Session, block: str) -> Colours:
+    return _colours(block, "program", [], 0)
 
 
 def _colours(spec: str, spelling: str | None, labels: list[str], start: int) -> Colours:
@@ -156,11 +183,16 @@ class Prompt(Lexer, Completer):
         return [(style, "\n".join(lines)), ("bold", f"\n{repair[:width]}" if repair else "")]
 
     def lex_document(self, document: Document) -> Callable[[int], StyleAndTextTuples]:
-        text, colours = document.text, self.preview(document.text).colours
-        if colours is None or document.line_count > 1:
+        colours = self.preview(document.text).colours
+        if colours is None:
             return self.python_lexer.lex_document(document)
         styles = {n: f"class:index{colour}" for a, b, colour in colours for n in range(a, b)}
-        return lambda _: [(styles.get(n, ""), char) for n, char in enumerate(text)]
+
+        def row(number: int) -> StyleAndTextTuples:
+            start = document.translate_row_col_to_index(number, 0)
+            return [(styles.get(n, ""), x) for n, x in enumerate(document.lines[number], start)]
+
+        return row
 
     def get_completions(self, document: Document, event: CompleteEvent) -> Iterable[Completion]:
         *before, word = document.text_before_cursor.split(" ")

@@ -23,7 +23,9 @@ class NeedsEnter(Exception):
     """An operand is code, which does not run until its line is entered."""
 
 
-def line_at_prompt(text: str, variables: Mapping[str, object], typing: bool = False) -> Line:
+def line_at_prompt(
+    text: str, variables: Mapping[str, object], typing: bool = False, by_names: bool = True
+) -> Line:
     """At the user's own prompt, an operand or a size can be any Python."""
 
     def run(source: str) -> object:
@@ -38,7 +40,7 @@ def line_at_prompt(text: str, variables: Mapping[str, object], typing: bool = Fa
         except Exception as error:
             raise TensorlabError(f"{source} failed with {type(error).__name__}: {error}") from error
 
-    line = read_line(text, variables, run=run)
+    line = read_line(text, variables, run=run, by_names=by_names)
     if not line.operands and line.spec == text and (lesson := unpunctuated(text, ())):
         raise lesson
     call, code = pasted_call(text), parsed(text, "exec")

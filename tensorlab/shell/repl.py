@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,7 +20,7 @@ from tensorlab.common.errors import TensorlabError
 from tensorlab.display.terminal.problems import error_view
 from tensorlab.display.terminal.screen import Screen
 from tensorlab.shell.advice import explained
-from tensorlab.shell.lines import cells, command_line
+from tensorlab.shell.lines import cells, command_line, is_program_text, is_unfinished
 from tensorlab.shell.magics import register
 from tensorlab.shell.prompt import Marks, Prompt, welcome
 from tensorlab.shell.session import Session
@@ -58,25 +59,30 @@ class Repl(TerminalInteractiveShell):
         self.true_color = self.session.console.color_system == "truecolor"
         super().init_prompt_toolkit_cli()
         if self.pt_app:
+            self.session.offer = self.set_next_input
             self.prompt.install(self.pt_app)
 
     def _extra_prompt_options(self) -> dict[str, Any]:
         return self.prompt.options(super()._extra_prompt_options())
 
     def check_complete(self, code: str) -> tuple[str, str]:
-        if command_line(code.rstrip().rpartition("\n")[2], self.user_ns) and self._at_top(code):
+        *_, (_, last) = (0, ""), *self._cells(code)
+        if self._is_program(last):
+            waits = is_unfinished(last) and bool(code.rpartition("\n")[2].strip())
+            return ("incomplete", "    ") if waits else ("complete", "")
+        if "\n" not in last.strip() and self._command(last):
             return "complete", ""
         return super().check_complete(code)
 
     def transform_cell(self, raw_cell: str) -> str:
-        if line := command_line(raw_cell, self.user_ns):
+        if line := self._command(raw_cell):
             return f"get_ipython().run_line_magic('tl', {line!r})\n"
         return super().transform_cell(raw_cell)
 
     def run_cell(self, raw_cell: str, *args: Any, **kwargs: Any) -> ExecutionResult:
         """Pasted lines that mix specs and Python run one by one, up to the first that fails."""
-        parts = [text for _, text in cells(raw_cell, self._is_complete)]
-        mixed = "%%" not in raw_cell and any(command_line(x, self.user_ns) for x in parts)
+        parts = (text for _, text in self._cells(raw_cell, blocks=True))
+        mixed = "%%" not in raw_cell and any(self._command(x) for _, x in self._cells(raw_cell))
         for statement in parts if mixed else [raw_cell]:
             self.statement = statement
             if not (result := super().run_cell(statement, *args, **kwargs)).success:
@@ -85,9 +91,9 @@ class Repl(TerminalInteractiveShell):
 
     def run_script(self, script: str) -> int:
         commands = 0
-        for number, statement in cells(script, self._is_complete):
+        for number, statement in self._cells(script):
             self.line_number = number
-            if command_line(statement, self.user_ns) and (commands := commands + 1) > 1:
+            if self._command(statement) and (commands := commands + 1) > 1:
                 print()  # with no prompt between them, two screens would run together
             result = self.run_cell(statement, store_history=True)
             if not self.keep_running:
@@ -126,14 +132,18 @@ class Repl(TerminalInteractiveShell):
         self.ask_exit()
 
     def _is_complete(self, code: str) -> bool:
-        if command_line(code, self.user_ns):
+        if self._command(code):
             return True
         return super().check_complete(code)[0] != "incomplete"
 
-    def _at_top(self, code: str) -> bool:
-        """Whether the last line is a statement of its own, and not part of one before it."""
-        *_, (_, last) = cells(code, self._is_complete)
-        return "\n" not in last.strip()
+    def _command(self, code: str) -> str | None:
+        return command_line(code, self.user_ns, self.session.chain.written)
+
+    def _is_program(self, code: str) -> bool:
+        return is_program_text(code, self.user_ns, self.session.chain.written)
+
+    def _cells(self, code: str, blocks: bool = False) -> Iterator[tuple[int, str]]:
+        return cells(code, self._is_complete, self._is_program, blocks)
 
 
 def repl() -> int:

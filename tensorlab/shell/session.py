@@ -1,12 +1,17 @@
 """What the commands share: the user's variables, the operation in hand and a place in its loops."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from rich.console import Console
 
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import TensorlabError
 from tensorlab.display.terminal.screen import Screen, View
+from tensorlab.explore.typed_line import Line
+from tensorlab.shell.chain import Chain
+from tensorlab.shell.entering import Entered, enter, refreshed
 
 
 @dataclass
@@ -18,15 +23,47 @@ class Session:
     derived_from: Operation | None = None  # if the operation in hand is a gradient
     exercise: str | None = None  # the name of the one that is open
     strayed: bool = False  # a spec has been entered since it was opened or answered
+    chain: Chain = field(default_factory=Chain)
+    entered: Entered | None = None  # the lines that the operation in hand comes from
+    unchecked: bool = False  # Python may have run since those were held to the variables
+    outer: Operation | None = None  # the program, while one of its lines is open
+    inputs: Sequence[Path] = ()  # files that no command may replace
+    offer: Callable[[str], None] | None = None  # puts lines at the next prompt, or in a new cell
 
     @property
     def operation(self) -> Operation:
         if self.current is None:
             raise TensorlabError("There is no spec yet. Begin with one, such as ij,jk->ik.")
+        if self.entered and self.unchecked:
+            now = refreshed(self.entered, self.chain, self.variables)
+            if now is not self.entered:
+                self._take(now)
+            self.unchecked = False
         return self.current
 
-    def open(self, operation: Operation) -> None:
+    @property
+    def whole(self) -> Operation:
+        """The operation in hand, or the program that it is a line of."""
+        operation = self.operation
+        return self.outer or operation
+
+    def enter(self, text: str | Line) -> None:
+        self._take(enter(text, self.chain, self.variables))
+
+    def _take(self, entered: Entered) -> None:
+        self.open(entered.operation, entered if entered.roots else None)
+        if entered.remarks:
+            self.say(" ".join(entered.remarks))
+
+    def open(self, operation: Operation, entered: Entered | None = None) -> None:
         self.current, self.step, self.strayed = operation, None, True
+        self.entered, self.unchecked, self.outer, self.derived_from = entered, False, None, None
+
+    def open_line(self, line: Operation, program: Operation) -> None:
+        self.current, self.step, self.outer, self.derived_from = line, None, program, program
+
+    def close_line(self) -> None:
+        self.open(self.whole, self.entered)
 
     def show(self, view: View, *args: object) -> None:
         """Draw a view of the operation in hand."""

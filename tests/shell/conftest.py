@@ -17,7 +17,8 @@ class User:
 
     def __call__(self, line):
         self.session.console.file = shown = io.StringIO()
-        self.value = execute(self.session, command_line(line, self.session.variables))
+        session = self.session
+        self.value = execute(session, command_line(line, session.variables, session.chain.written))
         return shown.getvalue() + (
             plain_text(self.value) if hasattr(self.value, "__rich__") else ""
         )

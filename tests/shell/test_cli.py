@@ -31,6 +31,37 @@ def tensorlab(tmp_path, monkeypatch, capsys):
     return call
 
 
+PROGRAM = "\n# Größe\nh[i,k] = w[i,j] * x[j,k]\ny[k] = relu(h[i,k] - 30) * s[i]\n"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_a_program_comes_as_text_or_from_a_file(tensorlab, tmp_path, encoding):
+    (tmp_path / "p.tl").write_text(PROGRAM, encoding, newline="\r\n")
+    np.savez("all.npz", spare=B, s=A[:, 1], x=B)
+    for program in "p.tl", PROGRAM:
+        assert tensorlab("run", program, "all.npz", "w=a.npy", "-o", "y.npy").status == 0
+        np.testing.assert_array_equal(np.load("y.npy"), A[:, 1] @ np.maximum(A @ B - 30, 0))
+        assert "Größe" in json.loads(tensorlab("explain", program, "--json").out)["spec"]
+        assert "range(4)" in tensorlab("code", program, "both.npz", "2").out
+    assert tensorlab("explain", "p.tl", "--html", "p.html").status == 0
+    assert "no array s. 4 y[k] =" in tensorlab("run", "p.tl", "both.npz", "b.npy").err
+    assert "is an input" in tensorlab("explain", "p.tl", "--show", "save p.tl").err
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (PROGRAM.replace("* s", "@ s").encode(), "4 y[k] = relu(h[i,k] - 30) @ s[i] ^"),
+        (PROGRAM.encode("latin-1"), "Line 2 of p.tl is not UTF-8"),
+        (b"# nothing", "no line"),
+    ],
+)
+def test_a_mistake_in_a_file_says_where(tensorlab, tmp_path, content, cause):
+    (tmp_path / "p.tl").write_bytes(content)
+    done = tensorlab("explain", "p.tl")
+    assert done.status == 1 and cause in done.err
+
+
 def test_explain_takes_shapes_files_and_settings(tensorlab):
     assert (
         "C[i,k] = max(a[i,j] * B[j,k])"
@@ -118,7 +149,7 @@ def test_a_file_goes_to_the_operand_of_its_name(tensorlab, tmp_path, spec, files
         ("run ij->ji a.npy -o r.csv", "not a .csv file"),
         ("explain ij->ji --html a.npy", "not a .npy file"),
         ("explain ij->ji --html new.pdf", "not a .pdf file"),
-        ("explain ij->ji a.npy --html hard", "other than a web page"),
+        ("explain ij->ji a.npy --html hard", "same file as the input"),
         ("explain ij->ji --html soft.html", "other than a web page"),
         ("explain ij->ji --show=html\tnotes", "other than a web page"),
     ],

@@ -254,6 +254,8 @@ def test_all_that_help_suggests_works(user, tmp_path, monkeypatch):
         enter = user(a=A, b=B)
         enter("exercise row-totals")
         enter("ij,jk->ik")
+        if re.search("open|save|load", line):
+            enter("causal attention")
         assert enter(line).strip()
 
 

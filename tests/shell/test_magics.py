@@ -51,10 +51,17 @@ def test_a_magic_gives_its_value(cell):
     )
 
 
+def test_a_cell_is_a_program_and_cells_chain(cell):
+    assert cell("%%einsum h=3\n# it's split\nH[i,h,d] := a[i,(h d)]\nT[h] := 2 * H[i,h,d]\n").ok
+    assert cell("%%einsum\nloss := T[h] * T[h]\n").ok
+    assert cell("print(loss, T.tolist())").text.strip() == "332 [6, 10, 14]"
+    assert cell("g = %tl grad a run\nprint(g.tolist())").text.startswith("[[24")
+
+
 def test_every_command_is_a_magic_and_ipythons_own_are_left_alone(cell):
     assert cell("%reload_ext tensorlab\n%einsum ij,jk->ik").ok
     for command in TABLE:
-        if command.name not in ("run", "time", "html", "latex"):
+        if command.name not in ("run", "time", "html", "latex", "edit", "save", "load"):
             assert (
                 command.summary
                 in cell(f"print(get_ipython().find_magic({command.name!r}).__doc__)").text

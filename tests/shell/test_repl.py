@@ -36,6 +36,24 @@ def test_the_newcomers_path(terminal):
     assert "Ran on python" in terminal.enter("run python")
 
 
+def test_a_program_is_pasted_continued_and_edited(terminal):
+    block = "u = np.array([1.0, 2])\n# twice\nv[n] := 2 * u[n]\n    + 1\nw[n] = v[n] * u[n]"
+    terminal.enter(f"\x1b[200~{block}\x1b[201~")
+    terminal.type("\x0cz[n,m] = w[n] * exp(v[m])")
+    terminal.wait("z has shape (2, 2)")
+    colours = terminal.colours("z[n,m] = w[n] * exp(v[m])")
+    assert colours[2] == colours[11] != colours[4] == colours[22] != colours[0]
+    terminal.type(CTRL_C)
+    terminal.enter("total := w[n] -\r1")
+    assert "\n12.0\n" in terminal.enter("print(total)")
+    terminal.enter("u[0] = 0")
+    terminal.type("\x0cedit\r")
+    terminal.wait(lambda: "... total := w[n] -" in terminal.text)
+    terminal.type("\r")
+    terminal.wait(terminal.at_prompt)
+    assert "9.0 [1. 5.]" in terminal.enter("print(total, v)")
+
+
 def test_first_screens_fit_a_terminal_of_24_lines(tmp_path):
     terminal = Terminal(tmp_path, rows=24)
     screen = terminal.enter("bij,bjk->bik")

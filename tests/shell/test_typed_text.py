@@ -135,7 +135,7 @@ def test_settings_are_sizes_or_options():
             "run(3)",
             "time.time()",
         ),
-        *("C[i,k] = A[i,j] * B[j,k]", "s = 'ij->i'", "c = np.einsum('ij->i', a)", "(n := 3)"),
+        *("a[b] = a[0] * cost", "s = 'ij->i'", "c = np.einsum('ij->i', a)", "(n := 3)"),
         *("tl.einsum('ij->i', a)", "print('a -> b')", "x = f('ij->i',", "def f(x) -> int:"),
         *("a  # ij->i", "# ij->i", "%time a", "!echo a->b", "import time", "for a, b in c:"),
         *("if (1,", "x, y = (1,", "sizes = {", "'hello'", "a[0] > -b", "lambda: 0", "str, int"),

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from tensorlab.common.errors import TensorlabError, underline
-from tensorlab.display.terminal.screen import Block, Pen
+from tensorlab.common.errors import TensorlabError, changed_part, margin, underline
+from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.notation.highlight import label_spans
 
 MOST_REPAIRS = 3
@@ -23,7 +23,9 @@ def error_lines(pen: Pen, error: TensorlabError, lead: Text) -> Block:
     pen = Pen(pen.width, dict.fromkeys(label for *_, label in label_spans(error.spec)))
     if error.spans:
         spec, carets = underline(error.spec, error.spans)
-        lines += [Text("    ") + pen.spec(spec), Text(f"    {carets}", "error")]
+        lead = quiet(margin(error.spec, error.spans))
+        lines += [lead + pen.spec(spec), Text(" " * len(lead) + carets, "error")]
     for number, repair in enumerate(error.suggestions[:MOST_REPAIRS]):
-        lines.append(Text("          or  " if number else "Did you mean  ") + pen.spec(repair))
+        changed = pen.spec(changed_part(error.spec, repair))
+        lines.append(Text("          or  " if number else "Did you mean  ") + changed)
     return lines
