@@ -12,17 +12,18 @@ from numpy.typing import ArrayLike
 
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import TensorlabError, count, listing
-from tensorlab.common.phrases import few
+from tensorlab.common.phrases import MOST_LISTED, few
 from tensorlab.explain.masks import Masks, Tests
 from tensorlab.explain.values import Values
-from tensorlab.ir.expression import Access, Buffer, labels_of, leaves, operators_in
-from tensorlab.ir.grid import Cells, Grid, check_size
+from tensorlab.ir.expression import Access, Buffer, Expr, labels_of, leaves, operators_in
+from tensorlab.ir.grid import Cells, Grid, applied, check_size
 from tensorlab.ir.index import Index
-from tensorlab.ir.nest import Nest, replaces_cells
+from tensorlab.ir.nest import Loop, Nest, replaces_cells
 from tensorlab.ir.program import Program
-from tensorlab.ir.regions import Box, Cell, box_at, checked_cell, loops_within, stores
+from tensorlab.ir.regions import Box, Cell, Point, box_at, checked_cell, loops_within, stores
 from tensorlab.notation.program.listing import Line
 
+DROPPED = {"sum": 0, "max": -np.inf, "logsumexp": -np.inf, "min": np.inf}  # terms with no effect
 Region = dict[Buffer, Cells]  # a buffer with no cell in the region is left out
 
 
@@ -73,6 +74,31 @@ class Tracer:
         region = self.depends_on(line.buffer, Cells.of(box_at(cell)), line.stages)
         own = {self.program.stages[place].result.buffer for place in line.stages}
         return {buffer: cells for buffer, cells in region.items() if buffer not in own}
+
+    def terms(self, nest: Nest, cell: Cell, most: int) -> tuple[list[Point], int]:
+        """The first few terms of a cell, and how many it has, without those that a mask drops."""
+        wanted = Cells.of(box_at(cell))
+        if not (grid := self._grid(nest, nest.result, wanted)):
+            return [], 0
+        tests = [
+            grid.constant(True),
+            *grid.among(wanted, nest.result),
+            *map(grid.holds, nest.guards),
+        ]
+        if self.masks and nest.summed and nest.reducer.name in DROPPED:
+            tests.append(self.masks.constant(grid, nest.body) != DROPPED[nest.reducer.name])
+        check_size(shape := [len(grid.ranges[label]) for label in grid.axes])
+        found = np.flatnonzero(np.broadcast_to(applied("multiply", tests), shape))
+        labels = {x: np.broadcast_to(grid.index(Index.of(x)), shape) for x in nest.sizes}
+        return [{x: int(at.flat[n]) for x, at in labels.items()} for n in found[:most]], len(found)
+
+    def at(self, expr: Expr, point: Point) -> np.ndarray | None:
+        """Its value at one point, if that is known."""
+        loops = tuple(Loop(label, value + 1) for label, value in point.items())
+        ranges = {label: range(value, value + 1) for label, value in point.items()}
+        return Grid(Nest(loops, Access(self.program.result, ()), expr), self._window, ranges).value(
+            expr
+        )
 
     def _reads(self, grid: Grid) -> Iterator[tuple[Access, Tests]]:
         """Each read, with where it counts. A table counts wherever what it looks up does."""
@@ -236,8 +262,9 @@ def _said(region: Region, names: dict[Buffer, str]) -> str:
     for buffer, cells in region.items():
         groups.setdefault(_phrase(names[buffer], buffer.shape, cells), []).append(names[buffer])
     phrases = [x + few(own) if x.endswith(" of ") else x for x, own in groups.items()]
-    if len(phrases) == 2 and any(" and " in phrase for phrase in phrases):
-        return ", and ".join(phrases)
+    if 1 < len(phrases) <= MOST_LISTED and any(" and " in phrase for phrase in phrases):
+        comma = "; " if any(", " in phrase for phrase in phrases) else ", "
+        return comma.join([*phrases[:-1], f"and {phrases[-1]}"])
     return few(phrases)
 
 

@@ -58,14 +58,14 @@ class Cells:
 
     def within(self, box: Box) -> np.ndarray:
         """For each cell of any box, whether it is one of these."""
-        return np.broadcast_to(self._over(box), tuple(map(len, box)))
+        return np.broadcast_to(self.over(box), tuple(map(len, box)))
 
     def __or__(self, other: Cells) -> Cells:
         box = around(self.box, other.box)
-        return Cells(box, np.logical_or(*fitting(self._over(box), other._over(box))))
+        return Cells(box, np.logical_or(*fitting(self.over(box), other.over(box))))
 
     def without(self, other: Cells) -> Cells | None:
-        ours, theirs = fitting(self.chosen, other._over(self.box))
+        ours, theirs = fitting(self.chosen, other.over(self.box))
         return Cells(self.box, ours & ~theirs).trimmed()
 
     def trimmed(self) -> Cells | None:
@@ -79,7 +79,8 @@ class Cells:
             chosen = chosen.take(np.arange(used[0], used[-1] + 1), axis)
         return Cells.of(tuple(box)) if chosen.all() else Cells(tuple(box), chosen)
 
-    def _over(self, box: Box) -> np.ndarray:
+    def over(self, box: Box) -> np.ndarray:
+        """As `within`, but with size 1 along an axis on which nothing changes."""
         chosen = self.chosen
         for axis, (own, new) in enumerate(zip(self.box, box, strict=True)):
             inside = own.start <= new.start and new.stop <= own.stop

@@ -18,7 +18,7 @@ from tensorlab.display.model.focus import example_cell, nearest_cell, trail
 from tensorlab.display.model.stepping import place_of
 from tensorlab.display.terminal import listing
 from tensorlab.display.terminal.addresses import order_view
-from tensorlab.display.terminal.grids import cell_view
+from tensorlab.display.terminal.programs import cell_view
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.display.terminal.summary import sizes_view
 from tensorlab.explain.backward import backward

@@ -11,8 +11,8 @@ from rich.console import Console
 
 import tensorlab as tl
 from tensorlab.display.terminal.addresses import memory_view
-from tensorlab.display.terminal.grids import cell_view
 from tensorlab.display.terminal.listing import step_view
+from tensorlab.display.terminal.programs import cell_view
 from tensorlab.display.terminal.screen import Screen, plain_text
 from tests.workbench.looking import grid
 

@@ -24,7 +24,7 @@ KINDS: dict[str, Callable[..., None]] = {
 def figure(
     operation: Operation, kind: str = "cells", theme: str = "light", **options: object
 ) -> Figure:
-    """`cell` picks the cell to spell out, `operand` the gradient, `loop_order` the loops."""
+    """`cell` and `tensor` pick the cell, `operand` the gradient, and `loop_order` the loops."""
     for name, value, choices in (("kind", kind, KINDS), ("theme", theme, THEMES)):
         check_choice(name, value, choices)
     known = ["theme", *list(inspect.signature(KINDS[kind]).parameters)[2:]]

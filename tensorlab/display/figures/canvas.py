@@ -6,9 +6,11 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.artist import Artist
 from matplotlib.backend_bases import RendererBase
+from matplotlib.collections import LineCollection, QuadMesh
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.patches import FancyBboxPatch, PathPatch
@@ -17,7 +19,7 @@ from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 
 from tensorlab.call.operation import Operation
-from tensorlab.display.model.colouring import ON_DARK, ON_LIGHT, Colours, prose
+from tensorlab.display.model.colouring import ON_DARK, ON_LIGHT, Colours, Piece, prose
 from tensorlab.explain.origins import marks, notice
 
 T = TypeVar("T")
@@ -124,7 +126,12 @@ class Canvas:
     ) -> float:
         """Text with each label in its colour."""
         x -= align * width_of(text, size)
-        for run, colour in prose(text, self.colours):
+        return self.pieces(x, y, prose(text, self.colours), size, **style)
+
+    def pieces(
+        self, x: float, y: float, pieces: Iterable[Piece], size: float, **style: Any
+    ) -> float:
+        for run, colour in pieces:
             looks = style if colour is None else {"color": self.colour(run), "weight": "bold"}
             x = self.text(x, y, run, size, 0, **looks)
         return x
@@ -149,16 +156,39 @@ class Canvas:
         self._cover([(x, y), (x + w, y + h)])
 
     def cell(self, x: float, y: float, w: float, h: float, text: str, state: str = "") -> None:
-        """`state` is "now", "lit", "padding" or empty."""
+        """`state` is "now", "lit", "padding", "masked" or empty."""
         theme = self.theme
         looks: dict[str, dict[str, Any]] = {
             "now": {"facecolor": NOW, "edgecolor": theme.ink, "linewidth": 1.4},
             "lit": {"facecolor": theme.lit},
             "padding": {"facecolor": "none", "edgecolor": theme.quiet, "ls": ":", "lw": 0.7},
         }
-        self.box(x, y, w, h, **looks.get(state, {}))
-        colour, weight = ON_NOW if state == "now" else theme.ink, "bold" if state else "normal"
+        self.box(x, y, w, h, **looks.get("padding" if state == "masked" else state, {}))
+        colour = {"now": ON_NOW, "masked": theme.quiet}.get(state, theme.ink)
+        weight = "normal" if state in ("", "masked") else "bold"
         self.text(x + w / 2, y + h / 2, text, h / 2, 0.5, color=colour, weight=weight)
+
+    def mosaic(self, x: float, y: float, w: float, h: float, colours: np.ndarray) -> None:
+        """`colours` has red, green and blue for each row and column."""
+        xs, ys = (
+            np.linspace(x, x + w, colours.shape[1] + 1),
+            np.linspace(y, y + h, len(colours) + 1),
+        )
+        mesh = QuadMesh(np.stack(np.meshgrid(xs, ys), -1), antialiased=False, rasterized=True)
+        mesh.set_facecolor(colours.reshape(-1, 3).tolist())
+        self.artists.append(mesh)
+        self._cover([(x, y), (x + w, y + h)])
+
+    def outline(
+        self, x: float, y: float, w: float, h: float, inside: np.ndarray, **style: Any
+    ) -> None:
+        """Round the cells of a mosaic that are inside."""
+        padded, scale = np.pad(inside, 1), np.divide((w, h), inside.shape[::-1])
+        across = np.argwhere(np.diff(padded, axis=0)[:, 1:-1])[:, ::-1]
+        down = np.argwhere(np.diff(padded, axis=1)[1:-1])[:, ::-1]
+        edges = [(at, at + step) for own, step in ((across, (1, 0)), (down, (0, 1))) for at in own]
+        lines = [np.array(edge) * scale + (x, y) for edge in edges]
+        self.artists.append(LineCollection(lines, capstyle="round", zorder=2.5, **style))
 
     def curve(self, points: Sequence[tuple[float, float]], colour: str) -> None:
         path = Path(points, [Path.MOVETO, *[Path.CURVE4] * 3])

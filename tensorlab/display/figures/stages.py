@@ -7,7 +7,10 @@ from numpy.typing import ArrayLike
 
 from tensorlab.call.operation import Operation
 from tensorlab.display.figures.canvas import WIDEST, Canvas, in_rows, width_of, wrapped
+from tensorlab.display.figures.programs import draw_program
 from tensorlab.display.model.captions import axis_text
+from tensorlab.display.model.cursor import Cursor
+from tensorlab.display.model.listing_rows import has_lines
 from tensorlab.display.model.scene import Scene, Spotlight, spotlights
 from tensorlab.display.model.sums import joiner
 from tensorlab.explain.backward import backward
@@ -19,7 +22,16 @@ SIGN, LINE = 44, 18  # the room between two tensors, and between two lines of a 
 LONGEST_SUM = 88  # letters
 
 
-def draw_cells(canvas: Canvas, operation: Operation, cell: Sequence[int] | None = None) -> None:
+def draw_cells(
+    canvas: Canvas,
+    operation: Operation,
+    cell: Sequence[int] | None = None,
+    tensor: str | None = None,
+    heat: bool | None = None,
+) -> None:
+    if has_lines(operation) or tensor is not None or heat:
+        draw_program(canvas, Cursor(operation, cell, tensor), heat)
+        return
     for spotlight in spotlights(operation, cell):
         canvas.paragraph(canvas.next_top, str(spotlight.scene.nest), 17, 0.5)
         _draw_grids(canvas, spotlight)
@@ -38,7 +50,9 @@ def draw_gradient(
     cotangent: ArrayLike | None = None,
 ) -> None:
     arriving = ", when all ones arrive at its result" * (cotangent is None)
-    caption = f"A gradient of {'; '.join(map(str, operation.program.stages))}{arriving}"
+    program = operation.program
+    whole = program.result.name if has_lines(operation) else "; ".join(map(str, program.stages))
+    caption = f"A gradient of {whole}{arriving}"
     canvas.paragraph(0, caption, 11, 0.5, color=canvas.theme.quiet)
     draw_cells(canvas, backward(operation, operand, cotangent), cell)
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,11 +18,17 @@ from tensorlab.explain.origins import marks
 from tensorlab.explain.values import Values
 from tensorlab.ir.expression import Access, Buffer
 from tensorlab.ir.nest import Nest
-from tensorlab.ir.regions import Cell
+from tensorlab.ir.regions import Box, Cell
 
 MOST_SLICES = 6
 MOST_ROWS, MOST_COLUMNS = 6, 10
 TERMS_TO_INTERPRET, TERMS_FOR_NUMPY = 6_000, 200_000  # for a computed slice: a few milliseconds
+
+
+class Axis(NamedTuple):
+    name: str  # as in 2*i+k
+    label: str  # whose colour it has
+    fixed: bool  # its index is a number
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,12 @@ class Grid:
     columns: Ruler
     texts: list[list[str]]
     lit: set[tuple[int, int]] = field(default_factory=set)  # by row and column of the tensor
+    masked: set[tuple[int, int]] = field(default_factory=set)
+    now: set[tuple[int, int]] = field(default_factory=set)  # under a program's cursor
+
+    def state(self, place: tuple[int, int]) -> str:
+        states = {"now": self.now, "lit": self.lit, "masked": self.masked}
+        return next((state for state, places in states.items() if place in places), "")
 
 
 @dataclass(frozen=True)
@@ -49,6 +62,8 @@ class Slice:
     at: str = ""  # where it cuts the other axes, as in b=1
     mark: str = ""
     stand_in: bool = False
+    box: Box = ()
+    drawn: tuple[int, ...] = ()  # the axes of the rows and the columns
 
 
 def slices(trail: Sequence[Focus], side: int = MOST_COLUMNS) -> list[Slice]:
@@ -85,8 +100,20 @@ def slice_through(
     most: tuple[int, int],
     origin: Origin,
 ) -> Slice:
+    axes = [Axis(axis_text(nest, x), x.plain or "", not x.terms) for x in access.axes]
+    return cut(nest.leaf_text(access), axes, access.buffer.shape, cells, fetch, most, origin)
+
+
+def cut(
+    name: str,
+    axes: Sequence[Axis],
+    shape: tuple[int, ...],
+    cells: list[Cell],
+    fetch: Fetch,
+    most: tuple[int, int],
+    origin: Origin,
+) -> Slice:
     """Along the two axes on which the cells differ, or else the last two."""
-    shape, name = access.buffer.shape, nest.leaf_text(access)
     if 0 in shape:
         return Slice(name, "no cells")
     first = cells[0] if cells else (0,) * len(shape)
@@ -97,19 +124,18 @@ def slice_through(
     drawn = sorted(axis for *_, axis in sorted(interest)[-2:])
     box, rulers = [range(place, place + 1) for place in first], [Ruler(), Ruler()]
     for axis, limit in zip(drawn, most[2 - len(drawn) :], strict=True):
-        index, box[axis] = access.axes[axis], around(first[axis], shape[axis], limit)
-        rulers.append(Ruler(axis_text(nest, index), box[axis], shape[axis], index.plain or ""))
+        box[axis] = around(first[axis], shape[axis], limit)
+        rulers.append(Ruler(axes[axis].name, box[axis], shape[axis], axes[axis].label))
     if (values := fetch(tuple(box))) is None:
         return Slice(name, "not computed")
     fixed = [axis for axis in range(len(shape)) if axis not in drawn]
-    places = (
-        f"{axis_text(nest, access.axes[n])}={first[n]}" for n in fixed if access.axes[n].terms
-    )
+    places = (f"{axes[n].name}={first[n]}" for n in fixed if not axes[n].fixed)
     in_slice = (cell for cell in cells if all(cell[axis] == first[axis] for axis in fixed))
     lit = {(row, column) for *_, row, column in ((0, 0, *(c[n] for n in drawn)) for c in in_slice)}
     grid = Grid(rulers[-2], rulers[-1], texts_of(values, rulers[-2]), lit)
     words = mark(origin, any(map(is_rounded, values.flat)))
-    return Slice(name, grid, " ".join(dict.fromkeys(places)), words, bool(origin.values))
+    at = " ".join(dict.fromkeys(places))
+    return Slice(name, grid, at, words, bool(origin.values), tuple(box), tuple(drawn))
 
 
 def texts_of(values: np.ndarray, rows: Ruler) -> list[list[str]]:

@@ -7,8 +7,10 @@ from rich.text import Text
 
 from tensorlab.call.operation import Operation
 from tensorlab.common.phrases import few
+from tensorlab.display.model.listing_rows import has_lines
 from tensorlab.display.model.numbers import amount, byte_size, duration
 from tensorlab.display.model.tables import cost_rows, largest_intermediate
+from tensorlab.display.terminal.programs import listing_lines, rows_of
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.explain.notes.on_sizes import blas_advice
 from tensorlab.explain.timing import Timing
@@ -19,6 +21,22 @@ MOST_STEPS = 12
 
 def cost_view(pen: Pen, operation: Operation) -> Iterator[Block]:
     facts = operation.cost
+    yield _lines(pen, operation, facts) if has_lines(operation) else _steps(pen, facts)
+    words = [in_symbols(facts)]
+    if facts.naive_flops > facts.flops > 0:
+        words.append(
+            f"In one nest of loops it would take {amount(facts.naive_flops)} FLOPs, "
+            f"{_times(facts.naive_flops, facts.flops)} as many."
+        )
+    words += largest_intermediate(facts)
+    moved = f"It moves {byte_size(facts.bytes)}. " * has_lines(operation)
+    words.append(f"{moved}Bytes count each tensor once for each step that reads or writes it.")
+    yield pen.wrap(" ".join(words))
+    if not has_lines(operation) and (advice := blas_advice(operation)):
+        yield pen.wrap(advice)
+
+
+def _steps(pen: Pen, facts: Cost) -> Block:
     rows: list[tuple[Text | str, ...]] = [
         (pen.formula(row["formula"]), str(row["shape"]), row["flops"], row["bytes"])
         for row in cost_rows(facts)[:MOST_STEPS]
@@ -27,22 +45,17 @@ def cost_view(pen: Pen, operation: Operation) -> Iterator[Block]:
         rows.append((quiet(f"… {left_out:,} more"), "", "", ""))
     if len(facts.steps) > 1:
         rows.append((Text("total", "bold"), "", amount(facts.flops), byte_size(facts.bytes)))
-    yield pen.table(("step", "shape", ">FLOPs", ">bytes"), rows)
-    if len(facts.lines) > 1:
-        lines = [(x.name, amount(x.flops), x.flops_in_symbols.brief) for x in facts.lines]
-        more = [(quiet(f"… {len(lines) - MOST_STEPS:,} more"), "", "")] * (len(lines) > MOST_STEPS)
-        yield pen.table(("line", ">FLOPs", "in symbols"), [*lines[:MOST_STEPS], *more])
-    words = [in_symbols(facts)]
-    if facts.naive_flops > facts.flops > 0:
-        words.append(
-            f"In one nest of loops it would take {amount(facts.naive_flops)} FLOPs, "
-            f"{_times(facts.naive_flops, facts.flops)} as many."
-        )
-    words += largest_intermediate(facts)
-    words.append("Bytes count each tensor once for each step that reads or writes it.")
-    yield pen.wrap(" ".join(words))
-    if advice := blas_advice(operation):
-        yield pen.wrap(advice)
+    return pen.table(("step", "shape", ">FLOPs", ">bytes"), rows)
+
+
+def _lines(pen: Pen, operation: Operation, facts: Cost) -> Block:
+    """The listing, with an arrow at the line that takes most."""
+    dearest = max(range(len(facts.lines)), key=lambda n: facts.lines[n].flops)
+    lines = listing_lines(pen, rows_of(operation), ("cost", "flops", "memory"), dearest + 1)
+    share = facts.lines[dearest].flops / max(facts.flops, 1)
+    whole = f"{amount(facts.flops)} FLOPs, and {byte_size(facts.peak_memory)} at the peak."
+    most = quiet(f" Line {dearest + 1} takes {share:.0%}." * (len(facts.lines) > 1))
+    return [*lines, Text(), *pen.wrap(Text.assemble(("In all, ", "bold"), (whole, "bold"), most))]
 
 
 def in_symbols(costs: Cost) -> str:

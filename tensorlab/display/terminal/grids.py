@@ -18,7 +18,7 @@ TERMS_TO_LIST, FEW_TERMS = 12, 6
 MOST_STAGES = 4  # the last of a trail
 
 
-def cell_view(pen: Pen, operation: Operation, cell: Cell) -> Iterator[Block]:
+def terms_view(pen: Pen, operation: Operation, cell: Cell) -> Iterator[Block]:
     """One cell in full, with a line for each term."""
     followed = trail(operation, cell)
     yield grids(pen, followed) + notice_lines(pen, operation)
@@ -54,9 +54,13 @@ def point_text(pen: Pen, point: Point) -> Text:
 
 
 def slice_lines(pen: Pen, shown: Slice) -> Block:
-    heading = pen.formula(shown.name)
     if isinstance(shown.grid, str):
-        return [heading, quiet(shown.grid)]
+        return [pen.formula(shown.name), quiet(shown.grid)]
+    return slice_heading(pen, shown) + grid_lines(pen, shown.grid)
+
+
+def slice_heading(pen: Pen, shown: Slice) -> Block:
+    heading = pen.formula(shown.name)
     if shown.mark:
         heading.append(f" {shown.mark}", "warning" if shown.stand_in else "quiet")
     headings = [heading]
@@ -64,7 +68,7 @@ def slice_lines(pen: Pen, shown: Slice) -> Block:
         where = Text.assemble(quiet("at "), pen.prose(shown.at))
         short = heading.cell_len + where.cell_len < pen.width // 2
         headings = [Text.assemble(heading, " ", where)] if short else [heading, where]
-    return headings + grid_lines(pen, shown.grid)
+    return headings
 
 
 def grid_lines(pen: Pen, grid: Grid) -> Block:
@@ -86,9 +90,9 @@ def grid_lines(pen: Pen, grid: Grid) -> Block:
     lines = [corner.append(" ").append(numbers, across)] if columns.name else []
     for row, texts in zip(rows.shown, cells, strict=True):
         padded = [" " * (cell_width - cell_len(texts[n])) + texts[n] for n in kept]
-        lit = [(row, columns.shown[n]) in grid.lit for n in kept]
+        states = [grid.state((row, columns.shown[n])) for n in kept]
         place = Text(f"{row if rows.name else '':>{margin}} ", down)
-        lines.append(Text.assemble(place, _row(padded, lit), more))
+        lines.append(Text.assemble(place, _row(padded, states), more))
     if rows.shown.stop < rows.size:
         lines.append(quiet("…".rjust(margin)))
     return lines
@@ -110,11 +114,20 @@ def _sum(pen: Pen, focus: Focus) -> Block:
     return pen.wrap(line, most=3)
 
 
-def _row(texts: list[str], lit: list[bool]) -> Text:
+def _row(texts: list[str], states: list[str]) -> Text:
     """The cells with a space on either side. Brackets take those spaces around a marked run."""
-    line, after_mark = Text(), False
-    for is_lit, run in groupby(zip(texts, lit, strict=True), key=lambda cell: cell[1]):
+    line = Text(" ")
+    for state, run in groupby(zip(texts, states, strict=True), key=lambda cell: cell[1]):
         joined = " ".join(text for text, _ in run)
-        line.append(marked(joined) if is_lit else f"{'' if after_mark else ' '}{joined}")
-        after_mark = is_lit
-    return line.append("" if after_mark else " ")
+        if state == "masked":
+            indent = len(joined) - len(joined.lstrip())
+            free = line.plain.endswith(" ") or indent
+            joined = (
+                f"{'(' * bool(free) + joined.lstrip():>{len(joined) + line.plain.endswith(' ')}})"
+            )
+            line = (line[:-1] if line.plain.endswith(" ") else line) + quiet(joined)
+        elif state:
+            line = line[:-1] + marked(joined, "now" if state == "now" else "marked")
+        else:
+            line.append(f"{joined} ")
+    return line

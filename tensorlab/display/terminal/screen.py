@@ -162,9 +162,9 @@ def quiet(text: str) -> Text:
     return Text(text, "quiet")
 
 
-def marked(text: Text | str) -> Text:
+def marked(text: Text | str, style: str = "marked") -> Text:
     """Text that stands out: under a marker pen, or in brackets where there is no colour."""
-    return Text.assemble(("[", "bracket"), (str(text), "marked"), ("]", "bracket"))
+    return Text.assemble(("[", "bracket"), (str(text), style), ("]", "bracket"))
 
 
 def width_of(block: Block) -> int:

@@ -7,12 +7,21 @@ from rich.text import Text
 
 from tensorlab.call.mistakes import likely_mistakes
 from tensorlab.call.operation import Operation
-from tensorlab.common.errors import Note
+from tensorlab.common.errors import Note, count
+from tensorlab.display.model.cursor import Cursor
 from tensorlab.display.model.focus import example_cell, trail
+from tensorlab.display.model.listing_rows import has_lines
 from tensorlab.display.model.slices import MOST_COLUMNS
 from tensorlab.display.model.tables import notes_beside_notice, tensor_rows
 from tensorlab.display.terminal.grids import grids, notice_lines, spelled_out
 from tensorlab.display.terminal.listing import short_loops
+from tensorlab.display.terminal.programs import (
+    MOST_ROWS,
+    cell_lines,
+    listing_lines,
+    rows_of,
+    tensor_lines,
+)
 from tensorlab.display.terminal.screen import Block, Pen, quiet, spaced, width_of
 from tensorlab.explain.indices import indices
 from tensorlab.explain.origins import marks
@@ -27,16 +36,39 @@ def summary_view(
     pen: Pen, operation: Operation, preface: Sequence[Text] = (), prefix: str = ""
 ) -> Sequence[Block]:
     """`prefix` is what goes before a command, to apply it to this operation."""
-    layouts = _layouts(pen, operation, prefix)
+    layouts = (_program_layouts if has_lines(operation) else _layouts)(pen, operation, prefix)
     return pen.first_that_fits([list(preface), *blocks] for blocks in layouts)
+
+
+def _program_layouts(pen: Pen, operation: Operation, prefix: str) -> Iterator[list[Block]]:
+    """The listing and every tensor, and then fewer tensors for a low terminal."""
+    rows, cursor = rows_of(operation), Cursor(operation)
+    columns = ["shape", "cost", "origin" if any(row.origin for row in rows) else "memory"]
+    name = title(operation) or f"a program of {count(len(rows), 'line')}"
+    sizes = (pen.label(x) + f"={n:,}" for x, n in dict.fromkeys(x[:2] for x in indices(operation)))
+    head = pen.chips([Text(name[:1].upper() + name[1:], "bold"), *sizes], 3)
+    lines, noted = listing_lines(pen, rows, columns), _notes(pen, operation)
+    tensors, cell = tensor_lines(pen, cursor), cell_lines(pen, cursor)
+    yield [head, lines, tensors, cell, noted]
+    yield [head + lines, tensors + cell, noted]
+    for most in (6, 4, 3, 2):
+        if most < len(cursor.names):
+            yield [head + lines, tensor_lines(pen, cursor, most) + cell, noted]
+    rest = [*notice_lines(pen, operation), quiet(f"Left out to fit: the tensors ({prefix}cell).")]
+    for most in (MOST_ROWS, 12, 6):
+        yield [head + listing_lines(pen, rows, columns, most=most), cell + rest, noted]
+
+
+def _notes(pen: Pen, operation: Operation) -> Block:
+    notes = notes_beside_notice(operation)
+    noted = [line for note in notes[:MOST_NOTES] for line in note_lines(pen, note)]
+    return noted + _more(len(notes) - MOST_NOTES)
 
 
 def _layouts(pen: Pen, operation: Operation, prefix: str) -> Iterator[list[Block]]:
     """Everything, and then less and less for a low terminal. Notes are never left out."""
     head, said = heading(pen, operation), pen.wrap(pen.prose(sentence(operation)), most=4)
-    notes = notes_beside_notice(operation)
-    noted = [line for note in notes[:MOST_NOTES] for line in note_lines(pen, note)]
-    noted += _more(len(notes) - MOST_NOTES)
+    noted = _notes(pen, operation)
     loops, cell = short_loops(pen, operation), example_cell(operation)
     followed = [] if cell is None else trail(operation, cell)
     total, made_up = spelled_out(pen, followed), notice_lines(pen, operation)

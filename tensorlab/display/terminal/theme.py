@@ -25,6 +25,8 @@ def theme(colour_system: str | None) -> Theme:
         "quiet": "dim",
         "marked": f"{ink} on {marker}",
         "bracket": f"{marker} on {marker}",  # seen only where there is no colour
+        "now": f"bold underline {ink} on {marker}",
+        "lit": "yellow" if basic else "#e0a010",
         "warning": "bold yellow" if basic else f"bold {AMBER}",
         "error": "bold red" if basic else f"bold {RED}",
         "good": "bold green",

@@ -1,0 +1,224 @@
+"""A program's tensors around one cell, with all that the cell depends on and feeds lit."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tensorlab.call.operation import Operation
+from tensorlab.call.stand_ins import Origin
+from tensorlab.common.errors import TensorlabError
+from tensorlab.display.model.arithmetic import Arithmetic, arithmetic
+from tensorlab.display.model.captions import axis_text
+from tensorlab.display.model.listing_rows import shape_text
+from tensorlab.display.model.sheet import Fetch
+from tensorlab.display.model.slices import Axis, Grid, Slice, cut
+from tensorlab.explain.origins import marks
+from tensorlab.explain.reach import Reach, Region, Tracer, cell_text, named_tensors, tensor_named
+from tensorlab.explain.values import MAX_CELLS, Values
+from tensorlab.ir.expression import Access, Buffer
+from tensorlab.ir.grid import Cells
+from tensorlab.ir.nest import Nest, is_group
+from tensorlab.ir.regions import Box, Cell, box_at, checked_cell
+
+MOST_TENSORS = 24
+Sides = tuple[int, int]  # rows and columns
+
+
+class HeatMap(NamedTuple):
+    """A whole slice in blocks of cells. A block is lit if any of its cells is."""
+
+    shades: np.ndarray  # from -1 to 1: the block's mean, beside the largest; NaN if it is unknown
+    lit: np.ndarray
+    masked: np.ndarray
+    now: np.ndarray
+    block: Sides
+    largest: float | None  # the size of the mean that is darkest
+
+
+class Tile(NamedTuple):
+    """One tensor of a program. With a heat map, its grid has no texts."""
+
+    buffer: Buffer
+    line: int  # the last that writes it, from 1; 0 for an input
+    shown: Slice
+    heat: HeatMap | None
+
+
+class Cursor:
+    """With no cell, it stands on one that shows much. `excuse` says why nothing can be lit."""
+
+    def __init__(
+        self, operation: Operation, cell: ArrayLike | None = None, tensor: str | None = None
+    ) -> None:
+        self.operation, self.values = operation, Values(operation)
+        self.names, self.buffer = named_tensors(operation), tensor_named(operation, tensor)
+        self.cell = self._example()
+        if cell is not None:
+            self.cell = checked_cell(cell, self.buffer.shape, tensor or "The result")
+        self.reach, self.words, self.excuse = None, "", ""
+        self.lit: Region = {}
+        self.masked: Region = {}
+        try:
+            if self.cell is not None:
+                tracer = Tracer(operation.program, self.values)
+                reach = Reach(operation, tracer, self.buffer, self.cell)
+                self.reach, self.words = reach, reach.words
+                self.lit, self.masked = reach.lit, tracer.masked
+        except TensorlabError as error:
+            self.excuse = f"Nothing is lit. {error.message}"
+
+    @cached_property
+    def lines(self) -> dict[Buffer, int]:
+        lines = self.operation.listing.lines if self.operation.listing else ()
+        return {line.buffer: number for number, line in enumerate(lines, 1)}
+
+    def arithmetic(self, room: int) -> Arithmetic | None:
+        with suppress(TensorlabError):
+            return self.reach and arithmetic(self.reach, self.values, room)
+        return None
+
+    def tiles(
+        self, numbers: Sides, blocks: Sides, most: int = MOST_TENSORS, heat: bool | None = None
+    ) -> list[Tile]:
+        """Each input comes just before the first line that reads it. Of many, the nearest.
+
+        A slice with more rows or columns than `numbers` becomes a heat map, unless `heat` says.
+        """
+        order_of = {buffer: n for n, buffer in enumerate(self._accesses)}
+        here = order_of.get(self.buffer, 0)
+        nearest = sorted(order_of, key=lambda x: (x not in self.lit, abs(order_of[x] - here)))
+        origins = marks(self.operation)
+        return [
+            self._tile(buffer, numbers, blocks, heat, origins.get(buffer.name, Origin()))
+            for buffer in sorted(nearest[:most], key=order_of.__getitem__)
+        ]
+
+    def _tile(
+        self, buffer: Buffer, numbers: Sides, blocks: Sides, heat: bool | None, origin: Origin
+    ) -> Tile:
+        axes, lit = list(_axes(*self._accesses[buffer])), self.lit.get(buffer)
+        now = (
+            Cells.of(box_at(self.cell)) if buffer == self.buffer and self.cell is not None else None
+        )
+        seen = now or lit
+        corners = [_first(seen)] if seen else []
+        name = cell_text(self.names[buffer], (axis.name for axis in axes))
+
+        def slicing(fetch: Fetch, most: Sides) -> Slice:
+            made = cut(name, axes, buffer.shape, corners, fetch, most, origin)
+            others = _lit_slices(lit, made.drawn) - 1 if lit and made.at else 0
+            return replace(made, at=made.at + f" (+{others:,} lit)" * (others > 0))
+
+        shown = slicing(lambda box: np.full(tuple(map(len, box)), "·"), numbers)
+        if isinstance(grid := shown.grid, str):
+            return Tile(buffer, self.lines.get(buffer, 0), shown, None)
+        marked = (lit, self.masked.get(buffer), now)
+        fits = all(len(ruler.shown) == ruler.size for ruler in (grid.rows, grid.columns))
+        if buffer.shape and (not fits if heat is None else heat):
+            return Tile(
+                buffer, self.lines.get(buffer, 0), shown, self._heat(buffer, shown, marked, blocks)
+            )
+        valued = slicing(partial(self.values.window, buffer), numbers)
+        shown = replace(shown, mark="not computed") if isinstance(valued.grid, str) else valued
+        assert isinstance(shown.grid, Grid)
+        places = [_places(cells, shown.box, shown.grid) for cells in marked]
+        grid = replace(shown.grid, lit=places[0] | places[2], masked=places[1], now=places[2])
+        return Tile(buffer, self.lines.get(buffer, 0), replace(shown, grid=grid), None)
+
+    def _heat(
+        self, buffer: Buffer, shown: Slice, marked: tuple[Cells | None, ...], most: Sides
+    ) -> HeatMap:
+        sides = enumerate(shown.box)
+        box = tuple(range(buffer.shape[n]) if n in shown.drawn else side for n, side in sides)
+        rows, columns = [1, 1, *(buffer.shape[n] for n in shown.drawn)][-2:]
+        block = (math.ceil(rows / most[0]), math.ceil(columns / most[1]))
+        starts = (np.arange(0, rows, block[0]), np.arange(0, columns, block[1]))
+        shape = (len(starts[0]), len(starts[1]))
+
+        def pooled(array: np.ndarray, how: np.ufunc) -> np.ndarray:
+            array = array.reshape([1, 1, *(array.shape[n] for n in shown.drawn)][-2:])
+            for axis in (n for n in (0, 1) if array.shape[n] > 1):
+                array = how.reduceat(array, starts[axis], axis)
+            return np.broadcast_to(array, shape)
+
+        flags = [np.zeros(shape, bool)] * 3
+        with suppress(TensorlabError):  # a slice can be larger than all that was followed
+            for n, how in enumerate((np.logical_or, np.logical_and, np.logical_or)):
+                flags[n] = pooled(cells.over(box), how) if (cells := marked[n]) else flags[n]
+        real = buffer.dtype.kind in "biufc" and rows * columns <= MAX_CELLS
+        if not real or (values := self.values.window(buffer, box)) is None:
+            return HeatMap(np.full(shape, np.nan), flags[0], flags[1], flags[2], block, None)
+        values = (abs(values) if values.dtype.kind == "c" else values).astype(float)
+        with np.errstate(all="ignore"):
+            means = pooled(values, np.add) / pooled(np.ones_like(values), np.add)
+        largest = float(abs(means[np.isfinite(means)]).max(initial=0))
+        shades = np.clip(means / (largest or 1), -1, 1)
+        return HeatMap(shades, flags[0], flags[1], flags[2], block, largest)
+
+    @cached_property
+    def _accesses(self) -> dict[Buffer, tuple[Nest, Access]]:
+        """For each tensor, in the order of the lines, the first use with the plainest indices."""
+        uses: dict[Buffer, list[tuple[Nest, Access]]] = {}
+        for nest in self.operation.program.stages:
+            for access in (x for x in (*nest.reads, nest.result) if x.buffer in self.names):
+                uses.setdefault(access.buffer, []).append((nest, access))
+            if nest.result.buffer in uses:
+                uses[nest.result.buffer] = uses.pop(nest.result.buffer)
+
+        def oddness(use: tuple[Nest, Access]) -> int:
+            return sum(axis.label == "" for axis in _axes(*use))
+
+        return {buffer: min(own, key=oddness) for buffer, own in uses.items()}
+
+    def _example(self) -> Cell | None:
+        """Past the middle of the rows, so that a causal mask both lets through and hides."""
+        shape = self.buffer.shape
+        if 0 in shape:
+            return None
+        cell = [min(1, size - 1) for size in shape]
+        if shape:
+            cell[max(len(shape) - 2, 0)] = shape[max(len(shape) - 2, 0)] // 2
+        return tuple(cell)
+
+
+def heat_words(tile: Tile) -> list[str]:
+    """What a heat map stands for."""
+    assert tile.heat
+    block, largest = tile.heat.block, tile.heat.largest
+    shape = shape_text(tuple(tile.buffer.shape[axis] for axis in tile.shown.drawn))
+    blocks = f", in {shape_text(block[-len(tile.shown.drawn) :])} blocks" * (block != (1, 1))
+    scale = (
+        f"{'means' if blocks else 'sizes'} up to {largest:.3g}"
+        if largest is not None
+        else "not computed"
+    )
+    return [shape + blocks, scale]
+
+
+def _axes(nest: Nest, access: Access) -> Iterator[Axis]:
+    for index, size in zip(access.axes, access.buffer.shape, strict=True):
+        group = is_group(nest, index, size)
+        name = f"({' '.join(index.labels)})" if group else axis_text(nest, index)
+        yield Axis(name, name if name in dict(nest.loops) else "", False)
+
+
+def _lit_slices(cells: Cells, drawn: tuple[int, ...]) -> int:
+    box = tuple(range(1) if n in drawn else side for n, side in enumerate(cells.box))
+    return Cells(box, np.asarray(cells.chosen.any(drawn, keepdims=True))).count
+
+
+def _first(cells: Cells) -> Cell:
+    inside = np.unravel_index(cells.chosen.argmax(), cells.chosen.shape)
+    return tuple(side[int(n)] for side, n in zip(cells.box, inside, strict=True))
+
+
+def _places(cells: Cells | None, box: Box, grid: Grid) -> set[tuple[int, int]]:
+    rows, columns = grid.rows.shown, grid.columns.shown
+    found = np.argwhere(cells.within(box).reshape(len(rows), len(columns))) if cells else []
+    return {(rows[row], columns[column]) for row, column in found}

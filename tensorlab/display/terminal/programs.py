@@ -1,0 +1,151 @@
+"""A program of several lines: its listing, and its tensors with one cell's reach lit."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from rich.text import Text
+
+from tensorlab.call.operation import Operation
+from tensorlab.common.errors import count
+from tensorlab.display.model.colouring import colours_of
+from tensorlab.display.model.cursor import MOST_TENSORS, Cursor, HeatMap, Tile, heat_words
+from tensorlab.display.model.listing_rows import ListingRow, has_lines, listing_rows, rows_around
+from tensorlab.display.model.slices import Grid
+from tensorlab.display.terminal.grids import notice_lines, slice_heading, slice_lines, terms_view
+from tensorlab.display.terminal.screen import Block, Pen, quiet, width_of
+from tensorlab.ir.regions import Cell
+
+MOST_ROWS = 24  # of a listing
+NARROWEST = 38  # columns for a line's text, or else its facts go under it
+NUMBERS, BLOCKS = (8, 8), (12, 24)
+DOTS, SHADES = "·∙•●", "░▒▓█"  # from small to large: for a block that is not lit, and one that is
+HEADS = {"shape": "shape", "cost": "FLOPs", "flops": ">count", "memory": ">memory", "origin": ""}
+
+
+def rows_of(operation: Operation) -> list[ListingRow]:
+    return listing_rows(operation, colours_of(operation))
+
+
+def listing_lines(
+    pen: Pen,
+    rows: Sequence[ListingRow],
+    columns: Sequence[str] = ("shape", "cost", "memory"),
+    current: int = 0,
+    most: int = MOST_ROWS,
+    numbered: bool = True,
+) -> Block:
+    """`columns` are fields of a row. The line with the number `current` has an arrow."""
+    kept = rows_around(rows, current, most)
+    listed = [row for row in kept if not isinstance(row, str)]
+    heads = [HEADS[name] for name in columns]
+    cells = ([_fact(pen, row, name) for name in columns] for row in listed)
+    facts = Pen(max(pen.width - 6, 10)).table(heads, cells) if columns else [Text()] * len(listed)
+    digits = len(str(rows[-1].number)) * numbered
+    margin, texts = digits + 2 + 2 * bool(current), [_coloured(pen, x.text) for x in listed]
+    room = min(pen.width - width_of(facts) - 2, margin + width_of(texts))
+    beside = room >= min(NARROWEST, margin + width_of(texts))
+    column, parts = (
+        room + 2 if beside else margin + 2,
+        iter(zip(texts, facts[-len(listed) :], strict=True)),
+    )
+    lines = [Text(" " * column) + head for head in facts[: -len(listed)]]
+    for row in kept:
+        if isinstance(row, str):
+            lines.append(quiet(" " * margin + row))
+            continue
+        text, fact = next(parts)
+        arrow = Text("→ " if row.number == current else "  " * bool(current), "bold")
+        lead = Text.assemble(arrow, quiet(f"{row.number if numbered else '':>{digits}}  "))
+        first, *rest = _hanging(Pen(room if beside else pen.width), text, lead)
+        if beside:
+            lines += [first + " " * (column - first.cell_len) + fact, *rest]
+        else:
+            lines += [first, *rest, Text(" " * column) + fact]
+    return pen.clip(lines)
+
+
+def _hanging(pen: Pen, text: Text, lead: Text) -> Block:
+    """What does not fit goes on further in."""
+    first, *rest = pen.wrap(text, lead, most=2)
+    more = text[len(first) - len(lead) :]
+    return (
+        [first, *pen.wrap(more[more.plain.startswith(" ") :], " " * (len(lead) + 4), 3)]
+        if rest
+        else [first]
+    )
+
+
+def _fact(pen: Pen, row: ListingRow, name: str) -> Text:
+    if name == "cost":
+        return _coloured(pen, row.cost)
+    text = getattr(row, name)
+    return Text(text) if name in ("shape", "flops") else quiet(text)
+
+
+def _coloured(pen: Pen, pieces: Iterable[tuple[str, int | None]]) -> Text:
+    """In the pen's colours, which for a gradient are those of the forward program."""
+    return Text.assemble(*(text if colour is None else pen.label(text) for text, colour in pieces))
+
+
+def cell_view(
+    pen: Pen, operation: Operation, cell: Cell | None, tensor: str | None = None
+) -> Iterable[Block]:
+    """One cell of the result or of a named tensor: all that it reaches, and its arithmetic."""
+    if cell is not None and tensor is None and not has_lines(operation):
+        return terms_view(pen, operation, cell)
+    cursor = Cursor(operation, cell, tensor)
+    rows, current = rows_of(cursor.operation), cursor.lines.get(cursor.buffer, 0)
+    lines = listing_lines(pen, rows, (), current) if rows else []
+    return [lines, tensor_lines(pen, cursor), cell_lines(pen, cursor)]
+
+
+def tensor_lines(pen: Pen, cursor: Cursor, most: int = MOST_TENSORS) -> Block:
+    tiles = cursor.tiles(NUMBERS, BLOCKS, most)
+    said = (
+        [f"{count(left, 'more tensor is', 'more tensors are')} not drawn."]
+        if (left := len(cursor.names) - len(tiles))
+        else []
+    )
+    if any(tile.heat for tile in tiles):
+        said.append(f"A map goes from small to large as {DOTS}, or where it is lit as {SHADES}.")
+    if any(_has_masked(tile) for tile in tiles):
+        blank = any(tile.heat and tile.heat.masked.any() for tile in tiles)
+        said.append(f"Masked cells are {'blank' if blank else 'in (parentheses)'}.")
+    legend = pen.wrap(quiet(" ".join(said))) if said else []
+    grids = pen.flow(_tile_lines(pen, tile) for tile in tiles)
+    return grids + legend + notice_lines(pen, cursor.operation)
+
+
+def cell_lines(pen: Pen, cursor: Cursor) -> Block:
+    worked = cursor.arithmetic(2 * pen.width - 20)
+    lines = (
+        pen.wrap(Text.assemble(worked.working, (worked.total, "bold")), most=3) if worked else []
+    )
+    words = cursor.words or cursor.excuse
+    return lines + (pen.wrap(words, most=6) if words else [])
+
+
+def _has_masked(tile: Tile) -> bool:
+    grid = tile.shown.grid
+    return bool(tile.heat.masked.any() if tile.heat else isinstance(grid, Grid) and grid.masked)
+
+
+def _tile_lines(pen: Pen, tile: Tile) -> Block:
+    if tile.heat is None:
+        return slice_lines(pen, tile.shown)
+    return [*slice_heading(pen, tile.shown), *_heat_lines(tile.heat), *map(quiet, heat_words(tile))]
+
+
+def _heat_lines(heat: HeatMap) -> Iterator[Text]:
+    wide = 1 + (heat.shades.shape[1] <= BLOCKS[1] // 2)
+    levels = np.nan_to_num(abs(heat.shades) * len(DOTS)).astype(int).clip(0, len(DOTS) - 1)
+    for row, own in enumerate(levels):
+        line = Text()
+        for column, level in enumerate(own):
+            if heat.now[row, column]:
+                line.append("◆".ljust(wide), "marked")
+            elif heat.lit[row, column]:
+                line.append(SHADES[level] * wide, "lit")
+            else:
+                line.append((" " if heat.masked[row, column] else DOTS[level]).ljust(wide), "quiet")
+        yield line
