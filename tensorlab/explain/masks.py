@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tensorlab.ir.expression import Access, Buffer, Const, Expr, Op, dtype_of
-from tensorlab.ir.grid import Cells, Grid, applied, fitting
+from tensorlab.ir.grid import Cells, Grid, applied, fitting, takes_arrays
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Nest
 from tensorlab.ir.program import Program
@@ -69,7 +69,8 @@ class Masks:
         if expr.name == "where":
             return np.where(np.isnan(args[0]), np.nan, np.where(*args))
         values = grid.constant(np.nan)
-        if dtype_of(expr).kind in "biuf" and not any(np.isnan(arg).all() for arg in args):
+        real = dtype_of(expr).kind in "biuf" and takes_arrays(expr.name)
+        if real and not any(np.isnan(arg).all() for arg in args):
             with np.errstate(all="ignore"):
                 typed = [x.astype(dtype_of(arg)) for x, arg in zip(args, expr.args, strict=True)]
             unknown = applied("add", [np.isnan(arg) for arg in args])

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import TensorlabError, count, listing
 from tensorlab.common.phrases import MOST_LISTED, few
+from tensorlab.explain.all_values import AllValues
 from tensorlab.explain.masks import Masks, Tests
 from tensorlab.explain.values import Values
 from tensorlab.ir.expression import Access, Buffer, Expr, labels_of, leaves, operators_in
@@ -147,7 +148,7 @@ def reach(operation: Operation, cell: ArrayLike, name: str | None = None) -> Rea
     """Of a cell that a user gave, in the named tensor or else in the result."""
     buffer = tensor_named(operation, name)
     at = checked_cell(cell, buffer.shape, name or "The result")
-    return Reach(operation, Tracer(operation.program, Values(operation)), buffer, at)
+    return Reach(operation, Tracer(operation.program, AllValues(operation)), buffer, at)
 
 
 def named_tensors(operation: Operation) -> dict[Buffer, str]:

@@ -27,7 +27,7 @@ _NOT_IN_NUMPY: dict[str, Callable[..., np.ndarray]] = {
     "relu": lambda x: np.maximum(x, 0),
     "sigmoid": lambda x: 1 / (1 + np.exp(-x)),
     "fma": lambda x, y, z: x * y + z,
-    "erf": np.vectorize(math.erf, otypes=[float]),
+    "erf": lambda x: np.vectorize(math.erf, otypes=[x.dtype])(x),
 }
 
 
@@ -108,7 +108,8 @@ class Grid:
         """At every point. None if it is not known."""
         if isinstance(expr, Op):
             args = [x for x in map(self.value, expr.args) if x is not None]
-            return applied(expr.name, args) if len(args) == len(expr.args) else None
+            known = len(args) == len(expr.args) and takes_arrays(expr.name)
+            return applied(expr.name, args) if known else None
         if isinstance(expr, Access):
             box = self.box(expr)
             if not all(box):  # it is all padding
@@ -223,9 +224,13 @@ class Grid:
         return np.asarray(found.astype(np.int64) % max(lookup.size, 1))
 
 
+def takes_arrays(name: str) -> bool:
+    return name in _NOT_IN_NUMPY or hasattr(np, name)
+
+
 def applied(name: str, args: Sequence[np.ndarray]) -> np.ndarray:
-    """An operator on whole arrays. One that arrays do not have gives NaN."""
-    function = _NOT_IN_NUMPY.get(name) or getattr(np, name, lambda x, *_: x * np.nan)
+    """An operator on whole arrays."""
+    function = _NOT_IN_NUMPY.get(name) or getattr(np, name)
     first, *others = fitting(*args)
     with np.errstate(all="ignore"):
         while name in ("add", "multiply") and len(others) != 1:

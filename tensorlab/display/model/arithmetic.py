@@ -108,9 +108,7 @@ class _Writer:
                 return self.cell(buffer, cell) if unnamed else _Text(cell_text(name, cell))
             return self.number(value)
         if not isinstance(expr, Op):
-            return self.number(
-                expr.at(point) if isinstance(expr, Index) else expr.value
-            )
+            return self.number(expr.at(point) if isinstance(expr, Index) else expr.value)
         if expr.name == "where" and (test := self.reach.tracer.at(expr.args[0], point)) is not None:
             return self.of(expr.args[1 if test else 2], point)
         args = [self.of(arg, point) for arg in expr.args]

@@ -18,9 +18,10 @@ from tensorlab.display.model.captions import axis_text
 from tensorlab.display.model.listing_rows import shape_text
 from tensorlab.display.model.sheet import Fetch
 from tensorlab.display.model.slices import Axis, Grid, Slice, cut
+from tensorlab.explain.all_values import AllValues
 from tensorlab.explain.origins import marks
 from tensorlab.explain.reach import Reach, Region, Tracer, cell_text, named_tensors, tensor_named
-from tensorlab.explain.values import MAX_CELLS, Values
+from tensorlab.explain.values import MAX_CELLS
 from tensorlab.ir.expression import Access, Buffer
 from tensorlab.ir.grid import Cells
 from tensorlab.ir.nest import Nest, is_group
@@ -56,7 +57,7 @@ class Cursor:
     def __init__(
         self, operation: Operation, cell: ArrayLike | None = None, tensor: str | None = None
     ) -> None:
-        self.operation, self.values = operation, Values(operation)
+        self.operation, self.values = operation, AllValues(operation)
         self.names, self.buffer = named_tensors(operation), tensor_named(operation, tensor)
         self.cell = self._example()
         if cell is not None:
@@ -107,7 +108,7 @@ class Cursor:
             Cells.of(box_at(self.cell)) if buffer == self.buffer and self.cell is not None else None
         )
         seen = now or lit
-        corners = [_first(seen)] if seen else []
+        corners = [_first(seen) if seen else self._beside(axes, buffer.shape)]
         name = cell_text(self.names[buffer], (axis.name for axis in axes))
 
         def slicing(fetch: Fetch, most: Sides) -> Slice:
@@ -176,12 +177,21 @@ class Cursor:
 
         return {buffer: min(own, key=oddness) for buffer, own in uses.items()}
 
+    def _beside(self, axes: list[Axis], shape: tuple[int, ...]) -> Cell:
+        """Where to cut a tensor with nothing lit: in the cursor's own batch, say."""
+        use = self._accesses.get(self.buffer)
+        at = dict(zip(_axes(*use), self.cell, strict=True)) if use and self.cell else {}
+        outer = [min(at.get(axis, 0), size - 1) for axis, size in zip(axes, shape, strict=True)][
+            :-2
+        ]
+        return (*outer, 0, 0)[: len(shape)]
+
     def _example(self) -> Cell | None:
         """Past the middle of the rows, so that a causal mask both lets through and hides."""
         shape = self.buffer.shape
         if 0 in shape:
             return None
-        cell = [min(1, size - 1) for size in shape]
+        cell = [min(1, size - 1) if size <= 8 else size // 3 for size in shape]
         if shape:
             cell[max(len(shape) - 2, 0)] = shape[max(len(shape) - 2, 0)] // 2
         return tuple(cell)

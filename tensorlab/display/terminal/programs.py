@@ -17,7 +17,7 @@ from tensorlab.ir.regions import Cell
 
 MOST_ROWS = 24  # of a listing
 NARROWEST = 38  # columns for a line's text, or else its facts go under it
-NUMBERS, BLOCKS = (8, 8), (12, 24)
+NUMBERS, BLOCKS = (8, 8), (10, 20)
 DOTS, SHADES = "·∙•●", "░▒▓█"  # from small to large: for a block that is not lit, and one that is
 HEADS = {"shape": "shape", "cost": "FLOPs", "flops": ">count", "memory": ">memory", "origin": ""}
 

@@ -1,0 +1,96 @@
+"""Every tensor of a program from one pass in NumPy, for the pictures that show them all."""
+
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+
+from tensorlab.common.errors import TensorlabError
+from tensorlab.explain.values import MAX_CELLS, Values, operand_window
+from tensorlab.ir.dtypes import widest
+from tensorlab.ir.expression import Buffer
+from tensorlab.ir.grid import MOST_CELLS, Grid
+from tensorlab.ir.layout import Layout, sliced
+from tensorlab.ir.nest import Nest, replaces_cells
+from tensorlab.ir.reducer import EXTREMES, JOINS, neutral
+from tensorlab.ir.regions import Box
+
+MOST_TERMS = 20_000_000  # over all the stages: a few tenths of a second
+
+
+class AllValues(Values):
+    """What is too large for the pass is still computed where it is looked at."""
+
+    def window(self, buffer: Buffer, box: Box, stages: int | None = None) -> np.ndarray | None:
+        at_the_end = stages in (None, len(self.operation.program.stages))
+        if at_the_end and buffer not in self._operands and buffer in self._arrays:
+            return _part(self._arrays[buffer], box)
+        return super().window(buffer, box, stages)
+
+    @cached_property
+    def _arrays(self) -> dict[Buffer, np.ndarray]:
+        arrays: dict[Buffer, np.ndarray] = {}
+        writers: dict[Buffer, list[Nest]] = {}
+
+        def window(buffer: Buffer, box: Box) -> np.ndarray | None:
+            if buffer in self._operands:
+                values = operand_window(self._operands[buffer], box)
+                return None if values is None else values.astype(buffer.dtype)
+            return _part(arrays[buffer], box) if buffer in arrays else None
+
+        room = MOST_TERMS
+        for nest in self.operation.program.stages:
+            buffer = nest.result.buffer
+            before, earlier = arrays.pop(buffer, None), writers.setdefault(buffer, [])
+            small = 0 < nest.terms <= min(room, MOST_CELLS) and buffer.size <= MAX_CELLS
+            numbers = all(x.dtype.kind in "biufc" for x in nest.buffers)
+            known = not earlier or (before is not None and not replaces_cells(nest, earlier))
+            earlier.append(nest)
+            if small and numbers and known:
+                room -= nest.terms
+                # A look-up may be out of range, or a power of whole numbers negative.
+                with suppress(TensorlabError, ValueError), np.errstate(all="ignore"):
+                    if (after := _ran(Grid(nest, window), before)) is not None:
+                        arrays[buffer] = after
+        return arrays
+
+
+def _ran(grid: Grid, before: np.ndarray | None) -> np.ndarray | None:
+    """The nest's buffer once it has run. None if NumPy cannot say."""
+    nest, reducer, buffer = grid.nest, grid.nest.reducer, grid.nest.result.buffer
+    plain = not (reducer.finish or reducer.narrow) and (reducer.name == "sum" or not nest.guards)
+    terms = grid.value(nest.body) if plain else None
+    positions = grid.value(reducer.position) if reducer.position else grid.constant(0)
+    if terms is None or positions is None:
+        return None
+    shape = [nest.sizes[label] for label in grid.axes]
+    visits = np.broadcast_to(
+        np.all(np.broadcast_arrays(True, *map(grid.holds, nest.guards)), 0), shape
+    )
+
+    def listed(array: np.ndarray) -> np.ndarray:
+        array = np.broadcast_to(array, shape)
+        return array[visits] if nest.guards else array.ravel()
+
+    cells, terms = (
+        listed(grid.index(Layout.dense(buffer.shape).address(nest.result.axes))),
+        listed(terms),
+    )
+    terms = terms.astype(widest(terms.dtype)) if terms.dtype.kind in "fc" else terms
+    name = EXTREMES.get(reducer.name, reducer.name)
+    values = (
+        np.zeros(buffer.size, terms.dtype) if before is None else before.astype(terms.dtype).ravel()
+    )
+    if not nest.accumulate:
+        values[cells] = neutral(name if name in JOINS else "max", terms.dtype).value
+    getattr(np, JOINS.get(name, "logaddexp")).at(values, cells, terms)
+    if reducer.position:
+        wins = (terms == values[cells]) | (terms != terms)
+        values = np.zeros(buffer.size, buffer.dtype)
+        values[cells] = np.iinfo(buffer.dtype).max
+        np.minimum.at(values, cells[wins], listed(positions)[wins])
+    return values.astype(buffer.dtype).reshape(buffer.shape)
+
+
+def _part(array: np.ndarray, box: Box) -> np.ndarray:
+    return sliced(array, (slice(side.start, side.stop) for side in box))
