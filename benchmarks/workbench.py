@@ -36,7 +36,7 @@ MOVES = """async card => {
 
 # From the input event, through the kernel, to the end of the frame that shows the new picture.
 KEYSTROKES = """async (card, specs) => {
-    const box = card.querySelector(".specbox input"), times = [];
+    const box = card.querySelector(".editor textarea"), times = [];
     const picture = card.querySelector(".picture");
     for (const spec of specs) {
         await new Promise(done => setTimeout(done, 100));

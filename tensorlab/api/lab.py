@@ -5,11 +5,13 @@ from typing import Any
 from traitlets import TraitError
 
 from tensorlab.api.explanation import Explanation, callers_variables
+from tensorlab.call.bind_call import is_mapping
 from tensorlab.call.options import Options
 from tensorlab.common.errors import TensorlabError
 from tensorlab.display.live.lab_widget import Workbench
 from tensorlab.explore.gallery import GALLERY
 from tensorlab.explore.lab_state import KEYWORDS, opened
+from tensorlab.explore.typed_line import is_operand
 from tensorlab.notation.sublists import from_sublists
 
 
@@ -26,7 +28,7 @@ class Lab(Workbench):
 
 
 def lab(spec: Any = None, *operands: Any, **options: Any) -> Lab:
-    """The workbench, with a spec, sizes, layouts and values to edit, and a backend to run on.
+    """The workbench, with a spec or a program, sizes, layouts and values to edit, and Run.
 
     The arguments are those of `tl.explain`, and traits such as `pane="gpu"` to begin with.
     A mistake in the spec shows in the widget.
@@ -38,7 +40,11 @@ def lab(spec: Any = None, *operands: Any, **options: Any) -> Lab:
     elif not isinstance(spec, str):
         spec, operands = from_sublists((spec, *operands))  # type: ignore[assignment]
     traits = {x: options.pop(x) for x in KEYWORDS if x in options}
-    state = opened(spec, operands, Options.of(options), callers_variables())
+    names: list[str] = []
+    if is_mapping(operands):  # which may hold more, for lines that are yet to be typed
+        arrays = {name: x for name, x in operands[0].items() if is_operand(x)}
+        names, operands = list(arrays), tuple(arrays.values())
+    state = opened(spec, operands, Options.of(options), callers_variables(), names)
     try:
         return Lab(state, **{name: x for name, x in traits.items() if x is not None})
     except TraitError as error:

@@ -76,7 +76,7 @@ def test_a_line_has_one_reading(read, line, wanted):
 )
 def test_the_lab_colours_only_the_spec(line, labels):
     pieces = tl.lab(line).status["pieces"]
-    assert "".join(text for text, colour in pieces if colour is not None) == labels
+    assert "".join(text for text, colour, _ in pieces if colour is not None) == labels
 
 
 def test_data_in_the_line_is_used(read):

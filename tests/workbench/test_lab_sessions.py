@@ -8,8 +8,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 import tensorlab as tl
 from tensorlab.explore.edited_operand import LAYOUTS
-from tensorlab.explore.gallery import GALLERY
-from tensorlab.explore.lab_state import call_for
+from tensorlab.explore.gallery import SPECS as EXAMPLES
+from tensorlab.explore.lab_call import call_for
 
 SPECS = ["ij,jk->ik", "ij,jk->ki", "ij,kj->ik", "ij,jl->ik", "ij->j", "ii->", "...j,jk->...k"]
 SPECS += ["ij,ij->i", "i (j k) -> i k", "i+k,k->i", "C[i,k] = B[j,k] * A[i,j]", "ij jk->ik", ""]
@@ -76,7 +76,7 @@ class Session(RuleBasedStateMachine):
         self.asked_to_repeat = True
         self.lab.resize(list(self.lab.status["sizes"])[-1], size)
 
-    @rule(entry=st.sampled_from(GALLERY))
+    @rule(entry=st.sampled_from(EXAMPLES))
     def example(self, entry):
         self.lab.example(entry.title)
         self.asked_to_repeat = False

@@ -12,7 +12,7 @@ export function keepingFocus(card, change) {
   if (!before || (before.isConnected && !before.closest("[inert]"))) return;
   const key = CSS.escape(before.getAttribute("data-key") ?? "");
   const twin = [...card.querySelectorAll(`[data-key="${key}"]`)].find((x) => !x.closest("[inert]"));
-  const next = /** @type {HTMLElement} */ (twin ?? card.querySelector(".specbox input"));
+  const next = /** @type {HTMLElement} */ (twin ?? card.querySelector(".editor textarea"));
   next.focus({ preventScroll: Boolean(twin) });
   if (twin instanceof HTMLInputElement) twin.select();
 }

@@ -6,9 +6,9 @@ import { connect, problemBox } from "../kernel.js";
 import { numberField, repair } from "../parts/summary.js";
 import { keepSaved } from "../saving.js";
 import { workbench } from "../workbench.js";
+import { editor } from "./editor.js";
 import { keepingFocus, typingIn } from "./focus.js";
 import { actions, settings } from "./settings.js";
-import { specBox } from "./specbox.js";
 
 /** @param {Model} model @param {HTMLElement} element @param {string} css */
 export function render(model, element, css) {
@@ -18,7 +18,7 @@ export function render(model, element, css) {
     showMessages();
     if (problem) drawWhenFree(); // a field that was refused gets its number back
   });
-  const top = el(".top", {}, specBox(model, kernel), actions(model, kernel));
+  const top = el(".top", {}, editor(model, kernel), actions(model, kernel));
   const card = frame(element.appendChild(el("")), css);
   card.append(el("header", {}, top, settings(model, kernel), messages), picture);
 

@@ -95,9 +95,13 @@ export function settings(model, kernel) {
     ].filter((button) => button && !problem);
   };
   const traits = ["view", "status", "reduce", "combine", "layouts"];
+  /** A program says these in its lines. One that is left over shows, so that it can be put back. */
+  const choices = () =>
+    ["combine", "reduce"].filter(
+      (name) => !kernel.get("status").program || kernel.get(name) !== menus[name][0],
+    );
   const rest = following(".menus", model, traits, () => [
-    choice("combine"),
-    choice("reduce"),
+    ...choices().map(choice),
     ...(kernel.get("view")?.inputs ?? []).map(layout),
     ...resets(),
   ]);

@@ -3,6 +3,7 @@
 import re
 import uuid
 from collections.abc import Callable
+from itertools import islice
 from typing import TypedDict
 
 import anywidget
@@ -38,8 +39,19 @@ def module(entry: str, css: str) -> str:
 def problem_data(error: Exception) -> ProblemData:
     if not isinstance(error, TensorlabError):
         return {"message": f"{type(error).__name__}: {error}", "where": [], "repairs": []}
-    where = underlined(error.spec, error.spans)
+    where = _lines_at_fault(error) if "\n" in error.spec else underlined(error.spec, error.spans)
     return {"message": error.message, "where": where, "repairs": error.suggestions[:3]}
+
+
+def _lines_at_fault(error: TensorlabError) -> list[tuple[str, None, bool]]:
+    """Only those lines of a program, each after its number."""
+    letters = iter(underlined(error.spec, error.spans))
+    shown: list[tuple[str, None, bool]] = []
+    for number, line in enumerate(error.spec.split("\n"), 1):
+        own = [(x.replace("\n", " "), None, on) for x, _, on in islice(letters, len(line) + 1)]
+        if any(on for _, _, on in own):
+            shown += [("\n" * bool(shown) + f"{number}  ", None, False), *own]
+    return shown
 
 
 class Answering(anywidget.AnyWidget):

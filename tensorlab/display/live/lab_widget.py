@@ -13,17 +13,19 @@ from tensorlab.display.html.assets import WORKBENCH_STYLES, styles
 from tensorlab.display.html.markup import Html, joined, tag
 from tensorlab.display.html.workbench_page import fragment
 from tensorlab.display.live.answering import Answering, module, problem_data
+from tensorlab.display.live.editor import editor_data
 from tensorlab.display.live.run_button import timing_data
-from tensorlab.display.model.colouring import Piece, colours_of, spec_pieces
 from tensorlab.display.model.panes import PANES, traffic_data
 from tensorlab.display.model.scene import scenes
 from tensorlab.display.model.schema import TrafficData
 from tensorlab.display.model.workbench import Choices, workbench
 from tensorlab.explain.parallelism import gpu_threads
-from tensorlab.explore import lab_state
+from tensorlab.explore import lab_changes
 from tensorlab.explore.edited_operand import LAYOUTS, Draft
 from tensorlab.explore.gallery import GALLERY
-from tensorlab.explore.lab_state import CHOICES, State
+from tensorlab.explore.lab_call import call_for
+from tensorlab.explore.lab_operation import is_reordered, operation_of, sizes_in_use
+from tensorlab.explore.lab_state import CHOICES, State, named_text, shapes_text, unpacked
 from tensorlab.notation.shapes import parse_shape
 
 MENUS = {
@@ -71,7 +73,7 @@ class Workbench(Answering):
         actions += [self.edit, self.reset, self.run]
         super().__init__({f.__name__: f for f in actions} | {"traffic": self._traffic}, **fields)
         self._lock = threading.RLock()  # the browser is answered beside running cells
-        self._state = lab_state.changed(state, **{name: getattr(self, name) for name in fields})
+        self._state = lab_changes.changed(state, **{name: getattr(self, name) for name in fields})
         self._opening = self._state
         self._drawn: tuple[State, Operation] | None = None  # the last that made sense
         self._mistake: Exception | None = None
@@ -81,11 +83,11 @@ class Workbench(Answering):
 
     def example(self, title: str) -> None:
         """Show an entry of the gallery."""
-        self._apply(lab_state.with_example, title)
+        self._apply(lab_changes.with_example, title)
 
     def repair(self, spec: str) -> None:
         """Put another spec in the box, and keep the rest of a pasted call."""
-        self._apply(lab_state.repaired, spec)
+        self._apply(lab_changes.repaired, spec)
 
     def reshape(self, shapes: str) -> None:
         """Fix the operands' shapes, and forget the sizes that they decide. "" frees them."""
@@ -93,7 +95,7 @@ class Workbench(Answering):
 
     def resize(self, label: str, size: int | str) -> None:
         """Change the size of one index. The shapes follow."""
-        self._apply(lab_state.resized, label, _whole(size))
+        self._apply(lab_changes.resized, label, _whole(size))
 
     def pan(self, label: str, start: int | str) -> None:
         """Move the window, so that it shows this index from `start` on."""
@@ -101,11 +103,11 @@ class Workbench(Answering):
 
     def edit(self, name: str, cell: Sequence[int], value: object) -> None:
         """Change one cell in the lab. The array that it came from stays as it is."""
-        self._apply(lab_state.edited, name, tuple(map(int, cell)), str(value))
+        self._apply(lab_changes.edited, name, tuple(map(int, cell)), str(value))
 
     def reset(self) -> None:
         """Undo the edits to the cells in the picture."""
-        self._apply(lab_state.without_edits)
+        self._apply(lab_changes.without_edits)
 
     def run(self) -> None:
         """Time the operation on `backend`, on a thread, so that typing goes on meanwhile."""
@@ -143,7 +145,7 @@ class Workbench(Answering):
         with self._lock:
             traits = self.trait_values(field=True)
             if new := {name: x for name, x in traits.items() if x != self._fields[name]}:
-                self._apply(lab_state.changed, **deepcopy(new))
+                self._apply(lab_changes.changed, **deepcopy(new))
 
     def _apply(self, transition: Callable[..., State], *args: object, **fields: object) -> None:
         """The only place where the state changes."""
@@ -156,7 +158,7 @@ class Workbench(Answering):
 
     def _publish(self, redraw: bool) -> None:
         """Observers hear of it only once every trait has its new value."""
-        said = replace(lab_state.unpacked(self._state), spec=self._state.spec)
+        said = replace(unpacked(self._state), spec=self._state.spec)
         self._fields = {name: getattr(said, name) for name in self.trait_names(field=True)}
         with self.hold_trait_notifications():
             for name, value in deepcopy(self._fields).items():
@@ -166,27 +168,26 @@ class Workbench(Answering):
 
     def _draw(self, state: State) -> None:
         try:
-            operation, panes = lab_state.operation_of(state), [state.pane] if state.pane else []
+            operation, panes = operation_of(state), [state.pane] if state.pane else []
             drawn = scenes(operation, state.starts)
             self.view = workbench(operation, drawn, _choices(state), panes, every=False)
         except Exception as error:  # a notebook would show it nowhere
             self._mistake = error
             unsized = error.unsized if isinstance(error, TensorlabError) else ()
-            sizes = {x: str(size) for x, size in lab_state.sizes_in_use(state).items()}
+            sizes = {x: str(size) for x, size in sizes_in_use(state).items()}
             self.status = self.status | {
-                "pieces": _pieces(state, None),
+                **editor_data(state, error),
                 "problem": problem_data(error),
                 "sizes": sizes | dict.fromkeys(unsized, ""),
             }
             return
-        assert operation.binding is not None
         self._drawn, self._mistake = (state, operation), None
         drafts = {id(x.edits): len(x.edits) for x in operation.operands if isinstance(x, Draft)}
         self.status = {
-            "pieces": _pieces(state, operation),
-            "shapes": lab_state.shapes_text([x.shape for x in operation.operands]),
+            **editor_data(state, operation),
+            "shapes": _shapes(operation),
             "edited": sum(drafts.values()),
-            "reordered": lab_state.is_reordered(state, operation),
+            "reordered": is_reordered(state, operation),
             "problem": None,
         }
 
@@ -202,7 +203,7 @@ class Workbench(Answering):
             parts.append(fragment(operation, _choices(replace(shown, cursor=state.cursor))))
         if state.work != self._opening.work:
             parts.append(tag("p", "To go on from here:"))
-            parts.append(tag("pre", lab_state.call_for(state), style=WRAPPED))
+            parts.append(tag("pre", call_for(state), style=WRAPPED))
         return joined(parts)
 
 
@@ -210,13 +211,9 @@ def _choices(state: State) -> Choices:
     return Choices(state.pane, state.gradient, state.rung, dict(state.cursor), dict(state.starts))
 
 
-def _pieces(state: State, operation: Operation | None) -> list[Piece]:
-    """The text in the box, with the labels of its spec in colour."""
-    bare = lab_state.unpacked(state).spec
-    before, spec, after = state.spec.partition(bare) if bare else (state.spec, "", "")
-    spelling = operation.binding.spec.spelling if operation and operation.binding else None
-    colours = colours_of(operation) if operation else None
-    return [(before, None), *spec_pieces(spec, spelling, colours), (after, None)]
+def _shapes(operation: Operation) -> str:
+    shapes = {x.name: x.shape for x in operation.program.inputs}
+    return named_text(shapes) if operation.typed else shapes_text([*shapes.values()])
 
 
 def _whole(text: int | str) -> int:

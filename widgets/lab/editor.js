@@ -1,0 +1,143 @@
+// The editor of a spec or a program. Its own text is invisible, over a copy in colour.
+
+import { el, pieces, when } from "../dom.js";
+
+/** @typedef {{row: number, text: string, lines: number[], shape: string, warns: boolean}} Margin */
+
+/** Enter adds a line to a formula, a program or a comment, and not to a spec with an arrow. */
+const GOES_ON = /\n|^\s*#|^(?!.*(- ?>|=>|[→⟶⇒⟹])).*[=＝]/;
+
+/** @param {Model} model @param {Kernel} kernel */
+export function editor(model, kernel) {
+  const mirror = el(".mirror", { "aria-hidden": "true" });
+  const box = /** @type {HTMLTextAreaElement} */ (
+    el("textarea", {
+      "aria-label": "Spec",
+      placeholder: "ij,jk->ik",
+      spellcheck: "false",
+      autocomplete: "off",
+      autocapitalize: "off",
+      oninput: () => kernel.set({ spec: box.value }),
+      onscroll: () => (mirror.scrollLeft = box.scrollLeft),
+      onkeydown,
+    })
+  );
+  const element = el(".editor.spec", {}, mirror, box);
+  /** The last that Python sent. A text with a mistake has none. @type {Margin[]} */
+  let margin = [];
+
+  /** @param {KeyboardEvent} event */
+  function onkeydown(event) {
+    if (event.key !== "Enter" || event.isComposing) return;
+    if (event.shiftKey) kernel.ask("run");
+    if (event.shiftKey || !GOES_ON.test(box.value)) event.preventDefault();
+  }
+
+  function paint() {
+    const status = model.get("status");
+    const texts = box.value.split("\n");
+    const rows = rowsOf(surviving(status.pieces ?? [], box.value));
+    const beside = placed((margin = status.margin ?? margin), texts);
+    const first = texts.findIndex((text) => text.trim());
+    element.classList.toggle("program", Boolean(status.program) || texts.length > 1);
+    element.classList.toggle("mistaken", Boolean(status.problem));
+    const widest = Math.max(5, ...margin.map(({ shape }) => shape.length));
+    element.style.setProperty("--letters", String(widest));
+    mirror.replaceChildren(
+      ...rows.map((runs, n) => {
+        const wrong = runs.some(([, , fault]) => fault);
+        return el(
+          `.row${when("wrong", wrong)}${when("warns", beside[n]?.warns)}`,
+          {},
+          el("span.place", {}, n >= first && String(n - Math.max(first, 0) + 1)),
+          pieces(runs),
+          el("span.beside", {}, beside[n]?.shape),
+        );
+      }),
+    );
+    mirror.scrollLeft = box.scrollLeft;
+  }
+
+  function follow() {
+    const text = model.get("spec").replace(/\r\n?/g, "\n"); // as a text area holds it
+    if (box.value !== text) write(box, text);
+    paint();
+  }
+
+  model.on("change:spec", follow);
+  model.on("change:status", paint);
+  follow();
+  return element;
+}
+
+/**
+ * A repair is typed in, so that it can be undone and the caret is where it was made.
+ * @param {HTMLTextAreaElement} box @param {string} text
+ */
+function write(box, text) {
+  const focused = /** @type {ShadowRoot} */ (box.getRootNode()).activeElement;
+  if (!focused?.matches("textarea, .repair")) return void (box.value = text);
+  const [head, tail] = shared(box.value, text);
+  box.focus();
+  box.setSelectionRange(head, box.value.length - tail);
+  document.execCommand("insertText", false, text.slice(head, text.length - tail));
+}
+
+/** How much of their beginning and of their end two texts share. @param {string} a @param {string} b */
+function shared(a, b) {
+  const most = Math.min(a.length, b.length);
+  let [head, tail] = [0, 0];
+  while (head < most && a[head] === b[head]) head += 1;
+  while (head + tail < most && a.at(-1 - tail) === b.at(-1 - tail)) tail += 1;
+  return [head, tail];
+}
+
+/**
+ * Until Python has seen the newest text, the parts that have not changed keep their colours.
+ * @param {Piece[]} runs @param {string} text @returns {Piece[]}
+ */
+function surviving(runs, text) {
+  const old = runs.map(([run]) => run).join("");
+  const [head, tail] = shared(old, text);
+  /** @param {number} from @param {number} to @returns {Piece[]} */
+  function part(from, to) {
+    let start = 0;
+    return runs.flatMap(([run, colour, fault]) => {
+      const kept = run.slice(Math.max(from - start, 0), Math.max(to - start, 0));
+      start += run.length;
+      return kept ? [[kept, colour, fault]] : [];
+    });
+  }
+  const typed = text.slice(head, text.length - tail);
+  return [...part(0, head), [typed, null], ...part(old.length - tail, old.length)];
+}
+
+/** @param {Piece[]} runs */
+function rowsOf(runs) {
+  /** @type {Piece[][]} */
+  const rows = [[]];
+  for (const [run, colour, fault] of runs) {
+    run.split("\n").forEach((text, n) => {
+      if (n) rows.push([]);
+      if (text) rows[rows.length - 1].push([text, colour, fault]);
+    });
+  }
+  return rows;
+}
+
+/**
+ * What stands beside each row. It moves with its text, and stays while that is being changed.
+ * @param {Margin[]} margin @param {string[]} texts
+ */
+function placed(margin, texts) {
+  /** @type {(Margin | undefined)[]} */
+  const beside = [];
+  let moved = 0;
+  for (const entry of margin) {
+    const near = entry.row + moved;
+    const found = texts[near] === entry.text ? near : texts.indexOf(entry.text, beside.length);
+    if (found >= 0) [moved, beside[found]] = [found - entry.row, entry];
+    else if (texts[near]?.startsWith(entry.text.split("=")[0])) beside[near] = entry;
+  }
+  return beside;
+}
