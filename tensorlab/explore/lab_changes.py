@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from itertools import combinations, islice
 from typing import Any
 
 from tensorlab.call.bind_call import bind_call
@@ -31,6 +32,8 @@ from tensorlab.notation.program.scopes import unprimed
 from tensorlab.notation.shapes import parse_shapes
 from tensorlab.notation.sizes import axis_size
 from tensorlab.runtime.arrays import RemoteArray
+
+MOST_TRIES = 40  # to find the fewest labels that must change with one that is resized
 
 
 def changed(state: State, **fields: Any) -> State:
@@ -138,18 +141,20 @@ def _resized_program(state: State, operation: Operation, label: str, size: int) 
     lines = parsed(operation.typed.text).lines
     if any(line.statement.sizes.get(label, size) != size for line in lines):
         raise TensorlabError(f"The program says 'for {label} < ...', so change the size there.")
-    said, old = unpacked(state), _label_sizes(operation)
-    options = replace(operation.options, sizes={label: size})
-    split = changed(state, sizes={label: size})
+    said, split = unpacked(state), changed(state, sizes={label: size})
     if said.shapes and _operation(split):  # the same arrays, split in another way
         return split
-    made, sizes = bind_call(said.spec, (), options), {label: size}
-    for more in (old, *({x: n} for x, n in old.items())):
-        if more.keys() - sizes.keys():
-            with suppress(TensorlabError):
-                made = bind_call(said.spec, (), replace(options, sizes={**more, **sizes}))
-                sizes = {**more, **sizes}
-    return _fitted(state, made, sizes, fixed=bool(said.shapes))
+
+    def fitted(sizes: Mapping[str, int]) -> State:
+        made = bind_call(said.spec, (), replace(operation.options, sizes=sizes))
+        return _fitted(state, made, sizes, fixed=bool(said.shapes))
+
+    others = {x: n for x, n in _label_sizes(operation).items() if x != label}
+    freed = (x for count in range(len(others)) for x in combinations(others, count))
+    for free in islice(freed, MOST_TRIES):
+        with suppress(TensorlabError):
+            return fitted({x: n for x, n in others.items() if x not in free} | {label: size})
+    return fitted({label: size})
 
 
 def _label_sizes(operation: Operation) -> dict[str, int]:
