@@ -124,12 +124,15 @@ interface Note {
   message: Piece[];
   warns: boolean;
   fix: string | null;
+  change?: string;
 }
 
 interface Problem {
   message: string;
   where: Piece[];
+  /** Whole texts, and for each the part that is new. */
   repairs: string[];
+  changes?: string[];
 }
 
 interface LoopOrder {
@@ -345,6 +348,7 @@ interface Tensor {
   rounded: boolean;
   mark: string;
   masked: number[];
+  edited: number[][];
   lines: number[];
   maskers: number[];
   inner: boolean;

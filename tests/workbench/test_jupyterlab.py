@@ -119,6 +119,52 @@ def test_an_error_keeps_the_text_and_the_picture_and_offers_a_repair(run):
     expect(card.locator(".stale, .problem")).to_have_count(0)
 
 
+def test_a_program_is_typed_line_by_line_and_repaired(run, notebook):
+    card = run("lab = tl.lab('ij->i', np.arange(6.0).reshape(2, 3), pane=''); lab")
+    box, rows, keys = spec_box(card), card.locator(".editor .row"), notebook.keyboard
+    box.press("Enter")
+    expect(box).to_have_value("ij->i")
+    box.fill("m[i] = max[j](A[i,j])")
+    keys.press("Enter")
+    keys.insert_text("Y[i,j] = A[j,i] - m[i]")
+    expect(rows.last.locator(".fault").first).to_be_visible()
+    expect(rows.first.locator(".fault")).to_have_count(0)
+    expect(card.locator(".stale .stage")).to_have_count(1)
+    button(card, "Use Y[i,j] = A[i,j] - m[i]").click()
+    expect(values(grid(card, "Y"))).to_have_text(["-2", "-1", "0"] * 2)
+    expect(rows.locator(".beside > :first-child")).to_have_text(["2", "2 × 3"])
+    expect(rows.last.locator(".c1")).to_contain_text(["j", "j"])
+    keys.press("Control+z")
+    expect(box).to_have_value(re.compile(r"A\[j,i\] - m"))
+    keys.press("Control+Shift+z")
+    expect(card.locator(".stale, .problem")).to_have_count(0)
+
+    edit(card, "A", (0, 0), "9")
+    expect(values(grid(card, "m"))).to_have_text(["9", "5"])
+    box.press("Control+End")
+    keys.press("Enter")
+    keys.insert_text("z[j] = Y[i,j] #")
+    composer = notebook.context.new_cdp_session(notebook)
+    composer.send("Input.imeSetComposition", {"text": "わ", "selectionStart": 1, "selectionEnd": 1})
+    expect(values(grid(card, "z"))).to_have_text(["-2", "-9", "-7"])  # an answer came meanwhile
+    composer.send("Input.insertText", {"text": "和"})
+    expect(box).to_have_value(re.compile("#和$"))
+    expect(grid(card, "A").locator(".edited")).to_have_text("9")
+    assert box.evaluate("box => box.scrollHeight <= box.clientHeight")
+
+    keys.press("Shift+Enter")
+    expect(card.locator(".timing")).to_contain_text("The result matches")
+    expect(rows).to_have_count(3)
+    rows.first.locator(".place").click()
+    expect(card.locator(".way-back")).to_contain_text("Line 1")
+    button(card, "← Back to the program").click()
+    expect(open_tab(card, "Gradient")).to_contain_text("dY[i,j] = dz[j]")
+    card.get_by_label("Size of j").fill("4")
+    card.get_by_label("Size of j").press("Enter")
+    expect(rows.locator(".beside > :first-child")).to_have_text(["2", "2 × 4", "4"])
+    assert in_kernel(notebook, "lab.pane") == "'gradient'"
+
+
 def test_a_lab_that_starts_with_a_mistake_recovers(run):
     card = run("tl.lab('ij,jk->ik', (2, 3), (5, 4))")
     button(card, "Use made-up shapes").click()

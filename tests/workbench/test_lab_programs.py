@@ -19,7 +19,7 @@ def attention(q, k, v):
 
 
 def operands(lab):
-    return dict(zip(lab.view["inputs"], map(np.asarray, lab.explanation.operands), strict=True))
+    return dict(zip(lab.status["inputs"], map(np.asarray, lab.explanation.operands), strict=True))
 
 
 def margin(lab):
@@ -69,7 +69,7 @@ def test_a_mistake_is_marked_in_the_text_as_it_was_typed(text, marked):
     lab = tl.lab(pane="")
     lab.spec = text
     assert faults(lab) == marked
-    assert "".join(piece[0] for piece in lab.status["problem"]["where"]).startswith("2  z[i]")
+    assert "".join(piece[0] for piece in lab.status["problem"]["where"]).startswith("z[i]")
 
 
 def test_a_repair_keeps_the_arrays_and_the_picture_stays_until_then():

@@ -7,8 +7,8 @@ import { el, pieces, when } from "../dom.js";
 /** Enter adds a line to a formula, a program or a comment, and not to a spec with an arrow. */
 const GOES_ON = /\n|^\s*#|^(?!.*(- ?>|=>|[→⟶⇒⟹])).*[=＝]/;
 
-/** @param {Model} model @param {Kernel} kernel */
-export function editor(model, kernel) {
+/** @param {Model} model @param {Kernel} kernel @param {(line: number) => void} open */
+export function editor(model, kernel, open) {
   const mirror = el(".mirror", { "aria-hidden": "true" });
   const box = /** @type {HTMLTextAreaElement} */ (
     el("textarea", {
@@ -25,20 +25,45 @@ export function editor(model, kernel) {
   const element = el(".editor.spec", {}, mirror, box);
   /** The last that Python sent. A text with a mistake has none. @type {Margin[]} */
   let margin = [];
+  /** @type {(Margin | undefined)[]} */
+  let beside = [];
+  /** The line that the picture's cursor is on. @type {number | null} */
+  let current = null;
+
+  /** @param {Margin | undefined} entry */
+  const openAt = (entry) => entry && !model.get("status").problem && open(entry.lines[0]);
+
+  /** @param {number | null} line */
+  function mark(line) {
+    current = line;
+    [...mirror.children].forEach((row, n) => {
+      row.classList.toggle("current", Boolean(beside[n]?.lines.includes(line ?? -1)));
+    });
+  }
+
+  /** The shape, and the cost and memory if the row has one line. @param {Margin} entry */
+  function facts({ lines, shape }) {
+    /** @type {Line | undefined} */
+    const line = model.get("view")?.lines?.find((/** @type {Line} */ x) => x.number === lines[0]);
+    const more = line && !lines[1] ? [pieces(line.flops), line.memory] : [];
+    const titles = ["Shape", "FLOPs", "Memory"];
+    return [shape, ...more].map((fact, n) => el("span", { title: titles[n] }, fact));
+  }
 
   /** @param {KeyboardEvent} event */
   function onkeydown(event) {
     if (event.key !== "Enter" || event.isComposing) return;
+    const row = box.value.slice(0, box.selectionStart).split("\n").length;
     if (event.shiftKey) kernel.ask("run");
-    if (event.shiftKey || !GOES_ON.test(box.value)) event.preventDefault();
+    else if (event.altKey) openAt(beside.slice(0, row).findLast(Boolean));
+    if (event.shiftKey || event.altKey || !GOES_ON.test(box.value)) event.preventDefault();
   }
 
   function paint() {
     const status = model.get("status");
     const texts = box.value.split("\n");
     const rows = rowsOf(surviving(status.pieces ?? [], box.value));
-    const beside = placed((margin = status.margin ?? margin), texts);
-    const first = texts.findIndex((text) => text.trim());
+    beside = placed((margin = status.margin ?? margin), texts);
     element.classList.toggle("program", Boolean(status.program) || texts.length > 1);
     element.classList.toggle("mistaken", Boolean(status.problem));
     const widest = Math.max(5, ...margin.map(({ shape }) => shape.length));
@@ -46,15 +71,18 @@ export function editor(model, kernel) {
     mirror.replaceChildren(
       ...rows.map((runs, n) => {
         const wrong = runs.some(([, , fault]) => fault);
+        const entry = beside[n];
+        const opens = { title: "Open this line (Alt+Enter)", onclick: () => openAt(entry) };
         return el(
-          `.row${when("wrong", wrong)}${when("warns", beside[n]?.warns)}`,
+          `.row${when("wrong", wrong)}${when("warns", entry?.warns)}`,
           {},
-          el("span.place", {}, n >= first && String(n - Math.max(first, 0) + 1)),
+          entry && el("span.place", opens, String(entry.lines[0] + 1)),
           pieces(runs),
-          el("span.beside", {}, beside[n]?.shape),
+          entry && el("span.beside", opens, facts(entry)),
         );
       }),
     );
+    mark(current);
     mirror.scrollLeft = box.scrollLeft;
   }
 
@@ -66,8 +94,9 @@ export function editor(model, kernel) {
 
   model.on("change:spec", follow);
   model.on("change:status", paint);
+  model.on("change:view", paint);
   follow();
-  return element;
+  return { element, mark };
 }
 
 /**

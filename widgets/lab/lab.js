@@ -8,6 +8,7 @@ import { keepSaved } from "../saving.js";
 import { workbench } from "../workbench.js";
 import { editor } from "./editor.js";
 import { keepingFocus, typingIn } from "./focus.js";
+import { programIn } from "./program.js";
 import { actions, settings } from "./settings.js";
 
 /** @param {Model} model @param {HTMLElement} element @param {string} css */
@@ -18,7 +19,9 @@ export function render(model, element, css) {
     showMessages();
     if (problem) drawWhenFree(); // a field that was refused gets its number back
   });
-  const top = el(".top", {}, editor(model, kernel), actions(model, kernel));
+  const lines = editor(model, kernel, (line) => program.open(line));
+  const program = programIn(picture, model, kernel, lines.mark);
+  const top = el(".top", {}, lines.element, actions(model, kernel));
   const card = frame(element.appendChild(el("")), css);
   card.append(el("header", {}, top, settings(model, kernel), messages), picture);
 
@@ -45,7 +48,7 @@ export function render(model, element, css) {
   }
 
   /** @param {Problem} problem @param {Record<string, string>} sizes in use, or asked for */
-  function remedies({ repairs }, sizes) {
+  function remedies({ repairs, changes }, sizes) {
     const fields = Object.entries(sizes).map(([label, value]) => {
       const box = numberField(`Size of ${label}`, value, (text) =>
         kernel.ask("resize", label, text),
@@ -58,7 +61,7 @@ export function render(model, element, css) {
       "Use made-up shapes",
     );
     return [
-      ...repairs.map((spec) => repair(spec, kernel)),
+      ...repairs.map((spec, n) => repair(spec, kernel, changes?.[n])),
       ...fields,
       ...(kernel.get("shapes") ? [free] : []),
     ];
@@ -71,6 +74,8 @@ export function render(model, element, css) {
     picture.style.minHeight = "";
     keepingFocus(card, () => {
       picture.inert = Boolean(kernel.get("status").problem);
+      cursor = null;
+      if ("lines" in view) return program.draw(view);
       cursor = workbench(picture, view, choices, kernel.get("cursor"), kernel, (point) =>
         kernel.set({ cursor: point }),
       );
@@ -91,7 +96,8 @@ export function render(model, element, css) {
     if (kernel.get("pane") === "diagram") drawWhenFree();
   });
   model.on("change:cursor", () => {
-    if (JSON.stringify(cursor?.pinned[0]) !== JSON.stringify(kernel.get("cursor"))) drawWhenFree();
+    if (cursor && JSON.stringify(cursor.pinned[0]) !== JSON.stringify(kernel.get("cursor")))
+      drawWhenFree();
   });
   draw();
   showMessages();

@@ -2,6 +2,8 @@
 
 import { count, el, input, redraw } from "../dom.js";
 
+const MOST_LAYOUTS = 4; // menus, for a program
+
 /**
  * @param {string} name @param {string[]} options @param {string} value
  * @param {(value: string) => void} pick
@@ -100,9 +102,19 @@ export function settings(model, kernel) {
     ["combine", "reduce"].filter(
       (name) => !kernel.get("status").program || kernel.get(name) !== menus[name][0],
     );
+  /** Of a program's many inputs, one is chosen first. */
+  let chosen = "";
+  function layouts() {
+    const { inputs = [], program } = kernel.get("status");
+    if (!program || inputs.length <= MOST_LAYOUTS) return inputs.map(layout);
+    if (!inputs.includes(chosen)) chosen = inputs[0];
+    const place = el("span.menus", {}, layout(chosen));
+    const pick = (/** @type {string} */ name) => place.replaceChildren(layout((chosen = name)));
+    return [el("label", {}, "input", menu("Input", inputs, chosen, pick)), place];
+  }
   const rest = following(".menus", model, traits, () => [
     ...choices().map(choice),
-    ...(kernel.get("view")?.inputs ?? []).map(layout),
+    ...layouts(),
     ...resets(),
   ]);
   return el(".settings", {}, el("label", {}, "shapes", shapes), rest);

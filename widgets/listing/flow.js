@@ -2,6 +2,7 @@
 
 import { chooser, el, pieces, redraw, when } from "../dom.js";
 import { cellNumber, positionsOf } from "../model/space.js";
+import { editInPlace } from "../parts/grid.js";
 import { arrowTarget, tables } from "../parts/table.js";
 import { arithmetic } from "./arithmetic.js";
 import { facetsAcross, heatMaps } from "./heat.js";
@@ -17,8 +18,9 @@ const COLUMNS = 9; // of numbers, in the facets that stand side by side
 /**
  * @param {Flow} flow @param {FlowChoices} choices which this keeps up to date
  * @param {(line: number | null, pinned: boolean) => void} onMove hears of the cursor's line
+ * @param {Kernel | null} kernel with which an input's cells can be edited
  */
-export function flowPicture(flow, choices, onMove) {
+export function flowPicture(flow, choices, onMove, kernel) {
   const { tensors } = flow;
   const reach = new Reach(flow);
   const plain = flow.steps.some((step) => step.unmasked) ? new Reach(flow, false) : null;
@@ -82,9 +84,22 @@ export function flowPicture(flow, choices, onMove) {
     drawings.set(n, drawing);
     /** @param {number} at */
     const spotAt = (at) => (at < 0 ? null : { tensor: n, cell: positionsOf(tensor, at) });
+    const editable = kernel?.get("status").inputs.includes(tensor.buffer);
+    /** @param {number} at */
+    function edit(at) {
+      const cell = editable && drawing.element.querySelector(`td[data-at="${at}"]`);
+      const home = drawing.element.parentElement;
+      if (!(cell instanceof HTMLElement) || !home) return;
+      const position = positionsOf(tensor, at);
+      editInPlace(cell, home, (text) => kernel?.ask("edit", tensor.buffer, position, text));
+    }
     /** @param {KeyboardEvent} event */
     function onkeydown(event) {
       const from = pinned?.tensor === n ? pinned : middle(n);
+      if (event.key === "Enter" && from) {
+        event.preventDefault();
+        return edit(cellNumber(tensor, from.cell));
+      }
       const grid = { ...tensor, across: 1, texts: masked.map(String) };
       const at = from && arrowTarget(event.key, cellNumber(tensor, from.cell), grid, () => true);
       if (at === null) return;
@@ -96,7 +111,7 @@ export function flowPicture(flow, choices, onMove) {
       "figure.tensor",
       {
         tabindex: 0,
-        "aria-label": `${tensor.name}. Arrow keys move the cursor.`,
+        "aria-label": `${tensor.name}. Arrow keys move the cursor.${editable ? " Enter edits a cell." : ""}`,
         "data-name": tensor.name,
         "data-key": `tensor ${n}`,
         onpointermove: (event) => move(spotAt(drawing.at(event))),
@@ -105,6 +120,7 @@ export function flowPicture(flow, choices, onMove) {
         onfocus: ({ target }) =>
           target.matches(":focus-visible") && pinned?.tensor !== n && pin(middle(n)),
         onkeydown,
+        ondblclick: (event) => edit(drawing.at(event)),
       },
       el(
         "figcaption",
@@ -163,13 +179,16 @@ function numbers(tensor, masked) {
   const texts = tensor.texts ?? masked.map(() => "?");
   const across = facetsAcross(tensor, COLUMNS);
   const { element, cells } = tables({ ...tensor, texts, across }, tensor.axes);
+  /** @type {string[]} */
   const plain = masked.map((off) => (off ? "masked" : ""));
+  for (const cell of tensor.edited) plain[cellNumber(tensor, cell)] += " edited";
   return {
     element,
     at: ({ target }) => cells.indexOf(/** @type {HTMLElement} */ (target)),
     light(now, lit) {
       cells.forEach((cell, n) => {
         const state = plain[n] + (n === now ? " now" : lit(n) ? " lit" : "");
+        if (cell.firstElementChild) return; // it is being edited
         if (cell.className !== state) cell.className = state;
       });
     },

@@ -4,7 +4,7 @@
 import { chooser, el, painted, pieces, redraw } from "../dom.js";
 import { frame } from "../frame.js";
 import { savedWorkbench } from "../page.js";
-import { absent, said } from "../parts/summary.js";
+import { absent, numberField, said } from "../parts/summary.js";
 import { tabs, TITLES, workbench } from "../workbench.js";
 import { costPane } from "./cost.js";
 import { flowPicture } from "./flow.js";
@@ -145,9 +145,18 @@ export function programView(root, listing, choices, host = {}) {
 
   function whole() {
     const { flow, sizes, colours } = listing;
-    stage ??= el("section.stage", {}, flow ? flowPicture(flow, choices, follow) : absent(kernel));
+    stage ??= el(
+      "section.stage",
+      {},
+      flow ? flowPicture(flow, choices, follow, kernel) : absent(kernel),
+    );
     mark(chosen.number);
-    const chips = sizes.map(([label, size]) => el("li.chip", {}, painted(label, colours), size));
+    const chips = sizes.map(([label, size]) => {
+      /** @param {string} text */
+      const resize = (text) => kernel?.ask("resize", label, text);
+      const field = kernel && Number(size) >= 0 && numberField(`Size of ${label}`, size, resize);
+      return el("li.chip", {}, painted(label, colours), field || size);
+    });
     drawPane();
     const titles = { ...TITLES, diagram: "Cost" };
     const below = [tabs({ choices, choose }, titles), ...(choices.pane ? [pane] : [])];

@@ -88,7 +88,7 @@ function mark(cell, kind, title) {
 }
 
 /** @param {HTMLElement} cell @param {HTMLElement} home @param {(text: string) => void} save */
-function editInPlace(cell, home, save) {
+export function editInPlace(cell, home, save) {
   const before = cell.textContent ?? "";
   const box = input(".edit", {
     value: before,

@@ -26,13 +26,13 @@ export function said({ title, sentence, same, notes }, sizes, choices, kernel) {
   );
   const chips = el("ul.indices", { "aria-label": "Indices" }, sizes);
   /** @param {Note} note */
-  const line = ({ message, warns, fix }) =>
+  const line = ({ message, warns, fix, change }) =>
     el(
       `p.note${when("warns", warns)}`,
       {},
       warns && el("b", {}, "Check this. "),
       pieces(message),
-      fix && repair(fix, kernel),
+      fix && repair(fix, kernel, change),
     );
   const asides = notes.filter((note) => !note.warns);
   const folded = el(
@@ -53,14 +53,15 @@ export function said({ title, sentence, same, notes }, sizes, choices, kernel) {
   );
 }
 
-/** A better spec, to click where there is a kernel. @param {string} spec @param {Kernel | null} kernel */
-export function repair(spec, kernel) {
-  if (!kernel) return el("span.repair", {}, "Try ", el("code", {}, spec));
+/** A better spec, to click where there is a kernel. Of a program, only the change is shown.
+ * @param {string} spec @param {Kernel | null} kernel */
+export function repair(spec, kernel, change = spec) {
+  if (!kernel) return el("span.repair", {}, "Try ", el("code", {}, change));
   return el(
     "button.repair",
     { onclick: () => kernel.ask("repair", spec) },
     "Use ",
-    el("code", {}, spec),
+    el("code", {}, change),
   );
 }
 

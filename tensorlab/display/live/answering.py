@@ -10,7 +10,7 @@ import anywidget
 import traitlets as t
 from IPython.display import publish_display_data, update_display
 
-from tensorlab.common.errors import TensorlabError
+from tensorlab.common.errors import TensorlabError, changed_part
 from tensorlab.display.html.assets import embedded, script, to_json
 from tensorlab.display.html.markup import Html, tag
 from tensorlab.display.model.colouring import underlined
@@ -40,17 +40,19 @@ def problem_data(error: Exception) -> ProblemData:
     if not isinstance(error, TensorlabError):
         return {"message": f"{type(error).__name__}: {error}", "where": [], "repairs": []}
     where = _lines_at_fault(error) if "\n" in error.spec else underlined(error.spec, error.spans)
-    return {"message": error.message, "where": where, "repairs": error.suggestions[:3]}
+    repairs = error.suggestions[:3]
+    changes = [changed_part(error.spec, repair) for repair in repairs]
+    return {"message": error.message, "where": where, "repairs": repairs, "changes": changes}
 
 
 def _lines_at_fault(error: TensorlabError) -> list[tuple[str, None, bool]]:
-    """Only those lines of a program, each after its number."""
+    """Only those lines of a program."""
     letters = iter(underlined(error.spec, error.spans))
     shown: list[tuple[str, None, bool]] = []
-    for number, line in enumerate(error.spec.split("\n"), 1):
+    for line in error.spec.split("\n"):
         own = [(x.replace("\n", " "), None, on) for x, _, on in islice(letters, len(line) + 1)]
         if any(on for _, _, on in own):
-            shown += [("\n" * bool(shown) + f"{number}  ", None, False), *own]
+            shown += [("\n" * bool(shown), None, False), *own]
     return shown
 
 

@@ -9,15 +9,23 @@ import traitlets as t
 
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import TensorlabError
-from tensorlab.display.html.assets import WORKBENCH_STYLES, styles
+from tensorlab.display.html.assets import styles
+from tensorlab.display.html.listing_page import LISTING_STYLES
 from tensorlab.display.html.markup import Html, joined, tag
 from tensorlab.display.html.workbench_page import fragment
 from tensorlab.display.live.answering import Answering, module, problem_data
 from tensorlab.display.live.editor import editor_data
 from tensorlab.display.live.run_button import timing_data
+from tensorlab.display.model.listing_data import ListingModel, has_lines
 from tensorlab.display.model.panes import PANES, traffic_data
 from tensorlab.display.model.scene import scenes
-from tensorlab.display.model.schema import TrafficData
+from tensorlab.display.model.schema import (
+    BackwardData,
+    LineData,
+    ListingData,
+    TrafficData,
+    ViewData,
+)
 from tensorlab.display.model.workbench import Choices, workbench
 from tensorlab.explain.parallelism import gpu_threads
 from tensorlab.explore import lab_changes
@@ -38,7 +46,7 @@ WRAPPED = "white-space:pre-wrap;font-family:monospace;margin:0 0 8px"
 
 
 class Workbench(Answering):
-    _esm = module("lab/lab.js", styles(*WORKBENCH_STYLES, "lab"))
+    _esm = module("lab/lab.js", styles(*LISTING_STYLES, "lab"))
 
     spec = t.Unicode().tag(**FIELD)
     shapes = t.Unicode().tag(**FIELD)
@@ -71,7 +79,8 @@ class Workbench(Answering):
             self.pan,
         ]
         actions += [self.edit, self.reset, self.run]
-        super().__init__({f.__name__: f for f in actions} | {"traffic": self._traffic}, **fields)
+        parts = {"traffic": self._traffic, "line": self._line, "backward": self._backward}
+        super().__init__({f.__name__: f for f in actions} | parts, **fields)
         self._lock = threading.RLock()  # the browser is answered beside running cells
         self._state = lab_changes.changed(state, **{name: getattr(self, name) for name in fields})
         self._opening = self._state
@@ -141,6 +150,12 @@ class Workbench(Answering):
     def _traffic(self, rung: str, step: int, block: int, warp: int) -> list[TrafficData]:
         return traffic_data(gpu_threads(self.operation, rung, step), block, warp)
 
+    def _line(self, number: int) -> LineData:
+        return ListingModel(self.operation).line(number, every=True)
+
+    def _backward(self, name: str) -> BackwardData:
+        return ListingModel(self.operation).backward(name)
+
     def _follow_traits(self, _change: object) -> None:
         with self._lock:
             traits = self.trait_values(field=True)
@@ -168,9 +183,8 @@ class Workbench(Answering):
 
     def _draw(self, state: State) -> None:
         try:
-            operation, panes = operation_of(state), [state.pane] if state.pane else []
-            drawn = scenes(operation, state.starts)
-            self.view = workbench(operation, drawn, _choices(state), panes, every=False)
+            operation = operation_of(state)
+            self.view = _view(operation, state)
         except Exception as error:  # a notebook would show it nowhere
             self._mistake = error
             unsized = error.unsized if isinstance(error, TensorlabError) else ()
@@ -186,6 +200,7 @@ class Workbench(Answering):
         self.status = {
             **editor_data(state, operation),
             "shapes": _shapes(operation),
+            "inputs": [buffer.name for buffer in operation.program.inputs],
             "edited": sum(drafts.values()),
             "reordered": is_reordered(state, operation),
             "problem": None,
@@ -205,6 +220,14 @@ class Workbench(Answering):
             parts.append(tag("p", "To go on from here:"))
             parts.append(tag("pre", call_for(state), style=WRAPPED))
         return joined(parts)
+
+
+def _view(operation: Operation, state: State) -> ViewData | ListingData:
+    """The browser asks for what a program's tabs hold, so that a keystroke does not wait for it."""
+    if has_lines(operation):
+        return ListingModel(operation).data()
+    drawn, panes = scenes(operation, state.starts), [state.pane] if state.pane else []
+    return workbench(operation, drawn, _choices(state), panes, every=False)
 
 
 def _choices(state: State) -> Choices:

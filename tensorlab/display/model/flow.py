@@ -25,6 +25,7 @@ from tensorlab.display.model.sums import punctuation
 from tensorlab.explain.origins import marks, notice
 from tensorlab.explain.reach import Tracer, _masks
 from tensorlab.explain.values import Values
+from tensorlab.explore.edited_operand import Draft
 from tensorlab.ir.expression import Access, Buffer, Const, Expr, Op
 from tensorlab.ir.grid import Cells, Grid
 from tensorlab.ir.index import Index
@@ -72,6 +73,8 @@ def flow_data(listing: Listing, values: Values, colours: Colours) -> FlowData:
     uses |= {stages[n].result.buffer: (stages[n], stages[n].result) for n in places[::-1]}
     shown, origins = _corners(held, MOST_SHOWN, SIDES), marks(operation)
 
+    given = dict(zip(operation.program.inputs, operation.operands, strict=True))
+
     def tensor(buffer: Buffer) -> TensorData:
         (nest, access), name = uses[buffer], names.get(buffer, buffer.name)
         axes = [_axis(nest, *pair, colours) for pair in zip(access.axes, buffer.shape, strict=True)]
@@ -94,6 +97,7 @@ def flow_data(listing: Listing, values: Values, colours: Colours) -> FlowData:
             rounded=any(map(_leaves_digits_out, texts, numbers)),
             mark=origins[buffer.name].values if buffer.name in origins else "",
             masked=_runs(masked.within(whole(held[buffer])) if masked else np.zeros(held[buffer])),
+            edited=x.edited(positions) if isinstance(x := given.get(buffer), Draft) else [],
             lines=own,
             maskers=[n for n in own if _masks(masking, lines[n])],
             inner=access is nest.result and not own,

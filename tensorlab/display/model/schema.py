@@ -224,6 +224,7 @@ class NoteData(TypedDict):
     message: list[Piece]
     warns: bool
     fix: str | None
+    change: NotRequired[str]  # the part of a program that the fix makes new
 
 
 class ViewData(TypedDict):
@@ -243,6 +244,7 @@ class ProblemData(TypedDict):
     message: str
     where: list[tuple[str, None, bool]]
     repairs: Sequence[str]
+    changes: NotRequired[Sequence[str]]  # the part of each repair that is new
 
 
 class TimingData(TypedDict, total=False):
@@ -309,6 +311,7 @@ class TensorData(TypedDict):
     rounded: bool
     mark: str
     masked: list[int]  # as runs, over the cells that are held
+    edited: Sequence[Sequence[int]]
     lines: list[int]  # that write it; none for a tensor that the picture starts from
     maskers: list[int]  # those of them that can mask
     inner: bool  # it is a part of a line, and is not drawn

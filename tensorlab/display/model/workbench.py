@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from tensorlab.call.operation import Operation
+from tensorlab.common.errors import changed_part
 from tensorlab.display.model.colouring import Colours, colours_of, heading, prose
 from tensorlab.display.model.panes import Subject, pane_data
 from tensorlab.display.model.scene import Scene
@@ -66,10 +67,13 @@ def workbench(
 
 
 def note_data(operation: Operation, colours: Colours) -> list[NoteData]:
-    return [
-        NoteData(message=prose(note.message, colours), warns=note.warns, fix=note.fix)
-        for note in notes_beside_notice(operation)
-    ]
+    notes = []
+    for note in notes_beside_notice(operation):
+        data = NoteData(message=prose(note.message, colours), warns=note.warns, fix=note.fix)
+        if note.fix and operation.typed:
+            data["change"] = changed_part(operation.typed.text, note.fix)
+        notes.append(data)
+    return notes
 
 
 def _unbroken(text: str) -> str:

@@ -1,0 +1,68 @@
+// A program's picture in the lab, where the editor stands in for its listing.
+
+import { programView } from "../listing/listing.js";
+
+const PAUSE = 250; // milliseconds without a keystroke, before Python is asked what a tab holds
+
+/**
+ * @param {HTMLElement} root @param {Model} model @param {Kernel} kernel
+ * @param {(line: number | null) => void} onLine
+ */
+export function programIn(root, model, kernel, onLine) {
+  /** @type {ListingChoices} */
+  const choices = { pane: "", gradient: 0 };
+  /** @type {{listing: Listing, open: (line: number | null) => void} | null} */
+  let shown = null;
+  let typedAt = 0;
+
+  /** The traits count all inputs, and the picture only those that have a gradient.
+   * @param {Listing} listing */
+  function traits({ gradients }) {
+    const name = gradients[choices.gradient]?.name;
+    return { pane: choices.pane, gradient: Math.max(kernel.get("status").inputs.indexOf(name), 0) };
+  }
+
+  /** @param {Listing} listing */
+  function differs(listing) {
+    return Object.entries(traits(listing)).some(([name, value]) => kernel.get(name) !== value);
+  }
+
+  /** @param {Listing} listing */
+  function draw(listing) {
+    const wanted = kernel.get("status").inputs[kernel.get("gradient")];
+    choices.pane = kernel.get("pane");
+    choices.gradient = Math.max(
+      listing.gradients.findIndex(({ name }) => name === wanted),
+      0,
+    );
+    const current = () => kernel.get("view") === listing;
+    /** A part that comes after the next keystroke's picture is of no use. @type {Kernel["ask"]} */
+    async function ask(action, ...args) {
+      if (action !== "line" && action !== "backward") return kernel.ask(action, ...args);
+      while (current() && performance.now() < typedAt + PAUSE) {
+        await new Promise((done) => setTimeout(done, typedAt + PAUSE - performance.now()));
+      }
+      const part = current() && (await kernel.ask(action, ...args));
+      return current() && part;
+    }
+    const onChoice = () => differs(listing) && kernel.set(traits(listing));
+    const host = { kernel: { ...kernel, ask }, lines: null, onLine, onChoice };
+    // A copy, as the picture adds to it, and the model must not take that for a change.
+    shown = { listing, ...programView(root, structuredClone(listing), choices, host) };
+  }
+
+  /** Python has set what is open. */
+  function follow() {
+    if (shown && shown.listing === kernel.get("view") && differs(shown.listing))
+      draw(shown.listing);
+  }
+
+  model.on("change:spec", () => (typedAt = performance.now()));
+  model.on("change:pane", follow);
+  model.on("change:gradient", follow);
+  return {
+    draw,
+    /** Open a line, or close it if it is open. @param {number} line */
+    open: (line) => shown?.open(choices.opened === line ? null : line),
+  };
+}
