@@ -76,12 +76,11 @@ PROGRAMS = (
         O[q,(h e)] = P[h,q,k] * V[h // 2,k,e]
         """, Q=(4, 2, 2), K=(2, 3, 2), V=(2, 3, 2)),
     _program("Rotary positions", """
-        # Each pair of features turns by an angle that grows with the position t.
-        A[t,f] = t / 100**(f / size(f))  for t < 4, f < 3
-        U[t,f] = X[t,2*f] * cos(A[t,f]) - X[t,2*f+1] * sin(A[t,f])
-        V[t,f] = X[t,2*f] * sin(A[t,f]) + X[t,2*f+1] * cos(A[t,f])
+        # Each pair of features turns by w[f] from one position to the next.
+        U[t,f] = X[t,2*f] * cos(t * w[f]) - X[t,2*f+1] * sin(t * w[f])
+        V[t,f] = X[t,2*f] * sin(t * w[f]) + X[t,2*f+1] * cos(t * w[f])
         Y[t,(f s)] = where(s == 0, U[t,f], V[t,f])  for s < 2
-        """, X=(4, 6)),
+        """, X=(4, 6), w=(3,)),
     _program("Layer norm", """
         mu[t] = mean[d](X[t,d])
         var[t] = mean[d]((X[t,d] - mu[t])**2)

@@ -134,6 +134,7 @@ class Chain:
     def __init__(self) -> None:
         self.latest: dict[str, Version] = {}
         self.outdated: set[int] = set()  # the numbers of the versions that Python has replaced
+        self.example: set[Version] = set()  # from the gallery's last entry
 
     @property
     def written(self) -> set[str]:
@@ -154,6 +155,14 @@ class Reading:
     def keep(self) -> None:
         self.chain.latest, self.chain.outdated = self.latest, self.outdated
 
+    def keep_as_example(self) -> None:
+        """An example's names are not the user's, so they hide no variable and go with the next."""
+        own = {x: v for x, v in self.chain.latest.items() if v not in self.chain.example}
+        lent = {x: v for x, v in self.latest.items() if v is not self.chain.latest.get(x)}
+        lent = {x: v for x, v in lent.items() if v.value is not None or not is_operand(v.variable)}
+        self.chain.latest, self.chain.outdated = own | lent, self.outdated
+        self.chain.example = set(lent.values())
+
     def given(self, name: str, value: object, typed: bool = False) -> Version:
         """A new input: an array, a shape, or None for one to make up."""
         version = Version(name, variable=self.variables.get(name), typed=typed)
@@ -161,7 +170,8 @@ class Reading:
             version.shape, version.typed = value, True
         elif value is not None:
             self.hold(version, value)
-        if version.value is None or not typed:  # an array after the line is for that line alone
+        # What follows a line hides no variable, and only a shape there is for later lines too.
+        if not typed or (version.value is None and not is_operand(version.variable)):
             self.latest[name] = version
         return version
 

@@ -8,6 +8,7 @@ from tensorlab.api.einsum import einsum
 from tensorlab.call.operation import Operation
 from tensorlab.call.stand_ins import Example
 from tensorlab.common.errors import TensorlabError, listing
+from tensorlab.explore.gallery import GALLERY
 from tensorlab.explore.typed_line import Line, bind_line, input_names, read_line
 from tensorlab.notation.program.listing import is_program, repairs_tried
 from tensorlab.shell.chain import Chain, Reading, Source, Version, Written, sources, upstream
@@ -40,14 +41,21 @@ def enter(text: str | Line, chain: Chain, variables: MutableMapping[str, object]
             alone = reading.written([root], whole=False)
             values = {name: x.value for name, x in alone.inputs.items()}
             if all(value is not None for value in values.values()):
-                result = einsum(alone.text, *map(values.get, input_names(alone.text)), **options)
+                # As it is shown: a program counts truth values, and a formula takes their OR.
+                code = alone.text + "\n;" * bool(entered.operation.typed)
+                result = einsum(code, *map(values.get, input_names(code)), **options)
                 reading.hold(root, result)
                 assigned[root.name] = result
     variables.update(assigned)
     for root in entered.roots:
         root.variable = variables.get(root.name)
-    keep_shapes(entered)
-    reading.keep()
+        if not entered.operation.typed and entered.operation.program.result.dtype == bool:
+            del reading.latest[root.name]  # so no program can say this line
+    _keep_shapes(entered)
+    if any(line.spec == entry.spec for entry in GALLERY):
+        reading.keep_as_example()
+    else:
+        reading.keep()
     return entered
 
 
@@ -90,13 +98,13 @@ def refreshed(entered: Entered, chain: Chain, variables: Mapping[str, object]) -
     return replace(again, remarks=(*remarks, *again.remarks))
 
 
-def keep_shapes(entered: Entered, typed: bool = False) -> None:
+def _keep_shapes(entered: Entered) -> None:
     """Later lines find each made-up input with the shape that it has here."""
     inputs = entered.written.inputs if entered.written else {}
     names = input_names(entered.line.spec)
     for name, operand in zip(names, entered.operation.operands, strict=False):
         if (version := inputs.get(name)) and version.value is None:
-            version.typed = typed or (version.typed and version.shape == operand.shape)
+            version.typed = version.typed and version.shape == operand.shape
             version.shape = operand.shape
 
 
@@ -182,4 +190,6 @@ def _bound(
             errors and chained
         )
         return Entered(operation, line, tuple(roots), written, (*written.remarks, *again))
+    if made_up and not errors[0].suggestions:
+        errors[0].message += " If this line is not meant to read earlier ones, enter forget first."
     raise errors[0 if chained else -1]

@@ -32,7 +32,6 @@ from tensorlab.notation.program.listing import Listing
 from tensorlab.notation.program.syntax import parse_program
 from tensorlab.notation.request import followed_by
 from tensorlab.notation.text import clean
-from tensorlab.shell.entering import keep_shapes
 from tensorlab.shell.prompt_lines import line_at_prompt
 from tensorlab.shell.session import Session
 from tensorlab.transforms.tiling import ceil_div
@@ -68,8 +67,9 @@ def sizes(session: Session, text: str) -> None:
         old, entered = session.whole, session.entered
         new = _resized(old, text, session.variables)
         if entered and _is_made_up(old) and _is_made_up(new):  # later lines go on from these sizes
-            keep_shapes(entered := replace(entered, operation=new), typed=True)
-            session.open(new, entered)
+            shapes = tuple(x.shape for x in new.operands)
+            session.enter(Line(entered.line.spec, shapes, options=new.options.changed()))
+            session.open(new, session.entered)
         else:
             session.open(new)
     session.show(sizes_view)

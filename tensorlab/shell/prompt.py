@@ -68,8 +68,8 @@ def preview(session: Session, line: str) -> Preview:
     if command.name != "einsum" or not text:
         usage = f"{command.name} {command.arguments}".strip()
         return Preview(f"{usage}: {command.summary}", colours=())
-    if "\n" in text:  # a block, which is coloured where it stands
-        return _preview_spec(session, text, 0)._replace(colours=_block_colours(session, line))
+    if "\n" in text and is_program(line):  # a block, with its indents as they stand
+        return _preview_spec(session, line, 0)
     skipped = len(name) if entered in line else 0  # a bare spec has no command before it
     return _preview_spec(session, text, line.find(text, len(line) - len(line.lstrip()) + skipped))
 
@@ -111,10 +111,6 @@ def _labels_in_hand(session: Session) -> list[str]:
     """An unfinished line keeps the colours of the program that it goes on with."""
     current = session.outer or session.current
     return [fact.label for fact in indices(current)] if session.entered and current else []
-
-
-def _block_colours(session: Session, block: str) -> Colours:
-    return _colours(block, "program", [], 0)
 
 
 def _colours(spec: str, spelling: str | None, labels: list[str], start: int) -> Colours:

@@ -99,6 +99,23 @@ def test_made_up_lines_keep_their_shapes(user):
     enter("trace := U[t,t]")
 
 
+def test_an_example_or_a_shape_hides_no_variable(user):
+    enter = user(W=W, A=W, x=X)
+    for line in (
+        "examples message",
+        "y[i] := W[i,j] * x[j] 5x6 6",
+        "z[i] := (W[i,j] + A[i,j]) * x[j]",
+    ):
+        enter(line)
+    assert enter.session.variables["z"].tolist() == (2 * W @ X).tolist()
+
+
+def test_what_is_assigned_is_what_is_shown(enter):
+    for line in "m[i] := x[i] > 0", "n := m[i]", "r[i] := i  for i < 3":
+        enter(line)
+        assert np.array_equal(enter.value.run(), enter.session.variables[line[0]])
+
+
 def test_a_line_that_fails_changes_nothing(enter):
     enter("y[i] := W[i,j] * x[j]")
     for wrong in (

@@ -20,8 +20,8 @@ def grouped(Q, K, V):
     return np.hstack([attend(*head, causal=False) for head in heads])
 
 
-def rotary(X):
-    angles = np.outer(np.arange(len(X)), np.geomspace(1, 0.01, 3, endpoint=False))
+def rotary(X, w):
+    angles = np.outer(np.arange(len(X)), w)
     return (X.view(complex) * np.exp(1j * angles)).view(float)
 
 
