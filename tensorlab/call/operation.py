@@ -113,7 +113,7 @@ class Operation:
     @property
     def view(self) -> bool:
         """Whether `tl.einsum` gives a view of the operand."""
-        return not self.stored[0].on_gpu and self.plan.view(self.stored[0]) is not None
+        return any(not x.on_gpu and self.plan.view(x) is not None for x in self.stored[:1])
 
     def arrays(self) -> list[np.ndarray | RemoteArray]:
         """The operands, with values for those that were only shapes."""

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from tensorlab.call.bind_call import values_of
+from tensorlab.common.phrases import few
 from tensorlab.explore.typed_line import is_operand, shape_of
 from tensorlab.ir.nest import fresh
 from tensorlab.notation.program.scopes import Scoped, scoped, unprimed
@@ -101,10 +102,10 @@ def upstream(
     roots: Iterable[Version], stops: Callable[[Version], bool] = lambda _: False
 ) -> list[Version]:
     """The versions that lead to these: inputs, and then lines in the order of their entry."""
-    found, waiting = {}, list(roots)
+    found, waiting = set[Version](), list(roots)
     while waiting:
         if (version := waiting.pop()) not in found:
-            found[version] = None
+            found.add(version)
             waiting += () if stops(version) else version.reads.values()
     return sorted(found, key=lambda x: (x.source is not None, x.number))
 
@@ -254,15 +255,13 @@ class Reading:
             for x in versions
             if x in ends
         ]
-        remarks += {
-            f"{name} is an earlier {x.name}.": None for x, name in names.items() if name != x.name
-        }
+        if older := {name: x.name for x, name in reversed(names.items()) if name != x.name}:
+            are = "are earlier values" if len(older) > 1 else "is an earlier value"
+            remarks.append(f"{few(older)} {are} of {few(dict.fromkeys(older.values()))}.")
         inputs = {names[x]: x for x in versions if x not in lines}
         return Written("\n".join(texts), inputs, tuple(lines.values()), tuple(remarks))
 
-    def _names(
-        self, inputs: Sequence[Version], lines: Mapping[Version, Source]
-    ) -> dict[Version, str]:
+    def _names(self, inputs: Sequence[Version], lines: dict[Version, Source]) -> dict[Version, str]:
         """A program writes a name once, so a version that is not the name's latest gets another."""
         names: dict[Version, str] = {}
         taken = {x.name for x in (*inputs, *lines)} | set(self.variables)
