@@ -60,7 +60,7 @@ class Masks:
                 return grid.gathered(self.constants[expr.buffer], whole(expr.buffer.shape), expr)
         elif isinstance(expr, Index) and not _looks_up(grid.nest, expr.labels):
             return grid.index(expr).astype(float)
-        elif isinstance(expr, Const) and expr.dtype.kind in "biuf":
+        elif isinstance(expr, Const) and not isinstance(expr.value, complex):
             return grid.constant(float(expr.value))
         return grid.constant(np.nan)
 

@@ -112,9 +112,9 @@ class Tracer:
             else ((x, ()) for x in leaves(nest.body))
         )
         yield from ((leaf, (*guards, *tests)) for leaf, tests in own if isinstance(leaf, Access))
-        always = (nest.result, *(guard.position for guard in nest.guards))
+        own += ((index, ()) for index in (nest.result, *(x.position for x in nest.guards)))
         for label, table, _ in nest.lookups:
-            for user, tests in (*own, *((x, ()) for x in always)):
+            for user, tests in own:
                 if isinstance(table, Access) and label in nest.behind(labels_of(user)):
                     yield table, (*grid.guards_before(label), *tests)
 

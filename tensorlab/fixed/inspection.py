@@ -95,8 +95,10 @@ class FixedExplanation(Explanation):
     indices = property(attrgetter("summing.indices"))
     memory = property(attrgetter("summing.memory"))
 
-    def sources(self, cell: Sequence[int] | int = ()) -> list[tuple[tuple[int, ...], ...]]:
-        return self.summing.sources(cell)
+    def sources(
+        self, cell: Sequence[int] | int = (), tensor: str | None = None
+    ) -> list[tuple[tuple[int, ...], ...]]:
+        return self.summing.sources(cell, tensor)
 
     def in_lanes(self, count: int = LANES, along: str | None = None) -> FixedExplanation:
         """As hardware schedules it, with `count` values of one index in the innermost loop."""

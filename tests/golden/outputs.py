@@ -36,6 +36,22 @@ def chain():
     return tl.explain("ij,jk,k->i", (4, 5), (5, 6), (6,))
 
 
+ATTENTION = (
+    "S[q,k] = Q[q,d] * K[k,d] / sqrt(size(d)); "
+    "P[q,k] = softmax[k](where(k <= q, S[q,k], -inf)); O[q,e] = P[q,k] * V[k,e]"
+)
+
+
+def attention():
+    return tl.explain(ATTENTION, (4, 3), (4, 3), (4, 2))
+
+
+def receptive_field():
+    ring = np.hypot(*np.mgrid[-9:10, -9:10]).round() == 6
+    text = "Y[i,j] = X[i+p,j+q] * W[p,q]; Z[i,j] = max[u,v](Y[2*i+u,2*j+v]) for u < 2, v < 2"
+    return tl.explain(text, ring * 1.0, np.ones((4, 4)))
+
+
 def fixed_product():
     a = tl.fixed.quantize([[1.3, -2.6, 0.4], [5.1, 7.5, -3.0]], tl.fixed.Format(8, 4))
     w = tl.fixed.quantize([0.9, 0.7, -0.3], tl.fixed.WEIGHTS)
@@ -82,6 +98,7 @@ SCREENS = {
     ],
     "window": ["2*o=+k; k => o 8 3", "grad A"],
     "chain": ["ij,jk,k->i 40x50 50x60 60", "cost"],
+    "program": [ATTENTION, "cell P 1 0", "grad", "cost"],
     "warning-and-error": ["ij,jk->ik 2x1 3x4", "ij,jk->ik 2x3 4x3"],  # an error ends a script
 }
 
@@ -146,6 +163,8 @@ OUTPUTS = {
     "code/cuda-ladder": cuda_ladder,
     **{f"terminal/{name}": partial(screens, lines) for name, lines in SCREENS.items()},
     **{f"terminal/{name}": partial(text, make) for name, make in VIEWS.items()},
+    "terminal/heat-maps": partial(text, receptive_field),
+    "figure/program": partial(figure, attention, "cells"),
     **{
         f"page/{name}": partial(page, make) for name, make in VIEWS.items() if make != fixed_product
     },

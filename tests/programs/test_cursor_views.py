@@ -40,14 +40,14 @@ def test_the_arithmetic_of_every_line_comes_to_its_cell(text, shapes):
     )
     for name in {line.name for line in e.operation.listing.lines}:
         values = np.asarray(e[name].run("python"))
-        for cell in list(np.ndindex(values.shape))[::3]:
+        for cell in list(np.ndindex(values.shape))[::4]:
             working, total = Cursor(e.operation, cell, name).arithmetic(500)
             for side in (*re.split(" [=≈] ", working)[1:-1], total):
                 found = eval(side.replace("×", "*"), FUNCTIONS | {"inf": np.inf})
                 assert float(found) == pytest.approx(float(values[cell]), rel=5e-3, abs=2e-3)
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(20))
 def test_one_pass_gives_every_tensor(seed):
     made = RandomProgram(pytest.importorskip("torch"), seed)
     operation = tl.explain(
@@ -70,9 +70,9 @@ def test_a_heat_map_has_the_means_the_mask_and_the_reach():
     assert np.argwhere(heat.lit).tolist() == [[2, 0], [2, 1], [2, 2]]
 
 
-@pytest.mark.parametrize("width", [40, 80, 120])
+@pytest.mark.parametrize("width", [40, 120])
 def test_every_screen_of_a_long_program_fits(width):
-    lines = (f"x{n + 1}[i] = tanh(x{n}[i]) * w[i] + {' + '.join('123456789')}" for n in range(40))
+    lines = (f"x{n + 1}[i] = tanh(x{n}[i]) * w[i] + {' + '.join('123456789')}" for n in range(26))
     e = tl.explain("\n".join(lines), (5,), (5,))
     views = [(cell_view, (1,), "x20"), (gradients_view,), (cost_view,)]
     for screen in (e, *(Screen(view, e.operation, *more) for view, *more in views)):

@@ -75,17 +75,15 @@ class _Writer:
         if not points:
             return None
         self.budget -= len(points)
-        adds, divisor = nest.reducer.name == "sum", None
+        adds, divisors = nest.reducer.name == "sum", list[_Text]()
         match body:
             case Op("divide", (term, Const() as divisor)) if adds:
-                body = term
-            case _:
-                divisor = None
+                body, divisors = term, [self.of(divisor, {})]
         terms = [self.softmax(nest, x) if nest.softmax_of else self.of(body, x) for x in points]
         terms += [_Text(f"… {amount(count)} terms")] * (count > len(points))
         if not adds:
             return _Text(f"{nest.reducer.name}({', '.join(term.text for term in terms)})")
-        return _joined("/", [_sum(terms), self.of(divisor, {})]) if divisor else _sum(terms)
+        return _joined("/", [_sum(terms), *divisors]) if divisors else _sum(terms)
 
     def softmax(self, nest: Nest, point: Point) -> _Text:
         """Without the largest term, which cancels."""
@@ -107,8 +105,9 @@ class _Writer:
                 name = self.names.get(buffer, buffer.name)
                 return self.cell(buffer, cell) if unnamed else _Text(cell_text(name, cell))
             return self.number(value)
-        if not isinstance(expr, Op):
+        if isinstance(expr, Index | Const):
             return self.number(expr.at(point) if isinstance(expr, Index) else expr.value)
+        assert isinstance(expr, Op)
         if expr.name == "where" and (test := self.reach.tracer.at(expr.args[0], point)) is not None:
             return self.of(expr.args[1 if test else 2], point)
         args = [self.of(arg, point) for arg in expr.args]

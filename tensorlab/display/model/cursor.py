@@ -81,7 +81,7 @@ class Cursor:
 
     def arithmetic(self, room: int) -> Arithmetic | None:
         with suppress(TensorlabError):
-            return self.reach and arithmetic(self.reach, self.values, room)
+            return arithmetic(self.reach, self.values, room) if self.reach else None
         return None
 
     def tiles(
@@ -230,5 +230,7 @@ def _first(cells: Cells) -> Cell:
 
 def _places(cells: Cells | None, box: Box, grid: Grid) -> set[tuple[int, int]]:
     rows, columns = grid.rows.shown, grid.columns.shown
-    found = np.argwhere(cells.within(box).reshape(len(rows), len(columns))) if cells else []
+    if cells is None:
+        return set()
+    found = np.argwhere(cells.within(box).reshape(len(rows), len(columns)))
     return {(rows[row], columns[column]) for row, column in found}

@@ -28,9 +28,10 @@ class ListingRow(NamedTuple):
 
 
 def has_lines(operation: Operation) -> bool:
-    """Whether to show it as a listing: it is a program, or a part or a gradient of one."""
-    from_lines = operation.typed or any(nest.source for nest in operation.program.stages)
-    return bool(from_lines and operation.spelled and operation.spelled.spelling == "program")
+    """Whether it is shown as a program. One line of a program, on its own, is not."""
+    if operation.typed or not any(nest.source for nest in operation.program.stages):
+        return bool(operation.typed)
+    return operation.listing is not None and len(operation.listing.lines) > 1
 
 
 def listing_rows(operation: Operation, colours: Colours) -> list[ListingRow]:
