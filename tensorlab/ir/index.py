@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Index:
             step *= max(sizes[label], 1)
         return Index(tuple(reversed(terms)))
 
-    @property
+    @cached_property
     def labels(self) -> tuple[str, ...]:
         return tuple(label for label, _ in self.terms)
 

@@ -40,7 +40,7 @@ MOST_REPAIRS = 12  # to try against the shapes, each of which reads the whole pr
 MOST_TRIED = 200_000  # characters, over all those tries
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Parsed:
     """All that the text says without any shape."""
 
@@ -204,12 +204,24 @@ def bind_program(
 ) -> Listing:
     """`inputs` are shapes and dtypes, and `dtype` is the one in which the program computes."""
     check_count(program, len(inputs))
-    text, targets = program.text, [line.statement.written for line in program.lines]
+    targets = [line.statement.written for line in program.lines]
     labels = {unprimed(label) for line in program.lines for label in line.labels}
     scatters = {
         x.text for target in targets for x in target.walk() if x.kind == "read" and x is not target
     }
     sizes = checked_sizes(sorted(labels | scatters), sizes, "the program")
+    return _bound(program, tuple(inputs), dtype, tuple(sizes.items()))
+
+
+@functools.lru_cache(maxsize=4)  # made-up shapes are tried before they are used
+def _bound(
+    program: Parsed,
+    inputs: tuple[tuple[tuple[Size, ...], np.dtype], ...],
+    dtype: np.dtype,
+    told: tuple[tuple[str, int], ...],
+) -> Listing:
+    text, sizes = program.text, dict(told)
+    targets = [line.statement.written for line in program.lines]
     updated = {line.statement.written.text for line in program.lines if line.statement.adds}
     tensors = Tensors({*program.inputs, *(x.text for x in targets)}, working(dtype), updated)
     for name, (shape, own) in zip(program.inputs, inputs, strict=True):
