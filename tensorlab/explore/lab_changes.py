@@ -3,11 +3,9 @@
 Every function here is pure. One that refuses raises, and the old state is still there.
 """
 
-from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from itertools import combinations, islice
 from typing import Any
 
 from tensorlab.call.bind_call import bind_call
@@ -24,16 +22,15 @@ from tensorlab.explore.lab_operation import (
     understood,
 )
 from tensorlab.explore.lab_state import State, named_text, parsed_spec, shapes_text, unpacked
+from tensorlab.explore.resizing import label_sizes, refuse_fixed, with_fewest_changes
 from tensorlab.explore.typed_line import input_names
 from tensorlab.ir.regions import Cell
 from tensorlab.notation.bind import Binding, sizes_for
-from tensorlab.notation.program.listing import is_program, parsed
+from tensorlab.notation.program.listing import is_program
 from tensorlab.notation.program.scopes import unprimed
 from tensorlab.notation.shapes import parse_shapes
 from tensorlab.notation.sizes import axis_size
 from tensorlab.runtime.arrays import RemoteArray
-
-MOST_TRIES = 40  # to find the fewest labels that must change with one that is resized
 
 
 def changed(state: State, **fields: Any) -> State:
@@ -109,7 +106,7 @@ def with_example(state: State, title: str) -> State:
     )
     if made.typed is None:
         return state
-    return _fitted(state, made, _label_sizes(made), fixed=False)
+    return _fitted(state, made, label_sizes(made), fixed=False)
 
 
 def resized(state: State, label: str, size: int) -> State:
@@ -138,9 +135,7 @@ def resized(state: State, label: str, size: int) -> State:
 def _resized_program(state: State, operation: Operation, label: str, size: int) -> State:
     """Every other label keeps its size, unless that size follows from the new one."""
     assert operation.typed is not None
-    lines = parsed(operation.typed.text).lines
-    if any(line.statement.sizes.get(label, size) != size for line in lines):
-        raise TensorlabError(f"The program says 'for {label} < ...', so change the size there.")
+    refuse_fixed(operation, {label: size})
     said, split = unpacked(state), changed(state, sizes={label: size})
     if said.shapes and _operation(split):  # the same arrays, split in another way
         return split
@@ -149,25 +144,7 @@ def _resized_program(state: State, operation: Operation, label: str, size: int) 
         made = bind_call(said.spec, (), replace(operation.options, sizes=sizes))
         return _fitted(state, made, sizes, fixed=bool(said.shapes))
 
-    others = {x: n for x, n in _label_sizes(operation).items() if x != label}
-    freed = (x for count in range(len(others)) for x in combinations(others, count))
-    for free in islice(freed, MOST_TRIES):
-        with suppress(TensorlabError):
-            return fitted({x: n for x, n in others.items() if x not in free} | {label: size})
-    return fitted({label: size})
-
-
-def _label_sizes(operation: Operation) -> dict[str, int]:
-    """The sizes that decide a program's shapes: of the inputs' labels, if all lines agree."""
-    assert operation.typed is not None
-    program, found = parsed(operation.typed.text), defaultdict[str, set[int]](set)
-    reads = (read for line in program.lines for read in line.reads if read.text in program.inputs)
-    labels = {unprimed(x.text) for read in reads for x in read.walk() if x.kind == "label"}
-    labels -= {label for line in program.lines for label in line.statement.sizes}
-    for label, size in (pair for line in operation.typed.lines for pair in line.sizes.items()):
-        found[label].add(int(size))
-    agreed = {x: min(sizes) for x, sizes in found.items() if x in labels and len(sizes) == 1}
-    return agreed | {**(operation.options.sizes or {})}
+    return with_fewest_changes(operation, {label: size}, fitted)
 
 
 def _fitted(state: State, made: Operation, sizes: Mapping[str, int], fixed: bool) -> State:

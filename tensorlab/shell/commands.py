@@ -63,7 +63,7 @@ def _grad(session: Session, text: str) -> object:
     if rest:
         value = execute(aside, rest)
         if aside.outer:  # a line of the gradient was opened, and stays open
-            session.open_line(aside.operation, session.whole)
+            session.open_line(aside.opened, gradient)
         return value
     aside.show(gradients.gradient_view, session.operation, f"grad {operand} ")
     return None
@@ -72,13 +72,12 @@ def _grad(session: Session, text: str) -> object:
 def _open(session: Session, text: str) -> object:
     """A command after the line applies to it once. With none, the line stays open until `back`."""
     name, rest = [*text.split(maxsplit=1), "", ""][:2]
-    names, whole = program_commands.names(session), session.whole
+    names = program_commands.names(session)
     if not name:
         raise TensorlabError(f"Name a line, as in: open {[*names, 'P'][0]}")
-    line = navigation.line_of(whole, name)
     opened = replace(session, entered=None) if rest else session
-    opened.open_line(line, whole)
-    return execute(opened, rest) if rest else Explanation(line)
+    opened.open_line(name)
+    return execute(opened, rest) if rest else Explanation(opened.operation)
 
 
 def _help(session: Session, text: str) -> None:

@@ -87,7 +87,7 @@ def refreshed(entered: Entered, chain: Chain, variables: Mapping[str, object]) -
         return entered
     remarks = [f"Python has changed {listing(dict.fromkeys(changed))}, so this is read again."]
     if kept := [x.name for x in entered.roots if x.value is not None and x not in roots]:
-        remarks.append(f"That assigns nothing to {listing(kept)}: for that, edit and Enter.")
+        remarks.append(f"To assign {listing(kept)} again, use edit and press Enter.")
     options = {name: value for name, value in entered.line.options.items() if name != "sizes"}
     try:
         again = _bound(Line(written.text, options=options), roots, written, variables)

@@ -13,6 +13,7 @@ from tensorlab.explore.typed_line import is_operand
 from tensorlab.notation.calls import pasted_call, without_comments
 from tensorlab.notation.expressions import parsed
 from tensorlab.notation.formula import from_subscripts
+from tensorlab.notation.program.syntax import OVER_LABELS
 from tensorlab.notation.request import parses
 from tensorlab.notation.text import MAX_LENGTH, clean
 from tensorlab.shell.commands import COMMANDS
@@ -32,6 +33,7 @@ _CLAUSE_OR_INDENT = re.compile(rf"\s|{_CLAUSE.pattern}")
 _WRITES = re.compile(r"(?:pad\()?[^\W\d]\w*\s*(?:\[[^=]*\]\)?)?\s*[-+]?(:?)=(?![=>])")
 _INDEXED = re.compile(r"(?<![\w.])(\w+)\s*(?=\[([^\]]*)\])")
 _NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
+_REDUCTION = re.compile(rf"(?<![\w.'\"])({'|'.join(OVER_LABELS)})\[[\w, .]*\]\(")
 _GOES_ON = re.compile(r"\s*[-+*/&|<>]|\s+for\b")
 
 
@@ -78,7 +80,7 @@ def is_program_text(text: str, variables: Container[str], chained: Container[str
         return False
     if "\n" in code and not (parses(code) or _is_one_line(code)):
         return False
-    if writes[1]:
+    if writes[1] or any(x not in variables for x in _REDUCTION.findall(code)):
         return True
     first = code.partition("\n")[0] if parsed(code.partition("\n")[0], "exec") else code
     statement = parsed(first, "exec")
@@ -92,7 +94,7 @@ def is_program_text(text: str, variables: Container[str], chained: Container[str
         return False  # such as a slip in d[key] = 1
     labels = [not missing.isdisjoint(_NAME.findall(inside)) for _, inside in indexed]
     on_left = "[" in writes[0] and labels[:1] == [True] and not re.search("['\"]", writes[0])
-    return on_left or (any(labels) and (parses(code) or is_unfinished(code, only_sums=True)))
+    return on_left or (any(labels) and parses(code))
 
 
 def _is_tensor(value: object) -> bool:
@@ -106,11 +108,9 @@ def _is_one_line(code: str) -> bool:
     return all(is_unfinished("\n".join(rows[:n])) or _GOES_ON.match(rows[n]) for n in ends)
 
 
-def is_unfinished(program: str, only_sums: bool = False) -> bool:
+def is_unfinished(program: str) -> bool:
     """Whether a program's last line goes on in the next."""
     code = without_comments(program).rstrip()
-    if only_sums and not re.search(r"\]\(|\] *[-+*/]$", code):
-        return False
     return _is_open(code) or code.endswith(tuple("+-*/&|="))
 
 

@@ -1,9 +1,7 @@
 """The commands that choose an operation, or a place in it, to look at."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from rich.text import Text
@@ -21,19 +19,19 @@ from tensorlab.display.terminal.addresses import order_view
 from tensorlab.display.terminal.programs import cell_view
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.display.terminal.summary import sizes_view
-from tensorlab.explain.backward import backward
 from tensorlab.explain.indices import indices
 from tensorlab.explain.locality import memory, with_loop_order
+from tensorlab.explain.reach import tensor_named
 from tensorlab.explore.gallery import GALLERY, PROGRAMS, Entry
+from tensorlab.explore.resizing import refuse_fixed, with_fewest_changes
 from tensorlab.explore.typed_line import Line, bind_line
 from tensorlab.ir.program import Program
 from tensorlab.ir.regions import Cell, checked_cell, number_of
-from tensorlab.notation.program.listing import Listing
 from tensorlab.notation.program.syntax import parse_program
 from tensorlab.notation.request import followed_by
 from tensorlab.notation.text import clean
 from tensorlab.shell.prompt_lines import line_at_prompt
-from tensorlab.shell.session import Session
+from tensorlab.shell.session import Session, program_with
 from tensorlab.transforms.tiling import ceil_div
 
 
@@ -77,25 +75,16 @@ def sizes(session: Session, text: str) -> None:
         session.say("The values are now made up. Your arrays have not changed.")
 
 
-def line_of(program: Operation, name: str) -> Operation:
-    """A line by its number or its tensor. One such as dS is found in the backward pass."""
-    lines = program.listing.lines if program.listing else ()
-    if name in map(str, range(1, len(lines) + 1)):
-        return program.line(int(name) - 1)
-    if name.startswith("d") and all(line.name != name for line in lines):
-        for buffer in program.program.inputs:
-            with suppress(TensorlabError):  # it has no gradient, or that has no such line
-                return backward(program, buffer.name).line(name)
-    return program.line(name)
-
-
 def cell(session: Session, text: str) -> None:
-    named = re.fullmatch(r"([^\W\d]\w*) ?(\[.*|(?<= ).*|)", text)
-    if named and session.whole.typed and named[1] != session.operation.program.result.name:
-        line, session = line_of(session.whole, named[1]), replace(session, entered=None)
-        session.open_line(line, session.whole)  # in the copy, so only for this command
-    text = named[2] if named and session.whole.typed else text
-    operation, chosen = session.operation, chosen_cell(session, text)
+    operation, whole = session.operation, session.whole
+    named = re.fullmatch(r"([^\W\d]\w*) ?(\[.*|(?<= ).*|)", text) if whole.typed else None
+    if named and named[1] != operation.program.result.name:
+        holder = program_with(whole, named[1])
+        shape = tensor_named(holder, named[1]).shape
+        chosen = _position(named[2], shape, (0,) * len(shape), named[1]) if named[2] else None
+        session.draw(cell_view, holder, chosen, named[1])
+        return
+    chosen = chosen_cell(session, named[2] if named else text)
     session.show(cell_view, chosen)
     first = trail(operation, chosen)[0]
     if first.points:
@@ -138,12 +127,16 @@ def chosen_cell(session: Session, text: str) -> Cell:
         raise TensorlabError(f"The result has shape {shape}, so it has no cells.")
     if not text:
         return _cell_of_step(operation.program, session.step) or example
+    return _position(text, shape, example)
+
+
+def _position(text: str, shape: tuple[int, ...], example: Cell, name: str = "The result") -> Cell:
     inside = re.fullmatch(r"(?:\w*\[|\()?((?:[ ,]*-?\d{1,18}\b)*)[ ,]*[\])]?", clean(text))
     places = [int(place) for place in re.findall(r"-?\d+", inside[1])] if inside else None
     if places is None or len(places) != len(shape):
         position = ",".join(map(str, example)) or "()"
-        raise TensorlabError(f"The result has shape {shape}, so a position looks like {position}.")
-    return checked_cell(tuple(places), shape)
+        raise TensorlabError(f"{name} has shape {shape}, so a position looks like {position}.")
+    return checked_cell(tuple(places), shape, name)
 
 
 def _cell_of_step(program: Program, step: int | None) -> Cell | None:
@@ -157,44 +150,33 @@ def _cell_of_step(program: Program, step: int | None) -> Cell | None:
 
 def _resized(old: Operation, text: str, variables: Mapping[str, object]) -> Operation:
     """The same spec on other operands. It keeps as many of its old sizes as can still hold."""
-    names: tuple[str | None, ...] = ()
-    if old.typed:
-        spec, own = old.typed.text, _label_sizes(old.typed)
-    elif old.binding:
-        spec, names = old.binding.spec.text, old.binding.spec.names
-        own = {x: size for x, size in old.binding.sizes.items() if x in old.binding.spec.labels}
-    else:
+    typed = old.typed or (old.binding and old.binding.spec)
+    if not typed:
         raise TensorlabError("Change the sizes before taking the gradient.")
-    line = line_at_prompt(followed_by(spec, text), variables, by_names=False)
-    has_operands = bool(line.operands)
-    for statement in parse_program(spec) if old.typed else ():
-        if fixed := sorted(statement.sizes.keys() & line.options.get("sizes", {})):
-            message = f"This line says how long {fixed[0]} is. To change that, use edit."
-            raise TensorlabError(message, spec, [statement.span])
-    options = old.options.changed() | line.options
-    if has_operands:
-        kept = list((old.options.sizes or {}).items())
-    else:
-        kept = list(own.items())
-        if not old.typed or old.program.result.dtype.kind == "f":
-            options.setdefault("dtype", old.program.result.dtype)
+    line = line_at_prompt(followed_by(typed.text, text), variables, by_names=False)
+    options, wanted = old.options.changed() | line.options, line.options.get("sizes", {})
+    kept = list((old.options.sizes or {}).items())
+    if not line.operands and (old.binding or old.program.result.dtype.kind == "f"):
+        options.setdefault("dtype", old.program.result.dtype)
+
+    def bound(sizes: Mapping[str, int]) -> Operation:
+        return bind_line(replace(line, options=options | {"sizes": sizes}))
+
+    if old.binding is None:
+        refuse_fixed(old, wanted)
+        if not line.operands:
+            return with_fewest_changes(old, wanted, bound)
+    elif not line.operands:
+        spec = old.binding.spec
+        kept = [(label, size) for label, size in old.binding.sizes.items() if label in spec.labels]
+        line = Line(spec.text, (), spec.names)
     while True:
-        options["sizes"] = dict(kept) | line.options.get("sizes", {})
         try:
-            if has_operands:
-                return bind_line(replace(line, options=options))
-            return bind_line(Line(spec, (), names, options))
+            return bound(dict(kept) | wanted)
         except TensorlabError:
             if not kept:
                 raise
             kept.pop()
-
-
-def _label_sizes(program: Listing) -> dict[str, int]:
-    """Of the labels that are equally long on every line that has them."""
-    pairs = {pair: None for line in program.lines for pair in line.sizes.items()}
-    times = Counter(label for label, _ in pairs)
-    return {x: n for x, n in pairs if times[x] == 1 and isinstance(n, int) and x.isidentifier()}
 
 
 def _is_made_up(operation: Operation) -> bool:

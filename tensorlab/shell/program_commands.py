@@ -10,7 +10,7 @@ from tensorlab.common.errors import TensorlabError, count
 from tensorlab.common.files import atomic_write
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.shell.array_files import PROGRAM, check_output, named_file, read_program
-from tensorlab.shell.chain import Chain
+from tensorlab.shell.chain import Chain, sources, upstream
 from tensorlab.shell.navigation import einsum
 from tensorlab.shell.session import Session
 
@@ -31,8 +31,9 @@ def back(session: Session, _: str) -> Explanation:
 
 def edit(session: Session, _: str) -> None:
     """The lines as they were typed, so that Enter reads the variables again."""
-    written = session.entered.written if session.entered else None
-    text = "\n".join(x.text for x in written.lines) if written else _text(session.whole)
+    whole = session.whole
+    typed = upstream(session.entered.roots) if session.entered else []
+    text = "\n".join(x.source.text for x in typed if x.source) or _text(whole)
     if session.offer is None:
         raise TensorlabError("edit needs a prompt or a notebook. lines shows the text.")
     session.offer(text)
@@ -45,7 +46,7 @@ def save(session: Session, text: str) -> None:
     check_output(path, PROGRAM, session.inputs)
     with atomic_write(path) as file:
         file.write(f"{program}\n".encode())
-    session.say(f"Wrote {path}: {count(len(program.splitlines()), 'line')}.")
+    session.say(f"Wrote {path}: {count(len(sources(program)), 'line')}.")
 
 
 def load(session: Session, text: str) -> Explanation:

@@ -1,6 +1,7 @@
 """What the commands share: the user's variables, the operation in hand and a place in its loops."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,9 +10,21 @@ from rich.console import Console
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import TensorlabError
 from tensorlab.display.terminal.screen import Screen, View
+from tensorlab.explain.backward import backward
 from tensorlab.explore.typed_line import Line
 from tensorlab.shell.chain import Chain
 from tensorlab.shell.entering import Entered, enter, refreshed
+
+
+def program_with(program: Operation, name: str) -> Operation:
+    """The program, or for a tensor such as dS, the first of its backward passes that has it."""
+    if name.startswith("d") and all(x.name != name for x in program.program.buffers):
+        for buffer in program.program.inputs:
+            with suppress(TensorlabError):  # it has no gradient
+                gradient = backward(program, buffer.name)
+                if any(x.name == name for x in gradient.program.buffers):
+                    return gradient
+    return program
 
 
 @dataclass
@@ -27,6 +40,7 @@ class Session:
     entered: Entered | None = None  # the lines that the operation in hand comes from
     unchecked: bool = False  # Python may have run since those were held to the variables
     outer: Operation | None = None  # the program, while one of its lines is open
+    opened: str = ""  # that line's name or number
     inputs: Sequence[Path] = ()  # files that no command may replace
     offer: Callable[[str], None] | None = None  # puts lines at the next prompt, or in a new cell
 
@@ -37,7 +51,11 @@ class Session:
         if self.entered and self.unchecked:
             now = refreshed(self.entered, self.chain, self.variables)
             if now is not self.entered:
+                opened = self.outer and self.opened
                 self._take(now)
+                if opened:
+                    with suppress(TensorlabError):  # unless that line has left the chain
+                        self.open_line(opened)
             self.unchecked = False
         return self.current
 
@@ -59,8 +77,13 @@ class Session:
         self.current, self.step, self.strayed = operation, None, True
         self.entered, self.unchecked, self.outer, self.derived_from = entered, False, None, None
 
-    def open_line(self, line: Operation, program: Operation) -> None:
-        self.current, self.step, self.outer, self.derived_from = line, None, program, program
+    def open_line(self, name: str, of: Operation | None = None) -> None:
+        """A line, by its number or its tensor, of the program in hand or of one derived from it."""
+        whole = self.whole
+        program = program_with(of or whole, name)
+        numbers = map(str, range(1, len(program.listing.lines) + 1)) if program.listing else ()
+        self.current = program.line(int(name) - 1 if name in numbers else name)
+        self.step, self.outer, self.derived_from, self.opened = None, whole, whole, name
 
     def close_line(self) -> None:
         self.open(self.whole, self.entered)

@@ -138,8 +138,12 @@ def test_a_line_opens_and_closes(enter):
         enter(f"open {line}")
         enter("run")
         np.testing.assert_array_equal(enter.value, wanted)
+    enter.session.variables["W"] = 2 * W
+    enter("run")
+    np.testing.assert_array_equal(enter.value, 4 * W @ X)
+    enter.session.variables["W"] = W
     enter("back")
-    assert "y[1] =" in enter("cell y[1]") and "loss" not in enter("cell y[1]")
+    assert "y[1] =" in enter("cell y[1]") and "dy[0] =" in enter("cell dy 0")
     assert shown(enter).run() == ((W @ X) ** 2).sum()
 
 
@@ -167,6 +171,7 @@ def test_a_saved_chain_runs_and_replaces_no_other_kind_of_file(enter, tmp_path, 
         ("y[i] = W[i,j]*x[j] + b[i]", True),
         ("y[i] = np.exp(x[i])", True),
         ("loss = mean[i](x[i])", True),
+        ("x[n] = softmax[n](x[n])", True),
         ("twice = 2 * chained", True),
         ("x[n] := 2 * x[n]", True),
         ("x[n] = 2 * x[n]", False),

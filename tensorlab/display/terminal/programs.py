@@ -96,7 +96,9 @@ def cell_view(
     cursor = Cursor(operation, cell, tensor)
     rows, current = rows_of(cursor.operation), cursor.lines.get(cursor.buffer, 0)
     lines = listing_lines(pen, rows, (), current) if rows else []
-    return [lines, tensor_lines(pen, cursor), cell_lines(pen, cursor)]
+    worked = cell_lines(pen, cursor)
+    sizes = (MOST_TENSORS, 6, 4, 3, 2)  # fewer and fewer tensors, for a low terminal
+    return pen.first_that_fits([lines, tensor_lines(pen, cursor, most), worked] for most in sizes)
 
 
 def tensor_lines(pen: Pen, cursor: Cursor, most: int = MOST_TENSORS) -> Block:
