@@ -1,7 +1,6 @@
 """The "cells" figure of a program: its listing, and every tensor with one cell's reach lit."""
 
 from collections.abc import Sequence
-from itertools import groupby
 
 import numpy as np
 from matplotlib.colors import to_rgb
@@ -10,7 +9,7 @@ from tensorlab.common.errors import count
 from tensorlab.display.figures.canvas import NOW, WIDEST, Canvas, in_rows, width_of, wrapped
 from tensorlab.display.model.colouring import Piece, spec_pieces
 from tensorlab.display.model.cursor import Cursor, HeatMap, Tile, heat_words
-from tensorlab.display.model.listing_rows import listing_rows, rows_around, shape_text
+from tensorlab.display.model.listing_rows import broken, listing_rows, rows_around, shape_text
 from tensorlab.display.model.slices import Grid
 
 HEIGHT, GAP, SMALL, TITLE = 22, 2, 9, 12  # points: a cell, between cells, and two sizes of text
@@ -44,9 +43,9 @@ def _draw_listing(canvas: Canvas, cursor: Cursor) -> None:
     facts = [(row.shape, _plain(row.cost), row.origin or row.memory) for row in rows]
     widths = [max(width_of(x, 10) for x in own) + 20 for own in zip(heads, *facts, strict=True)]
     room = max(WIDEST - sum(widths), WIDEST / 2)
-    texts = {row.number: wrapped(_plain(row.text), 12, room) for row in rows}
+    texts = {row.number: broken(row.text, int(room / width_of("x", 12))) for row in rows}
     margin = width_of(f"{len(cursor.lines)}", 10) + 22
-    wide = max((width_of(x, 12) for own in texts.values() for x in own), default=0) + 44
+    wide = max((width_of(_plain(x), 12) for own in texts.values() for x in own), default=0) + 44
     left, y = -(margin + wide + sum(widths)) / 2, canvas.next_top
     xs = left + margin + wide + np.cumsum([0, *widths[:-1]])
     for x, head in zip(xs, heads if rows else (), strict=False):
@@ -63,23 +62,12 @@ def _draw_listing(canvas: Canvas, cursor: Cursor) -> None:
         canvas.text(xs[0], y, row.shape, 10)
         canvas.pieces(xs[1], y, row.cost, 10)
         canvas.text(xs[2], y, row.origin or row.memory, 10, color=quiet)
-        for n, pieces in enumerate(_split(row.text, lines)):
+        for n, pieces in enumerate(lines):
             canvas.pieces(left + margin + 24 * bool(n), y := y + ROW * bool(n), pieces, 12)
 
 
 def _plain(pieces: Sequence[Piece]) -> str:
     return "".join(text for text, _ in pieces)
-
-
-def _split(pieces: Sequence[Piece], lines: Sequence[str]) -> list[list[Piece]]:
-    """The pieces on each of the lines that their text was broken into."""
-    letters = [(letter, colour) for text, colour in pieces for letter in text]
-    whole, start, split = _plain(pieces), 0, []
-    for line in lines:
-        start = whole.index(line, start)
-        runs = groupby(letters[start : (start := start + len(line))], lambda letter: letter[1])
-        split.append([(_plain(list(run)), colour) for colour, run in runs])
-    return split
 
 
 class _Tensor:

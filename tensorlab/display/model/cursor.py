@@ -201,14 +201,10 @@ def heat_words(tile: Tile) -> list[str]:
     """What a heat map stands for."""
     assert tile.heat
     block, largest = tile.heat.block, tile.heat.largest
-    shape = shape_text(tuple(tile.buffer.shape[axis] for axis in tile.shown.drawn))
-    blocks = f", in {shape_text(block[-len(tile.shown.drawn) :])} blocks" * (block != (1, 1))
-    scale = (
-        f"{'means' if blocks else 'sizes'} up to {largest:.3g}"
-        if largest is not None
-        else "not computed"
-    )
-    return [shape + blocks, scale]
+    blocks = [f"blocks of {shape_text(block[-len(tile.shown.drawn) :])}"] * (block != (1, 1))
+    if largest is None:
+        return [*blocks, "not computed"]
+    return [*blocks, f"{'means' if blocks else 'sizes'} up to {largest:.3g}"]
 
 
 def _axes(nest: Nest, access: Access) -> Iterator[Axis]:

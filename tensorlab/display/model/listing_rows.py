@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from tensorlab.call.operation import Operation
@@ -12,6 +13,8 @@ from tensorlab.display.model.numbers import amount, byte_size
 from tensorlab.ir.cost import bytes_of
 from tensorlab.ir.expression import Buffer
 
+INDENT = 4  # letters, where a line goes on
+_BREAK = re.compile(r" ([-+*/&|]|for) |(?<=,) (?!\w+ < \d)")
 _SYMBOL = re.compile(r"([^\W\d⁰¹²³⁴-⁹₀-₉][^\W⁰¹²³⁴-⁹₀-₉]*)")
 
 
@@ -27,11 +30,12 @@ class ListingRow(NamedTuple):
     origin: str  # in a backward pass: "from line 2", or "line 2 again" if it is recomputed
 
 
-def has_lines(operation: Operation) -> bool:
-    """Whether it is shown as a program. One line of a program, on its own, is not."""
+def has_lines(operation: Operation, fewest: int = 1) -> bool:
+    """Whether to show a listing: for a program, or a part or gradient of `fewest` lines or more."""
     if operation.typed or not any(nest.source for nest in operation.program.stages):
         return bool(operation.typed)
-    return operation.listing is not None and len(operation.listing.lines) > 1
+    no_spec = operation.spelled is not None and operation.spelled.spelling == "program"
+    return no_spec and operation.listing is not None and len(operation.listing.lines) >= fewest
 
 
 def listing_rows(operation: Operation, colours: Colours) -> list[ListingRow]:
@@ -75,6 +79,29 @@ def rows_around(rows: Sequence[ListingRow], current: int, most: int) -> list[Lis
         kept += [f"… {count(place - after, 'more line')}"] * (place > after) + [rows[place]]
         after = place + 1
     return kept
+
+
+def broken(pieces: Sequence[Piece], room: int, most: int = 4) -> list[list[Piece]]:
+    """A line's text on lines of `room` letters, less INDENT after the first.
+
+    It breaks outside as many brackets as it can, and there before an operator.
+    """
+    letters = [(letter, colour) for text, colour in pieces for letter in text]
+    lines: list[list[Piece]] = []
+    while letters:
+        own = max(room - INDENT * bool(lines), 8)
+        text = "".join(letter for letter, _ in letters[: own + 5])
+        depths = list(accumulate((x in "([") - (x in ")]") for x in text))
+        spaces = [n for n in range(own // 3, min(own + 1, len(text))) if text[n] == " "]
+        end = min(spaces, key=lambda n: (not _BREAK.match(text, n), depths[n], -n), default=own)
+        if len(letters) <= own:
+            end = own
+        elif len(lines) == most - 1:
+            letters, end = [*letters[: own - 1], ("…", None)], own
+        runs = groupby(letters[:end], lambda letter: letter[1])
+        lines.append([("".join(letter for letter, _ in run), colour) for colour, run in runs])
+        letters = letters[end + (text[end : end + 1] == " ") :]
+    return lines
 
 
 def contributions(rows: Sequence[ListingRow]) -> list[str]:

@@ -9,14 +9,22 @@ from tensorlab.call.operation import Operation
 from tensorlab.common.errors import count
 from tensorlab.display.model.colouring import colours_of
 from tensorlab.display.model.cursor import MOST_TENSORS, Cursor, HeatMap, Tile, heat_words
-from tensorlab.display.model.listing_rows import ListingRow, has_lines, listing_rows, rows_around
+from tensorlab.display.model.listing_rows import (
+    INDENT,
+    ListingRow,
+    broken,
+    has_lines,
+    listing_rows,
+    rows_around,
+    shape_text,
+)
 from tensorlab.display.model.slices import Grid
 from tensorlab.display.terminal.grids import notice_lines, slice_heading, slice_lines, terms_view
 from tensorlab.display.terminal.screen import Block, Pen, quiet, width_of
 from tensorlab.ir.regions import Cell
 
 MOST_ROWS = 24  # of a listing
-NARROWEST = 38  # columns for a line's text, or else its facts go under it
+NARROWEST = 40  # columns for a line's text, or else its facts go under it
 NUMBERS, BLOCKS = (8, 8), (10, 20)
 DOTS, SHADES = "·∙•●", "░▒▓█"  # from small to large: for a block that is not lit, and one that is
 HEADS = {"shape": "shape", "cost": "FLOPs", "flops": ">count", "memory": ">memory", "origin": ""}
@@ -44,35 +52,23 @@ def listing_lines(
     margin, texts = digits + 2 + 2 * bool(current), [_coloured(pen, x.text) for x in listed]
     room = min(pen.width - width_of(facts) - 2, margin + width_of(texts))
     beside = room >= min(NARROWEST, margin + width_of(texts))
-    column, parts = (
-        room + 2 if beside else margin + 2,
-        iter(zip(texts, facts[-len(listed) :], strict=True)),
-    )
+    column, parts = room + 2 if beside else margin + 2, iter(facts[-len(listed) :])
     lines = [Text(" " * column) + head for head in facts[: -len(listed)]]
     for row in kept:
         if isinstance(row, str):
             lines.append(quiet(" " * margin + row))
             continue
-        text, fact = next(parts)
+        fact = next(parts)
         arrow = Text("→ " if row.number == current else "  " * bool(current), "bold")
         lead = Text.assemble(arrow, quiet(f"{row.number if numbered else '':>{digits}}  "))
-        first, *rest = _hanging(Pen(room if beside else pen.width), text, lead)
+        own = broken(row.text, (room if beside else pen.width) - margin)
+        first, *rest = (_coloured(pen, pieces) for pieces in own)
+        first, rest = lead + first, [Text(" " * (margin + INDENT)) + line for line in rest]
         if beside:
             lines += [first + " " * (column - first.cell_len) + fact, *rest]
         else:
             lines += [first, *rest, Text(" " * column) + fact]
     return pen.clip(lines)
-
-
-def _hanging(pen: Pen, text: Text, lead: Text) -> Block:
-    """What does not fit goes on further in."""
-    first, *rest = pen.wrap(text, lead, most=2)
-    more = text[len(first) - len(lead) :]
-    return (
-        [first, *pen.wrap(more[more.plain.startswith(" ") :], " " * (len(lead) + 4), 3)]
-        if rest
-        else [first]
-    )
 
 
 def _fact(pen: Pen, row: ListingRow, name: str) -> Text:
@@ -135,7 +131,9 @@ def _has_masked(tile: Tile) -> bool:
 def _tile_lines(pen: Pen, tile: Tile) -> Block:
     if tile.heat is None:
         return slice_lines(pen, tile.shown)
-    return [*slice_heading(pen, tile.shown), *_heat_lines(tile.heat), *map(quiet, heat_words(tile))]
+    name, *at = slice_heading(Pen(0, pen.styles), tile.shown)
+    heading = [name + quiet(f" {shape_text(tile.buffer.shape)}"), *at]
+    return [*heading, *_heat_lines(tile.heat), *map(quiet, heat_words(tile))]
 
 
 def _heat_lines(heat: HeatMap) -> Iterator[Text]:

@@ -8,6 +8,7 @@ from rich.text import Text
 from tensorlab.call.mistakes import likely_mistakes
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import Note, count
+from tensorlab.common.phrases import few
 from tensorlab.display.model.cursor import Cursor
 from tensorlab.display.model.focus import example_cell, trail
 from tensorlab.display.model.listing_rows import has_lines
@@ -45,7 +46,10 @@ def _program_layouts(pen: Pen, operation: Operation, prefix: str) -> Iterator[li
     rows, cursor = rows_of(operation), Cursor(operation)
     columns = ["shape", "cost", "origin" if any(row.origin for row in rows) else "memory"]
     name = title(operation) or f"a program of {count(len(rows), 'line')}"
-    sizes = (pen.label(x) + f"={n:,}" for x, n in dict.fromkeys(x[:2] for x in indices(operation)))
+    lengths: dict[str, list[str]] = {}
+    for label, size, _ in indices(operation):
+        lengths.setdefault(label, []).append(f"{size:,}")
+    sizes = (pen.label(label) + f"={few(own)}" for label, own in lengths.items())
     head = pen.chips([Text(name[:1].upper() + name[1:], "bold"), *sizes], 3)
     lines, noted = listing_lines(pen, rows, columns), _notes(pen, operation)
     tensors, cell = tensor_lines(pen, cursor), cell_lines(pen, cursor)
