@@ -63,7 +63,7 @@ def test_a_heat_map_has_the_means_the_mask_and_the_reach():
     q, k, v = np.random.default_rng(0).normal(size=(3, 64, 16))
     scores = np.tril(np.exp(q @ k.T / 4))
     means = (scores / scores.sum(1)[:, None]).reshape(8, 8, 8, 8).mean((1, 3))
-    tiles = Cursor(tl.explain(ATTENTION, q, k, v).operation, (20, 0)).tiles((8, 8), (8, 8))
+    tiles = Cursor(tl.explain(ATTENTION, q, k, v).operation, (20, 0)).tiles((8, 8))
     heat = next(tile.heat for tile in tiles if tile.buffer.name == "P")
     np.testing.assert_allclose(heat.shades * heat.largest, means, atol=1e-12)
     assert (heat.masked == (means == 0)).all()
@@ -87,6 +87,11 @@ def test_a_low_terminal_keeps_the_listing_and_the_cell():
         console.print(tl.explain(ATTENTION, *QKV.values()))
     assert len(shown.get().splitlines()) <= 16
     assert "softmax[k]" in shown.get() and "O[2,1] = " in shown.get()
+
+
+def test_the_first_cell_shown_is_not_masked_and_positions_stay_numbers():
+    assert "It depends on x[0]." in str(tl.explain("y[i] = where(i < 1, x[i], 0)", (3,)))
+    assert re.search(r"30 +31", str(tl.explain("y[i] = E[ids[i]] + 1", (99,), np.arange(60))))
 
 
 def test_contributions_are_seen_to_add():

@@ -14,14 +14,14 @@ from tensorlab.display.model.slices import Grid
 
 HEIGHT, GAP, SMALL, TITLE = 22, 2, 9, 12  # points: a cell, between cells, and two sizes of text
 ROW, ARROW, MAP = 21, 44, 132  # a line of the listing, the room for an arrow, a heat map's side
-NUMBERS, BLOCKS = (8, 8), (64, 64)
+BLOCKS = (64, 64)  # rows and columns of a heat map
 MOST_ROWS, STACKED = 30, 2  # lines of the listing, and tensors one above another
 POSITIVE, NEGATIVE = "#b2182b", "#2166ac"
 
 
 def draw_program(canvas: Canvas, cursor: Cursor, heat: bool | None) -> None:
     _draw_listing(canvas, cursor)
-    tiles = cursor.tiles(NUMBERS, BLOCKS, heat=heat)
+    tiles = cursor.tiles(BLOCKS, heat=heat)
     _draw_tensors(canvas, tiles)
     if worked := cursor.arithmetic(92):
         canvas.paragraph(canvas.bottom + 26, "".join(worked), 13, 0.5)
@@ -77,6 +77,8 @@ class _Tensor:
         self.tile, shown = tile, tile.shown
         self.name = wrapped(shown.name, TITLE, 240)[0]
         self.shape = shape_text(tile.buffer.shape) if tile.buffer.shape else ""
+        if not tile.heat and any(len(shown.box[n]) < tile.buffer.shape[n] for n in shown.drawn):
+            self.shape = f"part of {self.shape}"
         self.remark = ", ".join(filter(None, (shown.at and f"at {shown.at}", shown.mark)))
         self.top = 12 + 13 * bool(self.remark)
         self.below = heat_words(tile) if tile.heat else []

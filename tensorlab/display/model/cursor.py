@@ -25,9 +25,10 @@ from tensorlab.explain.values import MAX_CELLS
 from tensorlab.ir.expression import Access, Buffer
 from tensorlab.ir.grid import Cells
 from tensorlab.ir.nest import Nest, is_group
-from tensorlab.ir.regions import Box, Cell, box_at, checked_cell
+from tensorlab.ir.regions import Box, Cell, box_at, checked_cell, whole
 
 MOST_TENSORS = 24
+NUMBERS, LONGEST_ROW = (12, 16), 72  # the most rows and columns of numbers, and letters in a row
 Sides = tuple[int, int]  # rows and columns
 
 
@@ -43,7 +44,7 @@ class HeatMap(NamedTuple):
 
 
 class Tile(NamedTuple):
-    """One tensor of a program. With a heat map, its grid has no texts."""
+    """One tensor of a program. With a heat map, its grid is not drawn."""
 
     buffer: Buffer
     line: int  # the last that writes it, from 1; 0 for an input
@@ -68,6 +69,9 @@ class Cursor:
         try:
             if self.cell is not None:
                 tracer = Tracer(operation.program, self.values)
+                masked = tracer.masked.get(self.buffer)
+                if cell is None and masked and self.cell in masked:
+                    self.cell = _first(Cells.of(whole(self.buffer.shape)).without(masked) or masked)
                 reach = Reach(operation, tracer, self.buffer, self.cell)
                 self.reach, self.words = reach, reach.words
                 self.lit, self.masked = reach.lit, tracer.masked
@@ -85,24 +89,22 @@ class Cursor:
         return None
 
     def tiles(
-        self, numbers: Sides, blocks: Sides, most: int = MOST_TENSORS, heat: bool | None = None
+        self, blocks: Sides, most: int = MOST_TENSORS, heat: bool | None = None
     ) -> list[Tile]:
         """Each input comes just before the first line that reads it. Of many, the nearest.
 
-        A slice with more rows or columns than `numbers` becomes a heat map, unless `heat` says.
+        A slice with too many numbers becomes a heat map of at most `blocks`, unless `heat` says.
         """
         order_of = {buffer: n for n, buffer in enumerate(self._accesses)}
         here = order_of.get(self.buffer, 0)
         nearest = sorted(order_of, key=lambda x: (x not in self.lit, abs(order_of[x] - here)))
         origins = marks(self.operation)
         return [
-            self._tile(buffer, numbers, blocks, heat, origins.get(buffer.name, Origin()))
+            self._tile(buffer, blocks, heat, origins.get(buffer.name, Origin()))
             for buffer in sorted(nearest[:most], key=order_of.__getitem__)
         ]
 
-    def _tile(
-        self, buffer: Buffer, numbers: Sides, blocks: Sides, heat: bool | None, origin: Origin
-    ) -> Tile:
+    def _tile(self, buffer: Buffer, blocks: Sides, heat: bool | None, origin: Origin) -> Tile:
         axes, lit = list(_axes(*self._accesses[buffer])), self.lit.get(buffer)
         now = (
             Cells.of(box_at(self.cell)) if buffer == self.buffer and self.cell is not None else None
@@ -111,23 +113,29 @@ class Cursor:
         corners = [_first(seen) if seen else self._beside(axes, buffer.shape)]
         name = cell_text(self.names[buffer], (axis.name for axis in axes))
 
-        def slicing(fetch: Fetch, most: Sides) -> Slice:
-            made = cut(name, axes, buffer.shape, corners, fetch, most, origin)
+        def slicing(fetch: Fetch) -> Slice:
+            made = cut(name, axes, buffer.shape, corners, fetch, NUMBERS, origin)
             others = _lit_slices(lit, made.drawn) - 1 if lit and made.at else 0
             return replace(made, at=made.at + f" (+{others:,} lit)" * (others > 0))
 
-        shown = slicing(lambda box: np.full(tuple(map(len, box)), "·"), numbers)
+        shown = slicing(lambda box: np.full(tuple(map(len, box)), "·"))
         if isinstance(grid := shown.grid, str):
             return Tile(buffer, self.lines.get(buffer, 0), shown, None)
         marked = (lit, self.masked.get(buffer), now)
         fits = all(len(ruler.shown) == ruler.size for ruler in (grid.rows, grid.columns))
-        if buffer.shape and (not fits if heat is None else heat):
-            return Tile(
-                buffer, self.lines.get(buffer, 0), shown, self._heat(buffer, shown, marked, blocks)
-            )
-        valued = slicing(partial(self.values.window, buffer), numbers)
-        shown = replace(shown, mark="not computed") if isinstance(valued.grid, str) else valued
+        tables = (table for nest in self.operation.program.stages for table in nest.tables)
+        heat = False if heat is None and buffer in tables else heat  # positions have no shades
+        if (fits and not heat) or heat is False or not buffer.shape:
+            valued = slicing(partial(self.values.window, buffer))
+            shown = replace(shown, mark="not computed") if isinstance(valued.grid, str) else valued
         assert isinstance(shown.grid, Grid)
+        letters = max(len(text) + 1 for row in shown.grid.texts for text in row)
+        crowded = not fits or letters * grid.columns.size > LONGEST_ROW
+        if buffer.shape and (crowded if heat is None else heat):
+            shades = self._heat(buffer, shown, marked, blocks)
+            return Tile(
+                buffer, self.lines.get(buffer, 0), replace(shown, mark=origin.values), shades
+            )
         places = [_places(cells, shown.box, shown.grid) for cells in marked]
         grid = replace(shown.grid, lit=places[0] | places[2], masked=places[1], now=places[2])
         return Tile(buffer, self.lines.get(buffer, 0), replace(shown, grid=grid), None)

@@ -25,7 +25,7 @@ from tensorlab.ir.regions import Cell
 
 MOST_ROWS = 24  # of a listing
 NARROWEST = 40  # columns for a line's text, or else its facts go under it
-NUMBERS, BLOCKS = (8, 8), (10, 20)
+BLOCKS = (10, 20)  # rows and columns of a heat map
 DOTS, SHADES = "·∙•●", "░▒▓█"  # from small to large: for a block that is not lit, and one that is
 HEADS = {"shape": "shape", "cost": "FLOPs", "flops": ">count", "memory": ">memory", "origin": ""}
 
@@ -98,7 +98,7 @@ def cell_view(
 
 
 def tensor_lines(pen: Pen, cursor: Cursor, most: int = MOST_TENSORS) -> Block:
-    tiles = cursor.tiles(NUMBERS, BLOCKS, most)
+    tiles = cursor.tiles(BLOCKS, most)
     said = (
         [f"{count(left, 'more tensor is', 'more tensors are')} not drawn."]
         if (left := len(cursor.names) - len(tiles))
