@@ -4,21 +4,26 @@ A cursor move repaints within 16 ms, a keystroke shows its picture within 100 ms
 under 300 kB.
 """
 
+import re
+import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
 import tensorlab as tl
+from tensorlab.explore.gallery import GALLERY
 from tests.workbench import browsing
-from tests.workbench.looking import TABS, open_tab
+from tests.workbench.looking import open_tab
 
+BLOCK = next(entry for entry in GALLERY if entry.title == "Transformer block")
 CASES = {
     "matrix product": ("ij,jk->ik", (2, 3), (3, 4)),
     "five operands": ("pi,qj,ijkl,rk,sl->pqrs", (2, 3), (2, 3), (3, 3, 3, 3), (2, 3), (2, 3)),
     "convolution, 224²": ("b c y+r x+s, f c r s -> b f y x", (32, 64, 224, 224), (64, 64, 3, 3)),
     "attention, 512": ("bhqd,bhkd->bhqk", (8, 12, 512, 64), (8, 12, 512, 64)),
     "product, 4096²": ("ij,jk->ik", (4096, 4096), (4096, 4096)),
+    "transformer block, 12 lines": (BLOCK.spec, *BLOCK.shapes),
 }
 
 # Each move starts a frame, and is timed until that frame's style, layout and paint are done.
@@ -27,7 +32,8 @@ MOVES = """async card => {
     for (let n = 0; n < 30; n++) {
         await new Promise(requestAnimationFrame);
         const start = performance.now();
-        cells[n * 37 % cells.length].dispatchEvent(new Event("pointerover", { bubbles: true }));
+        for (const name of ["pointerover", "pointermove"])
+            cells[n * 37 % cells.length].dispatchEvent(new Event(name, { bubbles: true }));
         await new Promise(done => scheduler.postTask(done, { priority: "user-blocking" }));
         times.push(performance.now() - start);
     }
@@ -57,7 +63,7 @@ KEYSTROKES = """async (card, specs) => {
 def slowest_tab(card, measure):
     """The median and the 95th percentile, in the tab whose median is worst."""
     times = []
-    for tab in TABS:
+    for tab in card.get_by_role("tab").all_inner_texts()[::-1]:
         open_tab(card, tab).get_by_text("Working…").wait_for(state="detached")
         times.append(measure())
     return "{:.0f} / {:.0f}".format(*np.percentile(max(times, key=np.median), [50, 95]))
@@ -80,13 +86,16 @@ def keystrokes(browser, server, name, spec, *shapes):
     card = page.locator(".card")
     # The last index gets a name that it has not had, so that no cache knows the spec.
     names = iter(map(chr, range(ord("А"), ord("я"))))
-    specs = (spec.replace(spec[-1], label) for label in names)
+    last = spec.rstrip("]")[-1]
+    pattern = rf"\b{last}\b" if "=" in spec else last
+    specs = (re.sub(pattern, label, spec) for label in names)
     times = slowest_tab(card, lambda: card.evaluate(KEYSTROKES, [next(specs) for _ in range(12)]))
     page.close()
     return times
 
 
-def main():
+def main(wanted=""):
+    """Only the cases with `wanted` in their names."""
     print("| Case | Cursor move, ms | Keystroke, ms | Page, kB |\n|---|---|---|---|")
     print("| target | 16 | 100 | 300 |")
     with (
@@ -95,6 +104,8 @@ def main():
         browsing.chromium() as browser,
     ):
         for number, (name, case) in enumerate(CASES.items()):
+            if wanted not in name:
+                continue
             moves, size = saved_page(browser, *case)
             typing = keystrokes(browser, server, f"{number}.ipynb", *case)
             print(f"| {name} | {moves} | {typing} | {size} |", flush=True)
@@ -102,4 +113,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

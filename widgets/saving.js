@@ -7,8 +7,9 @@ const PAUSE = 700; // milliseconds after the last change, so that typing and Pla
 /**
  * @param {Model} model @param {HTMLElement} element @param {Kernel["ask"]} ask
  * @param {string[]} traits those that the picture depends on
+ * @param {() => number} longer how many milliseconds more to wait this time
  */
-export function keepSaved(model, element, ask, traits) {
+export function keepSaved(model, element, ask, traits, longer = () => 0) {
   const mark = `data-saved="${model.get("saved_key")}"`;
   const notebook = model.widget_manager?.context; // only JupyterLab has one
   // The number of changes so far, and how many the output and the file have.
@@ -42,7 +43,7 @@ export function keepSaved(model, element, ask, traits) {
   function changed() {
     changes += 1;
     clearTimeout(timer);
-    timer = setTimeout(renew, PAUSE);
+    timer = setTimeout(renew, PAUSE + longer());
   }
 
   for (const trait of traits) model.on(`change:${trait}`, changed);

@@ -22,7 +22,12 @@ export function editor(model, kernel, open) {
       onkeydown,
     })
   );
-  const element = el(".editor.spec", {}, mirror, box);
+  const heads = el(
+    "span.beside.heads",
+    { "aria-hidden": "true" },
+    ["shape", "FLOPs", "memory"].map((name) => el("span", {}, name)),
+  );
+  const element = el(".editor.spec", {}, heads, mirror, box);
   /** The last that Python sent. A text with a mistake has none. @type {Margin[]} */
   let margin = [];
   /** @type {(Margin | undefined)[]} */
@@ -44,10 +49,9 @@ export function editor(model, kernel, open) {
   /** The shape, and the cost and memory if the row has one line. @param {Margin} entry */
   function facts({ lines, shape }) {
     /** @type {Line | undefined} */
-    const line = model.get("view")?.lines?.find((/** @type {Line} */ x) => x.number === lines[0]);
+    const line = kernel.get("view")?.lines?.find((/** @type {Line} */ x) => x.number === lines[0]);
     const more = line && !lines[1] ? [pieces(line.flops), line.memory] : [];
-    const titles = ["Shape", "FLOPs", "Memory"];
-    return [shape, ...more].map((fact, n) => el("span", { title: titles[n] }, fact));
+    return [shape, ...more].map((fact) => el("span", {}, fact));
   }
 
   /** @param {KeyboardEvent} event */
@@ -96,7 +100,7 @@ export function editor(model, kernel, open) {
   model.on("change:status", paint);
   model.on("change:view", paint);
   follow();
-  return { element, mark };
+  return { element, mark, inUse: () => element.matches(".program:focus-within") };
 }
 
 /**

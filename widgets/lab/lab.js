@@ -11,14 +11,18 @@ import { keepingFocus, typingIn } from "./focus.js";
 import { programIn } from "./program.js";
 import { actions, settings } from "./settings.js";
 
+// A program's saved picture keeps Python busy for a while, so it waits longer for the next key.
+const TYPING = 4000; // milliseconds
+
 /** @param {Model} model @param {HTMLElement} element @param {string} css */
 export function render(model, element, css) {
   const [messages, picture] = [el(".messages", { role: "status" }), el(".picture")];
-  const kernel = connect(model, (problem) => {
+  const connection = connect(model, (problem) => {
     refused = problem;
     showMessages();
     if (problem) drawWhenFree(); // a field that was refused gets its number back
   });
+  const kernel = { ...connection, get: parsingView(model) };
   const lines = editor(model, kernel, (line) => program.open(line));
   const program = programIn(picture, model, kernel, lines.mark);
   const top = el(".top", {}, lines.element, actions(model, kernel));
@@ -101,5 +105,16 @@ export function render(model, element, css) {
   });
   draw();
   showMessages();
-  return keepSaved(model, element, kernel.quietly, ["view", "status", "cursor", "backend"]);
+  const traits = ["view", "status", "cursor", "backend", "pane", "gradient"];
+  return keepSaved(model, element, kernel.quietly, traits, () => (lines.inUse() ? TYPING : 0));
+}
+
+/** The traits, of which the view comes as text. @param {Model} model @returns {Kernel["get"]} */
+function parsingView(model) {
+  let [text, view] = ["null", null];
+  return (name) => {
+    if (name !== "view") return model.get(name);
+    if (text !== model.get(name)) view = JSON.parse((text = model.get(name)));
+    return view;
+  };
 }

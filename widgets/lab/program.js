@@ -35,20 +35,29 @@ export function programIn(root, model, kernel, onLine) {
       listing.gradients.findIndex(({ name }) => name === wanted),
       0,
     );
-    const current = () => kernel.get("view") === listing;
+    const { pane, opened } = choices;
+    const mine = (shown = { listing, open: () => {} });
+    const current = () => shown === mine && kernel.get("view") === listing;
+
     /** A part that comes after the next keystroke's picture is of no use. @type {Kernel["ask"]} */
     async function ask(action, ...args) {
       if (action !== "line" && action !== "backward") return kernel.ask(action, ...args);
-      while (current() && performance.now() < typedAt + PAUSE) {
-        await new Promise((done) => setTimeout(done, typedAt + PAUSE - performance.now()));
-      }
+      do await new Promise((done) => setTimeout(done, typedAt + PAUSE - performance.now()));
+      while (current() && performance.now() < typedAt + PAUSE);
+      if (action === "line") args.push(typeof opened === "number" ? null : pane);
       const part = current() && (await kernel.ask(action, ...args));
       return current() && part;
     }
-    const onChoice = () => differs(listing) && kernel.set(traits(listing));
+
+    /** Python sends only the pane that is open, so for another the lines are asked for again. */
+    function onChoice() {
+      if (differs(listing)) kernel.set(traits(listing));
+      if (choices.pane !== pane || choices.opened !== opened) draw(listing);
+    }
+
+    const lines = listing.lines.map((line) => (typeof line === "string" ? line : { ...line }));
     const host = { kernel: { ...kernel, ask }, lines: null, onLine, onChoice };
-    // A copy, as the picture adds to it, and the model must not take that for a change.
-    shown = { listing, ...programView(root, structuredClone(listing), choices, host) };
+    Object.assign(mine, programView(root, { ...listing, lines }, choices, host));
   }
 
   /** Python has set what is open. */

@@ -6,9 +6,10 @@ from typing import NotRequired, TypedDict
 
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import Span, TensorlabError
-from tensorlab.display.model.colouring import colours_of, spec_pieces
+from tensorlab.display.model.colouring import Colours, colour_numbers, spec_pieces
 from tensorlab.display.model.listing_rows import shape_text
 from tensorlab.explore.lab_state import State, unpacked
+from tensorlab.notation.highlight import label_spans
 from tensorlab.notation.program.listing import Listing, is_program
 from tensorlab.notation.text import MAX_LENGTH, plain_characters
 
@@ -29,22 +30,24 @@ class EditorData(TypedDict):
     margin: NotRequired[list[MarginData]]  # after a mistake, the last one stays
 
 
-def editor_data(state: State, outcome: Operation | Exception) -> EditorData:
+def editor_data(state: State, outcome: Operation | Exception, colours: Colours) -> EditorData:
+    """`colours` are the picture's. A program's labels keep them while it has a mistake."""
     text, bare = state.spec, unpacked(state).spec
     before, spec, after = text.partition(bare) if bare else (text, "", "")
-    program = is_program(spec[:MAX_LENGTH])
+    program, faults = is_program(spec[:MAX_LENGTH]), set[int]()
     if isinstance(outcome, Operation):
-        spelling = outcome.spelled.spelling if outcome.spelled else None
-        coloured, faults = spec_pieces(spec, spelling, colours_of(outcome)), set[int]()
+        coloured = spec_pieces(spec, outcome.spelled.spelling if outcome.spelled else None, colours)
+    elif program or "\n" in text:
+        new = (label for *_, label in label_spans(spec) if label not in colours)
+        coloured = spec_pieces(spec, None, colour_numbers([*colours, *new]) | {**colours})
+        faults = _faults(text, outcome)
     else:
         coloured = spec_pieces(spec, None)
-        faults = _faults(text, outcome) if program or "\n" in text else set()
-    runs = [(before, None), *coloured, (after, None)]
-    letters = enumerate((letter, colour) for run, colour in runs for letter in run)
-    pieces = [
-        ("".join(letter for _, (letter, _) in run), colour, fault)
-        for (colour, fault), run in groupby(letters, lambda x: (x[1][1], x[0] in faults))
-    ]
+    pieces, start = [], 0
+    for run, colour in [(before, None), *coloured, (after, None)]:
+        for fault, letters in groupby(enumerate(run, start), lambda x: x[0] in faults):
+            pieces.append(("".join(letter for _, letter in letters), colour, fault))
+        start += len(run)
     data = EditorData(pieces=pieces, program=program)
     if isinstance(outcome, Operation):
         data["margin"] = _margin(text, outcome.typed) if outcome.typed else []

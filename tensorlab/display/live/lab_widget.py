@@ -1,5 +1,6 @@
 """The live workbench. It holds one State, and its traits are that state's fields."""
 
+import json
 import threading
 from collections.abc import Callable, Sequence
 from copy import deepcopy
@@ -16,6 +17,7 @@ from tensorlab.display.html.workbench_page import fragment
 from tensorlab.display.live.answering import Answering, module, problem_data
 from tensorlab.display.live.editor import editor_data
 from tensorlab.display.live.run_button import timing_data
+from tensorlab.display.model.colouring import Colours
 from tensorlab.display.model.listing_data import ListingModel, has_lines
 from tensorlab.display.model.panes import PANES, traffic_data
 from tensorlab.display.model.scene import scenes
@@ -66,7 +68,8 @@ class Workbench(Answering):
 
     # From Python to the browser.
     menus = t.Dict(MENUS).tag(sync=True)
-    view = t.Any().tag(sync=True)
+    # As text, which ipywidgets does not search cell by cell for buffers.
+    view = t.Any().tag(sync=True, to_json=lambda view, _widget: json.dumps(view))
     status = t.Dict().tag(sync=True)
     timing = t.Dict().tag(sync=True)
 
@@ -150,8 +153,9 @@ class Workbench(Answering):
     def _traffic(self, rung: str, step: int, block: int, warp: int) -> list[TrafficData]:
         return traffic_data(gpu_threads(self.operation, rung, step), block, warp)
 
-    def _line(self, number: int) -> LineData:
-        return ListingModel(self.operation).line(number, every=True)
+    def _line(self, number: int, pane: str | None) -> LineData:
+        """With one pane, for the program's tab, or with them all."""
+        return ListingModel(self.operation).line(number, True, [pane] if pane else PANES)
 
     def _backward(self, name: str) -> BackwardData:
         return ListingModel(self.operation).backward(name)
@@ -190,7 +194,7 @@ class Workbench(Answering):
             unsized = error.unsized if isinstance(error, TensorlabError) else ()
             sizes = {x: str(size) for x, size in sizes_in_use(state).items()}
             self.status = self.status | {
-                **editor_data(state, error),
+                **editor_data(state, error, self._colours()),
                 "problem": problem_data(error),
                 "sizes": sizes | dict.fromkeys(unsized, ""),
             }
@@ -198,13 +202,16 @@ class Workbench(Answering):
         self._drawn, self._mistake = (state, operation), None
         drafts = {id(x.edits): len(x.edits) for x in operation.operands if isinstance(x, Draft)}
         self.status = {
-            **editor_data(state, operation),
+            **editor_data(state, operation, self._colours()),
             "shapes": _shapes(operation),
             "inputs": [buffer.name for buffer in operation.program.inputs],
             "edited": sum(drafts.values()),
             "reordered": is_reordered(state, operation),
             "problem": None,
         }
+
+    def _colours(self) -> Colours:
+        return self.view["colours"] if self.view else {}
 
     def _saved(self) -> Html:
         with self._lock:

@@ -1,6 +1,7 @@
 """A program of several lines as data: its listing, its picture, and what its tabs open."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -101,7 +102,7 @@ class ListingModel:
             origin=row.origin,
         )
 
-    def line(self, number: int, every: bool = False) -> LineData:
+    def line(self, number: int, every: bool = False, panes: Iterable[str] = PANES) -> LineData:
         """With its workbench. `every` is for all its gradients and all its CUDA rungs."""
         row = self._row(number)
         try:
@@ -111,7 +112,7 @@ class ListingModel:
                 for buffer, x in zip(own.program.inputs, own.operands, strict=True)
             )
             own = replace(own, operands=tuple(operands))
-            row["bench"] = workbench(own, scenes(own), Choices(), PANES, every, self.colours)
+            row["bench"] = workbench(own, scenes(own), Choices(), panes, every, self.colours)
         except TensorlabError as error:
             row["refusal"] = error.message
         return row
