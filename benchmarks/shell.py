@@ -11,7 +11,7 @@ import pexpect
 from rich.console import Console
 
 from tensorlab.display.model.numbers import duration
-from tensorlab.explore.gallery import GALLERY
+from tensorlab.explore.gallery import SPECS
 from tensorlab.shell.prompt import preview
 from tensorlab.shell.session import Session
 
@@ -80,8 +80,8 @@ def main() -> None:
         report("Start to prompt", starts)
         report("The first spec, from Enter to the last line", firsts)
         child, _ = start(home)
-        gallery = [enter(child, f"examples {n}") for n in range(1, len(GALLERY) + 1)]
-        report(f"The {len(GALLERY)} gallery specs", gallery)
+        gallery = [enter(child, f"examples {n}") for n in range(1, len(SPECS) + 1)]
+        report(f"The {len(SPECS)} gallery specs", gallery)
         enter(child, "big = np.ones((4096, 4096))")
         report("Huge tensors, 26 axes, 10 operands", [enter(child, line) for line in LARGE])
         child.close(force=True)

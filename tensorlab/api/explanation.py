@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from tensorlab.call.bind_call import is_mapping
+from tensorlab.call.bind_call import by_name, is_mapping
 from tensorlab.call.operation import Computed, Operand, Operation
 from tensorlab.common.errors import Note, TensorlabError
 from tensorlab.display.shown import Shown
@@ -30,6 +30,7 @@ from tensorlab.explore.typed_line import bind_line, read_line
 from tensorlab.ir.cost import Cost
 from tensorlab.ir.regions import cell_at, checked_cell, terms_at
 from tensorlab.notation.calls import pasted_call
+from tensorlab.notation.program.listing import is_program
 from tensorlab.notation.sublists import from_sublists
 from tensorlab.runtime import registry
 from tensorlab.runtime.arrays import RemoteArray, as_array, stored
@@ -57,11 +58,14 @@ def explain(spec: Any, *operands: Any, **options: Any) -> Explanation:
     if not isinstance(spec, str):
         spec, operands = from_sublists((spec, *operands))  # type: ignore[assignment]
     variables: Mapping[str, object] = {}
-    if is_mapping(operands):
+    if mapped := is_mapping(operands):
         variables, operands = operands[0], ()
     elif pasted_call(spec):
         variables = callers_variables()
-    return Explanation(bind_line(read_line(spec, variables, operands, options)))
+    line = read_line(spec, variables, operands, options)
+    if mapped and not line.operands and is_program(line.spec):
+        by_name(line.spec, variables)  # which says what the mapping lacks
+    return Explanation(bind_line(line))
 
 
 def callers_variables() -> dict[str, object]:

@@ -116,7 +116,7 @@ def resized(state: State, label: str, size: int) -> State:
     operation = _operation(state)
     if operation and operation.typed:
         return _resized_program(state, operation, label, size)
-    binding = operation and operation.binding
+    binding = operation.binding if operation else None
     if binding is None:  # the error may have asked for this size
         return asked
     if label not in binding.sizes:

@@ -259,6 +259,8 @@ class Reading:
             are = "are earlier values" if len(older) > 1 else "is an earlier value"
             remarks.append(f"{few(older)} {are} of {few(dict.fromkeys(older.values()))}.")
         inputs = {names[x]: x for x in versions if x not in lines}
+        if assigned := [names[x] for x in lines if lines[x].assigns and names[x] in inputs]:
+            remarks.append(f"As an input, {few(dict.fromkeys(assigned))} is what it was before.")
         return Written("\n".join(texts), inputs, tuple(lines.values()), tuple(remarks))
 
     def _names(self, inputs: Sequence[Version], lines: dict[Version, Source]) -> dict[Version, str]:

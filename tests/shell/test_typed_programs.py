@@ -43,6 +43,11 @@ def test_a_program_takes_variables(text):
     np.testing.assert_array_equal(tl.Explanation(bind_line(line)).run(), W @ X + B)
 
 
+def test_a_mapping_with_other_names_makes_nothing_up():
+    with pytest.raises(tl.TensorlabError, match="no array W"):
+        tl.explain(LAYER, {"w": W, "X": X, "B": B})
+
+
 def test_unknown_inputs_are_made_to_suit_the_known():
     operation = bind_line(Line(LAYER, (np.ones((7, 9)), None, None)))
     assert [x.shape for x in operation.operands] == [(7, 9), (9,), (7,)]
