@@ -5,6 +5,7 @@ A code cell's metadata can list under "shows" the text that the prose around it 
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -61,3 +62,15 @@ def test_it_runs_offline_and_its_page_is_true_and_alive(path, export, visit, pee
         before = stepper.locator(".point").inner_text()
         stepper.get_by_role("button", name="Step back").click()
         expect(stepper.locator(".point")).not_to_have_text(before)
+
+
+def test_the_lecture_on_attention_runs_and_its_page_is_alive(export, visit, tmp_path):
+    path = Path(__file__).parents[2] / "examples" / "attention-lecture.ipynb"
+    status, said = export(tmp_path, path)
+    assert status == 0, said
+    page = visit(tmp_path / f"{path.stem}.html")
+    expect(page.locator(".output.stderr, merror")).to_have_count(0)
+    expect(page.locator(".card")).to_have_count(4)
+    for cell in cells_of(path, "code"):
+        for text in cell["metadata"].get("shows", []):
+            expect(page.locator(f'section[id="{cell["id"]}"] .outputs')).to_contain_text(text)

@@ -87,7 +87,6 @@ export function editor(model, kernel, open) {
       }),
     );
     mark(current);
-    mirror.scrollLeft = box.scrollLeft;
   }
 
   function follow() {
