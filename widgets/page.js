@@ -5,13 +5,8 @@ import { frame } from "./frame.js";
 import { workbench } from "./workbench.js";
 
 /** @param {HTMLElement} host @param {string} css @param {[View, Choices]} data */
-export function mount(host, css, data) {
-  frame(host, css).append(...savedWorkbench(...data));
-}
-
-/** @param {View} view @param {Choices} choices */
-export function savedWorkbench(view, choices) {
+export function mount(host, css, [view, choices]) {
   const picture = el(".picture");
   workbench(picture, view, choices, {}, null);
-  return [el("header", {}, el("code.spec", {}, pieces(view.spec))), picture];
+  frame(host, css).append(el("header", {}, el("code.spec", {}, pieces(view.spec))), picture);
 }

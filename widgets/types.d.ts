@@ -359,6 +359,8 @@ interface Flow {
   tensors: Tensor[];
   steps: Step[];
   result: number;
+  /** The tensors that are drawn, in the order in which a sentence names them. */
+  named: number[];
   excuse: string;
   notice: string;
   mixed: boolean;
@@ -396,6 +398,7 @@ interface Listing {
   facts: Piece[][];
   gradients: Backward[];
   noGradient: string;
+  absent: string;
 }
 
 interface FlowChoices {
@@ -421,34 +424,4 @@ interface Drawing {
   /** The cell under the pointer; -1 if there is none. */
   at(event: MouseEvent): number;
   light(now: number, lit: (cell: number) => boolean): void;
-}
-
-interface GraphOperand {
-  number: number;
-  name: string;
-  shape: string;
-  given: boolean;
-}
-
-interface GraphStep {
-  number: number;
-  name: string;
-  call: string;
-  shape: string;
-  kind: string;
-  cost: string;
-  formula: string;
-  remark: string;
-  opens: boolean;
-  operands: GraphOperand[];
-  contributions: string[];
-  bench: View | null;
-}
-
-interface Graph {
-  title: string;
-  summary: string;
-  backward: string;
-  /** A text stands for steps that are left out. */
-  rows: (GraphStep | string)[];
 }

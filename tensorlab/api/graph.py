@@ -127,7 +127,7 @@ class Graph(Shown):
     __iter__ = None  # iterate over `steps`: not every one opens
 
     def _repr_html_(self) -> str:
-        from tensorlab.display.html.graph_page import graph_fragment
+        from tensorlab.display.html.listing_page import graph_fragment
 
         return graph_fragment(self.steps, self.sizes)
 

@@ -6,16 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from tensorlab.common.errors import TensorlabError
-from tensorlab.explain.values import MAX_CELLS, Values, operand_window
+from tensorlab.explain.values import Values, operand_window
 from tensorlab.ir.dtypes import widest
 from tensorlab.ir.expression import Buffer
-from tensorlab.ir.grid import MOST_CELLS, Grid
+from tensorlab.ir.grid import MOST_CELLS, Grid, Window
 from tensorlab.ir.layout import Layout, sliced
 from tensorlab.ir.nest import Nest, replaces_cells
 from tensorlab.ir.reducer import EXTREMES, JOINS, neutral
 from tensorlab.ir.regions import Box
 
-MOST_TERMS = 20_000_000  # over all the stages: a few tenths of a second
+MOST_TERMS = 50_000_000  # over all the stages: about a second
 
 
 class AllValues(Values):
@@ -23,12 +23,12 @@ class AllValues(Values):
 
     def window(self, buffer: Buffer, box: Box, stages: int | None = None) -> np.ndarray | None:
         at_the_end = stages in (None, len(self.operation.program.stages))
-        if at_the_end and buffer not in self._operands and buffer in self._arrays:
-            return _part(self._arrays[buffer], box)
+        if at_the_end and buffer not in self._operands and buffer in self.arrays:
+            return _part(self.arrays[buffer], box)
         return super().window(buffer, box, stages)
 
     @cached_property
-    def _arrays(self) -> dict[Buffer, np.ndarray]:
+    def arrays(self) -> dict[Buffer, np.ndarray]:
         arrays: dict[Buffer, np.ndarray] = {}
         writers: dict[Buffer, list[Nest]] = {}
 
@@ -42,7 +42,7 @@ class AllValues(Values):
         for nest in self.operation.program.stages:
             buffer = nest.result.buffer
             before, earlier = arrays.pop(buffer, None), writers.setdefault(buffer, [])
-            small = 0 < nest.terms <= min(room, MOST_CELLS) and buffer.size <= MAX_CELLS
+            small = 0 < nest.terms <= room and buffer.size <= MOST_CELLS
             numbers = all(x.dtype.kind in "biufc" for x in nest.buffers)
             known = not earlier or (before is not None and not replaces_cells(nest, earlier))
             earlier.append(nest)
@@ -50,9 +50,24 @@ class AllValues(Values):
                 room -= nest.terms
                 # A look-up may be out of range, or a power of whole numbers negative.
                 with suppress(TensorlabError, ValueError), np.errstate(all="ignore"):
-                    if (after := _ran(Grid(nest, window), before)) is not None:
+                    if (after := _in_blocks(nest, window, before)) is not None:
                         arrays[buffer] = after
         return arrays
+
+
+def _in_blocks(nest: Nest, window: Window, before: np.ndarray | None) -> np.ndarray | None:
+    """A nest that is too large for one array runs a few values of a kept loop at a time."""
+    if nest.terms <= MOST_CELLS:
+        return _ran(Grid(nest, window), before)
+    label, size = max(nest.kept, key=lambda loop: loop.size, default=("", 1))
+    step = MOST_CELLS // (nest.terms // size)
+    if not step or nest.reducer.position or not nest.one_to_one:
+        return None
+    for start in range(0, size, step):
+        block = {label: range(start, min(start + step, size))}
+        if (before := _ran(Grid(nest, window, block), before)) is None:
+            break
+    return before
 
 
 def _ran(grid: Grid, before: np.ndarray | None) -> np.ndarray | None:
@@ -63,7 +78,7 @@ def _ran(grid: Grid, before: np.ndarray | None) -> np.ndarray | None:
     positions = grid.value(reducer.position) if reducer.position else grid.constant(0)
     if terms is None or positions is None:
         return None
-    shape = [nest.sizes[label] for label in grid.axes]
+    shape = [len(grid.ranges[label]) for label in grid.axes]
     visits = np.broadcast_to(
         np.all(np.broadcast_arrays(True, *map(grid.holds, nest.guards)), 0), shape
     )

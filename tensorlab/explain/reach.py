@@ -49,10 +49,10 @@ class Tracer:
         region = {buffer: cells}
         for place in sorted(stages or range(len(self.program.stages)), reverse=True):
             nest = self.program.stages[place]
-            wanted = self._kept(place, region.get(nest.result.buffer))
+            wanted = self.kept(place, region.get(nest.result.buffer))
             if wanted and (grid := self._grid(nest, nest.result, wanted)):
                 lands = grid.among(wanted, nest.result)
-                for read, tests in self._reads(grid):
+                for read, tests in self.reads(grid):
                     self._add(region, read.buffer, grid.cells(read, (*lands, *tests)))
         return region
 
@@ -63,8 +63,8 @@ class Tracer:
             for source in dict.fromkeys(x for x in nest.reads if x.buffer in region):
                 if grid := self._grid(nest, source, region[source.buffer]):
                     lit = grid.among(region[source.buffer], source)
-                    for tests in (tests for read, tests in self._reads(grid) if read == source):
-                        made = self._kept(place, grid.cells(nest.result, (*lit, *tests)))
+                    for tests in (tests for read, tests in self.reads(grid) if read == source):
+                        made = self.kept(place, grid.cells(nest.result, (*lit, *tests)))
                         self._add(region, nest.result.buffer, made)
         return region
 
@@ -97,11 +97,11 @@ class Tracer:
         """Its value at one point, if that is known."""
         loops = tuple(Loop(label, value + 1) for label, value in point.items())
         ranges = {label: range(value, value + 1) for label, value in point.items()}
-        return Grid(Nest(loops, Access(self.program.result, ()), expr), self._window, ranges).value(
+        return Grid(Nest(loops, Access(self.program.result, ()), expr), self.window, ranges).value(
             expr
         )
 
-    def _reads(self, grid: Grid) -> Iterator[tuple[Access, Tests]]:
+    def reads(self, grid: Grid) -> Iterator[tuple[Access, Tests]]:
         """Each read, with where it counts. A table counts wherever what it looks up does."""
         nest, guards = grid.nest, tuple(map(grid.holds, grid.nest.guards))
         extra = filter(None, (nest.reducer.position, nest.reducer.finish))
@@ -120,14 +120,14 @@ class Tracer:
 
     def _grid(self, nest: Nest, access: Access, cells: Cells) -> Grid | None:
         ranges = loops_within(nest, access, cells.box)
-        return Grid(nest, self._window, ranges) if nest.terms and all(ranges.values()) else None
+        return Grid(nest, self.window, ranges) if nest.terms and all(ranges.values()) else None
 
-    def _window(self, buffer: Buffer, box: Box) -> np.ndarray | None:
+    def window(self, buffer: Buffer, box: Box) -> np.ndarray | None:
         if self.values and (buffer, box) not in self._windows:
             self._windows[buffer, box] = self.values.window(buffer, box, len(self.program.stages))
         return self._windows.get((buffer, box))
 
-    def _kept(self, place: int, cells: Cells | None) -> Cells | None:
+    def kept(self, place: int, cells: Cells | None) -> Cells | None:
         """Those of a stage's cells that no later stage replaces."""
         nest = self.program.stages[place]
         later = (self.program.stages[n] for n in self._writers[nest.result.buffer] if n > place)
@@ -231,7 +231,7 @@ class Reach:
         numbers = [
             n
             for n, line in enumerate(lines, 1)
-            if line.buffer in every and _masks(self.tracer, line)
+            if line.buffer in every and can_mask(self.tracer, line)
         ]
         who = f"Lines {few(numbers)} mask" if numbers[1:] else f"Line {few(numbers)} masks"
         return [f"{who if numbers else 'A mask hides'} {_said(hidden, names)}."]
@@ -245,7 +245,7 @@ class Reach:
         return found
 
 
-def _masks(tracer: Tracer, line: Line) -> bool:
+def can_mask(tracer: Tracer, line: Line) -> bool:
     """Whether the line chooses between branches, or has positions among its numbers."""
     bodies = [tracer.program.stages[place].body for place in line.stages]
     positions = any(isinstance(leaf, Index) for body in bodies for leaf in leaves(body))

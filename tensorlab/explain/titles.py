@@ -48,13 +48,16 @@ NAMED = {
     "Matricised tensor times Khatri-Rao product": "ijk,jr,kr->ir ijk,ir,kr->jr ijk,ir,jr->kr",
 }
 REDUCED = {"sum": "Sum", "max": "Maximum", "min": "Minimum", "mean": "Mean", "prod": "Product"}
+LONGEST_TITLE = 200  # characters
 MOST_OPERANDS = 4  # in any of those
 
 
 def title(operation: Operation) -> str | None:
-    """The usual name, such as "Batched matrix product", if the operation has one."""
+    """The usual name, such as "Batched matrix product", or the comment above a program."""
     nest, *others = operation.program.stages
-    return operation.name or (None if others else stage_title(nest))
+    above = operation.typed.text[: operation.typed.lines[0].span[0]] if operation.typed else ""
+    comment = next((x for line in above.splitlines() if (x := line.strip("#;. \t"))), "")
+    return operation.name or comment[:LONGEST_TITLE] or (None if others else stage_title(nest))
 
 
 def stage_title(nest: Nest) -> str | None:

@@ -1,7 +1,6 @@
 """Values to show. Only the cells that are asked for are computed, and never by a compiler."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +13,6 @@ from tensorlab.codegen.job import Job
 from tensorlab.ir.dtypes import widest
 from tensorlab.ir.expression import Buffer, factors
 from tensorlab.ir.layout import Layout, in_box
-from tensorlab.ir.nest import Nest
 from tensorlab.ir.positions import OutOfRange
 from tensorlab.ir.program import Program
 from tensorlab.ir.regions import Box, Cell, box_at, cropped, whole
@@ -23,7 +21,6 @@ from tensorlab.transforms.order import order
 
 MAX_TERMS = 40_000  # about 20 ms in the interpreter
 MAX_NUMPY_TERMS = 4_000_000  # about as long in np.einsum
-MAX_PICTURE_TERMS = 2_000_000  # about a second, for all the tensors of a program
 FEW_TERMS = 2_000  # the interpreter takes these, even where np.einsum could
 FEW_STEP_TERMS = 6_000  # with so few, the pairwise steps of the whole are as good as a box's own
 FEW_CELLS = 1_000  # are made up as quickly as one
@@ -87,33 +84,6 @@ class Values:
         return arrays[buffer.name]
 
 
-class AllValues(Values):
-    """For a picture of every tensor. Each is computed once, whole, as long as that is quick."""
-
-    def __init__(self, operation: Operation) -> None:
-        super().__init__(operation)
-        self.known: dict[Buffer, np.ndarray] = {}
-        for buffer, operand in self._operands.items():
-            small = buffer.size <= MAX_CELLS
-            if small and (array := operand_window(operand, whole(buffer.shape))) is not None:
-                self.known[buffer] = array
-        left = MAX_PICTURE_TERMS
-        for part, in_numpy in _by_buffer(operation.program):
-            terms = part.terms // (MAX_NUMPY_TERMS // MAX_TERMS if in_numpy else 1)
-            ready = self.known.keys() >= set(part.inputs) and part.result.size <= MAX_CELLS
-            if ready and terms <= left:
-                left -= terms
-                read = [self.known[x] for x in part.inputs]
-                with suppress(OutOfRange):
-                    made = _numpy_product(part, read) if in_numpy else _interpreted(part, read)
-                    self.known[part.result] = made
-
-    def window(self, buffer: Buffer, box: Box, stages: int | None = None) -> np.ndarray | None:
-        if buffer in self.known and stages in (None, len(self.operation.program.stages)):
-            return operand_window(self.known[buffer], box)
-        return super().window(buffer, box, stages)
-
-
 def operand_window(operand: Operand, box: Box) -> np.ndarray | None:
     """The operand's values in the box; None if they are on a GPU, or too costly to compute."""
     if isinstance(operand, RemoteArray):
@@ -134,15 +104,10 @@ def _parts(program: Program) -> Iterator[tuple[Program, bool]]:
     """Programs to run in turn, each with whether np.einsum runs it. Each makes one buffer."""
     if program.terms <= FEW_TERMS:
         yield order(program), False
-    else:
-        yield from _by_buffer(program)
-
-
-def _by_buffer(program: Program) -> Iterator[tuple[Program, bool]]:
-    writers: dict[Buffer, tuple[Nest, ...]] = {}  # in the order in which they are finished
-    for nest in program.stages:
-        writers[nest.result.buffer] = (*writers.pop(nest.result.buffer, ()), nest)
-    for nests in writers.values():
+        return
+    finished = reversed(dict.fromkeys(nest.result.buffer for nest in reversed(program.stages)))
+    for buffer in finished:
+        nests = tuple(nest for nest in program.stages if nest.result.buffer == buffer)
         part = Program(tuple(dict.fromkeys(x.buffer for nest in nests for x in nest.reads)), nests)
         in_numpy = FEW_TERMS < part.terms <= MAX_NUMPY_TERMS and _is_plain_product(part)
         yield part if in_numpy else order(part), in_numpy

@@ -163,7 +163,7 @@ def test_a_layers_page_has_its_costs_diagrams_and_graph(show):
     assert page.locator("tr", has_text="parameters").inner_text().split()[1:3] == ["62", "130"]
     drawn = page.evaluate("[...document.images].map(image => image.naturalWidth > 0 && image.alt)")
     assert [alt.split()[3].split("[")[0] for alt in drawn] == ["y", "dx", "dG2", "dG1"]
-    assert page.locator(".graph-step", has_text="middle(").count() == 1
+    assert page.locator("header .row", has_text="middle(").count() == 1
 
 
 def test_the_repl_steps_through_the_loops():

@@ -169,12 +169,32 @@ def test_the_page_opens_any_step_and_keeps_names_as_text(page):
     graph = tl.explain(network(tl.tensor(np.arange(6.0).reshape(2, 3), name=MARKUP)))
     page.set_content(graph.to_html())
     assert page.locator("img").count() == 0
-    assert page.locator(".graph-operand").first.inner_text().split("\n") == [MARKUP, "2×3"]
-    assert page.locator(".graph-back").first.inner_text().startswith("dw[j,k] = ")
-    steps, opened = page.locator(".graph-step"), page.locator(".graph-opened")
-    for n in range(steps.count()):
-        assert not opened.nth(n).is_visible()
+    steps = page.locator("header button.row")
+    assert steps.first.inner_text().split("\n")[:3] == ["0", f"{MARKUP}  # given", "2×3"]
+    assert "dw[j,k] = " in page.locator(".pane .row").last.inner_text()
+    for n, node in enumerate(graph.steps):
         steps.nth(n).click()
-        expected = "no loops" if "inv(" in steps.nth(n).inner_text() else r"def einsum\("
-        assert re.search(expected, opened.nth(n).inner_text())
-    assert steps.count() == 9
+        expected = {"inv": "no loops", None: "was given"}.get(node.operator, r"def einsum\(")
+        assert re.search(expected, page.locator(".way-back + .picture").inner_text())
+    assert steps.count() == len(graph.steps) == 12
+
+
+def test_the_page_follows_a_cell_through_the_steps(page):
+    x = tl.tensor(np.arange(6.0).reshape(2, 3), name="x")
+    w = tl.tensor(np.ones((3, 2)), requires_grad=True, name="w")
+    page.set_content(tl.explain(ops.softmax(x @ w / 2)).to_html())
+    rows = page.locator("header button.row > :first-child").all_inner_texts()
+    assert (
+        rows == ["0", "1", "2", "4", "10"]
+        and page.locator(".arrow span").all_inner_texts() == rows[2:]
+    )
+    page.locator("figure[data-name=t10] td").first.hover()
+    assert (
+        page.locator(".flow .spelled .hint").inner_text()
+        == "It depends on row 0 of x and all of w."
+    )
+    assert page.locator(".pane .row").last.inner_text().endswith("from line 2")
+    page.locator(".pane .pill", has_text=re.compile("^w$")).click()
+    assert page.locator(".pane .row").last.inner_text().endswith("from line 2")
+    page.locator("[data-key=open]").click()
+    assert page.locator("figure[data-name=dw] td").count() == 6

@@ -44,10 +44,15 @@ function equation(flow, { tensor, cell }, room = ROOM) {
   const spots = sums.flatMap((sum) => sum.spots);
   const written = sums.map((sum) => sum.text).filter(Boolean);
   const total = valueOf(flow.tensors[tensor], cell);
-  const text = written.join(" + ");
+  const text = signed(written.join(" + "));
   if (!total || !text || text === total) return { text: total ? "" : text || "?", total, spots };
   const rounded = [{ tensor }, ...spots].some((each) => flow.tensors[each.tensor].rounded);
   return { text: `${text} ${rounded ? "≈" : "="} `, total, spots };
+}
+
+/** @param {string} text */
+function signed(text) {
+  return text.replaceAll(" + -", " - ");
 }
 
 /** What one stage gives the cell. @param {Flow} flow @param {Step} step @param {number[]} cell
@@ -96,8 +101,9 @@ function pointAt({ loops, fixed }, n) {
 
 /** The body with numbers in it. A value that is not known keeps its name, and so does a copy.
  * @param {Flow} flow @param {Step} step @param {Point} point @param {boolean} alone @returns {Term} */
-function term({ tensors }, step, point, alone) {
+function term({ tensors, steps }, step, point, alone) {
   const here = new Points(step, [], point);
+  const only = steps.every((other) => other === step || other.result.tensor !== step.result.tensor);
   const bare = step.term === "{0}";
   /** @type {Spot[]} */
   const spots = [];
@@ -108,9 +114,11 @@ function term({ tensors }, step, point, alone) {
     const cell = axes.map((index) => here.along(index)[0]);
     const value = valueOf(tensors[tensor], cell);
     if (value) spots.push({ tensor, cell });
-    const copied = bare && alone && !step.punctuation[1] && !tensors[tensor].inner;
+    const copied = bare && alone && only && !step.punctuation[1] && !tensors[tensor].inner;
     if (!value || copied) return nameOf(tensors[tensor], cell);
-    const free = bare ? alone || step.punctuation[0] === ", " : standsAlone(step.term, whole);
+    const free = bare
+      ? (alone && only) || step.punctuation[0] === ", "
+      : standsAlone(step.term, whole);
     return NEEDS_BRACKETS.test(value) && !free ? `(${value})` : value;
   });
   return { text, spots };

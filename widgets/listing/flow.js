@@ -11,13 +11,15 @@ import { sentence } from "./sentence.js";
 
 const MOST_NUMBERS = 160; // in a tensor that is drawn as numbers unless the reader says otherwise
 const MOST_ON_REQUEST = 1100;
+const MOST_TRIES = 16;
 const COLUMNS = 9; // of numbers, in the facets that stand side by side
 
 /** @typedef {import("./arithmetic.js").Spot} Spot */
 
 /**
  * @param {Flow} flow @param {FlowChoices} choices which this keeps up to date
- * @param {(line: number | null, pinned: boolean) => void} onMove hears of the cursor's line
+ * @param {(line: number | null, pinned: Point | null) => void} onMove
+ *   hears of the cursor's line, and where it is pinned, of the values of its labels
  * @param {Kernel | null} kernel with which an input's cells can be edited
  */
 export function flowPicture(flow, choices, onMove, kernel) {
@@ -38,7 +40,21 @@ export function flowPicture(flow, choices, onMove, kernel) {
     const [name, cell] = choices.spot ?? ["", []];
     const tensor = drawn.find((n) => tensors[n].buffer === name) ?? -1;
     const fits = tensors[tensor]?.shape.length === cell.length;
-    return fits && cellNumber(tensors[tensor], cell) >= 0 ? { tensor, cell } : middle(flow.result);
+    return fits && cellNumber(tensors[tensor], cell) >= 0 ? { tensor, cell } : telling(flow.result);
+  }
+
+  /** The middle cell, or one near it that depends on more than nothing. @param {number} tensor */
+  function telling(tensor) {
+    const start = middle(tensor);
+    const from = start ? cellNumber(tensors[tensor], start.cell) : 0;
+    for (let n = 0; n < Math.min(shown[tensor].length, MOST_TRIES); n++) {
+      const at = (from + n) % shown[tensor].length;
+      const sources = reach.sources(tensor, shown[tensor][at]);
+      if (sources.some((lit, other) => other !== tensor && lit.includes(1))) {
+        return { tensor, cell: positionsOf(tensors[tensor], at) };
+      }
+    }
+    return start;
   }
 
   /** @param {number} tensor @returns {Spot | null} */
@@ -64,7 +80,7 @@ export function flowPicture(flow, choices, onMove, kernel) {
     const every = plain?.sources(spot.tensor, place) ?? sources;
     const masked = Boolean(reach.masked[spot.tensor][place]);
     said.textContent = flow.excuse || sentence(flow, spot.tensor, { sources, fed, every, masked });
-    onMove(tensor.lines.at(-1) ?? null, false);
+    onMove(tensor.lines.at(-1) ?? null, null);
   }
 
   /** @param {Spot | null} spot */
@@ -72,7 +88,7 @@ export function flowPicture(flow, choices, onMove, kernel) {
     if (!spot) return;
     move((pinned = spot));
     choices.spot = [tensors[spot.tensor].buffer, spot.cell];
-    onMove(tensors[spot.tensor].lines.at(-1) ?? null, true);
+    onMove(tensors[spot.tensor].lines.at(-1) ?? null, labelsAt(flow, spot));
   }
 
   /** @param {number} n */
@@ -151,10 +167,17 @@ export function flowPicture(flow, choices, onMove, kernel) {
   }
 
   draw();
+  if (pinned) onMove(tensors[pinned.tensor].lines.at(-1) ?? null, labelsAt(flow, pinned));
   const cells = drawn.reduce((total, n) => total + Math.min(shown[n].length, MOST_NUMBERS), 0);
   const notice = flow.notice && el(`p.hint.notice${when("stand-in", flow.mixed)}`, {}, flow.notice);
   const words = el(".spelled", {}, sum, parts, said);
   return el(`.flow.cells.small${when("tiny", cells > 200)}`, {}, switches, row, notice, words);
+}
+
+/** The values that a cell gives the plain labels on its line's left. @param {Flow} flow @param {Spot} spot */
+function labelsAt({ steps }, { tensor, cell }) {
+  const axes = steps.findLast(({ result }) => result.tensor === tensor)?.result.axes ?? [];
+  return Object.fromEntries(axes.map(({ text }, axis) => [text, cell[axis]]));
 }
 
 /** Each line's tensor, above the inputs that the next line is the first to read. @param {Flow} flow */

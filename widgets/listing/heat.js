@@ -8,6 +8,7 @@ const [POSITIVE, NEGATIVE, NOT_A_NUMBER] = [
   [42, 118, 222],
   [150, 70, 200],
 ];
+const CONTRAST = 0.6; // below 1, so that one large value does not wash out the rest
 const WIDEST = 280; // pixels, of the maps that stand side by side
 const SIDE = 170; // pixels, of a map that stands alone
 const [SMALLEST, LARGEST] = [3, 16]; // pixels, of a cell
@@ -44,7 +45,7 @@ export function heatMaps(tensor, masked) {
     const [first, image] = [facet * area, new ImageData(columns, rows)];
     values.slice(first, first + area).forEach((value, n) => {
       const colour = value > 0 ? POSITIVE : value <= 0 ? NEGATIVE : NOT_A_NUMBER;
-      const strength = Number.isFinite(value) ? Math.abs(value) / (most || 1) : 1;
+      const strength = Number.isFinite(value) ? (Math.abs(value) / (most || 1)) ** CONTRAST : 1;
       image.data.set([...colour, masked[first + n] ? 0 : 255 * strength], 4 * n);
     });
     const canvas = /** @type {HTMLCanvasElement} */ (

@@ -27,7 +27,9 @@ export function listingLines(lines, open) {
     rows.set(number, element);
     return element;
   }
-  const names = ["", "", "shape", "FLOPs", "memory", ...(back ? [""] : [])];
+  /** A column that is empty has no heading. @param {"shape" | "memory"} name */
+  const has = (name) => lines.some((line) => typeof line !== "string" && line[name]) && name;
+  const names = ["", "", has("shape"), "FLOPs", has("memory"), ...(back ? [""] : [])];
   const element = el(
     `.lines${when("back", back)}`,
     { role: "group", "aria-label": "The lines of the program" },

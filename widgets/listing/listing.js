@@ -3,8 +3,7 @@
 
 import { chooser, el, painted, pieces, redraw } from "../dom.js";
 import { frame } from "../frame.js";
-import { savedWorkbench } from "../page.js";
-import { absent, numberField, said } from "../parts/summary.js";
+import { numberField, said } from "../parts/summary.js";
 import { tabs, TITLES, workbench } from "../workbench.js";
 import { costPane } from "./cost.js";
 import { flowPicture } from "./flow.js";
@@ -33,6 +32,8 @@ export function programView(root, listing, choices, host = {}) {
   const pane = el("section.pane", { role: "tabpanel" });
   /** The line of the pinned cursor, which the loops and the code are for. */
   let chosen = rows[rows.length - 1];
+  /** @type {Point} */
+  let point = {};
   /** @type {HTMLElement | null} */
   let stage = null;
 
@@ -49,14 +50,15 @@ export function programView(root, listing, choices, host = {}) {
     onLine?.(line);
   }
 
-  /** @param {number | null} number @param {boolean} pinned */
+  /** @param {number | null} number @param {Point | null} pinned */
   function follow(number, pinned) {
     mark(number);
-    const line = rows.find((row) => row.number === number) ?? chosen;
-    if (pinned) onChoice?.();
-    if (line === chosen || (stage && !pinned)) return;
-    chosen = line;
-    if (stage && choices.pane !== "gradient") drawPane();
+    if (!pinned) return;
+    const line = rows.find((row) => row.number === number);
+    if (line) [chosen, point] = [line, pinned];
+    if (!stage) return; // it is still being drawn
+    if (line && choices.pane !== "gradient") drawPane();
+    onChoice?.();
   }
 
   /** @type {Set<object>} */
@@ -69,7 +71,7 @@ export function programView(root, listing, choices, host = {}) {
       asked.add(owner);
       kernel.ask(action, which).then((more) => more && Object.assign(owner, more) && draw());
     }
-    return absent(kernel);
+    return el("p.hint", {}, kernel ? "Working…" : listing.absent);
   }
 
   /** @param {Partial<ListingChoices>} closed @param {string} words @param {HTMLElement[]} content */
@@ -82,11 +84,13 @@ export function programView(root, listing, choices, host = {}) {
   /** @param {Line} line */
   function lineView(line) {
     mark(line.number);
-    const inside = line.bench
-      ? savedWorkbench(line.bench, { pane: "loops", gradient: 0, rung: "" }).slice(1)
-      : [el("section.stage", {}, missing(line, "line", line.number))];
+    const inside = el(".picture");
+    const start = line === chosen ? point : {};
+    if (line.bench)
+      workbench(inside, line.bench, { pane: "loops", gradient: 0, rung: "" }, start, null);
+    else inside.append(el("section.stage", {}, missing(line, "line", line.number)));
     const words = `Line ${line.number + 1} on its own, with the values that it reads.`;
-    return [...header, ...opened({ opened: null }, words, inside)];
+    return [...header, ...opened({ opened: null }, words, [inside])];
   }
 
   function gradient() {
@@ -121,7 +125,7 @@ export function programView(root, listing, choices, host = {}) {
     const top = el(
       "p.for-line",
       {},
-      el("span.quiet", {}, `Line ${chosen.number + 1}, where the cursor is `),
+      el("span.quiet", {}, `Line ${chosen.number + 1}: `),
       el("code", {}, pieces(chosen.text)),
     );
     if (!chosen.bench) return [top, missing(chosen, "line", chosen.number)];
@@ -130,7 +134,7 @@ export function programView(root, listing, choices, host = {}) {
       inner,
       chosen.bench,
       { pane: choices.pane, gradient: 0, rung: "", bare: true },
-      {},
+      point,
       null,
     );
     return [top, inner];
@@ -145,11 +149,7 @@ export function programView(root, listing, choices, host = {}) {
 
   function whole() {
     const { flow, sizes, colours } = listing;
-    stage ??= el(
-      "section.stage",
-      {},
-      flow ? flowPicture(flow, choices, follow, kernel) : absent(kernel),
-    );
+    stage ??= el("section.stage", {}, flow && flowPicture(flow, choices, follow, kernel));
     mark(chosen.number);
     const chips = sizes.map(([label, size]) => {
       /** @param {string} text */
@@ -160,7 +160,7 @@ export function programView(root, listing, choices, host = {}) {
     drawPane();
     const titles = { ...TITLES, diagram: "Cost" };
     const below = [tabs({ choices, choose }, titles), ...(choices.pane ? [pane] : [])];
-    return [...header, said(listing, chips, choices, kernel), stage, ...below];
+    return [...header, said(listing, chips, choices, kernel), ...(flow ? [stage] : []), ...below];
   }
 
   function draw() {

@@ -14,12 +14,12 @@ const MOST_FED = 3;
  * @param {{sources: Uint8Array[], fed: Uint8Array[], every: Uint8Array[], masked: boolean}} reach
  *   `every` is what the sources would be without masks
  */
-export function sentence({ tensors, result }, own, { sources, fed, every, masked }) {
+export function sentence({ tensors, named, result }, own, { sources, fed, every, masked }) {
   /** @param {(n: number) => Uint8Array | false} cells @returns {Region} */
   const region = (cells) =>
-    tensors.flatMap((tensor, n) => {
-      const found = !tensor.inner && cells(n);
-      return found && found.includes(1) ? [[tensor, found]] : [];
+    named.flatMap((n) => {
+      const found = cells(n);
+      return found && found.includes(1) ? [[tensors[n], found]] : [];
     });
   const given = (/** @type {number} */ n) => !tensors[n].lines.length;
   const sentences = [];
@@ -27,6 +27,7 @@ export function sentence({ tensors, result }, own, { sources, fed, every, masked
     const read = region((n) => given(n) && sources[n]);
     const hidden = region((n) => given(n) && every[n].map((on, at) => on & ~sources[n][at]));
     const lines = region((n) => every[n]).flatMap(([tensor]) => tensor.maskers.map((n) => n + 1));
+    lines.sort((a, b) => a - b);
     const who = lines.length > 1 ? `Lines ${few(lines)} mask` : `Line ${lines} masks`;
     if (read.length) sentences.push(`It depends on ${said(read)}.`);
     else sentences.push(`It ${masked ? "is masked, so it " : ""}depends on no input.`);
@@ -54,8 +55,9 @@ function said(region) {
   const phrases = [...groups].map(([words, names]) =>
     words.endsWith(" of ") ? words + few(names) : words,
   );
-  const long = phrases.length === 2 && phrases.some((words) => words.includes(" and "));
-  return long ? phrases.join(", and ") : few(phrases);
+  const has = (/** @type {string} */ text) => phrases.some((words) => words.includes(text));
+  if (phrases.length < 2 || phrases.length > MOST_LISTED || !has(" and ")) return few(phrases);
+  return [...phrases.slice(0, -1), `and ${phrases.at(-1)}`].join(has(", ") ? "; " : ", ");
 }
 
 /** One that ends in "of " still needs the name. @param {Tensor} tensor @param {Uint8Array} cells */

@@ -1,12 +1,16 @@
-"""A program of several lines as HTML that needs no kernel and no network."""
+"""A program, or the graph of a Tensor, as HTML that needs no kernel and no network."""
+
+from collections.abc import Mapping, Sequence
 
 from tensorlab.call.operation import Operation
 from tensorlab.display.html.assets import WORKBENCH_STYLES, embedded, styles, to_json
 from tensorlab.display.html.markup import Html
 from tensorlab.display.html.static import static_listing
+from tensorlab.display.model.graph_data import GraphModel
 from tensorlab.display.model.listing_data import ListingModel
 from tensorlab.display.model.schema import ListingData
 from tensorlab.display.model.workbench import Choices
+from tensorlab.explain.graph_nodes import Node
 
 LISTING_STYLES = (*WORKBENCH_STYLES, "listing")
 ROOM = 300_000  # bytes for the workbenches of the lines, and as many for the backward passes
@@ -19,23 +23,29 @@ def listing_fragment(operation: Operation, choices: Choices) -> Html:
     listing = saved_listing(ListingModel(operation), choices.gradient)
     names = [entry["name"] for entry in listing["gradients"]]
     wanted = [buffer.name for buffer in operation.program.inputs[choices.gradient :][:1]]
-    opening = {
-        "pane": choices.pane,
-        "gradient": next((n for n, name in enumerate(names) if name in wanted), 0),
-    }
-    css = styles(*LISTING_STYLES)
-    return embedded("listing/listing.js", css, [listing, opening], static_listing(listing))
+    gradient = next((n for n, name in enumerate(names) if name in wanted), 0)
+    return _embedded(listing, choices.pane, gradient)
 
 
-def saved_listing(model: ListingModel, first: int = 0) -> ListingData:
+def graph_fragment(nodes: Sequence[Node], sizes: Mapping[str, int]) -> Html:
+    model = GraphModel(nodes, sizes)
+    return _embedded(saved_listing(model), "gradient" if model.goes_back else "", 0)
+
+
+def _embedded(listing: ListingData, pane: str, gradient: int) -> Html:
+    data = [listing, {"pane": pane, "gradient": gradient}]
+    return embedded("listing/listing.js", styles(*LISTING_STYLES), data, static_listing(listing))
+
+
+def saved_listing(model: ListingModel | GraphModel, first: int = 0) -> ListingData:
     """With as much of what a click opens as there is room for, the last lines first."""
     listing, room = model.data(), ROOM
     rows = [row for row in listing["lines"] if not isinstance(row, str)]
-    for row in rows[::-1][:MOST_BENCHES]:
+    for row in [row for row in reversed(rows) if "refusal" not in row][:MOST_BENCHES]:
         if room > 0:
             row |= model.line(row["number"], every=len(rows) <= FEW_LINES)
             room -= len(to_json(row))
-    room, most = ROOM, max(1, MOST_BACKWARD_LINES // (4 * len(model.listing.lines)))
+    room, most = ROOM, max(1, MOST_BACKWARD_LINES // (4 * (rows[-1]["number"] + 2)))
     entries = listing["gradients"]
     for entry in [*entries[first:], *entries[:first]][:most]:
         entry |= model.backward(entry["name"], drawn=room > 0)

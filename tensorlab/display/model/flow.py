@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from tensorlab.call.stand_ins import Example, Origin
 from tensorlab.common.errors import TensorlabError
 from tensorlab.display.model.captions import axis_text
 from tensorlab.display.model.colouring import Colours, prose
-from tensorlab.display.model.numbers import brief, number
+from tensorlab.display.model.numbers import brief, is_rounded, number
 from tensorlab.display.model.schema import (
     AxisData,
     FlowData,
@@ -23,13 +24,14 @@ from tensorlab.display.model.sheet import fetched
 from tensorlab.display.model.stage_data import index_data
 from tensorlab.display.model.sums import punctuation
 from tensorlab.explain.origins import marks, notice
-from tensorlab.explain.reach import Tracer, _masks
+from tensorlab.explain.reach import DROPPED, Tracer, can_mask, named_tensors
 from tensorlab.explain.values import Values
 from tensorlab.explore.edited_operand import Draft
 from tensorlab.ir.expression import Access, Buffer, Const, Expr, Op
 from tensorlab.ir.grid import Cells, Grid
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Nest, is_group
+from tensorlab.ir.program import Program
 from tensorlab.ir.regions import loops_within, whole
 from tensorlab.notation.program.listing import Listing
 from tensorlab.notation.program.phrasing import PRODUCT, Phrase, Phraser, called
@@ -58,22 +60,16 @@ def flow_data(listing: Listing, values: Values, colours: Colours) -> FlowData:
         order |= dict.fromkeys(nest.buffers[:-1])
         order[nest.result.buffer] = order.pop(nest.result.buffer, None)
     held = _held([stages[place] for place in places], list(order))
-    masking = Tracer(listing.program, values)
-    tables = _Tables(masking, Tracer(listing.program, values, masks=False), held)
-    excuse = CORNER * any(buffer.shape != shape for buffer, shape in held.items())
-    steps = []
-    for place in places:
-        try:
-            steps.append(tables.step(place))
-        except TensorlabError as error:  # such as a look-up in a table whose values are not known
-            excuse = error.message
+    masking, steps, excuse = _followed(listing.program, values, places, held)
 
-    names = {line.buffer: line.name for line in listing.lines}
-    uses = {x.buffer: (stages[n], x) for n in places[::-1] for x in stages[n].reads[::-1]}
-    uses |= {stages[n].result.buffer: (stages[n], stages[n].result) for n in places[::-1]}
-    shown, origins = _corners(held, MOST_SHOWN, SIDES), marks(operation)
-
+    names = named_tensors(operation)
+    every = [(stages[n], x) for n in places for x in (stages[n].result, *stages[n].reads)]
+    every.sort(key=lambda use: sum(axis.plain not in dict(use[0].loops) for axis in use[1].axes))
+    uses = {access.buffer: (nest, access) for nest, access in reversed(every)}
+    writers = {stages[n].result.buffer: stages[n] for n in places}
     given = dict(zip(operation.program.inputs, operation.operands, strict=True))
+    ones = {buffer for buffer, x in given.items() if isinstance(x, Example) and x.ones}
+    shown, origins = _corners(held, MOST_SHOWN, SIDES), marks(operation)
 
     def tensor(buffer: Buffer) -> TensorData:
         (nest, access), name = uses[buffer], names.get(buffer, buffer.name)
@@ -83,6 +79,7 @@ def flow_data(listing: Listing, values: Values, colours: Colours) -> FlowData:
         found = fetched(lambda box: values.window(buffer, box, last), positions, buffer.shape)
         numbers = [value for _, value in sorted((found or {}).items(), key=lambda item: item[0])]
         texts, masked = list(map(brief, numbers)), masking.masked.get(buffer)
+        writer, mark = writers.get(buffer), origins.get(buffer.name, Origin()).values
         own = [n for n, line in lines.items() if line.buffer == buffer]
         inside = f"[{','.join(axis['text'] for axis in axes)}]" * bool(axes)
         return TensorData(
@@ -95,29 +92,46 @@ def flow_data(listing: Listing, values: Values, colours: Colours) -> FlowData:
             positions=positions,
             texts=None if found is None else texts,
             rounded=any(map(_leaves_digits_out, texts, numbers)),
-            mark=origins[buffer.name].values if buffer.name in origins else "",
+            mark="all ones" if buffer in ones else mark,
             masked=_runs(masked.within(whole(held[buffer])) if masked else np.zeros(held[buffer])),
             edited=x.edited(positions) if isinstance(x := given.get(buffer), Draft) else [],
             lines=own,
-            maskers=[n for n in own if _masks(masking, lines[n])],
-            inner=access is nest.result and not own,
-            copy=isinstance(nest.body, Access) and not nest.summed,
+            maskers=[n for n in own if can_mask(masking, lines[n])],
+            inner=buffer in writers and not own,
+            copy=bool(writer and isinstance(writer.body, Access) and not writer.summed),
         )
 
-    earlier = f"The picture starts after line {first:,}." * bool(first)
+    tensors = list(map(tensor, held))
+    earlier = f"Only the last {MOST_LINES} lines are drawn." * bool(first)
+    rounded = "Numbers are rounded." * any(x["rounded"] and not x["inner"] for x in tensors)
     return FlowData(
-        tensors=list(map(tensor, held)),
+        tensors=tensors,
         steps=steps,
         result=list(held).index(listing.program.result),
+        named=[list(held).index(x) for x in names if x in held],
         excuse=excuse,
-        notice=" ".join(filter(None, (earlier, notice(operation)))),
-        mixed=bool(origins),
+        notice=" ".join(filter(None, (earlier, notice(operation), rounded))),
+        mixed=any(x.values for x in origins.values()),
     )
 
 
+def _followed(
+    program: Program, values: Values, places: Sequence[int], held: Shapes
+) -> tuple[Tracer, list[StepData], str]:
+    """The tracer, the tables of these stages, and words for what they leave out."""
+    plain = Tracer(program, values, masks=False)
+    try:
+        masking = Tracer(program, values)
+        steps = list(map(_Tables(masking, plain, held).step, places))
+    except TensorlabError as error:  # such as a look-up in a table whose values are not known
+        return plain, [], f"Nothing is lit. {error.message}"
+    return masking, steps, CORNER * any(x.shape != shape for x, shape in held.items())
+
+
 def _leaves_digits_out(text: str, value: object) -> bool:
-    real = isinstance(value, float | np.floating) and np.isfinite(value)
-    return bool(type(value)(text) != value) if real else "j" in text  # type: ignore[call-arg]
+    if isinstance(value, float | np.floating) and np.isfinite(value):
+        return bool(np.asarray(text).astype(type(value)) != value)
+    return is_rounded(value)
 
 
 def _axis(nest: Nest, axis: Index, size: int, colours: Colours) -> AxisData:
@@ -182,7 +196,9 @@ class _Tables:
 
     def step(self, place: int) -> StepData:
         nest = self.masking.program.stages[place]
-        within = [loops_within(nest, x, whole(self.held[x.buffer])) for x in self._accesses(nest)]
+        within = [
+            loops_within(nest, x, whole(self.held[x.buffer])) for x in (*nest.reads, nest.result)
+        ]
         counts = {x: min(size, *(own[x].stop for own in within)) for x, size in nest.loops}
         if all(self.held[buffer] == buffer.shape for buffer in nest.buffers):
             counts = dict(nest.loops)
@@ -202,29 +218,25 @@ class _Tables:
         )
         if all(counts.values()):
             ranges = {label: range(count) for label, count in counts.items()}
-            self._add_tables(step, place, Grid(nest, self.masking._window, ranges))
+            self._add_tables(step, place, Grid(nest, self.masking.window, ranges))
         return step
 
     def _add_tables(self, step: StepData, place: int, grid: Grid) -> None:
         nest, masks = grid.nest, self.masking.masks
-        kept = self.masking._kept(place, Cells.of(whole(nest.result.buffer.shape)))
+        kept = self.masking.kept(place, Cells.of(whole(nest.result.buffer.shape)))
         stays = grid.among(kept, nest.result) if kept else [grid.constant(False)]
 
         def reads(tracer: Tracer) -> list[UseData]:
-            return [self._use(x, grid, (*stays, *tests)) for x, tests in tracer._reads(grid)]
+            return [self._use(x, grid, (*stays, *tests)) for x, tests in tracer.reads(grid)]
 
         terms = [*stays, *map(grid.holds, nest.guards)]
-        if masks and nest.summed and nest.reducer.name == "sum":
-            terms.append(masks.constant(grid, nest.body) != 0)
+        if masks and nest.summed and nest.reducer.name in DROPPED:
+            terms.append(masks.constant(grid, nest.body) != DROPPED[nest.reducer.name])
         step["lookups"] = [
             (x.label, _table(grid, grid.index(Index.of(x.label)))) for x in nest.lookups
         ]
         step["result"], step["reads"] = self._use(nest.result, grid, terms), reads(self.masking)
         step["unmasked"] = None if (plain := reads(self.plain)) == step["reads"] else plain
-
-    @staticmethod
-    def _accesses(nest: Nest) -> tuple[Access, ...]:
-        return (*nest.reads, nest.result)
 
     def _leaf(self, leaf: Access | Index) -> UseData | IndexData:
         return index_data(leaf) if isinstance(leaf, Index) else self._use(leaf)

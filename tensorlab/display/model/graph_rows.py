@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from tensorlab.common.errors import count
 from tensorlab.display.model.numbers import amount, byte_size
-from tensorlab.display.model.schema import GraphData, GraphStepData
-from tensorlab.explain.graph_nodes import MOST_OPERANDS, Node
+from tensorlab.explain.graph_nodes import Node
 from tensorlab.explain.graph_program import GraphProgram
 from tensorlab.ir.symbolic import Size
 
@@ -15,42 +14,6 @@ NO_GRADIENT = "No backward pass: nothing here has requires_grad=True."
 
 def shown_program(nodes: Sequence[Node], sizes: Mapping[str, int]) -> GraphProgram:
     return GraphProgram(nodes, sizes, {x for x in shown(nodes) if isinstance(x, Node)})
-
-
-def graph_data(program: GraphProgram) -> GraphData:
-    """The operands that were given stand beside the steps that read them, and have no rows."""
-    nodes = program.nodes
-    return GraphData(
-        title=f"Graph of {nodes[-1].name}",
-        summary=summary(nodes),
-        backward="Backward pass" if nodes[-1].step.requires_grad else NO_GRADIENT,
-        rows=[
-            x if isinstance(x, str) else _row(x, program)
-            for x in shown(nodes)
-            if isinstance(x, str) or x.operator or len(nodes) == 1
-        ],
-    )
-
-
-def _row(node: Node, program: GraphProgram) -> GraphStepData:
-    operands = [program.nodes[number] for number in dict.fromkeys(node.operands[:MOST_OPERANDS])]
-    return {
-        "number": node.number,
-        "name": node.name,
-        "call": node.call or "given",
-        "shape": node.shape_text,
-        "kind": node.kind,
-        "cost": cost_text(node),
-        "formula": "\n".join(program.forward(node).texts),
-        "remark": remark(node),
-        "opens": node.opens,
-        "operands": [
-            {"number": x.number, "name": x.name, "shape": x.shape_text, "given": not x.operator}
-            for x in operands
-        ],
-        "contributions": list(program.backward(node).texts),
-        "bench": None,
-    }
 
 
 def shown(nodes: Sequence[Node]) -> list[Node | str]:
@@ -74,11 +37,6 @@ def summary(nodes: Sequence[Node]) -> str:
 
 def flops_text(flops: Size | None) -> str:
     return amount(flops) if isinstance(flops, int) else flops or "?"
-
-
-def cost_text(node: Node) -> str:
-    parts = [f"{flops_text(node.flops)} FLOP{'s' * (node.flops != 1)}"] * bool(node.flops)
-    return ", ".join(parts + [bytes_text(node.bytes)] * bool(node.bytes))
 
 
 def remark(node: Node) -> str:

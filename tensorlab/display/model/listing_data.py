@@ -1,48 +1,61 @@
 """A program of several lines as data: its listing, its picture, and what its tabs open."""
 
+import heapq
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
 
-from tensorlab.call.operation import Computed, Operation
+from tensorlab.call.operation import Computed, Operand, Operation
 from tensorlab.common.errors import TensorlabError, count
 from tensorlab.common.phrases import few
 from tensorlab.display.model.colouring import Colours, colours_of
 from tensorlab.display.model.flow import flow_data
-from tensorlab.display.model.listing_rows import in_colour, listing_rows
+from tensorlab.display.model.listing_rows import contributions, has_lines, in_colour, listing_rows
 from tensorlab.display.model.numbers import amount, byte_size
 from tensorlab.display.model.panes import PANES, bars
 from tensorlab.display.model.scene import scenes
-from tensorlab.display.model.schema import BackwardData, LineData, ListingData
+from tensorlab.display.model.schema import BackwardData, BarData, LineData, ListingData
 from tensorlab.display.model.tables import largest_intermediate
 from tensorlab.display.model.workbench import Choices, note_data, workbench
+from tensorlab.explain.all_values import AllValues
 from tensorlab.explain.backward import backward
 from tensorlab.explain.titles import title
-from tensorlab.explain.values import AllValues
+from tensorlab.ir.expression import Buffer
 
 FIRST, LAST = 20, 60  # lines to list of a long program
 MOST_INPUTS = 24  # to offer gradients for
+MOST_DRAWN = 200  # lines of a backward pass that opens from the Gradient tab
+ABSENT = 'A saved page has no room for this. See tl.lab(), e["name"] or e.grad("name").'
 MOST_LABELS = 12
 MOST_BARS = 12
 LONGEST_COMMENT = 200  # characters
 
 
-def has_lines(operation: Operation) -> bool:
-    """Whether it is shown as a program. One line of a program, on its own, is not."""
-    if operation.typed or not any(nest.source for nest in operation.program.stages):
-        return bool(operation.typed)
-    return operation.listing is not None and len(operation.listing.lines) > 1
+def has_program_page(operation: Operation) -> bool:
+    """One line that is opened from a program has the workbench instead."""
+    several = has_lines(operation) and operation.listing and operation.listing.lines[1:]
+    return bool(operation.typed or several)
+
+
+def busiest(flops: Mapping[str, int]) -> list[BarData]:
+    """Bars for the lines that take the most work, from the busiest down."""
+    most = dict(heapq.nlargest(MOST_BARS, flops.items(), key=lambda pair: pair[1]))
+    return bars(most, lambda n: f"{amount(n)} FLOPs") if most else []
 
 
 class ListingModel:
     """`data` is what shows at first. What a click opens is made by `line` and `backward`."""
 
-    def __init__(self, operation: Operation, colours: Colours | None = None) -> None:
+    def __init__(
+        self, operation: Operation, colours: Colours | None = None, first: int = 1
+    ) -> None:
+        """`first` is the number that the first forward line goes by."""
         assert operation.listing is not None
         self.operation, self.listing = operation, operation.listing
         self.colours = dict(colours_of(operation) if colours is None else colours)
-        self.rows = listing_rows(operation, self.colours)
+        self.first = first
+        self.rows = listing_rows(operation, self.colours, first)
 
     @cached_property
     def values(self) -> AllValues:
@@ -60,8 +73,7 @@ class ListingModel:
         rows: list[LineData | str] = [self._row(n) for n in range(len(lines)) if self._lists(n)]
         if len(rows) < len(lines):
             rows.insert(FIRST, f"… {count(len(lines) - len(rows), 'more line')}")
-        busiest = sorted(enumerate(costs.lines), key=lambda pair: -pair[1].flops)[:MOST_BARS]
-        flops = {f"{n + 1}  {line.name}": line.flops for n, line in busiest}
+        flops = {f"{n}  {line.name}": line.flops for n, line in enumerate(costs.lines, 1)}
         total = f"{amount(costs.flops)} FLOPs in all: "
         peak = f"Beside the inputs, at most {byte_size(costs.peak_memory)} is held at once: "
         facts = [
@@ -77,8 +89,9 @@ class ListingModel:
             notes=note_data(operation, self.colours) if own else [],
             lines=rows,
             flow=flow_data(self.listing, self.values, self.colours) if drawn else None,
-            bars=bars(flops, lambda n: f"{amount(n)} FLOPs"),
+            bars=busiest(flops),
             facts=facts,
+            absent=ABSENT if own else "To open this line, index the Explanation that grad gives.",
             gradients=[BackwardData(name=buffer.name) for buffer in inputs if own],
             noGradient="No input holds real numbers, so there is no gradient."
             if own
@@ -106,16 +119,19 @@ class ListingModel:
         """With its workbench. `every` is for all its gradients and all its CUDA rungs."""
         row = self._row(number)
         try:
-            own, known = self.operation.line(number), self.values.known
-            operands = (
-                known.get(buffer, x) if isinstance(x, Computed) and not x.origin.values else x
-                for buffer, x in zip(own.program.inputs, own.operands, strict=True)
-            )
-            own = replace(own, operands=tuple(operands))
+            own = self.operation.line(number)
+            pairs = zip(own.program.inputs, own.operands, strict=True)
+            own = replace(own, operands=tuple(self._computed(*pair) for pair in pairs))
             row["bench"] = workbench(own, scenes(own), Choices(), panes, every, self.colours)
         except TensorlabError as error:
             row["refusal"] = error.message
         return row
+
+    def _computed(self, buffer: Buffer, operand: Operand) -> Operand:
+        """What an earlier line made of the user's values, so that it is not made again."""
+        real = isinstance(operand, Computed) and not operand.origin.values
+        array = self.values.arrays.get(buffer) if real else None
+        return operand if array is None else array
 
     def backward(self, name: str, drawn: bool = True) -> BackwardData:
         """The backward pass for the input with this name."""
@@ -124,11 +140,11 @@ class ListingModel:
             gradient = backward(self.operation, name)
             if gradient.listing is None:
                 raise TensorlabError("Index notation cannot say this backward pass.")
-            entry["listing"] = ListingModel(gradient, self.colours).data(drawn, own=False)
+            model = ListingModel(gradient, self.colours, self.first)
+            entry["listing"] = model.data(drawn and len(model.rows) <= MOST_DRAWN, own=False)
             seed = gradient.program.inputs[0].name
-            entry["remark"] = (
-                f"{seed} is the gradient that arrives at {result}. It is all ones here."
-            )
+            arrives = f"{seed} is the gradient that arrives at {result}. It is all ones here."
+            entry["remark"] = " ".join([arrives, *contributions(model.rows)[:MOST_BARS]])
         except TensorlabError as error:
             entry["refusal"] = error.message
         return entry

@@ -38,8 +38,8 @@ def has_lines(operation: Operation, fewest: int = 1) -> bool:
     return no_spec and operation.listing is not None and len(operation.listing.lines) >= fewest
 
 
-def listing_rows(operation: Operation, colours: Colours) -> list[ListingRow]:
-    """No rows if the notation cannot say the program."""
+def listing_rows(operation: Operation, colours: Colours, first: int = 1) -> list[ListingRow]:
+    """No rows if the notation cannot say the program. Forward lines count from `first`."""
     if (listing := operation.listing) is None:
         return []
     rows, stored = [], set[Buffer]()
@@ -61,7 +61,7 @@ def listing_rows(operation: Operation, colours: Colours) -> list[ListingRow]:
                 in_colour(cost.flops_in_symbols.brief, colours),
                 amount(cost.flops),
                 memory if line.buffer in runs else "not run",
-                "" if line.origin is None else origin.format(line.origin + 1),
+                "" if line.origin is None else origin.format(line.origin + first),
             )
         )
     return rows

@@ -34,6 +34,8 @@ def brief(value: object) -> str:
     if not isinstance(value, float | np.floating) or not np.isfinite(value) or value % 1 == 0:
         return number(value)
     size = abs(float(value))
+    if value * 4 % 1 == 0 and size < 100:
+        return number(value)
     if 0.01 <= size < 1000:
         return f"{float(value):.{2 if size < 10 else 1}f}"
     return number(float(f"{float(value):.2g}") if size < 1 else value)

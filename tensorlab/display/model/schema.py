@@ -322,6 +322,7 @@ class FlowData(TypedDict):
     tensors: list[TensorData]
     steps: list[StepData]
     result: int
+    named: list[int]  # the tensors that are drawn, in the order in which a sentence names them
     excuse: str  # why the cursor cannot light all that it should
     notice: str
     mixed: bool
@@ -358,32 +359,4 @@ class ListingData(TypedDict):
     facts: list[list[Piece]]
     gradients: list[BackwardData]
     noGradient: str
-
-
-class GraphOperandData(TypedDict):
-    number: int
-    name: str
-    shape: str
-    given: bool
-
-
-class GraphStepData(TypedDict):
-    number: int
-    name: str
-    call: str
-    shape: str
-    kind: str
-    cost: str
-    formula: str
-    remark: str
-    opens: bool
-    operands: list[GraphOperandData]
-    contributions: list[str]
-    bench: ViewData | None
-
-
-class GraphData(TypedDict):
-    title: str
-    summary: str
-    backward: str
-    rows: list[GraphStepData | str]  # a text stands for steps that are left out
+    absent: str  # to say in place of a part that a saved page has no room for

@@ -128,7 +128,8 @@ class _Printer:
             if label := self.concatenated(run):
                 sizes[label] = sum(stage.sizes[label] for stage in run)
             own = [(text, sizes, self.places(run))]
-            for text, sizes, places in [(*self.zeros(buffer), ())] * (adds and not started) + own:
+            zeros = [(*self.zeros(buffer), ())] if adds and not started else []
+            for text, sizes, places in [*zeros, *own]:
                 lines.append(
                     Line(buffer.name, (start, start + len(text)), buffer, sizes, places, origin)
                 )
