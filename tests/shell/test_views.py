@@ -94,7 +94,8 @@ def test_the_first_screen_fits_and_stays_short(name, width):
     arguments = (entry.spec, *entry.shapes) if entry else AWKWARD[name]
     lines = plain_text(tl.explain(*arguments, **entry.options if entry else {}), width).splitlines()
     assert max(map(cell_len, lines)) <= width
-    assert len(lines) <= (64 if width == 80 else 110)
+    more = entry.spec.count("\n") if entry else 0  # each line of a program has a tensor to draw
+    assert len(lines) <= (64 + 3 * more if width == 80 else 110 + 5 * more)
 
 
 def test_names_and_values_stay_text():

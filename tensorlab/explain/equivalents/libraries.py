@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tensorlab.ir.expression import Const, Expr, Op, dtype_of
+from tensorlab.ir.operators import CASTS
 
 # Names that the code itself uses.
 RESERVED = (
@@ -77,6 +78,7 @@ _IN_ONE = {
     ("np", "dawsn"): "scipy.special.dawsn({0})",
     ("torch", "dawsn"): "torch.as_tensor(scipy.special.dawsn({0}.numpy()))",
     ("torch", "rint"): "torch.round({0})",
+    **{("torch", name): f"{{0}}.to(torch.{name})" for name in CASTS},
 }
 
 
