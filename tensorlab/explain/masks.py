@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tensorlab.ir.expression import Access, Buffer, Const, Expr, Op, dtype_of
-from tensorlab.ir.grid import Cells, Grid, applied, fitting, takes_arrays
+from tensorlab.ir.grid import Cells, Grid, applied, check_size, fitting, takes_arrays
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Nest
 from tensorlab.ir.program import Program
@@ -98,6 +98,7 @@ class Masks:
         shape, places = grid.places(result, box, terms)
         if np.size(before) > 1:
             shape, places = list(result.buffer.shape), list(map(grid.index, result.axes))
+        check_size(shape)
         terms, visits, *places = np.broadcast_arrays(*fitting(terms, visits, *places))
         cells = (np.zeros(visits.sum(), int), *(at[visits] for at in places))
         # A loop that changes neither the term nor the cell adds the same term again.

@@ -44,11 +44,10 @@ class Tracer:
         for place, nest in enumerate(program.stages):
             self._writers.setdefault(nest.result.buffer, []).append(place)
 
-    def depends_on(self, buffer: Buffer, cells: Cells, stages: Iterable[int] = ()) -> Region:
-        """These cells, and those that they are computed from, by some stages or else by all."""
+    def depends_on(self, buffer: Buffer, cells: Cells) -> Region:
+        """These cells, and those that they are computed from."""
         region = {buffer: cells}
-        for place in sorted(stages or range(len(self.program.stages)), reverse=True):
-            nest = self.program.stages[place]
+        for place, nest in reversed(list(enumerate(self.program.stages))):
             wanted = self.kept(place, region.get(nest.result.buffer))
             if wanted and (grid := self._grid(nest, nest.result, wanted)):
                 lands = grid.among(wanted, nest.result)
@@ -67,14 +66,6 @@ class Tracer:
                         made = self.kept(place, grid.cells(nest.result, (*lit, *tests)))
                         self._add(region, nest.result.buffer, made)
         return region
-
-    def line_reads(self, line: Line, cell: Cell) -> Region:
-        """What one line reads for one of its cells. Line after line, that is `depends_on`."""
-        if not line.stages:
-            return {}
-        region = self.depends_on(line.buffer, Cells.of(box_at(cell)), line.stages)
-        own = {self.program.stages[place].result.buffer for place in line.stages}
-        return {buffer: cells for buffer, cells in region.items() if buffer not in own}
 
     def terms(self, nest: Nest, cell: Cell, most: int) -> tuple[list[Point], int]:
         """The first few terms of a cell, and how many it has, without those that a mask drops."""

@@ -8,6 +8,7 @@ from rich.console import Console
 
 import tensorlab as tl
 from tensorlab.display.model.cursor import Cursor
+from tensorlab.display.model.listing_rows import stage_text
 from tensorlab.display.terminal.costs import cost_view
 from tensorlab.display.terminal.gradients import gradients_view
 from tensorlab.display.terminal.programs import cell_view
@@ -92,6 +93,11 @@ def test_a_low_terminal_keeps_the_listing_and_the_cell():
 def test_the_first_cell_shown_is_not_masked_and_positions_stay_numbers():
     assert "It depends on x[0]." in str(tl.explain("y[i] = where(i < 1, x[i], 0)", (3,)))
     assert re.search(r"30 +31", str(tl.explain("y[i] = E[ids[i]] + 1", (99,), np.arange(60))))
+
+
+def test_a_stage_is_headed_in_the_notation_of_the_lines():
+    stages = tl.explain(ATTENTION).operation.program.stages
+    assert stage_text(stages[1]) == "P_max[q] = max[k](where(k <= q, S[q,k], -inf))"
 
 
 def test_contributions_are_seen_to_add():

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from tensorlab.call.operation import Operation
 from tensorlab.codegen.cpu.machine import CACHE_LINE
 from tensorlab.display.figures.canvas import WIDEST, Canvas, width_of
+from tensorlab.display.model.listing_rows import stage_text
 from tensorlab.display.model.scene import Spotlight, spotlights
 from tensorlab.explain.locality import Memory, memory, with_loop_order
 from tensorlab.ir.expression import Access
@@ -26,7 +27,7 @@ def draw_memory(
 
 
 def _draw_stage(canvas: Canvas, spotlight: Spotlight, facts: Memory) -> None:
-    canvas.paragraph(canvas.next_top, str(spotlight.scene.nest), 17)
+    canvas.paragraph(canvas.next_top, stage_text(spotlight.scene.nest), 17)
     for tensor in facts.tensors:
         sheet, name = (
             spotlight.scene.sheet(tensor.access),

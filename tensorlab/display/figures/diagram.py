@@ -2,6 +2,7 @@
 
 from tensorlab.call.operation import Operation
 from tensorlab.display.figures.canvas import WIDEST, Canvas, width_of, wrapped
+from tensorlab.display.model.listing_rows import stage_text
 from tensorlab.display.model.network import NODE_TYPE, WIRE_TYPE, Spot, network
 from tensorlab.display.model.numbers import amount
 from tensorlab.ir.nest import Nest
@@ -18,7 +19,7 @@ def draw_diagram(canvas: Canvas, operation: Operation) -> None:
 def _draw_network(canvas: Canvas, nest: Nest) -> None:
     drawn, sizes, theme = network(nest), nest.sizes, canvas.theme
     left, top, right, _ = drawn.bounds
-    canvas.paragraph(canvas.next_top, str(nest), 17, 0.5)
+    canvas.paragraph(canvas.next_top, stage_text(nest), 17, 0.5)
     down = canvas.bottom + 20 - top
 
     def at(spot: Spot) -> Spot:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
@@ -12,6 +13,9 @@ from tensorlab.display.model.colouring import Colours, Piece, spec_pieces
 from tensorlab.display.model.numbers import amount, byte_size
 from tensorlab.ir.cost import bytes_of
 from tensorlab.ir.expression import Buffer
+from tensorlab.ir.nest import Nest
+from tensorlab.ir.program import Program
+from tensorlab.notation.program.printing import printed
 
 INDENT = 4  # letters, where a line goes on
 _BREAK = re.compile(r" ([-+*/&|]|for) |(?<=,) (?!\w+ < \d)")
@@ -114,6 +118,14 @@ def contributions(rows: Sequence[ListingRow]) -> list[str]:
         for name, lines in origins.items()
         if len(lines) > 1
     ]
+
+
+def stage_text(nest: Nest) -> str:
+    """A stage's formula. One of a program is written as its lines are."""
+    source = nest.source and nest.source._replace(softmax=False)
+    given = (nest.result.buffer,) * nest.accumulate
+    listing = source and printed(Program(given, (replace(nest, source=source),)))
+    return listing.text.splitlines()[-1] if listing else str(nest)
 
 
 def shape_text(shape: tuple[int, ...]) -> str:

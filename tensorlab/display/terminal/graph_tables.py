@@ -1,6 +1,6 @@
-"""A graph as two tables: the steps forward, and the gradients back."""
+"""A graph as a table of its steps, and then as the lines of a program, forward and back."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from rich.text import Text
 
@@ -15,7 +15,8 @@ from tensorlab.display.model.graph_rows import (
 )
 from tensorlab.display.terminal.screen import Block, Pen, Screen, quiet
 from tensorlab.explain.graph_nodes import MOST_OPERANDS, Node
-from tensorlab.explain.graph_program import GraphProgram
+from tensorlab.explain.graph_program import GraphProgram, Lines
+from tensorlab.explain.indices import stage_indices
 
 KINDS = {"given": "quiet", "view": "good", "copy": ""}
 
@@ -32,11 +33,14 @@ def _graph_view(pen: Pen, program: GraphProgram) -> Iterator[Block]:
     yield pen.table(heads, map(_forward, rows))
     listed = [node for node in rows if isinstance(node, Node)]
     yield [line for x in listed if remark(x) for line in pen.wrap(remark(x), f"{x.name}: ")]
+    stages = (nest for own in program.stages.values() for nest in own)
+    pen = Pen(pen.width, (fact.label for nest in stages for fact in stage_indices(nest)))
+    if len(listed) == len(nodes):
+        yield _pass(pen, "As a program", rows, program.forward)
     if not last.step.requires_grad:
         yield pen.wrap(quiet(NO_GRADIENT))
     elif last.operator:
-        lines = (line for node in reversed(rows) for line in _backward(pen, program, node))
-        yield [Text("Backward pass", "bold"), *lines]
+        yield _pass(pen, "Backward pass", rows[::-1], program.backward)
     if opens := [node for node in listed if node.opens]:
         yield pen.wrap(quiet(f"Index this graph to open a step, as in graph[{opens[-1].number}]."))
 
@@ -58,11 +62,19 @@ def _forward(node: Node | str) -> list[Text | str]:
     ]
 
 
-def _backward(pen: Pen, program: GraphProgram, node: Node | str) -> Iterator[Text]:
-    if isinstance(node, str):
-        yield quiet(node)
-        return
-    (texts, flops), digits = program.backward(node), len(str(len(program.nodes) - 1))
-    for place, text in enumerate(texts[:MOST_OPERANDS], 1):
-        cost = quiet(f"  {flops_text(flops)} FLOPs" if flops and place == len(texts) else "")
-        yield from pen.wrap(Text(text) + cost, quiet(f"{node.number:>{digits}}  "), most=3)
+def _pass(
+    pen: Pen, title: str, rows: Sequence[Node | str], lines_of: Callable[[Node], Lines]
+) -> Block:
+    """The steps as the lines of a program, each after its step's number."""
+    digits = max(len(str(node.number)) for node in rows if isinstance(node, Node))
+    block = []
+    for node in rows:
+        if isinstance(node, str):
+            block.append(quiet(node))
+            continue
+        texts, flops = lines_of(node)
+        for place, text in enumerate(texts[:MOST_OPERANDS], 1):
+            cost = quiet(f"  {flops_text(flops)} FLOPs" if flops and place == len(texts) else "")
+            line = pen.spec(text, "program") + cost
+            block += pen.wrap(line, quiet(f"{node.number:>{digits}}  "), most=3)
+    return [Text(title, "bold"), *block] if block else []

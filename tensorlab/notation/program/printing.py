@@ -49,6 +49,9 @@ class _Printer:
         self.program, self.stages = program, stages[::-1]
         self.place = {id(stage): n for n, stage in enumerate(program.stages)}
         self.writer = {stage.result.buffer: n for n, stage in enumerate(program.stages)}
+        self.writers: dict[Buffer, list[Nest]] = {}
+        for stage in self.stages:
+            self.writers.setdefault(stage.result.buffer, []).append(stage)
         self.inlined: dict[Buffer, Nest] = {}
         writes = Counter(stage.result.buffer for stage in stages)
         reads = Counter(read.buffer for stage in stages for read in reads_of(stage))
@@ -142,12 +145,11 @@ class _Printer:
 
     def zeros(self, buffer: Buffer) -> tuple[str, dict[str, Size]]:
         """The line that gives a tensor its shape, before anything is added to it."""
-        writers = [x for x in self.stages if x.result.buffer == buffer]
         sizes: dict[str, Size] = {}
         for n, size in enumerate(buffer.shape):
             labels = (
                 x
-                for stage in writers
+                for stage in self.writers[buffer]
                 for x in stage.result.axes[n].labels
                 if x in dict(stage.loops)
             )
