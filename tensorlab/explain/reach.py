@@ -103,7 +103,7 @@ class Tracer:
             else ((x, ()) for x in leaves(nest.body))
         )
         yield from ((leaf, (*guards, *tests)) for leaf, tests in own if isinstance(leaf, Access))
-        own += ((index, ()) for index in (nest.result, *(x.position for x in nest.guards)))
+        own += [(nest.result, ()), *((guard.position, ()) for guard in nest.guards)]
         for label, table, _ in nest.lookups:
             for user, tests in own:
                 if isinstance(table, Access) and label in nest.behind(labels_of(user)):

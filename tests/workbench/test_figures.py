@@ -62,7 +62,7 @@ def test_the_gradient_figure_has_the_gradient():
     [
         ({"kind": "pie"}, "kind is 'cells'"),
         ({"theme": "blue"}, "theme is 'light' or 'dark'"),
-        ({"operand": 0}, "takes theme and cell"),
+        ({"operand": 0}, "takes theme, cell, tensor and heat"),
         ({"cell": (9, 9)}, "has no cell"),
     ],
 )
