@@ -409,6 +409,7 @@ interface FlowChoices {
 
 interface ListingChoices extends FlowChoices {
   pane: Choices["pane"];
+  rung?: string;
   gradient: number;
   notes?: boolean;
   /** The line that is open in the workbench. */

@@ -46,6 +46,10 @@ def attention():
     return tl.explain(ATTENTION, (4, 3), (4, 3), (4, 2))
 
 
+def small_program():
+    return tl.explain("# Shares\ny[i] = where(i > 0, x[i], 0)\nz = y[i] / 2", np.array([1.0, 3.0]))
+
+
 def receptive_field():
     ring = np.hypot(*np.mgrid[-9:10, -9:10]).round() == 6
     text = "Y[i,j] = X[i+p,j+q] * W[p,q]; Z[i,j] = max[u,v](Y[2*i+u,2*j+v]) for u < 2, v < 2"
@@ -169,6 +173,7 @@ OUTPUTS = {
         f"page/{name}": partial(page, make) for name, make in VIEWS.items() if make != fixed_product
     },
     "page/product": partial(page, product),
+    "page/program": partial(page, small_program),
     "page/window": partial(page, window),
     **{f"figure/{kind}": partial(figure, make, kind) for kind, make in FIGURES.items()},
 }

@@ -139,12 +139,12 @@ def test_a_line_and_a_backward_pass_open_and_close(show):
 
 
 def test_large_tensors_are_heat_maps_with_the_rows_that_are_looked_up(show):
-    table, ids = np.arange(600.0 * 20).reshape(600, 20), np.array([7, 599, 300])
+    table, ids = np.arange(20_000.0 * 20).reshape(-1, 20), np.array([7, 19_999, 300])
     page = show(tl.explain("T[t,d] = E[ids[t],d]; y[d] = T[t,d]", table, ids))
     heat = page.locator("figure[data-name=E] .heat")
     size = heat.bounding_box()
     heat.click(position={"x": 1, "y": size["height"] - 1})
-    assert page.locator(".flow .sum").inner_text() == "E[599,0] = 11980"
+    assert page.locator(".flow .sum").inner_text() == "E[19999,0] = 399980"
     assert (lit(page, "T"), lit(page, "y")) == ([20], [0])
     page.get_by_text("Heat maps").click()
     assert page.locator(".flow td").count() == 0

@@ -34,6 +34,8 @@ export function programView(root, listing, choices, host = {}) {
   let chosen = rows[rows.length - 1];
   /** @type {Point} */
   let point = {};
+  /** The cursor of that line's loops. @type {Cursor | null} */
+  let inPane = null;
   /** @type {HTMLElement | null} */
   let stage = null;
 
@@ -55,9 +57,11 @@ export function programView(root, listing, choices, host = {}) {
     mark(number);
     if (!pinned) return;
     const line = rows.find((row) => row.number === number);
+    const moved = line !== chosen;
     if (line) [chosen, point] = [line, pinned];
     if (!stage) return; // it is still being drawn
-    if (line && choices.pane !== "gradient") drawPane();
+    if (line && !moved) inPane?.pin(point);
+    else if (line && !["gradient", "diagram"].includes(choices.pane)) drawPane();
     onChoice?.();
   }
 
@@ -130,10 +134,10 @@ export function programView(root, listing, choices, host = {}) {
     );
     if (!chosen.bench) return [top, missing(chosen, "line", chosen.number)];
     const inner = el("");
-    workbench(
+    inPane = workbench(
       inner,
       chosen.bench,
-      { pane: choices.pane, gradient: 0, rung: "", bare: true },
+      { pane: choices.pane, gradient: 0, rung: choices.rung ?? "", bare: true },
       point,
       null,
     );
@@ -141,6 +145,7 @@ export function programView(root, listing, choices, host = {}) {
   }
 
   function drawPane() {
+    inPane = null;
     if (!choices.pane) return;
     pane.setAttribute("aria-label", TITLES[choices.pane]);
     if (choices.pane === "diagram") redraw(pane, costPane(listing));

@@ -1,6 +1,7 @@
 """A program, or the graph of a Tensor, as HTML that needs no kernel and no network."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from tensorlab.call.operation import Operation
 from tensorlab.display.html.assets import WORKBENCH_STYLES, embedded, styles, to_json
@@ -24,16 +25,16 @@ def listing_fragment(operation: Operation, choices: Choices) -> Html:
     names = [entry["name"] for entry in listing["gradients"]]
     wanted = [buffer.name for buffer in operation.program.inputs[choices.gradient :][:1]]
     gradient = next((n for n, name in enumerate(names) if name in wanted), 0)
-    return _embedded(listing, choices.pane, gradient)
+    return _embedded(listing, replace(choices, gradient=gradient))
 
 
 def graph_fragment(nodes: Sequence[Node], sizes: Mapping[str, int]) -> Html:
     model = GraphModel(nodes, sizes)
-    return _embedded(saved_listing(model), "gradient" if model.goes_back else "", 0)
+    return _embedded(saved_listing(model), Choices("gradient" if model.goes_back else ""))
 
 
-def _embedded(listing: ListingData, pane: str, gradient: int) -> Html:
-    data = [listing, {"pane": pane, "gradient": gradient}]
+def _embedded(listing: ListingData, choices: Choices) -> Html:
+    data = [listing, {"pane": choices.pane, "gradient": choices.gradient, "rung": choices.rung}]
     return embedded("listing/listing.js", styles(*LISTING_STYLES), data, static_listing(listing))
 
 

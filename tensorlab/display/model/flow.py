@@ -28,7 +28,7 @@ from tensorlab.explain.reach import DROPPED, Tracer, can_mask, named_tensors
 from tensorlab.explain.values import Values
 from tensorlab.explore.edited_operand import Draft
 from tensorlab.ir.expression import Access, Buffer, Const, Expr, Op
-from tensorlab.ir.grid import Cells, Grid
+from tensorlab.ir.grid import MOST_CELLS, Cells, Grid
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Nest, is_group
 from tensorlab.ir.program import Program
@@ -93,7 +93,9 @@ def flow_data(listing: Listing, values: Values, colours: Colours) -> FlowData:
             texts=None if found is None else texts,
             rounded=any(map(_leaves_digits_out, texts, numbers)),
             mark="all ones" if buffer in ones else mark,
-            masked=_runs(masked.within(whole(held[buffer])) if masked else np.zeros(held[buffer])),
+            masked=_runs(masked.within(whole(held[buffer])))
+            if masked
+            else [0, math.prod(held[buffer])],
             edited=x.edited(positions) if isinstance(x := given.get(buffer), Draft) else [],
             lines=own,
             maskers=[n for n in own if can_mask(masking, lines[n])],
@@ -145,7 +147,16 @@ def _held(stages: Sequence[Nest], buffers: Sequence[Buffer]) -> Shapes:
     shapes = {buffer: buffer.shape for buffer in buffers}
     if sum(x.size for x in buffers) <= MOST_HELD and all(x.terms <= MOST_POINTS for x in stages):
         return shapes
-    return _corners(shapes, MOST_SHOWN, SIDES)
+    held = dict(_corners(shapes, MOST_SHOWN, SIDES))
+    for nest in (nest for nest in stages if nest.tables):  # any row of a table may be looked up
+        for access in (*nest.reads, nest.result):
+            buffer, loops = access.buffer, dict(nest.loops)
+            axes = zip(access.axes, buffer.shape, held[buffer], strict=True)
+            shape = tuple(
+                size if axis.plain and axis.plain not in loops else n for axis, size, n in axes
+            )
+            held[buffer] = shape if math.prod(shape) <= MOST_CELLS else held[buffer]
+    return held
 
 
 def _corners(shapes: Shapes, most: int, sides: Iterable[int]) -> Shapes:
