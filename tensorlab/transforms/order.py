@@ -9,7 +9,17 @@ from typing import Any
 import numpy as np
 
 from tensorlab.common.errors import TensorlabError, TensorlabPathError
-from tensorlab.ir.expression import Access, Buffer, Expr, dtype_of, factors, labels_of, op
+from tensorlab.ir.expression import (
+    Access,
+    Buffer,
+    Const,
+    Expr,
+    Op,
+    dtype_of,
+    factors,
+    labels_of,
+    op,
+)
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Loops, Nest, reserve, volume
 from tensorlab.ir.program import Program
@@ -75,6 +85,8 @@ def _split(nest: Nest, optimize: object, taken: set[str]) -> list[Nest]:
     if nest.reducer.name not in DISTRIBUTES_OVER or nest.lookups:
         return [nest]
     parts = list(factors(nest.body, DISTRIBUTES_OVER[nest.reducer.name]))
+    if nest.source and nest.summed and nest.reducer.name == "sum":
+        parts = _with_divisors(nest.body)  # an operator's nest divides just where it is safe to
     # A narrow integer that wraps in the middle of a max would change who wins.
     wraps = nest.reducer.name != "sum" and nest.dtype.kind in "iu" and nest.dtype != "int64"
     if len(parts) < 2 or not nest.reducer.distributes or nest.guards or nest.terms == 0 or wraps:
@@ -94,6 +106,32 @@ def _split(nest: Nest, optimize: object, taken: set[str]) -> list[Nest]:
         return [nest]
     taken.update(names)
     return steps
+
+
+def _with_divisors(term: Expr) -> list[Expr]:
+    """The factors of a typed term. A divisor is the factor 1/d, and a sign goes to the first."""
+    match term:
+        case Op("multiply", args):
+            return [part for arg in args for part in _with_divisors(arg)]
+        case Op("divide", (above, below)):
+            return [*_with_divisors(above), op("divide", Const(1, dtype_of(term)), below)]
+        case Op("negative", (inside,)):
+            first, *others = _with_divisors(inside)
+            return [op("negative", first), *others]
+    return [term]
+
+
+def _joined(combine: str, parts: list[Expr]) -> Expr:
+    """A factor 1/d becomes a divisor again, so that it is rounded only once."""
+    above, below = list[Expr](), list[Expr]()
+    for part in parts:
+        match part:
+            case Op("divide", (Const(1), divisor)) if combine == "multiply":
+                below.append(divisor)
+            case _:
+                above.append(part)
+    product = op(combine, *above or [Const(1, dtype_of(parts[0]))])
+    return functools.reduce(functools.partial(op, "divide"), below, product)
 
 
 def _typical(size: Size) -> int:
@@ -146,7 +184,7 @@ def _follow(nest: Nest, parts: list[Expr], path: Path, taken: set[str]) -> list[
         return tuple(nest.loops[place] for place in sorted({position[label] for label in labels}))
 
     def contract(group: list[Expr]) -> Access:
-        body = op(combine, *group)
+        body = _joined(combine, group)
         users.subtract(label for part in group for label in labels_of(part))
         kept = loops(label for label in labels_of(body) if users[label])
         if len(kept) > MANY_AXES:
@@ -163,6 +201,6 @@ def _follow(nest: Nest, parts: list[Expr], path: Path, taken: set[str]) -> list[
     for step in path[:-1]:
         group = [parts.pop(place) for place in sorted(step, reverse=True)][::-1]
         parts.append(contract(group) if len(group) > 1 else group[0])
-    body = op(combine, *parts)
+    body = _joined(combine, parts)
     last = loops((*labels_of(body), *nest.result.labels, *unused))
     return [*steps, replace(nest, loops=last, body=body)]

@@ -317,3 +317,12 @@ def test_a_scalar_input_keeps_the_precision_of_pytorch_tensors(name):
     ours = torch.autograd.grad(tl.einsum(NORM, w, torch.arange(2), eps).sum(), (w, eps))
     theirs = torch.autograd.grad((w / ((w**2).mean(1, True) + eps).sqrt()).sum(), (w, eps))
     torch.testing.assert_close(ours, theirs, atol=0.01, rtol=0.02)
+
+
+@pytest.mark.parametrize("term", ["{} / 3", "1 - {}", "-({}) / (1 + A[i,0])", "2 / A[j,0] * {}"])
+def test_a_sign_or_a_divisor_does_not_stop_pairwise_steps(term):
+    a = np.random.default_rng(0).random((20, 20)) + 1
+    e = tl.explain("Y[i,l] = " + term.format("A[i,j] * A[j,k] * A[k,l]"), a)
+    assert e.flops < 6 * 20**3
+    expected = tl.einsum(e.spec, a, optimize=False)
+    np.testing.assert_allclose(e.run("python"), expected)
