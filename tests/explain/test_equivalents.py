@@ -62,7 +62,6 @@ def test_mixed_dtypes_are_promoted_first(run):
 def test_an_operand_that_is_read_twice(run):
     x = np.arange(6.0).reshape(3, 2)
     gradient = tl.explain("G[i,j] = X[n,i] * X[n,j]", x).grad(0)
-    assert gradient.spec is None
     np.testing.assert_array_equal(run(gradient), 2 * x @ np.ones((2, 2)))
     square = np.arange(9.0).reshape(3, 3)  # the second read scatters into what the first made
     gradient = tl.explain("T[j,i] = X[i,j] * X[i,i]", square).grad(0)

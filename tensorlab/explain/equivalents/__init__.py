@@ -1,5 +1,6 @@
 """The same operation in NumPy and in PyTorch, without einsum."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,12 +9,15 @@ from tensorlab.call.operation import Operation
 from tensorlab.codegen.source import with_safe_names
 from tensorlab.common.phrases import is_number
 from tensorlab.explain.equivalents.libraries import NUMPY, RESERVED, TORCH, Library, array_code
-from tensorlab.explain.equivalents.scatter import scattered
-from tensorlab.explain.equivalents.whole_arrays import whole_arrays
-from tensorlab.ir.expression import Access, Const, Op
-from tensorlab.ir.index import Index
-from tensorlab.ir.nest import Nest
+from tensorlab.explain.equivalents.statements import statements
+from tensorlab.ir.expression import Const
 from tensorlab.ir.program import Program
+
+_IMPORTS = {
+    r"\bsliding_window_view\(": "from numpy.lib.stride_tricks import sliding_window_view",
+    r"\bmath\.": "import math",
+    r"\bscipy\.special\.": "import scipy.special",
+}
 
 
 def equivalents(operation: Operation) -> dict[str, str]:
@@ -40,44 +44,7 @@ def _code(operation: Operation, program: Program, library: Library) -> str:
             value = array_code(Const(x.item(), x.dtype), library, str)
             number = f"{library.module}.asarray({value}, dtype={library.dtype(buffer.dtype)})"
             converted[buffer] = replace(buffer, name=number)
-    nests = program.map_buffers(lambda buffer: converted.get(buffer, buffer)).stages
-    whole = [_named(nest, library) or whole_arrays(nest, library) for nest in nests]
-    # What whole arrays give may be a view, which a later nest must not scatter into.
-    in_place = {nest.result.buffer for nest, code in zip(nests, whole, strict=True) if not code}
-    lines, made = list[str](), set()
-    for nest, code in zip(nests, whole, strict=True):
-        buffer = nest.result.buffer
-        lines += scattered(nest, library, buffer not in made) if buffer in in_place else code or []
-        made.add(buffer)
-    if any("scipy.special." in line for line in lines):
-        lines.insert(0, "import scipy.special")
-    if any("sliding_window_view(" in line for line in lines):
-        lines.insert(0, "from numpy.lib.stride_tricks import sliding_window_view")
-    return "\n".join(lines)
-
-
-def _named(nest: Nest, library: Library) -> list[str] | None:
-    """The two scatters that have a function of their own."""
-    if (
-        nest.reducer.name != "sum"
-        or nest.accumulate
-        or nest.reducer.finish
-        or nest.guards
-        or nest.lookups
-        or not nest.terms
-    ):
-        return None
-    loops = [Index.of(label) for label in nest.sizes]
-    if [read.axes for read in nest.reads] != [(loop,) for loop in loops]:
-        return None
-    if [read.buffer.shape for read in nest.reads] != [(size,) for size in nest.sizes.values()]:
-        return None
-    call, result = f"({', '.join(read.buffer.name for read in nest.reads)})", nest.result
-    if isinstance(nest.body, Access) and result.axes == (*loops, *loops):
-        square = result.buffer.size == nest.terms**2
-        return [f"{result.buffer.name} = {library.module}.diag{call}"] if square else None
-    product = len(loops) == 2 and nest.body == Op("multiply", nest.reads)
-    if library is NUMPY and product and result.axes == (Index.sum(loops),):
-        full = result.buffer.size == sum(nest.sizes.values()) - 1
-        return [f"{result.buffer.name} = np.convolve{call}"] if full else None
-    return None
+    program = program.map_buffers(lambda buffer: converted.get(buffer, buffer))
+    lines = statements(program, library)
+    imports = (text for name, text in _IMPORTS.items() if any(re.search(name, x) for x in lines))
+    return "\n".join([*imports, *lines])

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
-from tensorlab.explain.equivalents.libraries import NUMPY, Library
-from tensorlab.ir.expression import Access
-from tensorlab.ir.nest import Nest, edges, is_group
+from tensorlab.explain.equivalents.libraries import NUMPY, Library, array_code
+from tensorlab.ir.dtypes import POSITION
+from tensorlab.ir.expression import Access, Expr, labels_of, leaves
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import Nest, edges, fits, is_group
 
 
 @dataclass(frozen=True)
@@ -52,24 +53,33 @@ class Labelled:
     def reduced(self, keep: Iterable[str], how: str) -> Labelled:
         """With every axis but these reduced by "any", or by the reducer of this name."""
         kept = set(keep)
-        axes = tuple(n for n, label in enumerate(self.labels) if label not in kept)
-        if not axes:
+        if not (gone := [label for label in self.labels if label not in kept]):
             return self
         method = self.library.extreme.format(how) if how in ("max", "min") else how
-        where = f"{self.library.axis}={axes if axes[1:] else axes[0]}"
         rest = [label for label in self.labels if label in kept]
         if how == "logsumexp":
-            return self.becomes(f"{self.library.special}.logsumexp({self.code}, {where})", rest)
-        return self.becomes(f"{self.atom}.{method}({where if rest else ''})", rest)
+            return self.along(f"{self.library.special}.logsumexp", gone, rest)
+        return self.becomes(f"{self.atom}.{method}({self._axes(gone) if rest else ''})", rest)
+
+    def along(self, function: str, over: Sequence[str], labels: Iterable[str]) -> Labelled:
+        return self.becomes(f"{function}({self.code}, {self._axes(over)})", labels)
+
+    def _axes(self, labels: Sequence[str]) -> str:
+        axes = tuple(n for n, label in enumerate(self.labels) if label in labels)
+        return f"{self.library.axis}={axes if axes[1:] else axes[0]}"
 
 
 def view_of(read: Access, nest: Nest, library: Library) -> Labelled | None:
     """The operand with one axis for each label that it is read by, or None if that takes more."""
     if any(lookup.label in read.labels for lookup in nest.lookups):
-        return _taken(read, nest, library)
+        found = None if nest.guards else positions(read, nest, library)
+        return found and Labelled(library, read.buffer.name, ()).indexed(*found)
     sizes, view = nest.sizes, _padded(read, nest, library)
     keys, axes, windows, spans = [], list[str](), [], {}
     for position, (axis, size) in enumerate(edges(read)):
+        if [step < 0 for _, step in axis.terms] == [True] and fits(axis, size, sizes):
+            axis = axis * -1 + (size - 1)
+            view = view.becomes(f"{library.module}.flip({view.code}, [{position}])", ())
         if not axis.terms:
             keys.append(str(axis.offset))
             continue
@@ -85,9 +95,9 @@ def view_of(read: Access, nest: Nest, library: Library) -> Labelled | None:
         for within, dilation in inner:
             span = dilation * (sizes[within] - 1) + 1
             spans[position] = span
-            windows.append((_slice(0, dilation, sizes[within], span), within))
+            windows.append((slice_text(0, dilation, sizes[within], span), within))
             room -= span - 1
-        keys.append(_slice(max(low, 0), step, sizes[label], room))
+        keys.append(slice_text(max(low, 0), step, sizes[label], room))
         axes.append(label)
     axes += [label for _, label in windows]
     view = _windowed(view, spans).indexed(keys + [key for key, _ in windows], axes)
@@ -96,19 +106,65 @@ def view_of(read: Access, nest: Nest, library: Library) -> Labelled | None:
     return _on_diagonals(view)
 
 
-def _taken(read: Access, nest: Nest, library: Library) -> Labelled | None:
-    """`E[ids]`, where one table chooses along one axis, and the other axes are whole."""
-    lookup, *others = (x for x in nest.lookups if x.label in read.labels)
-    labels = [axis.plain for axis, n in edges(read) if axis.plain and nest.sizes[axis.plain] == n]
-    if others or nest.guards or len(labels) < len(read.axes) or labels.count(lookup.label) > 1:
+def positions(cell: Access, nest: Nest, library: Library) -> tuple[list[str], list[str]] | None:
+    """Keys such as `[ids]` or `[np.arange(4), y]` for these cells, and the labels that they give.
+
+    From the first axis that is more than a whole slice to the last, each key is an array.
+    """
+    looked_up = {lookup.label: lookup.value for lookup in nest.lookups}
+    uses = Counter(x for axis in cell.axes for x in nest.behind(axis.labels))
+    whole = [
+        axis.plain not in looked_up
+        and uses[axis.plain or ""] == 1
+        and nest.sizes[axis.plain or ""] == n
+        for axis, n in edges(cell)
+    ]
+    first, stop = whole.index(False), len(whole) - whole[::-1].index(False)
+    picked = [x for axis in cell.axes[first:stop] for x in _loops_of(axis, nest)]
+    labels = list(dict.fromkeys(picked))
+    keys = [position_code(axis, labels, nest, library) for axis in cell.axes[first:stop]]
+    if None in keys:
         return None
-    table = view_of(lookup.value, nest, library) if isinstance(lookup.value, Access) else None
-    if table is None or lookup.table is None or lookup.table.dtype not in (np.int32, np.int64):
-        return None  # PyTorch takes no other positions
-    place = labels.index(lookup.label)
-    keys = [table.code if label == lookup.label else ":" for label in labels]
-    labels[place : place + 1] = table.labels
-    return _on_diagonals(Labelled(library, read.buffer.name, ()).indexed(keys, labels))
+    before, after = ([x.labels[0] for x in axes] for axes in (cell.axes[:first], cell.axes[stop:]))
+    return [*[":"] * first, *filter(None, keys)], [*before, *labels, *after]
+
+
+def on_left(nest: Nest) -> list[str]:
+    """The loops that choose a cell of the result, in the order of its axes."""
+    return list(dict.fromkeys(_loops_of(nest.result, nest)))
+
+
+def _loops_of(expr: Expr, nest: Nest) -> Iterator[str]:
+    """From left to right, with what is looked up in the place of its label."""
+    values = {lookup.label: lookup.value for lookup in nest.lookups}
+    for label in labels_of(expr):
+        yield from _loops_of(values[label], nest) if label in values else [label]
+
+
+def position_code(index: Index, labels: Sequence[str], nest: Nest, library: Library) -> str | None:
+    """The index at every point of these labels' loops, ready to broadcast."""
+    lookups, code = {lookup.label: lookup for lookup in nest.lookups}, dict[str, str]()
+    for label in index.labels:
+        if label not in lookups:
+            counted = Labelled(library, f"{library.module}.arange({nest.sizes[label]})", (label,))
+            code[label] = counted.arranged(labels).atom
+            continue
+        _, value, size = lookups[label]
+        if isinstance(value, Access):
+            table = view_of(value, nest, library)
+            found = table and table.arranged(labels).atom
+            if found and value.buffer.dtype != POSITION:
+                found = library.cast(found, POSITION)
+        else:
+            inner = next(x for x in leaves(value) if isinstance(x, Index))
+            found = position_code(inner, labels, nest, library) if inner.terms else None
+            text = found if inner.plain and inner.plain not in lookups else f"({found})"
+            found = found and array_code(value, library, lambda _: str(text), not index.plain)  # noqa: B023
+        if found is None:
+            return None
+        # A negative position counts from the end, which is for arithmetic to know.
+        code[label] = found if index.plain else f"({found} % {size})"
+    return index.text(code.__getitem__)
 
 
 def _windowed(view: Labelled, spans: dict[int, int]) -> Labelled:
@@ -120,7 +176,7 @@ def _windowed(view: Labelled, spans: dict[int, int]) -> Labelled:
     return view.becomes(view.code + "".join(unfolds), ())
 
 
-def _slice(start: int, step: int, count: int, size: int) -> str:
+def slice_text(start: int, step: int, count: int, size: int) -> str:
     stop = start + step * (count - 1) + 1
     return f"{start or ''}:{stop if stop + step <= size else ''}{f':{step}' if step > 1 else ''}"
 

@@ -17,7 +17,7 @@ _UFUNCS = {"sum": "add", "max": "maximum", "min": "minimum", "prod": "multiply"}
 def scattered(nest: Nest, library: Library, first: bool) -> list[str]:
     """With `first`, the lines make the result. Otherwise they change the one that is there."""
     result, module = nest.result.buffer, library.module
-    lines = [_zeros(result, library)] if first else []
+    lines = [zeros(result, library)] if first else []
     if nest.terms == 0 or (first and isinstance(nest.body, Const) and nest.body.value == 0):
         return lines
     target = result if nest.reducer.finish is None else Buffer("total", result.shape, nest.dtype)
@@ -43,14 +43,14 @@ def scattered(nest: Nest, library: Library, first: bool) -> list[str]:
         cleared = not (first or nest.accumulate) and how == "sum"
         lines += [f"{result.name}.ravel()[cell] = 0"] * cleared
         return lines + _reduce(result.name, how, nest.accumulate, library)
-    lines += [_zeros(target, library), *_reduce("total", how, False, library)]
+    lines += [zeros(target, library), *_reduce("total", how, False, library)]
     return [*lines, f"{result.name}.ravel()[cell] {sign} {code(finish)}"]
 
 
 def _in_two_passes(nest: Nest, library: Library, code: Callable[[Expr], str]) -> list[str]:
     """An argmax or a logsumexp: each cell's best term first, and then what depends on that."""
     result, reducer, module = nest.result.buffer, nest.reducer, library.module
-    lines = [_zeros(Buffer("best", (result.size,), nest.dtype), library)]
+    lines = [zeros(Buffer("best", (result.size,), nest.dtype), library)]
     lines += _reduce("best", EXTREMES.get(reducer.name, "max"), False, library)
     if reducer.position is None:
         lines.append(f"best[~{module}.isfinite(best)] = 0")
@@ -63,7 +63,7 @@ def _in_two_passes(nest: Nest, library: Library, code: Callable[[Expr], str]) ->
     return lines + _reduce(result.name, "min", False, library)
 
 
-def _zeros(buffer: Buffer, library: Library) -> str:
+def zeros(buffer: Buffer, library: Library) -> str:
     dtype = library.dtype(buffer.dtype)
     return f"{buffer.name} = {library.module}.zeros({buffer.shape}, dtype={dtype})"
 

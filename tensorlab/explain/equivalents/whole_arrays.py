@@ -2,45 +2,109 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from tensorlab.explain.equivalents.labelled import Labelled, view_of
-from tensorlab.explain.equivalents.libraries import Library, array_code
-from tensorlab.ir.expression import Expr, Op, factors, labels_of, leaves
+from tensorlab.explain.equivalents.labelled import Labelled, on_left, position_code, view_of
+from tensorlab.explain.equivalents.libraries import NUMPY, Library, array_code
+from tensorlab.ir.dtypes import POSITION
+from tensorlab.ir.expression import (
+    Access,
+    Const,
+    Expr,
+    Op,
+    Variable,
+    Written,
+    dtype_of,
+    factors,
+    labels_of,
+    leaves,
+    op,
+)
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Nest, edges, is_group
 from tensorlab.ir.operators import OPERATORS
+from tensorlab.notation.program.phrasing import reduced_over
 
 MOST_NESTED = 6  # factors in one expression; a longer product is built up line by line
 
 
-def whole_arrays(nest: Nest, library: Library) -> list[str] | None:
-    """Lines that compute the nest with whole arrays, or None if it needs more than that."""
-    views = [view for read in nest.reads if (view := view_of(read, nest, library))]
-    if not _regular(nest) or len(views) < len(nest.reads):
+Views = Mapping[Expr, Labelled]
+Parts = Mapping[Access, Labelled]  # the code for some cells, in the place of their tensor's name
+
+
+def whole_arrays(nest: Nest, library: Library, parts: Parts) -> tuple[list[str], Labelled] | None:
+    """The value of each cell, after any lines that lead to it. None if whole arrays cannot say it.
+
+    It lacks the axes along which it repeats.
+    """
+    if not _regular(nest):
         return None
-    lines, view = _product(views, nest) if _is_product(nest) else ([], _cell_by_cell(views, nest))
-    view = _reduced(view, nest.result.labels, nest)
+    shown = nest.softmax_of[0] if nest.softmax_of else nest.body
+    views: dict[Expr, Labelled] = {}
+    for read in (leaf for leaf in leaves(shown) if isinstance(leaf, Access)):
+        whole = all(nest.sizes.get(axis.plain or "") == size for axis, size in edges(read))
+        if not (view := (whole and parts.get(read)) or view_of(read, nest, library)):
+            return None
+        views[read] = view
+    lines, kept = list[str](), on_left(nest)
+    if nest.softmax_of:
+        over = [x for x in kept if x not in nest.softmax_of[1].labels]
+        view = _cell_by_cell(shown, views, nest, library)
+        if not over or (over[1:] and library is not NUMPY) or not {*view.labels} >= {*over}:
+            return None
+        return lines, view.along(f"{library.special}.softmax", over, view.labels)
+    if nest.reducer.name == "sum" and (reduced_over(nest) or _is_product(nest)):
+        lines, view = _summed(views, nest, library)
+    else:
+        view = _reduced(_cell_by_cell(shown, views, nest, library), kept, nest)
     if nest.reducer.finish is not None:
         total = view.atom
         view = view.becomes(
             array_code(nest.reducer.finish, library, lambda _: total, True), view.labels
         )
-    name, view = nest.result.buffer.name, _as_result(view, nest)
-    return [
-        *lines,
-        f"{name} = {name} + {view.atom}" if nest.accumulate else f"{name} = {view.code}",
-    ]
+    return lines, view
 
 
 def _is_product(nest: Nest) -> bool:
-    return nest.reducer.name == "sum" and factors(nest.body, "multiply") == nest.reads
+    cells = all(isinstance(x, Access) for x in factors(nest.body, "multiply"))
+    return nest.reducer.name == "sum" and cells
+
+
+def _summed(views: Views, nest: Nest, library: Library) -> tuple[list[str], Labelled]:
+    """Factors that have no summed label come after the sum, as in `(Q @ K.mT) / math.sqrt(d)`."""
+    if _is_product(nest):
+        return _product([views[x] for x in factors(nest.body, "multiply")], nest)
+    summed, total = set(reduced_over(nest)), Variable("", nest.dtype)
+    count = math.prod(nest.sizes[label] for label in summed)
+
+    def split(expr: Expr) -> tuple[Expr, Expr]:
+        """What is done to the total, and what is summed."""
+        if isinstance(expr, Op) and expr.name in ("multiply", "divide", "negative"):
+            inside = [x for x in expr.args if not summed.isdisjoint(nest.behind(labels_of(x)))]
+            if inside == [expr.args[0]] or (expr.name == "multiply" and len(inside) == 1):
+                after, terms = split(inside[0])
+                return Op(
+                    expr.name, tuple(after if x is inside[0] else x for x in expr.args)
+                ), terms
+            if expr.name == "multiply" and len(inside) < len(expr.args):
+                return op("multiply", *(x for x in expr.args if x not in inside), total), op(
+                    "multiply", *inside
+                )
+        return total, expr
+
+    after, terms = split(nest.body)
+    each = [_cell_by_cell(x, views, nest, library) for x in factors(terms, "multiply")]
+    match after, each:
+        case Op("divide", (Variable(), Const(n, _, Written()))), [view] if n == count:
+            return [], view.reduced(on_left(nest), "mean")
+    lines, view = _product(each, nest)
+    return lines, _cell_by_cell(after, {**views, total: view}, nest, library)
 
 
 def _product(views: list[Labelled], nest: Nest) -> tuple[list[str], Labelled]:
     """From left to right, summing each label as soon as no later factor has it."""
-    lines, wanted, view = [], nest.result.labels, views[0]
+    lines, wanted, view = [], on_left(nest), views[0]
     users = Counter(label for labels in (*(x.labels for x in views), wanted) for label in labels)
     for number, other in enumerate(views[1:], 1):
         users.subtract((*view.labels, *other.labels))
@@ -54,46 +118,57 @@ def _product(views: list[Labelled], nest: Nest) -> tuple[list[str], Labelled]:
         if number % MOST_NESTED == 0:
             lines.append(f"term = {view.code}")
             view = view.becomes("term", view.labels)
-    return lines, view
+    return lines, _reduced(view, wanted, nest)
 
 
-def _cell_by_cell(views: list[Labelled], nest: Nest) -> Labelled:
-    """The body at every point of the loops, by broadcasting."""
-    used = (*(x for view in views for x in view.labels), *labels_of(nest.body))
-    read = dict.fromkeys(label for label in used if label in dict(nest.loops))
-    labels = list(read) if nest.summed else [x for x in nest.result.labels if x in read]
-    code: dict[Expr, str] = {
-        access: view.arranged(labels).atom for access, view in zip(nest.reads, views, strict=True)
-    }
+def _cell_by_cell(expr: Expr, views: Views, nest: Nest, library: Library) -> Labelled:
+    """The expression at every point of the loops that it has, by broadcasting."""
+    if expr in views:
+        return views[expr]
+    cells = [leaf for leaf in leaves(expr) if not isinstance(leaf, Const)]
+    if not cells:
+        value, dtype = array_code(expr, library, str), library.dtype(dtype_of(expr))
+        return Labelled(library, f"{library.module}.asarray({value}, dtype={dtype})", ())
+    read = dict.fromkeys(x for cell in cells for x in views.get(cell, cell).labels)  # type: ignore[union-attr]
+    kept = [label for label in on_left(nest) if label in read]
+    orders = ([*kept, *(x for x in read if x not in kept)], list(read))
 
-    def counting(label: str) -> str:
-        positions = f"{views[0].library.module}.arange({nest.sizes[label]})"
-        return views[0].becomes(positions, [label]).arranged(labels).atom
+    def written(labels: list[str]) -> Labelled:
+        def leaf(cell: Expr) -> str:
+            if not isinstance(cell, Index):
+                return views[cell].arranged(labels).atom
+            code = position_code(cell, labels, nest, library)
+            return str(code) if cell.plain else f"({code})"
 
-    for index in (leaf for leaf in leaves(nest.body) if isinstance(leaf, Index)):
-        code[index] = index.text(counting) if index.plain else f"({index.text(counting)})"
-    text = array_code(nest.body, views[0].library, code.__getitem__)
-    bare = text == array_code(nest.body, views[0].library, code.__getitem__, atom=True)
-    return views[0].becomes(text, labels, infix=not bare)
+        text, atom = (array_code(expr, library, leaf, atom) for atom in (False, True))
+        return Labelled(library, text, tuple(labels), infix=text != atom)
+
+    return min(map(written, orders[: 1 + (len(kept) < len(read))]), key=lambda x: len(x.code))
 
 
 def _regular(nest: Nest) -> bool:
-    """Whether the result is dense, and any padding can be made of zeros."""
+    """Whether every reduced label is an axis, and any padding can be made of zeros."""
     read, position = nest.behind(labels_of(nest.body)), nest.reducer.position
     along_one = len(nest.summed) == 1 and position == Index.of(nest.summed[0].label)
     zeros_will_do = _is_product(nest) and set(edges(*nest.reads)) >= set(nest.guards)
-    placed = [label for axis in nest.result.axes for label in axis.labels]
+    bare, looked_up = [x for x in leaves(nest.body) if isinstance(x, Index)], nest.lookups
     return (
         nest.terms > 0
         and (position is None or (along_one and nest.dtype.kind != "b"))
-        and bool(nest.reads)
-        and _only_compares_positions(nest.body)
-        and not nest.scatters
-        and not (nest.lookups and any(isinstance(x, Index) for x in leaves(nest.body)))
+        and _positions_are_cast(nest.body)
+        and all(x.terms and not any(y.label in x.labels for y in looked_up) for x in bare)
         and (nest.reducer.name == "sum" or not nest.accumulate)
         and nest.reducer.name != "prod"  # which PyTorch takes over one axis at a time
         and (zeros_will_do or not nest.guards)
-        and all(loop.label in read for loop in nest.summed)
+        and read.issuperset(reduced_over(nest))
+    )
+
+
+def is_dense(nest: Nest) -> bool:
+    """Whether the labels count through every cell of the result, once."""
+    placed = [label for axis in nest.result.axes for label in axis.labels]
+    return (
+        not nest.scatters
         and len(placed) == len(set(placed))
         and all(
             axis.plain or is_group(nest, axis, size) or (size == 1 and not axis.terms)
@@ -103,13 +178,13 @@ def _regular(nest: Nest) -> bool:
     )
 
 
-def _only_compares_positions(expr: Expr) -> bool:
-    """In arithmetic, the two libraries would promote a position differently."""
+def _positions_are_cast(expr: Expr) -> bool:
+    """In arithmetic with another dtype, the two libraries would promote a position differently."""
     if not isinstance(expr, Op):
-        return not isinstance(expr, Index)
-    compares = OPERATORS[expr.name].gives == "bool"
-    others = (x for x in expr.args if not (compares and isinstance(x, Index) and x.terms))
-    return all(map(_only_compares_positions, others))
+        return True
+    alike = expr.name != "divide" and {dtype_of(x) for x in expr.args} == {POSITION}
+    safe = alike or OPERATORS[expr.name].gives == "bool"
+    return all(safe if isinstance(x, Index) else _positions_are_cast(x) for x in expr.args)
 
 
 def _reduced(view: Labelled, keep: Sequence[str], nest: Nest) -> Labelled:
@@ -121,7 +196,7 @@ def _reduced(view: Labelled, keep: Sequence[str], nest: Nest) -> Labelled:
     return smaller
 
 
-def _as_result(view: Labelled, nest: Nest) -> Labelled:
+def as_result(view: Labelled, nest: Nest) -> Labelled:
     labels, result = nest.result.labels, nest.result.buffer
     shape = tuple(nest.sizes[label] for label in labels)
     repeats = len(view.labels) < len(labels)

@@ -91,29 +91,8 @@ class _Printer:
             yield run
 
     def concatenated(self, pieces: list[Nest]) -> str | None:
-        """The label along which these stages copy whole tensors end to end, if that is all."""
-        first = pieces[0]
-        if not 1 < len(pieces) <= MOST_PIECES or not all(map(_copies_a_tensor, pieces)):
-            return None
-        if any(read.buffer in self.inlined for piece in pieces for read in piece.reads):
-            return None
-        for place, label in enumerate(axis.plain for axis in first.result.axes):
-            ends = [0, *itertools.accumulate(x.sizes.get(label or "", 0) for x in pieces)]
-            if (
-                label
-                and ends[-1] == first.result.buffer.shape[place]
-                and all(
-                    piece.result.axes
-                    == tuple(x + end * (x.plain == label) for x in first.result.axes)
-                    and piece.sizes | {label: 0} == first.sizes | {label: 0}
-                    for piece, end in zip(pieces, ends, strict=False)
-                )
-            ):
-                filled = replace(
-                    first, loops=tuple(map(Loop._make, (first.sizes | {label: ends[-1]}).items()))
-                )
-                return label if _whole(filled) else None
-        return None
+        parts = any(read.buffer in self.inlined for piece in pieces for read in piece.reads)
+        return None if parts else concatenated(pieces)
 
     def printed(self) -> Listing:
         texts, lines, start = list[str](), list[Line](), 0
@@ -249,6 +228,23 @@ def _whole(stage: Nest) -> bool:
     """Whether the stage gives every cell of its tensor, under one plain label for each axis."""
     shape = tuple(dict(stage.loops).get(axis.plain or "") for axis in stage.result.axes)
     return shape == stage.result.buffer.shape and len(stage.result.labels) == len(shape)
+
+
+def concatenated(pieces: list[Nest]) -> str | None:
+    """The label along which these stages copy whole tensors end to end, if that is all they do."""
+    first = pieces[0]
+    if not 1 < len(pieces) <= MOST_PIECES or not all(map(_copies_a_tensor, pieces)):
+        return None
+    for label in filter(None, (axis.plain for axis in first.result.axes)):
+        *starts, size = [0, *itertools.accumulate(x.sizes.get(label, 0) for x in pieces)]
+        loops = tuple(map(Loop._make, (first.sizes | {label: size}).items()))
+        if _whole(replace(first, loops=loops)) and all(
+            piece.result.axes == tuple(x + start * (x.plain == label) for x in first.result.axes)
+            and piece.sizes | {label: size} == dict(loops)
+            for piece, start in zip(pieces, starts, strict=True)
+        ):
+            return label
+    return None
 
 
 def _copies_a_tensor(stage: Nest) -> bool:
