@@ -26,6 +26,7 @@ from tensorlab.explain.reach import Reach, reach, tensor_named
 from tensorlab.explain.sentences import words
 from tensorlab.explain.titles import title
 from tensorlab.explain.values import Values
+from tensorlab.explain.written import formula
 from tensorlab.explore.typed_line import bind_line, read_line
 from tensorlab.ir.cost import Cost
 from tensorlab.ir.regions import cell_at, checked_cell, terms_at
@@ -95,8 +96,8 @@ class Explanation(Shown):
 
     @property
     def formula(self) -> str:
-        """The operation as `C[i,k] = A[i,j] * B[j,k]`, with one line for each of its nests."""
-        return str(self.operation.program)
+        """The operation as `C[i,k] = A[i,j] * B[j,k]`, with a line for each nest or typed line."""
+        return formula(self.operation)
 
     @property
     def title(self) -> str | None:
@@ -224,7 +225,7 @@ class Explanation(Shown):
         return Explanation(backward(self.operation, operand, cotangent))
 
     def stage(self, number: int) -> Explanation:
-        """One line of `formula` on its own, with the true values of what it reads."""
+        """One nest on its own, with the true values of what it reads."""
         last = len(self.operation.program.stages) - 1
         if not isinstance(number, int | np.integer) or not -last - 1 <= number <= last:
             raise TensorlabError(f"There is no stage {number!r}. Give 0 to {last}.")

@@ -18,6 +18,7 @@ from tensorlab.explain.latex import latex
 from tensorlab.explain.notes import all_notes
 from tensorlab.explain.sentences import words
 from tensorlab.explain.titles import title
+from tensorlab.explain.written import formula
 from tensorlab.ir.cost import Cost
 from tensorlab.ir.dtypes import promote
 from tensorlab.ir.layout import Layout
@@ -33,7 +34,7 @@ def to_dict(operation: Operation) -> dict[str, Any]:
     return {
         "spec": spec.text if spec else None,
         "spelling": spec.spelling if spec else None,
-        "formula": str(operation.program),
+        "formula": formula(operation),
         "title": title(operation),
         "words": words(operation),
         "latex": latex(operation),

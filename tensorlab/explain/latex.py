@@ -5,10 +5,15 @@ from dataclasses import replace
 
 from tensorlab.call.operation import Operation
 from tensorlab.common.phrases import is_number
+from tensorlab.explain.written import unbracketed, written_lines
 from tensorlab.ir.expression import Access, Const, Expr, Op, Variable, applied
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Nest, fresh
+from tensorlab.notation.program.scopes import DOTS, Scoped, free_labels, unprimed
+from tensorlab.notation.program.syntax import Node
+from tensorlab.notation.program.values import SIGNS
 
+TERMS, SUMMAND, FACTOR, ATOM = range(1, 5)  # how tightly each binds; a comparison is 0
 _GREEK = dict(
     zip(
         "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ",
@@ -40,14 +45,105 @@ _ENCLOSING = {
 
 def latex(operation: Operation) -> str:
     """For example `C_{ik} = \\sum_{j} A_{ij} \\, B_{jk}`. Several nests are aligned lines."""
-    nests = operation.program.stages
-    if len(nests) == 1:
-        return _equation(nests[0], "=")
-    lines = " \\\\\n".join(_equation(nest, "&=") for nest in nests)
+    equations = [_line(line.tree) for line in written_lines(operation)]
+    equations = equations or [_equation(nest) for nest in operation.program.stages]
+    if len(equations) == 1:
+        return " = ".join(equations[0])
+    lines = " \\\\\n".join(map(" &= ".join, equations))
     return f"\\begin{{aligned}}\n{lines}\n\\end{{aligned}}"
 
 
-def _equation(nest: Nest, equals: str) -> str:
+def _line(line: Scoped) -> tuple[str, str]:
+    """Every sum is written out. A left side that is no plain cell is `n` under its sum."""
+    statement, axes, under = line.statement, [], []
+    taken = {unprimed(x) for x in line.labels}
+    for axis in statement.written.parts:
+        computed = any(x.kind == "read" for x in axis.walk()) or len(free_labels(axis)) > 1
+        if computed and axis.kind != "group":
+            taken.add(label := next((x for x in "nmrs" if x not in taken), fresh("n", taken)))
+            under.append(f"{_node(axis)} = {_name(label)}")
+            axis = Node("label", label, axis.span)
+        axes.append(axis)
+    cell = _node(replace(statement.written, parts=tuple(axes)))
+    right = [cell] * statement.adds
+    for term in line.terms:
+        over = [*(_node(Node("label", x, (0, 0))) for x in term.summed), *under]
+        text = _node(term.node, SUMMAND if over or term.sign < 0 or right else 0)
+        sign = ("- " if right else "-") if term.sign < 0 else "+ " * bool(right)
+        right.append(sign + (rf"\sum_{{{','.join(over)}}} {text}" if over else text))
+    return cell, " ".join(right)
+
+
+def _node(node: Node, least: int = 0) -> str:
+    """In brackets, if it binds less tightly than `least`."""
+    text, level = _written(unbracketed(node))
+    return rf"\left( {text} \right)" if level < least else text
+
+
+def _written(node: Node) -> tuple[str, int]:
+    name, parts = SIGNS.get(node.kind, node.text if node.kind == "call" else node.kind), node.parts
+    match name:
+        case "label":
+            return r"\ldots" if unprimed(node.text) == DOTS else _name(unprimed(node.text)), ATOM
+        case "constant":
+            return {"inf": r"\infty", "pi": r"\pi"}[node.text], ATOM
+        case "number":
+            text = re.sub(r"[eE]\+?(-?)0*(\d+)", r" \\cdot 10^{\1\2}", node.text)
+            text = text.removeprefix(r"1 \cdot ").replace("j", r"\mathrm{j}")
+            return text, FACTOR if "^" in text else ATOM
+        case "read":
+            ends = ([x.start, x.stop, *[x.step] * (x.step is not None)] for x in node.slices)
+            cut = ",".join(":".join("" if n is None else str(n) for n in x) for x in ends)
+            return _cell(_name(node.text) + f"[{cut}]" * bool(cut), list(map(_node, parts))), ATOM
+        case "group":
+            return "(" + r" \, ".join(map(_node, parts)) + ")", ATOM
+        case "over":
+            own = node.labels[:1] if node.text == "concat" else node.labels
+            under = f"_{{{','.join(map(_node, own))}}}"
+            if node.text in ("sum", "prod"):
+                return f"\\{node.text}{under} {_node(parts[0], SUMMAND)}", SUMMAND
+            return _call(node.text, list(map(_node, parts)), under), ATOM
+        case "where":
+            test, yes, no = map(_node, parts)
+            cases = rf"{yes} & \text{{if }} {test} \\ {no} & \text{{otherwise}}"
+            return rf"\begin{{cases}} {cases} \end{{cases}}", 0
+        case "negative":
+            return f"-{_node(parts[0], SUMMAND)}", TERMS
+        case "~":
+            return rf"\neg {_node(parts[0], ATOM)}", FACTOR
+        case "&" | "|":
+            return (r" \land " if name == "&" else r" \lor ").join(
+                _node(x, TERMS) for x in parts
+            ), 0
+        case "multiply":
+            left, right = _node(parts[0], FACTOR), _node(parts[1], SUMMAND)
+            level = SUMMAND if right.startswith((r"\sum", r"\prod")) else FACTOR
+            return left + (r" \cdot " if right[0].isdecimal() else r" \, ") + right, level
+        case "add" | "subtract":
+            return _node(parts[0], TERMS) + _INFIX[name] + _node(parts[1], SUMMAND), TERMS
+        case _ if name in _INFIX:
+            return _INFIX[name].join(
+                _node(x, FACTOR if name == "remainder" else TERMS) for x in parts
+            ), 0
+        case _ if name in _ENCLOSING:
+            atom = _node(parts[0], ATOM) if "{atom}" in _ENCLOSING[name] else ""
+            args = [_node(x) for x in parts[bool(atom) :]]
+            level = FACTOR if name in ("divide", "power", "square") else ATOM
+            return _ENCLOSING[name].format(*[""] * bool(atom), *args, atom=atom), level
+    return _call(name, list(map(_node, parts))), ATOM
+
+
+def _call(name: str, arguments: list[str], under: str = "") -> str:
+    escaped = name.replace("_", r"\_")
+    return rf"\operatorname{{{escaped}}}{under}({', '.join(arguments)})"
+
+
+def _cell(name: str, axes: list[str]) -> str:
+    between = "" if all(len(axis) == 1 and axis.isalpha() for axis in axes) else ","
+    return name + (f"_{{{between.join(axes)}}}" if axes else "")
+
+
+def _equation(nest: Nest) -> tuple[str, str]:
     # Where several points land on one cell, C[i+k] is written as C[n] = the sum over i + k = n.
     under = [_name(loop.label) for loop in nest.summed]
     axes, taken = list(nest.result.axes), set(nest.sizes)
@@ -76,14 +172,12 @@ def _equation(nest: Nest, equals: str) -> str:
     guards = (
         rf", \quad 0 \leq {_index(nest, position)} < {size}" for position, size in nest.guards
     )
-    return f"{cell} {equals} {body}{''.join(guards)}"
+    return cell, body + "".join(guards)
 
 
 def _expression(nest: Nest, expr: Expr, nested: bool = False) -> str:
     if isinstance(expr, Access):
-        parts = [_index(nest, axis) for axis in expr.axes]
-        between = "" if all(len(part) == 1 and part.isalpha() for part in parts) else ","
-        return _name(expr.buffer.name) + (f"_{{{between.join(parts)}}}" if parts else "")
+        return _cell(_name(expr.buffer.name), [_index(nest, axis) for axis in expr.axes])
     if isinstance(expr, Index):
         return _index(nest, expr) if expr.plain or not nested else f"({_index(nest, expr)})"
     if not isinstance(expr, Op):
@@ -100,8 +194,7 @@ def _expression(nest: Nest, expr: Expr, nested: bool = False) -> str:
         atom = args[0] if not isinstance(expr.args[0], Op) else rf"\left( {args[0]} \right)"
         return _ENCLOSING[expr.name].format(*args, atom=atom)
     if expr.name not in _INFIX:
-        name = expr.name.replace("_", r"\_")
-        return rf"\operatorname{{{name}}}({', '.join(args)})"
+        return _call(expr.name, args)
     text = _INFIX[expr.name].join(args)
     return rf"\left( {text} \right)" if nested and expr.name != "multiply" else text
 

@@ -6,7 +6,9 @@ from tensorlab.call.operation import Operation
 from tensorlab.common.errors import count
 from tensorlab.common.phrases import few
 from tensorlab.explain.indices import has_diagonal, windows
+from tensorlab.explain.line_words import line_sentence
 from tensorlab.explain.titles import title
+from tensorlab.explain.written import WrittenLine, written_lines
 from tensorlab.ir.expression import Access, Const, Op, expr_text, labels_of, op, with_total
 from tensorlab.ir.nest import Nest, edges, is_group
 from tensorlab.ir.reducer import EXTREMES
@@ -31,6 +33,7 @@ LANDING = {
 }
 MOST_REMARKS = 4
 MOST_NESTS = 3
+MOST_LINES = 6
 
 
 def words(operation: Operation) -> str:
@@ -41,6 +44,9 @@ def words(operation: Operation) -> str:
 def sentence(operation: Operation) -> str:
     """What the loops do, followed by a remark on each axis that is more than a label."""
     nests, result = operation.program.stages, operation.program.result
+    if lines := written_lines(operation, MOST_LINES):
+        total = len(operation.listing.lines if operation.listing else ())
+        return _in_turn([_of_line(nests, line) for line in lines], total, "line")
     if extreme := _passed_to_winners(nests):
         return (
             f"Find the first term that reaches each {extreme}. Only that term passes its "
@@ -48,11 +54,25 @@ def sentence(operation: Operation) -> str:
         )
     if len(nests) == 1 and isinstance(body := nests[0].body, Const) and body.value == 0:
         return f"{result.name} is zero everywhere."
-    first, *later = (stage_sentence(nests, n) for n in range(min(len(nests), MOST_NESTS)))
-    sentences = [first, *(f"Then {text[0].lower()}{text[1:]}" for text in later)]
-    if more := len(nests) - len(sentences):
-        sentences.append(f"After that {count(more, 'more step follows', 'more steps follow')}.")
+    texts = [stage_sentence(nests, n) for n in range(min(len(nests), MOST_NESTS))]
+    return _in_turn(texts, len(nests), "step")
+
+
+def _in_turn(texts: list[str], total: int, unit: str) -> str:
+    sentences = [texts[0], *(f"Then {text[0].lower()}{text[1:]}" for text in texts[1:])]
+    if more := total - len(texts):
+        sentences.append(
+            f"After that {count(more, f'more {unit} follows', f'more {unit}s follow')}."
+        )
     return " ".join(sentences)
+
+
+def _of_line(nests: Sequence[Nest], written: WrittenLine) -> str:
+    stages = [nests[place] for place in written.line.stages]
+    writers = [nest for nest in stages if nest.result.buffer == written.line.buffer]
+    remarks = [x for nest in stages for x in _on_axes(nest, nest in writers)]
+    main = line_sentence(written, not all(nest.one_to_one for nest in writers))
+    return " ".join([main, *list(dict.fromkeys(remarks))[:MOST_REMARKS]])
 
 
 def stage_sentence(nests: Sequence[Nest], number: int) -> str:
@@ -103,7 +123,7 @@ def _term(nest: Nest) -> str:
     return f"{body.name} {few(parts)}"
 
 
-def _remarks(nest: Nest, alone: bool) -> Iterator[str]:
+def _on_axes(nest: Nest, with_result: bool) -> Iterator[str]:
     sliding, kept = windows(nest), set(nest.result.labels)
     if sliding:
         inside = _once(x for axis in sliding for x in axis.labels if x not in kept)
@@ -115,14 +135,18 @@ def _remarks(nest: Nest, alone: bool) -> Iterator[str]:
         for axis, size in edges(read):
             if is_group(nest, axis, size) and axis not in sliding:
                 yield f"One axis of {read.buffer.name} is split into {few(axis.labels)}."
-    name = nest.result.buffer.name
-    for axis, size in edges(nest.result):
+    for axis, size in edges(nest.result) if with_result else ():
         if is_group(nest, axis, size):
-            yield f"One axis of {name} joins {few(axis.labels)}."
-    if nest.guards:
+            yield f"One axis of {nest.result.buffer.name} joins {few(axis.labels)}."
+    if nest.guards and not nest.source:  # a line says pad
         yield "Terms that fall outside a tensor are skipped."
     for table in nest.tables:
         yield f"{table.name} holds positions, which are looked up."
+
+
+def _remarks(nest: Nest, alone: bool) -> Iterator[str]:
+    yield from _on_axes(nest, True)
+    name = nest.result.buffer.name
     used = nest.behind(labels_of(nest.body)) | {lookup.label for lookup in nest.lookups}
     if new := [label for label in nest.result.labels if label not in used]:
         yield f"The values repeat along {few(new)}."
