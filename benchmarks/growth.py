@@ -38,14 +38,23 @@ def product(rows: int) -> Call:
     return f"{i} j, j k -> {i} k", np.ones((rows, 500)), np.ones((500, 500))
 
 
+def program(lines: int) -> Call:
+    i = f"i{next(_batch)}"
+    kinds = ("tanh(sum[j](W[{i},j] * {h}[j]))", "{h}[{i}] + softmax[{i}]({h}[{i}])", "{h}[{i}] / 2")
+    later = (f"h{n}[{i}] = " + kinds[n % 3].format(i=i, h=f"h{n - 1}") for n in range(1, lines))
+    return "\n".join([f"h0[{i}] = x[{i}]", *later]), np.ones(3), np.eye(3)
+
+
 ACTIONS: dict[str, Callable[..., object]] = {
     "run": tl.einsum,
     "gradient": lambda *call: tl.explain(*call).grad().run(),
+    "explain": tl.explain,
+    "backward": lambda *call: tl.explain(*call).grad().spec,
     "text": lambda *call: repr(tl.explain(*call)),
     "JSON": lambda *call: tl.explain(*call).to_dict(),
     "page": lambda *call: tl.explain(*call).to_html(),
 }
-JOBS = {"tensors": (ladder, 100), "rows": (product, 2_000)}
+JOBS = {"tensors": (ladder, 100), "rows": (product, 2_000), "lines": (program, 100)}
 
 
 def seconds(action: Callable[..., object], call: Call) -> float:

@@ -71,10 +71,10 @@ class Graph(Shown):
     def _joined(self) -> GraphProgram:
         return GraphProgram(self.steps, self.sizes)
 
-    @property
+    @cached_property
     def program(self) -> Explanation:
         """The steps as one program. The result of a step that is not a nest is an input of it."""
-        if (operation := self._joined.operation) is None:
+        if (operation := self._joined.as_typed()) is None:
             last = self.steps[-1]
             how = f"comes from {last.call}, which has no lines" if last.operator else "was given"
             raise TensorlabError(f"{last.name} {how}, so no program computes it.")
@@ -83,8 +83,7 @@ class Graph(Shown):
     @property
     def spec(self) -> str | None:
         """The program's text. None if the last step is not a nest."""
-        text = self.program.spec if self._joined.operation else None
-        return text and "\n# ".join([text, *self._joined.remarks])
+        return self.program.spec if self._joined.operation else None
 
     @property
     def operands(self) -> tuple[Any, ...]:

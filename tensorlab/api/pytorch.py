@@ -114,8 +114,10 @@ class PlanFunction(torch.autograd.Function):  # type: ignore[misc]
         return None, *(gradient(n, *x) if needed[n] else None for n, x in enumerate(ctx.kinds))
 
     @staticmethod
-    def jvp(ctx: FunctionCtx, _: None, *tangents: torch.Tensor | None) -> torch.Tensor:
+    def jvp(ctx: FunctionCtx, _: None, *tangents: torch.Tensor | None) -> torch.Tensor | None:
         """A gradient is linear in its cotangent, so the gradient of that runs forward again."""
+        if ctx.plan.program.result.dtype.kind not in "fc":
+            return None
         terms = []
         for position, tangent in enumerate(tangents):
             if tangent is not None:

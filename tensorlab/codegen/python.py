@@ -38,7 +38,7 @@ def build(job: Job) -> HostRun:
 
 
 def source(job: Job) -> str:
-    nests = (_runnable(nest, job.program.stages[:n]) for n, nest in enumerate(job.program.stages))
+    nests = (_runnable(*pair) for pair in job.program.with_earlier_writers())
     program = with_safe_names(replace(job.program, stages=tuple(nests)), RESERVED)
     result, code = program.result, Lines()
     computed_as = widest if job.wide or job.accumulates else working
@@ -70,7 +70,7 @@ def source(job: Job) -> str:
 
 def _runnable(nest: Nest, earlier: Sequence[Nest]) -> Nest:
     """Only a sum can be taken into cells that start at zero. All else goes one cell at a time."""
-    overwrites = not nest.accumulate and any(x.result.buffer == nest.result.buffer for x in earlier)
+    overwrites = not nest.accumulate and bool(earlier)
     if nest.reducer.name == "sum" and not overwrites:
         return nest
     return gather(nest).cell_by_cell()

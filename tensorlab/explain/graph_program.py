@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.call.operation import Operand, Operation
-from tensorlab.call.options import DEFAULTS
+from tensorlab.call.options import DEFAULTS, Options
 from tensorlab.call.stand_ins import Example, suitable_values
 from tensorlab.common.errors import TensorlabError
+from tensorlab.explain.facts import equal_options
 from tensorlab.explain.graph_lines import (
     AxisLabels,
     bequeathed,
@@ -32,6 +33,7 @@ from tensorlab.ir.operators import CASTS
 from tensorlab.ir.program import Program
 from tensorlab.ir.reducer import SUM
 from tensorlab.ir.symbolic import MADE_UP_SIZE, Symbolic, with_values
+from tensorlab.notation.program.listing import Listing
 from tensorlab.notation.program.printing import printed
 from tensorlab.notation.spec import Shape
 from tensorlab.tensor.planned import Planned
@@ -217,6 +219,24 @@ class GraphProgram:
         shapes = tuple(Shape(buffer.shape) for buffer in (*program.inputs, program.result))
         return Operation(program, operands, DEFAULTS, None, shapes, spelling="program")
 
+    def as_typed(self) -> Operation | None:
+        """The operation as if its lines had been typed, with a comment on each computed input."""
+        if (operation := self.operation) is None or (listing := operation.listing) is None:
+            return operation
+        stages, text = list(operation.program.stages), f"{listing.text}\n"
+        lines = [line._replace(origin=None) for line in listing.lines]
+        for number, line in enumerate(listing.lines):
+            for place in line.stages:
+                source = (stages[place].source or Source(0))._replace(line=number)
+                stages[place] = replace(stages[place], source=source)
+        text += "".join(f"# {remark}\n" for remark in self.remarks)
+        program = Program(listing.inputs, tuple(stages))
+        return replace(
+            operation.derived(program),
+            options=Options.of(equal_options(operation)),
+            typed=Listing(text.strip(), tuple(lines), program, listing.inputs),
+        )
+
     @property
     def remarks(self) -> list[str]:
         """On the inputs of `operation` that were computed, but not by a nest."""
@@ -226,6 +246,13 @@ class GraphProgram:
             for node, buffer in zip(self.nodes, self.buffers, strict=True)
             if node.operator and buffer in inputs
         ]
+
+    def inside(self, node: Node) -> list[Node]:
+        """The steps that one line stands for, which for a composite are several."""
+        first = self.number[first_of(node.step)] if node.number in self.stages else node.number
+        while first and first < node.number and first - 1 not in self.needed:
+            first -= 1
+        return [x for x in self.nodes[first : node.number] if x.number not in self.needed] + [node]
 
     def check_gradient(self, name: str) -> None:
         """The program has a tensor's gradient only if every way from it to the result has lines."""

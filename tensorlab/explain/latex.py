@@ -104,9 +104,8 @@ def _written(node: Node) -> tuple[str, int]:
                 return f"\\{node.text}{under} {_node(parts[0], SUMMAND)}", SUMMAND
             return _call(node.text, list(map(_node, parts)), under), ATOM
         case "where":
-            test, yes, no = map(_node, parts)
-            cases = rf"{yes} & \text{{if }} {test} \\ {no} & \text{{otherwise}}"
-            return rf"\begin{{cases}} {cases} \end{{cases}}", 0
+            test, yes, no = _node(parts[0]), _node(parts[1], TERMS), _node(parts[2], TERMS)
+            return rf"{yes} \;\mathrm{{if}}\; {test} \;\mathrm{{else}}\; {no}", 0
         case "negative":
             return f"-{_node(parts[0], SUMMAND)}", TERMS
         case "~":

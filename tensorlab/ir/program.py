@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -42,6 +42,13 @@ class Program:
     def buffers(self) -> tuple[Buffer, ...]:
         """The inputs, then whatever the nests write."""
         return (*self.inputs, *dict.fromkeys(nest.result.buffer for nest in self.stages))
+
+    def with_earlier_writers(self) -> Iterator[tuple[Nest, Sequence[Nest]]]:
+        """Each stage, and those that have written its buffer so far."""
+        writers: dict[str, list[Nest]] = {}
+        for nest in self.stages:
+            yield nest, (earlier := writers.setdefault(nest.result.buffer.name, []))
+            earlier.append(nest)
 
     @property
     def terms(self) -> int:

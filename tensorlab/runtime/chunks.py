@@ -42,10 +42,10 @@ class Chunked:
             buffer: x.owner if isinstance(x, LazyArray) else da.from_array(x, -1, name=False)
             for buffer, x in zip(self.program.inputs, operands, strict=True)
         }
-        for place, nest in enumerate(self.program.stages):
+        for nest, earlier in self.program.with_earlier_writers():
             reads, old = [arrays[x.buffer] for x in nest.reads], arrays.get(nest.result.buffer)
             made = _lazily(nest, reads, self.backend)
-            if replaces_cells(nest, self.program.stages[:place]):
+            if replaces_cells(nest, earlier):
                 made = da.where(_lazily(_marking(nest), reads, self.backend) != 0, made, old)
             elif old is not None:  # each is zero wherever it writes nothing
                 made = UFUNCS[nest.reducer.name if nest.accumulate else "sum"](old, made)

@@ -29,8 +29,8 @@ def test_a_program_is_said_line_by_line():
     )
     assert e.latex.splitlines()[1:3] == [
         r"S_{qk} &= \sum_{d} \frac{Q_{qd} \, K_{kd}}{\sqrt{\operatorname{size}(d)}} \\",
-        r"P_{qk} &= \operatorname{softmax}_{k}(\begin{cases} S_{qk} & \text{if } k \leq q \\ "
-        r"-\infty & \text{otherwise} \end{cases})",
+        r"P_{qk} &= \operatorname{softmax}_{k}(S_{qk} \;\mathrm{if}\; k \leq q "
+        r"\;\mathrm{else}\; -\infty)",
     ]
     assert e.grad("Q").title is None
 

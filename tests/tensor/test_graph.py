@@ -36,7 +36,7 @@ def test_steps_shapes_memory_and_cost():
         ("reshape(t4)", (8,), "copy", 0),
     ]
     shown = " ".join(repr(graph).split())
-    assert "2 t2 matmul(x, w) 2×4 copy 48 64 B" in shown
+    assert "2 t2[i,k] = x[i,j] * w[j,k] 2×4 48 copy, 64 B" in shown
     assert "t5: It had to copy. Axes 0 and 1 could not merge" in shown
     assert "t10: It has no loops" in shown
     assert "2 dw[j,k] = dt2[i,k] * x[i,j] 48 FLOPs" in shown
@@ -45,8 +45,8 @@ def test_steps_shapes_memory_and_cost():
 
 def test_the_backward_pass_shows_only_what_runs():
     shown = repr(tl.explain(ops.softmax(tl.tensor([1.0, 2], True, "x"))))
-    assert "max(x)" in shown
-    assert "first" not in shown
+    assert "t6[i] = softmax[i](x[i]) 2 10 copy, 64 B" in " ".join(shown.split())
+    assert "max[" not in shown.replace("softmax", "")
     assert "No backward pass" in repr(tl.explain(tl.tensor([1.0]) + 1))
 
 

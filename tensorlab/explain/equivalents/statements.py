@@ -126,7 +126,13 @@ def _added_at(nest: Nest, value: Labelled) -> str | None:
     name, labels = cell.buffer.name, on_left(nest)
     if nest.scatters:
         keys, labels = positions(cell, nest, library) or ([":"], [])
-        if ":" in keys or not {*labels} >= {*on_left(nest)} or not all(x.terms for x in cell.axes):
+        unsigned = cell.buffer.dtype.kind == "u" and library is not NUMPY  # which index_put_ lacks
+        if (
+            unsigned
+            or ":" in keys
+            or not {*labels} >= {*on_left(nest)}
+            or not all(x.terms for x in cell.axes)
+        ):
             return None
         where = (
             f"({', '.join(keys)})" if keys[1:] else keys[0] if library is NUMPY else f"({keys[0]},)"
