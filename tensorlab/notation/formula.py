@@ -1,6 +1,7 @@
 """The formula spelling: `C[i,k] = A[i,j] * B[j,k]`."""
 
 import re
+from functools import lru_cache
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.notation.axes import check_dots, read_axis, refuse_bare_coefficient
@@ -45,6 +46,7 @@ def parse_formula(text: str) -> Spec:
     return Spec(text, "formula", tuple(operands), result)
 
 
+@lru_cache(maxsize=16)  # the lab asks several times for each keystroke
 def is_one_product(text: str) -> bool:
     """Whether a text with `=` is a formula, or a slip in one. Anything more is a program."""
     text = clean(text)

@@ -41,8 +41,8 @@ export function editor(model, kernel, open) {
   /** @param {number | null} line */
   function mark(line) {
     current = line;
-    [...mirror.children].forEach((row, n) => {
-      row.classList.toggle("current", Boolean(beside[n]?.lines.includes(line ?? -1)));
+    [...mirror.children].forEach((child, n) => {
+      child.classList.toggle("current", Boolean(beside[n]?.lines.includes(line ?? -1)));
     });
   }
 
@@ -63,6 +63,20 @@ export function editor(model, kernel, open) {
     if (event.shiftKey || event.altKey || !GOES_ON.test(box.value)) event.preventDefault();
   }
 
+  /** @param {Piece[]} runs @param {Margin | undefined} entry */
+  function row(runs, entry) {
+    const wrong = runs.some(([, , fault]) => fault);
+    const state = when("wrong", wrong) + when("warns", entry?.warns);
+    const opens = { title: "Open this line (Alt+Enter)", onclick: () => openAt(entry) };
+    return el(
+      `.row${state}${when("current", entry?.lines.includes(current ?? -1))}`,
+      {},
+      entry && el("span.place", opens, String(entry.lines[0] + 1)),
+      pieces(runs),
+      entry && el("span.beside", opens, facts(entry)),
+    );
+  }
+
   function paint() {
     const status = model.get("status");
     const texts = box.value.split("\n");
@@ -72,21 +86,12 @@ export function editor(model, kernel, open) {
     element.classList.toggle("mistaken", Boolean(status.problem));
     const widest = Math.max(5, ...margin.map(({ shape }) => shape.length));
     element.style.setProperty("--letters", String(widest));
-    mirror.replaceChildren(
-      ...rows.map((runs, n) => {
-        const wrong = runs.some(([, , fault]) => fault);
-        const entry = beside[n];
-        const opens = { title: "Open this line (Alt+Enter)", onclick: () => openAt(entry) };
-        return el(
-          `.row${when("wrong", wrong)}${when("warns", entry?.warns)}`,
-          {},
-          entry && el("span.place", opens, String(entry.lines[0] + 1)),
-          pieces(runs),
-          entry && el("span.beside", opens, facts(entry)),
-        );
-      }),
-    );
-    mark(current);
+    while (mirror.children.length > rows.length) mirror.lastChild?.remove();
+    rows.forEach((runs, n) => {
+      const [old, next] = [mirror.children[n], row(runs, beside[n])];
+      if (!old) mirror.append(next);
+      else if (!old.isEqualNode(next)) old.replaceWith(next);
+    });
   }
 
   function follow() {

@@ -20,7 +20,12 @@ function menu(name, options, value, pick) {
  * @param {string} selector @param {Model} model @param {string[]} traits @param {() => Node[]} draw */
 function following(selector, model, traits, draw) {
   const element = el(selector, {}, draw());
-  for (const trait of traits) model.on(`change:${trait}`, () => redraw(element, ...draw()));
+  function follow() {
+    const [now, next] = [element.childNodes, draw()];
+    const same = now.length === next.length && next.every((node, n) => node.isEqualNode(now[n]));
+    if (!same) redraw(element, ...next); // menus are slow to lay out, and a keystroke changes few
+  }
+  for (const trait of traits) model.on(`change:${trait}`, follow);
   return element;
 }
 

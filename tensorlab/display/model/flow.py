@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -205,14 +206,17 @@ class _Tables:
     plain: Tracer
     held: Shapes
 
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {buffer.name: n for n, buffer in enumerate(self.held)}
+
     def step(self, place: int) -> StepData:
         nest = self.masking.program.stages[place]
-        within = [
-            loops_within(nest, x, whole(self.held[x.buffer])) for x in (*nest.reads, nest.result)
-        ]
-        counts = {x: min(size, *(own[x].stop for own in within)) for x, size in nest.loops}
-        if all(self.held[buffer] == buffer.shape for buffer in nest.buffers):
-            counts = dict(nest.loops)
+        counts = dict(nest.loops)
+        for access in (*nest.reads, nest.result):
+            if (held := self.held[access.buffer]) != access.buffer.shape:
+                within = loops_within(nest, access, whole(held))
+                counts = {x: min(size, within[x].stop) for x, size in counts.items()}
         if math.prod(counts.values()) > MOST_POINTS * SIDES[0]:
             raise TensorlabError("The tensors are too large to follow cell by cell.")
         term, leaves, signs = _template(nest)
@@ -256,7 +260,7 @@ class _Tables:
         self, access: Access, grid: Grid | None = None, tests: Iterable[np.ndarray] = ()
     ) -> UseData:
         return UseData(
-            tensor=list(self.held).index(access.buffer),
+            tensor=self._numbers[access.buffer.name],
             axes=list(map(index_data, access.axes)),
             tests=[_table(grid, test) for test in tests if grid and not test.all()],
         )
