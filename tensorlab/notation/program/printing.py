@@ -66,6 +66,8 @@ class _Printer:
         sizes = self.sizes(into)
         agree = all(sizes.get(label, size) == size for label, size in self.sizes(part).items())
         phrase = Phraser(self.inlined, self.sizes(part), part).reduced(part)
+        # Under a look-up on the left, a reduction over its label would seem to be for each row.
+        agree &= not (into.scatters and {*reduced_over(part)} & {*on_left(into)})
         if agree and len(str(phrase)) <= LONGEST_PART:
             self.inlined[part.result.buffer] = part
 
