@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -56,7 +56,7 @@ class Operation:
     tensors: tuple[Tracked | None, ...] = ()  # for each operand, if any was given as a Tensor
     made_up: bool = False  # no operands were given, so the sizes say nothing about the spec
     name: str | None = None  # a title that its maker knows, and that its loops do not show
-    spelling: Spelling = "letters"  # to write a derived program in, if that can say it
+    spelling: Spelling | Literal["program"] = "letters"  # for a derived program, if that can say it
     typed: Listing | None = None  # the lines, if a program was typed in place of a spec
 
     @property
@@ -72,8 +72,8 @@ class Operation:
             given = tuple(Factor(buffer, False) for buffer in self.program.inputs)
             return Spelled(spec.text, spec.spelling, given, {})
         nest, *others = self.program.stages
-        lone = not (self.typed or others or self.spelling == "program")
-        if lone and (spelled := spell_somehow(nest, self.spelling)):
+        lone = not (self.typed or others)
+        if lone and self.spelling != "program" and (spelled := spell_somehow(nest, self.spelling)):
             return spelled
         if self.listing is None:
             return None

@@ -273,7 +273,7 @@ def _implied_sizes(nodes: Sequence[Node]) -> dict[str, int]:
     """A named size that meets a number must be that number."""
     rules = dict.fromkeys(x.step.rule for x in nodes if not x.sized)
     return {
-        size: nest.sizes[axis.plain]
+        str(size): nest.sizes[axis.plain]
         for rule in rules
         for nest in (rule.plan.program.stages if isinstance(rule, Planned) else ())
         for read in (nest.reads if nest.reads[1:] else ())  # a slice of one says nothing

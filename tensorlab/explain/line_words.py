@@ -69,7 +69,7 @@ def _factor(line: WrittenLine, node: Node) -> str:
 
 
 def _terms(line: WrittenLine, turned: int) -> str:
-    terms, texts = line.tree.terms, []
+    terms, texts = line.tree.terms, list[str]()
     for term in terms[:MOST_SPOKEN]:
         noun = _noun(line, term.node)
         noun = f"the sum over {_labels(term.summed)} of {noun}" if term.summed else noun

@@ -152,7 +152,7 @@ def position_code(index: Index, labels: Sequence[str], nest: Nest, library: Libr
         _, value, size = lookups[label]
         if isinstance(value, Access):
             table = view_of(value, nest, library)
-            found = table and table.arranged(labels).atom
+            found = table.arranged(labels).atom if table else None
             if found and value.buffer.dtype != POSITION:
                 found = library.cast(found, POSITION)
         else:

@@ -4,11 +4,13 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from tensorlab.explain.equivalents.labelled import Labelled, on_left, positions, slice_text
 from tensorlab.explain.equivalents.libraries import NUMPY, Library
 from tensorlab.explain.equivalents.scatter import scattered, zeros
 from tensorlab.explain.equivalents.whole_arrays import as_result, is_dense, whole_arrays
+from tensorlab.ir.dtypes import POSITION
 from tensorlab.ir.expression import Access, Buffer, Const, Op
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Nest
@@ -89,6 +91,13 @@ class _Writer:
 
     def in_place(self, nest: Nest, found: tuple[list[str], Labelled] | None) -> list[str]:
         buffer, library = nest.result.buffer, self.library
+        unsigned = buffer.dtype.kind == "u" and buffer.dtype.itemsize > 1
+        if unsigned and library is not NUMPY and nest.reducer.name == "sum":  # it cannot scatter
+            wide, made = replace(buffer, dtype=POSITION), buffer in self.owned
+            self.owned |= {buffer: True} | ({wide: False} if made else {})
+            lines = self.in_place(replace(nest, result=replace(nest.result, buffer=wide)), None)
+            there, back = (f"{x.name} = {library.cast(x.name, x.dtype)}" for x in (wide, buffer))
+            return [*[there] * made, *lines, back]
         owned, self.owned[buffer] = self.owned.get(buffer), True
         start = [f"{buffer.name} = {library.copy.format(buffer.name)}"] * (owned is False)
         adds = (
@@ -126,13 +135,7 @@ def _added_at(nest: Nest, value: Labelled) -> str | None:
     name, labels = cell.buffer.name, on_left(nest)
     if nest.scatters:
         keys, labels = positions(cell, nest, library) or ([":"], [])
-        unsigned = cell.buffer.dtype.kind == "u" and library is not NUMPY  # which index_put_ lacks
-        if (
-            unsigned
-            or ":" in keys
-            or not {*labels} >= {*on_left(nest)}
-            or not all(x.terms for x in cell.axes)
-        ):
+        if ":" in keys or not {*labels} >= {*on_left(nest)} or not all(x.terms for x in cell.axes):
             return None
         where = (
             f"({', '.join(keys)})" if keys[1:] else keys[0] if library is NUMPY else f"({keys[0]},)"
