@@ -36,10 +36,16 @@ class Memory:
     advice: str
 
 
+def written_layouts(operation: Operation) -> dict[str, Layout]:
+    """Of every buffer, without pairwise steps. One that leads to no result would be dense."""
+    dense = {buffer.name: Layout.dense(buffer.shape) for buffer in operation.program.buffers}
+    return dense | operation.with_options(optimize=False).job.layouts
+
+
 def memory(operation: Operation, stage: int = -1) -> Memory:
     """For one stage as it was written, without pairwise steps."""
     nest = operation.program.stages[stage]
-    layouts = operation.with_options(optimize=False).job.layouts
+    layouts = written_layouts(operation)
     order = tuple(dict(nest.loops))
     inner = next((label for label in reversed(order) if nest.sizes[label] > 1), None)
     tensors = []

@@ -100,6 +100,12 @@ def test_a_stage_is_headed_in_the_notation_of_the_lines():
     assert stage_text(stages[1]) == "P_max[q] = max[k](where(k <= q, S[q,k], -inf))"
 
 
+def test_a_line_that_is_not_run_can_be_drawn():
+    e = tl.explain("u[i] = x[i] + 2; y[i] = x[i] + 1")
+    assert "not run" in str(e)
+    assert "u[" in "".join(text.get_text() for text in e.figure("memory").axes[0].texts)
+
+
 def test_contributions_are_seen_to_add():
     e = tl.explain("h[i] = tanh(x[i])\ny[i] = h[i] * x[i] * E[ids[i]]")
     shown = plain_text(Screen(gradients_view, e.operation))

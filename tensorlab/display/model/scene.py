@@ -20,6 +20,7 @@ from tensorlab.display.model.window import (
     points_in,
     reached,
 )
+from tensorlab.explain.locality import written_layouts
 from tensorlab.explain.origins import marks
 from tensorlab.explain.values import MAX_TERMS, Values
 from tensorlab.ir.expression import Access, Buffer
@@ -127,7 +128,7 @@ def spotlights(operation: Operation, cell: Sequence[int] | int | None = None) ->
 
 def _scene(operation: Operation, stage: int, window: Window) -> Scene:
     nest, values, origins = operation.program.stages[stage], Values(operation), marks(operation)
-    layouts = operation.with_options(optimize=False).job.layouts
+    layouts = written_layouts(operation)
     window = {label: window[label] for label, _ in nest.loops}
     looked_up, excuse, read = [], "", table_reader(values)
     try:
