@@ -108,7 +108,8 @@ class _Backward:
                 self.hand_back(nest, part, times)
         if replaces_cells(nest, earlier):  # their old values get no gradient
             rest = self.cotangents[made.name] = self.new(arriving.name, made.shape, arriving.dtype)
-            source, cleared = nest.source and Source(nest.source.line), _clearing(nest, rest)
+            source = nest.source and Source(nest.source.line, backward=True)
+            cleared = _clearing(nest, rest)
             self.stages += [replace(x, source=source) for x in (copying(arriving, rest), cleared)]
 
     def at_hand(self, nest: Nest) -> bool:
@@ -177,7 +178,8 @@ class _Backward:
         loops = tuple(
             Loop(x, sizes[x]) for x in dict.fromkeys((*cell.labels, *sizes)) if x in sizes
         )
-        source, adds = nest.source and Source(nest.source.line, inner), cell.buffer in self.started
+        source = nest.source and Source(nest.source.line, inner, backward=True)
+        adds = cell.buffer in self.started
         stage = Nest(loops, cell, body, reducer, nest.guards, adds, nest.lookups, source)
         self.stages.append(stage.without_idle_lookups())
         self.started.add(cell.buffer)

@@ -138,6 +138,14 @@ def test_a_line_and_a_backward_pass_open_and_close(show):
     assert lit(page, "O", "now") == [5]
 
 
+def test_only_a_backward_pass_says_where_its_lines_come_from():
+    x = tl.tensor(np.ones(3), requires_grad=True, name="x")
+    graph = tl.explain(tl.ops.exp(x).sum())
+    for e, expected in (graph.program, False), (graph.grad("x"), True):
+        lines = ListingModel(e.operation).data(drawn=False)["lines"]
+        assert [bool(line["origin"]) for line in lines] == [expected] * len(lines)
+
+
 def test_large_tensors_are_heat_maps_with_the_rows_that_are_looked_up(show):
     table, ids = np.arange(20_000.0 * 20).reshape(-1, 20), np.array([7, 19_999, 300])
     page = show(tl.explain("T[t,d] = E[ids[t],d]; y[d] = T[t,d]", table, ids))

@@ -283,8 +283,10 @@ class _Blanks(Phraser):
             self.leaves.append(expr)
             return Phrase(f"{{{len(self.leaves) - 1}}}")
         if isinstance(expr, Const):
-            size = abs(expr.value)
-            return Phrase(number(size), negative=expr.value < 0)
+            text = number(expr.value)
+            if isinstance(expr.value, complex):
+                return Phrase(f"({text})")
+            return Phrase(text.removeprefix("-"), negative=text.startswith("-"))
         if isinstance(expr, Op) and expr.name not in FUNCTIONS:
             return called(expr.name, *(self.phrase(arg, stage) for arg in expr.args))
         return super().phrase(expr, stage)

@@ -9,7 +9,7 @@ from functools import cached_property
 from tensorlab.call.operation import Computed, Operand, Operation
 from tensorlab.common.errors import TensorlabError, count
 from tensorlab.common.phrases import few
-from tensorlab.display.model.colouring import Colours, colours_of
+from tensorlab.display.model.colouring import Colours, Piece, colours_of
 from tensorlab.display.model.flow import flow_data
 from tensorlab.display.model.listing_rows import contributions, has_lines, in_colour, listing_rows
 from tensorlab.display.model.numbers import amount, byte_size
@@ -76,7 +76,7 @@ class ListingModel:
         flops = {f"{n}  {line.name}": line.flops for n, line in enumerate(costs.lines, 1)}
         total = f"{amount(costs.flops)} FLOPs in all: "
         peak = f"Beside the inputs, at most {byte_size(costs.peak_memory)} is held at once: "
-        facts = [
+        facts: list[list[Piece]] = [
             [(total, None), *in_colour(f"{costs.flops_in_symbols.brief}.", self.colours)],
             [(peak, None), *in_colour(f"{costs.peak_in_symbols.brief} bytes.", self.colours)],
             *([(text, None)] for text in largest_intermediate(costs)),

@@ -49,6 +49,7 @@ def listing_rows(operation: Operation, colours: Colours, first: int = 1) -> list
     rows, stored = [], set[Buffer]()
     runs = set(operation.program.without_idle_stages().buffers)
     inputs = operation.program.inputs
+    goes_back = any(nest.source and nest.source.backward for nest in operation.program.stages)
     backward = operation.program.downstream(inputs[0]) if inputs else set()  # from what arrives
     for number, (line, cost) in enumerate(zip(listing.lines, operation.cost.lines, strict=True), 1):
         text = " ".join(re.sub(r"#.*|\\ *\n", "", listing.text[slice(*line.span)]).split())
@@ -65,7 +66,7 @@ def listing_rows(operation: Operation, colours: Colours, first: int = 1) -> list
                 in_colour(cost.flops_in_symbols.brief, colours),
                 amount(cost.flops),
                 memory if line.buffer in runs else "not run",
-                "" if line.origin is None else origin.format(line.origin + first),
+                "" if line.origin is None or not goes_back else origin.format(line.origin + first),
             )
         )
     return rows
