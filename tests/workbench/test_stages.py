@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, assume, given, settings
 from playwright.sync_api import expect
 
 import tensorlab as tl
@@ -84,6 +84,8 @@ def test_a_trail_ends_at_the_cells_value_and_each_of_its_sums_adds_up(chain):
 @given(chains(3, plain=False))
 def test_the_terminal_the_static_page_and_the_figures_show_the_stages(chain):
     explanation = explained_chain(chain)
+    program = explanation.operation.program  # only a typed one has idle stages, and it is a listing
+    assume(program.without_idle_stages().stages == program.stages)
     screen, static = repr(explanation), explanation._repr_html_().partition("<script>")[0]
     static = html.unescape(re.sub("<[^>]*>", "", static))
     for kind in "cells", "memory", "diagram":
