@@ -112,7 +112,7 @@ def _lone_number(step: Step, data: object) -> np.generic | None:
     if step.rule or step.label or step.requires_grad or not isinstance(data, np.ndarray):
         return None
     lone = data.shape == () and data.dtype.kind in "iuf" and not np.isnan(data)
-    return data[()] if lone else None
+    return data.dtype.type(data) if lone else None
 
 
 def _known(size: Size) -> Size | None:

@@ -27,7 +27,8 @@ def equivalents(operation: Operation) -> dict[str, str]:
     """
     if operation.program.rounds:
         return dict.fromkeys(("numpy", "torch"), "# This library has no fixed-point rounding.")
-    program = with_safe_names(operation.job.program, RESERVED)
+    written = operation.program.without_idle_stages()  # a program's lines stay whole
+    program = with_safe_names(written if operation.nest.source else operation.job.program, RESERVED)
     return {"numpy": _code(operation, program, NUMPY), "torch": _code(operation, program, TORCH)}
 
 
