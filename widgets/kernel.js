@@ -84,7 +84,7 @@ export function connect(model, report) {
   return {
     get: (name) => model.get(name),
     set(changes) {
-      const quiet = Object.keys(changes).join() === "cursor"; // which moves without Python
+      const quiet = ["cursor", "cell"].includes(Object.keys(changes).join()); // they move without Python
       delivered = request(quiet, (receipt) => {
         receipts.push(receipt);
         for (const [name, value] of Object.entries({ ...changes, receipt })) model.set(name, value);

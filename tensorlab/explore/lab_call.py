@@ -18,7 +18,7 @@ def call_for(state: State) -> str:
     """Python that opens a lab on this state. It names the user's arrays, and does not hold them."""
     said = replace(unpacked(state), sizes=sizes_in_use(state))
     arrays = state.given if said.spec != state.spec and said.names else said.arrays
-    by_name = is_program(said.spec) and said.spec == state.spec and bool(arrays)
+    by_name = is_program(said.spec) and arrays == state.given and bool(arrays)
     by_name = by_name and [x.name for x in arrays] != input_names(said.spec)
     keys = {x.key: operand_key(place) for place, x in enumerate(arrays)}
     gone = {x.key for x in state.given} - keys.keys()

@@ -25,7 +25,7 @@ CHOICES = {"reduce": REDUCERS, "combine": COMBINERS, "backend": ("auto", *BACKEN
 # The fields of a State that `tl.lab` takes as keywords.
 KEYWORDS = (
     *("shapes", "sizes", "reduce", "combine", "names", "edits", "layouts", "loop_order"),
-    *("backend", "starts", "pane", "gradient", "rung", "cursor"),
+    *("backend", "starts", "pane", "gradient", "rung", "cursor", "cell"),
 )
 
 
@@ -67,6 +67,7 @@ class State:
     gradient: int = 0
     rung: str = ""
     cursor: Mapping[str, int] = field(default_factory=dict)
+    cell: Sequence[str | int] = field(default_factory=list)  # a program's cursor: ["P", 2, 1]
 
     @cached_property
     def line(self) -> Line:
@@ -82,7 +83,7 @@ class State:
     @property
     def work(self) -> "State":
         """The part that decides what Run does."""
-        return replace(self, starts={}, pane="", gradient=0, rung="", cursor={})
+        return replace(self, starts={}, pane="", gradient=0, rung="", cursor={}, cell=[])
 
 
 def opened(

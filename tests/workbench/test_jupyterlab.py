@@ -162,7 +162,10 @@ def test_a_program_is_typed_line_by_line_and_repaired(run, notebook):
     card.get_by_label("Size of j").fill("4")
     card.get_by_label("Size of j").press("Enter")
     expect(rows.locator(".beside > :first-child")).to_have_text(["2", "2 × 4", "4"])
-    assert in_kernel(notebook, "lab.pane") == "'gradient'"
+    assert in_kernel(notebook, "lab.pane, lab.cell") == "('gradient', ['A', 0, 0])"
+    in_kernel(notebook, "setattr(lab, 'cell', ['Y', 1, 3])")
+    expect(card.locator(".editor .current")).to_contain_text("Y[i,j] = A")
+    assert now(grid(card, "Y")) == (1, 3)
 
 
 def test_a_lab_that_starts_with_a_mistake_recovers(run):

@@ -6,6 +6,7 @@ import pytest
 import tensorlab as tl
 from tensorlab.explore.gallery import PROGRAMS
 from tensorlab.explore.lab_call import call_for
+from tests.workbench.looking import grid, now, positions
 from tests.workbench.test_lab import problem, shapes, timed
 
 SCORES = "S[q,k] = Q[q,d] * K[k,d]"
@@ -160,3 +161,11 @@ def test_an_error_that_asks_for_a_size_takes_it():
     lab.resize("h", 3)
     lab.spec += " + 1"
     assert lab.explanation.run().tolist() == [2, 4, 6]
+
+
+def test_the_saved_picture_has_the_cursor_and_the_edits(show):
+    lab = tl.lab(ATTENTION, Q, K, V, cell=["P", 1, 3])
+    lab.edit("V", (1, 2), 7)
+    page = show(str(lab._saved()))
+    assert now(grid(page, "P")) == (1, 3)
+    assert positions(grid(page, "V").locator(".edited")) == [(1, 2)]

@@ -105,7 +105,7 @@ export function render(model, element, css) {
   });
   draw();
   showMessages();
-  const traits = ["view", "status", "cursor", "backend", "pane", "gradient"];
+  const traits = ["view", "status", "cursor", "cell", "backend", "pane", "gradient"];
   return keepSaved(model, element, kernel.quietly, traits, () => (lines.inUse() ? TYPING : 0));
 }
 

@@ -19,17 +19,20 @@ export function programIn(root, model, kernel, onLine) {
    * @param {Listing} listing */
   function traits({ gradients }) {
     const name = gradients[choices.gradient]?.name;
-    return { pane: choices.pane, gradient: Math.max(kernel.get("status").inputs.indexOf(name), 0) };
+    const gradient = Math.max(kernel.get("status").inputs.indexOf(name), 0);
+    return { pane: choices.pane, gradient, cell: choices.spot?.flat() ?? [] };
   }
 
   /** @param {Listing} listing */
-  function differs(listing) {
-    return Object.entries(traits(listing)).some(([name, value]) => kernel.get(name) !== value);
+  function changes(listing) {
+    return Object.entries(traits(listing)).filter(([name, x]) => `${kernel.get(name)}` !== `${x}`);
   }
 
   /** @param {Listing} listing */
   function draw(listing) {
     const wanted = kernel.get("status").inputs[kernel.get("gradient")];
+    const [tensor, ...cell] = kernel.get("cell");
+    choices.spot = tensor && [tensor, cell];
     choices.pane = kernel.get("pane");
     choices.gradient = Math.max(
       listing.gradients.findIndex(({ name }) => name === wanted),
@@ -51,7 +54,7 @@ export function programIn(root, model, kernel, onLine) {
 
     /** Python sends only the pane that is open, so for another the lines are asked for again. */
     function onChoice() {
-      if (differs(listing)) kernel.set(traits(listing));
+      if (changes(listing).length) kernel.set(Object.fromEntries(changes(listing)));
       if (choices.pane !== pane || choices.opened !== opened) draw(listing);
     }
 
@@ -62,13 +65,12 @@ export function programIn(root, model, kernel, onLine) {
 
   /** Python has set what is open. */
   function follow() {
-    if (shown && shown.listing === kernel.get("view") && differs(shown.listing))
+    if (shown && shown.listing === kernel.get("view") && changes(shown.listing).length)
       draw(shown.listing);
   }
 
   model.on("change:spec", () => (typedAt = performance.now()));
-  model.on("change:pane", follow);
-  model.on("change:gradient", follow);
+  for (const name of ["pane", "gradient", "cell"]) model.on(`change:${name}`, follow);
   return {
     draw,
     /** Open a line, or close it if it is open. @param {number} line */

@@ -65,6 +65,7 @@ class Workbench(Answering):
     gradient = t.Int(0, min=0).tag(**FIELD)
     rung = t.Unicode().tag(**FIELD)
     cursor = t.Dict(t.Int()).tag(**FIELD)
+    cell = t.List(t.Unicode() | t.Int()).tag(**FIELD)
 
     # From Python to the browser.
     menus = t.Dict(MENUS).tag(sync=True)
@@ -173,7 +174,7 @@ class Workbench(Answering):
             self._state = new = transition(old, *args, **fields)
             if new.work != old.work:
                 self.timing = {}
-            self._publish(redraw=replace(new, cursor=old.cursor) != old)
+            self._publish(redraw=replace(new, cursor=old.cursor, cell=old.cell) != old)
 
     def _publish(self, redraw: bool) -> None:
         """Observers hear of it only once every trait has its new value."""
@@ -222,7 +223,8 @@ class Workbench(Answering):
             parts.append(tag("pre", f"{mistake}{last}", style=WRAPPED))
         if drawn:
             shown, operation = drawn
-            parts.append(fragment(operation, _choices(replace(shown, cursor=state.cursor))))
+            shown = replace(shown, cursor=state.cursor, cell=state.cell)
+            parts.append(fragment(operation, _choices(shown)))
         if state.work != self._opening.work:
             parts.append(tag("p", "To go on from here:"))
             parts.append(tag("pre", call_for(state), style=WRAPPED))
@@ -238,7 +240,8 @@ def _view(operation: Operation, state: State) -> ViewData | ListingData:
 
 
 def _choices(state: State) -> Choices:
-    return Choices(state.pane, state.gradient, state.rung, dict(state.cursor), dict(state.starts))
+    cursor, starts = dict(state.cursor), dict(state.starts)
+    return Choices(state.pane, state.gradient, state.rung, cursor, starts, tuple(state.cell))
 
 
 def _shapes(operation: Operation) -> str:

@@ -29,6 +29,7 @@ class Choices:
     rung: str = ""
     cursor: Mapping[str, int] | None = None
     starts: Mapping[str, int] | None = None  # of the window
+    cell: tuple[str | int, ...] = ()  # a program's cursor: a tensor's name, and a position
 
 
 def workbench(
