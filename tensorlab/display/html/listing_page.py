@@ -34,7 +34,9 @@ def graph_fragment(nodes: Sequence[Node], sizes: Mapping[str, int]) -> Html:
 
 
 def _embedded(listing: ListingData, choices: Choices) -> Html:
-    data = [listing, {"pane": choices.pane, "gradient": choices.gradient, "rung": choices.rung}]
+    opening = {"pane": choices.pane, "gradient": choices.gradient, "rung": choices.rung}
+    spot = {"spot": [choices.cell[0], choices.cell[1:]]} if choices.cell else {}
+    data = [listing, {**opening, **spot}]
     return embedded("listing/listing.js", styles(*LISTING_STYLES), data, static_listing(listing))
 
 

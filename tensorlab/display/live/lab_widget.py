@@ -75,7 +75,7 @@ class Workbench(Answering):
     timing = t.Dict().tag(sync=True)
 
     def __init__(self, state: State, **fields: object) -> None:
-        actions: list[Callable[..., None]] = [
+        actions: list[Callable[..., object]] = [
             self.example,
             self.repair,
             self.reshape,
@@ -83,8 +83,8 @@ class Workbench(Answering):
             self.pan,
         ]
         actions += [self.edit, self.reset, self.run]
-        parts = {"traffic": self._traffic, "line": self._line, "backward": self._backward}
-        super().__init__({f.__name__: f for f in actions} | parts, **fields)
+        actions += [self._traffic, self._line, self._backward]
+        super().__init__({f.__name__.lstrip("_"): f for f in actions}, **fields)
         self._lock = threading.RLock()  # the browser is answered beside running cells
         self._state = lab_changes.changed(state, **{name: getattr(self, name) for name in fields})
         self._opening = self._state
