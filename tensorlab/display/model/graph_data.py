@@ -49,7 +49,7 @@ class GraphModel:
             x for node, x in zip(self.nodes, self.joined.buffers, strict=True) if node.reached
         }
         names = [EVERY_TENSOR, *(x.name for x in inputs if x in wanted)][:MOST_INPUTS]
-        flops = {f"{x.number}  {x.name}": x.flops for x in self.nodes if type(x.flops) is int}
+        flops = {f"{x.name}, line {x.number}": x.flops for x in self.nodes if type(x.flops) is int}
         return self._listing([x if isinstance(x, str) else self._row(x) for x in listed]) | {
             "title": f"Graph of {last.name}",
             "sentence": [(f"{summary(self.nodes)}.", None)],

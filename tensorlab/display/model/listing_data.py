@@ -73,12 +73,12 @@ class ListingModel:
         rows: list[LineData | str] = [self._row(n) for n in range(len(lines)) if self._lists(n)]
         if len(rows) < len(lines):
             rows.insert(FIRST, f"… {count(len(lines) - len(rows), 'more line')}")
-        flops = {f"{n}  {line.name}": line.flops for n, line in enumerate(costs.lines, 1)}
+        flops = {f"{line.name}, line {n}": line.flops for n, line in enumerate(costs.lines, 1)}
         total = f"{amount(costs.flops)} FLOPs in all: "
         peak = f"Beside the inputs, at most {byte_size(costs.peak_memory)} is held at once: "
         facts: list[list[Piece]] = [
-            [(total, None), *in_colour(f"{costs.flops_in_symbols.brief}.", self.colours)],
-            [(peak, None), *in_colour(f"{costs.peak_in_symbols.brief} bytes.", self.colours)],
+            [(total, None), *in_colour(costs.flops_in_symbols.brief, self.colours)],
+            [(peak, None), *in_colour(f"{costs.peak_in_symbols.brief} bytes", self.colours)],
             *([(text, None)] for text in largest_intermediate(costs)),
         ]
         return ListingData(
