@@ -51,7 +51,7 @@ def is_one_product(text: str) -> bool:
     """Whether a text with `=` is a formula, or a slip in one. Anything more is a program."""
     text = clean(text)
     outside = _INDICES.sub("[]", text)
-    beyond = r"[-+/%<>&|~#;()^@.!\\]|\*\*|=.*=|(?<!\w)(\d|for\b)|\]\[|\[[^\]]*\["
+    beyond = r"[-+/%<>&|~#;()^.!\\]|\*\*|=.*=|(?<!\w)(\d|for\b)|\]\[|\[[^\]]*\["
     if "[" not in text or re.search(beyond, outside) or re.search(r"[-/%#]|:(?!=)|size\(", text):
         return False
     try:

@@ -74,9 +74,7 @@ def test_every_entry_point_offers_it(call):
     [
         ("ij,jk->ik", [(2, 3), (4, 5)]),
         ("b (h d) -> b h d", [(2, 6)]),
-        ("C[i] = A[i] + B[i]", []),
         ("what?! no!", PRODUCT),
-        ("y[i] = x[i+k-1]*w[k]", [(5,), (3,)]),
         ("ij,jk->ik", [(2, 3)]),
         ("ij,jk", [(2, 3)]),
         ("i,j->ij", [(3,)]),

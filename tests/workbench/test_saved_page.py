@@ -215,7 +215,7 @@ AWKWARD = {
     "too large": (lambda: tl.explain("i,i->", (10**9,), (10**9,)), "A ? is too much work"),
     "inherited names": (lambda: tl.explain("__proto__ toString -> toString"), "toString=1"),
     "many axes": (lambda: tl.explain("abcdefghijklmnopqrst->", (2,) * 20), "t=1"),
-    "second gradient": (lambda: pooled().grad(0).grad(1), "is zero everywhere"),
+    "second gradient": (lambda: pooled().grad(0).grad("A"), "is zero everywhere"),
 }
 
 

@@ -167,7 +167,7 @@ class WriteGradient(WriteSpec):
         alone = bind_call(spec.text, (), Options.of(read_request(self.spec, ()).options))
         names = [*_operands(spec), spec.result.name]
         gradient = backward(bind_call(spec.text, alone.operands, alone.options, names), self.of)
-        if gradient.spelled is None:
+        if gradient.spelled is None or gradient.spelled.spelling == "program":
             raise TensorlabError(f"No spec can say the gradient of {self.spec} for {self.of}.")
         spelled, result = gradient.spelled, gradient.program.result.name
         typed = readings(spelled.text)[0]  # the solution is read as an answer would be

@@ -38,6 +38,7 @@ from tensorlab.notation.text import edited
 
 MOST_REPAIRS = 12  # to try against the shapes, each of which reads the whole program
 MOST_TRIED = 200_000  # characters, over all those tries
+_ARROW_MISTYPED = re.compile(r"[\w ,.()]*=(?![ .]*\d)(?!.*\w\()[\w ,.()]*")  # as in ij,jk=ik
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +87,8 @@ def is_program(text: str) -> bool:
     if not isinstance(text, str) or not re.search("[=＝]", text):
         return False
     code = re.sub("#.*", "", clean_lines(text))
-    return "=" in code and not re.search("=>|- ?>", code) and not is_one_product(text)
+    slip = _ARROW_MISTYPED.fullmatch(code) or re.search("=>|- ?>", code)
+    return "=" in code and not slip and not is_one_product(text)
 
 
 @functools.lru_cache(maxsize=64)

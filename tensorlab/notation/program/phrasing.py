@@ -75,6 +75,8 @@ def added(terms: Sequence[Phrase]) -> Phrase:
 
 
 def _shown(stage: Nest) -> Expr:
+    if stage.reducer.position is not None and not reduced_over(stage):
+        return Const(0, stage.result.buffer.dtype)  # the only term wins
     return stage.softmax_of[0] if stage.softmax_of else stage.body
 
 
@@ -127,8 +129,6 @@ class Phraser:
             body = called(
                 f"{'flat_' * ('arg' in name and len(labels) > 1)}{name}[{','.join(labels)}]", body
             )
-        elif "arg" in name:
-            body = Phrase("0")
         return called("real", body) if stage.reducer.finish else body
 
     def mean(self, stage: Nest, body: Phrase) -> bool:
