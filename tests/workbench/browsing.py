@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -67,6 +68,11 @@ def jupyterlab(home: Path):
     (announced,) = (home / "JUPYTER_RUNTIME_DIR").glob("jpserver-*.json")
     server = json.loads(announced.read_text())
     try:
+        while time.monotonic() < deadline:  # it announces itself just before it listens
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", server["port"])) == 0:
+                    break
+            time.sleep(0.05)
         yield server
     finally:
         launcher.terminate()

@@ -90,7 +90,7 @@ def _gradients(subject: Subject) -> list[GradientData]:
     for place in wanted:
         entry, colours = entries[place], subject.colours
         try:
-            gradient = backward(subject.operation, place)
+            gradient = backward(subject.operation, subject.operation.program.inputs[place].name)
             entry["program"] = program_data(
                 gradient, scenes(gradient, beside=subject.scenes), colours
             )

@@ -22,7 +22,7 @@ def gradients_view(pen: Pen, operation: Operation) -> Iterator[Block]:
         return
     inputs, result = operation.program.inputs, operation.program.result.name
     for position, buffer in enumerate(inputs[:MOST_OPERANDS]):
-        gradient = backward(operation, position)
+        gradient = backward(operation, buffer.name)
         lines = [
             Text.assemble((f"Gradient for {buffer.name}", "bold"), quiet(f"   {buffer.shape}"))
         ]
