@@ -21,7 +21,7 @@ def gradients_view(pen: Pen, operation: Operation) -> Iterator[Block]:
         yield from _backward_pass(pen, operation)
         return
     inputs, result = operation.program.inputs, operation.program.result.name
-    for position, buffer in enumerate(inputs[:MOST_OPERANDS]):
+    for buffer in inputs[:MOST_OPERANDS]:
         gradient = backward(operation, buffer.name)
         lines = [
             Text.assemble((f"Gradient for {buffer.name}", "bold"), quiet(f"   {buffer.shape}"))

@@ -140,7 +140,8 @@ class _Printer:
     def places(self, run: list[Nest]) -> tuple[int, ...]:
         """Of all the stages that a line stands for, with the maximum and total of a softmax."""
         parts = [part for stage in run for part in self.tree(stage)]
-        hidden = {x.buffer for part in parts for x in {*part.reads} - {*reads_of(part)}}
+        softmaxes = (part for part in parts if part.softmax_of)
+        hidden = {x.buffer for part in softmaxes for x in {*part.reads} - {*reads_of(part)}}
         return tuple(
             sorted({*(self.place[id(part)] for part in parts), *(self.writer[x] for x in hidden)})
         )
