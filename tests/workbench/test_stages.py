@@ -43,7 +43,9 @@ def explained(program, *arrays):
 
 
 def explained_chain(chain):
-    return explained(program_of(chain), *chain.inputs.values(), *chain.tables.values())
+    program = program_of(chain)  # only a typed one has idle stages, and it is shown as a listing
+    assume(program.without_idle_stages().stages == program.stages)
+    return explained(program, *chain.inputs.values(), *chain.tables.values())
 
 
 def after(chain, stage):
@@ -84,8 +86,6 @@ def test_a_trail_ends_at_the_cells_value_and_each_of_its_sums_adds_up(chain):
 @given(chains(3, plain=False))
 def test_the_terminal_the_static_page_and_the_figures_show_the_stages(chain):
     explanation = explained_chain(chain)
-    program = explanation.operation.program  # only a typed one has idle stages, and it is a listing
-    assume(program.without_idle_stages().stages == program.stages)
     screen, static = repr(explanation), explanation._repr_html_().partition("<script>")[0]
     static = html.unescape(re.sub("<[^>]*>", "", static))
     for kind in "cells", "memory", "diagram":
