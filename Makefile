@@ -12,7 +12,7 @@ lab: $(UV)  # JupyterLab
 	@$(RUN) --no-dev --extra lab tensorlab lab
 
 test: $(UV)
-	$(RUN) --extra lab pytest -n auto
+	$(RUN) --extra lab pytest -n auto --dist worksteal
 
 test-gpu:  # uses the packages that $(PYTHON) already has, and no network
 	$(PYTHON) -m pytest tests/backends --gpu

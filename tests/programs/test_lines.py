@@ -194,8 +194,7 @@ def test_an_error_points_at_the_spot_and_offers_a_repair_that_fits(text):
         tl.einsum(suggestion, GIVEN)
 
 
-def from_pytorch():
-    torch = pytest.importorskip("torch")
+def from_pytorch(torch):
     F, T = torch.nn.functional, torch.tensor(W)
     return {
         "gelu(W[i,j] - 1)": F.gelu(T - 1),
@@ -211,8 +210,8 @@ def from_pytorch():
     }
 
 
-def test_a_function_from_a_library_is_offered_written_out():
-    for right, expected in from_pytorch().items():
+def test_a_function_from_a_library_is_offered_written_out(peer):
+    for right, expected in from_pytorch(peer("torch")).items():
         with pytest.raises(tl.TensorlabError, match="There is no") as caught:
             tl.einsum(f"y[i,j] = {right}", W)
         (repair,) = caught.value.suggestions
@@ -309,8 +308,8 @@ def test_a_scalar_input_keeps_the_precision_of_the_tensors(eps, backend):
 
 
 @pytest.mark.parametrize("name", ["float32", "bfloat16"])
-def test_a_scalar_input_keeps_the_precision_of_pytorch_tensors(name):
-    torch = pytest.importorskip("torch")
+def test_a_scalar_input_keeps_the_precision_of_pytorch_tensors(name, peer):
+    torch = peer("torch")
     w = torch.tensor(W, dtype=getattr(torch, name), requires_grad=True)
     eps = torch.tensor(0.5, dtype=torch.float64, requires_grad=True)
     assert tl.einsum(NORM, w, torch.arange(2), 0.5).dtype == w.dtype
