@@ -33,7 +33,7 @@ export function programIn(root, model, kernel, onLine) {
     const wanted = kernel.get("status").inputs[kernel.get("gradient")];
     const [tensor, ...cell] = kernel.get("cell");
     choices.spot = tensor && [tensor, cell];
-    choices.pane = kernel.get("pane");
+    Object.assign(choices, { pane: kernel.get("pane"), rung: kernel.get("rung") });
     choices.gradient = Math.max(
       listing.gradients.findIndex(({ name }) => name === wanted),
       0,
