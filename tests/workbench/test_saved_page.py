@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 import tensorlab as tl
 from tensorlab.explore.gallery import GALLERY
+from tensorlab.notation.program.listing import is_program
 from tests.workbench.looking import TABS, addresses, button, cell, grid, lit, now, open_tab
 
 RNG = np.random.default_rng(0)
@@ -178,6 +179,7 @@ UNUSUAL = {
     "large groups": lambda: tl.explain("t (h d) -> h t d", (100, 768), sizes={"h": 12}),
 }
 EXAMPLES = {e.title: lambda e=e: tl.explain(e.spec, *e.shapes, **e.options) for e in GALLERY}
+PROGRAMS = {e.title: EXAMPLES.pop(e.title) for e in GALLERY if is_program(e.spec)}
 
 # Clicks each tab without waiting for frames, and reports on what it finds there.
 TOUR = """(card, names) => Object.fromEntries(names.map(name => {
@@ -205,6 +207,19 @@ def test_every_pane_works_for_every_kind_of_nest_at_700_pixels(show, name):
     for pane in panes.values():
         assert pane["overflow"] == 0
         assert not UNCOMPUTED.search(pane["text"])
+
+
+@pytest.mark.parametrize("name", list(PROGRAMS)[::3])
+def test_every_pane_works_for_a_program_at_700_pixels(show, name):
+    page = show(PROGRAMS[name]())
+    page.set_viewport_size({"width": 700, "height": 900})
+    assert "It depends on" in page.locator(".flow .spelled").inner_text()
+    tabs = page.get_by_role("tab").all_text_contents()
+    panes = page.locator(".card").evaluate(TOUR, tabs)
+    assert "from line" in panes["Gradient"]["text"]
+    assert "FLOPs" in panes["Cost"]["text"]
+    assert "Store to" in panes["GPU threads"]["text"]
+    assert [pane["overflow"] for pane in panes.values()] == [0] * 5
 
 
 AWKWARD = {

@@ -54,5 +54,5 @@ def test_the_focus_follows_a_size_field_whichever_trait_arrives_first(show):
             f"{script('lab/lab.js')}.render(model, document.querySelector('main'), '') }}</script>"
         )
         page.get_by_role("alert").get_by_label("Size of r").focus()
-        page.evaluate(f"arrive({to_json({name: getattr(lab, name) for name in order})})")
+        page.evaluate(f"arrive({to_json(lab.get_state(order))})")
         expect(page.locator(".chip").get_by_label("Size of r")).to_be_focused()

@@ -9,7 +9,7 @@ from tensorlab.display.html.assets import WORKBENCH_STYLES, embedded, styles, to
 from tensorlab.display.html.listing_page import listing_fragment
 from tensorlab.display.html.markup import Html
 from tensorlab.display.html.static import static_summary, static_workbench
-from tensorlab.display.model.listing_data import has_program_page
+from tensorlab.display.model.listing_rows import has_lines
 from tensorlab.display.model.panes import PANES
 from tensorlab.display.model.scene import scenes
 from tensorlab.display.model.schema import GradientData, PaneData, Refusal, RungData
@@ -23,7 +23,7 @@ USUAL = Choices()
 
 def fragment(operation: Operation, choices: Choices = USUAL) -> Html:
     """For a notebook's output, or to put in another page. Several can share one."""
-    if has_program_page(operation):
+    if has_lines(operation, fewest=2):
         return listing_fragment(operation, choices)
     drawn = scenes(operation, choices.starts)
     few = all(len(nest.reads) <= MOST_OPERANDS for nest in operation.program.stages)

@@ -18,7 +18,8 @@ from tensorlab.display.live.answering import Answering, module, problem_data
 from tensorlab.display.live.editor import editor_data
 from tensorlab.display.live.run_button import timing_data
 from tensorlab.display.model.colouring import Colours
-from tensorlab.display.model.listing_data import ListingModel, has_program_page
+from tensorlab.display.model.listing_data import ListingModel
+from tensorlab.display.model.listing_rows import has_lines
 from tensorlab.display.model.panes import PANES, traffic_data
 from tensorlab.display.model.scene import scenes
 from tensorlab.display.model.schema import (
@@ -233,7 +234,7 @@ class Workbench(Answering):
 
 def _view(operation: Operation, state: State) -> ViewData | ListingData:
     """The browser asks for what a program's tabs hold, so that a keystroke does not wait for it."""
-    if has_program_page(operation):
+    if has_lines(operation, fewest=2):
         return ListingModel(operation).data()
     drawn, panes = scenes(operation, state.starts), [state.pane] if state.pane else []
     return workbench(operation, drawn, _choices(state), panes, every=False)

@@ -11,7 +11,7 @@ from tensorlab.common.errors import TensorlabError, count
 from tensorlab.common.phrases import few
 from tensorlab.display.model.colouring import Colours, Piece, colours_of
 from tensorlab.display.model.flow import flow_data
-from tensorlab.display.model.listing_rows import contributions, has_lines, in_colour, listing_rows
+from tensorlab.display.model.listing_rows import contributions, in_colour, listing_rows
 from tensorlab.display.model.numbers import amount, byte_size
 from tensorlab.display.model.panes import PANES, bars
 from tensorlab.display.model.scene import scenes
@@ -30,12 +30,6 @@ ABSENT = 'A saved page has no room for this. See tl.lab(), e["name"] or e.grad("
 MOST_LABELS = 12
 MOST_BARS = 12
 LONGEST_COMMENT = 200  # characters
-
-
-def has_program_page(operation: Operation) -> bool:
-    """One line that is opened from a program has the workbench instead."""
-    several = has_lines(operation) and operation.listing and operation.listing.lines[1:]
-    return bool(operation.typed or several)
 
 
 def busiest(flops: Mapping[str, int]) -> list[BarData]:
@@ -79,8 +73,9 @@ class ListingModel:
         facts: list[list[Piece]] = [
             [(total, None), *in_colour(costs.flops_in_symbols.brief, self.colours)],
             [(peak, None), *in_colour(f"{costs.peak_in_symbols.brief} bytes", self.colours)],
-            *([(text, None)] for text in largest_intermediate(costs)),
         ]
+        for text in largest_intermediate(costs):
+            facts.append([(text, None)])
         return ListingData(
             title=title(operation),
             sentence=[(f"{makes}{f' from {given}' * bool(given)}.", None)],
