@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tensorlab.codegen import lowering
+from tensorlab.codegen import loop_nests as lowering
 from tensorlab.codegen.job import HostRun, Job
 from tensorlab.codegen.printer import Printer
 from tensorlab.codegen.source import Lines, define, type_name, with_safe_names

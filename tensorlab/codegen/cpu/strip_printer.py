@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tensorlab.codegen import lowering
+from tensorlab.codegen import loop_nests as lowering
 from tensorlab.codegen.cpu.kernel import INTRINSICS, CpuKernel
 from tensorlab.codegen.cpu.machine import SLICE_CYCLES
 from tensorlab.codegen.cpu.strips import SHORT, SUBTOTAL_TERMS, Strips

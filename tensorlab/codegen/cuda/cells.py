@@ -1,6 +1,6 @@
 """The kernel in which each thread computes whole cells."""
 
-from tensorlab.codegen import lowering
+from tensorlab.codegen import loop_nests as lowering
 from tensorlab.codegen.cuda.geometry import Cells
 from tensorlab.codegen.cuda.kernel_printer import CudaPrinter, below, names, plus
 from tensorlab.codegen.statements import Assign, If

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from tensorlab.codegen.cuda.geometry import Geometry
-from tensorlab.codegen.lowering import settled
+from tensorlab.codegen.loop_nests import settled
 from tensorlab.codegen.printer import Printer
 from tensorlab.codegen.source import type_name, typed
 from tensorlab.common.errors import count

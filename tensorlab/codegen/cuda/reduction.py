@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tensorlab.codegen import lowering
+from tensorlab.codegen import loop_nests as lowering
 from tensorlab.codegen.cuda.geometry import Reduction
 from tensorlab.codegen.cuda.kernel_printer import CudaPrinter, below, names
 from tensorlab.codegen.statements import Assign, If

@@ -1,6 +1,6 @@
 """The kernel that turns a box of cells around in shared memory."""
 
-from tensorlab.codegen import lowering
+from tensorlab.codegen import loop_nests as lowering
 from tensorlab.codegen.cuda.geometry import Transpose
 from tensorlab.codegen.cuda.kernel_printer import CudaPrinter, below, names, plus
 from tensorlab.ir.dtypes import working

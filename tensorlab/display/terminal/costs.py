@@ -25,7 +25,7 @@ def cost_view(pen: Pen, operation: Operation) -> Iterator[Block]:
     words = [in_symbols(facts)]
     if facts.naive_flops > facts.flops > 0:
         words.append(
-            f"In one nest of loops it would take {amount(facts.naive_flops)} FLOPs, "
+            f"Without pairwise steps it would take {amount(facts.naive_flops)} FLOPs, "
             f"{_times(facts.naive_flops, facts.flops)} as many."
         )
     words += largest_intermediate(facts)
