@@ -1,7 +1,7 @@
 """The workbench of one operation, opened where a lesson wants the reader to look."""
 
 from tensorlab.call.operation import Operation
-from tensorlab.common.errors import TensorlabError, listing
+from tensorlab.common.errors import TensorlabError, series
 from tensorlab.display.html.workbench_page import fragment
 from tensorlab.display.model.panes import PANES
 from tensorlab.display.model.workbench import Choices
@@ -18,11 +18,11 @@ class Picture(Shown):
         self, operation: Operation, pane: str | None = None, *, gradient: int = 0, rung: str = ""
     ) -> None:
         if pane and pane not in PANES:
-            raise TensorlabError(f"There is no pane {pane!r}. Choose {listing(PANES, 'or')}.")
+            raise TensorlabError(f"There is no pane {pane!r}. Choose {series(PANES, 'or')}.")
         if rung and rung not in (ladder := rungs(operation)):
-            raise TensorlabError(f"There is no rung {rung!r} here, only {listing(ladder)}.")
+            raise TensorlabError(f"There is no rung {rung!r} here, only {series(ladder)}.")
         if gradient not in (places := range(len(operation.operands))):
-            raise TensorlabError(f"gradient is an operand's position: {listing(places, 'or')}.")
+            raise TensorlabError(f"gradient is an operand's position: {series(places, 'or')}.")
         self._operation, self._choices = operation, Choices(pane or "", gradient, rung)
 
     def _repr_html_(self) -> str:

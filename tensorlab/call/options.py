@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
-from tensorlab.common.errors import TensorlabError, listing
+from tensorlab.common.errors import TensorlabError, series
 from tensorlab.runtime.registry import BACKENDS, backend
 
 
@@ -40,7 +40,7 @@ class Options:
     def of(given: Mapping[str, Any]) -> Options:
         known = [option.name for option in fields(Options)]
         if unknown := [name for name in given if name not in known]:
-            message = f"There is no option {unknown[0]!r}. The options are {listing(known)}."
+            message = f"There is no option {unknown[0]!r}. The options are {series(known)}."
             if isinstance(size := given[unknown[0]], int):
                 message += f" For the size of a label, write sizes={{{unknown[0]!r}: {size}}}."
             raise TensorlabError(message)

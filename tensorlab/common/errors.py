@@ -62,7 +62,7 @@ class Note:
 
 def check_choice(option: str, given: object, choices: Iterable[object]) -> None:
     if given not in (choices := list(choices)):
-        raise TensorlabError(f"{option} is {listing(map(repr, choices), 'or')}, not {given!r}.")
+        raise TensorlabError(f"{option} is {series(map(repr, choices), 'or')}, not {given!r}.")
 
 
 def printable(text: str) -> str:
@@ -109,7 +109,7 @@ def count(number: int, one: str, many: str = "") -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
-def listing(items: Iterable[object], last: str = "and") -> str:
-    """`listing("ijk")` is "i, j and k"."""
+def series(items: Iterable[object], last: str = "and") -> str:
+    """`series("ijk")` is "i, j and k"."""
     *rest, final = [str(item) for item in items] or [""]
     return f"{', '.join(rest)} {last} {final}" if rest else final

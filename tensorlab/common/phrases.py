@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from decimal import Decimal
 
-from tensorlab.common.errors import listing
+from tensorlab.common.errors import series
 
 MOST_LISTED = 8
 
@@ -14,7 +14,7 @@ def few(items: Iterable[object]) -> str:
     listed = list(items)
     if len(listed) > MOST_LISTED:
         listed[5:] = [f"{len(listed) - 5:,} more"]
-    return listing(listed)
+    return series(listed)
 
 
 def is_number(name: str) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from tensorlab.call.operation import Operand, Operation, Tracked
 from tensorlab.call.stand_ins import Example
-from tensorlab.common.errors import TensorlabError, listing
+from tensorlab.common.errors import TensorlabError, series
 from tensorlab.ir.dtypes import POSITION, promote
 from tensorlab.runtime.arrays import as_operand, is_tensor
 from tensorlab.transforms.gradient import gradient
@@ -39,7 +39,7 @@ def operand_name(forward: Operation, operand: int | str) -> str:
         return operand
     if isinstance(operand, int | np.integer) and -len(passed) <= operand < len(passed):
         return passed[operand]
-    choices = listing((f"{position} ({name})" for position, name in enumerate(passed)), "or")
+    choices = series((f"{position} ({name})" for position, name in enumerate(passed)), "or")
     raise TensorlabError(f"There is no operand {operand!r}. Choose {choices}.")
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tensorlab.call.operation import Operation
-from tensorlab.common.errors import TensorlabError, count, listing
+from tensorlab.common.errors import TensorlabError, count, series
 from tensorlab.common.phrases import MOST_LISTED, few
 from tensorlab.explain.all_values import AllValues
 from tensorlab.explain.masks import Masks, Tests
@@ -287,7 +287,7 @@ def _positions(cells: Cells, axis: int) -> Sequence[int]:
 def _numbered(word: str, places: Sequence[int]) -> str:
     if isinstance(places, range) and len(places) > 2:
         return f"{word}s {places[0]} to {places[-1]}"
-    return f"{word}{'s' * (len(places) > 1)} {listing(places)}"
+    return f"{word}{'s' * (len(places) > 1)} {series(places)}"
 
 
 def _slice(places: Sequence[int]) -> str:

@@ -15,7 +15,7 @@ import numpy as np
 from tensorlab.call.bind_call import bind_call, by_name
 from tensorlab.call.operation import Operation
 from tensorlab.call.options import Options
-from tensorlab.common.errors import Note, TensorlabError, listing
+from tensorlab.common.errors import Note, TensorlabError, series
 from tensorlab.explore.gallery import named_operation
 from tensorlab.notation.expressions import (
     Unknown,
@@ -127,7 +127,7 @@ def bind_line(line: Line) -> Operation:
         operation = _made_up(line, options)
         if line.unknown_sizes:
             sizes = operation.binding.sizes if operation.binding else {}
-            chosen = listing(f"{x}={sizes[x]}" for x in line.unknown_sizes if x in sizes)
+            chosen = series(f"{x}={sizes[x]}" for x in line.unknown_sizes if x in sizes)
             message = f"{_no_size(line, line.unknown_sizes)} Made up here: {chosen or 'all sizes'}."
             notes.append(Note("made-up-size", message))
     if notes and (typed := operation.typed):
@@ -235,7 +235,7 @@ def _formula_names(spec: str, variables: Variables) -> tuple[str, ...]:
         if is_program:  # whose error points at the name, and knows a misspelt one
             by_name(spec, {x: value for x, value in variables.items() if is_operand(value)})
         raise TensorlabError(
-            f"You have {listing(found)}, but no array {listing(missing, 'or')}. Define it, "
+            f"You have {series(found)}, but no array {series(missing, 'or')}. Define it, "
             "or give every operand after the formula, each as a variable or a shape such as 2x3."
         )
     return tuple(found)
@@ -320,7 +320,7 @@ def _left_out(request: Request) -> Iterator[Note]:
 
 
 def _no_size(line: Line, labels: Sequence[str] | Mapping[str, str]) -> str:
-    sources = listing(dict.fromkeys(line.unknown_sizes[label] for label in labels), "or")
+    sources = series(dict.fromkeys(line.unknown_sizes[label] for label in labels), "or")
     example = next((label for label in labels if label.isidentifier()), "h")
     return f"No value is known for {sources}. Define it, or write a number, as in {example}=2."
 

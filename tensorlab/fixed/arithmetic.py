@@ -13,7 +13,7 @@ import numpy as np
 
 from tensorlab.call.plan import Plan
 from tensorlab.codegen.scalars import NOISE_BITS
-from tensorlab.common.errors import TensorlabError, listing
+from tensorlab.common.errors import TensorlabError, series
 from tensorlab.fixed.format import OVERFLOWS, ROUNDINGS, Format
 from tensorlab.ir.expression import Access, Buffer, Const, Expr, Total, op
 from tensorlab.ir.index import Index
@@ -67,7 +67,7 @@ class Summing:
         """By the formats and the sizes alone, so that no data can ever make it fail later."""
         largest = self.largest_total(nest) + (self.largest_product if self.accumulator else 0)
         if largest >= 2**63:
-            formats = listing(map(str, self.operands))
+            formats = series(map(str, self.operands))
             raise TensorlabError(
                 f"This sum is too wide to be exact: {terms_per_cell(nest):,} products of {formats} "
                 f"can need {width(largest)} bits, and integers have 64. Use narrower formats, or "

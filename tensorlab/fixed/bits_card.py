@@ -11,8 +11,8 @@ from tensorlab.call.operation import Operation
 from tensorlab.common.errors import count
 from tensorlab.display.model.focus import example_cell, trail
 from tensorlab.display.terminal.grids import grids, notice_lines, spelled_out
-from tensorlab.display.terminal.listing import short_loops
 from tensorlab.display.terminal.screen import Block, Pen, quiet
+from tensorlab.display.terminal.source_code import short_loops
 from tensorlab.display.terminal.summary import heading
 from tensorlab.fixed.bits import KINDS, Bits, Histogram
 

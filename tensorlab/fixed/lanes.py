@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from tensorlab.common.errors import TensorlabError, listing
+from tensorlab.common.errors import TensorlabError, series
 from tensorlab.explain.locality import check_order
 from tensorlab.ir.nest import Loop, Nest, edges, needed, volume
 from tensorlab.transforms.tiling import cut
@@ -42,7 +42,7 @@ def in_lanes(nest: Nest, count: int, label: str | None) -> tuple[Nest, Lanes]:
         along = nest.reads[0] if nest.summed else nest.result
         label = (along.labels or tuple(nest.sizes) or ("",))[-1]
     if label not in nest.sizes:
-        raise TensorlabError(f"Lanes run along an index, and these are: {listing(nest.sizes)}.")
+        raise TensorlabError(f"Lanes run along an index, and these are: {series(nest.sizes)}.")
     loop = Loop(label, nest.sizes[label])
     pieces, _, lane = cut(nest, loop, count, ("group", "lane"))
     if nest.one_to_one and not pieces.one_to_one:

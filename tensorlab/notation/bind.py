@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tensorlab.common.errors import Note, TensorlabError, check_choice, count, listing
+from tensorlab.common.errors import Note, TensorlabError, check_choice, count, series
 from tensorlab.common.phrases import few
 from tensorlab.ir.expression import Access, Buffer, Const, factors, op
 from tensorlab.ir.index import Index
@@ -58,7 +58,7 @@ class Binding:
         if reduce in ("max", "min") and dtype.kind == "c":
             raise TensorlabError(f"Complex numbers have no order, so no {reduce}.")
         if reduce not in ("sum", "prod") and nest.terms == 0 and result.buffer.size:
-            empty = listing(label for label, size in loops if size == 0)
+            empty = series(label for label, size in loops if size == 0)
             raise TensorlabError(f"There is no {reduce} over {empty}, which has size 0.")
         nest = _as_mean(nest) if reduce == "mean" else nest
         return Program(tuple(dict.fromkeys(read.buffer for read in reads)), (nest,))

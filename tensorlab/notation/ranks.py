@@ -6,7 +6,7 @@ import string
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from tensorlab.common.errors import Note, count, listing
+from tensorlab.common.errors import Note, count, series
 from tensorlab.ir.index import Index
 from tensorlab.notation.spec import ANONYMOUS, DOTS, STORED_ROWS, Axis, Pattern, Shape, Spec
 
@@ -76,7 +76,7 @@ def match_ranks(spec: Spec, shapes: Sequence[Shape]) -> Matched:
         operands.append(tuple(slots))
         if absent := [slot.axis for slot in slots if not slot.present]:
             message = (
-                f"{pattern.name} has no axis for {listing(map(spec.quote, absent))}, "
+                f"{pattern.name} has no axis for {series(map(spec.quote, absent))}, "
                 "so its values are repeated there."
             )
             notes.append(Note("missing-axes", message, spans=tuple(axis.span for axis in absent)))

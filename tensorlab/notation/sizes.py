@@ -6,7 +6,7 @@ A size is a number or a name. A name is taken to be long enough for any window.
 import math
 from collections.abc import Mapping
 
-from tensorlab.common.errors import TensorlabError, count, listing
+from tensorlab.common.errors import TensorlabError, count, series
 from tensorlab.ir.index import Index
 from tensorlab.ir.symbolic import agreed, broadcast
 from tensorlab.notation.ranks import Matched, Slot
@@ -154,14 +154,14 @@ def check_axis(spec: Spec, slot: Slot, sizes: Mapping[str, int]) -> None:
             spec,
             labels,
             f"{name} has size {slot.size} along {spec.quote(axis)}, which does not fix "
-            f"{listing(labels)}. Give {'one' if labels[1:] else 'it'} a size, "
+            f"{series(labels)}. Give {'one' if labels[1:] else 'it'} a size, "
             f"as in sizes={{{labels[-1]!r}: 2}}.",
             axis,
         )
     if axis.kind == "strided":
         _check_offset(spec, axis)
     needed = axis_size(axis, sizes)
-    known = listing(f"{label}={sizes[label]}" for label in axis.index.labels)
+    known = series(f"{label}={sizes[label]}" for label in axis.index.labels)
     if axis.kind in ("fixed", "window"):
         if needed > slot.size:
             raise spec.error(

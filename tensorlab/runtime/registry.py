@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from tensorlab.codegen.job import Job
-from tensorlab.common.errors import TensorlabError, listing
+from tensorlab.common.errors import TensorlabError, series
 
 BACKENDS = {
     "python": "tensorlab.codegen.python",
@@ -28,6 +28,6 @@ class Backend(Protocol):
 
 def backend(name: str) -> Backend:
     if name not in BACKENDS:
-        choices = listing(["auto", *BACKENDS], "or")
+        choices = series(["auto", *BACKENDS], "or")
         raise TensorlabError(f"There is no backend {name!r}. Choose {choices}.")
     return importlib.import_module(BACKENDS[name])

@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from tensorlab.common.errors import TensorlabError, listing
+from tensorlab.common.errors import TensorlabError, series
 from tensorlab.common.files import atomic_write
 from tensorlab.notation.program.listing import parsed
 from tensorlab.notation.request import QUOTES
@@ -117,7 +117,7 @@ def read_arrays(argument: str) -> list[tuple[str, np.ndarray]]:
             why = "it is not a whole .npy or .npz file, such as np.save and np.savez write"
         raise TensorlabError(f"Cannot read {path}: {why}.") from None
     if key and not arrays:
-        raise TensorlabError(f"{path} has no array {key!r}. It has {listing(names) or 'none'}.")
+        raise TensorlabError(f"{path} has no array {key!r}. It has {series(names) or 'none'}.")
     if not arrays or not all(isinstance(array, np.ndarray) for _, array in arrays):
         raise TensorlabError(f"Cannot read {path}: it is a zip file, but not one of arrays.")
     if own and arrays[1:]:

@@ -7,7 +7,7 @@ from typing import Any
 from tensorlab.api.einsum import einsum
 from tensorlab.call.operation import Operation
 from tensorlab.call.stand_ins import Example
-from tensorlab.common.errors import TensorlabError, listing
+from tensorlab.common.errors import TensorlabError, series
 from tensorlab.explore.gallery import GALLERY
 from tensorlab.explore.typed_line import Line, bind_line, input_names, read_line
 from tensorlab.notation.program.listing import is_program, repairs_tried
@@ -85,9 +85,9 @@ def refreshed(entered: Entered, chain: Chain, variables: Mapping[str, object]) -
     written = reading.written(roots)
     if (written.text, written.inputs) == (before.text, before.inputs):
         return entered
-    remarks = [f"Python has changed {listing(dict.fromkeys(changed))}, so this is read again."]
+    remarks = [f"Python has changed {series(dict.fromkeys(changed))}, so this is read again."]
     if kept := [x.name for x in entered.roots if x.value is not None and x not in roots]:
-        remarks.append(f"To assign {listing(kept)} again, use edit and press Enter.")
+        remarks.append(f"To assign {series(kept)} again, use edit and press Enter.")
     options = {name: value for name, value in entered.line.options.items() if name != "sizes"}
     try:
         again = _bound(Line(written.text, options=options), roots, written, variables)

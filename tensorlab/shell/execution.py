@@ -10,8 +10,8 @@ from tensorlab.common.errors import TensorlabError
 from tensorlab.common.files import atomic_write
 from tensorlab.display.model.numbers import byte_size, duration
 from tensorlab.display.terminal.costs import timing_view
-from tensorlab.display.terminal.listing import source_view
 from tensorlab.display.terminal.progress import showing_progress
+from tensorlab.display.terminal.source_code import source_view
 from tensorlab.explain.timing import measure
 from tensorlab.ir.cost import bytes_of
 from tensorlab.runtime.registry import backend

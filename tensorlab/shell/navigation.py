@@ -14,7 +14,7 @@ from tensorlab.call.stand_ins import Example
 from tensorlab.common.errors import TensorlabError
 from tensorlab.display.model.focus import example_cell, nearest_cell, trail
 from tensorlab.display.model.stepping import place_of
-from tensorlab.display.terminal import listing
+from tensorlab.display.terminal import source_code as listing
 from tensorlab.display.terminal.addresses import order_view
 from tensorlab.display.terminal.programs import cell_view
 from tensorlab.display.terminal.screen import Block, Pen, quiet

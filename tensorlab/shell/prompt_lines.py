@@ -7,7 +7,7 @@ from collections.abc import Container, Mapping
 from dataclasses import replace
 from numbers import Number
 
-from tensorlab.common.errors import Note, TensorlabError, listing
+from tensorlab.common.errors import Note, TensorlabError, series
 from tensorlab.explore.typed_line import Line, read_line
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.expressions import Unknown, free_names, parsed, value_of
@@ -45,7 +45,7 @@ def line_at_prompt(
         raise lesson
     call, code = pasted_call(text), parsed(text, "exec")
     if call and code and (call.result or call.around) and (missing := undefined(code, variables)):
-        message = f"Python did not run this line, as there is no variable {listing(missing, 'or')}."
+        message = f"Python did not run this line, as there is no variable {series(missing, 'or')}."
         return replace(line, notes=(Note("not-run", message), *line.notes))
     return line
 

@@ -15,7 +15,7 @@ import numpy as np
 from tensorlab.call.options import Options
 from tensorlab.call.plan import Plan, View
 from tensorlab.call.signature import Signature, plan_einsum
-from tensorlab.common.errors import TensorlabError, listing
+from tensorlab.common.errors import TensorlabError, series
 from tensorlab.ir.expression import Buffer
 from tensorlab.ir.nest import fresh
 from tensorlab.ir.program import Program
@@ -167,7 +167,7 @@ def _with_own_names(
         _built(build, options, [(x.sizes, x.dtype, type(x.array)) for x in operands], names)
     except TensorlabError as named:
         error = named
-    shapes = listing(f"{n} {x.shape}" for n, x in zip(names[:6], operands, strict=False))
+    shapes = series(f"{n} {x.shape}" for n, x in zip(names[:6], operands, strict=False))
     error.message = f"{name} of {shapes}: {error.message}"
     error.args = (error.message,)
     return error

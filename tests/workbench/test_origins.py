@@ -11,9 +11,9 @@ from rich.console import Console
 
 import tensorlab as tl
 from tensorlab.display.terminal.addresses import memory_view
-from tensorlab.display.terminal.listing import step_view
 from tensorlab.display.terminal.programs import cell_view
 from tensorlab.display.terminal.screen import Screen, plain_text
+from tensorlab.display.terminal.source_code import step_view
 from tests.workbench.looking import grid
 
 

@@ -9,7 +9,7 @@ from tensorlab.codegen.cpu.kernel import CpuKernel
 from tensorlab.codegen.cpu.machine import vectors
 from tensorlab.codegen.cpu.moves import Box, Move, cells_in, plan_move
 from tensorlab.codegen.source import Lines
-from tensorlab.common.errors import count, listing
+from tensorlab.common.errors import count, series
 from tensorlab.ir.nest import Nest
 from tensorlab.ir.regions import Point
 
@@ -40,8 +40,8 @@ class BlockedTranspose:
         how = f"{move.width} at a time"
         if move.vectors > 1:
             how = f"in squares of {move.width} × {move.width}, which are loaded along "
-            how += f"{listing(move.along_source)}, transposed in registers, and stored along "
-            how += listing(move.along_target)
+            how += f"{series(move.along_source)}, transposed in registers, and stored along "
+            how += series(move.along_target)
         return f"Threads share {count(self.tasks, 'task')}. Each moves a box of {box} cells {how}."
 
     def task_at(self, point: Point) -> int:

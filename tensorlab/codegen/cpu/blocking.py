@@ -15,7 +15,7 @@ from functools import cached_property
 from tensorlab.codegen.cpu.boxes import Traffic, box_number, count_boxes
 from tensorlab.codegen.cpu.machine import CACHE_LINE, vectors
 from tensorlab.codegen.cpu.moves import Box, Move, Strides, cells_in, plan_move, run_of
-from tensorlab.common.errors import count, listing
+from tensorlab.common.errors import count, series
 from tensorlab.ir.expression import Access
 from tensorlab.ir.nest import Nest
 from tensorlab.ir.regions import Point
@@ -74,8 +74,8 @@ class Blocking:
             f"{f', for {sides(self.batch)}' if self.batch else ''}, summed {sides(self.depth)} at "
             f"a step, which keeps the work in the cache. A register tile is {self.tile[0]} numbers "
             f"of {left} (left) times {count(self.tile[1], 'vector')} of {right} (right). The "
-            f"vectors run along {listing(self.column_run) or 'nothing'}, the cheapest way to have "
-            f"cells in sequence. Through scratch memory: {listing(packed) or 'nothing'}."
+            f"vectors run along {series(self.column_run) or 'nothing'}, the cheapest way to have "
+            f"cells in sequence. Through scratch memory: {series(packed) or 'nothing'}."
         )
 
     def task_at(self, point: Point) -> int:

@@ -20,7 +20,7 @@ from tensorlab.codegen.flat import flat_nests
 from tensorlab.codegen.job import Job
 from tensorlab.codegen.product import unpadded
 from tensorlab.codegen.source import safe_nest
-from tensorlab.common.errors import TensorlabError, listing
+from tensorlab.common.errors import TensorlabError, series
 from tensorlab.ir.expression import Buffer
 from tensorlab.ir.nest import Nest, reserve
 from tensorlab.transforms.tiling import ceil_div, split_sum
@@ -53,7 +53,7 @@ def launches(job: Job, default: str = "tuned") -> list[Launch]:
     """`job.rung` is the name of a rung, or a Tile to force on every contraction."""
     rung = job.rung or default
     if rung != default and not isinstance(rung, Tile) and rung not in rungs(job):
-        choices = listing(rungs(job), "or")
+        choices = series(rungs(job), "or")
         raise TensorlabError(f"This operation has no rung {rung!r}. Choose {choices}.")
     stored = zip(job.program.inputs, job.operands, strict=True)
     unaligned = {

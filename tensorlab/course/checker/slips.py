@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations, islice, permutations
 
-from tensorlab.common.errors import listing
+from tensorlab.common.errors import series
 from tensorlab.course.checker.blame import named, patterns, right_patterns
 from tensorlab.course.checker.equivalence import proved
 from tensorlab.course.checker.goal import HUGE, Goal
@@ -83,7 +83,7 @@ def _operand_order(solution: SpecAnswer, answer: SpecAnswer) -> Slips:
     found = Misconception(
         "operand-order",
         f"That would be right with the operands in another order. Here they are "
-        f"{listing(f'`{name}`' for name in names)}, in that order.",
+        f"{series(f'`{name}`' for name in names)}, in that order.",
     )
     for order in islice(permutations(names), 1, MOST_ORDERS):
         yield answer.on(order), found
@@ -117,7 +117,7 @@ def _swapped_labels(solution: SpecAnswer, answer: SpecAnswer) -> Slips:
                 mended = _with(mended, position, _refilled(pattern, axes))
                 places.append(named(answer.spec, pattern))
         message = (
-            f"`{one}` and `{other}` have changed places in {listing(places)}. A label stands for "
+            f"`{one}` and `{other}` have changed places in {series(places)}. A label stands for "
             "one axis wherever it appears, so check what each means in the rest of your answer."
         )
         yield mended, Misconception("swapped-labels", message)

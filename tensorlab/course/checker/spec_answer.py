@@ -8,7 +8,7 @@ import numpy as np
 
 from tensorlab.call.operation import Operation
 from tensorlab.call.options import Options
-from tensorlab.common.errors import TensorlabError, count, listing
+from tensorlab.common.errors import TensorlabError, count, series
 from tensorlab.ir.program import Program
 from tensorlab.ir.reducer import REDUCTIONS
 from tensorlab.notation.bind import COMBINERS, Binding, bind
@@ -106,7 +106,7 @@ def with_names(
         raise TensorlabError(f"An answer can set sizes, reduce and combine, but not {extra[0]}.")
     checked = Options.of(options)
     if checked.reduce not in REDUCTIONS or checked.combine not in COMBINERS:
-        choices = (listing(x, "or") for x in (REDUCTIONS, COMBINERS))
+        choices = (series(x, "or") for x in (REDUCTIONS, COMBINERS))
         raise TensorlabError("reduce is {}, and combine is {}.".format(*choices))
     named = replace(spec, result=replace(spec.result, name=result))
     sizes = dict(checked.sizes or {})
@@ -117,7 +117,7 @@ def _in_order(spec: Spec, operands: Sequence[str]) -> list[str]:
     if len(spec.operands) != len(operands):
         raise spec.error(
             f"The spec has {count(len(spec.operands), 'operand')}, but it is given "
-            f"{len(operands)}: {listing(operands)}. Commas separate the operands, and -> comes "
+            f"{len(operands)}: {series(operands)}. Commas separate the operands, and -> comes "
             "before the result.",
             *spec.operands,
         )
@@ -135,7 +135,7 @@ def _ours(names: Sequence[str], operands: Sequence[str], barred: Collection[str]
     if refused or (strangers and len(strangers) != len(rest)):
         raise TensorlabError(
             f"{(refused or strangers)[-1]} is not an operand here. "
-            f"Use {listing(dict.fromkeys(operands))}, with nothing done to them first."
+            f"Use {series(dict.fromkeys(operands))}, with nothing done to them first."
         )
     known.update(zip(strangers, rest, strict=False))
     return [str(known[name]) for name in names]

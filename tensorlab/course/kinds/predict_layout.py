@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tensorlab.common.errors import count, listing
+from tensorlab.common.errors import count, series
 from tensorlab.course.checker.verdict import RIGHT, Misconception, Verdict
 from tensorlab.course.kinds.exercise import Prediction
 from tensorlab.course.kinds.numerals import read_whole_numbers
@@ -89,7 +89,7 @@ def _shape_slip(wanted: Sizes, got: Sizes, code: str) -> Misconception:
         return Misconception("axis-order", "Those are the right sizes, in another order.")
     if len(got) == len(wanted):
         wrong = [axis for axis in range(len(got)) if got[axis] != wanted[axis]]
-        which = f"{'axes' if wrong[1:] else 'axis'} {listing(wrong)}"
+        which = f"{'axes' if wrong[1:] else 'axis'} {series(wrong)}"
         written = {int(number) for number in re.findall(r"\d+", code)}
         # A size that the code states is copied and not counted, so one next to it is just another.
         if all(abs(got[n] - wanted[n]) == 1 and wanted[n] not in written for n in wrong):

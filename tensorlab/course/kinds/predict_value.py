@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tensorlab.common.errors import TensorlabError, listing
+from tensorlab.common.errors import TensorlabError
 from tensorlab.course.checker.verdict import RIGHT, Misconception, Verdict
 from tensorlab.course.kinds.exercise import Prediction, as_text
 from tensorlab.course.kinds.numerals import Numbers, read_number, read_numbers
@@ -91,7 +91,7 @@ class Choose(Prediction[str]):
             if said in map(_squeezed, (choice, x, f"{x})", f"({x})", f"{x}.", f"{x}) {choice}"))
         ]
         if len(found) != 1:
-            raise TensorlabError(f"That is not one of the choices, {listing(self.marks, 'or')}.")
+            raise TensorlabError(f"That is not one of the choices, {series(self.marks, 'or')}.")
         return found[0]
 
     def verdict(self, value: str) -> Verdict:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from tensorlab.call.bind_call import bind_call
 from tensorlab.call.options import Options
-from tensorlab.common.errors import TensorlabError, count, listing
+from tensorlab.common.errors import TensorlabError, count, series
 from tensorlab.course.checker.equivalence import counterexample, example, meant, proved
 from tensorlab.course.checker.goal import Goal
 from tensorlab.course.checker.slips import single_slip
@@ -52,7 +52,7 @@ class WriteSpec(Exercise):
         operands = re.findall(r"\w+", before) or _operands(spec)
         if len(operands) != len(spec.operands):
             has = count(len(spec.operands), "operand")
-            raise TensorlabError(f"The spec has {has}, but names gives {listing(operands)}.")
+            raise TensorlabError(f"The spec has {has}, but names gives {series(operands)}.")
         return with_names(spec, request.options, operands, result.strip() or spec.result.name)
 
     @cached_property
@@ -67,7 +67,7 @@ class WriteSpec(Exercise):
     def form(self) -> str:
         operands = _operands(self.goal.solution.spec)
         order = ", in that order" if len(set(operands)) > 1 else ""
-        return f"Answer with a spec for {listing(f'`{name}`' for name in operands)}{order}."
+        return f"Answer with a spec for {series(f'`{name}`' for name in operands)}{order}."
 
     def readings(self, text: str) -> list[SpecAnswer]:
         spec = self.goal.solution.spec

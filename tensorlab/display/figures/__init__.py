@@ -6,7 +6,7 @@ from collections.abc import Callable
 from matplotlib.figure import Figure
 
 from tensorlab.call.operation import Operation
-from tensorlab.common.errors import TensorlabError, check_choice, listing
+from tensorlab.common.errors import TensorlabError, check_choice, series
 from tensorlab.display.figures.cache_lines import draw_memory
 from tensorlab.display.figures.canvas import THEMES, Canvas
 from tensorlab.display.figures.diagram import draw_diagram
@@ -29,7 +29,7 @@ def figure(
         check_choice(name, value, choices)
     known = ["theme", *list(inspect.signature(KINDS[kind]).parameters)[2:]]
     if unknown := [name for name in options if name not in known]:
-        raise TensorlabError(f"A {kind} figure takes {listing(known)}, not {unknown[0]!r}.")
+        raise TensorlabError(f"A {kind} figure takes {series(known)}, not {unknown[0]!r}.")
     canvas = Canvas(THEMES[theme], colours_of(operation))
     KINDS[kind](canvas, operation, **options)
     return canvas.figure()

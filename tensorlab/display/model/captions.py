@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tensorlab.call.operation import Operation
-from tensorlab.common.errors import listing
+from tensorlab.common.errors import series
 from tensorlab.explain.indices import has_diagonal
 from tensorlab.ir.expression import Access
 from tensorlab.ir.index import Index
@@ -18,7 +18,7 @@ def captions(operation: Operation, nest: Nest) -> list[str]:
     if binding := operation.binding:
         for words, slots in zip(parts, binding.matched.operands, strict=False):
             if labels := [slot.axis.index.plain for slot in slots if binding.stretched(slot)]:
-                words.append(f"stretched along {listing(labels)}")
+                words.append(f"stretched along {series(labels)}")
     return [" · ".join(dict.fromkeys(words)) for words in parts]
 
 

@@ -8,8 +8,8 @@ from tensorlab.call.operation import Operation
 from tensorlab.codegen.cpu.machine import CACHE_LINE
 from tensorlab.display.model.numbers import byte_size
 from tensorlab.display.terminal.grids import MOST_STAGES, notice_lines
-from tensorlab.display.terminal.listing import short_loops
 from tensorlab.display.terminal.screen import Block, Pen, quiet
+from tensorlab.display.terminal.source_code import short_loops
 from tensorlab.explain.locality import Memory, TensorMemory, memory
 from tensorlab.explore.rearranging import Steps
 

@@ -15,7 +15,6 @@ from tensorlab.display.model.listing_rows import has_lines
 from tensorlab.display.model.slices import MOST_COLUMNS
 from tensorlab.display.model.tables import notes_beside_notice, tensor_rows
 from tensorlab.display.terminal.grids import grids, notice_lines, spelled_out
-from tensorlab.display.terminal.listing import short_loops
 from tensorlab.display.terminal.programs import (
     MOST_ROWS,
     cell_lines,
@@ -24,6 +23,7 @@ from tensorlab.display.terminal.programs import (
     tensor_lines,
 )
 from tensorlab.display.terminal.screen import Block, Pen, quiet, spaced, width_of
+from tensorlab.display.terminal.source_code import short_loops
 from tensorlab.explain.indices import indices
 from tensorlab.explain.origins import marks
 from tensorlab.explain.sentences import sentence

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensorlab.common.errors import Note, Span, TensorlabError, count, listing
+from tensorlab.common.errors import Note, Span, TensorlabError, count, series
 from tensorlab.common.phrases import few
 from tensorlab.ir.dtypes import POSITION, working
 from tensorlab.ir.expression import Buffer
@@ -296,7 +296,7 @@ def _notes(program: Parsed) -> Iterator[Note]:
     sums = (x for line in program.lines for x in line.statement.value.walk() if x.text == "sum")
     for node in itertools.islice((x for x in sums if x.kind == "over" and _repeated(x)), 3):
         term = _repeated(node)[0]
-        labels = listing(unprimed(label.text) for label in node.labels)
+        labels = series(unprimed(label.text) for label in node.labels)
         added = text[slice(*term.span)]
         message = f"A sum covers its whole argument, so {added} is added once for every {labels}."
         yield Note("added-every-time", message, spans=(term.span,))

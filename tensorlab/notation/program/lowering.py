@@ -10,7 +10,7 @@ from itertools import groupby
 
 import numpy as np
 
-from tensorlab.common.errors import TensorlabError, listing
+from tensorlab.common.errors import TensorlabError, series
 from tensorlab.ir.dtypes import POSITION
 from tensorlab.ir.expression import Access, Buffer, Const, Expr, Written, op
 from tensorlab.ir.index import Index
@@ -326,7 +326,7 @@ class Lowering:
             value, guards = self.product(node.parts[0]) if sums else (self.value(node.parts[0]), [])
             sizes = {label: self.reader.sizes[label] for label in own}
             if kind not in ("sum", "prod", "logsumexp", "softmax") and 0 in sizes.values():
-                raise TensorlabError(f"There is no {kind} over {listing(own)}, which has size 0.")
+                raise TensorlabError(f"There is no {kind} over {series(own)}, which has size 0.")
             if value.dtype.kind == "c" and not (sums or kind == "prod"):
                 raise TensorlabError(f"Complex numbers have no order, so no {kind}.")
             if kind == "mean":

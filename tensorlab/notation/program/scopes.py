@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from tensorlab.common.errors import Span, TensorlabError, listing
+from tensorlab.common.errors import Span, TensorlabError, series
 from tensorlab.notation.program.habits import written_out
 from tensorlab.notation.program.syntax import FLAT_POSITIONS, OVER_LABELS, Node, Statement
 from tensorlab.notation.program.values import FUNCTIONS
@@ -185,7 +185,7 @@ class _Scope:
         has = free_labels(argument)
         if label.text not in has and unprimed(label.text) not in self.sized:
             others = [unprimed(x) for x in reversed(has)]
-            what = f"only {listing(others[::-1])}" if others else "no labels"
+            what = f"only {series(others[::-1])}" if others else "no labels"
             message = f"{name} is over {unprimed(label.text)}, but its argument has {what}."
             raise self.error(message, label, others)
 
@@ -236,7 +236,7 @@ def _misplaced(text: str, statement: Statement, term: Node, loose: list[str]) ->
     axes = [text[slice(*axis.span)] for axis in written.parts]
     repairs.append(edited(text, (written.span, f"{written.text}[{','.join([*axes, *loose])}]")))
     message = (
-        f"{listing(loose)} {'are' if loose[1:] else 'is'} not on the left, and it is not "
+        f"{series(loose)} {'are' if loose[1:] else 'is'} not on the left, and it is not "
         f"clear where the sum goes. Say so with sum[{names}](...), or keep the label."
     )
     if any(x.kind == "call" and x.text == "sqrt" and x.parts == (uses[0],) for x in term.walk()):
