@@ -10,6 +10,10 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # each core has a worker, so idle BLAS threads only spin
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="fail, and not skip, if there is no GPU")

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tensorlab.codegen import loop_nests as lowering
+from tensorlab.codegen import loop_nests
 from tensorlab.codegen.job import HostRun, Job
 from tensorlab.codegen.printer import Printer
 from tensorlab.codegen.source import Lines, define, type_name, with_safe_names
@@ -80,14 +80,14 @@ def _lowered(nest: Nest, first: bool) -> Block:
     """The loops in the order in which they are written. With `first`, the result holds zeros."""
     reducer = nest.reducer
     if nest.scatters:
-        block = lowering.in_place(nest, (), nest.loops)
+        block = loop_nests.in_place(nest, (), nest.loops)
     elif reducer.name != "sum" or (nest.one_to_one and nest.loops == nest.kept + nest.summed):
-        block = lowering.over(nest, (), nest.kept, lowering.one_cell(nest, nest.dtype))
+        block = loop_nests.over(nest, (), nest.kept, loop_nests.one_cell(nest, nest.dtype))
     else:
         term = reducer.value((nest.body,))  # the real part of a sum is the sum of the real parts
         adding = replace(nest, body=term, accumulate=nest.accumulate or first)
-        block = lowering.in_place(adding, (), nest.loops)
-    return lowering.at_point(nest, (), block)
+        block = loop_nests.in_place(adding, (), nest.loops)
+    return loop_nests.at_point(nest, (), block)
 
 
 class _PythonPrinter(Printer):
@@ -106,6 +106,6 @@ class _PythonPrinter(Printer):
 
     def look_up(self, lookup: Lookup) -> None:
         value, (low, high) = self.text(lookup.value), lookup.bounds(self.nest.sizes)
-        if lookup.table or low < 0 or high >= lookup.size:
+        if self.nest.terms and (lookup.table or low < 0 or high >= lookup.size):
             value = f"position({value}, {lookup.size}, {self.sources[lookup]!r})"
         self.add(f"{lookup.label} = {value}")

@@ -15,8 +15,7 @@ from tensorlab.ir.nest import Loop, Nest, fresh, replaces_cells
 from tensorlab.ir.program import Program
 from tensorlab.ir.symbolic import MADE_UP_SIZE, with_values
 from tensorlab.notation.program.listing import bind_program, parsed
-from tensorlab.tensor.building import LABELS, along, loops_over, placed
-from tensorlab.tensor.ops.viewing import Reshape
+from tensorlab.tensor.building import LABELS, Reshape, along, loops_over, placed
 from tensorlab.tensor.planned import Planned
 from tensorlab.tensor.step import Step
 

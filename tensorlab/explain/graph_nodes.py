@@ -8,7 +8,7 @@ from tensorlab.ir.cost import bytes_of
 from tensorlab.ir.expression import Buffer
 from tensorlab.ir.nest import fresh
 from tensorlab.ir.symbolic import UNKNOWN, Size
-from tensorlab.tensor.ops.viewing import Reshape
+from tensorlab.tensor.building import Reshape
 from tensorlab.tensor.planned import Planned
 from tensorlab.tensor.step import Step, history
 from tensorlab.tensor.tensor import Tensor

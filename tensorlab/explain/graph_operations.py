@@ -20,7 +20,7 @@ from tensorlab.ir.symbolic import MADE_UP_SIZE, with_values
 from tensorlab.notation.spec import Shape
 from tensorlab.runtime.arrays import GpuArray
 from tensorlab.runtime.devices import to_host
-from tensorlab.tensor.ops.viewing import Reshape
+from tensorlab.tensor.building import Reshape
 from tensorlab.tensor.planned import Planned
 from tensorlab.tensor.step import Step
 from tensorlab.tensor.storage import Saved

@@ -14,7 +14,7 @@ from tensorlab.call.stand_ins import Example
 from tensorlab.common.errors import TensorlabError
 from tensorlab.display.model.focus import example_cell, nearest_cell, trail
 from tensorlab.display.model.stepping import place_of
-from tensorlab.display.terminal import source_code as listing
+from tensorlab.display.terminal import source_code
 from tensorlab.display.terminal.addresses import order_view
 from tensorlab.display.terminal.programs import cell_view
 from tensorlab.display.terminal.screen import Block, Pen, quiet
@@ -103,7 +103,7 @@ def step(session: Session, text: str) -> None:
         session.step = max(0, min(now + int(text or 1), last))
     else:
         raise TensorlabError(f"step takes a count such as 5 or -1, start or end, not {text!r}.")
-    session.show(listing.step_view, session.step)
+    session.show(source_code.step_view, session.step)
 
 
 def order(session: Session, text: str) -> None:

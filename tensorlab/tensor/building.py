@@ -15,6 +15,7 @@ from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Loop, Nest
 from tensorlab.ir.program import Program
 from tensorlab.ir.symbolic import Size, agreed, broadcast
+from tensorlab.tensor.step import Rule
 from tensorlab.tensor.tensor import Tensor
 
 LABELS = "ijklmnpqrstuvw"
@@ -172,3 +173,13 @@ def placed(piece: Buffer, corner: dict[int, int], whole: Buffer) -> Nest:
         axes.insert(min(corner), Index())
     cell = tuple(axis + corner.get(n, 0) for n, axis in enumerate(axes))
     return Nest(loops, Access(whole, cell), Access(piece, along(loops)))
+
+
+class Reshape(Rule):
+    """It reads its operand in C order, which is a nest once that operand is seen as flat."""
+
+    @staticmethod
+    def program(flat: Buffer, shape: tuple[int, ...]) -> Program:
+        loops = loops_over(shape)
+        read = Access(flat, (Index.counting((loop.label for loop in loops), dict(loops)),))
+        return one_nest([flat], loops, each_cell(loops, flat.dtype), read)

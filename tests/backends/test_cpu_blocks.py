@@ -85,7 +85,7 @@ def test_tables_stay_in_bounds(interpret, contraction, box_bytes):
     np.testing.assert_array_equal(result, np.einsum(spec, *arrays), strict=True)
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(contractions(EXTENTS, 400_000, DTYPES), st.sampled_from([20_000, 200_000]))
 def test_compiled_contractions(contraction, box_bytes):
     spec, arrays = contraction

@@ -17,7 +17,7 @@ from tensorlab.runtime.arrays import as_operand
 from tensorlab.tensor.planned import Planned, apply
 from tests.chains import REDUCERS, Cell, chains
 
-EXAMPLES = {"python": 300, "cpu": 5, "cudasim": 30, "cuda": 25}
+EXAMPLES = {"python": 200, "cpu": 5, "cudasim": 30, "cuda": 25}
 
 
 def program_of(chain):

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tensorlab.codegen import loop_nests as lowering
+from tensorlab.codegen import loop_nests
 from tensorlab.codegen.cpu.kernel import INTRINSICS, CpuKernel
 from tensorlab.codegen.cpu.machine import SLICE_CYCLES
 from tensorlab.codegen.cpu.strips import SHORT, SUBTOTAL_TERMS, Strips
@@ -66,7 +66,7 @@ class _StripPrinter(Printer):
         self.depth = 1
         if schedule.by_lines and not nest.scatters:
             length = self.size(schedule.inner[-1]) if schedule.inner else self.strip()
-            for part in lowering.state_in(nest, self.dtype, "{}s"):
+            for part in loop_nests.state_in(nest, self.dtype, "{}s"):
                 self.add(f"{part} = np.empty({length}, {type_name(part.dtype)})")
         for read in dict.fromkeys(read for read in nest.reads if not read.labels):
             name = reserve(f"{read.buffer.name}_value", self.taken)
@@ -79,8 +79,8 @@ class _StripPrinter(Printer):
             cells, body = cells[:-1], self.one_line((*schedule.outer, *cells[:-1]), cells[-1])
         else:
             body = self.one_cell()
-        body = lowering.over(nest, schedule.outer, cells, body)
-        self.emit(lowering.at_point(nest, schedule.outer, body))
+        body = loop_nests.over(nest, schedule.outer, cells, body)
+        self.emit(loop_nests.at_point(nest, schedule.outer, body))
         arguments = (*(buffer.name for buffer in nest.buffers), "first", "last", *self.numbers)
         return f"def kernel({', '.join(arguments)}{', flag' * self.interruptible}):\n{self}"
 
@@ -97,27 +97,27 @@ class _StripPrinter(Printer):
         """A short sum loses little to rounding, so it can stay in the type that it reads."""
         nest = self.nest
         if not (self.takes_subtotals and SHORT < nest.summed[-1].size <= SUBTOTAL_TERMS):
-            return lowering.one_cell(nest, self.dtype)
+            return loop_nests.one_cell(nest, self.dtype)
         *outer, innermost = nest.summed
-        (total,), subtotal = lowering.state_in(nest, self.dtype), Variable("subtotal", nest.dtype)
-        short = lowering.over(
+        (total,), subtotal = loop_nests.state_in(nest, self.dtype), Variable("subtotal", nest.dtype)
+        short = loop_nests.over(
             nest, (*nest.kept, *outer), [innermost], [Update(subtotal, nest.body)]
         )
         body = [Assign(subtotal, Const(0, nest.dtype)), *short, Update(total, subtotal)]
-        terms = lowering.over(nest, nest.kept, outer, body)
-        return [*lowering.start(nest, [total]), *terms, *lowering.store(nest, (total,))]
+        terms = loop_nests.over(nest, nest.kept, outer, body)
+        return [*loop_nests.start(nest, [total]), *terms, *loop_nests.store(nest, (total,))]
 
     def one_line(self, outer: Loops, line: Loop) -> Block:
         """The cells along `line` take their terms side by side."""
         nest = self.nest
         if nest.scatters:
-            return lowering.in_place(nest, outer, (*nest.summed, line))
+            return loop_nests.in_place(nest, outer, (*nest.summed, line))
         place = f"{line.label}{' - start' if line == self.schedule.along else ''}"
-        state = lowering.state_in(nest, self.dtype, f"{{}}s[at({place})]")
+        state = loop_nests.state_in(nest, self.dtype, f"{{}}s[at({place})]")
         return [
-            *lowering.start(nest, lowering.state_in(nest, self.dtype, "{}s[:]")),
-            *lowering.over(nest, outer, (*nest.summed, line), lowering.fold(nest, state)),
-            *lowering.over(nest, outer, [line], lowering.store(nest, state)),
+            *loop_nests.start(nest, loop_nests.state_in(nest, self.dtype, "{}s[:]")),
+            *loop_nests.over(nest, outer, (*nest.summed, line), loop_nests.fold(nest, state)),
+            *loop_nests.over(nest, outer, [line], loop_nests.store(nest, state)),
         ]
 
     def assign(self, place: Place, value: str) -> None:

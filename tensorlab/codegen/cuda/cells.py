@@ -1,6 +1,6 @@
 """The kernel in which each thread computes whole cells."""
 
-from tensorlab.codegen import loop_nests as lowering
+from tensorlab.codegen import loop_nests
 from tensorlab.codegen.cuda.geometry import Cells
 from tensorlab.codegen.cuda.kernel_printer import CudaPrinter, below, names, plus
 from tensorlab.codegen.statements import Assign, If
@@ -20,21 +20,21 @@ def write(plan: Cells) -> str:
     if plan.each == 1:
         code.add(f"cell = block * {per_block} + thread")
         code.unravel("cell", plan.cells)
-        work = lowering.at_point(nest, nest.kept, lowering.one_cell(nest, nest.dtype))
+        work = loop_nests.at_point(nest, nest.kept, loop_nests.one_cell(nest, nest.dtype))
         code.emit([If(in_range, work)])
         return str(code)
 
     cell = plus(("block", per_block), ("turn", plan.threads), ("thread", 1))
     code.comment("All loads come before any store, so that they wait for memory together.")
-    for part in lowering.state_in(nest, nest.dtype, "{}s"):
+    for part in loop_nests.state_in(nest, nest.dtype, "{}s"):
         code.array(part.text, "local", plan.each, dtype=part.dtype)
-    waiting = lowering.state_in(nest, nest.dtype, "{}s[turn]")
+    waiting = loop_nests.state_in(nest, nest.dtype, "{}s[turn]")
     with code.scope(f"for turn in range({plan.each})"):
         code.unravel(f"min({cell}, {cells - 1})" if in_range else cell, plan.cells)
-        work, state = lowering.reduce_terms(nest, nest.dtype)
-        code.emit(lowering.at_point(nest, nest.kept, [*work, *map(Assign, waiting, state)]))
+        work, state = loop_nests.reduce_terms(nest, nest.dtype)
+        code.emit(loop_nests.at_point(nest, nest.kept, [*work, *map(Assign, waiting, state)]))
     code.open(f"for turn in range({plan.each})")
     code.add(f"cell = {cell}")
     code.unravel("cell", plan.cells)
-    code.emit([If(in_range, lowering.at_point(nest, nest.kept, lowering.store(nest, waiting)))])
+    code.emit([If(in_range, loop_nests.at_point(nest, nest.kept, loop_nests.store(nest, waiting)))])
     return str(code)

@@ -1,7 +1,7 @@
 """The kernel for contractions: tiles of the operands in shared memory, and of the result in
 registers. Operands are read where they lie, so a permuted one is never copied first."""
 
-from tensorlab.codegen import loop_nests as lowering
+from tensorlab.codegen import loop_nests
 from tensorlab.codegen.cuda.geometry import VECTOR, Contraction
 from tensorlab.codegen.cuda.kernel_printer import CudaPrinter, below, names, plus
 from tensorlab.codegen.cuda.operand import Operand, place_of
@@ -98,4 +98,4 @@ def _store_totals(code: CudaPrinter, plan: Contraction) -> None:
     if at_once > 1:
         code.add(f"copy4({nest.result.buffer.name}, {nest.result.axes[0]}, totals, {total})")
     else:
-        code.emit(lowering.store(nest, (Variable(f"totals[{total}]", nest.dtype),)))
+        code.emit(loop_nests.store(nest, (Variable(f"totals[{total}]", nest.dtype),)))

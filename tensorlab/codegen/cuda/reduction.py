@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tensorlab.codegen import loop_nests as lowering
+from tensorlab.codegen import loop_nests
 from tensorlab.codegen.cuda.geometry import Reduction
 from tensorlab.codegen.cuda.kernel_printer import CudaPrinter, below, names
 from tensorlab.codegen.statements import Assign, If
@@ -20,9 +20,9 @@ def summary(plan: Reduction) -> str:
 
 def write(plan: Reduction) -> str:
     code, nest = CudaPrinter(plan, summary(plan)), plan.nest
-    state = lowering.state_in(nest, nest.dtype)
+    state = loop_nests.state_in(nest, nest.dtype)
     shares = "shares" if nest.reducer.scalar else "{}_shares"
-    for part in lowering.state_in(nest, nest.dtype, shares):
+    for part in loop_nests.state_in(nest, nest.dtype, shares):
         code.array(part.text, "shared", plan.threads, dtype=part.dtype)
     if plan.lanes_adjacent:
         code.add(f"place, lane = divmod32(thread, {plan.lanes})")
@@ -31,27 +31,27 @@ def write(plan: Reduction) -> str:
     code.add(f"cell = block * {plan.width} + place")
     code.unravel("cell", plan.cells)
     real = below("cell", volume(plan.cells), plan.width)
-    code.emit(lowering.start(nest, state))
+    code.emit(loop_nests.start(nest, state))
     with code.scope():
-        code.open_under([If(real, lowering.at_point(nest, plan.cells, []))])
+        code.open_under([If(real, loop_nests.at_point(nest, plan.cells, []))])
         code.open(f"for turn in range({plan.terms_per_total})")
         code.add(f"item = turn * {plan.lanes} + lane")
         code.unravel("item", plan.terms)
-        term = lowering.further(nest, plan.cells, plan.terms, lowering.fold(nest, state))
+        term = loop_nests.further(nest, plan.cells, plan.terms, loop_nests.fold(nest, state))
         code.emit([If(below("item", volume(plan.terms), plan.lanes), term)])
 
     code.comment("Each round, the lower half of the lanes takes in the upper half's totals.")
     distance = "half" if plan.lanes_adjacent else f"half * {plan.width}"
     ours, theirs = (
-        lowering.state_in(nest, nest.dtype, f"{shares}[{place}]")
+        loop_nests.state_in(nest, nest.dtype, f"{shares}[{place}]")
         for place in ("thread", f"thread + {distance}")
     )
     code.emit(list(map(Assign, ours, state)))
     with code.scope(f"for step in range({plan.lanes.bit_length() - 1})"):
         code.add("cuda.syncthreads()", f"half = {plan.lanes // 2} >> step")
         code.open("if lane < half")
-        code.emit([*lowering.combine(nest, state, theirs), *map(Assign, ours, state)])
+        code.emit([*loop_nests.combine(nest, state, theirs), *map(Assign, ours, state)])
     first_lane = Variable("lane == 0", np.dtype(bool))
-    storing = lowering.at_point(nest, plan.cells, lowering.store(nest, state))
+    storing = loop_nests.at_point(nest, plan.cells, loop_nests.store(nest, state))
     code.emit([If((first_lane, *real), storing)])
     return str(code)

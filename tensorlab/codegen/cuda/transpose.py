@@ -1,6 +1,6 @@
 """The kernel that turns a box of cells around in shared memory."""
 
-from tensorlab.codegen import loop_nests as lowering
+from tensorlab.codegen import loop_nests
 from tensorlab.codegen.cuda.geometry import Transpose
 from tensorlab.codegen.cuda.kernel_printer import CudaPrinter, below, names, plus
 from tensorlab.ir.dtypes import working
@@ -32,7 +32,7 @@ def write(plan: Transpose) -> str:
     _visit_box(code, plan, plan.writing, guarded=True)
     staged = Variable(in_tile, working(plan.staged.buffer.dtype))
     value = map_leaves(nest.body, lambda leaf: staged if leaf == plan.staged else leaf)
-    code.emit(lowering.store(nest, (value,)))
+    code.emit(loop_nests.store(nest, (value,)))
     return str(code)
 
 

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tensorlab.common.errors import TensorlabError
+from tensorlab.common.errors import TensorlabError, series
 from tensorlab.course.checker.verdict import RIGHT, Misconception, Verdict
 from tensorlab.course.kinds.exercise import Prediction, as_text
 from tensorlab.course.kinds.numerals import Numbers, read_number, read_numbers

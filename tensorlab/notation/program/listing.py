@@ -38,7 +38,7 @@ from tensorlab.notation.text import edited
 
 MOST_REPAIRS = 12  # to try against the shapes, each of which reads the whole program
 MOST_TRIED = 200_000  # characters, over all those tries
-_ARROW_MISTYPED = re.compile(r"[\w ,.()]*=(?![ .]*\d)(?!.*\w\()[\w ,.()]*")  # as in ij,jk=ik
+_ARROW_MISTYPED = re.compile(r"[\w ,.()]*=(?![ .]*\d)(?!.*[\w(]\()[\w ,.()]*")  # as in ij,jk=ik
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,7 @@ from tensorlab.runtime.arrays import stored
 from tensorlab.runtime.devices import viewer
 from tensorlab.tensor.building import (
     Axes,
+    Reshape,
     about,
     along,
     axes_in,
@@ -28,7 +29,6 @@ from tensorlab.tensor.ops.elementwise import with_rows
 from tensorlab.tensor.ops.moving import broadcast_cells, converted, copy
 from tensorlab.tensor.planned import apply
 from tensorlab.tensor.recording import record
-from tensorlab.tensor.step import Rule
 from tensorlab.tensor.tensor import Tensor
 
 FAMILY = "Views"
@@ -165,16 +165,6 @@ def _reshaped(name: str, x: Tensor, wanted: ShapeLike) -> Tensor:
         pairs = zip(shape, strides, strict=True)
         strides = tuple(itemsize if size == 1 and n % itemsize else n for size, n in pairs)
     return record(rule, [x], viewer(stored(data), shape, strides)(data), shape, x.dtype)
-
-
-class Reshape(Rule):
-    """It reads its operand in C order, which is a nest once that operand is seen as flat."""
-
-    @staticmethod
-    def program(flat: Buffer, shape: tuple[int, ...]) -> Program:
-        loops = loops_over(shape)
-        read = Access(flat, (Index.counting((loop.label for loop in loops), dict(loops)),))
-        return one_nest([flat], loops, each_cell(loops, flat.dtype), read)
 
 
 def _filled_in(name: str, x: Tensor, shape: tuple[Size, ...]) -> tuple[Size, ...]:
