@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import dask.array as da
 import numpy as np
 import pytest
 from scipy.special import logsumexp
@@ -123,10 +122,10 @@ def test_positions_are_whole_numbers():
 
 
 @pytest.mark.parametrize("scatter", [None, Reducer(), Reducer("max")])
-def test_chunks_and_batches_give_the_same(scatter):
+def test_chunks_and_batches_give_the_same(scatter, peer):
     x = ROWS if scatter else TABLE
     plan = Plan(program(x, IDS, scatter))
-    lazy = plan.run([as_operand(da.from_array(array, 4)) for array in (x, IDS)])
+    lazy = plan.run([as_operand(peer("dask.array").from_array(array, 4)) for array in (x, IDS)])
     np.testing.assert_allclose(lazy.compute(), plan.run([x, IDS]))
     both = plan.batched((False, True), 2).run([x, np.stack([IDS, IDS[::-1]])])
     np.testing.assert_allclose(both, [plan.run([x, ids]) for ids in (IDS, IDS[::-1])])

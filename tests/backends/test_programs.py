@@ -1,6 +1,5 @@
 """Programs of several stages, with random bodies: values and two orders of derivative."""
 
-import dask.array as da
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -79,9 +78,11 @@ def test_a_chain_and_its_derivatives_are_those_of_dual_numbers(backend):
 
 @settings(max_examples=40)
 @given(chains(plain=False))
-def test_a_chain_gives_the_same_in_chunks(chain):
+def test_a_chain_gives_the_same_in_chunks(peer, chain):
     arrays = [np.asarray(x) for x in (*chain.inputs.values(), *chain.tables.values())]
-    lazy = Plan(program_of(chain)).run([as_operand(da.from_array(x, 2)) for x in arrays])
+    lazy = Plan(program_of(chain)).run(
+        [as_operand(peer("dask.array").from_array(x, 2)) for x in arrays]
+    )
     value, _, _ = chain.derivatives(("", None), ("", None))
     np.testing.assert_allclose(lazy.compute(scheduler="sync"), value, atol=1e-9)
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import dask.array as da
 import numpy as np
 import pytest
 from scipy.special import logsumexp
@@ -55,12 +54,12 @@ def test_a_reducer_agrees_with_its_oracle(backend, name, columns, order):
 
 
 @pytest.mark.parametrize("name", ORACLES)
-def test_threads_and_chunks_can_share_the_terms_of_a_cell(name):
+def test_threads_and_chunks_can_share_the_terms_of_a_cell(name, peer):
     x = awkward(37)[:8]
     program, expected = of_rows(name, x), ORACLES[name](x, axis=1)
     job = Job(program, (Stored.dense(x.shape, x.dtype),))
     np.testing.assert_allclose(Runner(replace(job, rung="tuned"), "cudasim").run(x), expected)
-    chunked = Plan(program).run([as_operand(da.from_array(x, (3, 10)))])
+    chunked = Plan(program).run([as_operand(peer("dask.array").from_array(x, (3, 10)))])
     np.testing.assert_allclose(chunked.compute(), expected, strict=True)
     pieces = split_sum(program.stages[0], 37, "partial", x.dtype)
     assert len(pieces) > 1
@@ -83,9 +82,9 @@ def with_two_results(x):
 
 @pytest.mark.parametrize("dtype", ["float16", "float64"])
 @pytest.mark.parametrize("lazy", [False, True])
-def test_several_results_come_as_a_tuple(backend, dtype, lazy):
+def test_several_results_come_as_a_tuple(backend, dtype, lazy, peer):
     x = np.random.default_rng(0).normal(size=(3, 4)).astype(dtype)
-    given = as_operand(da.from_array(x, 2)) if lazy else x
+    given = as_operand(peer("dask.array").from_array(x, 2)) if lazy else x
     totals, shares = Plan(with_two_results(x), Options(backend=backend)).run([given])
     assert totals.dtype == shares.dtype == dtype
     np.testing.assert_allclose(totals, logsumexp(x.astype(float), axis=1), rtol=4e-3)

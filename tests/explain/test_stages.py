@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -20,6 +19,8 @@ from tensorlab.ir.reducer import Reducer
 from tensorlab.ir.regions import whole
 from tests.chains import chains
 from tests.explain.test_regions import operation_of, reads_in, value_after
+
+torch = pytest.importorskip("torch")
 
 
 def evaluated(e, library):
