@@ -7,7 +7,6 @@ import urllib.request
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import nbformat
 import pytest
 from playwright.sync_api import expect
 
@@ -15,6 +14,7 @@ import tensorlab as tl
 from tests.workbench.browsing import command, in_kernel, open_notebook, write_notebook
 from tests.workbench.looking import addresses, button, cell, grid, lit, now, open_tab
 
+nbformat = pytest.importorskip("nbformat")
 expect.set_options(timeout=30_000)
 
 
