@@ -39,6 +39,7 @@ def hint(name: str) -> Revealed:
 
 
 def solution(name: str) -> Revealed:
+    """A right answer, and why it is right."""
     return get(name).reveal()
 
 

@@ -17,6 +17,7 @@ import numpy as np
 import pytest
 
 import tensorlab as tl
+from tensorlab.shell.commands import TABLE
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -25,6 +26,8 @@ BLOCK = re.compile(
     r"|(?P<indented>^    >>> [^\n]*\n(?:    [^\n]*\n)*)",
     re.MULTILINE | re.DOTALL,
 )
+# What a page or a style sheet makes the browser fetch.
+LOADS = r"""(?:\bsrc=|<link [^>]*href=|url\(|@import )["']?+(?!data:|#)([^"')?#]+)"""
 # The real REPL, which goes on after an error as it does at its prompt.
 REPLAY = """
 from tensorlab.shell.repl import Repl, repl
@@ -131,4 +134,20 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     listed = set(re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text(encoding="utf-8")))
-    assert listed == {page.name for page in PAGES[1:]}
+    assert listed == {page.name for page in PAGES[1:]} - {"index.md"}
+
+
+def test_the_site_builds_whole_and_stands_alone(python, tmp_path):
+    """With -W, a broken link or a page that no menu lists is an error."""
+    python("-m", "sphinx", "-W", "-q", "-d", "doctrees", ROOT / "docs", "site")
+    site = tmp_path / "site"
+    for file in [*site.rglob("*.html"), *site.rglob("*.css")]:
+        loaded = re.findall(LOADS, file.read_text(encoding="utf-8"))
+        assert [x for x in loaded if not (file.parent / x).is_file() or x.startswith("/")] == []
+    reference = "".join(x.read_text(encoding="utf-8") for x in site.glob("reference/*.html"))
+    folders = {"tl.fixed": tl.fixed, "tl.tt": tl.tt, "tl.exercises": tl.exercises}
+    public = {f"tl.{x}": getattr(tl, x) for x in dir(tl) if x != "load_ipython_extension"}
+    public |= {f"{at}.{x}": getattr(f, x) for at, f in folders.items() for x in f.__all__}
+    assert [x for x, y in public.items() if callable(y) and f'id="{x}"' not in reference] == []
+    assert [x for x in tl.ops.__all__ if f">{x}(" not in reference] == []
+    assert [x.name for x in TABLE if f'"pre">{x.name}<' not in reference] == []

@@ -1,0 +1,60 @@
+"""Sphinx's settings for the manual. `make site` builds it with the rest of the site."""
+
+import re
+import sys
+from pathlib import Path
+
+from docutils import nodes
+from sphinx.addnodes import pending_xref
+from sphinx.application import Sphinx
+
+import tensorlab as tl
+
+sys.path.append(str(Path(__file__).parent / "reference"))
+import tables
+
+# The reference calls everything what users call it.
+sys.modules |= {"tl": tl, "tl.fixed": tl.fixed, "tl.tt": tl.tt, "tl.exercises": tl.exercises}
+
+project = html_title = "tensorlab"
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx_copybutton"]
+smartquotes = False  # which would bend the quotes and dots of a spec
+highlight_language = "none"
+
+myst_heading_anchors = 3
+myst_enable_extensions = ["substitution"]
+myst_substitutions = {
+    "operators": {family: tables.operators(family) for family in tables.FAMILIES},
+    "repl_commands": tables.repl_commands(),
+    "command_line": tables.command_line(),
+}
+
+default_role = "literal"  # `x` is code in a docstring, as it is in Markdown
+autodoc_typehints = "none"
+autodoc_member_order = "bysource"
+autodoc_preserve_defaults = True
+napoleon_use_ivar = True
+toc_object_entries_show_parents = "hide"
+
+html_theme = "furo"
+html_static_path = ["theme"]
+html_css_files = ["manual.css"]
+html_favicon = "theme/icon.svg"
+html_copy_source = html_show_copyright = False
+copybutton_prompt_text = r">>> |\.\.\. |tl> "
+copybutton_prompt_is_regexp = True
+
+
+def link_public_names(app: Sphinx, page: nodes.document) -> None:
+    """Make code such as `tl.einsum` or `e.grad("A")` a link to its entry in the reference."""
+    for code in list(page.findall(nodes.literal)):
+        found = re.fullmatch(r"(tl|e)\.([\w.]+)(\(.*\))?", code.astext())
+        if found and isinstance(code.parent, nodes.paragraph):
+            target = f"{'tl' if found[1] == 'tl' else 'tl.Explanation'}.{found[2]}"
+            link = pending_xref(refdomain="py", reftype="obj", reftarget=target)
+            code.replace_self(link)
+            link += code
+
+
+def setup(app: Sphinx) -> None:
+    app.connect("doctree-read", link_public_names)
