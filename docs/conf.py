@@ -37,9 +37,12 @@ napoleon_use_ivar = True
 toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
-html_static_path = ["theme"]
+templates_path = ["theme/templates"]
+SIDEBAR = ["brand", "search", "scroll-start", "site", "navigation", "scroll-end"]
+html_sidebars = {"**": [f"sidebar/{part}.html" for part in SIDEBAR]}
+html_static_path = ["theme/static"]
 html_css_files = ["manual.css"]
-html_favicon = "theme/icon.svg"
+html_favicon = "theme/static/icon.svg"
 html_copy_source = html_show_copyright = False
 copybutton_prompt_text = r">>> |\.\.\. |tl> "
 copybutton_prompt_is_regexp = True

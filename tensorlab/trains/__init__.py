@@ -1,4 +1,4 @@
-"""`tl.tt`: a matrix as a train of small cores. See docs/tensor-trains.md."""
+"""`tl.tt`: a matrix as a train of small cores. See docs/fixed.md."""
 
 from tensorlab.api.graph import EXPLAINERS
 from tensorlab.trains.comparison import LayerExplanation

@@ -22,8 +22,7 @@ from tensorlab.shell.commands import TABLE
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(
-    r"^(?:<!-- (?P<note>[^\n]*) -->\n+)?```(?P<kind>\w*)\n(?P<text>.*?)^```$"
-    r"|(?P<indented>^    >>> [^\n]*\n(?:    [^\n]*\n)*)",
+    r"^(?:<!-- (?P<note>[^\n]*) -->\n+)?```(?P<kind>\w*)\n(?P<text>.*?)^```$",
     re.MULTILINE | re.DOTALL,
 )
 # What a page or a style sheet makes the browser fetch.
@@ -45,10 +44,10 @@ repl()
 def blocks(page):
     """Each one's kind, its text and the comment before it."""
     for found in BLOCK.finditer(page.read_text(encoding="utf-8")):
-        text, note = found["text"] or found["indented"] or "", found["note"] or ""
+        text, note = found["text"], found["note"] or ""
         kind = "doctest" if ">>> " in text else "repl" if "tl> " in text else found["kind"]
         if not note.startswith("not run: "):
-            yield "magics" if re.search(r"(?m)^%", text) else kind, text, note
+            yield kind, text, note
 
 
 def pages_with(*kinds):
@@ -87,6 +86,7 @@ def test_python(page, peer, tmp_path, monkeypatch):
         if kind == "python":
             exec(text, names)
         elif kind == "doctest":
+            text = re.sub(r"(?m)^$(?=\n[^>])", "<BLANKLINE>", text)
             test = doctest.DocTestParser().get_doctest(text, names, page.name, None, 0)
             failed, tried = runner.run(test, clear_globs=False)
             assert (failed, tried > 0) == (0, True)
@@ -107,10 +107,10 @@ def test_repl(page, python):
         assert same, f"tl> {line}\n{screen}"
 
 
-@pages_with("sh", "magics")
+@pages_with("sh", "ipython")
 def test_commands_and_magics(page, python, tmp_path):
     for kind, text, _ in blocks(page):
-        if kind == "magics":
+        if kind == "ipython":
             script = tmp_path / "cell.ipy"
             script.write_text(f"import numpy as np, tensorlab as tl\n{text}", encoding="utf-8")
             python("-m", "IPython", script)

@@ -1,6 +1,6 @@
 """A pytest plugin that puts tl.einsum in np.einsum's place, for NumPy's own tests.
 
-Where those tests expect one of the differences in docs/numpy.md, tl.einsum must still give a
+Where those tests expect one of the differences in docs/library.md, tl.einsum must still give a
 result, and then this plays NumPy's part, so that the rest of the test runs too.
 """
 

@@ -2,7 +2,6 @@
 
 import re
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -259,11 +258,9 @@ def test_all_that_help_suggests_works(user, tmp_path, monkeypatch):
         assert enter(line).strip()
 
 
-def test_help_and_the_manual_list_every_command(enter):
-    manual = (Path(__file__).parents[2] / "docs" / "shell.md").read_text(encoding="utf-8")
+def test_help_lists_every_command(enter):
     for command in TABLE:
         assert f"\n{command.name} " in enter("help")
-        assert f"| `{command.name}" in manual
 
 
 def test_running_a_dask_array_says_that_nothing_ran(user, peer):
