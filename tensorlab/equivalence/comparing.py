@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -23,6 +24,7 @@ from tensorlab.notation.text import edited
 MOST_TESTED = 30_000_000  # cells
 MOST_STAGES_BOUND = 2_000  # over all the edits that are tried
 MOST_NUMBERS = 24
+LONGEST_AXIS = 130  # that is tried, in case a number in the text is a position on it
 
 
 class Edit(NamedTuple):
@@ -73,6 +75,8 @@ def compared(pair: Pair, given: Arrays, numbers: Sequence[float], any_sizes: boo
     ties = {size: resizer.tied(small, size) for size in by_size(small)}
     if found is None:
         found, elsewhere = _on_other_shapes(resizer, small, ties, any_sizes)
+        if found is None and any_sizes:
+            found = next(pair.differences(_on_long_axes(trials, small, ties, texts)), None)
         if found is None:
             return Outcome(
                 outcome.proved,
@@ -151,6 +155,18 @@ def _on_other_shapes(
     return None, elsewhere
 
 
+def _on_long_axes(
+    trials: Trials, shapes: Shapes, ties: dict[int, list[Axes]], texts: Sequence[Text | None]
+) -> Iterator[Arrays]:
+    """A mask such as `k > q - 20` does nothing until its axes are longer than that."""
+    written = (int(n) for x in texts if x for n in re.findall(r"(?<![\w.])\d{1,3}\b", x.text))
+    size = 2 + max(n for n in (2, *written) if n <= LONGEST_AXIS - 2)
+    groups = [axes for old, tied in ties.items() if old < size for axes in tied]
+    for chosen in (x for many in (1, 2) for x in itertools.combinations(groups, many)):
+        if cells(grown := resized(shapes, sum(chosen, ()), size)) <= 4 * LONGEST_AXIS**2:
+            yield trials.ordinary(grown)
+
+
 def _blame(
     pair: Pair, trials: Trials, found: Difference, smallest: Difference
 ) -> tuple[list[SourceLine], Edit | None]:
@@ -169,7 +185,7 @@ def _blame(
         target = pair.second if n == 0 else pair.first
         tries = _candidates(side, rival, suspects[n], suspects[1 - n], witness, n) if side else ()
         for edit, mended in tries:
-            attempt = Pair(target, mended, pair.epsilon)
+            attempt = replace(pair, first=target, second=mended)
             if _mends(attempt, trials, witness, smallest, any_shape=not mended.places):
                 return lines, edit
     return lines, None

@@ -42,6 +42,7 @@ class Pair:
     first: Side
     second: Side
     epsilon: float  # of the narrowest floats among the arguments as they were given
+    almost_everywhere: bool = False  # at a kink, as of relu at 0, a gradient has no one value
 
     def results(self, arrays: Arrays) -> tuple[np.ndarray, np.ndarray] | None:
         """None if either side refuses them."""
@@ -52,8 +53,13 @@ class Pair:
     def differences(self, trials: Iterable[Arrays]) -> Iterator[Difference]:
         return filter(None, map(self.difference, trials))
 
-    @np.errstate(all="ignore")
     def difference(self, arrays: Arrays) -> Difference | None:
+        found = self._difference(arrays)
+        nearby = (_shaken(arrays, sign) for sign in (1, -1) if self.almost_everywhere)
+        return found if found and all(map(self._difference, nearby)) else None
+
+    @np.errstate(all="ignore")
+    def _difference(self, arrays: Arrays) -> Difference | None:
         if (results := self.results(arrays)) is None:
             return None
         if results[0].shape != results[1].shape:
@@ -150,6 +156,16 @@ def _scaled(arrays: Arrays, factor: float, ints: bool = False) -> Arrays:
             x * factor if x.dtype.kind in "fc" else np.sign(x) if ints and x.dtype != bool else x
         )
         for x in arrays
+    )
+
+
+def _shaken(arrays: Arrays, sign: int) -> Arrays:
+    """With no ties and no zeros left."""
+    rng = np.random.default_rng(0)
+    shakes = (sign * rng.uniform(1e-5, 1e-4, x.shape) for x in arrays)
+    return tuple(
+        np.asarray(x + shake * (abs(x).max(initial=0) or 1)) if x.dtype.kind in "fc" else x
+        for x, shake in zip(arrays, shakes, strict=True)
     )
 
 

@@ -1,16 +1,19 @@
 """Other shapes that both sides accept, found by asking them, since a function states no rule."""
 
+import heapq
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from tensorlab.equivalence.differences import Difference, Pair
 from tensorlab.equivalence.trials import Shapes, Trials
+from tensorlab.equivalence.wirings import Sizes
 
 Axes = tuple[tuple[int, int], ...]  # each an argument and one of its axes
 MOST_PROBES = 150  # for the axes of one size
+MOST_SMALLER = 40  # shapes that are tried, to be sure that a case is the smallest
 FEW_CELLS = 5_000
 
 
@@ -29,6 +32,18 @@ def by_size(shapes: Shapes) -> dict[int, Axes]:
     places = [(n, axis) for n, shape in enumerate(shapes) for axis in range(len(shape))]
     sizes = sorted({shapes[n][axis] for n, axis in places})
     return {size: tuple(x for x in places if shapes[x[0]][x[1]] == size) for size in sizes}
+
+
+def fewest_first(count: int, cells_for: Callable[[Sizes], int]) -> Iterator[Sizes]:
+    """Every choice of so many sizes, none of them 0, from the fewest cells up."""
+    first = (1,) * count
+    queue, seen = [(0, first)], {first}
+    while queue:
+        yield (sizes := heapq.heappop(queue)[1])
+        larger = {(*sizes[:n], size + 1, *sizes[n + 1 :]) for n, size in enumerate(sizes)} - seen
+        seen |= larger
+        for more in larger:
+            heapq.heappush(queue, (cells_for(more), more))
 
 
 class Resizer:
@@ -76,9 +91,27 @@ class Resizer:
                 if case := next((x for x in self.differences(trial) if x.kind == found.kind), None):
                     shapes, found = trial, case
                     break
+        for trial in self._with_fewer_cells(shapes, ties):
+            if case := next((x for x in self.differences(trial) if x.kind == found.kind), None):
+                shapes, found = trial, case
+                break
         alike = (x for x in self.pair.differences(self.trials.on(shapes)) if x.kind == found.kind)
         few = itertools.islice(alike, 8 if cells(shapes) < FEW_CELLS else 0)
         return self._rounded(next((x for x in few if x.visible), found))
+
+    def _with_fewer_cells(self, shapes: Shapes, ties: Sequence[Axes]) -> Iterator[Shapes]:
+        """One axis may have to grow for the others to shrink."""
+        least = [x for x in ties if not any({*y} < {*x} for y in ties)]
+
+        def sized(sizes: Sizes) -> Shapes:
+            trial = shapes
+            for axes, size in zip(least, sizes, strict=True):
+                trial = resized(trial, axes, size)
+            return trial
+
+        trials = map(sized, fewest_first(len(least), lambda sizes: cells(sized(sizes))))
+        fewer = itertools.takewhile(lambda trial: cells(trial) < cells(shapes), trials)
+        return itertools.islice(fewer, MOST_SMALLER)
 
     def _rounded(self, found: Difference) -> Difference:
         for decimals in range(10):

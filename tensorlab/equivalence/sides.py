@@ -107,6 +107,20 @@ class Text(Side):
         return {float(x.value.real) for x in leaves if isinstance(x, Const)}
 
 
+class Required(Side):
+    """A side that must run wherever the other does. If it fails, its result is like no other."""
+
+    def __init__(self, side: Side) -> None:
+        self.side, self.name, self.epsilon = side, side.name, side.epsilon
+
+    def run(self, arrays: Arrays) -> np.ndarray:
+        result = self.side.outcome(arrays)
+        return np.empty((0, 0)) if result is None else result
+
+    def as_text(self, arrays: Arrays) -> Text | None:
+        return None if self.side.outcome(arrays) is None else self.side.as_text(arrays)
+
+
 @dataclass(eq=False)
 class Function(Side):
     name: str

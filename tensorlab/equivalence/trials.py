@@ -54,6 +54,7 @@ class Trials:
     given: Arrays
     bounds: Sequence[int | None]  # for an argument that holds positions, how many there are
     numbers: Sequence[float]  # in the code of either side, which could be thresholds
+    counts_from: int = 1
 
     def on(self, shapes: Shapes, thorough: bool = True) -> Iterator[Arrays]:
         """The same ones every time."""
@@ -62,7 +63,7 @@ class Trials:
         if cells > MANY_CELLS:
             kinds = kinds[:FEW_KINDS]
         else:
-            yield self._typed(counting(shapes, itertools.count(1)), rng)
+            yield self._typed(counting(shapes, itertools.count(self.counts_from)), rng)
         rounds = 1 if cells > 5_000 or not thorough else 2 + 32 // (1 + cells) + 2 * (cells < 100)
         for _ in range(rounds):
             draws = [[kind] * len(shapes) for kind in kinds]

@@ -148,7 +148,7 @@ UNREAD = [
     ("matrix-vector", "ij->i", "it is given 2: A and x"),
     ("matrix-vector", "np.einsum('ji,j->i', A.T, x)", "A.T is not an operand"),
     ("matrix-vector", "ij,j->i dtype=bool", "but not dtype"),
-    ("matrix-vector", "ij," * 400, "at most 500"),
+    ("matrix-vector", "ij," * 700, "at most 2000"),
     ("grad-weights", "dW[o,i] = Y[b,o] * X[b,i]", "Y is not an operand"),
     ("max-pool", "(i p) -> i reduce=mean", "reduce is sum, max"),
     ("max-pool", "tl.einsum('(i p) -> i', x, sizes=2)", "sizes maps labels"),

@@ -7,13 +7,13 @@ import numpy as np
 
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import TensorlabError, count
-from tensorlab.course.checker.equivalence import values
-from tensorlab.course.checker.verdict import Comparison
+from tensorlab.course.checker.verdict import Comparison, values
 from tensorlab.display.model.focus import trail
 from tensorlab.display.model.report import ShownArray
 from tensorlab.display.terminal.grids import spelled_out
 from tensorlab.display.terminal.screen import Pen
 from tensorlab.ir.regions import Cell
+from tensorlab.notation.program.listing import is_program, parsed
 
 SUM_WIDTH = 70  # characters
 HEADLINES = {"right": "✓ Right", "wrong": "✗ Not yet", "unread": "? Could not read"}
@@ -40,6 +40,16 @@ class Card:
     def takes_spec(self) -> bool:
         """Whether its answers are specs, whose labels get colours."""
         return self.example is not None
+
+    @property
+    def is_python(self) -> bool:
+        """Whether its code is, and not index notation."""
+        if not (self.takes_spec and is_program(self.code)):
+            return "\n" in self.code
+        try:
+            return not any(line.labels for line in parsed(self.code).lines)
+        except TensorlabError:
+            return True
 
     def tags(self, answered: bool) -> list[str]:
         """An unanswered task says whether it was solved before."""
@@ -80,8 +90,7 @@ def side_by_side(comparison: Comparison, other: str) -> SideBySide:
     """`other` is what to call the spec that is not the solution."""
     wanted, got = comparison.wanted, comparison.got
     sides = {"wanted": wanted} | ({other: got} if isinstance(got, Operation) else {})
-    named = zip(wanted.program.inputs, wanted.operands, strict=True)
-    operands = [ShownArray.of(buffer.name, buffer.shape, np.asarray(x)) for buffer, x in named]
+    operands = [ShownArray.of(name, x.shape, x) for name, x in comparison.arrays.items()]
     results = [
         ShownArray.of(whose, x.program.result.shape, values(x)) for whose, x in sides.items()
     ]
@@ -90,7 +99,7 @@ def side_by_side(comparison: Comparison, other: str) -> SideBySide:
     if any(array.numbers is None for array in (*operands, results[0])):
         operands, results = ([replace(x, numbers=None) for x in xs] for xs in (operands, results))
     sums = []
-    if (cell := _first_difference(results)) is not None:
+    if (cell := comparison.cell or _first_difference(results)) is not None:
         results = [replace(array, marked=cell) for array in results]
         sums = [(whose, _sum(operation, cell)) for whose, operation in sides.items()]
     return SideBySide(operands, results, sums, got if isinstance(got, TensorlabError) else None)
@@ -100,9 +109,11 @@ def _first_difference(results: list[ShownArray]) -> Cell | None:
     ours, theirs = results[0].numbers, results[-1].numbers
     if ours is None or theirs is None or ours.shape != theirs.shape:
         return None
-    return next((cell for cell in np.ndindex(ours.shape) if ours[cell] != theirs[cell]), None)
+    same = np.isclose(ours, theirs, 1e-12, 1e-12, equal_nan=True)
+    return next((cell for cell in np.ndindex(ours.shape) if not same[cell]), None)
 
 
 def _sum(operation: Operation, cell: Cell) -> str:
-    lines = spelled_out(Pen(SUM_WIDTH), trail(operation, cell))
+    """Of a program, only the last stage."""
+    lines = spelled_out(Pen(SUM_WIDTH), trail(operation, cell)[-1:])
     return " ".join(line.plain for line in lines).replace("[] =", " =")

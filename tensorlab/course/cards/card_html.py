@@ -21,9 +21,7 @@ def exercise(card: Card, answer: str, verdict: Verdict | None, notice: str) -> s
     """Once it is solved, the hints have nothing to add, and are left out."""
     parts = [_block(_prose(card.task), "font-size:15px")]
     if card.code:
-        parts.append(
-            _listing(_typed(card, card.code) if "\n" not in card.code else escape(card.code))
-        )
+        parts.append(_listing(escape(card.code) if card.is_python else _typed(card, card.code)))
     parts += (_block(_prose(choice), "margin:3px 0 3px 12px") for choice in card.choices)
     if card.example and not (verdict and (verdict.counterexample or verdict.status == "right")):
         parts.append(_comparison(card.example, "For example", "it gives"))
@@ -61,7 +59,8 @@ def progress(lessons: Sequence[Lesson], notice: str) -> str:
 
 def _verdict(card: Card, answer: str, verdict: Verdict) -> str:
     colour = {"right": GREEN, "wrong": AMBER, "unread": GREY}[verdict.status]
-    said = _span(_typed(card, answer), f"{MONO};margin-left:10px")
+    typed = _typed(card, answer)
+    said = _listing(typed) if "\n" in answer else _span(typed, f"{MONO};margin-left:10px")
     parts = [_block(f"<b>{HEADLINES[verdict.status]}</b> {said}")]
     if verdict.status == "right" and card.why:
         parts.append(_block(_prose(card.why)))

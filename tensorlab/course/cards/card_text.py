@@ -19,8 +19,8 @@ MOST_LINES = 8  # of arrays; if they need more, only their shapes are shown
 def task_view(pen: Pen, card: Card) -> Iterator[Block]:
     head = Text.assemble((card.kind, "bold"), quiet(f"   {', '.join(card.tags(answered=False))}"))
     yield [head, *pen.wrap(prose(card.task), most=40)]
-    lines = card.code.splitlines()
-    yield [Text("    ") + (pen.code(x) if lines[1:] else _typed(card, x)) for x in lines]
+    lines = map(pen.code, card.code.splitlines()) if card.is_python else _lines(card, card.code)
+    yield [Text("    ") + line for line in lines]
     yield [line for choice in card.choices for line in pen.wrap(prose(choice), "    ")]
     if card.example:
         yield from _comparison(pen, card.example, "For example:", "it gives")
@@ -30,9 +30,7 @@ def task_view(pen: Pen, card: Card) -> Iterator[Block]:
 def verdict_view(
     pen: Pen, card: Card, answer: str, verdict: Verdict, notice: str
 ) -> Iterator[Block]:
-    lines = pen.wrap(
-        _typed(card, answer), Text(f"{HEADLINES[verdict.status]}  ", STYLES[verdict.status])
-    )
+    lines = _led(pen, card, answer, Text(f"{HEADLINES[verdict.status]}  ", STYLES[verdict.status]))
     if verdict.status == "right" and card.why:
         lines += pen.wrap(prose(card.why))
     if verdict.misconception:
@@ -50,7 +48,7 @@ def verdict_view(
 
 def revealed_view(pen: Pen, card: Card, hints: int | None) -> Iterator[Block]:
     if hints is None:
-        lines = pen.wrap(_typed(card, card.solution), Text("Solution  ", "bold"))
+        lines = _led(pen, card, card.solution, Text("Solution  ", "bold"))
         yield lines + (pen.wrap(prose(card.why)) if card.why else [])
         return
     given = (
@@ -99,6 +97,14 @@ def _notice(pen: Pen, notice: str) -> Block:
 
 def _tick(solved: bool) -> Text:
     return Text("✓", "good") if solved else quiet("○")
+
+
+def _led(pen: Pen, card: Card, text: str, lead: Text) -> Block:
+    return pen.wrap(_typed(card, text), lead, most=40)
+
+
+def _lines(card: Card, text: str) -> Block:
+    return list(_typed(card, text).split("\n")) if text else []
 
 
 def _typed(card: Card, text: str) -> Text:

@@ -4,12 +4,13 @@ import heapq
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import islice, product
+from functools import cache, cached_property
+from itertools import cycle, islice, product
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.course.checker.spec_answer import Shapes, SpecAnswer
 from tensorlab.equivalence.proof import NormalForm
+from tensorlab.equivalence.resizing import fewest_first
 from tensorlab.notation.bind import Binding
 from tensorlab.notation.example_shapes import example_shapes
 from tensorlab.notation.ranks import Matched, Slot
@@ -68,6 +69,15 @@ class Goal:
         return cases
 
     @cached_property
+    def ordinary(self) -> list[Case]:
+        """Two for each number of dots, which have no size in common."""
+        return [
+            self._case(matched, dict(zip(self._free(matched), cycle(sizes))))
+            for matched in self._layouts
+            for sizes in ((2, 3), (3, 2))
+        ]
+
+    @cached_property
     def edges(self) -> list[Case]:
         """The smallest, where an axis of size 1 can stretch or a window just fits."""
         return list(islice(self.small(), EDGE_CASES))
@@ -78,19 +88,12 @@ class Goal:
 
     def _growing(self, matched: Matched) -> Iterator[Case]:
         free = self._free(matched)
-        queue: list[tuple[int, tuple[int, ...], Case]] = []
-        seen: set[tuple[int, ...]] = set()
-        larger = [(1,) * len(free)]
-        while True:
-            for sizes in set(larger) - seen:
-                case = self._case(matched, dict(zip(free, sizes, strict=True)))
-                heapq.heappush(queue, (case.cells, sizes, case))
-            if not queue:
-                return
-            seen.update(larger)
-            _, sizes, case = heapq.heappop(queue)
-            yield case
-            larger = [(*sizes[:n], size + 1, *sizes[n + 1 :]) for n, size in enumerate(sizes)]
+
+        @cache
+        def case(sizes: tuple[int, ...]) -> Case:
+            return self._case(matched, dict(zip(free, sizes, strict=True)))
+
+        return map(case, fewest_first(len(free), lambda sizes: case(sizes).cells))
 
     @cached_property
     def _layouts(self) -> list[Matched]:

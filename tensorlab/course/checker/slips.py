@@ -6,9 +6,9 @@ from itertools import combinations, islice, permutations
 
 from tensorlab.common.errors import series
 from tensorlab.course.checker.blame import named, patterns, right_patterns
-from tensorlab.course.checker.equivalence import proved
 from tensorlab.course.checker.goal import HUGE, Goal
 from tensorlab.course.checker.spec_answer import SpecAnswer
+from tensorlab.course.checker.spec_proof import proved
 from tensorlab.course.checker.verdict import Misconception
 from tensorlab.ir.index import Index
 from tensorlab.notation.spec import Axis, Pattern

@@ -99,15 +99,20 @@ def read_answer(
         yield with_names(spec, request.options, names, result)
 
 
-def with_names(
-    spec: Spec, options: Mapping[str, object], operands: Sequence[str], result: str
-) -> SpecAnswer:
+def checked_options(options: Mapping[str, object]) -> Options:
     if extra := [option for option in options if option not in OPTIONS]:
         raise TensorlabError(f"An answer can set sizes, reduce and combine, but not {extra[0]}.")
     checked = Options.of(options)
     if checked.reduce not in REDUCTIONS or checked.combine not in COMBINERS:
         choices = (series(x, "or") for x in (REDUCTIONS, COMBINERS))
         raise TensorlabError("reduce is {}, and combine is {}.".format(*choices))
+    return checked
+
+
+def with_names(
+    spec: Spec, options: Mapping[str, object], operands: Sequence[str], result: str
+) -> SpecAnswer:
+    checked = checked_options(options)
     named = replace(spec, result=replace(spec.result, name=result))
     sizes = dict(checked.sizes or {})
     return SpecAnswer(named, checked.reduce, checked.combine, sizes).on(operands)

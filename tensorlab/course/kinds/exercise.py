@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
-from typing import ClassVar, Generic, TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from tensorlab.notation.text import clean
 
 LEVELS = ("easy", "medium", "hard")
 BLANKS = ("", "...", "?", "None")
-LONGEST_ANSWER = 500  # characters
+LONGEST_ANSWER = 2000  # characters
 Value = TypeVar("Value")
 
 
@@ -38,12 +38,15 @@ class Exercise(ABC):
     judged: dict[str, bool] = field(default_factory=dict, init=False)  # answer: is it right?
     hints_given: int = field(default=0, init=False)
 
-    kind: ClassVar[str]
-
     def __post_init__(self) -> None:
         check_choice("level", self.level, LEVELS)
         self.code = textwrap.dedent(self.code).strip()
         self.hints = (self.hints,) if isinstance(self.hints, str) else tuple(self.hints)
+
+    @property
+    @abstractmethod
+    def kind(self) -> str:
+        """The heading of its card."""
 
     @property
     @abstractmethod
@@ -65,9 +68,11 @@ class Exercise(ABC):
         if not self.lesson:
             return any(self.judged.values())
         saved = gradebook.load()[0].get(self.lesson, {}).get(self.name)
-        if saved is None:
-            return False
-        if (answer := saved["answer"]) not in self.judged:
+        return saved is not None and self.accepts(saved["answer"])
+
+    def accepts(self, answer: str) -> bool:
+        """Whether it is right. Nothing is saved."""
+        if answer not in self.judged:
             self._verdict_on(answer)
         return self.judged[answer]
 
@@ -88,7 +93,8 @@ class Exercise(ABC):
     def check(self, answer: object = "", *more: object, **options: object) -> Feedback:
         """The verdict, or just the task if the answer is blank. No answer raises an error."""
         settings = (f"{name}={value!r}" for name, value in options.items())
-        text = " ".join((as_text((answer, *more) if more else answer), *settings)).strip()
+        typed = textwrap.dedent(as_text((answer, *more) if more else answer)).strip()
+        text = " ".join((typed, *settings)).strip()
         card = self.card  # a fault in the exercise itself is its author's, and does raise
         if isinstance(answer, str) and more:
             error = TensorlabError("Give the answer alone, in one pair of quotes.")
@@ -99,7 +105,8 @@ class Exercise(ABC):
             verdict = self._verdict_on(text)
         saves = verdict.status == "right" and self.lesson
         notice = gradebook.record(self.lesson, self.name, text) if saves else ""
-        return Feedback(card, clean(text[:LONGEST_ANSWER]), verdict, notice)
+        lines = filter(None, map(clean, text[:LONGEST_ANSWER].splitlines()))
+        return Feedback(card, "\n".join(lines), verdict, notice)
 
     def _verdict_on(self, text: str) -> Verdict:
         try:

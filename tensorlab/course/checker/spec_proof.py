@@ -1,9 +1,8 @@
 """Hold a spec to a Goal: prove them equal, or find the smallest operands that tell them apart."""
 
-import math
 import random
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -12,42 +11,40 @@ from tensorlab.call.operation import Operation
 from tensorlab.common.errors import TensorlabError
 from tensorlab.course.checker.goal import Case, Goal
 from tensorlab.course.checker.spec_answer import SpecAnswer
-from tensorlab.course.checker.verdict import Comparison
-from tensorlab.equivalence.trials import counting
-from tensorlab.explain.values import result_window
+from tensorlab.course.checker.verdict import Comparison, values
+from tensorlab.equivalence.differences import Pair
+from tensorlab.equivalence.sides import Arrays, Required, Side
+from tensorlab.equivalence.trials import Trials, counting
 from tensorlab.notation.bind import Binding
 
 # Work is counted in cases and not in seconds, so that one answer always gets one verdict.
 MOST_CASES = 1000
 MOST_SIZINGS = 500
-VALUE_TRIALS = 12
-MOST_CELLS = 200  # of a result that is worth computing, to show it
+MOST_TESTED = 100  # of those cases; in the others, the two are proved equal
 
 
 def proved(goal: Goal, answer: SpecAnswer) -> SpecAnswer | None:
     """The answer with any sizes that it left open, if it then equals the solution on all shapes."""
     for sized in sizings(goal, answer, goal.huge[0]):
-        if all(_same(sized, case) for case in goal.huge) and not any(
-            _difference(goal, sized, case) for case in goal.edges
+        if all(_same(sized, case) for case in goal.huge) and not _first_difference(
+            goal, sized, goal.edges
         ):
             return sized
     return None
 
 
 def counterexample(goal: Goal, answer: SpecAnswer) -> Comparison | None:
-    sized = best_sized(goal, answer)
-    cases = islice(goal.small(), MOST_CASES)
-    return next(filter(None, (_difference(goal, sized, case) for case in cases)), None)
+    return _first_difference(goal, best_sized(goal, answer), islice(goal.small(), MOST_CASES))
 
 
 def example(goal: Goal, faulty: Sequence[SpecAnswer] = ()) -> Comparison:
     """The solution on one-digit numbers, beside a faulty spec if its readings are given."""
     case, draw = goal.example, random.Random(0)
     digits = [digit for _ in range(1 + case.cells // 9) for digit in draw.sample(range(1, 10), 9)]
-    arrays = _arrays(case, digits)
+    arrays = dict(zip(case.shapes, counting(_sizes(case), digits), strict=True))
     wanted = goal.solution.operation(case.binding, arrays)
     got = _outcome(best_sized(goal, meant(goal, faulty)), case, arrays) if faulty else None
-    return Comparison(wanted, got)
+    return Comparison(arrays, wanted, got)
 
 
 def meant(goal: Goal, readings: Sequence[SpecAnswer]) -> SpecAnswer:
@@ -59,14 +56,6 @@ def meant(goal: Goal, readings: Sequence[SpecAnswer]) -> SpecAnswer:
         return any(sizings(goal, reading, goal.example)), -misfit
 
     return max(readings, key=sense)
-
-
-def values(operation: Operation) -> np.ndarray | None:
-    """The result, unless it is too large to show."""
-    result = operation.program.result
-    if result.size > MOST_CELLS:
-        return None
-    return result_window(operation, tuple(map(range, result.shape)))
 
 
 def sizings(goal: Goal, answer: SpecAnswer, case: Case) -> Iterator[SpecAnswer]:
@@ -117,22 +106,36 @@ def other_rows(wanted: Binding, got: Binding) -> bool:
     return len({wanted.shape.row_ranks, got.shape.row_ranks} - {None}) > 1
 
 
-def _difference(goal: Goal, answer: SpecAnswer, case: Case) -> Comparison | None:
-    """Numbers on which they differ: 2, 3, 4, ... if those will do, or else the same shuffled."""
-    if _same(answer, case):
+@dataclass(eq=False)
+class _InCase(Side):
+    """A spec on one case's shapes. A result that is too large to show counts by its shape alone."""
+
+    name: str
+    spec: SpecAnswer
+    case: Case
+    epsilon: float = 0
+
+    def run(self, arrays: Arrays) -> np.ndarray:
+        binding = self.spec.bound(self.case.shapes, self.case.binding.sizes)
+        if other_rows(self.case.binding, binding):
+            raise TensorlabError("The result has other rows.")
+        operation = self.spec.operation(binding, dict(zip(self.case.shapes, arrays, strict=True)))
+        found = values(operation)
+        return np.broadcast_to(0, operation.program.result.shape) if found is None else found
+
+    def as_text(self, arrays: Arrays) -> None:
         return None
-    numbers = list(range(2, 2 + case.cells - math.prod(case.binding.shape.sizes)))
-    for trial in range(VALUE_TRIALS):
-        arrays = _arrays(case, numbers)
-        wanted, got = goal.solution.operation(case.binding, arrays), _outcome(answer, case, arrays)
-        if isinstance(got, TensorlabError) or got.shapes[-1].sizes != case.binding.shape.sizes:
-            return Comparison(wanted, got)
-        ours, theirs = values(wanted), values(got)
-        if ours is None or theirs is None:
-            return None
-        if (ours != theirs).any() or (got.binding and other_rows(case.binding, got.binding)):
-            return Comparison(wanted, got)
-        random.Random(trial).shuffle(numbers)
+
+
+def _first_difference(goal: Goal, answer: SpecAnswer, cases: Iterable[Case]) -> Comparison | None:
+    for case in islice((x for x in cases if not _same(answer, x)), MOST_TESTED):
+        sides = _InCase("wanted", goal.solution, case), Required(_InCase("yours", answer, case))
+        given = tuple(np.zeros(shape, int) for shape in _sizes(case))
+        trials = Trials(given, [None] * len(given), (), counts_from=2)  # a 1 would hide a factor
+        if found := next(Pair(*sides, 0).differences(trials.on(_sizes(case), False)), None):
+            arrays = dict(zip(case.shapes, found.arrays, strict=True))
+            wanted = goal.solution.operation(case.binding, arrays)
+            return Comparison(arrays, wanted, _outcome(answer, case, arrays))
     return None
 
 
@@ -143,6 +146,5 @@ def _outcome(
     return answer.operation(binding, arrays) if isinstance(binding, Binding) else binding
 
 
-def _arrays(case: Case, numbers: list[int]) -> dict[str, np.ndarray]:
-    shapes = (shape.sizes for shape in case.shapes.values())
-    return dict(zip(case.shapes, counting(shapes, numbers), strict=True))
+def _sizes(case: Case) -> tuple[tuple[int, ...], ...]:
+    return tuple(shape.sizes for shape in case.shapes.values())
