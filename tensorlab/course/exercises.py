@@ -1,11 +1,15 @@
 """Checked exercises: `tl.exercises.check("row-totals", "")` shows a task, and takes an answer."""
 
-from tensorlab.course import gradebook, syllabus
+import os
+
+from tensorlab.course import syllabus
 from tensorlab.course.cards.feedback import Feedback, Progress, Revealed
+from tensorlab.course.gradebook import erase, load
 from tensorlab.course.kinds.exercise import Exercise
 from tensorlab.course.kinds.predict_layout import PredictShape, PredictStrides
 from tensorlab.course.kinds.predict_value import Choose, PredictValue
 from tensorlab.course.kinds.write_spec import FindBug, WriteGradient, WriteSpec
+from tensorlab.course.marks import Marks, marks
 from tensorlab.course.syllabus import add, get, lesson
 
 __all__ = [
@@ -20,6 +24,7 @@ __all__ = [
     "add",
     "check",
     "get",
+    "gradebook",
     "hint",
     "lesson",
     "progress",
@@ -46,12 +51,25 @@ def solution(name: str) -> Revealed:
 def progress(lesson: int | str | None = None) -> Progress:
     """The exercises of one lesson, or of every lesson, with a tick for each that is solved."""
     titles = syllabus.LESSONS if lesson is None else [syllabus.title_of(lesson)]
-    return Progress([syllabus.summary(title) for title in titles], gradebook.load()[1])
+    return Progress([syllabus.summary(title) for title in titles], load()[1])
+
+
+def gradebook(*files: str | os.PathLike[str]) -> Marks:
+    """One table of what a class has solved, from the progress files that were handed in.
+
+    Give the files, or a folder that holds them at any depth. A student is named after their file,
+    or after its folder if it is still called progress.json. Every answer is marked again, so `add`
+    your own exercises first. A file that cannot be read gets a note, and none is changed.
+
+    The table's `students` each have `name`, `solved` and `note`, and `to_csv()` gives its text with
+    a column for each exercise.
+    """
+    return marks(files)
 
 
 def reset(lesson: int | str | None = None) -> Progress:
     """Forget what has been solved in one lesson, or in all."""
-    notice = gradebook.erase(None if lesson is None else syllabus.title_of(lesson))
+    notice = erase(None if lesson is None else syllabus.title_of(lesson))
     for exercise in syllabus.everything() if lesson is None else syllabus.lesson(lesson):
         exercise.hints_given = 0
     return Progress(progress(lesson).lessons, notice)

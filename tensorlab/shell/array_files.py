@@ -53,6 +53,7 @@ _SAVE_OR_PRINT = "End the name in .npy or .npz, or leave out -o to print the val
 ARRAY = Kind("a NumPy array", (".npy",), rb"\x93NUMPY", _SAVE_OR_PRINT)
 ARCHIVE = Kind("a NumPy archive", (".npz",), rb"PK", _SAVE_OR_PRINT)
 PAGE = Kind("a web page", (".html", ".htm"), rb"(?i)\s*<(!doctype )?html", "End the name in .html.")
+MARKS = Kind("a gradebook", (".csv",), rb"(\xef\xbb\xbf)?student,solved,", "End the name in .csv.")
 PROGRAM = _ProgramKind("a program", (".tl", ".einsum", ".txt"), b"", "End the name in .tl.")
 
 

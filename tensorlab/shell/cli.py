@@ -2,6 +2,7 @@
 
 import io
 import json
+import runpy
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +13,7 @@ from rich.console import Console
 
 from tensorlab.api.explanation import Explanation
 from tensorlab.common.errors import TensorlabError
+from tensorlab.common.files import atomic_write
 from tensorlab.display.terminal.problems import error_view
 from tensorlab.display.terminal.screen import Screen
 from tensorlab.display.terminal.summary import warnings_view
@@ -20,6 +22,7 @@ from tensorlab.notation.request import is_setting, read_options
 from tensorlab.shell import doctor, execution
 from tensorlab.shell.arguments import arrays_and_shapes, operation_of_arguments, spec_text
 from tensorlab.shell.array_files import (
+    MARKS,
     array_kind,
     check_output,
     input_files,
@@ -212,6 +215,34 @@ def export(
     from tensorlab.course.export import export
 
     export(folder, notebooks or jupyter.course())
+
+
+@app.command()
+def gradebook(
+    files: Annotated[list[Path], typer.Argument(help="Students' progress files, or their folder.")],
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="Save as .csv, a column for each exercise."),
+    ] = None,
+    exercises: Annotated[
+        list[Path] | None,
+        typer.Option(help="A .py file that adds exercises of your own. It is run. Repeatable."),
+    ] = None,
+) -> None:
+    """Mark the progress files that a class has handed in, and show them as one table."""
+    from tensorlab.course.marks import marks
+
+    if output:
+        check_output(output, MARKS, files)
+    for path in exercises or ():
+        if not path.is_file():
+            raise TensorlabError(f"There is no file {path}.")
+        runpy.run_path(str(path))
+    _print(Session(), table := marks(files))
+    if output:
+        with atomic_write(output) as file:
+            file.write(table.to_csv().encode("utf-8-sig", "replace"))  # as Excel needs it
+        print(f"\nWrote {output}.")
 
 
 @app.command("doctor")
