@@ -66,7 +66,7 @@ class SpecGoal:
         return example(self.goal, self.readings(faulty) if faulty else ())
 
     def _as_programs(self) -> Iterator[ProgramGoal]:
-        """For an answer of several lines: the solution, at a few of the sizes that it leaves open."""
+        """For an answer of several lines: the solution, with a few values for its open sizes."""
         solution, rng = self.goal.solution, np.random.default_rng(0)
         typed = readings(solution.spec.text)[0].operands
         ours = dict(zip((x.name for x in typed), self.operands, strict=True)).values()
