@@ -101,7 +101,7 @@ def main(wanted=""):
     with (
         tempfile.TemporaryDirectory() as home,
         browsing.jupyterlab(Path(home)) as server,
-        browsing.chromium() as browser,
+        browsing.launched() as browser,
     ):
         for number, (name, case) in enumerate(CASES.items()):
             if wanted not in name:

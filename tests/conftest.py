@@ -32,6 +32,25 @@ def pytest_collection_finish():
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="fail, and not skip, if there is no GPU")
     parser.addoption("--refresh", action="store_true", help="write the golden files anew")
+    parser.addoption(
+        "--browser",
+        choices=["chromium", "firefox", "webkit"],
+        help="run only the tests that use a browser, in this one",
+    )
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "only_in(*browsers): the others' drivers cannot do this")
+
+
+def pytest_collection_modifyitems(config, items):
+    if name := config.getoption("browser"):
+        items[:] = [
+            item
+            for item in items
+            if "browser" in item.fixturenames
+            and all(name in mark.args for mark in item.iter_markers("only_in"))
+        ]
 
 
 @pytest.fixture(autouse=True, scope="session")

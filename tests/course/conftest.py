@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from tests.exercises.conftest import nothing_solved_or_added
+from tests.workbench.browsing import keep_offline
 from tests.workbench.conftest import browser
 
 __all__ = ["browser", "nothing_solved_or_added"]
@@ -50,12 +51,13 @@ def export(tmp_path, peer):
 
 
 @pytest.fixture
-def visit(request):
-    """Opens a file in Chromium. A script error, or a request for anything else, fails the test."""
+def visit(browser):
+    """Opens a file. A script error, or a request for anything else, fails the test."""
     faults, pages = [], []
 
     def visit(path):
-        page = request.getfixturevalue("browser").new_page(offline=True)
+        page = browser.new_page()
+        keep_offline(page)
         pages.append(page)
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("request", lambda x: x.is_navigation_request() or faults.append(x.url))

@@ -2,9 +2,9 @@ import pytest
 
 from tensorlab.course import syllabus
 from tests.shell.conftest import user
-from tests.workbench.conftest import browser, offline, server, show
+from tests.workbench.conftest import browser, offline, show
 
-__all__ = ["browser", "offline", "server", "show", "user"]
+__all__ = ["browser", "offline", "show", "user"]
 
 
 @pytest.fixture(autouse=True)

@@ -1,4 +1,4 @@
-"""Exercises where students meet them: a terminal, a saved page and JupyterLab."""
+"""Exercises where students meet them: a terminal and a saved page."""
 
 import pytest
 
@@ -7,7 +7,6 @@ from tensorlab.course import exercises as ex
 from tensorlab.course import syllabus
 from tensorlab.course.exercises import check
 from tests.shell.terminal import Terminal
-from tests.workbench import browsing
 
 
 def page_of(*shown):
@@ -57,30 +56,6 @@ def test_what_people_write_stays_text(show):
     shown = check(markup, markup), check("syrk", markup), ex.hint(markup), ex.solution(markup)
     page = show(page_of(*shown, ex.progress()))
     assert page.locator("img").count() == 0 and markup in page.inner_text("body")
-
-
-def test_in_jupyterlab_even_where_the_notebook_is_not_trusted(browser, server):
-    saved = page_of(check("matrix-vector", "ij,k->i"))
-    cells = (
-        "",
-        'import tensorlab as tl\ntl.exercises.check("gemv-t", "ab,a->b")',
-        "tl.exercises.progress(4)",
-        'tl.exercises.Choose("price", "Pens cost $2 and $3.", [5, 6], 5)',
-        'from IPython.display import HTML\nHTML("<p>$x^2$</p>")',
-    )
-    browsing.write_notebook(server, "exercises.ipynb", *cells, saved_html=saved)
-    page = browsing.open_notebook(browser, server, "exercises.ipynb")
-    page.get_by_text("Hint 1").click()
-    page.get_by_text("multiplied cell by cell").wait_for()
-    marked = page.locator(".tensorlab-exercise span").get_by_text("45", exact=True)
-    assert "226, 150, 20" in marked.evaluate("cell => getComputedStyle(cell).backgroundColor")
-    browsing.command(page, "notebook:run-all-cells")
-    page.get_by_text("✓ Right").wait_for()
-    page.get_by_text("1 of 6 solved").wait_for()
-    page.locator("p mjx-container").wait_for()
-    assert page.locator(".tensorlab-exercise mjx-container").count() == 0
-    assert "Pens cost $2 and $3." in page.locator(".tensorlab-exercise").last.inner_text()
-    page.close()
 
 
 def test_a_student_at_the_repl(tmp_path):

@@ -11,7 +11,9 @@ import tensorlab as tl
 from tensorlab import ops
 from tensorlab.tensor.planned import Planned
 from tests.tensor.cases import CASES, IDS
-from tests.workbench.browsing import chromium, find_chromium
+from tests.workbench.conftest import browser, offline, show
+
+__all__ = ["browser", "offline", "show"]
 
 MARKUP = "</script><img src=x onerror=alert(1)>[red]"
 
@@ -154,20 +156,9 @@ def test_long_and_wide_graphs_stay_short():
     assert len(graph.to_html()) < 1_500_000
 
 
-@pytest.fixture
-def page(missing):
-    if not find_chromium():
-        missing("needs Chromium")
-    with chromium() as browser:
-        page, errors = browser.new_page(), []
-        page.on("pageerror", errors.append)
-        yield page
-        assert errors == []
-
-
-def test_the_page_opens_any_step_and_keeps_names_as_text(page):
+def test_the_page_opens_any_step_and_keeps_names_as_text(show):
     graph = tl.explain(network(tl.tensor(np.arange(6.0).reshape(2, 3), name=MARKUP)))
-    page.set_content(graph.to_html())
+    page = show(graph)
     assert page.locator("img").count() == 0
     steps = page.locator("header button.row")
     assert steps.first.inner_text().split("\n")[:3] == ["0", f"{MARKUP}  # given", "2×3"]
@@ -179,10 +170,10 @@ def test_the_page_opens_any_step_and_keeps_names_as_text(page):
     assert steps.count() == len(graph.steps) == 12
 
 
-def test_the_page_follows_a_cell_through_the_steps(page):
+def test_the_page_follows_a_cell_through_the_steps(show):
     x = tl.tensor(np.arange(6.0).reshape(2, 3), name="x")
     w = tl.tensor(np.ones((3, 2)), requires_grad=True, name="w")
-    page.set_content(tl.explain(ops.softmax(x @ w / 2)).to_html())
+    page = show(tl.explain(ops.softmax(x @ w / 2)))
     rows = page.locator("header button.row > :first-child").all_inner_texts()
     assert (
         rows == ["0", "1", "2", "4", "5"]

@@ -10,8 +10,14 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from urllib.parse import urlsplit
 
+from tests.workbench.webkit import WebKit
+
+BROWSERS = {
+    "chromium": ["chromium-browser", "google-chrome"],
+    "firefox": ["firefox-esr"],
+    "webkit": [*Path("/usr/lib").glob("*/webkit2gtk-4.1/MiniBrowser")],
+}
 FLAGS = [
     "--disable-gpu",
     "--disable-quic",
@@ -36,19 +42,33 @@ LAUNCH = (
 PATIENCE = 90  # seconds
 
 
-def find_chromium():
-    names = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome")
-    return next(filter(None, map(shutil.which, names)), None)
+def executable(name):
+    """Where that browser is, or None. The variables CHROMIUM, FIREFOX and WEBKIT come first."""
+    places = [os.environ.get(name.upper(), name), *BROWSERS[name]]
+    return next(filter(None, map(shutil.which, places)), None)
 
 
 @contextlib.contextmanager
-def chromium():
+def launched(name="chromium"):
+    """All three have `new_page(viewport, java_script_enabled)`, which has a profile of its own."""
     from playwright.sync_api import sync_playwright
 
+    path = executable(name)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=find_chromium(), args=FLAGS)
-        yield browser
-        browser.close()
+        if name == "chromium":
+            browser = playwright.chromium.launch(executable_path=path, args=FLAGS)
+        elif name == "firefox":  # the channel is WebDriver BiDi, which any Firefox speaks
+            browser = playwright.firefox.launch(executable_path=path, channel="moz-firefox")
+        else:
+            browser = WebKit(playwright, path)
+        with contextlib.closing(browser):
+            yield browser
+
+
+def keep_offline(page, but=""):
+    """Refuses every request to a server, except those for URLs that begin with `but`."""
+    allowed = f"(?!{re.escape(but)})" if but else ""
+    page.route(re.compile(rf"^{allowed}https?://"), lambda route: route.abort())
 
 
 @contextlib.contextmanager
@@ -94,18 +114,29 @@ def open_notebook(browser, server, name, height=2400):
     """A page that shows the notebook, once its kernel is idle. Nothing leaves this computer."""
     page = browser.new_page(viewport={"width": 1400, "height": height})
     page.set_default_timeout(PATIENCE * 1000)
-    host = re.escape(urlsplit(server["url"]).netloc)
-    page.route(re.compile(rf"^https?://(?!{host}/)"), lambda route: route.abort())
+    keep_offline(page, but=server["url"])
     page.goto(f"{server['url']}lab/tree/{name}?reset&token={server['token']}")
-    page.wait_for_function(
-        """name => {
-            const panel = window.jupyterapp?.shell.currentWidget;
-            return panel?.context?.path === name
-                && panel.sessionContext.session?.kernel?.status === "idle";
-        }""",
-        arg=name,
-    )
+    _wait_until_open(page, name, kernel=True)
     return page
+
+
+def switch_to(page, name, kernel=True):
+    """Closes the page's notebook, whose kernel lives on, and opens another."""
+    page.evaluate("jupyterapp.shell.currentWidget.dispose()")
+    preference = {} if kernel else {"kernelPreference": {"shouldStart": False, "canStart": False}}
+    command(page, "docmanager:open", path=name, **preference)
+    _wait_until_open(page, name, kernel)
+
+
+def _wait_until_open(page, name, kernel):
+    page.wait_for_function(
+        """([name, kernel]) => {
+            const panel = window.jupyterapp?.shell.currentWidget;
+            return panel?.context?.path === name && panel.isRevealed
+                && (!kernel || panel.sessionContext.session?.kernel?.status === "idle");
+        }""",
+        arg=[name, kernel],
+    )
 
 
 def command(page, name, **arguments):

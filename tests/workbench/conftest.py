@@ -4,13 +4,16 @@ import pytest
 
 from tests.workbench import browsing
 
+VIEWPORT = {"width": 1100, "height": 1400}
+
 
 # For each module, because Playwright keeps an event loop running that other tests must not meet.
 @pytest.fixture(scope="module")
-def browser(missing):
-    if browsing.find_chromium() is None:
-        missing("There is no Chromium. Install it, or set CHROMIUM to a Chrome executable.")
-    with browsing.chromium() as browser:
+def browser(missing, pytestconfig):
+    name = pytestconfig.getoption("browser") or "chromium"
+    if browsing.executable(name) is None:
+        missing(f"There is no {name}. Install it, or set {name.upper()} to its executable.")
+    with browsing.launched(name) as browser:
         yield browser
 
 
@@ -24,23 +27,35 @@ def server(browser, missing, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def offline(browser):
-    context = browser.new_context(offline=True, viewport={"width": 1100, "height": 1400})
-    context.set_default_timeout(15_000)
-    yield context
-    context.close()
+    """One page for all of a module's tests, because a new one costs more than most of them."""
+    page = browser.new_page(viewport=VIEWPORT)
+    page.set_default_timeout(15_000)
+    browsing.keep_offline(page)
+    yield page
+    page.close()
 
 
 @pytest.fixture
 def show(offline):
     """Opens HTML, or what has some. A script error or a request fails the test."""
-    page, faults = offline.new_page(), []
-    page.on("pageerror", lambda error: faults.append(error.stack))
-    page.on("request", lambda request: faults.append(request.url))
+    page, faults = offline, []
+    listeners = {
+        "pageerror": lambda error: faults.append(error.stack or error.message),
+        "request": lambda request: faults.append(request.url),
+    }
+    page.goto("about:blank")
+    page.set_viewport_size(VIEWPORT)
+    page.emulate_media(color_scheme="light")
+    page.mouse.move(0, 0)
+    for event, listener in listeners.items():
+        page.on(event, listener)
 
     def show(shown):
         page.set_content(shown if isinstance(shown, str) else shown.to_html())
         return page
 
     yield show
-    page.close()
+    page.evaluate("0")  # which lets the last events in
+    for event, listener in listeners.items():
+        page.remove_listener(event, listener)
     assert not faults

@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 import tensorlab as tl
-from tests.workbench.browsing import command, in_kernel, open_notebook, write_notebook
+from tests.workbench.browsing import command, in_kernel, open_notebook, switch_to, write_notebook
 from tests.workbench.looking import addresses, button, cell, grid, lit, now, open_tab
 
 nbformat = pytest.importorskip("nbformat")
@@ -19,12 +19,20 @@ expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="module")
-def notebook(browser, server):
+def page(browser, server):
+    """The one page of all these tests, because JupyterLab takes seconds to load."""
     write_notebook(server, "test.ipynb", "import numpy as np, tensorlab as tl", "")
     page = open_notebook(browser, server, "test.ipynb")
     command(page, "notebook:run-cell-and-select-next")
     yield page
     page.close()
+
+
+@pytest.fixture
+def notebook(page):
+    if page.evaluate("jupyterapp.shell.currentWidget.context.path") != "test.ipynb":
+        switch_to(page, "test.ipynb")
+    return page
 
 
 @pytest.fixture
@@ -71,11 +79,6 @@ def wait_until_saved(page, server, name, text):
     while text not in (Path(server["root_dir"]) / name).read_text(encoding="utf-8"):
         assert time.monotonic() < deadline, f"{name} was not saved with {text}"
         page.wait_for_timeout(50)
-
-
-def reopen(page, name):
-    page.evaluate("jupyterapp.shell.currentWidget.dispose()")
-    command(page, "docmanager:open", path=name)
 
 
 def test_the_server_is_on_loopback_and_wants_its_token(server):
@@ -144,11 +147,7 @@ def test_a_program_is_typed_line_by_line_and_repaired(run, notebook):
     box.press("Control+End")
     keys.press("Enter")
     keys.insert_text("z[j] = Y[i,j] #")
-    composer = notebook.context.new_cdp_session(notebook)
-    composer.send("Input.imeSetComposition", {"text": "わ", "selectionStart": 1, "selectionEnd": 1})
-    expect(values(grid(card, "z"))).to_have_text(["-2", "-9", "-7"])  # an answer came meanwhile
-    composer.send("Input.insertText", {"text": "和"})
-    expect(box).to_have_value(re.compile("#和$"))
+    expect(values(grid(card, "z"))).to_have_text(["-2", "-9", "-7"])
     expect(grid(card, "A").locator(".edited")).to_have_text("9")
     assert box.evaluate("box => box.scrollHeight <= box.clientHeight")
 
@@ -166,6 +165,17 @@ def test_a_program_is_typed_line_by_line_and_repaired(run, notebook):
     in_kernel(notebook, "setattr(lab, 'cell', ['Y', 1, 3])")
     expect(card.locator(".editor .current")).to_contain_text("Y[i,j] = A")
     assert now(grid(card, "Y")) == (1, 3)
+
+
+@pytest.mark.only_in("chromium")
+def test_an_answer_from_python_leaves_a_half_composed_character_alone(run, notebook):
+    card = run("tl.lab('y[i] = A[i,j]', np.ones((2, 3)), pane='')")
+    composer = notebook.context.new_cdp_session(notebook)
+    spec_box(card).fill("z[j] = A[i,j] #")
+    composer.send("Input.imeSetComposition", {"text": "わ", "selectionStart": 1, "selectionEnd": 1})
+    expect(values(grid(card, "z"))).to_have_text(["2"] * 3)  # the answer came meanwhile
+    composer.send("Input.insertText", {"text": "和"})
+    expect(spec_box(card)).to_have_value("z[j] = A[i,j] #和")
 
 
 def test_a_lab_that_starts_with_a_mistake_recovers(run):
@@ -339,52 +349,6 @@ def test_an_explanation_is_alive_and_follows_the_theme(run, notebook):
     expect(card).to_have_css("background-color", "rgb(23, 25, 29)")
 
 
-def test_an_untrusted_notebook_is_readable_and_comes_alive_once_trusted(browser, server):
-    write_notebook(server, "saved.ipynb", "", saved_html=tl.explain("ij->ji")._repr_html_())
-    page = open_notebook(browser, server, "saved.ipynb")
-    output = page.locator(".jp-OutputArea-output")
-    expect(output.locator("table").last.locator("td")).to_have_text([*"142536"])
-    expect(output).not_to_contain_text("attachShadow")
-    expect(page.locator(".card")).to_have_count(0)
-    page.evaluate("void jupyterapp.commands.execute('notebook:trust')")
-    page.get_by_role("dialog").get_by_role("button", name="Trust").last.click()
-    button(page, "Step back").click()
-    assert now(grid(page, "B")) == (1, 0)
-    page.close()
-
-
-def test_a_notebook_reopens_on_what_the_user_left(browser, server, show):
-    write_notebook(server, "left.ipynb", "import tensorlab as tl; tl.lab()")
-    page = open_notebook(browser, server, "left.ipynb")
-    command(page, "notebook:run-all-cells")
-    spec_box(page).fill("ab->ba")
-    expect(grid(page, "B")).to_contain_text("B[b, a]")
-    edit(page, "A", (0, 1), "4321", key="Control+s")
-    wait_until_saved(page, server, "left.ipynb", "4321")
-    expect(page.locator(".card")).to_have_count(1)
-
-    reopen(page, "left.ipynb")  # with the same kernel
-    expect(open_tab(page, "Gradient")).to_contain_text("They agree")
-    edit(page, "A", (1, 2), "8765")
-    expect(page.locator(".stage .edited")).to_have_count(2)
-    command(page, "docmanager:save")
-    wait_until_saved(page, server, "left.ipynb", "8765")
-    page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
-
-    reopen(page, "left.ipynb")
-    expect(page.get_by_text("model not found")).to_be_hidden()
-    outputs = nbformat.read(Path(server["root_dir"]) / "left.ipynb", 4).cells[0].outputs
-    for shown in page, show("".join(output.data["text/html"] for output in outputs)):
-        expect(shown.get_by_text("This is a saved picture")).to_be_visible()
-        expect(shown.locator(".card .spec").first).to_have_text("ab->ba")
-        expect(shown.locator(".stage .edited")).to_have_text(["4321", "8765"])
-        expect(shown.get_by_role("tabpanel", name="Gradient")).to_be_visible()
-        expect(shown.get_by_text("tl.lab('ab->ba', edits=")).to_be_visible()
-        button(shown, "Step back").click()
-        assert now(grid(shown, "B")) == (2, 0)
-    page.close()
-
-
 def test_a_lab_says_when_its_kernel_is_silent_or_gone(run, notebook, tmp_path):
     card = run(
         "import os, time\n"
@@ -404,16 +368,6 @@ def test_a_lab_says_when_its_kernel_is_silent_or_gone(run, notebook, tmp_path):
     expect(card.locator(".stale .stage")).to_have_count(1)
     run("import numpy as np, tensorlab as tl; tl.lab()")
     expect(card.locator(".problem, .stale")).to_have_count(0)
-
-
-def test_a_lesson_opens_with_its_answers_folded(browser, server):
-    page = open_notebook(browser, server, "01-einsum-is-loops.ipynb")
-    answer = page.locator("details").get_by_text("one multiplication for each turn")
-    expect(page.locator("summary", has_text="Answer").first).to_be_visible()
-    expect(answer).to_be_hidden()
-    page.locator("summary", has_text="Answer").first.click()
-    expect(answer).to_be_visible()
-    page.close()
 
 
 def test_the_cost_tab_asks_for_the_kernels_and_follows_the_switch(run):
@@ -441,3 +395,79 @@ def test_pasted_loops_wait_for_their_button(run):
     box.fill("for i in range(1, 9):\n    y[i] = y[i - 1] + x[i]")
     lift.click()
     expect(card).to_contain_text("carries y")
+
+
+def test_an_untrusted_notebook_is_readable_and_comes_alive_once_trusted(page, server):
+    write_notebook(server, "saved.ipynb", "", saved_html=tl.explain("ij->ji")._repr_html_())
+    switch_to(page, "saved.ipynb", kernel=False)
+    output = page.locator(".jp-OutputArea-output")
+    expect(output.locator("table").last.locator("td")).to_have_text([*"142536"])
+    expect(output).not_to_contain_text("attachShadow")
+    expect(page.locator(".card")).to_have_count(0)
+    page.evaluate("void jupyterapp.commands.execute('notebook:trust')")
+    page.get_by_role("dialog").get_by_role("button", name="Trust").last.click()
+    button(page, "Step back").click()
+    assert now(grid(page, "B")) == (1, 0)
+
+
+def test_a_notebook_reopens_on_what_the_user_left(page, server, show):
+    write_notebook(server, "left.ipynb", "import tensorlab as tl; tl.lab()")
+    switch_to(page, "left.ipynb")
+    command(page, "notebook:run-all-cells")
+    spec_box(page).fill("ab->ba")
+    expect(grid(page, "B")).to_contain_text("B[b, a]")
+    edit(page, "A", (0, 1), "4321", key="Control+s")
+    wait_until_saved(page, server, "left.ipynb", "4321")
+    expect(page.locator(".card")).to_have_count(1)
+
+    switch_to(page, "left.ipynb")  # with the same kernel
+    expect(open_tab(page, "Gradient")).to_contain_text("They agree")
+    edit(page, "A", (1, 2), "8765")
+    expect(page.locator(".stage .edited")).to_have_count(2)
+    command(page, "docmanager:save")
+    wait_until_saved(page, server, "left.ipynb", "8765")
+    page.evaluate("jupyterapp.shell.currentWidget.sessionContext.shutdown()")
+
+    switch_to(page, "left.ipynb")
+    expect(page.get_by_text("model not found")).to_be_hidden()
+    outputs = nbformat.read(Path(server["root_dir"]) / "left.ipynb", 4).cells[0].outputs
+    for shown in page, show("".join(output.data["text/html"] for output in outputs)):
+        expect(shown.get_by_text("This is a saved picture")).to_be_visible()
+        expect(shown.locator(".card .spec").first).to_have_text("ab->ba")
+        expect(shown.locator(".stage .edited")).to_have_text(["4321", "8765"])
+        expect(shown.get_by_role("tabpanel", name="Gradient")).to_be_visible()
+        expect(shown.get_by_text("tl.lab('ab->ba', edits=")).to_be_visible()
+        button(shown, "Step back").click()
+        assert now(grid(shown, "B")) == (2, 0)
+
+
+def test_a_lesson_opens_with_its_answers_folded(page):
+    switch_to(page, "01-einsum-is-loops.ipynb", kernel=False)
+    answer = page.locator("details").get_by_text("one multiplication for each turn")
+    expect(page.locator("summary", has_text="Answer").first).to_be_visible()
+    expect(answer).to_be_hidden()
+    page.locator("summary", has_text="Answer").first.click()
+    expect(answer).to_be_visible()
+
+
+def test_exercises_work_even_where_the_notebook_is_not_trusted(page, server):
+    saved = tl.exercises.check("matrix-vector", "ij,k->i")._repr_html_()
+    cells = (
+        "",
+        'import tensorlab as tl\ntl.exercises.check("gemv-t", "ab,a->b")',
+        "tl.exercises.progress(4)",
+        'tl.exercises.Choose("price", "Pens cost $2 and $3.", [5, 6], 5)',
+        'from IPython.display import HTML\nHTML("<p>$x^2$</p>")',
+    )
+    write_notebook(server, "exercises.ipynb", *cells, saved_html=saved)
+    switch_to(page, "exercises.ipynb")
+    page.get_by_text("Hint 1").click()
+    page.get_by_text("multiplied cell by cell").wait_for()
+    marked = page.locator(".tensorlab-exercise span").get_by_text("45", exact=True)
+    assert "226, 150, 20" in marked.evaluate("cell => getComputedStyle(cell).backgroundColor")
+    command(page, "notebook:run-all-cells")
+    page.get_by_text("✓ Right").wait_for()
+    page.get_by_text("1 of 6 solved").wait_for()
+    page.locator("p mjx-container").wait_for()
+    assert page.locator(".tensorlab-exercise mjx-container").count() == 0
+    assert "Pens cost $2 and $3." in page.locator(".tensorlab-exercise").last.inner_text()

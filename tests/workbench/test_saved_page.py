@@ -263,6 +263,7 @@ def test_copies_on_one_page_keep_their_own_cursors(show):
     expect(third.locator(".spec")).to_have_text("ij->ji")
 
 
+@pytest.mark.only_in("chromium", "webkit")
 def test_a_page_follows_the_system_theme(show):
     page = show(tl.explain(MATMUL))
     expect(page.locator(".card")).to_have_css("background-color", "rgb(255, 255, 255)")
