@@ -44,8 +44,7 @@ def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def _command(command: Command) -> list[str]:
     usage = f"{command.name} {command.arguments}".strip()
-    summary = f"{command.summary[0].upper()}{command.summary[1:]}."
-    return [f"`{usage}`", summary, "<br>".join(f"`{x}`" for x in command.examples)]
+    return [f"`{usage}`", command.description, "<br>".join(f"`{x}`" for x in command.examples)]
 
 
 def _signature(function: Callable[..., object]) -> str:

@@ -66,12 +66,12 @@ class Comparison(Reported):
 
     @property
     def lines(self) -> Sequence[SourceLine]:
-        """For each side, the first line that parts from the other."""
+        """For each side, the first line with no counterpart. A function's has its `place`."""
         return self._outcome.lines
 
     @property
     def edit(self) -> Edit | None:
-        """A change to one line, after which they agree."""
+        """A change to one line of index notation after which they passed the tests, or None."""
         return self._outcome.edit
 
     def _report(self) -> list[Part]:
@@ -80,10 +80,25 @@ class Comparison(Reported):
 
 
 def compare(f: Any, g: Any, /, *arguments: Any, **keywords: Any) -> Comparison:
-    """Whether `f` and `g` compute the same, for any values. Each is a spec, program or function.
+    """Whether `f` and `g` compute the same for any values, and not only for those given.
 
-    An argument is an array, a shape, or a setting that is passed as it is. The options of
-    `tl.einsum` go to the specs, and any other keywords to the functions.
+    >>> bool(tl.compare("ij->j", lambda x: x.sum(0), (2, 3)))
+    True
+
+    Args:
+        f: A spec, a program, an Explanation, a function or a module.
+        g: The same.
+        arguments: Examples for both, or one mapping of them. Two specs need none. Arrays, floats
+            and tuples, which are shapes, are all varied. A whole number beside them is a setting,
+            such as an axis, and stays as it is. So do a module's weights.
+        keywords: The options of `tl.einsum` go to the specs, and any others to the functions.
+
+    A program takes the arguments by name if it names them as the other side does, and otherwise in
+    order. A function gets copies, as NumPy's arrays or PyTorch's, in double precision if it allows.
+
+    Axes of equal size are also tried at unequal sizes, which tells `x / len(x)` from
+    `x / x.shape[1]`. A number that suits only the given sizes, as in `x.sum() / 3`, is mentioned
+    but is no difference. Nor is overflow.
     """
     try:
         return _compare((f, g), arguments, keywords)

@@ -30,10 +30,30 @@ def compile(spec: Function, *operands: TensorLike, **options: Any) -> Function: 
 @overload
 def compile(**options: Any) -> Callable[[Function], Function]: ...
 def compile(spec: str | Function | None = None, *operands: TensorLike, **options: Any) -> Any:
-    """Plan and compile a spec once, or have the steps of a function of Tensors run as one program.
+    """Prepare a spec for repeated calls, or join the steps of a function into one program.
 
-    An operand is an example, and can be a tuple, which is a shape. A later call with other shapes,
-    strides or dtypes is still right: it is planned anew. With only options, this is a decorator.
+    Given a spec, this plans and compiles at once, and returns a `tl.Compiled`. The operands are
+    examples, for which shapes will do, and the options are those of `tl.einsum`.
+
+    >>> double = tl.compile("y[i] = 2 * x[i]", (3,))
+    >>> double(np.arange(3.0))
+    array([0., 2., 4.])
+
+    Given a function of Tensors, or used as a decorator, it returns a function whose operators run
+    as one fused program. The options are then `backend`, `optimize` and `fuse`, as in
+    `@tl.compile(fuse=False)`. With examples, it calls the function once on copies of them, so that
+    the next call is ready.
+
+    - NumPy arrays among the arguments become Tensors. If no argument was a Tensor, the results are
+      arrays, unless they require a gradient.
+    - In the graph, each result is one step, and so is a tensor that two results need.
+    - Some things need values: `if t > 0`, `t.item()`, `+=`, `tl.grad`, an operator such as `inv`,
+      float16, and a change of dtype on a gradient's way. The steps so far then run, and a new
+      program starts.
+    - The backward pass computes the steps again from their inputs, so do not change those in place
+      before it.
+    - To change an argument within the function, go through that argument, and not through another
+      array on its memory.
     """
     try:
         if spec is None and not operands:
@@ -98,7 +118,19 @@ def _example(given: object) -> object:
 
 
 class Compiled:
-    """What `tl.compile` gives: a function from the operands to the result."""
+    """What `tl.compile` gives for a spec: a function from the operands to the result.
+
+    Operands of other shapes, strides or dtypes than the examples still get the right answer, at the
+    speed of `tl.einsum`.
+
+    It can be pickled. The pickle holds no machine code and no values, so loading it compiles again.
+    It names only `tensorlab.Compiled`, with a dictionary of plain Python data:
+
+    - `version` is 2. A later version is refused, with an error that says to upgrade.
+    - `spec` and `options` are as they were given. A dtype is text, such as "<f4".
+    - `operands` has each one's shape, its dtype as text, and its number of axes in each row or
+      None.
+    """
 
     __module__ = "tensorlab"  # a pickle holds only this public name, and plain data
 

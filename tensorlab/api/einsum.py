@@ -43,15 +43,49 @@ def einsum(
     strict: bool = False,
     fuse: bool = True,
 ) -> Any:
-    """Compute a spec in any of the four spellings, as a drop-in for `np.einsum`.
+    """Compute a spec or a program. This stands in for `np.einsum`.
 
-    Arrays give an array. Tensors, PyTorch's tensors, Dask's arrays and GPU arrays give their like.
+    >>> tl.einsum("ij,j->i", [[1, 2], [3, 4]], [10, 1])
+    array([12, 34])
 
-    `out`, `dtype`, `order`, `casting` and `optimize` mean what they do in NumPy. `backend` is
-    "auto", "python", "cpu", "cuda" or "cudasim". `sizes` gives labels that the operands leave
-    open. `reduce` is "sum", "mean", "prod", "max" or "min", and `combine` is "multiply" or "add".
-    A likely mistake is a TensorlabWarning, or an error with `strict`. With `fuse=False`, the lines
-    of a program run one at a time.
+    Args:
+        spec: The text, in any spelling. NumPy's sublist form works too.
+        operands: Arrays, lists or numbers, which give an array. Tensors, PyTorch's tensors, Dask's
+            arrays and GPU arrays give their own kind. A program also takes one mapping of names to
+            arrays, which may hold more than it needs.
+        out: An array to fill. It may overlap an operand, because it is changed only once the
+            result is whole.
+        dtype: The dtype to compute in. By default the operands are promoted by their library's
+            rules. float16 and PyTorch's bfloat16 are summed in a wider type, and rounded once.
+        order: The result's layout, "C", "F" or "A", as in NumPy. "K" means "C".
+        casting: Which conversions of dtype are allowed, as in NumPy.
+        optimize: True searches for a cheap contraction order, and False runs one nest of loops.
+            You can also give a path, the name of an opt_einsum strategy, or `("greedy", n)` to
+            keep intermediates within `n` cells. With hundreds of operands the search may keep the
+            greedy order, and "optimal" suits only a dozen or so.
+        backend: "auto", "python", "cpu", "cuda" or "cudasim".
+        sizes: Sizes for labels that the operands leave open, as in `{"h": 8}`.
+        reduce: What replaces the sum of a single product: "max", "min", "mean" or "prod".
+        combine: With "add", the operands of a single product are added instead of multiplied.
+        strict: Makes a likely mistake an error, where it would be a `tl.TensorlabWarning`.
+        fuse: With False, the lines of a program run one at a time.
+
+    One operand that is only rearranged gives a writable view of itself, as long as `backend`,
+    `order`, `dtype` and `out` are left alone and strides can express it. Any other result is fresh.
+
+    The other reductions have these edges:
+
+    - A NaN wins every max and min. A max or min of complex numbers, or over a label of size 0, is
+      an error.
+    - Cells that the result's pattern leaves out, such as those off a diagonal, are always zero. A
+      cell that windows miss, or whose terms are all padding, holds the max of nothing, which is
+      minus infinity or the lowest integer.
+    - A mean of integers is float64. A mean needs the same number of terms in every cell, so it
+      takes no padding and no overlap in the result.
+    - A product keeps the operands' dtype, and has no gradient.
+
+    As in `torch.einsum`, PyTorch's operands may come in one list, and a subclass of its Tensor
+    decides the result's class. The result's memory cannot be resized.
     """
     # The fields of Options. To build one takes longer than a small einsum, so only planning does.
     options: Given = (

@@ -36,7 +36,15 @@ class Found(Reported, list[Explanation]):
 def find(*operands: object, result: object) -> Found:
     """The specs that turn these operands into this result, as Explanations, simplest first.
 
-    A tuple is a shape. If any of them is one, the answer is every spec that fits the shapes.
+    >>> tl.find([[1, 2], [3, 4]], result=[4, 6])[0].spec
+    'ij->j'
+
+    Numbers may be float32, or typed to a few decimals. A tuple is a shape. If any argument is one,
+    the list has every spec that fits the shapes, and displays what tells them apart.
+
+    If no plain spec fits, it tries groups of axes, a result that repeats or is diagonal, and other
+    values of `reduce` and `combine`. The list holds about 200 specs at most. Its `more` says
+    whether the search stopped early, as it can for arrays that are nearly all zeros.
     """
     try:
         return _find(operands, result)

@@ -27,10 +27,27 @@ EXPLAINERS: dict[type, Callable[..., object]] = {}
 
 
 def explain(spec: Any, *operands: Any, **options: Any) -> Any:
-    """Explain a spec, the steps that made a Tensor, a `tl.fixed` array or a `tl.tt` layer.
+    """Explain a spec or a program. The answer shows itself in a terminal and in a notebook.
 
-    A spec's operand is an array, a Tensor, or a tuple, which is a shape. With no operands, small
-    ones are made up. The options are those of `tl.einsum`. A layer takes only `batch`.
+    >>> tl.explain("ij,jk->ik", (2, 3), (3, 4)).formula
+    'C[i,k] = A[i,j] * B[j,k]'
+
+    The arguments are those of `tl.einsum`, and the result is a `tl.Explanation`. An operand can
+    also be a tuple, which is a shape. Its values are then made up, and count from 1 to 99. With no
+    operands, small ones are made up. Of PyTorch's tensors only the values are read, so `run` gives
+    a NumPy array for them.
+
+    The text can be any line that the REPL reads, such as `ij->j 2x3` or a pasted call. Pasted code
+    may span lines, hold comments or be cut off, and is never run. Its names are looked up among
+    your variables, or in a mapping that follows the text. If one of its arrays is missing, all are
+    made up. A missing size is made up beside made-up arrays, and is an error beside real ones.
+
+    Three other things can be explained:
+
+    - A `tl.Tensor` gives the `tl.Graph` of the steps that made it. `sizes` says how large a
+      placeholder's named sizes should be drawn.
+    - A `tl.fixed.Fixed` gives the bits that it kept and lost.
+    - A `tl.tt.Linear` gives its cost beside a dense layer's, for the option `batch`.
     """
     given = (
         checked_shape(x.shape) if isinstance(x, Tensor) and x.array is None else x for x in operands
@@ -62,7 +79,14 @@ Tensor.display = _display
 
 
 class Graph(Shown):
-    """The steps that made a Tensor, oldest first. `graph[n]` opens one as an Explanation."""
+    """The steps that made a Tensor, oldest first. `graph[n]` opens one as a `tl.Explanation`.
+
+    `steps` has the facts about each. A long graph displays its first 20 and last 40 tensors.
+
+    To keep memory flat, a value above 8 KiB is kept only while a Tensor or a gradient needs it.
+    After that, its step opens with made-up values, and says so. A tensor that needs no gradient
+    also forgets the steps that lie more than 2,000 back.
+    """
 
     def __init__(self, tensor: Tensor, *, sizes: Mapping[str, int] | None = None) -> None:
         self.tensor = tensor  # it keeps the last value alive
@@ -74,7 +98,11 @@ class Graph(Shown):
 
     @cached_property
     def program(self) -> Explanation:
-        """The steps as one program. The result of a step that is not a nest is an input of it."""
+        """The steps as one program.
+
+        A step such as `inv` has no index notation, so its result is an input of the program. `grad`
+        refuses a tensor that leads to such a step, but `tl.grad` goes through it.
+        """
         if (operation := self._joined.as_typed()) is None:
             last = self.steps[-1]
             how = f"comes from {last.call}, which has no lines" if last.operator else "was given"
@@ -83,7 +111,7 @@ class Graph(Shown):
 
     @property
     def spec(self) -> str | None:
-        """The program's text. None if the last step is not a nest."""
+        """The program's text, or None if the last step has no index notation."""
         return self.program.spec if self._joined.operation else None
 
     @property
@@ -93,6 +121,7 @@ class Graph(Shown):
 
     @property
     def options(self) -> dict[str, Any]:
+        """The options of the equal `tl.einsum` call."""
         return self.program.options
 
     def grad(self, operand: int | str = 0, cotangent: object = None) -> Explanation:
@@ -106,16 +135,19 @@ class Graph(Shown):
 
     @property
     def flops(self) -> Any:
-        """Of the forward steps that are nests. Where sizes are names, it is a formula."""
+        """The FLOPs of the forward steps. Where sizes are names, this is a formula."""
         return sum(node.flops or 0 for node in self.steps)
 
     @property
     def cost(self) -> CostWithFusion:
-        """Of the steps as one program. Its `fused` is how they run under `tl.compile`."""
+        """The cost of the steps as one program. Its `fused` is how `tl.compile` runs them."""
         return self.program.cost
 
     def step(self, which: int | str, sizes: Mapping[str, int] | None = None) -> Explanation:
-        """One step, by its number or its tensor's name. `sizes` are for a placeholder's names."""
+        """One step, by its number or its tensor's name.
+
+        A placeholder's named sizes are 8, unless `sizes` gives them, as in `{"batch": 2}`.
+        """
         numbers: dict[object, int] = {node.name: node.number for node in self.steps}
         numbers |= {n: n % len(self.steps) for n in range(-len(self.steps), len(self.steps))}
         if (not isinstance(which, str) and not hasattr(which, "__index__")) or which not in numbers:

@@ -22,9 +22,32 @@ MOST_TERMS = 500_000_000  # about ten seconds in NumPy
 def lift(function: Callable[..., object] | str, /, *arguments: Any, **keywords: Any) -> Lifted:
     """The program of index notation that `function(*arguments, **keywords)` computes.
 
-    The function is NumPy or PyTorch code, plain loops, or a `torch.nn.Module`. It is run once, on
-    arrays that have no values, so a shape or a `meta` tensor will do for an argument. A string is
-    Python, and is run too. It sees the caller's variables and the keywords.
+    >>> tl.lift(lambda a, b: (a[:, None] * b).sum(-1), (2, 3), (4, 3)).spellings["letters"]
+    'id,jd->ij'
+
+    The function is NumPy or PyTorch code, plain loops, or a `torch.nn.Module`. It runs once, on
+    arrays with no values, so `meta` tensors will do. If no argument is an array, each tuple is a
+    shape. Neither the arguments nor the module change.
+
+    A string is Python, and is run too. It sees your variables and the keywords, and changes none of
+    your arrays. Sizes and indexed arrays that nothing defines are made up.
+
+    The program is for these shapes, and for the Python numbers that were passed. Of several
+    results, it gives the first. It computes in its widest float, and in float32 where the code is
+    given half precision. A cast down to half precision is refused, because a program cannot round.
+    So is a write to a reshape that may be a copy. Of a `torch.autograd.Function`, only the forward
+    pass is lifted.
+
+    Loops are read from the function's source, which files, notebooks and the REPL all have. Without
+    it, as after `exec`, they really run, and an array from `np.zeros` cannot be written to.
+
+    - `range`, `enumerate`, `zip`, `itertools.product`, `np.ndindex` and an array's rows give
+      labels.
+    - `+=`, `*=`, `m = max(m, x)` and `if x > best: best, at = x, k` give reductions.
+    - `if`, `continue` and `range(i + 1)` give `where`.
+    - `append` and comprehensions give an axis.
+    - `x = f(x)` on a whole array, and `layers[n]`, give lines for each turn, up to 128 turns.
+    - Reading a running total, or a slice such as `x[:i]`, is an error that names the line.
     """
     if not callable(function) and (arguments or not isinstance(function, str)):
         raise TensorlabError(
@@ -40,7 +63,7 @@ def lift(function: Callable[..., object] | str, /, *arguments: Any, **keywords: 
 
 
 class Lifted(Explanation):
-    """A program that was lifted from array code."""
+    """What `tl.lift` gives: a `tl.Explanation` that also knows the code that it came from."""
 
     @property
     def _lifting(self) -> Lifting:

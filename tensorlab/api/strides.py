@@ -20,9 +20,14 @@ if TYPE_CHECKING:
 
 
 def strides(array: Any) -> Strides:
-    """Show where an array's cells lie in memory.
+    """Show where an array's cells lie in memory. Go on as with the array, to see each step.
 
-    Go on as with the array, to see each step: `tl.strides(a).T[::2].reshape(-1)`.
+    >>> seen = tl.strides(np.ones((3, 4))).T
+    >>> seen.strides, seen.copied, seen.reshape(12).copied
+    ((1, 4), False, True)
+
+    No data is moved, so any size works. In the picture, sliders change the shape, the strides and
+    the offset.
     """
     array = as_array(array)
     if isinstance(array, GpuArray):
@@ -31,7 +36,15 @@ def strides(array: Any) -> Strides:
 
 
 class Strides(Shown):
-    """An array and the rearrangements made to it. Strides and offsets count elements."""
+    """An array and the steps that rearranged it. Each method adds a step, and so does indexing.
+
+    Attributes:
+        shape: The shape after the last step.
+        strides: Its strides, counted in elements.
+        offset: How many elements its first cell lies from the start of the buffer.
+        copied: Whether the last step had to copy.
+        verdict: A sentence that says why.
+    """
 
     def __init__(self, steps: Steps) -> None:
         self._steps, last = steps, steps[-1][1]
@@ -40,28 +53,34 @@ class Strides(Shown):
 
     @property
     def T(self) -> Strides:
+        """Reverse the order of the axes."""
         return self.transpose()
 
     def transpose(self, *axes: Any) -> Strides:
+        """Put the axes in this order."""
         return self._then("transpose", _unpacked(axes))
 
     def flip(self, *axes: Any) -> Strides:
+        """Go backward along these axes."""
         return self._then("flip", _unpacked(axes))
 
     def broadcast_to(self, *shape: Any) -> Strides:
+        """Repeat to this shape, with strides of 0."""
         return self._then("broadcast_to", _unpacked(shape))
 
     def reshape(self, *shape: Any) -> Strides:
+        """Read the cells in C order into this shape, which may need a copy."""
         return self._then("reshape", _unpacked(shape))
 
     def as_strided(self, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> Strides:
+        """Lay any shape, strides and offset over the same buffer."""
         return self._then("as_strided", (tuple(shape), tuple(strides), offset))
 
     def __getitem__(self, key: Any) -> Strides:
         return self._then("slice", key if isinstance(key, tuple) else (key,))
 
     def widget(self) -> StridesWidget:
-        """The same view with a kernel behind it: rearrange it further, and link its sliders."""
+        """A widget with buttons for more steps, and the traits `shape`, `strides` and `offset`."""
         from tensorlab.display.live.strides_widget import StridesWidget
 
         return StridesWidget(self._steps)

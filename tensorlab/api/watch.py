@@ -49,7 +49,21 @@ class Site(NamedTuple):
 
 
 class Call(Explanation):
-    """One row of the table: an Explanation that knows where it was called, and how often."""
+    """One row of a watch: the calls from one line with the same spec, shapes and dtypes.
+
+    It is a `tl.Explanation` of the first of them. An operand of up to 4,096 cells in host memory
+    keeps its values, and any other gets made-up ones. `flops` is for one call. For `np.einsum`
+    without `optimize`, it counts one nest of loops, as NumPy runs it.
+
+    Attributes:
+        file: The file that the call is in.
+        line: Its line number.
+        place: Both, as the table shows them. In a notebook this names the cell.
+        library: "numpy", "torch", "jax", "opt_einsum" or "einops".
+        shapes: The shapes of the operands.
+        count: How many calls there were.
+        seconds: The time inside the library, over all of them. Work on a GPU is not waited for.
+    """
 
     def __init__(self, operation: Operation, site: Site) -> None:
         super().__init__(operation)
@@ -71,7 +85,7 @@ class Call(Explanation):
 
 
 class Calls(Sequence[Call], Shown):
-    """What a watch recorded, with the most FLOPs in all first. It displays as a table."""
+    """What `tl.watch` recorded: a sequence of rows, with the most FLOPs in all first."""
 
     def __init__(self) -> None:
         self._calls: dict[Site, Call] = {}
@@ -79,11 +93,16 @@ class Calls(Sequence[Call], Shown):
 
     @property
     def flops(self) -> int:
-        """Of all the calls together."""
+        """The FLOPs of all the calls together.
+
+        For PyTorch's models this agrees with its `FlopCounterMode`, except that the counter takes
+        fused attention on a CPU as 0. To compare them, run under `sdpa_kernel(SDPBackend.MATH)`.
+        """
         return sum(call.count * call.flops for call in self._calls.values())
 
     @property
     def failures(self) -> list[Failure]:
+        """The calls that raised, each with its `place`, `spec`, `shapes` and `message`."""
         return list(self._failures.values())
 
     def __len__(self) -> int:
@@ -113,12 +132,24 @@ _this_thread = threading.local()
 
 @contextlib.contextmanager
 def watch() -> Iterator[Calls]:
-    """Record each einsum of NumPy, PyTorch, JAX, opt_einsum and einops, in any thread.
+    """Record the einsums that any code runs, inside `with tl.watch() as calls:`.
 
-    So too einops' other functions, and in this thread every product that PyTorch runs: for `@`,
-    `linear`, convolutions and attention, forward and backward.
+    It sees the `einsum` of NumPy, PyTorch and JAX, opt_einsum's `contract`, and einops' `einsum`,
+    `rearrange`, `reduce` and `repeat`. That holds in every thread, for a name that was imported
+    earlier, and for a library that is first imported inside the block. When one watched call makes
+    another, only the outer one is recorded. Watches can nest, and leave nothing changed.
 
-    No result changes. A call that fails gets tensorlab's diagnosis as a note on its exception.
+    In this thread it also sees PyTorch's matrix products, convolutions and attention, forward and
+    backward. A linear layer's bias is left out, and a fused kernel shares its time among its rows
+    by their FLOPs. It does not see:
+
+    - NumPy's or JAX's `@`, `matmul` and `dot`.
+    - Elementwise work, sums, and einops' layers such as `Rearrange`.
+    - PyTorch's products on sparse tensors and on subclasses of its Tensor.
+    - The inside of compiled code. Under `jax.jit` a call is recorded once, when it is traced,
+      unless its sizes are symbols. Under `torch.compile`, only what the graph still hands to
+      PyTorch is.
+    - Other processes, such as a data loader's workers.
     """
     calls, outermost = Calls(), not hasattr(_this_thread, "modes")
     try:

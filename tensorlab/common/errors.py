@@ -10,14 +10,26 @@ SHOWN_WIDTH = 74
 
 
 class TensorlabError(ValueError):
-    """A mistake in a spec, its operands or its options."""
+    """A mistake in a spec, its operands or its options.
+
+    It is a `ValueError`. Where NumPy raises a `TypeError`, as for a bad `out` or dtype, or a
+    `RuntimeError`, as for a bad path, it is one of those too.
+
+    Attributes:
+        message: What is wrong.
+        spec: The text that it is about.
+        spans: The slices of that text that the carets mark.
+        suggestions: Up to five repaired specs that fit the real shapes, best first. None is
+            offered that only hides a mismatch. The list is empty if no small edit fits, if the
+            fault is not in the spec, or if the spec has more than 20,000 characters.
+    """
 
     def __init__(self, message: str, spec: str = "", spans: Iterable[Span] = ()) -> None:
         super().__init__(message)
         self.message = message
         self.spec = spec
         self.spans = tuple(spans)
-        self.suggestions: list[str] = []  # repaired specs, best first
+        self.suggestions: list[str] = []
         self.unsized: tuple[str, ...] = ()  # labels for which it asks a size
 
     def at_the_call(self) -> Self:
@@ -51,7 +63,15 @@ class TensorlabWarning(UserWarning):
 
 @dataclass(frozen=True)
 class Note:
-    """Something worth knowing about a valid spec. With `warns`, it is probably a mistake."""
+    """Something worth knowing about a spec that runs. `e.notes` is a list of these.
+
+    Attributes:
+        code: A name that stays the same between versions, such as "unpaired-labels".
+        message: What it says.
+        fix: A better spec for the same operands, or None.
+        warns: Whether this is probably a mistake.
+        spans: The slices of the spec that it is about.
+    """
 
     code: str
     message: str

@@ -24,7 +24,7 @@ class Shown(ABC):
         return type(self).__name__
 
     def to_html(self) -> str:
-        """One page, which needs no kernel and no network."""
+        """The picture as the text of one web page, which needs no kernel and no network."""
         return document(self._page_title(), self._repr_html_())
 
     def __repr__(self) -> str:

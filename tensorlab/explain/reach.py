@@ -159,7 +159,10 @@ def tensor_named(operation: Operation, name: str | None) -> Buffer:
 
 @dataclass(frozen=True, eq=False)
 class Reach:
-    """`reach["K"]` is a boolean array: the cells of K that the cell depends on or feeds."""
+    """What `e.reach` gives. `reach["K"]` is a boolean array with the shape of K.
+
+    It is true at the cells that the chosen cell depends on or feeds.
+    """
 
     operation: Operation
     tracer: Tracer

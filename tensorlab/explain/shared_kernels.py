@@ -49,12 +49,23 @@ STORED, IN_TILES, INLINED = "stored", "never stored", "inlined"
 
 @dataclass(frozen=True)
 class Kernel:
-    lines: tuple[int, ...]  # of the listing, from 1; for a spec, its steps
-    shared: dict[str, int]  # the loops that tiles can cut, with their sizes
-    stored: tuple[str, ...]  # what it writes to memory
-    in_tiles: tuple[str, ...]  # only a tile's part of these ever exists
-    inlined: tuple[str, ...]  # each cell of these is computed where it is used
-    bytes: int  # of what it reads and writes in memory, each tensor counted once
+    """One fused kernel.
+
+    Attributes:
+        lines: Its lines, counted from 1. For a spec, these are the pairwise steps.
+        shared: The loops that its tiles can cut, with their sizes.
+        stored: The tensors that it writes to memory.
+        in_tiles: The tensors of which only a tile's part ever exists.
+        inlined: The tensors that never exist, because each cell is computed where it is used.
+        bytes: What it reads and writes in memory, with each tensor counted once.
+    """
+
+    lines: tuple[int, ...]
+    shared: dict[str, int]
+    stored: tuple[str, ...]
+    in_tiles: tuple[str, ...]
+    inlined: tuple[str, ...]
+    bytes: int
     uses: dict[str, list[Use]] = field(repr=False, compare=False)  # by the name of a buffer
     fates: dict[str, str] = field(repr=False, compare=False)  # of the buffers that it computes
     group: Group = field(repr=False, compare=False)
@@ -98,15 +109,23 @@ class Kernel:
 
 @dataclass(frozen=True)
 class Fusion:
-    """The operation as the cpu backend runs it with `fuse=True`."""
+    """What `e.cost.fused` gives: the operation as it runs with fusion.
 
-    kernels: tuple[Kernel, ...]  # in the order that runs
-    unstored: tuple[str, ...]  # the tensors of lines, or of a spec's steps, that none stores
+    Attributes:
+        kernels: The kernels, in the order that they run.
+        unstored: The names of the tensors that are never stored whole.
+        bytes: What the kernels read and write in memory.
+        peak_memory: The most bytes of whole tensors at once. The tiles come on top of this.
+        runs: Whether your call takes this route. It does not where small work is interpreted.
+    """
+
+    kernels: tuple[Kernel, ...]
+    unstored: tuple[str, ...]
     bytes: int
-    peak_memory: int  # the most bytes of whole tensors at once, beside the operands
+    peak_memory: int
     unit: str  # what the kernels' `lines` count: "line", or for a spec, "step"
     backend: str  # that `run` uses
-    runs: bool  # whether that is what `run` does
+    runs: bool
 
     @property
     def changes_anything(self) -> bool:
@@ -127,7 +146,22 @@ class Fusion:
 
 @dataclass(frozen=True)
 class CostWithFusion(Cost):
-    """Its own bytes and memory are for one step at a time, as with `fuse=False`."""
+    """What `e.cost` gives. Its bytes and memory are for one step at a time, as with `fuse=False`.
+
+    Attributes:
+        flops: The arithmetic operations, in the contraction order that runs.
+        naive_flops: The same, for one nest of loops.
+        bytes: What is read and written, with each tensor counted once in each step.
+        largest_intermediate: In bytes.
+        peak_memory: The most bytes that intermediates and the result hold at once.
+        steps: The pairwise steps, each with its `formula`, `shape`, `flops` and `bytes`.
+        lines: A program's lines, each with its `name`, `flops` and `flops_in_symbols`.
+        flops_in_symbols: A formula in which each label stands for its size. A label that comes
+            again with another size is `i₂` there.
+        peak_in_symbols: The same for the memory. Other sizes can move the peak to another line.
+        symbols: The size of each symbol, so that `peak_in_symbols.at(symbols)` is a number.
+        fused: The cost with fusion.
+    """
 
     operation: Operation = field(repr=False, compare=False)
 

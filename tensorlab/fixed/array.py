@@ -52,8 +52,12 @@ class Unrounded:
 
 
 class Fixed:
-    """Integers, and the format that says what they mean. `Fixed(raw, format)` takes the integers
-    as they are, and `quantize` rounds floats."""
+    """An array of integers, with the format that says what they mean.
+
+    `Fixed(raw, format)` takes the integers as they are, and `tl.fixed.quantize` rounds floats.
+    Indexing, `reshape`, `transpose` and `T` round nothing again. `np.asarray` and `tl.einsum` see
+    its `values`.
+    """
 
     unrounded: Unrounded | None = None
     call: FixedCall | None = None  # the contraction that made it
@@ -88,6 +92,7 @@ class Fixed:
 
     @property
     def format(self) -> Format:
+        """The `tl.fixed.Format` of every cell."""
         return self._format
 
     @property
@@ -142,8 +147,12 @@ def quantize(
     """Round numbers into a format.
 
     `rounding` is "nearest" (ties to even), "truncate" (toward zero), "floor" (down, as a right
-    shift does) or "stochastic", which goes up with a chance equal to the fraction. The same `seed`
-    gives the same noise.
+    shift does) or "stochastic", which goes up with a chance equal to the fraction. Its noise is a
+    SplitMix64 hash of `seed` and the cell's position in C order. Without a seed, each call draws
+    one.
+
+    NaN is refused, and so is an integer of `2**53` or more, which a float64 would change. Infinity
+    saturates, and is refused by a format that wraps.
     """
     check_format("format", format)
     seed, values = seed_for(rounding, seed), _real_numbers(x, format)

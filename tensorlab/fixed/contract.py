@@ -35,11 +35,22 @@ def contract(
     sizes: Mapping[str, int] | None = None,
     **unknown: object,
 ) -> Fixed:
-    """Any spec, on Fixed operands. Each cell is `sum / 2**shift`, rounded into `result`.
+    """Compute any spec on Fixed operands. Each cell is `sum / 2**shift`, rounded into `result`.
 
-    `rounding` and `seed` are as in `quantize`. The sum is exact, unless an `accumulator` format
-    narrows it after every product. `add_to` gains the rounded result, and is returned. `backend`
-    and `sizes` are as in `tl.einsum`. The result's `peak` is its largest value before rounding.
+    The operands can have different formats, whose points are lined up without any `shift`.
+    `rounding` and `seed` are as in `tl.fixed.quantize`, and `backend` and `sizes` as in
+    `tl.einsum`.
+
+    The sum is exact, so one that could need more than 64 bits is refused. Only the formats and the
+    sizes decide that, so new data never makes a working call fail. At most 62 low bits can be
+    dropped from a total.
+
+    With a format as `accumulator`, the total is rounded into it after every product, and to nearest
+    if `rounding` is "stochastic". Terms come in C order of the summed labels, as those first appear
+    in the spec. The result's `peak` does not show an overflow along the way.
+
+    `add_to` is a Fixed that gains the rounded result, overflows by its own format, and is returned.
+    Its format is the default `result`. Views that were taken earlier keep their old values.
     """
     if unknown:
         raise TensorlabError(f"A fixed-point einsum has no option {min(unknown)}=.")

@@ -20,10 +20,11 @@ ROUNDINGS = {
 
 @dataclass(frozen=True)
 class Format:
-    """A signed integer of `bits` bits, which counts steps of `2**-frac`.
+    """A signed integer of `bits` bits, which counts steps of `2**-frac`. It prints as `16/7`.
 
-    A value beyond the range becomes the nearest end with "saturate", and with "wrap" it loses its
-    high bits.
+    `bits` includes the sign, and is 2 to 53. `frac` can be negative, or larger than `bits`. With
+    `overflow="saturate"`, a value beyond the range becomes the nearest end. With "wrap", it loses
+    its high bits.
     """
 
     bits: int = 16
@@ -54,10 +55,12 @@ class Format:
 
     @property
     def min(self) -> float:
+        """The lowest value."""
         return -self.limit * self.step
 
     @property
     def max(self) -> float:
+        """The highest value."""
         return (self.limit - 1) * self.step
 
     def __str__(self) -> str:

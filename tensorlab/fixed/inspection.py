@@ -76,7 +76,15 @@ class Rounding(Shown):
 
 
 class FixedExplanation(Explanation):
-    """An Explanation of the loops on the raw integers, with the bits that they keep and lose."""
+    """What `tl.explain` gives for a fixed-point contraction: the loops on the raw integers.
+
+    It has two stages. The first sums into `totals`, and `summing` explains that alone. The second
+    drops the lowest `drop` bits of each total, and brings it within the range. `drop` and any seed
+    are operands, so another shift or seed compiles nothing.
+
+    `run` gives the raw integers, and there is no gradient. `bits` has the facts of the picture,
+    whose histogram counts a sample of a million cells at most.
+    """
 
     def __init__(
         self, operation: Operation, summing: Operation, fixed: Fixed, lanes: Lanes | None = None
@@ -101,7 +109,12 @@ class FixedExplanation(Explanation):
         return self.summing.sources(cell, tensor)
 
     def in_lanes(self, count: int = LANES, along: str | None = None) -> FixedExplanation:
-        """As hardware schedules it, with `count` values of one index in the innermost loop."""
+        """The same, as hardware with `count` multipliers side by side would schedule it.
+
+        The lanes go along the label in `along`. By default that is the first operand's last axis,
+        or the result's if nothing is summed. The answer's `lanes` has the `cycles`, and the share
+        of the lanes that are `busy`. The compiled backends still choose their own loop order.
+        """
         if whole_number(count, "count") < 1:
             raise TensorlabError(f"There must be at least one lane, not {count}.")
         old = self.summing.operation.with_options(optimize=False)

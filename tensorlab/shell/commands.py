@@ -27,6 +27,11 @@ class Command:
     action: Action
     examples: tuple[str, ...] = ()
     choices: Callable[[Session], Iterable[str]] = lambda _: ()  # what Tab offers after the name
+    details: str = ""  # what help says about this command alone
+
+    @property
+    def description(self) -> str:
+        return f"{self.summary[0].upper()}{self.summary[1:]}. {self.details}".strip()
 
 
 def execute(session: Session, line: str) -> object:
@@ -107,7 +112,7 @@ def _all_help(pen: Pen, whole: bool) -> Sequence[Block]:
 
 def _command_help(pen: Pen, command: Command) -> Iterator[Block]:
     usage = Text.assemble((command.name, "bold"), " ", quiet(command.arguments))
-    yield [usage, *pen.wrap(f"{command.summary[0].upper()}{command.summary[1:]}.")]
+    yield [usage, *pen.wrap(command.description)]
     yield [Text(f"  {example}") for example in command.examples]
 
 
@@ -137,19 +142,24 @@ SPECS = (
 # fmt: off
 _BEGIN = (
     Command("einsum", "[SPEC ...]", "explain a spec, or show the last one again", navigation.einsum,
-            ("einsum ii", "einsum ij,jk->ik a b", 'einsum "a b -> b a" a')),
+            ("einsum ii", "einsum ij,jk->ik a b", 'einsum "a b -> b a" a'),
+            details="A shape can be 2x3, 2,3, (2, 3), [2, 3] or torch.Size([2, 3]), and () is a "
+                    "scalar. Quotes mark the end of the spec. Afterwards, _ is its Explanation."),
     Command("examples", "[NUMBER|WORD]", "list specs from real work, or open one",
             navigation.examples,
             ("examples", "examples 3", "examples attention")),
     Command("sizes", "[i=8 ...|SHAPES]", "show the sizes, or change them", navigation.sizes,
-            ("sizes j=1000", "sizes 2x3 3x4")),
+            ("sizes j=1000", "sizes 2x3 3x4"),
+            details="Changing them makes the values made up."),
     Command("doctor", "", "versions, and which backends can run", lambda s, _: doctor(s)),
     Command("help", "[COMMAND|all]", "this list, or examples of one command", _help,
             ("help grad", "help all"), lambda _: ("all", *COMMANDS)),
 )
 _UNDERSTAND = (
     Command("cell", "[POSITION]", "which numbers make one cell of the result", navigation.cell,
-            ("cell 1,2", "cell -1,-1")),
+            ("cell 1,2", "cell -1,-1"),
+            details="In a program it can be a cell of any tensor, as in cell P[1,0] or cell "
+                    "dS[1,0]. step goes on from the cell's first term."),
     Command("step", "[COUNT|start|end]", "go through the loops, one term at a time",
             navigation.step,
             ("step", "step 10", "step -1", "step end"), lambda _: ("start", "end")),
@@ -169,11 +179,14 @@ _PROGRAM = (
     Command("lines", "", "list the program, with the earlier lines it reads",
             program_commands.lines),
     Command("open", "LINE [COMMAND]", "look at one line alone, by name or number", _open,
-            ("open P", "open 2", "open P cell 1,0", "open dS"), program_commands.names),
+            ("open P", "open 2", "open P cell 1,0", "open dS"), program_commands.names,
+            details="It runs on the true values of its inputs, and can be a line of the backward "
+                    "pass. With a command after it, only that command applies to the line."),
     Command("back", "", "return from a line to the whole program", program_commands.back),
     Command("edit", "", "put the program's lines back at the prompt", program_commands.edit),
     Command("save", "FILE", "write the program as text", program_commands.save,
-            ("save attention.tl", "grad Q save backward.tl")),
+            ("save attention.tl", "grad Q save backward.tl"),
+            details="The name ends in .tl, .einsum or .txt."),
     Command("load", "FILE", "enter the program in a file", program_commands.load,
             ("load attention.tl",)),
     Command("forget", "", "start a new chain of lines", program_commands.forget),
@@ -182,10 +195,15 @@ _FROM_CODE = (
     Command("lift", "[CODE|F ARGS]", "Python as index notation; alone, it waits for a paste",
             code_commands.lift,
             ("lift (a[:, :, None] * b).sum(1)", "lift p @ q.T  p=2x3 q=4x3",
-             "lift [sum(a[i] * b[:, 0]) for i in range(2)]")),
+             "lift [sum(a[i] * b[:, 0]) for i in range(2)]"),
+            details="It takes a line, a .py file, or a function and its arguments. A function "
+                    "alone gets the variables that are named as its parameters. The code is run, "
+                    "but assigns none of your variables."),
     Command("compare", "F [G] [ARGS]", "whether two functions or specs agree, and where not",
             code_commands.compare,
-            ("compare ab,bc->ac", "compare ij,jk->ik ij,kj->ik 3x3 3x3")),
+            ("compare ab,bc->ac", "compare ij,jk->ik ij,kj->ik 3x3 3x3"),
+            details="A side is a function, a .tl file or a spec, in quotes if it has spaces. "
+                    "With one side, the other is the last spec."),
     Command("find", "OPERANDS -> RESULT", "the specs that give this result", code_commands.find,
             ("find a b -> (a@b).T", "find 2x3 3x4 -> 2x4")),
 )
@@ -198,7 +216,8 @@ _RUN = (
             ("cuda", "cuda cell"), execution.rungs),
     Command("threads", "[RUNG] [POSITION]", "which GPU thread does what, and at what cost",
             execution.threads, ("threads", "threads cell", "threads shared 1,2",
-                              "threads kernel 1"), execution.rungs),
+                              "threads kernel 1"), execution.rungs,
+            details="Of several kernels, it shows the one with the most terms. It needs no GPU."),
 )
 _TUNE = (
     Command("time", "[BACKEND]", "time it beside np.einsum, fused and unfused", execution.time,
@@ -210,7 +229,9 @@ _TUNE = (
             _showing(addresses.memory_view)),
     Command("order", "[LABELS]", "put the loops in another order", navigation.order,
             ("order i j k", "order kji", "order best"),
-            lambda session: (*session.operation.nest.sizes, "best")),
+            lambda session: (*session.operation.nest.sizes, "best"),
+            details="Name the outermost first. The spec then runs as one nest, and the python "
+                    "backend keeps that order. The compiled backends choose their own."),
 )
 _PRACTISE = (
     Command("exercises", "[reset] [N]", "list the lessons or lesson N, or start again",

@@ -35,8 +35,13 @@ def tensor(
 ) -> Tensor:
     """A Tensor of these values. It shares the memory of a NumPy array or of a GPU array.
 
+    With `requires_grad`, `backward` adds its gradient to `.grad`. `name` is what pictures call it.
     The first `batch_axes` axes are its batch row, the last `input_axes` its input row, and those
     between its output row.
+
+    The backward pass needs values as they were, even if NumPy has refilled the array since. So a
+    step copies what its gradient needs from memory that other code can reach. To save that copy,
+    give the tensor memory of its own, with `tl.tensor(array).copy()`.
     """
     if isinstance(data, Tensor):
         if not requires_grad:
@@ -59,7 +64,15 @@ def placeholder(
     batch_axes: int = 0,
     input_axes: int = 0,
 ) -> Tensor:
-    """A Tensor with no values, to find shapes with. A size is a number, a name or None."""
+    """A Tensor with no values, which passes through the same shape rules as any other.
+
+    >>> (tl.placeholder(("batch", 4)) @ tl.placeholder((4, 10))).shape
+    ('batch', 10)
+
+    A size is a number, a name or None, and the whole shape can be None. A name agrees with any
+    number, but never with another name, and is taken to be long enough for any slice or window.
+    `unstack`, and indexing with a list or a mask, need numbers.
+    """
     step = Step(None, (), None if shape is None else open_shape(shape), np.dtype(dtype))
     made = Tensor.of(step, None, Storage(shared=False))
     return _dressed(made, requires_grad, name, batch_axes, input_axes)
@@ -73,7 +86,15 @@ def range_of_shape(
     name: str | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    """A Tensor with these rows that holds 0.0, 1.0, 2.0, ... in stored order."""
+    """A Tensor that holds 0.0, 1.0, 2.0 and so on, with these sizes in its three rows of axes.
+
+    The rows are stored in the order batch, output, input. `a.compose(b)` sums the input row of `a`
+    against the output row of `b`.
+
+    >>> layer = tl.range_of_shape(input=3, output=4)
+    >>> layer.compose(tl.range_of_shape(batch=5, output=3)).rows
+    ((5,), (), (4,))
+    """
     rows = [checked_shape(row if np.ndim(row) else [row]) for row in (batch, output, input)]
     shape = rows[0] + rows[1] + rows[2]
     if lack_of_memory(8 * math.prod(shape)):

@@ -46,7 +46,14 @@ waiting: ContextVar[Waiting | None] = ContextVar("waiting", default=None)
 
 
 class Tensor(Methods):
-    """Make one with `tl.tensor`. Axes are stored batch first, then output, then input."""
+    """An array that remembers the steps that made it. Make one with `tl.tensor`.
+
+    Python's operators and indexing work as in NumPy, and the functions of `tl.ops` are also
+    methods, as in `t.sum()`. Indexing with a list or a mask gives a copy.
+
+    A graph lives as long as its last tensor, and `backward` can run on it more than once. A
+    gradient has its tensor's dtype and device, and complex gradients follow PyTorch's convention.
+    """
 
     # A NumPy array or a GpuArray; None in a placeholder. This is for tensorlab's own code, which
     # reports its writes to `memory`. Others get it from `data` or `numpy()`.
@@ -121,7 +128,7 @@ class Tensor(Methods):
 
     @property
     def data(self) -> Any:
-        """The array that holds the values. To assign another is to replace them, with no step."""
+        """The array that holds the values. Assign one of the same shape to replace them."""
         self.memory.share()
         return self.array
 
@@ -162,6 +169,7 @@ class Tensor(Methods):
 
     @property
     def name(self) -> str | None:
+        """What pictures and graphs call this tensor."""
         return self._step.label
 
     @name.setter
@@ -172,6 +180,7 @@ class Tensor(Methods):
 
     @property
     def requires_grad(self) -> bool:
+        """Whether gradients flow back through this tensor."""
         return self.step.requires_grad
 
     @requires_grad.setter
@@ -201,7 +210,7 @@ class Tensor(Methods):
 
     @property
     def shape(self) -> Any:
-        """In a placeholder, a size can be a name or None, and so can the whole shape be None."""
+        """The size of each axis. In a placeholder, a size can be a name or None."""
         return self._step.shown_shape if self.array is None else self.array.shape
 
     @property
@@ -221,6 +230,7 @@ class Tensor(Methods):
 
     @property
     def dtype(self) -> np.dtype:
+        """The NumPy dtype of its cells."""
         return self._step.dtype
 
     @property
@@ -229,11 +239,12 @@ class Tensor(Methods):
 
     @property
     def device(self) -> str:
+        """Where its values are: "cpu" or "cuda"."""
         return "cuda" if self.array_type is GpuArray else "cpu"
 
     @property
     def strides(self) -> tuple[int, ...]:
-        """In elements."""
+        """How many elements one step along each axis moves."""
         return stored(self.values).layout.strides
 
     @property
@@ -248,6 +259,7 @@ class Tensor(Methods):
 
     @property
     def is_view(self) -> bool:
+        """Whether it shares the buffer of the tensor that it came from."""
         return self.base is not None
 
     @property
@@ -261,7 +273,10 @@ class Tensor(Methods):
 
     @property
     def rows(self) -> tuple[tuple[Size, ...], ...]:
-        """The sizes of the batch, input and output axes. Without rows, every axis is output."""
+        """The sizes of the batch, input and output axes. Without rows, every axis is output.
+
+        An elementwise operator keeps the rows of its first operand with as many axes as the result.
+        """
         batch, output, _ = self.row_ranks or (0, self.ndim, 0)
         return self.shape[:batch], self.shape[batch + output :], self.shape[batch : batch + output]
 

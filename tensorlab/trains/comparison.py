@@ -19,7 +19,11 @@ if TYPE_CHECKING:
 
 
 class LayerExplanation(Shown):
-    """`train` and `dense` hold parameters, bytes and FLOPs, and `steps` the contractions."""
+    """What `tl.explain` gives for a tensor-train layer: its cost beside a dense layer's.
+
+    `train` and `dense` hold parameters, bytes and FLOPs, and `steps` holds the contractions. Bytes
+    count fixed-point cores at their format's width, and leave out the float copies.
+    """
 
     def __init__(self, layer: Linear, *, batch: int = 1) -> None:
         if (batch := whole_number(batch, "batch")) < 1:

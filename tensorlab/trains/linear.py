@@ -23,10 +23,24 @@ from tensorlab.trains.scaling import Precision, Scale
 
 
 class Linear:
-    """`layer(x)` is `x @ layer.matrix().T + layer.bias`, for x of shape (..., prod(inputs)).
+    """A linear layer whose matrix is a tensor train. It starts from random cores.
 
-    `rank` is one number, or one for each bond. With `fixed=True`, or a Precision, the forward and
-    backward passes run in fixed point, and `cores` are the float copies that training updates.
+    `layer(x)` is `x @ layer.matrix().T + layer.bias`, but never builds the matrix. It contracts `x`
+    with the last core, and then with each earlier one. `inputs` and `outputs` are the factors of
+    the matrix's two sizes, one for each core. `rank` is one number, or one for each bond between
+    cores.
+
+    With `fixed=True`, or a `tl.tt.Precision`, both passes run in fixed point, and `cores` are the
+    float copies that training updates. There is then no second derivative, and NaN and infinity are
+    refused. Each step has a shift in `layer.scales`, which is multiplied back into its result:
+
+    - A step's first values set its shift.
+    - After each batch, a peak above 0.9 votes up and one below 0.3 votes down. Three like votes in
+      a row move the shift by one. Under `tl.no_grad()` nothing votes.
+    - A batch that would overflow, or whose peak is below 0.075, is computed again with a shift of
+      its own.
+    - The shift comes after the accumulator, so it cannot keep that from overflowing. 32/11 holds a
+      million products of size 1.
     """
 
     def __init__(
@@ -101,6 +115,7 @@ class Linear:
 
     @property
     def parameters(self) -> list[Tensor]:
+        """The Tensors that training updates: the cores, and any bias."""
         return [*self.cores, *([] if self.bias is None else [self.bias])]
 
     @property
@@ -109,6 +124,7 @@ class Linear:
         return sum(parameter.size for parameter in self.parameters)
 
     def matrix(self) -> Tensor:
+        """The dense matrix that the cores stand for."""
         return as_tensor(rebuild(self.cores))
 
     def kernel_calls(self, rows: Size) -> list[KernelCall]:

@@ -18,7 +18,12 @@ FADED = LOW / 4  # a peak this low has lost two more bits than it should
 class Precision:
     """The formats of a fixed-point layer. By default they are the hardware's.
 
-    `rounding` is for the gradients. The forward pass rounds to nearest, so predictions repeat.
+    Args:
+        weights: The format that the cores are rounded into at each call.
+        data: The format of inputs, intermediates and gradients. The bias is added in floats.
+        accumulator: The format of running totals. None makes sums exact, and large layers faster.
+        rounding: How gradients are rounded. The forward pass rounds to nearest, so that
+            predictions repeat.
     """
 
     weights: Format = WEIGHTS

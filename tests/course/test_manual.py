@@ -1,10 +1,11 @@
-"""Every example in the README and the manual runs, and gives the output that it shows.
+"""Every example in the README, the manual and the docstrings gives the output that it shows.
 
 A page is read from the top, with `np` and `tl` imported. A comment on the line before a fenced
 block can excuse it, as `<!-- not run: REASON -->`, or give a line to enter at the REPL first, as
 `<!-- after: LINE -->`.
 """
 
+import ast
 import doctest
 import os
 import re
@@ -25,6 +26,7 @@ BLOCK = re.compile(
     r"^(?:<!-- (?P<note>[^\n]*) -->\n+)?```(?P<kind>\w*)\n(?P<text>.*?)^```$",
     re.MULTILINE | re.DOTALL,
 )
+DOCUMENTED = ast.Module | ast.ClassDef | ast.FunctionDef
 # What a page or a style sheet makes the browser fetch.
 LOADS = r"""(?:\bsrc=|<link [^>]*href=|url\(|@import )["']?+(?!data:|#)([^"')?#]+)"""
 # The real REPL, which goes on after an error as it does at its prompt.
@@ -91,6 +93,18 @@ def test_python(page, peer, tmp_path, monkeypatch):
             failed, tried = runner.run(test, clear_globs=False)
             assert (failed, tried > 0) == (0, True)
             names = test.globs
+
+
+@pytest.mark.filterwarnings("error::tensorlab.TensorlabWarning")
+def test_docstrings():
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
+    for path in (ROOT / "tensorlab").rglob("*.py"):
+        if ">>> " in (source := path.read_text(encoding="utf-8")):
+            holders = (x for x in ast.walk(ast.parse(source)) if isinstance(x, DOCUMENTED))
+            for text in filter(None, map(ast.get_docstring, holders)):
+                names = {"np": np, "tl": tl}
+                runner.run(doctest.DocTestParser().get_doctest(text, names, path.name, None, 0))
+    assert (runner.failures, runner.tries > 0) == (0, True)
 
 
 @pages_with("repl")

@@ -26,10 +26,15 @@ TYPE = 9  # points, of a title
 
 
 def images(*untitled: Any, **titled: Any) -> Figure:
-    """Arrays side by side, each titled with its keyword and shape: `tl.images(before=a, after=b)`.
+    """A matplotlib figure of arrays side by side, as in `tl.images(before=a, after=b)`.
 
-    (height, width, 3) is red, green and blue, from 0 to 1, or to 255 for integers. (height, width)
-    runs from black at 0 to white at its largest value or, if any is negative, from blue to red.
+    A keyword becomes a title, with the array's shape. Each image has its own scale.
+
+    - An array of shape (height, width, 3) is red, green and blue, from 0 to 1, or to 255 for
+      integers. Other values are clipped.
+    - An array of shape (height, width) runs from black at 0 to white at its largest value. If any
+      value is negative, it runs from blue to red, and the largest 1% get the full colour.
+    - A NaN is yellow.
     """
     named = [*(("", x) for x in untitled), *titled.items()]
     if not named:
