@@ -10,19 +10,20 @@ from sphinx.application import Sphinx
 
 import tensorlab as tl
 
-sys.path.append(str(Path(__file__).parent / "reference"))
-import tables
+sys.path.append(str(Path(__file__).parent))
+from pictures import PICTURES
+from reference import tables
 
 # The reference calls everything what users call it.
 sys.modules |= {"tl": tl, "tl.fixed": tl.fixed, "tl.tt": tl.tt, "tl.exercises": tl.exercises}
 
 project = html_title = "tensorlab"
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx_copybutton"]
-smartquotes = False  # which would bend the quotes and dots of a spec
+smartquotes_action = "D"  # dashes only, because quotes and dots are often code
 highlight_language = "none"
 
 myst_heading_anchors = 3
-myst_enable_extensions = ["substitution"]
+myst_enable_extensions = ["deflist", "substitution"]
 myst_substitutions = {
     "operators": {family: tables.operators(family) for family in tables.FAMILIES},
     "repl_commands": tables.repl_commands(),
@@ -43,6 +44,10 @@ html_sidebars = {"**": [f"sidebar/{part}.html" for part in SIDEBAR]}
 html_static_path = ["theme/static"]
 html_css_files = ["manual.css"]
 html_favicon = "theme/static/icon.svg"
+html_theme_options = {
+    "light_css_variables": {"color-brand-primary": "#0072b2", "color-brand-content": "#0072b2"},
+    "dark_css_variables": {"color-brand-primary": "#5cb3e8", "color-brand-content": "#5cb3e8"},
+}
 html_copy_source = html_show_copyright = False
 copybutton_prompt_text = r">>> |\.\.\. |tl> "
 copybutton_prompt_is_regexp = True
@@ -59,5 +64,13 @@ def link_public_names(app: Sphinx, page: nodes.document) -> None:
             link += code
 
 
+def make_pictures_live(app: Sphinx, page: nodes.document) -> None:
+    """Put the workbench itself in the place of its screenshot."""
+    for image in list(page.findall(nodes.image)):
+        if picture := PICTURES.get(Path(image["uri"]).name):
+            image.parent.replace_self(nodes.raw("", picture._repr_html_(), format="html"))
+
+
 def setup(app: Sphinx) -> None:
+    app.connect("doctree-read", make_pictures_live, priority=100)  # before images are copied
     app.connect("doctree-read", link_public_names)

@@ -21,9 +21,8 @@ def operators(family: str) -> str:
 
 
 def repl_commands() -> str:
-    heads = ["Command", "Shows or does", "Examples"]
     return "\n".join(
-        f"### To {aim}\n\n{_table(heads, map(_command, group))}" for aim, group in GROUPS.items()
+        f"### To {aim}\n\n{''.join(map(_command, group))}" for aim, group in GROUPS.items()
     )
 
 
@@ -42,9 +41,11 @@ def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(line)} |\n" for line in cells)
 
 
-def _command(command: Command) -> list[str]:
+def _command(command: Command) -> str:
     usage = f"{command.name} {command.arguments}".strip()
-    return [f"`{usage}`", command.description, "<br>".join(f"`{x}`" for x in command.examples)]
+    examples = "".join(f"  {x}\n" for x in command.examples)
+    block = f"  ```\n{examples}  ```\n" if examples else ""
+    return f"`{usage}`\n: {command.description}\n{block}\n"
 
 
 def _signature(function: Callable[..., object]) -> str:
