@@ -6,14 +6,15 @@ once lose nothing. No trouble with the file is an error: each function returns a
 
 import json
 import os
+import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 from typing import TypedDict
 
 import platformdirs
-from filelock import FileLock
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.common.files import atomic_write
@@ -73,7 +74,7 @@ def _save(keeps: Callable[[str], bool]) -> str:
     try:
         _read(path)  # so that no lock is put beside something that is not ours to write
         path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{path}.lock", timeout=LOCK_SECONDS):
+        with _lock(path):
             if (saved := _read(path)) is None:
                 names = (path.with_stem(f"{path.stem}-damaged-{n}") for n in count(1))
                 aside = path.rename(next(name for name in names if not name.exists()))
@@ -87,6 +88,14 @@ def _save(keeps: Callable[[str], bool]) -> str:
         return f"{notice} {_not_saved(error)}".strip()
     _unsaved.pop(path, None)
     return notice
+
+
+def _lock(path: Path) -> AbstractContextManager[object]:
+    if sys.platform == "emscripten":  # in a browser, no other process shares the files
+        return nullcontext()
+    from filelock import FileLock
+
+    return FileLock(f"{path}.lock", timeout=LOCK_SECONDS)
 
 
 def _read(path: Path) -> Lessons | None:

@@ -15,10 +15,9 @@ from tensorlab.explain.shared_kernels import fusion
 from tensorlab.explain.values import result_window
 from tensorlab.ir.cost import bytes_of
 from tensorlab.notation.spell import spell
-from tensorlab.runtime.runner import Runner, automatic
+from tensorlab.runtime.runner import MAX_INTERPRETED, Runner, automatic
 
 BUDGET = 0.2  # seconds, for each of the two
-MAX_INTERPRETED = 50_000_000  # terms; about half a minute
 MOST_UNFUSED = 1 << 30  # bytes; a run that holds more is not made just to compare
 CHECKED_ALONG = 8  # cells of each axis, where the check cannot have the whole result
 

@@ -1,5 +1,6 @@
 """The call of `tl.lab` that goes on from a state, for a saved notebook to show."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -48,7 +49,9 @@ def _source(array: Array) -> str:
         return _literal(array.value)
     if array.variables:
         return array.variables[0]
-    if np.prod(array.shape) > MOST_CELLS_WRITTEN or not isinstance(array.value, np.ndarray | list):
+    if math.prod(array.shape) > MOST_CELLS_WRITTEN or not isinstance(
+        array.value, np.ndarray | list
+    ):
         return array.name or repr(array.shape)
     values = np.asarray(array.value)
     return f"np.array({_literal(values.tolist())}, {_literal(values.dtype)})"

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.dtypes import POSITION
 from tensorlab.ir.expression import Access, Buffer, Const, Expr, Op
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Guard, Nest
@@ -131,7 +132,7 @@ class Grid:
 
     def index(self, index: Index) -> np.ndarray:
         terms = fitting(*(times * self._label(label) for label, times in index.terms))
-        return sum(terms, self.constant(index.offset))
+        return sum(terms, self.constant(index.offset, POSITION))
 
     def holds(self, guard: Guard) -> np.ndarray:
         at = self.index(guard.position)
@@ -208,7 +209,9 @@ class Grid:
         if label not in self._labels and label in self.ranges:
             check_size([len(values := self.ranges[label])])
             shape = [-1 if x == label else 1 for x in self.axes]
-            self._labels[label] = np.arange(values.start, values.stop).reshape(shape)
+            self._labels[label] = np.arange(values.start, values.stop, dtype=POSITION).reshape(
+                shape
+            )
         elif label not in self._labels:
             self._labels[label] = self._looked_up(label)
         return self._labels[label]

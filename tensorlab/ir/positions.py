@@ -48,7 +48,7 @@ def _found(nest: Nest, lookup: Lookup, tables: Mapping[str, np.ndarray]) -> np.n
     """The look-up's value at every point of the loops behind it that their guards let through."""
     needed = nest.behind(labels_of(lookup.value))
     loops = [loop for loop in nest.loops if loop.label in needed]
-    grid = np.indices([1, *(loop.size for loop in loops)]).reshape(len(loops) + 1, -1)
+    grid = np.indices([1, *(loop.size for loop in loops)], np.int64).reshape(len(loops) + 1, -1)
     values = dict(zip(("", *(loop.label for loop in loops)), grid, strict=True))
     for step in (x for x in nest.lookups if x.label in needed or x == lookup):
         for index, size in nest.guards:

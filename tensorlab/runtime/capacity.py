@@ -5,8 +5,10 @@ sizes are added up beforehand.
 """
 
 import contextlib
+import sys
 from collections.abc import Collection, Iterator, Sequence
 from decimal import Decimal
+from importlib.util import find_spec
 from pathlib import Path
 
 from tensorlab.ir.cost import bytes_of, held_at_peak
@@ -52,9 +54,14 @@ def lack_of_memory(needed: int) -> str | None:
 
 def _rooms() -> Iterator[tuple[int, str]]:
     """What each limit leaves this process. Other processes are not counted, as they come and go."""
+    yield sys.maxsize, f"a {sys.maxsize.bit_length() + 1}-bit Python"
+    if not find_spec("psutil"):  # as in a browser
+        return
     import psutil
 
-    process, swap = psutil.Process(), psutil.swap_memory().total
+    process, swap = psutil.Process(), 0
+    with contextlib.suppress(OSError, RuntimeError):  # Windows, with its performance counters off
+        swap = psutil.swap_memory().total
     used = process.memory_info()
     own = used.rss - getattr(used, "shared", 0)  # pages of files can be dropped
     yield psutil.virtual_memory().total + swap - own, "the computer"

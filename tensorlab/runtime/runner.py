@@ -10,21 +10,25 @@ from tensorlab.codegen.job import Job
 from tensorlab.common.errors import TensorlabError
 from tensorlab.runtime.capacity import MAX_TERMS, shortage
 from tensorlab.runtime.registry import backend
+from tensorlab.runtime.toolchain import lacking
 
 # A compile takes about as long as the interpreter needs for this many terms.
 TERMS_PER_COMPILE = 500_000
 SMALL_TERMS = TERMS_PER_COMPILE // 10
 TERMS_PER_CALL = 50  # what the Python backend spends on a call, before any term
 TERMS_PER_PLAN = 1_000  # what planning one nest for the cpu costs, even if its kernel is compiled
+MAX_INTERPRETED = 50_000_000  # terms; about half a minute
 
 
 def automatic(job: Job, repeated: bool = False) -> str:
-    """The backend that "auto" starts with."""
+    """The backend that "auto" starts with. Without Numba, it interprets all that is bearable."""
     if any(stored.on_gpu for stored in job.operands):
         return "cuda"
     planning = TERMS_PER_PLAN * len(job.program.stages)
     small = job.program.effort < max(SMALL_TERMS, planning) and not repeated
-    return "python" if small or not job.compilable else "cpu"
+    if small or not job.compilable:
+        return "python"
+    return "python" if job.program.terms <= MAX_INTERPRETED and lacking("numba") else "cpu"
 
 
 class Runner:
@@ -77,5 +81,8 @@ class Runner:
         self._spent += terms
         if self._spent < max(SMALL_TERMS, 2 * terms) or Runner.repeated_terms < TERMS_PER_COMPILE:
             return self._interpret(*arrays)
-        self.run, self.backend = backend("cpu").build(self.job), "cpu"
+        if lacking("numba"):
+            self.run = self._interpret
+        else:
+            self.run, self.backend = backend("cpu").build(self.job), "cpu"
         return self.run(*arrays)

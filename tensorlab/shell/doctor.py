@@ -7,6 +7,7 @@ from rich.text import Text
 
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.runtime.registry import BACKENDS, backend
+from tensorlab.runtime.toolchain import lacking, version
 from tensorlab.shell.session import Session
 
 PACKAGES = ("numpy", "numba", "numba-cuda", "opt-einsum", "ipython", "anywidget", "jupyterlab")
@@ -14,15 +15,6 @@ PACKAGES = ("numpy", "numba", "numba-cuda", "opt-einsum", "ipython", "anywidget"
 
 def doctor(session: Session) -> None:
     session.draw(_report, {name: backend(name).status() for name in BACKENDS})
-
-
-def version(package: str) -> str | None:
-    from importlib import metadata  # slow to import, and the prompt is waiting
-
-    try:
-        return metadata.version(package)
-    except metadata.PackageNotFoundError:
-        return None
 
 
 def _report(pen: Pen, statuses: dict[str, tuple[bool, str]]) -> Iterator[Block]:
@@ -35,5 +27,10 @@ def _report(pen: Pen, statuses: dict[str, tuple[bool, str]]) -> Iterator[Block]:
     yield lines
     rows = ((package, version(package) or quiet("not installed")) for package in PACKAGES)
     yield pen.table(("package", "version"), rows)
+    if lacking("numba"):
+        yield pen.wrap(
+            "Without Numba, everything is explained, and small work runs on the python backend. "
+            "PyPI has no Numba for some computers, such as Intel Macs: see docs/install.md."
+        )
     if version("jupyterlab") is None:
         yield pen.wrap('For JupyterLab, run `make lab` or `pip install ".[lab]"` in your clone.')

@@ -148,7 +148,8 @@ class Fused:
         for name in sorted(scratch.keys() & live, key=lambda x: (live[x].start, x)):
             nest, size = nests[born := live[name].start], bytes_of(scratch[name])
             busy = [x for x in slots if live[x].stop > born]
-            dying = (x for x in busy if live[x].stop == born + 1 and len(slots[x]) >= size)
+            roomy = (x for x in busy if slots[x].start + size <= slots[x].stop)
+            dying = (x for x in roomy if live[x].stop == born + 1)
             old = next((x for x in dying if _in_place(nest, name, x, self.tile.held)), None)
             start = slots[old].start if old else 0
             for other in [] if old else sorted((slots[x] for x in busy), key=lambda x: x.start):
@@ -208,7 +209,7 @@ class Fused:
         """
         assert self.masked is not None
         (label, size), sizes = self.masked, dict(self.group.loops) | self.tile.sizes
-        start, stop = np.zeros(1, int), np.full(1, size)
+        start, stop = np.zeros(1, np.int64), np.full(1, size, np.int64)
         for limit in self.group.limits:
             step = limit.coefficient(label)
             rest = limit - Index.of(label, step)
@@ -225,7 +226,7 @@ class Fused:
     def visited(self) -> float:
         """About what share of the masked loop that is."""
         sizes, spots = dict(self.group.loops), np.arange(0.5, 8) / 8
-        first = {x: (spots * (sizes[x] - n)).astype(int) for x, n in self.tile.sizes.items()}
+        first = {x: (spots * (sizes[x] - n)).astype(np.int64) for x, n in self.tile.sizes.items()}
         start, stop = self.needed(first)
         return float(np.mean(stop - start)) / self.group.masked.size if self.group.masked else 1
 

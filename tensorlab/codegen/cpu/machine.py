@@ -42,7 +42,7 @@ class Vectors(NamedTuple):
 @functools.cache
 def vectors() -> Vectors:
     """Asked of NumPy, so that showing a kernel needs no compiler."""
-    config = np.show_config(mode="dicts")["SIMD Extensions"]
+    config = np.show_config(mode="dicts").get("SIMD Extensions", {})
     features = {*config.get("baseline", ()), *config.get("found", ())}
     if features & {"X86_V4", "AVX512F"}:
         return Vectors(64, 32)

@@ -21,6 +21,7 @@ from tensorlab.display.model.schema import (
 from tensorlab.display.model.stage_data import index_data
 from tensorlab.explain.shared_kernels import IN_TILES, INLINED, Fusion, Kernel, Use
 from tensorlab.runtime.cpu.backend import kernels_source
+from tensorlab.runtime.toolchain import lacking
 
 MOST_KERNELS = 24  # the last of a long program are listed
 MOST_TILES = 4  # choosing one takes up to half a second
@@ -47,6 +48,8 @@ def comparisons(operation: Operation, fused: Fusion) -> list[Comparison]:
 
 def what_runs(operation: Operation, fused: Fusion) -> str:
     """Which side of the comparison `run` takes, and how to get the other."""
+    if reason := lacking("numba"):
+        return f"Only the cpu backend fuses, and {reason}."
     if fused.runs:
         return "It runs fused, on the cpu backend. With fuse=False it runs unfused."
     if not operation.options.fuse:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -124,7 +125,7 @@ def _shapes(
     def needed(part: Node, number: int) -> int | None:
         """The size of an axis that this index just fills."""
         if part.kind == "group":
-            return int(np.prod([size_of(label.text, number) for label in part.parts]))
+            return math.prod(size_of(label.text, number) for label in part.parts)
         if (
             part.kind == "//"
             and (index := needed(part.parts[0], number))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import cache, partial
-from importlib.metadata import version
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from tensorlab.codegen.cpu.strips import Strips
 from tensorlab.codegen.flat import flat_nests
 from tensorlab.codegen.job import HostRun, Job
 from tensorlab.codegen.source import comment, define, with_glossary
-from tensorlab.common.errors import count
+from tensorlab.common.errors import TensorlabError, count
 from tensorlab.ir.dtypes import working
 from tensorlab.ir.expression import Buffer, operators_in
 from tensorlab.runtime.host import KernelCall, on_host
@@ -31,6 +30,7 @@ from tensorlab.runtime.threads import (
     share,
     share_long_tasks,
 )
+from tensorlab.runtime.toolchain import lacking, version
 from tensorlab.transforms.fusion import Group
 
 BYTE, KEPT_SCRATCH = np.dtype(np.uint8), 16 << 20  # a thread holds on to no more than this
@@ -51,6 +51,8 @@ GLOSSARY = {
 
 
 def status() -> tuple[bool, str]:
+    if reason := lacking("numba"):
+        return False, reason
     return True, f"Numba {version('numba')}, {count(thread_count(), 'thread')}"
 
 
@@ -74,6 +76,11 @@ def kernels_source(chosen: list[Schedule | Fused], finite: bool) -> str:
 
 def build(job: Job) -> HostRun:
     job.require_host("cpu")
+    if reason := lacking("numba"):
+        raise TensorlabError(
+            f"The cpu backend cannot run: {reason}. backend='python' needs no compiler, but takes "
+            f"about a second for each million terms, and this has {job.program.terms:,}."
+        )
     if ufuncs.applies(job):
         return on_host(job, [_by_ufuncs(job)])
     job.require_compilable("cpu")
