@@ -3,6 +3,7 @@
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
 from docutils import nodes
 from sphinx.addnodes import pending_xref
@@ -71,6 +72,13 @@ def make_pictures_live(app: Sphinx, page: nodes.document) -> None:
             image.parent.replace_self(nodes.raw("", picture._repr_html_(), format="html"))
 
 
+def keep_colons(app: Sphinx, kind: str, *details: Any) -> None:
+    """Napoleon takes all before a property's first colon for its type, so give it an empty one."""
+    if kind == "property" and (lines := details[-1]):
+        lines[0] = f": {lines[0]}"
+
+
 def setup(app: Sphinx) -> None:
+    app.connect("autodoc-process-docstring", keep_colons, priority=100)
     app.connect("doctree-read", make_pictures_live, priority=100)  # before images are copied
     app.connect("doctree-read", link_public_names)
