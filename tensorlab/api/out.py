@@ -8,7 +8,7 @@ import numpy as np
 from tensorlab.call.plan import Plan
 from tensorlab.common.errors import TensorlabError, TensorlabTypeError
 from tensorlab.ir.expression import Buffer
-from tensorlab.runtime.arrays import Array, GpuArray, as_array
+from tensorlab.runtime.arrays import Array, GpuArray, in_memory
 from tensorlab.runtime.interop import is_a
 from tensorlab.tensor.creation import TensorLike, as_tensor
 from tensorlab.tensor.tensor import Tensor
@@ -16,7 +16,7 @@ from tensorlab.tensor.tensor import Tensor
 
 def memory_of(out: object) -> Array:
     if isinstance(out, (np.ndarray, Tensor)) or hasattr(out, "__cuda_array_interface__"):
-        return out.values if isinstance(out, Tensor) else as_array(out)
+        return out.values if isinstance(out, Tensor) else in_memory(out)
     raise TensorlabTypeError(f"out must be an array in memory, not {type(out).__name__}.")
 
 
@@ -40,13 +40,13 @@ def check_cast(result: Buffer, dtype: np.dtype, casting: Any) -> None:
 def fill(out: object, plan: Plan, run: Callable[[], TensorLike]) -> object:
     """NumPy checks no cast once `optimize` names a strategy or a path. Such a call is lenient:
     its cast is let through if it changes no value."""
-    target, planned, casting = memory_of(out), plan.program.result, plan.options.casting
+    target, planned, casting = memory_of(out), plan.result, plan.options.casting
     lenient = type(plan.options.optimize) is not bool
     check_shape(planned, target.shape, stretch=isinstance(out, np.ndarray))
     check_cast(planned, target.dtype, "unsafe" if lenient else casting)
     if type(result := run()) is not np.ndarray and is_a(result, "dask.array", "Array"):
         raise TensorlabError("A Dask result is lazy, and cannot fill out. Use result.store(out).")
-    values = result.values if isinstance(result, Tensor) else as_array(result)
+    values = result.values if isinstance(result, Tensor) else in_memory(result)
     if lenient and not (isinstance(values, np.ndarray) and _survive(values, target.dtype)):
         check_cast(planned, target.dtype, casting)
     if isinstance(out, Tensor):

@@ -26,13 +26,18 @@ from tensorlab.call.plan import RESULT, Plan, Wanted
 from tensorlab.call.signature import Signature, plan_einsum, warn
 from tensorlab.call.training import training
 from tensorlab.common.errors import TensorlabError
-from tensorlab.ir.dtypes import promote, with_weak_scalars
+from tensorlab.ir.dtypes import bfloat16, is_bfloat16, planned_as, promote, with_weak_scalars
 from tensorlab.ir.expression import Access, Buffer, op
 from tensorlab.ir.nest import Nest, copying
 from tensorlab.ir.program import Program
 from tensorlab.notation.program.listing import is_program
-from tensorlab.runtime.arrays import as_array
-from tensorlab.runtime.interop import is_narrow_float, refuse_torch_extras
+from tensorlab.runtime.arrays import as_array, in_memory
+from tensorlab.runtime.interop import (
+    is_narrow_float,
+    numpy_to_torch,
+    refuse_torch_extras,
+    torch_to_numpy,
+)
 from tensorlab.runtime.openmp import Team
 from tensorlab.runtime.plan_cache import cached
 from tensorlab.runtime.threads import team
@@ -48,7 +53,7 @@ class Typed(NamedTuple):
     """A call's plan, and how PyTorch's dtypes come to NumPy's and back."""
 
     plan: Plan
-    widens: bool  # what NumPy lacks is computed as float32
+    widens: bool  # an 8-bit float is computed as float32
     result: torch.dtype | None  # to convert the result to
     moves: AxisMoves | None  # if the result is a view
 
@@ -70,7 +75,8 @@ def _typed(spec: str, options: Options, out: torch.dtype | None, *given: Kind) -
         weak = with_weak_scalars([(x.shape, x.dtype) for x in signatures])
         real = [dtype for dtype in weak if dtype.kind in "fc"]
         if plan.options.dtype is None and 0 < len(real) < len(dtypes):
-            floating = replace(options, dtype=promote(real), casting="unsafe")
+            dtype = "bfloat16" if floats == {torch.bfloat16} else promote(real)
+            floating = replace(options, dtype=dtype, casting="unsafe")
             plan = plan_einsum(spec, floating, signatures)
         result = result if plan.program.result.dtype.kind in "fc" else None
     elif plan.options.dtype is None and (theirs := _result_dtype(nest, dtypes)):
@@ -187,7 +193,7 @@ def einsum(spec: str, operands: Sequence[object], out: object, options: Options)
     result = _applied(plan, *tensors)
     if out is not None:
         check_shape(plan.program.result, out.shape)
-        check_cast(plan.program.result, _numpy_dtype(out.dtype), options.casting)
+        check_cast(plan.result, _numpy_dtype(out.dtype), options.casting)
         return out.copy_(result)
     return result if dtype in (None, result.dtype) else result.to(dtype)
 
@@ -221,7 +227,7 @@ def _recorded(tensors: Sequence[torch.Tensor]) -> bool:
 
 def _results(plan: Plan, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
     try:
-        arrays = [x.numpy(force=True) if x.is_cpu else as_array(x.detach()) for x in tensors]
+        arrays = [torch_to_numpy(x) if x.is_cpu else in_memory(x.detach()) for x in tensors]
     except RuntimeError as error:
         raise TensorlabError(
             f"PyTorch will not show this tensor's values: {error} If autograd is batching "
@@ -232,14 +238,14 @@ def _results(plan: Plan, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
         results = plan.results(arrays)
     finally:
         team.reset(before)
-    return [torch.from_numpy(x) if isinstance(x, np.ndarray) else x.owner for x in results]
+    return [numpy_to_torch(x) if isinstance(x, np.ndarray) else x.owner for x in results]
 
 
 def _sum_of(count: int, shape: tuple[int, ...], dtype: np.dtype) -> Plan:
-    *terms, total = (Buffer(f"T{n}", shape, dtype) for n in range(count + 1))
+    *terms, total = (Buffer(f"T{n}", shape, planned_as(dtype)) for n in range(count + 1))
     nest = copying(terms[0], total)
     body = op("add", *(Access(term, nest.result.axes) for term in terms))
-    return Plan(Program(tuple(terms), (replace(nest, body=body),)))
+    return Plan(Program(tuple(terms), (replace(nest, body=body),)), in_bfloat16=is_bfloat16(dtype))
 
 
 def _all_wanted(tensors: Sequence[torch.Tensor]) -> list[Wanted]:
@@ -281,4 +287,6 @@ def _numpy_dtype(dtype: torch.dtype) -> np.dtype:
     name = str(dtype).removeprefix("torch.")
     if name == "complex32":
         raise TensorlabError("NumPy has no complex32. Convert the operand to complex64 first.")
+    if dtype == torch.bfloat16:
+        return bfloat16()
     return np.dtype("float32" if is_narrow_float(dtype) else name)

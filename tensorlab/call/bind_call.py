@@ -13,7 +13,14 @@ from tensorlab.call.operation import Operand, Operation
 from tensorlab.call.options import DEFAULTS, Options
 from tensorlab.call.stand_ins import Example, suitable_values
 from tensorlab.common.errors import TensorlabError
-from tensorlab.ir.dtypes import promote, with_weak_scalars
+from tensorlab.ir.dtypes import (
+    bfloat16,
+    gives_bfloat16,
+    is_bfloat16,
+    planned_as,
+    promote,
+    with_weak_scalars,
+)
 from tensorlab.notation.bind import Binding
 from tensorlab.notation.limits import MAX_AXES
 from tensorlab.notation.parse import read, read_alone, readings
@@ -64,7 +71,7 @@ def bind_call(
             binding, shapes = read_alone(spec, options.sizes)
         options = replace(options, sizes=_open_sizes(binding) or None)
         operands = _operands([shape.sizes for shape in shapes], options)
-    dtype = promote([x.dtype for x in operands], options.dtype, options.casting)
+    dtype = promote([x.dtype for x in operands], planned_as(options.dtype), options.casting)
     program = binding.program(dtype, options.reduce, options.combine)
     if (rank := len(program.result.shape)) > MAX_AXES:
         raise TensorlabError(f"An array has at most {MAX_AXES} axes, and the result needs {rank}.")
@@ -83,17 +90,18 @@ def _bind_lines(text: str, given: Sequence[object], options: Options) -> Operati
         options = replace(options, sizes=sizes or None)
     check_count(lines, len(given))
     named = dict(zip(lines.inputs, given, strict=True))
-    real = {name: values_of(x) for name, x in named.items() if not isinstance(x, tuple)}
-    numbers = [x for name, x in real.items() if not keeps_dtype(lines, name, x.dtype)]
+    real = {name: _operand(x) for name, x in named.items() if not isinstance(x, tuple)}
+    numbers = [x for name, x in real.items() if not keeps_dtype(lines, name, planned_as(x.dtype))]
     dtypes = with_weak_scalars([(x.shape, x.dtype) for x in numbers]) or [np.dtype(float)]
-    plain = promote(dtypes, options.dtype, options.casting if numbers else "unsafe")
+    plain = promote(dtypes, planned_as(options.dtype), options.casting if numbers else "unsafe")
     dtype = np.promote_types(plain, np.complex64) if lines.is_complex else plain
+    plain = bfloat16() if gives_bfloat16([x.dtype for x in numbers], options.dtype) else plain
     operands = [
         real[name] if name in real else Example(checked_shape(x), lines.dtypes.get(name, plain))
         for name, x in named.items()
     ]
     listing = bind_program(
-        lines, [(x.shape, x.dtype) for x in operands], dtype, options.sizes or {}
+        lines, [(x.shape, planned_as(x.dtype)) for x in operands], dtype, options.sizes or {}
     )
     suited = (
         replace(x, cycle=suitable_values(listing.program, buffer))
@@ -152,24 +160,34 @@ def _repairs_offered(shapes: Sequence[Shape] | None, options: Options) -> Iterat
 
 def _operands(given: Sequence[object], options: Options) -> tuple[Operand, ...]:
     """A bare shape takes the dtype of its company, so that it changes nothing."""
-    arrays = {n: values_of(x) for n, x in enumerate(given) if not isinstance(x, tuple)}
+    arrays = {n: _operand(x) for n, x in enumerate(given) if not isinstance(x, tuple)}
     if len(arrays) == len(given):
         return tuple(arrays.values())
     dtypes = [array.dtype for array in arrays.values()] or [np.dtype(float)]
-    dtype = promote(dtypes, options.dtype, "unsafe")
+    dtype = promote(dtypes, planned_as(options.dtype), "unsafe")
+    dtype = bfloat16() if gives_bfloat16(dtypes, options.dtype) else dtype
     return tuple(
         arrays[n] if n in arrays else Example(checked_shape(x), dtype) for n, x in enumerate(given)
     )
 
 
-def values_of(operand: Any) -> Operand:
-    """To look at PyTorch's tensor loses no gradient, and bfloat16 is computed as float32."""
+def values_of(given: object) -> Operand:
+    """For NumPy's own functions, to which bfloat16 must be float32."""
+    operand = _operand(given)
+    if isinstance(operand, np.ndarray) and is_bfloat16(operand.dtype):
+        return operand.astype(np.float32)
+    return operand
+
+
+def _operand(operand: Any) -> Operand:
+    """To look at PyTorch's tensor loses no gradient, and an 8-bit float is computed as float32."""
     if isinstance(operand, Example):
         return operand
     if isinstance(operand, str):
         raise TensorlabError(f"An operand is an array, or a shape as in (2, 3), not {operand!r}.")
     if is_a(operand, "torch", "Tensor"):
-        operand = operand.detach().float() if is_narrow_float(operand.dtype) else operand.detach()
+        eight_bits = is_narrow_float(operand.dtype) and not is_bfloat16(operand.dtype)
+        operand = operand.detach().float() if eight_bits else operand.detach()
     return as_operand(operand)
 
 

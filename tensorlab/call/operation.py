@@ -19,6 +19,7 @@ from tensorlab.codegen.job import Job, Stored
 from tensorlab.common.errors import TensorlabError
 from tensorlab.common.phrases import few
 from tensorlab.ir.cost import Cost, cost
+from tensorlab.ir.dtypes import gives_bfloat16
 from tensorlab.ir.expression import Buffer
 from tensorlab.ir.layout import in_box
 from tensorlab.ir.nest import Nest, copying, fresh
@@ -106,7 +107,16 @@ class Operation:
         """As in NumPy, one operand that is only rearranged gives a view by default."""
         options = self.options
         as_given = options.backend == "auto" and options.order == "K" and options.dtype is None
-        return Plan(self.program, options, as_given and only_rearranges(self.program), self.binding)
+        plan = Plan(self.program, options, as_given and only_rearranges(self.program), self.binding)
+        return replace(plan, in_bfloat16=1) if self._gives_bfloat16() else plan
+
+    def _gives_bfloat16(self) -> bool:
+        """Positions, masks and a program's lone numbers have no say. A stage is never rounded."""
+        pairs = zip(self.program.inputs, self.operands, strict=True)
+        numbers = [x for buffer, x in pairs if buffer.dtype.kind in "fc"]
+        strong = (self.typed and [x for x in numbers if x.shape]) or numbers
+        whole = bool(self.binding or self.typed) and self.program.result.dtype.kind == "f"
+        return whole and gives_bfloat16([x.dtype for x in strong], self.options.dtype)
 
     @cached_property
     def job(self) -> Job:

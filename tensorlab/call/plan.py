@@ -11,6 +11,8 @@ import numpy as np
 
 from tensorlab.call.options import DEFAULTS, Options
 from tensorlab.codegen.job import Job, Stored
+from tensorlab.ir.dtypes import bfloat16
+from tensorlab.ir.expression import Buffer
 from tensorlab.ir.program import Program
 from tensorlab.notation.bind import Binding
 from tensorlab.runtime.arrays import LayoutKey, RemoteArray, layout_key
@@ -62,6 +64,16 @@ class Plan:
     binding: Binding | None = None  # of the spec, if the program came from one
     warnings: tuple[str, ...] = ()  # on what the spec probably does not mean
     rung: str | None = None  # a step of the CUDA ladder
+    in_bfloat16: int = 0  # how many of its results, from the last, are stored so
+
+    def stored(self, buffer: Buffer) -> Buffer:
+        """With the dtype that the caller gets it in."""
+        narrow = buffer in self.program.results[::-1][: self.in_bfloat16]
+        return replace(buffer, dtype=bfloat16()) if narrow else buffer
+
+    @cached_property
+    def result(self) -> Buffer:
+        return self.stored(self.program.result)
 
     @cached_property
     def steps(self) -> Program:
@@ -82,12 +94,13 @@ class Plan:
         layout = self.options.order
         if layout == "A":
             layout = "F" if all(x.in_order("F") and not x.on_gpu for x in operands) else "C"
+        steps = self.steps.map_buffers(self.stored) if self.in_bfloat16 else self.steps
         return Job(
-            self.steps, operands, "F" if layout == "F" else "C", self.rung, fuse=self.options.fuse
+            steps, operands, "F" if layout == "F" else "C", self.rung, fuse=self.options.fuse
         )
 
     def view(self, operand: Stored) -> View | None:
-        nest, result = self.program.stages[0], self.program.result
+        nest, result = self.program.stages[0], self.result
         if (
             not self.may_view
             or operand.lazy
@@ -142,9 +155,10 @@ def _gradient(forward: Plan, wanted: tuple[Wanted, ...], may_view: bool) -> Grad
     inputs, result = forward.program.inputs, forward.program.result
     operands = {inputs[position]: real for position, real in wanted}
     dtype = np.result_type(*{x.dtype for x in (*operands, result)})
-    program, gives = gradient(forward.factored, operands, dtype, reuse=True)
+    program, gives = gradient(forward.factored, operands, dtype, reuse=not forward.in_bfloat16)
     positions = {buffer.name: n for n, buffer in enumerate(inputs)} | {result.name: RESULT}
     plan = Plan(program, forward.options.for_derived(), may_view and only_copies(program))
+    plan = replace(plan, in_bfloat16=len(gives)) if forward.in_bfloat16 else plan
     return Gradient(
         plan, *(tuple(positions[x.name] for x in xs) for xs in (program.inputs[1:], gives))
     )
@@ -161,4 +175,5 @@ def _backward(forward: Plan, wanted: tuple[Wanted, ...], may_view: bool) -> list
 
 
 def _batched(plan: Plan, which: tuple[bool, ...], size: int) -> Plan:
-    return Plan(batched(plan.program, which, size), plan.options.for_derived())
+    program = batched(plan.program, which, size)
+    return Plan(program, plan.options.for_derived(), in_bfloat16=plan.in_bfloat16)

@@ -15,7 +15,7 @@ from tensorlab.call.options import Options
 from tensorlab.call.plan import Plan
 from tensorlab.call.stand_ins import Example
 from tensorlab.common.errors import TensorlabError, TensorlabWarning
-from tensorlab.ir.dtypes import promote
+from tensorlab.ir.dtypes import gives_bfloat16, promote
 from tensorlab.ir.symbolic import Size
 from tensorlab.notation.program.listing import is_program, parsed
 from tensorlab.notation.spec import Rows
@@ -43,7 +43,9 @@ def _planned(spec: str, options: Options, out: np.dtype | None, *operands: Signa
         raise TensorlabError("einsum needs operands. To look at a spec alone, use tl.explain.")
     options = options.checked()
     shapes, dtypes, rows, names = zip(*operands, strict=True) if operands else [()] * 4
-    if out is not None:
+    if out is not None and gives_bfloat16([*dtypes, out], options.dtype):
+        options = replace(options, dtype="bfloat16")
+    elif out is not None:
         options = replace(options, dtype=promote([*dtypes, out], options.dtype, "unsafe"))
     operation = bind_call(spec, list(map(Example, shapes, dtypes)), options, names, rows)
     return replace(operation.plan, warnings=tuple(_complaints(operation)))

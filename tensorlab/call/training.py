@@ -31,7 +31,8 @@ def _training(plan: Plan, *wanted: Wanted) -> Training:
     if not moves or not (kept := worth_keeping(plan.factored, plan.gradient(*wanted).plan.program)):
         return Training(plan, {})
     options = replace(plan.options, optimize=plan.options.for_derived().optimize)
-    return Training(Plan(keeping(plan.factored, kept), options), kept)
+    forward = Plan(keeping(plan.factored, kept), options, in_bfloat16=min(plan.in_bfloat16, 1))
+    return Training(forward, kept)
 
 
 def _given(training: Training, gradient: Gradient, floats: bool) -> Gradient:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tensorlab.codegen.flat import fastest_first, tidied
+from tensorlab.ir.dtypes import is_half
 from tensorlab.ir.expression import factors, leaves
 from tensorlab.ir.nest import Loops, Nest
 from tensorlab.transforms.peel import peel
@@ -45,6 +46,10 @@ def as_product(nest: Nest) -> Product | None:
 
 
 def unpadded(nest: Nest, pays_from: int) -> list[Nest]:
-    """A padded product with this many terms, as a few without padding, which can use tiles."""
-    pays = nest.guards and nest.terms >= pays_from and as_product(nest)
+    """A padded product with this many terms, as a few without padding, which can use tiles.
+
+    The borders are added to the result, so that must not round them.
+    """
+    exact = not is_half(nest.result.buffer.in_memory)
+    pays = exact and nest.guards and nest.terms >= pays_from and as_product(nest)
     return list(map(tidied, peel(nest))) if pays else [nest]

@@ -103,7 +103,12 @@ def literal(value: complex) -> str:
 
 
 def type_name(dtype: np.dtype) -> str:
-    return {"b": "np.bool_", "O": "object"}.get(dtype.kind, f"np.{dtype.name}")
+    return {"b": "np.bool_", "O": "object", "V": f'"{dtype}"'}.get(dtype.kind, f"np.{dtype.name}")
+
+
+def half_name(dtype: np.dtype) -> str:
+    """What follows `from_` and `to_` in the names of its two functions in `halves.py`."""
+    return "half" if dtype == np.float16 else dtype.name
 
 
 def typed(value: complex, dtype: np.dtype) -> str:

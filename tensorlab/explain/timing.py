@@ -14,7 +14,9 @@ from tensorlab.common.errors import TensorlabError, count
 from tensorlab.explain.shared_kernels import fusion
 from tensorlab.explain.values import result_window
 from tensorlab.ir.cost import bytes_of
+from tensorlab.ir.dtypes import planned_as
 from tensorlab.notation.spell import spell
+from tensorlab.runtime.interop import epsilon_of
 from tensorlab.runtime.runner import MAX_INTERPRETED, Runner, automatic
 
 BUDGET = 0.2  # seconds, for each of the two
@@ -79,6 +81,8 @@ def too_large(operation: Operation, backend: str, most: int) -> int | None:
 
 def checked(operation: Operation, result: np.ndarray) -> tuple[bool, str] | None:
     """Whether the result is right, beyond rounding, and by whose word. None if that takes long."""
+    epsilon = epsilon_of(result.dtype)
+    result = result.astype(planned_as(result.dtype), copy=False)
     arrays = [np.asarray(x).astype(result.dtype) for x in operation.arrays()]
     whole = tuple(map(range, result.shape))
     for box in whole, *(tuple(x[:n] for x in whole) for n in (CHECKED_ALONG, 1)):
@@ -90,7 +94,7 @@ def checked(operation: Operation, result: np.ndarray) -> tuple[bool, str] | None
         # Rounding is in proportion to the terms, however much of them cancels.
         terms, _ = _reference(operation, [np.abs(x) for x in arrays], box) or found
         with np.errstate(all="ignore"):
-            slack = np.sqrt(np.finfo(result.dtype).eps) * np.maximum(abs(terms), abs(expected))
+            slack = np.sqrt(epsilon) * np.maximum(abs(terms), abs(expected))
             close = (abs(got - expected) <= slack) & np.isfinite(expected)
         same = (got == expected) | (np.isnan(got) & np.isnan(expected))
         return bool(np.all(close | same)), source

@@ -10,7 +10,7 @@ from tensorlab.call.operation import Computed, Operand, Operation
 from tensorlab.call.stand_ins import Example
 from tensorlab.codegen import python
 from tensorlab.codegen.job import Job
-from tensorlab.ir.dtypes import widest
+from tensorlab.ir.dtypes import bfloat16, planned_as, widest
 from tensorlab.ir.expression import Buffer, factors
 from tensorlab.ir.layout import Layout, in_box
 from tensorlab.ir.positions import OutOfRange
@@ -81,6 +81,8 @@ class Values:
             except OutOfRange:  # which a run reports
                 return None
             arrays[part.result.name] = made
+        if self.operation.plan.stored(buffer) != buffer:
+            return arrays[buffer.name].astype(bfloat16()).astype(buffer.dtype)
         return arrays[buffer.name]
 
 
@@ -90,9 +92,8 @@ def operand_window(operand: Operand, box: Box) -> np.ndarray | None:
         return None
     if isinstance(operand, Computed):
         return result_window(operand.operation, box)
-    if isinstance(operand, Example):
-        return operand.window(box)
-    return in_box(operand, box)
+    values = operand.window(box) if isinstance(operand, Example) else in_box(operand, box)
+    return values.astype(planned_as(values.dtype), copy=False)
 
 
 def result_window(operation: Operation, box: Box) -> np.ndarray | None:

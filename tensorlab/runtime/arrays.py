@@ -6,7 +6,8 @@ import numpy as np
 
 from tensorlab.codegen.job import Stored
 from tensorlab.common.errors import TensorlabError, TensorlabTypeError
-from tensorlab.runtime.interop import NUMBERS, is_a, is_narrow_float, plain_values
+from tensorlab.ir.dtypes import bfloat16, is_bfloat16
+from tensorlab.runtime.interop import NUMBERS, gpu_interface, is_a, is_narrow_float, plain_values
 
 
 class OnGpu(Protocol):
@@ -23,6 +24,8 @@ class GpuArray:
         self.owner = owner
         self.stream: int | None = interface.get("stream")
         shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
+        if dtype.kind == "V" and is_bfloat16(getattr(owner, "dtype", None)):
+            dtype = bfloat16()  # of which the interface says only that it takes two bytes
         strides = interface.get("strides") or Stored.dense(shape, dtype).strides
         stored = Stored(shape, tuple(strides), dtype, on_gpu=True)
         if interface.get("mask") is not None or any(n % dtype.itemsize for n in stored.strides):
@@ -76,9 +79,9 @@ def as_operand(operand: Any) -> np.ndarray | RemoteArray:
 def _foreign(operand: Any) -> np.ndarray | RemoteArray:
     if is_a(operand, "dask.array", "Array"):
         return LazyArray(operand)
-    if is_narrow_float(getattr(operand, "dtype", "")):
-        raise TensorlabError(f"NumPy has no {operand.dtype}. Convert it to float32 first.")
-    if interface := getattr(operand, "__cuda_array_interface__", None):
+    if is_narrow_float(dtype := getattr(operand, "dtype", "")) and not is_bfloat16(dtype):
+        raise TensorlabError(f"NumPy has no {dtype}. Convert it to float32 first.")
+    if interface := gpu_interface(operand):
         return GpuArray(operand, interface)
     array = np.asarray(operand)
     if array.dtype == object and array.ndim == 0 and not hasattr(operand, "__float__"):
@@ -87,9 +90,18 @@ def _foreign(operand: Any) -> np.ndarray | RemoteArray:
     return array
 
 
-def as_array(operand: object) -> Array:
+def in_memory(operand: object) -> Array:
     if isinstance(array := as_operand(operand), LazyArray):
         raise TensorlabError("This needs a Dask array's values. If they fit, pass x.compute().")
+    return array
+
+
+def as_array(operand: object) -> Array:
+    """In memory, and in a dtype that NumPy's own functions know, as a Tensor's values must be."""
+    if (array := in_memory(operand)).dtype.kind == "V" and is_bfloat16(array.dtype):
+        raise TensorlabError(
+            "Only an einsum of arrays takes bfloat16. Convert it to float32 first."
+        )
     return array
 
 

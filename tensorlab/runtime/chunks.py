@@ -23,7 +23,7 @@ from tensorlab.ir.nest import Loop, Nest, fresh, replaces_cells
 from tensorlab.ir.program import Program
 from tensorlab.ir.reducer import JOINS, Reducer
 from tensorlab.runtime import threads
-from tensorlab.runtime.arrays import LazyArray, as_array, stored
+from tensorlab.runtime.arrays import LazyArray, in_memory, stored
 from tensorlab.runtime.plan_cache import cached
 from tensorlab.runtime.runner import Runner
 
@@ -143,7 +143,7 @@ def _bounded(nest: Nest, chunks: Chunks, largest_given: int) -> Chunks:
 
 def _on_chunks(nest: Nest, cut: tuple[str, ...], backend: str, gone: int, *chunks: Any) -> Any:
     """One part of the result, with an axis of size 1 for each that Dask has yet to reduce."""
-    arrays = list(map(as_array, chunks))
+    arrays = list(map(in_memory, chunks))
     runner = cached(_runner, nest, cut, backend, tuple(map(stored, arrays)))
     context = contextvars.copy_context()
     context.run(threads.alone.set, True)  # Dask has a thread on every core already

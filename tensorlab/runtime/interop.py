@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tensorlab.common.errors import TensorlabError
+from tensorlab.ir.dtypes import bfloat16, is_bfloat16
 
 _SPARSE = "is sparse, and tensorlab works on dense arrays. If it fits in memory, pass {}."
 # By an attribute that gives it away, since many libraries have such arrays.
@@ -91,7 +92,35 @@ def _from_torch(tensor: Any) -> Any:
     refuse_torch_extras(tensor)
     if tensor.requires_grad:
         raise TensorlabError("PyTorch's gradient would be lost here. Pass tensor.detach().")
-    return tensor.resolve_conj().resolve_neg()  # PyTorch does both by setting a flag
+    tensor = tensor.resolve_conj().resolve_neg()  # PyTorch does both by setting a flag
+    return torch_to_numpy(tensor) if tensor.is_cpu and is_bfloat16(tensor.dtype) else tensor
+
+
+def torch_to_numpy(tensor: Any) -> np.ndarray:
+    """The memory of a tensor on the host. PyTorch does not know NumPy's name for bfloat16."""
+    if tensor.dtype is sys.modules["torch"].bfloat16:
+        return (
+            tensor.detach().resolve_neg().view(sys.modules["torch"].int16).numpy().view(bfloat16())
+        )
+    return tensor.numpy(force=True)
+
+
+def numpy_to_torch(array: np.ndarray) -> Any:
+    torch = sys.modules["torch"]
+    if array.dtype.kind == "V":
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def gpu_interface(operand: Any) -> dict[str, Any] | None:
+    """An array's CUDA array interface, if it is on a GPU. JAX gives none for bfloat16."""
+    interface = getattr(operand, "__cuda_array_interface__", None)
+    if not interface and is_a(operand, "jax", "Array") and is_bfloat16(operand.dtype):
+        device, *others = operand.devices()
+        if device.platform == "gpu" and not others:
+            address = operand.block_until_ready().unsafe_buffer_pointer()
+            return {"shape": operand.shape, "typestr": "<V2", "data": (address, True)}
+    return interface
 
 
 def _from_pandas(table: Any) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from tensorlab.codegen.cpu.convert import with_conversions
+from tensorlab.codegen.convert import with_conversions
 from tensorlab.codegen.cpu.schedules import in_groups, in_memory
 from tensorlab.codegen.in_order import in_order
 from tensorlab.codegen.job import Job

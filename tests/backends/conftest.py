@@ -1,3 +1,5 @@
+from importlib.util import find_spec
+
 import pytest
 
 from tensorlab.runtime.registry import backend as backend_named
@@ -10,6 +12,12 @@ def gpu(request):
         (pytest.fail if request.config.getoption("--gpu") else pytest.skip)(
             f"needs a GPU: {reason}"
         )
+
+
+@pytest.fixture(scope="session")
+def toolkit(missing):
+    if find_spec("numba_cuda") is None:
+        missing("needs the cuda extra")
 
 
 @pytest.fixture(scope="session", params=["python", "cpu", "cudasim", "cuda"])

@@ -7,6 +7,8 @@ import numpy as np
 import tensorlab as tl
 from tensorlab.codegen.cuda.geometry import Tile
 from tensorlab.codegen.cuda.kernels import kernels
+from tensorlab.ir.dtypes import bfloat16
+from tensorlab.runtime.cuda.backend import prepared
 from tests.oracle import values
 
 SMALL = Tile(threads=(4, 8), each=(4, 4), depth=8)
@@ -23,11 +25,12 @@ class Case:
     def explain(self, dtype="float32"):
         shapes = [x.shape for x in tl.explain(self.spec, sizes=self.sizes).operands]
         rng = np.random.default_rng(len(self.spec))
-        arrays = [values(rng, shape, dtype) for shape in shapes]
+        arrays = [values(rng, shape, dtype.replace("bfloat", "float")) for shape in shapes]
+        arrays = [x.astype(bfloat16()) for x in arrays] if dtype == "bfloat16" else arrays
         return tl.explain(self.spec, *arrays, sizes=self.sizes, **self.options)
 
     def kernels(self, dtype="float32"):
-        return kernels(replace(self.explain(dtype).operation.job, rung=self.rung))
+        return kernels(prepared(replace(self.explain(dtype).operation.job, rung=self.rung)))
 
     def __str__(self):
         rung = self.rung if isinstance(self.rung, str) else "x".join(map(str, self.rung.each))

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -15,8 +14,8 @@ from tensorlab.codegen.cuda.kernels import kernels
 from tensorlab.codegen.cuda.trace import trace
 from tensorlab.explain.parallelism import bank_turns, gpu_threads, rungs, sectors
 from tensorlab.runtime.cuda.compiler import compile_kernel
+from tests.backends.faults import faults
 from tests.backends.kernel_cases import CASES
-from tests.backends.lockstep import faults, run_in_lockstep
 from tests.oracle import DTYPES, assert_solves, contractions, problems, values
 
 pytestmark = pytest.mark.filterwarnings("ignore::tensorlab.TensorlabWarning")
@@ -30,12 +29,6 @@ tiles = st.builds(
 )
 
 
-@pytest.fixture(scope="session")
-def toolkit(missing):
-    if find_spec("numba_cuda") is None:
-        missing("needs the cuda extra")
-
-
 @every_case
 def test_on_the_simulator(case):
     assert [type(kernel.plan).__name__ for kernel in case.kernels()] == case.families.split()
@@ -44,7 +37,7 @@ def test_on_the_simulator(case):
 
 
 @every_case
-@pytest.mark.parametrize("dtype", ["float32", "float16", "float64", "int8", "bool"])
+@pytest.mark.parametrize("dtype", ["float32", "float16", "bfloat16", "float64", "int8", "bool"])
 def test_on_a_gpu(gpu, case, dtype):
     e = case.explain(dtype)
     np.testing.assert_array_equal(e.run("cuda", case.rung), e.run("python"), strict=True)
@@ -108,17 +101,17 @@ def test_every_dtype_compiles(toolkit, dtype):
 
 @settings(max_examples=60)
 @given(problems(largest=7), st.one_of(st.sampled_from(["tuned", "cell"]), tiles))
-def test_random_nests_in_lockstep(problem, rung):
+def test_random_nests_on_the_simulator(problem, rung):
     e = tl.explain(problem.spec, *problem.arrays, **problem.options)
-    assert_solves(run_in_lockstep(e, rung), problem)
+    assert_solves(e.run("cudasim", rung), problem)
 
 
 @settings(max_examples=20)
 @given(contractions(most=4_000), tiles)
-def test_random_tiles_in_lockstep(contraction, tile):
+def test_random_tiles_on_the_simulator(contraction, tile):
     spec, arrays = contraction
     e = tl.explain(spec, *arrays)
-    np.testing.assert_array_equal(run_in_lockstep(e, tile), np.einsum(spec, *arrays))
+    np.testing.assert_array_equal(e.run("cudasim", tile), np.einsum(spec, *arrays))
     for kernel in kernels(replace(e.operation.job, rung=tile)):
         assert faults(kernel, {0, kernel.plan.blocks - 1}) == set()
 
@@ -202,10 +195,10 @@ def test_any_transpose_fits_in_shared_memory(seed):
     assert sum(map(int, cells)) * dtype.itemsize <= 48 * 1024
 
 
-@pytest.mark.parametrize("where", ["lockstep", "gpu"])
+@pytest.mark.parametrize("where", ["cudasim", "cuda"])
 @pytest.mark.parametrize("stride", [1, 2])
 def test_a_padded_convolution_is_peeled_into_tiles(request, monkeypatch, where, stride):
-    if where == "gpu":
+    if where == "cuda":
         request.getfixturevalue("gpu")
     monkeypatch.setattr("tensorlab.codegen.cuda.launches.PEELING_PAYS_FROM", 0)
     rng = np.random.default_rng(0)
@@ -214,7 +207,7 @@ def test_a_padded_convolution_is_peeled_into_tiles(request, monkeypatch, where, 
     seed = values(rng, forward.shape, "float32")
     for e in forward, forward.grad(0, seed), forward.grad(1, seed):
         assert "left_tile" in e.code("cuda")
-        result = e.run("cuda") if where == "gpu" else run_in_lockstep(e, "tuned")
+        result = e.run(where, "tuned")
         np.testing.assert_array_equal(result, e.run("python"), strict=True)
 
 

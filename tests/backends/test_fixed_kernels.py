@@ -12,7 +12,7 @@ from tensorlab.runtime import registry
 from tensorlab.runtime.cpu import compiler
 from tensorlab.runtime.cuda.compiler import compile_kernel
 from tensorlab.runtime.plan_cache import cached
-from tests.backends.lockstep import faults
+from tests.backends.faults import faults
 from tests.backends.test_cuda_kernels import toolkit  # noqa: F401
 from tests.fixed import exact
 

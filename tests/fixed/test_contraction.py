@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 import tensorlab as tl
 from tensorlab.fixed import ACCUMULATOR, DATA, WEIGHTS, Fixed, Format, einsum, quantize
-from tests.backends.lockstep import run_in_lockstep
 from tests.fixed import exact
 
 pytestmark = pytest.mark.filterwarnings("ignore::tensorlab.TensorlabWarning")
@@ -43,7 +42,7 @@ def test_any_spec_agrees_with_exact_arithmetic(problem):
     raw, peak = exact.einsum(spec, *operands, **options)
     y = einsum(spec, *operands, backend="python", **options)
     e = tl.explain(y)
-    for found in y.raw, e.run("python"), run_in_lockstep(e, "tuned")[-1]:
+    for found in y.raw, e.run("python"), e.run("cudasim", "tuned"):
         np.testing.assert_array_equal(found, raw, strict=True)
     assert y.peak == peak
 

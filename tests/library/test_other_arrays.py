@@ -89,7 +89,7 @@ def test_so_are_coordinates_even_in_a_compiled_function(peer):
         (lambda peer: peer("dask").delayed(A), "a number, not Delayed"),
         (lambda peer: peer("pandas").Series(["1"], dtype="string"), "the Series is str"),
         (lambda peer: np.array([1], "timedelta64[s]"), "timedelta64"),
-        (lambda peer: peer("jax.numpy").ones(2, "bfloat16"), "bfloat16"),
+        (lambda peer: peer("jax.numpy").ones(2, "float8_e5m2"), "float8_e5m2"),
     ],
 )
 def test_what_would_lose_meaning_is_refused_by_name(peer, way_in, make, says):

@@ -6,7 +6,7 @@ across that loop, a transposed copy costs one pass, and every later pass is seve
 
 from collections.abc import Collection
 
-from tensorlab.codegen.cpu.convert import OFTEN
+from tensorlab.codegen.convert import OFTEN
 from tensorlab.codegen.cpu.strips import choose_strips
 from tensorlab.codegen.flat import stride, tidied
 from tensorlab.ir.expression import Access

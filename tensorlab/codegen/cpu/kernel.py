@@ -20,6 +20,8 @@ INTRINSICS = {  # what a kernel may call, apart from NumPy
     "minimum": "(a, b) is np.minimum, in a form that can be vectorised.",
     "from_half": "(bits) reads a float16, which Numba lacks, from its 16 bits.",
     "to_half": "(x) gives the bits of the nearest float16.",
+    "from_bfloat16": "(bits) reads a bfloat16, which is the upper 16 bits of a float32.",
+    "to_bfloat16": "(x) gives the bits of the nearest bfloat16.",
     "one_at_a_time": "() keeps a loop from being vectorised where that would be slower.",
     "interrupted": "(flag) is true after Ctrl-C. Only a task that takes long asks.",
     **{f"vector_{x}": f"(x) is {x}, as a formula that can be vectorised." for x in FORMULAS},

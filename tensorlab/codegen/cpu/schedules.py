@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from tensorlab.codegen.convert import with_conversions
 from tensorlab.codegen.cpu.blocked_transpose import BlockedTranspose, choose_transpose
 from tensorlab.codegen.cpu.blocking import Blocking
 from tensorlab.codegen.cpu.choose_blocking import LONG_SUM, choose_blocking, plain_blocking
-from tensorlab.codegen.cpu.convert import with_conversions
 from tensorlab.codegen.cpu.copies import cost, with_copies
 from tensorlab.codegen.cpu.fused import Fused, choose_fused
 from tensorlab.codegen.cpu.machine import SLICE_CYCLES, THREADS_PAY_FROM, thread_count

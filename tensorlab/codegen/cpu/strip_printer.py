@@ -8,8 +8,6 @@ loops are written out too, so that it can unroll them, and so is a row that is l
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from tensorlab.codegen import loop_nests
 from tensorlab.codegen.cpu.kernel import INTRINSICS, CpuKernel, formulas_for
 from tensorlab.codegen.cpu.machine import SLICE_CYCLES
@@ -25,9 +23,9 @@ from tensorlab.codegen.cpu.strips import (
 )
 from tensorlab.codegen.flat import stride
 from tensorlab.codegen.printer import Printer
-from tensorlab.codegen.source import safe_nest, type_name
+from tensorlab.codegen.source import half_name, safe_nest, type_name
 from tensorlab.codegen.statements import Assign, Block, Place, Update
-from tensorlab.ir.dtypes import widest, working
+from tensorlab.ir.dtypes import is_half, widest, working
 from tensorlab.ir.expression import Access, Buffer, Const, Expr, Op, Variable, expr_text, op
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Guard, Lookup, Loop, Loops, reserve, volume
@@ -186,9 +184,9 @@ class StripPrinter(Printer):
         ]
 
     def assign(self, place: Place, value: str) -> None:
-        if isinstance(place, Access) and place.buffer.in_memory == np.float16:
+        if isinstance(place, Access) and is_half(place.buffer.in_memory):
             self.add(f"unrounded = {value}")
-            value = "to_half(unrounded)"
+            value = f"to_{half_name(place.buffer.in_memory)}(unrounded)"
         super().assign(place, value)
 
     def update(self, total: str, term: Expr) -> None:
@@ -298,8 +296,8 @@ class StripPrinter(Printer):
         if access in self.constants:
             return self.constants[access]
         buffer, value = access.buffer, self.cell(access)
-        if buffer.in_memory.char == "e":
-            value = f"from_half({value})"
+        if is_half(buffer.in_memory):
+            value = f"from_{half_name(buffer.in_memory)}({value})"
         converted = working(buffer.in_memory) != buffer.dtype
         return f"{type_name(buffer.dtype)}({value})" if converted else value
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from tensorlab.codegen.cuda.geometry import VECTOR
 from tensorlab.codegen.flat import fastest_first, stride
+from tensorlab.ir.dtypes import working
 from tensorlab.ir.expression import Access
 from tensorlab.ir.nest import Loop, Loops, Nest, volume
 from tensorlab.transforms.tiling import ceil_div, cut
@@ -50,16 +51,22 @@ def interleave(
 
 
 def moves_in_fours(nest: Nest, access: Access) -> bool:
-    """Whether the fastest loop can go four cells at a time, each four on a 16-byte boundary."""
-    loop, dtype = fastest(nest, access), access.buffer.dtype
-    if loop is None or loop.size % VECTOR or dtype != nest.dtype or not has_vectors(nest):
+    """Whether the fastest loop can go four cells at a time, each four aligned as one."""
+    held = working(access.buffer.in_memory)
+    return held == nest.dtype and has_vectors(nest) and moves_in_runs(nest, access, VECTOR)
+
+
+def moves_in_runs(nest: Nest, access: Access, run: int) -> bool:
+    """Whether the fastest loop goes through aligned runs of cells, which no guard cuts."""
+    loop = fastest(nest, access)
+    if loop is None or loop.size % run:
         return False
     guards = [guard for guard in nest.guards if loop.label in guard.position.labels]
     for index in (*access.axes, *(guard.position for guard in guards)):
         others = [times for label, times in index.terms if label != loop.label]
-        if index.coefficient(loop.label) != 1 or any(n % VECTOR for n in (*others, index.offset)):
+        if index.coefficient(loop.label) != 1 or any(n % run for n in (*others, index.offset)):
             return False
-    return all(guard.size % VECTOR == 0 for guard in guards)
+    return all(guard.size % run == 0 for guard in guards)
 
 
 def has_vectors(nest: Nest) -> bool:

@@ -3,9 +3,17 @@ registers. Operands are read where they lie, so a permuted one is never copied f
 
 from tensorlab.codegen import loop_nests
 from tensorlab.codegen.cuda.geometry import VECTOR, Contraction
-from tensorlab.codegen.cuda.kernel_printer import CudaPrinter, below, names, plus
+from tensorlab.codegen.cuda.kernel_printer import (
+    CudaPrinter,
+    below,
+    cell_dtype,
+    names,
+    plus,
+    stored,
+)
 from tensorlab.codegen.cuda.operand import Operand, place_of
 from tensorlab.codegen.statements import Update
+from tensorlab.ir.dtypes import is_half
 from tensorlab.ir.expression import Variable
 from tensorlab.ir.nest import volume
 
@@ -86,6 +94,9 @@ def _multiply(code: CudaPrinter, plan: Contraction, operands: list[Operand]) -> 
 def _store_totals(code: CudaPrinter, plan: Contraction) -> None:
     nest, rows, columns = plan.nest, plan.rows, plan.columns
     at_once = VECTOR if nest.result in plan.vectored else 1
+    result = nest.result.buffer
+    if rounds := at_once > 1 and is_half(result.in_memory):
+        code.array("rounded", "local", VECTOR, True, cell_dtype(result))
     y = code.repeat("y", rows.each)
     code.add(f"row = first_row + {place_of(y, 1, 'down', rows)}")
     code.unravel("row", rows.loops)
@@ -95,7 +106,12 @@ def _store_totals(code: CudaPrinter, plan: Contraction) -> None:
     inside = below("row", volume(rows.loops), rows.tile)
     code.open_where(inside + below("column", volume(columns.loops), columns.tile), nest.kept)
     total = plus((y, columns.each), (x, at_once))
-    if at_once > 1:
-        code.add(f"copy4({nest.result.buffer.name}, {nest.result.axes[0]}, totals, {total})")
+    if rounds:
+        with code.scope(f"for part in range({VECTOR})"):
+            value = f"totals[{plus((total, 1), ('part', 1))}]"
+            code.add(f"rounded[part] = {stored(value, result)}")
+        code.add(f"copy4({result.name}, {nest.result.axes[0]}, rounded, 0)")
+    elif at_once > 1:
+        code.add(f"copy4({result.name}, {nest.result.axes[0]}, totals, {total})")
     else:
         code.emit(loop_nests.store(nest, (Variable(f"totals[{total}]", nest.dtype),)))

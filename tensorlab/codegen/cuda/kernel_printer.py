@@ -13,16 +13,17 @@ from tensorlab.codegen.cuda.geometry import Geometry
 from tensorlab.codegen.loop_nests import settled
 from tensorlab.codegen.printer import Printer
 from tensorlab.codegen.source import type_name, typed
+from tensorlab.codegen.statements import Place
 from tensorlab.common.errors import count
-from tensorlab.ir.dtypes import working
-from tensorlab.ir.expression import Access
+from tensorlab.ir.dtypes import is_bfloat16, working
+from tensorlab.ir.expression import Access, Buffer
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Guard, Loop, Loops, volume
 
 _LOCALS = """kernel cuda at divmod divmod32 copy4 unroll thread block cell turn item rest totals
 bests winners peaks total_shares best_shares winner_shares peak_shares
 lane shares half tile row column depth step first_row first_column down across left right
-left_tile right_tile left_next right_next part place y x"""
+left_tile right_tile left_next right_next part place y x rounded from_bfloat16 to_bfloat16"""
 RESERVED = frozenset(_LOCALS.split())
 MAX_32_BITS = 2**31  # with room for the last tile to overhang
 
@@ -84,8 +85,28 @@ class CudaPrinter(Printer):
         return f"{access.buffer.name}[{access.axes[0]}]"
 
     def read(self, access: Access) -> str:
-        cell, dtype = self.cell(access), access.buffer.dtype
-        return f"{type_name(working(dtype))}({cell})" if dtype in (np.float16, bool) else cell
+        return loaded(self.cell(access), access.buffer)
+
+    def assign(self, place: Place, value: str) -> None:
+        super().assign(place, stored(value, place.buffer) if isinstance(place, Access) else value)
+
+
+def cell_dtype(buffer: Buffer) -> np.dtype:
+    """What a kernel takes the buffer's cells for. Of a bfloat16 it sees the bits."""
+    return np.dtype(np.uint16) if is_bfloat16(buffer.in_memory) else buffer.in_memory
+
+
+def loaded(cell: str, buffer: Buffer) -> str:
+    """The value of one of the buffer's cells, in the dtype of its arithmetic."""
+    held, dtype = buffer.in_memory, working(buffer.dtype)
+    if is_bfloat16(held):
+        cell, held = f"from_bfloat16({cell})", working(held)
+    return f"{type_name(dtype)}({cell})" if held != dtype or dtype == np.bool_ else cell
+
+
+def stored(value: str, buffer: Buffer) -> str:
+    """The value as one of the buffer's cells. Numba rounds to every dtype but bfloat16."""
+    return f"to_bfloat16({value})" if is_bfloat16(buffer.in_memory) else value
 
 
 def below(name: str, limit: int, step: int) -> tuple[Guard, ...]:

@@ -7,6 +7,7 @@ from types import ModuleType
 from tensorlab.codegen.cuda import cells, contraction, reduction, transpose
 from tensorlab.codegen.cuda.geometry import Cells, Contraction, Geometry, Reduction, Transpose
 from tensorlab.codegen.cuda.launches import launches
+from tensorlab.codegen.halves import from_bfloat16, to_bfloat16
 from tensorlab.codegen.job import Job
 from tensorlab.codegen.source import define, with_glossary
 from tensorlab.ir.expression import Buffer
@@ -22,6 +23,7 @@ _GLOSSARY = {
     "at(": "at() is np.uint64: an unsigned index needs no check for being negative.",
     "divmod32(": "divmod32 is divmod on unsigned 32-bit numbers, which a GPU does faster.",
     "copy4(": "copy4(a, i, b, j) is a[i:i+4] = b[j:j+4] in one instruction.",
+    "_bfloat16(": "A bfloat16 is the upper 16 bits of a float32, and lies in memory as a uint16.",
     "unroll(": "unroll() asks the compiler to write out every turn of the loop around it.",
 }
 
@@ -53,4 +55,5 @@ def interpreted(
 ) -> Callable[..., None]:
     """The kernel as a plain Python function, with stand-ins for `cuda` and for the intrinsics."""
     plain = {"at": int, "divmod32": divmod, "unroll": lambda: None}
+    plain |= {"from_bfloat16": from_bfloat16, "to_bfloat16": to_bfloat16}
     return define(kernel.source, "kernel", cuda=cuda, copy4=copy4, **plain, **more)

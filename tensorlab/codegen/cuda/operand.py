@@ -3,7 +3,8 @@ memory, and from there to each thread's registers."""
 
 from tensorlab.codegen.cuda.fetching import plan_fetching
 from tensorlab.codegen.cuda.geometry import VECTOR, Contraction, Side
-from tensorlab.codegen.cuda.kernel_printer import CudaPrinter, below, plus
+from tensorlab.codegen.cuda.kernel_printer import CudaPrinter, below, cell_dtype, loaded, plus
+from tensorlab.ir.dtypes import is_half
 from tensorlab.ir.nest import volume
 
 
@@ -29,13 +30,16 @@ class Operand:
         self.fetching = plan_fetching(plan, side)
         self.pitch = side.tile + side.vector  # the padding spreads a column over the banks
         self.half = self.pitch * plan.tile.depth
+        # Four halves are fetched as they lie, and converted on their way into the tile.
+        self.converts = bool(self.fetching.vector) and is_half(side.read.buffer.in_memory)
+        self.held = cell_dtype(side.read.buffer) if self.converts else plan.nest.dtype
 
     def declare(self) -> None:
         code, name, fetching, in_fours = self.code, self.name, self.fetching, self.side.vector > 1
         code.array(f"{name}_tile", "shared", self.half * (1 + self.plan.ahead), in_fours)
         if self.plan.tile.tuned:
             fetched = fetching.turns * fetching.cells_per_item
-            code.array(f"{name}_next", "local", fetched, bool(fetching.vector))
+            code.array(f"{name}_next", "local", fetched, bool(fetching.vector), self.held)
         code.array(name, "local", self.side.each, in_fours)
 
     def fetch(self) -> None:
@@ -62,8 +66,9 @@ class Operand:
                     code.add(f"{target.format(slot)} = {code.text(side.factor)}")
             if guarded:
                 code.open("else")
+                zero = "0" if self.converts else code.zero
                 part = code.repeat("part", fetching.cells_per_item)
-                code.add(f"{target.format(plus((slot, 1), (part, 1)))} = {code.zero}")
+                code.add(f"{target.format(plus((slot, 1), (part, 1)))} = {zero}")
 
     def put(self) -> None:
         code, fetching, vector = self.code, self.fetching, self.fetching.vector
@@ -71,12 +76,18 @@ class Operand:
             slot = plus((self._each_item(), fetching.cells_per_item))
             self._find_place()
             step = vector.worth * (self.pitch if vector.in_depth else 1) if vector else 1
-            if vector and step == 1 and self.side.vector > 1:
+            as_one = vector and step == 1 and self.side.vector > 1
+            if as_one and not self.converts:
                 code.add(f"copy4({self.name}_tile, place, {self.name}_next, {slot})")
                 return
-            part = code.repeat("part", fetching.cells_per_item)
-            cell = f"{self.name}_tile[at({plus(('place', 1), (part, step))})]"
-            code.add(f"{cell} = {self.name}_next[{plus((slot, 1), (part, 1))}]")
+            with code.scope():
+                part = code.repeat("part", fetching.cells_per_item)
+                cell = f"{self.name}_tile[at({plus(('place', 1), (part, step))})]"
+                value = f"{self.name}_next[{plus((slot, 1), (part, 1))}]"
+                value = loaded(value, self.side.read.buffer) if self.converts else value
+                code.add(f"{f'{self.name}[{part}]' if as_one else cell} = {value}")
+            if as_one:
+                code.add(f"copy4({self.name}_tile, place, {self.name}, 0)")
 
     def read(self) -> None:
         code, side = self.code, self.side

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from tensorlab.codegen.cuda.geometry import VECTOR
+from tensorlab.codegen.cuda.kernel_printer import cell_dtype
 from tensorlab.codegen.cuda.kernels import Kernel, interpreted
 
 
@@ -46,8 +47,8 @@ def trace(
     tracer = _Tracer(block, turns)
     function = interpreted(kernel, tracer, tracer.copy4, range=tracer.range)
     arrays = [
-        _Array(tracer, buffer.dtype, Memory(0, place, buffer.size, buffer.dtype.itemsize))
-        for place, buffer in enumerate(kernel.buffers)
+        _Array(tracer, cell_dtype(x), Memory(0, place, x.size, x.in_memory.itemsize))
+        for place, x in enumerate(kernel.buffers)
     ]
     with np.errstate(all="ignore"):
         for thread in threads:

@@ -45,7 +45,7 @@ def program_data(operation: Operation, drawn: list[Scene], colours: Colours) -> 
     scenes, in_colour = [], dict[str, int]()
     for scene, twin in zip(drawn, safe, strict=True):
         nest, section = next(passes)
-        while nest.result.buffer != scene.nest.result.buffer:  # a scatter can take more passes
+        while nest.result.buffer.name != scene.nest.result.buffer.name:  # a scatter has more
             nest, _ = next(passes)
         in_source = dict(zip(scene.nest.sizes, twin.sizes, strict=True))
         in_colour |= {name: colours[x] for x, name in in_source.items() if x in colours}

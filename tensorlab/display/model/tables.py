@@ -28,7 +28,7 @@ def tensor_rows(operation: Operation) -> list[TensorRow]:
     }
     names[program.result.name] = program.stages[-1].leaf_text(program.stages[-1].result)
     stored = [(x.layout, x.dtype) for x in operation.stored]
-    stored.append((operation.job.layouts[program.result.name], program.result.dtype))
+    stored.append((operation.job.layouts[program.result.name], operation.plan.result.dtype))
     return [
         TensorRow(
             names.get(buffer.name, buffer.name),

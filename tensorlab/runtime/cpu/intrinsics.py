@@ -16,10 +16,13 @@ from numba.core.base import BaseContext as Target
 from numba.core.types import Type
 from numba.core.typing import Signature
 
+from tensorlab.codegen import halves
 from tensorlab.codegen.cpu.machine import CACHE_LINE
-from tensorlab.runtime.cpu import halves, maths
+from tensorlab.runtime.cpu import maths
 
 from_half, to_half = map(extending.register_jitable, (halves.from_half, halves.to_half))
+from_bfloat16 = extending.register_jitable(halves.from_bfloat16)
+to_bfloat16 = extending.register_jitable(halves.to_bfloat16)
 Values = Sequence[Value]
 Typed = tuple[Signature, Callable[..., Value]] | None  # None if the types do not fit
 intrinsic: Callable[[Callable[..., Typed]], object] = extending.intrinsic(prefer_literal=True)

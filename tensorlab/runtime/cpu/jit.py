@@ -32,6 +32,7 @@ from numba.core.types import Type
 from tensorlab.codegen.cpu.kernel import INTRINSICS
 from tensorlab.codegen.scalars import KNOWN
 from tensorlab.common.syntax import parse_python
+from tensorlab.ir.dtypes import is_half
 from tensorlab.runtime.cpu import intrinsics
 from tensorlab.runtime.cpu.block_lowering import BlockLowering
 from tensorlab.runtime.cpu.lowering import Lowering, Types, flattened
@@ -39,12 +40,12 @@ from tensorlab.runtime.kernel_cache import texts_of
 
 HELPERS = {"np": np, "at": np.uintp, **{name: getattr(intrinsics, name) for name in INTRINSICS}}
 HELPERS |= {name: numba.njit(function, error_model="numpy") for name, function in KNOWN.items()}
-WRITERS = "blocks block_lowering halves intrinsics jit lowering maths"
+WRITERS = "blocks block_lowering intrinsics jit lowering maths"
 TOOLCHAIN = (  # what machine code depends on, apart from the kernel
     (sys.version, np.__version__, numba.__version__, llvmlite.__version__),
     cpu_target.target_context.codegen().magic_tuple(),  # the processor and its features
     sorted(setting for setting in os.environ.items() if setting[0].startswith("NUMBA_")),
-    texts_of("codegen/scalars", *(f"runtime/cpu/{x}" for x in WRITERS.split())),
+    texts_of("codegen/scalars", "codegen/halves", *(f"runtime/cpu/{x}" for x in WRITERS.split())),
 )
 
 # In llvmlite 0.50 an empty method hides the one that frees a pass manager: 0.5 MB a compile.
@@ -59,7 +60,7 @@ def machine_code(
     reassociate: bool,
     blocks: bool = False,
 ) -> bytes:
-    *read, written = (numba.uint16 if x == np.float16 else numba.from_dtype(x) for x in dtypes)
+    *read, written = (numba.uint16 if is_half(x) else numba.from_dtype(x) for x in dtypes)
     scratch, numbers, tables = extras
     arguments = (
         *[numba.types.Array(dtype, 1, "C", readonly=True) for dtype in read],

@@ -6,6 +6,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
+from tensorlab.codegen.convert import with_conversions
 from tensorlab.codegen.cuda.kernels import all_source, kernels
 from tensorlab.codegen.job import Job, Stored
 from tensorlab.common.errors import TensorlabError
@@ -58,13 +59,14 @@ def _copier(array: Stored, target: Stored) -> Callable[..., Any]:
 
 
 def prepared(job: Job) -> Job:
-    """The job with a kernel to convert each GPU operand of another dtype. A host operand whose
-    cells lie far apart is packed, so that the gaps need not travel."""
+    """The job with a kernel to convert each GPU operand that cannot be read as it lies. A host
+    operand whose cells lie far apart is packed, so that the gaps need not travel."""
+    job = with_conversions(job, on_gpu=True)
     taken = {buffer.name for buffer in job.program.buffers}
     inputs, operands, conversions = [], [], []
     for buffer, stored in zip(job.program.inputs, job.operands, strict=True):
         given = buffer
-        if stored.on_gpu and stored.dtype != buffer.dtype:
+        if stored.on_gpu and stored.dtype != buffer.in_memory:
             given = Buffer(reserve(f"{buffer.name}_given", taken), buffer.shape, stored.dtype)
             conversions.append(_copy(given, buffer))
         sparse = not stored.on_gpu and stored.layout.span > 2 * buffer.size

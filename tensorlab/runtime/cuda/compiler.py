@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 import numpy as np
 
+from tensorlab.codegen.cuda.kernel_printer import cell_dtype
 from tensorlab.codegen.cuda.kernels import Kernel
 from tensorlab.codegen.source import define
 from tensorlab.runtime.kernel_cache import from_disk, texts_of
@@ -30,7 +31,7 @@ class Binary:
 
 
 def compile_kernel(kernel: Kernel, capability: tuple[int, int]) -> Binary:
-    dtypes = [buffer.dtype.name for buffer in kernel.buffers]
+    dtypes = [buffer.in_memory.name for buffer in kernel.buffers]
     helpers = texts_of(
         *(f"runtime/cuda/{x}" for x in ("intrinsics", "compiler", "maths")), "codegen/scalars"
     )
@@ -51,7 +52,8 @@ def _compile(kernel: Kernel, capability: tuple[int, int]) -> Binary:
     helpers = {"at": np.uint64, "copy4": copy4, "divmod32": divmod32, "unroll": unroll}
     function = define(kernel.source, "kernel", cuda=cuda, **MATHS, **helpers)
     # Numba miscompiles a read through a pointer to bool, so those are pointers to bytes.
-    cells = (types.uint8 if b.dtype == bool else from_dtype(b.dtype) for b in kernel.buffers)
+    dtypes = map(cell_dtype, kernel.buffers)
+    cells = (types.uint8 if dtype == np.bool_ else from_dtype(dtype) for dtype in dtypes)
     ptx, _ = cuda.compile_ptx(
         function.py_func,  # type: ignore[attr-defined]
         types.void(*map(types.CPointer, cells)),

@@ -1,4 +1,4 @@
-"""Three operations that Numba cannot be asked for in plain Python, written as LLVM instructions."""
+"""Operations that Numba cannot be asked for in plain Python, written as LLVM instructions."""
 
 from collections.abc import Callable, Sequence
 
@@ -15,6 +15,7 @@ from tensorlab.codegen.cuda.geometry import VECTOR
 Values = Sequence[Value]
 Typed = tuple[Signature, Callable[..., Value]]
 intrinsic: Callable[[Callable[..., Typed]], object] = extending.intrinsic
+WORD = ir.IntType(32)
 
 
 @intrinsic
@@ -22,7 +23,7 @@ def divmod32(typing: object, number: Type, divisor: Type) -> Typed:
     """Numba's own divmod is signed and 64 bits wide, and takes several times as long."""
 
     def emit(context: Target, builder: IRBuilder, signature: Signature, args: Values) -> Value:
-        top, bottom = (builder.trunc(arg, ir.IntType(32)) for arg in args)
+        top, bottom = (builder.trunc(arg, WORD) for arg in args)
         both = builder.udiv(top, bottom), builder.urem(top, bottom)
         wide = [builder.zext(value, ir.IntType(64)) for value in both]
         return context.make_tuple(builder, signature.return_type, wide)
@@ -32,7 +33,7 @@ def divmod32(typing: object, number: Type, divisor: Type) -> Typed:
 
 @intrinsic
 def copy4(typing: object, target: types.Array, to: Type, source: types.Array, start: Type) -> Typed:
-    """Copy four cells that start on 16-byte boundaries, as one vector."""
+    """Copy four cells as one vector, which is aligned to its size or to 16 bytes."""
 
     def emit(context: Target, builder: IRBuilder, signature: Signature, args: Values) -> Value:
         def vector_at(kind: types.Array | types.CPointer, array: Value, offset: Value) -> Value:
@@ -41,8 +42,9 @@ def copy4(typing: object, target: types.Array, to: Type, source: types.Array, st
             vector = ir.VectorType(context.get_data_type(kind.dtype), VECTOR)
             return builder.bitcast(builder.gep(first, [offset], inbounds=True), vector.as_pointer())
 
-        cells = builder.load(vector_at(source, args[2], args[3]), align=16)
-        builder.store(cells, vector_at(target, args[0], args[1]), align=16)
+        align = min(16, VECTOR * context.get_abi_sizeof(context.get_data_type(source.dtype)))
+        cells = builder.load(vector_at(source, args[2], args[3]), align=align)
+        builder.store(cells, vector_at(target, args[0], args[1]), align=align)
         return context.get_dummy_value()
 
     return types.void(target, types.int64, source, types.int64), emit
@@ -68,3 +70,22 @@ def unroll(typing: object) -> Typed:
         return context.get_dummy_value()
 
     return types.void(), emit
+
+
+# These two are those of codegen/halves.py. Numba compiles its `view` only where there is a GPU.
+def from_bfloat16(typing: object, bits: Type) -> Typed:
+    def emit(context: Target, builder: IRBuilder, signature: Signature, args: Values) -> Value:
+        return builder.bitcast(builder.shl(builder.zext(args[0], WORD), WORD(16)), ir.FloatType())
+
+    return types.float32(types.uint16), emit
+
+
+def to_bfloat16(typing: object, value: Type) -> Typed:
+    def emit(context: Target, builder: IRBuilder, signature: Signature, args: Values) -> Value:
+        bits, is_nan = builder.bitcast(args[0], WORD), builder.fcmp_unordered("uno", *args, *args)
+        odd = builder.and_(builder.lshr(bits, WORD(16)), WORD(1))
+        rounded = builder.add(builder.add(bits, WORD(0x7FFF)), odd)
+        chosen = builder.select(is_nan, builder.or_(bits, WORD(1 << 22)), rounded)
+        return builder.trunc(builder.lshr(chosen, WORD(16)), ir.IntType(16))
+
+    return types.uint16(types.float32), emit

@@ -51,18 +51,18 @@ class Launcher:
                 addresses[buffer.name] = array.address
             else:
                 flat = flatten(array)
-                driver.upload(allocate(buffer.name, flat.shape, buffer.dtype), flat, stream)
+                driver.upload(allocate(buffer.name, flat.shape, buffer.in_memory), flat, stream)
         orders = {x: self.job.order if x == result else "C" for x in self.job.program.results}
         for (buffer, order), flat_buffer in zip(orders.items(), self.results, strict=True):
             if into is not None and buffer == result:
                 held[result.name], addresses[result.name] = into.owner, into.address
             else:
-                allocate(buffer.name, buffer.shape, buffer.dtype, order)
+                allocate(buffer.name, buffer.shape, buffer.in_memory, order)
             if flat_buffer.zeroed:
-                driver.zero(addresses[buffer.name], buffer.size * buffer.dtype.itemsize, stream)
+                driver.zero(addresses[buffer.name], buffer.size * buffer.in_memory.itemsize, stream)
 
         def flat_on_host(table: Buffer) -> np.ndarray:
-            flat = np.empty(self.job.layouts[table.name].span, table.dtype)
+            flat = np.empty(self.job.layouts[table.name].span, table.in_memory)
             driver.download(flat, addresses[table.name], stream)
             return flat
 
@@ -79,7 +79,9 @@ class Launcher:
             driver.wait_for(stream)
 
         def downloaded(buffer: Buffer) -> np.ndarray:
-            on_host = np.empty(buffer.shape, buffer.dtype, "F" if orders[buffer] == "F" else "C")
+            on_host = np.empty(
+                buffer.shape, buffer.in_memory, "F" if orders[buffer] == "F" else "C"
+            )
             driver.download(on_host, addresses[buffer.name], stream)
             return on_host
 

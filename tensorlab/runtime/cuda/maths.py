@@ -14,7 +14,7 @@ from numba.core.typing import Context
 from numba.cuda import libdevice
 
 from tensorlab.codegen.scalars import KNOWN, ON_INTEGERS
-from tensorlab.runtime.cuda.intrinsics import Typed, intrinsic
+from tensorlab.runtime.cuda.intrinsics import Typed, from_bfloat16, intrinsic, to_bfloat16
 
 Function = Callable[..., object]
 
@@ -75,3 +75,4 @@ MATHS = {"np": _numpy} | {
     for name, function in KNOWN.items()
 }
 MATHS["complex_divide"] = _on_pair(KNOWN["complex_divide"])
+MATHS |= {"from_bfloat16": intrinsic(from_bfloat16), "to_bfloat16": intrinsic(to_bfloat16)}

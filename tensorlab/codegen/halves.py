@@ -1,6 +1,7 @@
-"""float16, which Numba lacks on a CPU. A kernel holds its bits as uint16, and computes in float32.
+"""The halves that Numba lacks. A kernel holds their bits as uint16, and computes in float32.
 
-A float16 has a sign, 5 bits of exponent and 10 of fraction. A float32 has a sign, 8 and 23.
+A float32 has a sign, 8 bits of exponent and 23 of fraction. A float16 has a sign, 5 and 10, and a
+bfloat16 has a sign, 8 and 7, so it is the upper half of a float32. A GPU converts float16 itself.
 """
 
 import numpy as np
@@ -34,3 +35,15 @@ def to_half(number: float) -> np.uint16:
     if kept >= INFINITY:
         kept = np.int32(INFINITY if value == value else NAN)
     return np.uint16(kept | (bits >> 16 & SIGN))
+
+
+def from_bfloat16(bits: np.uint16) -> np.float32:
+    return np.uint32(np.uint32(bits) << 16).view(np.float32)
+
+
+def to_bfloat16(number: float) -> np.uint16:
+    """Rounds to the nearest, with ties to even. A NaN must not be rounded to an infinity."""
+    value = np.float32(number)
+    bits = value.view(np.uint32)
+    rounded = np.uint32(bits + 0x7FFF + (bits >> 16 & 1))
+    return np.uint16((rounded if value == value else np.uint32(bits | 1 << 22)) >> 16)

@@ -2,6 +2,7 @@
 
 A cell that is used only a few times is converted at each use, which saves a copy of the whole
 array. If cells are used often, a kernel of its own converts them once, so the next can be packed.
+A GPU's kernels convert a half as they load their tiles, so it is never copied there.
 """
 
 from dataclasses import replace
@@ -9,15 +10,17 @@ from dataclasses import replace
 import numpy as np
 
 from tensorlab.codegen.job import Job, Stored
-from tensorlab.ir.dtypes import widest, working
+from tensorlab.ir.dtypes import is_half, widest, working
 from tensorlab.ir.expression import Buffer
 from tensorlab.ir.nest import Nest, copying, reserve
 from tensorlab.ir.program import Program
+from tensorlab.transforms.gather import gather
 
 OFTEN = 8  # uses of each cell
 
 
-def with_conversions(job: Job) -> Job:
+def with_conversions(job: Job, on_gpu: bool = False) -> Job:
+    """Each buffer has the dtype of its arithmetic, and is `held_as` any other that it lies in."""
     computed_as = widest if job.wide else working
     program = job.program.map_buffers(lambda old: replace(old, dtype=computed_as(old.dtype)))
     given = [
@@ -39,11 +42,19 @@ def with_conversions(job: Job) -> Job:
     for buffer in held:
         if buffer in tables and buffer in program.inputs:  # an error must keep its name
             continue
-        rewritten = buffer == program.result and any(
-            nest.accumulate or nest.scatters for nest in users[buffer]
+        rewritten = buffer in program.results and any(
+            nest.accumulate or nest.scatters or nest.result.buffer != buffer
+            for nest in users[buffer]
         )
-        packable = _used_often(users[buffer]) and not job.wide
-        if rewritten or packable or buffer in program.extra_results:
+        if on_gpu and is_half(held[buffer]):  # a padded product's borders are added to its result
+            copied = buffer in program.results and _used_often(
+                [x for x in users[buffer] if gather(x).guards]
+            )
+        else:
+            copied = (
+                _used_often(users[buffer]) and not job.wide
+            ) or buffer in program.extra_results
+        if rewritten or copied:
             inside[buffer] = replace(buffer, name=reserve(f"{buffer.name}_{buffer.dtype}", taken))
             if buffer == program.result:
                 after.append(copying(inside[buffer], outside[buffer]))
