@@ -23,7 +23,7 @@ from tensorlab.ir.program import Program
 from tensorlab.ir.symbolic import Size
 from tensorlab.notation.parse import readings
 from tensorlab.notation.spec import Rows
-from tensorlab.runtime.arrays import GpuArray, as_array
+from tensorlab.runtime.arrays import Array, GpuArray, as_array
 from tensorlab.runtime.plan_cache import cached
 from tensorlab.tensor.recording import record, saved, unknown
 from tensorlab.tensor.step import Rule, Step, gradients_on
@@ -39,6 +39,7 @@ class Planned(Rule):
     def __init__(self, name: str, plan: Plan, view: bool, recipe: Recipe | None = None) -> None:
         super().__init__(name, _backward)
         self.plan, self.recipe = plan, recipe
+        self.keeps = True  # if it is large, some values for its backward pass
         self.rows = plan.binding.shape.row_ranks if plan.binding else None
         if view:
             self.view = lambda x: self([x])
@@ -77,20 +78,24 @@ class Planned(Rule):
 
     def needs(self, step: Step) -> set[int]:
         wanted = [x.dtype.kind if x.requires_grad else "" for x in step.operands]
-        return cached(_needed, self.plan, *wanted) if self.backward is _backward else set()
+        planned = self.backward is _backward
+        return cached(_needed, self.plan, self.keeps, *wanted) if planned else set()
 
     def gradients(self, step: Step, positions: Sequence[int], cotangent: Tensor) -> list[Tensor]:
-        """A step has one result, so a backward pass that is recorded takes one for each operand."""
-        if len(positions) == 1 or gradients_on.get() or self.backward is not _backward:
+        """They are computed together. If they are recorded, each still gets a step of its own."""
+        if len(positions) == 1 or self.backward is not _backward:
             return super().gradients(step, positions, cotangent)
         wanted, found = (Wanted(n, step.operands[n].dtype.kind != "c") for n in positions), {}
         for gradient in self.plan.backward(*wanted, may_view=True):
             if len(gives := gradient.gives) == 1:
                 found[gives[0]] = _backward(step, gives[0], cotangent)
                 continue
-            plan, reads, _ = _training(self.plan, step.operands).given(gradient)
+            run = _training(self.plan, step.operands) if self.keeps else None
+            plan, reads, _ = run.given(gradient) if run else gradient
             results = plan.results([cotangent.array, *(saved(step, n).array for n in reads)])
-            found.update(zip(gives, map(_fresh, results), strict=True))
+            for n, values in zip(gives, map(as_array, results), strict=True):
+                recorded = gradients_on.get()
+                found[n] = _backward(step, n, cotangent, values) if recorded else _fresh(values)
         return [found[position] for position in positions]
 
 
@@ -110,19 +115,26 @@ def _wanted(kinds: Iterable[str]) -> list[Wanted]:
     return [Wanted(n, kind != "c") for n, kind in enumerate(kinds) if kind]
 
 
-def _needed(plan: Plan, *kinds: str) -> set[int]:
+def _needed(plan: Plan, keeps: bool, *kinds: str) -> set[int]:
     """Enough for a backward pass that is recorded, too."""
-    run, passes = training(plan, *_wanted(kinds)), plan.backward(*_wanted(kinds), may_view=True)
+    run = training(plan, *_wanted(kinds)) if keeps else Training(plan, {})
+    passes = plan.backward(*_wanted(kinds), may_view=True)
     return {n for back in passes for n in run.given(back, floats=False).reads if n < len(kinds)}
 
 
-def _backward(step: Step, position: int, cotangent: Tensor) -> Tensor:
+def _backward(step: Step, position: int, cotangent: Tensor, known: Array | None = None) -> Tensor:
+    """`known` has the gradient's values, if they have been computed with others."""
     assert isinstance(step.rule, Planned)
     real = step.operands[position].dtype.kind != "c"
     run = _training(step.rule.plan, step.operands) if step.tape and step.tape.kept else None
     floats = run is not None and not gradients_on.get()
     rule, reads = cached(_gradient, step.rule, position, real, run, floats)
-    return rule([cotangent, *[saved(step, read) for read in reads]])
+    operands = [cotangent, *[saved(step, read) for read in reads]]
+    if known is None or rule.view:
+        return rule(operands)
+    rule = copy(rule)
+    rule.keeps = False  # since its own plan has not run
+    return record(rule, operands, known, known.shape, known.dtype)
 
 
 def _gradient(

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tensorlab as tl
-from tensorlab.call.plan import Wanted
+from tensorlab.call.plan import Plan, Wanted
 
 LAYERS = "H[t,f] = sum[d](tanh(X[t,d] * A[d,f])); Y[t] = exp(H[t,f]) * b[f]"
 SHAPES = [(3, 4), (4, 5), (5,)]
@@ -45,6 +45,23 @@ def test_each_gradient_has_its_own_dtype(peer, dtypes, backend):
             np.testing.assert_allclose(
                 found, expected, rtol=9 * np.finfo(found.dtype).eps, atol=1e-3
             )
+
+
+@pytest.mark.parametrize("large", [False, True])
+def test_recorded_gradients_come_from_one_pass_and_have_gradients(large, peer, monkeypatch):
+    monkeypatch.setattr(Plan, "large", property(lambda _: large))
+    torch, arrays = peer("torch"), [np.random.default_rng(0).normal(size=x) for x in SHAPES]
+    ours = [tl.tensor(x, requires_grad=True) for x in arrays]
+    theirs = [torch.tensor(x, requires_grad=True) for x in arrays]
+    result, ran, runner_for = tl.einsum(LAYERS, *ours), [], Plan.runner_for
+    monkeypatch.setattr(Plan, "runner_for", lambda x, y: ran.append(x) or runner_for(x, y))
+    first = tl.grad(result, ours)
+    assert sum(len(plan.program.stages) > 1 for plan in ran) <= 1
+    sum((x * x).sum() for x in first).backward()
+    first = torch.autograd.grad(layers(torch, *theirs).sum(), theirs, create_graph=True)
+    sum((x * x).sum() for x in first).backward()
+    for one, other in zip(ours, theirs, strict=True):
+        np.testing.assert_allclose(one.grad.numpy(), other.grad.numpy())
 
 
 def test_a_term_is_not_taken_for_the_whole_result():
