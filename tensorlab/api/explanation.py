@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import linecache
+import re
 import sys
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice
@@ -29,7 +31,7 @@ from tensorlab.explain.shared_kernels import CostWithFusion, with_fusion
 from tensorlab.explain.titles import title
 from tensorlab.explain.values import Values
 from tensorlab.explain.written import formula
-from tensorlab.explore.typed_line import bind_line, read_line
+from tensorlab.explore.typed_line import bind_line, read_line, under_variables, variables_holding
 from tensorlab.ir.regions import cell_at, checked_cell, terms_at
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.program.listing import is_program
@@ -56,6 +58,9 @@ def explain(spec: Any, *operands: Any, **options: Any) -> Explanation:
     The text can be any line that the REPL reads, such as a line of code with an einsum in it. It
     is never run. Its names are looked up in a mapping that is given in the place of the operands,
     or else, for a pasted call, among the caller's variables.
+
+    Pictures call an operand as its variable is called, where one holds it. Code, words and data
+    keep the letters A, B and so on, and a method such as `grad` takes either name.
     """
     if not isinstance(spec, str):
         spec, operands = from_sublists((spec, *operands))  # type: ignore[assignment]
@@ -67,14 +72,20 @@ def explain(spec: Any, *operands: Any, **options: Any) -> Explanation:
     line = read_line(spec, variables, operands, options)
     if mapped and not line.operands and is_program(line.spec):
         by_name(line.spec, variables)  # which says what the mapping lacks
-    return Explanation(bind_line(line))
+    operation = bind_line(line)
+    known = callers_variables() if operands and operation.binding else {}
+    held = [variables_holding(x, known) for x in operands]
+    return Explanation(operation, under_variables(line, operation, held))
 
 
 def callers_variables() -> dict[str, object]:
-    """The variables of the code that called tensorlab."""
+    """The variables of the code that called tensorlab. Those on its line come first."""
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
     caller = next(x for x in frames if not x.f_globals.get("__name__", "").startswith("tensorlab."))
-    return caller.f_globals | dict(caller.f_locals)
+    variables = caller.f_globals | dict(caller.f_locals)
+    line = linecache.getline(caller.f_code.co_filename, caller.f_lineno)
+    named = (*re.findall(r"\w+", line), *caller.f_code.co_varnames, *caller.f_code.co_names)
+    return {name: variables[name] for name in named if name in variables} | variables
 
 
 def _as_tensor(given: object, operand: Operand, array: np.ndarray | RemoteArray) -> Tensor:
@@ -87,8 +98,9 @@ def _as_tensor(given: object, operand: Operand, array: np.ndarray | RemoteArray)
 class Explanation(Shown):
     """An operation to look at, differentiate and run. Nothing is computed until it is asked for."""
 
-    def __init__(self, operation: Operation) -> None:
+    def __init__(self, operation: Operation, pictured: Operation | None = None) -> None:
         self.operation = operation
+        self._pictured = pictured or operation  # the same, with the caller's names for its operands
 
     @property
     def spec(self) -> str | None:
@@ -180,15 +192,16 @@ class Explanation(Shown):
 
     def reach(self, cell: Sequence[int] | int = (), tensor: str | None = None) -> Reach:
         """All that one cell depends on and feeds. It is of the result, unless a tensor is named."""
-        return reach(self.operation, cell, tensor)
+        return reach(self._having(tensor), cell, tensor)
 
     def sources(
         self, cell: Sequence[int] | int = (), tensor: str | None = None
     ) -> list[tuple[tuple[int, ...], ...]]:
         """The terms of one cell of the result, or of a named tensor. Each is the cells it reads."""
-        program, buffer = self.operation.program, tensor_named(self.operation, tensor)
+        operation = self._having(tensor)
+        program, buffer = operation.program, tensor_named(operation, tensor)
         index = checked_cell(cell, buffer.shape, tensor or "The result")
-        found_at = terms_at(program, buffer, index, Values(self.operation).at)
+        found_at = terms_at(program, buffer, index, Values(operation).at)
         terms = (tuple(cell_at(read, point) for read in nest.reads) for nest, point in found_at)
         own = sum(nest.terms for nest in program.stages if nest.result.buffer == buffer)
         too_many = own // max(buffer.size, 1) > MAX_SOURCES
@@ -223,21 +236,21 @@ class Explanation(Shown):
 
     def grad(self, operand: int | str = 0, cotangent: object = None) -> Explanation:
         """The gradient for one operand, by position or name. The default cotangent is all ones."""
-        return Explanation(backward(self.operation, operand, cotangent))
+        return self._derived(lambda x: backward(x, self._name_in(x, operand), cotangent))
 
     def stage(self, number: int) -> Explanation:
         """One nest on its own, with the true values of what it reads."""
         last = len(self.operation.program.stages) - 1
         if not isinstance(number, int | np.integer) or not -last - 1 <= number <= last:
             raise TensorlabError(f"There is no stage {number!r}. Give 0 to {last}.")
-        return Explanation(self.operation.part([number]))
+        return self._derived(lambda x: x.part([number]))
 
     def __getitem__(self, line: str | int) -> Explanation:
         """One line of a program, by its tensor's name or its place, with its inputs' true values.
 
         A tensor that several lines add to comes with all of them.
         """
-        return Explanation(self.operation.line(line))
+        return self._derived(lambda x: x.line(self._name_in(x, line)))
 
     __iter__ = None
 
@@ -245,7 +258,7 @@ class Explanation(Shown):
         """The same operation as one nest, with its loops in this order: `e.reorder("ikj")`."""
         if isinstance(labels, str) and not {x.label for x in self.indices} >= set(labels):
             labels = labels.replace(",", " ").split()
-        return Explanation(with_loop_order(self.operation, labels))
+        return self._derived(lambda x: with_loop_order(x, labels))
 
     def to_dict(self) -> dict[str, Any]:
         """The facts as data that JSON can hold."""
@@ -255,27 +268,43 @@ class Explanation(Shown):
         """The workbench with this pane open, or with none, at a `gradient` or a `rung`."""
         from tensorlab.api.picture import Picture
 
-        return Picture(self.operation, pane, **choices)
+        return Picture(self._pictured, pane, **choices)
 
     def figure(self, kind: str = "cells", **options: Any) -> Figure:
         """A matplotlib Figure of the "cells", "tile", "memory", "gradient" or "diagram"."""
         from tensorlab.display.figures import figure
 
-        return figure(self.operation, kind, **options)
+        for option in options.keys() & {"operand", "tensor"}:
+            options[option] = self._name_in(self._pictured, options[option])
+        return figure(self._pictured, kind, **options)
 
     def _repr_html_(self) -> str:
         from tensorlab.display.html.workbench_page import fragment
 
-        return fragment(self.operation)
+        return fragment(self._pictured)
 
     def __rich__(self) -> Screen:
         from tensorlab.display.terminal.screen import Screen
         from tensorlab.display.terminal.summary import summary_view
 
-        return Screen(summary_view, self.operation)
+        return Screen(summary_view, self._pictured)
 
     def _page_title(self) -> str:
         return self.spec or self.formula
+
+    def _derived(self, derive: Callable[[Operation], Operation]) -> Explanation:
+        renamed = self._pictured is not self.operation
+        return Explanation(derive(self.operation), derive(self._pictured) if renamed else None)
+
+    def _name_in(self, operation: Operation, name: str | int) -> str | int:
+        """A tensor goes by its letter, and by the name that the picture gives it."""
+        buffers = (x.program.buffers for x in (self.operation, self._pictured, operation))
+        known = ((a.name, b.name, c.name) for a, b, c in zip(*buffers, strict=True))
+        return next((names[2] for names in known if name in names), name)
+
+    def _having(self, tensor: str | None) -> Operation:
+        lettered = tensor is None or self._name_in(self.operation, tensor) == tensor
+        return self.operation if lettered else self._pictured
 
     def _backend_for(self, backend: str | None, rung: str | None) -> str:
         name = self.backend(backend)

@@ -10,6 +10,7 @@ from tensorlab.call.options import Options
 from tensorlab.common.errors import TensorlabError
 from tensorlab.display.live.lab_widget import Workbench
 from tensorlab.explore.gallery import GALLERY
+from tensorlab.explore.lab_operation import operation_of
 from tensorlab.explore.lab_state import KEYWORDS, opened
 from tensorlab.explore.typed_line import is_operand
 from tensorlab.notation.sublists import from_sublists
@@ -21,7 +22,8 @@ class Lab(Workbench):
     @property
     def explanation(self) -> Explanation:
         """Of what the lab shows now, with any edited values, layouts and loop order."""
-        return Explanation(self._current().with_options(backend=self.backend))
+        pictured, lettered = self._current(), operation_of(self._state, by_variables=False)
+        return Explanation(*(x.with_options(backend=self.backend) for x in (lettered, pictured)))
 
     def __repr__(self) -> str:
         return f"tl.lab({self.spec!r}), which is live in a notebook with a running kernel"

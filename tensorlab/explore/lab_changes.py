@@ -16,6 +16,7 @@ from tensorlab.explore.edited_operand import typed_value
 from tensorlab.explore.gallery import GALLERY
 from tensorlab.explore.lab_operation import (
     edit_keys,
+    input_called,
     operand_labels,
     operation_of,
     sizes_in_use,
@@ -199,6 +200,7 @@ def _shapes_at(sizes: Mapping[str, int], binding: Binding) -> list[tuple[int, ..
 def edited(state: State, name: str, cell: Cell, text: str) -> State:
     """One cell of an operand with another value. The array that it came from is not written to."""
     operation = operation_of(state)
+    name = input_called(name, operation)
     keys = edit_keys(unpacked(state), operation)
     operand = dict(zip(keys, operation.operands, strict=True)).get(name)
     if operand is None or isinstance(operand, RemoteArray):

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from string import ascii_uppercase
 
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import TensorlabError
@@ -20,7 +21,7 @@ from tensorlab.explore.lab_state import (
     shapes_text,
     unpacked,
 )
-from tensorlab.explore.typed_line import Line, bind_line, input_names
+from tensorlab.explore.typed_line import Line, bind_line, input_names, under_variables
 from tensorlab.notation.example_shapes import example_shapes
 from tensorlab.notation.parse import read, readings
 from tensorlab.notation.program.listing import is_program, parsed
@@ -30,12 +31,14 @@ from tensorlab.notation.spec import Shape, Spec
 from tensorlab.runtime.arrays import RemoteArray
 
 
-def operation_of(state: State) -> Operation:
+def operation_of(state: State, by_variables: bool = True) -> Operation:
     """What the picture shows, Run times and `lab.explanation` explains."""
-    operation, state = understood(state), unpacked(state)
-    operands = list(operation.operands)
-    for place, (name, key) in enumerate(edit_keys(state, operation).items()):
-        x, layout = operands[place], state.layouts.get(name, LAYOUTS[0])
+    operation = understood(state, by_variables)
+    pictured = operation if by_variables else understood(state)
+    layouts = {input_called(x, pictured): y for x, y in state.layouts.items()} | {**state.layouts}
+    operands, state = list(operation.operands), unpacked(state)
+    for place, key in enumerate(edit_keys(state, operation).values()):
+        x, layout = operands[place], layouts.get(pictured.program.inputs[place].name, LAYOUTS[0])
         edits = state.edits.get(key)
         if (edits or layout != LAYOUTS[0]) and not isinstance(x, RemoteArray):
             operands[place] = Draft(x.shape, x.dtype, source=x, layout=layout, edits=edits or {})
@@ -43,6 +46,14 @@ def operation_of(state: State) -> Operation:
     if is_reordered(state, operation):
         return with_loop_order(operation, state.loop_order)
     return operation
+
+
+def input_called(name: str, operation: Operation) -> str:
+    """An operand's letter stands for it too, unless it is another's name."""
+    names = [buffer.name for buffer in operation.program.inputs]
+    return (
+        name if name in names else dict(zip(ascii_uppercase, names, strict=False)).get(name, name)
+    )
 
 
 def is_reordered(state: State, operation: Operation) -> bool:
@@ -83,7 +94,8 @@ def sizes_in_use(state: State) -> dict[str, int]:
     return used
 
 
-def understood(state: State) -> Operation:
+def understood(state: State, by_variables: bool = True) -> Operation:
+    """With `by_variables`, an array that has no other name takes that of its variable."""
     line, state = state.line, unpacked(state)
     options = {**state.options, **{x: getattr(state, x) for x in (*CHOICES, "fuse")}}
     if is_program(state.spec):
@@ -99,8 +111,9 @@ def understood(state: State) -> Operation:
         if not are_theirs(shapes, state):
             return made
         line = replace(line, options=made.options.changed())
-    operands = [x.value for x in state.arrays] if are_theirs(shapes, state) else shapes
-    return bind_line(replace(line, operands=tuple(operands)))
+    arrays = state.arrays if are_theirs(shapes, state) else ()
+    line = replace(line, operands=tuple([x.value for x in arrays] or shapes))
+    return under_variables(line, bind_line(line), [x.variables for x in arrays if by_variables])
 
 
 def _program(state: State, line: Line) -> Operation:

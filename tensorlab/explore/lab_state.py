@@ -10,7 +10,14 @@ from functools import cached_property
 from tensorlab.call.options import Options
 from tensorlab.common.errors import TensorlabError
 from tensorlab.explore.edited_operand import Value
-from tensorlab.explore.typed_line import Line, bind_line, input_names, read_line, shape_of
+from tensorlab.explore.typed_line import (
+    Line,
+    bind_line,
+    input_names,
+    read_line,
+    shape_of,
+    variables_holding,
+)
 from tensorlab.ir.regions import Cell
 from tensorlab.notation.bind import COMBINERS, REDUCERS
 from tensorlab.notation.calls import pasted_call
@@ -105,7 +112,7 @@ def opened(
             operand_key(place),
             x,
             (x.name if isinstance(x, Tensor) else None) or names[place],
-            tuple(name for name, value in variables.items() if value is x and name[0] != "_"),
+            variables_holding(x, variables),
         )
         for place, x in enumerate(operands)
     )

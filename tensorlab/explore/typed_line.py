@@ -32,6 +32,7 @@ from tensorlab.notation.repair.diagnose import einops_error
 from tensorlab.notation.request import Request, is_shape, read_request
 from tensorlab.notation.shapes import parse_shape
 from tensorlab.notation.spec import Pattern, Shape
+from tensorlab.runtime.arrays import is_tensor
 
 Run = Callable[[str], object]  # evaluates Python, which only the user's own prompt may do
 MADE_UP_SIZE = 2
@@ -136,6 +137,32 @@ def bind_line(line: Line) -> Operation:
         return operation
     binding = replace(operation.binding, notes=(*notes, *operation.binding.notes))
     return replace(operation, binding=binding)
+
+
+def variables_holding(operand: object, variables: Variables) -> tuple[str, ...]:
+    return tuple(name for name, value in variables.items() if value is operand and name[0] != "_")
+
+
+def under_variables(line: Line, operation: Operation, held: Sequence[Sequence[str]]) -> Operation:
+    """The line's operation, with each operand that it left unnamed called as its variable is.
+
+    `held` has the variables that hold each operand. A letter must go on meaning the tensor that it
+    did, so if one of them is another tensor's letter, all stay as they are.
+    """
+    if operation.binding is None or line.names or operation.binding.spec.spelling == "formula":
+        return operation
+    spec = operation.binding.spec
+    letters = [pattern.name for pattern in spec.patterns]
+    names = list(letters)
+    for place, (operand, variables) in enumerate(zip(line.operands, held, strict=False)):
+        named = is_tensor(operand) and operand.name
+        if not (named or isinstance(operand, tuple | Number)):
+            usable = (x for x in variables if x.isidentifier() and x not in spec.labels)
+            names[place] = next(usable, letters[place])
+    new = [x for x, letter in zip(names, letters, strict=True) if x != letter]
+    if not new or {*new} & {*letters}:
+        return operation
+    return bind_line(replace(line, names=tuple(names)))
 
 
 def _request(text: str, variables: Variables, given: Sequence[Any], sizes: object) -> Request:

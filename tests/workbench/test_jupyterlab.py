@@ -266,7 +266,7 @@ def test_edits_follow_their_array_and_can_be_reset(run, notebook):
         "a, b = np.broadcast_to([1, 2], (2, 2)), np.array([[0, 10], [1, 0]])\n"
         "lab = tl.lab('ij,jk->ik', a, b, pane=''); lab"
     )
-    edit(card, "A", (0, 0), "7")
+    edit(card, "a", (0, 0), "7")
     spec_box(card).fill('np.einsum("jk,ij->ik", b, a)')
     expect(grid(card, "a").locator(".edited")).to_have_text(["7", "7"])
     expect(values(grid(card, "C"))).to_have_text(["2", "70", "2", "70"])

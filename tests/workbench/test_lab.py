@@ -65,7 +65,7 @@ def test_edits_and_layouts_reach_the_run_and_leave_the_array_alone(layout):
     np.testing.assert_array_equal(a, before)
     before[2, 1] = -2.5
     np.testing.assert_array_equal(lab.explanation.run(), before @ b)
-    shown = lab.view["program"]["scenes"][0]["sheets"]["A"]["strides"]
+    shown = lab.view["program"]["scenes"][0]["sheets"]["a"]["strides"]
     assert np.asarray(lab.explanation.operands[0]).strides == tuple(8 * n for n in shown)
 
 

@@ -82,8 +82,8 @@ def test_real_operands_and_their_gradients_are_not_marked():
 
 
 def test_dask_has_no_strides(peer):
-    lazy = peer("dask.array").ones((4, 4), chunks=2)
-    assert all("strides of A are made up" in x for x in everywhere(tl.explain("ij->i", lazy)))
+    A = peer("dask.array").ones((4, 4), chunks=2)
+    assert all("strides of A are made up" in x for x in everywhere(tl.explain("ij->i", A)))
 
 
 SMALL, LARGE = np.arange(24.0).reshape(4, 6), np.arange(90_000.0).reshape(300, 300)

@@ -55,7 +55,7 @@ def test_a_hover_ends_and_a_click_stays(show):
 def test_steps_follow_the_loops_and_addresses_follow_the_real_strides(show):
     buffer = np.arange(100.0, 106.0)
     a = buffer.reshape(3, 2).T[:, ::-1]
-    page = show(tl.explain("ij->i", a))
+    page = show(tl.explain("ij->i", a.view()))
     page.get_by_role("slider").fill("0")
     for position in np.ndindex(a.shape):
         assert now(grid(page, "A")) == position
@@ -94,9 +94,9 @@ def test_the_keyboard_alone_moves_the_cursor_and_the_tabs(show):
 def test_the_gradient_shares_the_cursor(show):
     a, b = normal(2, 3), normal(3, 4)
     page = show(tl.explain(MATMUL, a, b))
-    button(open_tab(page, "Gradient"), "B").click()
-    cell(grid(page, "dB", ".pane"), 2, 0).hover()
-    assert now(grid(page, "B")) == (2, 0)
+    button(open_tab(page, "Gradient"), "b").click()
+    cell(grid(page, "db", ".pane"), 2, 0).hover()
+    assert now(grid(page, "b")) == (2, 0)
     assert lit(grid(page, "C")) == {(0, 0), (1, 0)}
     expect(page.locator(".check dd")).to_have_text([f"{a[:, 2].sum():.4g}"] * 2)
 

@@ -45,7 +45,7 @@ def test_every_display_prints_the_same_sum(show, a, b, words):
 def test_a_sum_with_no_remark_adds_up_as_it_is_written(dtype, data):
     cells = st.sampled_from([0.1, -3, 0.25, 1 / 3, 99, 100.125, 1e-5]).map(dtype)
     a, b = data.draw(npst.arrays(dtype, (2, 3), elements=cells))
-    (line,) = re.findall(r"(?ms)^C\[\] = (?!A)(.*?)\n\n", repr(tl.explain("i,i->", a, b)))
+    (line,) = re.findall(r"(?ms)^C\[\] = (?!a)(.*?)\n\n", repr(tl.explain("i,i->", a, b)))
     terms, total, remark = re.fullmatch(r"(?s)(.*)\s[=≈]\s(\S+)(.*)", line).groups()
     factors = (re.findall(r"-?\d[-+\d.e]*", term) for term in re.split(r"\s\+\s", terms))
     exact = sum(Fraction(x) * Fraction(y) for x, y in factors)

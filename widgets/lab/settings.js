@@ -72,13 +72,21 @@ export function settings(model, kernel) {
       name,
       menu(name, menus[name], kernel.get(name), (value) => kernel.set({ [name]: value })),
     );
+  /** An operand's letter stands for it too, unless it is another's name. @param {string} name */
+  function layoutOf(name) {
+    const { inputs = [] } = kernel.get("status");
+    const letter = String.fromCharCode(65 + inputs.indexOf(name));
+    return (
+      kernel.get("layouts")[name] ?? kernel.get("layouts")[inputs.includes(letter) ? name : letter]
+    );
+  }
   /** @param {string} name */
   const layout = (name) =>
     el(
       "label",
       {},
       `${name} layout`,
-      menu(`Layout of ${name}`, menus.layouts, kernel.get("layouts")[name], (value) =>
+      menu(`Layout of ${name}`, menus.layouts, layoutOf(name), (value) =>
         kernel.set({ layouts: { ...kernel.get("layouts"), [name]: value } }),
       ),
     );
