@@ -10,7 +10,7 @@ from functools import partial
 
 from tensorlab.call.operation import Operation
 from tensorlab.codegen.cpu.fused import Fused
-from tensorlab.codegen.cpu.schedules import Schedule, in_groups, schedules
+from tensorlab.codegen.cpu.schedules import Schedule
 from tensorlab.codegen.cuda import launches
 from tensorlab.codegen.cuda.geometry import WARP
 from tensorlab.codegen.cuda.kernels import Kernel, kernels
@@ -21,6 +21,7 @@ from tensorlab.common.errors import TensorlabError, count
 from tensorlab.common.phrases import few
 from tensorlab.ir.layout import Layout
 from tensorlab.ir.nest import Nest
+from tensorlab.runtime.cpu.backend import planned_source
 from tensorlab.runtime.cuda.backend import prepared
 from tensorlab.transforms.tiling import ceil_div
 
@@ -151,17 +152,18 @@ def bank_turns(starts: Sequence[int | None], size: int) -> tuple[int, int]:
 
 @dataclass(frozen=True)
 class Tiling:
+    source: str  # of all the kernels
     summary: str
     task_of: Callable[[tuple[int, ...]], int | None]  # None for a cell that is left at zero
 
 
 def tiling(operation: Operation) -> Tiling:
     """The tiles of the last kernel."""
-    job, groups = in_groups(operation.job)
-    result, plans = job.program.result.name, schedules(job, groups)
+    source, job, plans = planned_source(operation.job)
+    result = job.program.result.name
     stages = [(x, plan) for plan in plans for x in _writers(job, plan, result)]
     if not stages:
-        return Tiling("There are no terms, so no kernel runs.", lambda _: None)
+        return Tiling(source, "There are no terms, so no kernel runs.", lambda _: None)
     nest, plan = max(reversed(stages), key=lambda x: x[0].terms)  # the interior, if it is padded
 
     def task_of(cell: tuple[int, ...]) -> int | None:
@@ -169,7 +171,7 @@ def tiling(operation: Operation) -> Tiling:
         return None if point is None else plan.task_at(point)
 
     parts = (x.summary for x in plans if isinstance(x, Fused) and result in x.partials)
-    return Tiling(" Then the parts are added up. ".join((*parts, plan.summary)), task_of)
+    return Tiling(source, " Then the parts are added up. ".join((*parts, plan.summary)), task_of)
 
 
 def _writers(job: Job, plan: Schedule | Fused, name: str) -> list[Nest]:

@@ -1,5 +1,6 @@
 """The REPL: IPython, taking bare specs and commands beside Python. Piped input is a script."""
 
+import gc
 import os
 import sys
 import warnings
@@ -161,6 +162,7 @@ def repl() -> int:
     register(shell, shell.session)
     warnings.filterwarnings("ignore", "To exit: use")  # here, sys.exit does exit
     sys.path.insert(0, "")
+    gc.freeze()  # or each collection, and leaving, would walk through all that was imported
     if not interactive:
         return shell.run_script(script)
     shell.session.draw(welcome, None)

@@ -17,6 +17,7 @@ from tensorlab.display.model.workbench import Choices, workbench
 
 MOST_BYTES = 295_000  # of a fragment, so that a whole page stays under 300 kB
 MOST_OPERANDS = 12  # with more, only one gradient and one rung are worked out
+MOST_STEPS = 100  # the CPU code of more would not fit, and takes seconds to write
 LEFT_OUT = "This is too long for a saved page. The REPL and tl.lab() can show it."
 USUAL = Choices()
 
@@ -27,7 +28,9 @@ def fragment(operation: Operation, choices: Choices = USUAL) -> Html:
         return listing_fragment(operation, choices)
     drawn = scenes(operation, choices.starts)
     few = all(len(nest.reads) <= MOST_OPERANDS for nest in operation.program.stages)
-    view = workbench(operation, drawn, choices, PANES, every=few)
+    left_out = {"cpu": Refusal(refusal=LEFT_OUT)} if len(operation.cost.steps) > MOST_STEPS else {}
+    view = workbench(operation, drawn, choices, [x for x in PANES if x not in left_out], every=few)
+    view["panes"].update(left_out)
     static, css = static_workbench(view, drawn), styles(*WORKBENCH_STYLES)
 
     def whole() -> Html:

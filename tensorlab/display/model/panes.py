@@ -34,7 +34,6 @@ from tensorlab.explain.locality import memory
 from tensorlab.explain.parallelism import GpuThreads, Traffic, gpu_threads, rungs, tiling
 from tensorlab.explain.shared_kernels import fusion
 from tensorlab.ir.regions import Cell, cell_at
-from tensorlab.runtime.registry import backend
 
 MOST_GRADIENTS = 6  # in a saved page
 QUICK_RUNGS = ("cell", "coalesced")  # a warp of these is traced in a few milliseconds
@@ -133,8 +132,10 @@ def bars(values: Mapping[str, float], write: Callable[[float], str]) -> list[Bar
 
 
 def _cpu(subject: Subject) -> CpuData:
-    source, tiles = backend("cpu").source(subject.operation.job), tiling(subject.operation)
-    return CpuData(source=source, summary=tiles.summary, tasks=subject.each_cell(tiles.task_of))
+    tiles = tiling(subject.operation)
+    return CpuData(
+        source=tiles.source, summary=tiles.summary, tasks=subject.each_cell(tiles.task_of)
+    )
 
 
 def _gpu(subject: Subject) -> list[RungData]:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -176,7 +177,7 @@ def _remark(terms: Sequence[Term], complete: bool, value_at: ValueAt, total: obj
     plain = punctuation(nest) == (" + ", "", "") and not nest.accumulate
     parts = [_exact(term.nest.body, term.point, value_at) for term in terms if complete and plain]
     if not parts or None in parts:
-        return "rounded" if any(map(is_rounded, (total, *_values(terms, value_at)))) else ""
+        return "rounded" if any(map(is_rounded, chain([total], _values(terms, value_at)))) else ""
     exact, dtype = sum(filter(None, parts)), nest.result.buffer.dtype
     if exact == _as_written(total):
         return ""

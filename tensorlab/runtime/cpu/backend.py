@@ -57,11 +57,17 @@ def status() -> tuple[bool, str]:
 
 
 def source(job: Job) -> str:
-    if ufuncs.applies(job):
-        return ufuncs.source(job)
-    job.require_compilable("cpu")
-    job, grouped = in_groups(job)
-    return kernels_source(schedules(job, grouped), bool(job.finite))
+    return planned_source(job)[0]
+
+
+def planned_source(job: Job) -> tuple[str, Job, list[Schedule | Fused]]:
+    """The source, with the job as it is rewritten for the CPU and the schedule of each kernel."""
+    if not (by_ufuncs := ufuncs.applies(job)):
+        job.require_compilable("cpu")
+    fused, grouped = in_groups(job)
+    chosen = schedules(fused, grouped)
+    text = ufuncs.source(job) if by_ufuncs else kernels_source(chosen, bool(fused.finite))
+    return text, fused, chosen
 
 
 def kernels_source(chosen: list[Schedule | Fused], finite: bool) -> str:
