@@ -1,3 +1,4 @@
+import asyncio
 import gc
 import importlib
 import os
@@ -5,6 +6,10 @@ import uuid
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.workbench import browsing
+
+VIEWPORT = {"width": 1100, "height": 1400}
 
 settings.register_profile(
     "seeded",
@@ -23,10 +28,25 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # each core has a worker, so idle BLAS 
 # The tests start many interpreters and kernels, and each would compile the package anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
+gc.set_threshold(50_000)  # at the usual 700, collecting is a tenth of the run
 
-def pytest_collection_finish():
-    """The collector need not walk through the tests and their libraries again and again."""
+
+@pytest.fixture(autouse=True, scope="module")
+def earlier_objects_frozen():
+    """The collector need not walk through libraries and full caches again and again."""
+    gc.collect()
     gc.freeze()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """Playwright leaves its event loop marked as running, where IPython would trip over it."""
+    loop = asyncio._get_running_loop()
+    asyncio._set_running_loop(loop if "browser" in item.fixturenames else None)
+    try:
+        return (yield)
+    finally:
+        asyncio._set_running_loop(loop)
 
 
 def pytest_addoption(parser):
@@ -41,6 +61,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "only_in(*browsers): the others' drivers cannot do this")
+    config.addinivalue_line("markers", "notebooks: runs a whole notebook, in `make test-notebooks`")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -94,3 +115,48 @@ def peer(missing):
             return missing(f"{name} is not installed")
 
     return imported
+
+
+@pytest.fixture(scope="session")
+def browser(missing, pytestconfig):
+    name = pytestconfig.getoption("browser") or "chromium"
+    if browsing.executable(name) is None:
+        missing(f"There is no {name}. Install it, or set {name.upper()} to its executable.")
+    with browsing.launched(name) as browser:
+        yield browser
+
+
+@pytest.fixture(scope="session")
+def offline(browser):
+    """One page for all these tests, because a new one costs more than most of them."""
+    page = browser.new_page(viewport=VIEWPORT)
+    page.set_default_timeout(15_000)
+    browsing.keep_offline(page)
+    yield page
+    page.close()
+
+
+@pytest.fixture
+def show(offline):
+    """Opens HTML, or what has some. A script error or a request fails the test."""
+    page, faults = offline, []
+    listeners = {
+        "pageerror": lambda error: faults.append(error.stack or error.message),
+        "request": lambda request: faults.append(request.url),
+    }
+    page.goto("about:blank")
+    page.set_viewport_size(VIEWPORT)
+    page.emulate_media(color_scheme="light")
+    page.mouse.move(0, 0)
+    for event, listener in listeners.items():
+        page.on(event, listener)
+
+    def show(shown):
+        page.set_content(shown if isinstance(shown, str) else shown.to_html())
+        return page
+
+    yield show
+    page.evaluate("0")  # which lets the last events in
+    for event, listener in listeners.items():
+        page.remove_listener(event, listener)
+    assert not faults

@@ -6,9 +6,8 @@ import pytest
 
 from tests.exercises.conftest import nothing_solved_or_added
 from tests.workbench.browsing import keep_offline
-from tests.workbench.conftest import browser
 
-__all__ = ["browser", "nothing_solved_or_added"]
+__all__ = ["nothing_solved_or_added"]
 
 # A background job inherits a deafness to Ctrl-C.
 TENSORLAB = """

@@ -40,6 +40,7 @@ def test_it_sets_all_its_exercises_unanswered_and_its_links_lead_somewhere(path)
     assert set(re.findall(r"\]\((?!http)(.*?)\)", prose)) <= {path.name for path in course()}
 
 
+@pytest.mark.notebooks
 @each_lesson
 def test_it_runs_offline_and_its_page_is_true_and_alive(path, export, visit, peer, tmp_path):
     peer("sklearn")
@@ -64,6 +65,7 @@ def test_it_runs_offline_and_its_page_is_true_and_alive(path, export, visit, pee
         expect(stepper.locator(".point")).not_to_have_text(before)
 
 
+@pytest.mark.notebooks
 def test_the_lecture_on_attention_runs_and_its_page_is_alive(export, visit, tmp_path):
     path = Path(__file__).parents[2] / "examples" / "attention-lecture.ipynb"
     status, said = export(tmp_path, path)

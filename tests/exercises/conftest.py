@@ -2,9 +2,8 @@ import pytest
 
 from tensorlab.course import syllabus
 from tests.shell.conftest import user
-from tests.workbench.conftest import browser, offline, show
 
-__all__ = ["browser", "offline", "show", "user"]
+__all__ = ["user"]
 
 
 @pytest.fixture(autouse=True)

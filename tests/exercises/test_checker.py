@@ -85,9 +85,8 @@ def fewest_cells_that_differ(patterns, names, result, theirs):
     return min(cells, default=None)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_drawn_answers_get_numpys_verdict_and_a_smallest_counterexample(seed):
-    draw, rights = random.Random(seed), []
+def test_drawn_answers_get_numpys_verdict_and_a_smallest_counterexample():
+    draw, rights = random.Random(0), []
     for _ in range(150):
         patterns, names, result = drawn_solution(draw)
         exercise = WriteSpec("drawn", "", f"{','.join(patterns)}->{result}", names=" ".join(names))

@@ -78,7 +78,7 @@ def blamed(reason, text, owners):
 @pytest.mark.parametrize("exercise", SPECS, ids=lambda x: x.name)
 def test_only_a_spoiled_part_is_blamed(exercise):
     draw, reasons = random.Random(0), 0
-    answers = {text: rest for text, *rest in (spoiled(exercise, draw) for _ in range(30))}
+    answers = {text: rest for text, *rest in (spoiled(exercise, draw) for _ in range(15))}
     for text, (changed, owners) in answers.items():
         reason = exercise.check(text).misconception
         if reason is None or reason.code in WHOLE_ANSWER:

@@ -185,6 +185,7 @@ def test_the_digits_example_meets_its_targets(peer):
         "digits", Path(__file__).parents[2] / "examples/digits.py"
     )
     spec.loader.exec_module(digits := importlib.util.module_from_spec(spec))
+    digits.EPOCHS = 7  # of 20, which only makes the targets harder
     learn, held_out = digits.split(validation=False)
     seen = {row.tobytes() for row in learn[0]}
     assert (len(held_out[1]), sum(row.tobytes() in seen for row in held_out[0])) == (540, 0)

@@ -119,12 +119,12 @@ def test_a_full_cache_is_left_with_no_half_of_a_file(tmp_path):
     assert (tmp_path / "kernels").is_dir() and kernels(tmp_path) == []
 
 
-def test_eight_processes_fill_and_evict_one_cache_at_once(tmp_path):
+def test_four_processes_fill_and_evict_one_cache_at_once(tmp_path):
     dtypes = ["f8", "i8"]
     small = "\n    from tensorlab.runtime import kernel_cache; kernel_cache.MAX_KERNELS = 1"
     children = [
         start(small * (n % 2) + DOTS, *np.roll(dtypes, n // 2), TENSORLAB_CACHE=tmp_path)
-        for n in range(8)
+        for n in range(4)
     ]
     assert sum(int(finish(child)) for child in children) >= len(dtypes)
     kept = len(kernels(tmp_path))

@@ -4,12 +4,14 @@ Where those tests expect one of the differences in docs/library.md, tl.einsum mu
 result, and then this plays NumPy's part, so that the rest of the test runs too.
 """
 
+import gc
 import os
 
 import numpy as np
 
 import tensorlab as tl
 
+gc.set_threshold(50_000)  # as in tests/conftest.py
 numpys = np.einsum
 REFUSED_BY_NUMPY = ["ij->jij", [0, 52]]
 

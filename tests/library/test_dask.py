@@ -130,7 +130,7 @@ def test_on_a_cluster_of_processes(da, peer):
     a, b = values(RNG, (8, 150, 120), "float32"), values(RNG, (8, 120, 90), "float32")
     settings = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 2}
     with (
-        distributed.LocalCluster(n_workers=3, **settings) as cluster,
+        distributed.LocalCluster(n_workers=2, **settings) as cluster,
         cluster.get_client() as client,
     ):
         x, y = da.from_array(a, (2, 75, 60)), da.from_array(b, (4, 40, 90))

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import tensorlab as tl
-from tensorlab.runtime.runner import Runner
+from tensorlab.runtime.runner import Runner, automatic
 
 A, B = np.arange(6.0).reshape(2, 3), np.arange(12.0).reshape(3, 4)
 
@@ -148,7 +148,7 @@ def test_many_tiny_steps_are_not_planned_for_the_cpu(size, backend):
     chain = ", ".join(f"a{n} a{n + 1}" for n in range(200)) + " -> a0 a200"
     job = tl.explain(chain, *np.ones((200, size, size))).operation.job
     assert job.program.terms > 100_000
-    assert Runner(job).backend == backend
+    assert automatic(job) == backend
 
 
 def test_auto_compiles_small_work_only_once_it_is_repeated():

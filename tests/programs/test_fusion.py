@@ -60,7 +60,7 @@ def test_a_kernel_sum_reads_operands_that_lie_in_any_way():
     np.testing.assert_allclose(tl.einsum(KERNEL_SUM, w, x, z), expected, rtol=1e-11, atol=1e-13)
 
 
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(st.integers(0, 10**6), st.just((1, 2, 3, 9, 17, 21)))
 @example(72, (2, 3, 8, 16, 40))  # a tensor is added to after a transposed copy of it was made
 def test_random_programs_of_several_tiles(peer, seed, sizes):

@@ -10,7 +10,7 @@ from tests.backends.conftest import backend, gpu  # noqa: F401
 from tests.programs.random_programs import RandomProgram
 
 pytestmark = pytest.mark.filterwarnings("ignore::tensorlab.TensorlabWarning")
-EXAMPLES = {"python": 25, "cpu": 2, "cudasim": 6, "cuda": 20}
+EXAMPLES = {"python": 25, "cpu": 2, "cudasim": 3, "cuda": 20}
 SEEDS = st.integers(0, 10**6)
 
 

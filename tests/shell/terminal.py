@@ -24,6 +24,7 @@ class Terminal:
         environment = {name: value for name, value in os.environ.items() if name not in SETTINGS}
         environment |= {"TERM": "xterm-256color", "COLORTERM": "truecolor", "IPYTHONDIR": str(home)}
         self.screen = screen(columns, rows)
+        self.drawn = {}
         self.stream = pyte.Stream(self.screen)
         self.child = self.screen.child = pexpect.spawn(
             sys.executable,
@@ -39,7 +40,12 @@ class Terminal:
 
     @property
     def lines(self):
-        return [line.rstrip() for line in self.screen.display]
+        """pyte's own `display` measures every character, which takes longer than the REPL does."""
+        rows, columns = self.screen.buffer, range(self.screen.columns)
+        for y in self.screen.dirty:
+            self.drawn[y] = "".join(rows[y][x].data for x in columns).rstrip()
+        self.screen.dirty.clear()
+        return [self.drawn[y] for y in range(self.screen.lines)]
 
     @property
     def text(self):

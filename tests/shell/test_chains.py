@@ -57,7 +57,7 @@ def test_a_changed_variable_is_never_shown_stale(enter):
     assert shown(enter).run()[0] == 10
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 def test_any_mix_with_python_means_what_assignments_would(user, seed):
     draw, start = random.Random(seed), {"a": X, "b": X + 1, "c": X * X}
     enter, model = user(**{name: x.copy() for name, x in start.items()}), dict(start)

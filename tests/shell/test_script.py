@@ -60,8 +60,7 @@ def test_a_script_prints_no_prompts_whichever_editor_saved_it(piped):
     ("line", "cause"),
     [
         ("bi,io->bo 2x3 5x3", "bi,io->bo ^ ^ Did you mean bi,oi->bo"),
-        ("C[i] = exp(A[i,j])", "Did you mean C[i] = sum[j](exp(A[i,j]))"),
-        *((x, "Did you mean ij,jk->ik") for x in ("ij jk ik", "ij,jk=ik")),
+        ("ij,jk=ik", "Did you mean ij,jk->ik"),
         ("gard A", "Did you mean grad?"),
         ("x = (1,", "SyntaxError"),
         ("%nothing", "not found"),

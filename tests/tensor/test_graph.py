@@ -11,9 +11,6 @@ import tensorlab as tl
 from tensorlab import ops
 from tensorlab.tensor.planned import Planned
 from tests.tensor.cases import CASES, IDS
-from tests.workbench.conftest import browser, offline, show
-
-__all__ = ["browser", "offline", "show"]
 
 MARKUP = "</script><img src=x onerror=alert(1)>[red]"
 

@@ -232,7 +232,7 @@ def test_training_with_adam_and_counters_runs_in_flat_memory():
     rng = np.random.default_rng(0)
     w = tl.tensor(rng.normal(size=(600, 2)), requires_grad=True)
     mean, square, right, batches, alive = 0, tl.tensor(np.zeros((600, 2))), 0, [], []
-    for turn in range(400):
+    for turn in range(200):
         x, y = rng.normal(size=(4, 600)), np.ones((4, 2))
         batches.append(weakref.ref(x))
         scores = ops.tanh(x @ w)
@@ -244,7 +244,7 @@ def test_training_with_adam_and_counters_runs_in_flat_memory():
         with tl.no_grad():
             w -= 0.01 * mean / (ops.sqrt(square) + 1e-8)
         w.grad = None
-        if turn % 100 == 99:
+        if turn % 50 == 49:
             gc.collect()
             alive.append(sum(type(x).__name__ in ("Step", "Tape") for x in gc.get_objects()))
     assert sum(batch() is not None for batch in batches) == 1

@@ -1,7 +1,5 @@
 """In a page, a name that JavaScript's objects already have is a name like any other."""
 
-import pytest
-
 import tensorlab as tl
 from tests.workbench.looking import TABS, button, cell, grid, lit, open_tab
 
@@ -23,13 +21,11 @@ def seen(show, i, j, k, left, right):
     return views
 
 
-@pytest.mark.parametrize(
-    "names",
-    [
+def test_a_page_shows_the_same_under_any_names(show):
+    usual = seen(show, "ii", "jj", "kk", "A", "B")
+    for names in (
         "__proto__ constructor length toString valueOf",
         "length __proto__ constructor __proto__ size",
         "ﬁ fi ｆｉ K \u212a",
-    ],
-)
-def test_a_page_shows_the_same_under_any_names(show, names):
-    assert seen(show, *names.split()) == seen(show, "ii", "jj", "kk", "A", "B")
+    ):
+        assert seen(show, *names.split()) == usual, names

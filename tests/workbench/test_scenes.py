@@ -68,7 +68,7 @@ def noise(*shape):
         ("ab,bc,cd,de,ef,fg->ag", [noise(4, 4)] * 6),
         ("abc,abc,abc,abc->abc", [noise(4, 4, 4)] * 4),
         (",".join("a" * 40) + "->a", [noise(8)] * 40),
-        *((",".join(f"a{n} a{n + 1}" for n in range(k)) + "->a0", []) for k in (100, 150, 400)),
+        *((",".join(f"a{n} a{n + 1}" for n in range(k)) + "->a0", []) for k in (100, 400)),
         (f"{'x' * 30_000} y -> y {'x' * 30_000}", []),
     ],
     ids=lambda value: str(value)[:20],

@@ -1,1 +1,0 @@
-from tests.workbench.conftest import browser, offline, show  # noqa: F401
