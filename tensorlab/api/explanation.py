@@ -51,17 +51,7 @@ MAX_SOURCES = 1_000_000
 
 
 def explain(spec: Any, *operands: Any, **options: Any) -> Explanation:
-    """Explain a spec. An operand is an array, a Tensor, or a tuple, which is a shape.
-
-    With no operands, small ones are made up. The options are those of `tl.einsum`.
-
-    The text can be any line that the REPL reads, such as a line of code with an einsum in it. It
-    is never run. Its names are looked up in a mapping that is given in the place of the operands,
-    or else, for a pasted call, among the caller's variables.
-
-    Pictures call an operand as its variable is called, where one holds it. Code, words and data
-    keep the letters A, B and so on, and a method such as `grad` takes either name.
-    """
+    """What `tl.explain` does with a spec, a program or any other line that the REPL reads."""
     if not isinstance(spec, str):
         spec, operands = from_sublists((spec, *operands))  # type: ignore[assignment]
     variables: Mapping[str, object] = {}
@@ -96,7 +86,10 @@ def _as_tensor(given: object, operand: Operand, array: np.ndarray | RemoteArray)
 
 
 class Explanation(Shown):
-    """An operation to look at, differentiate and run. Nothing is computed until it is asked for."""
+    """An operation to look at, differentiate and run. `tl.explain` makes one.
+
+    The manual calls it `e`. Nothing is computed until you ask for it.
+    """
 
     def __init__(self, operation: Operation, pictured: Operation | None = None) -> None:
         self.operation = operation
@@ -104,12 +97,12 @@ class Explanation(Shown):
 
     @property
     def spec(self) -> str | None:
-        """The spec, cleaned. None for a gradient that no spelling can say: see `formula`."""
+        """The text of the spec or the program, with pasted symbols made plain."""
         return self.operation.spelled.text if self.operation.spelled else None
 
     @property
     def formula(self) -> str:
-        """The operation as `C[i,k] = A[i,j] * B[j,k]`, with a line for each nest or typed line."""
+        """The operation in index notation, such as `C[i,k] = A[i,j] * B[j,k]`."""
         return formula(self.operation)
 
     @property
@@ -119,11 +112,12 @@ class Explanation(Shown):
 
     @property
     def words(self) -> str:
-        """The usual name, and what the loops do."""
+        """The usual name, and a sentence that says what the loops do."""
         return words(self.operation)
 
     @property
     def latex(self) -> str:
+        """The formula in LaTeX, without dollar signs."""
         return latex(self.operation)
 
     @property
@@ -138,38 +132,42 @@ class Explanation(Shown):
 
     @property
     def operands(self) -> tuple[Any, ...]:
-        """With `spec` and `options`, the arguments of the equal `tl.einsum` call."""
+        """The operands of the equal call, `tl.einsum(e.spec, *e.operands, **e.options)`."""
         return tuple(equal_operands(self.operation))
 
     @property
     def options(self) -> dict[str, Any]:
+        """The options of that call."""
         return equal_options(self.operation)
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of the result."""
         return self.operation.program.result.shape
 
     @property
     def strides(self) -> tuple[int, ...]:
-        """Of the result that `run` gives, in elements."""
+        """The strides of the result that `run` gives, counted in elements."""
         return self.operation.job.layouts[self.operation.program.result.name].strides
 
     @property
     def dtype(self) -> np.dtype:
+        """The dtype of the result."""
         return self.operation.program.result.dtype
 
     @property
     def sizes(self) -> dict[str, int]:
+        """The size of each label. A digit or a number that is an axis is called `_2`, for 2."""
         return {name: index.size for name, index in named_indices(self.operation).items()}
 
     @property
     def indices(self) -> list[IndexFact]:
-        """Each label with its size and its role."""
+        """Each label with its size and its role, such as kept or summed."""
         return indices(self.operation)
 
     @property
     def flops(self) -> int:
-        """Multiplications and additions, in the contraction order that runs."""
+        """The number of arithmetic operations, in the contraction order that runs."""
         return self.operation.job.program.flops
 
     @cached_property
@@ -178,26 +176,43 @@ class Explanation(Shown):
         return with_fusion(self.operation.cost, self.operation)
 
     def cost_in(self, /, **names: str) -> CostWithFusion:
-        """The cost, with names for the sizes of labels, as in `e.cost_in(i="o", j="o", a="v")`."""
+        """The cost, with your own names for sizes. Several labels can share one.
+
+        >>> e = tl.explain("R[i,j,a,b] = T[i,j,c,d] * V[a,b,c,d]")
+        >>> e.cost_in(i="o", j="o", a="v", b="v", c="v", d="v").flops_in_symbols
+        2·o²v⁴
+        """
         return with_fusion(named_cost(self.operation, names), self.operation)
 
     @property
     def memory(self) -> Memory:
-        """How the loops move through each tensor, and the best order for them."""
+        """How the loops move through each tensor. It has `advice` and the `best_order`."""
         return memory(self.operation)
 
     @property
     def notes(self) -> list[Note]:
+        """What is worth knowing about this operation, with the likely mistakes first."""
         return all_notes(self.operation)
 
     def reach(self, cell: Sequence[int] | int = (), tensor: str | None = None) -> Reach:
-        """All that one cell depends on and feeds. It is of the result, unless a tensor is named."""
+        """All that one cell depends on and feeds. It is of the result, unless a tensor is named.
+
+        The branch that `where` does not take is not read. A term with a factor that is masked to 0
+        is left out, although an infinity or a NaN in another factor would still spoil the sum.
+        A mask of over four million cells, such as a causal one on over 2,048 positions, is refused.
+        """
         return reach(self._having(tensor), cell, tensor)
 
     def sources(
         self, cell: Sequence[int] | int = (), tensor: str | None = None
     ) -> list[tuple[tuple[int, ...], ...]]:
-        """The terms of one cell of the result, or of a named tensor. Each is the cells it reads."""
+        """The terms of one cell of the result, or of a named tensor, up to a million.
+
+        Each term is the cells that it reads, one for each operand.
+
+        >>> tl.explain("ij,jk->ik", (2, 2), (2, 4)).sources((1, 3))
+        [((1, 0), (0, 3)), ((1, 1), (1, 3))]
+        """
         operation = self._having(tensor)
         program, buffer = operation.program, tensor_named(operation, tensor)
         index = checked_cell(cell, buffer.shape, tensor or "The result")
@@ -217,7 +232,7 @@ class Explanation(Shown):
         return registry.backend(self._backend_for(backend, rung)).source(job)
 
     def run(self, backend: str | None = None, rung: str | None = None) -> Any:
-        """A fresh result, from the backend in the options unless another is named."""
+        """Compute a fresh result. `rung` picks a step of the CUDA ladder."""
         operation, arrays = self.operation, self.operation.arrays()
         plan = replace(operation.plan.on(self._backend_for(backend, rung), rung), may_view=False)
         if not operation.tensors:
@@ -235,11 +250,26 @@ class Explanation(Shown):
         return automatic(self.operation.job) if name == "auto" else name
 
     def grad(self, operand: int | str = 0, cotangent: object = None) -> Explanation:
-        """The gradient for one operand, by position or name. The default cotangent is all ones."""
+        """The gradient for one operand, by position or name, as another Explanation.
+
+        >>> tl.explain("ij,jk->ik").grad("A").spec
+        'ik,jk->ij'
+
+        The cotangent is the gradient that arrives for the result. It has the result's shape, and is
+        all ones unless you give it. Where no single spec can say a gradient, its `spec` is a
+        program. In a max or a min, the first winner in C order takes the whole cotangent.
+
+        Complex gradients follow PyTorch: the other operands are conjugated, and a real operand has
+        a real gradient.
+        """
         return self._derived(lambda x: backward(x, self._name_in(x, operand), cotangent))
 
     def stage(self, number: int) -> Explanation:
-        """One nest on its own, with the true values of what it reads."""
+        """One nest of loops on its own, with the true values of what it reads.
+
+        A line can have several stages. A softmax has three: the largest term, the total and the
+        shares. To open a whole line, write `e["P"]`.
+        """
         last = len(self.operation.program.stages) - 1
         if not isinstance(number, int | np.integer) or not -last - 1 <= number <= last:
             raise TensorlabError(f"There is no stage {number!r}. Give 0 to {last}.")
@@ -265,13 +295,28 @@ class Explanation(Shown):
         return to_dict(self.operation)
 
     def picture(self, pane: str | None = None, **choices: Any) -> Shown:
-        """The workbench with this pane open, or with none, at a `gradient` or a `rung`."""
+        """The workbench with one pane open, or with only the cells.
+
+        `pane` is "loops", "gradient", "diagram", "cpu" or "gpu". `gradient=1` opens on that
+        operand's gradient, and `rung="shared"` on that step of the CUDA ladder.
+
+        The gradient pane checks only the terms in its window. It makes no check of a large max or
+        min, of integers other than int64, or of Python objects.
+        """
         from tensorlab.api.picture import Picture
 
         return Picture(self._pictured, pane, **choices)
 
     def figure(self, kind: str = "cells", **options: Any) -> Figure:
-        """A matplotlib Figure of the "cells", "tile", "memory", "gradient" or "diagram"."""
+        """A matplotlib figure. Every kind takes `theme`, which is "light" or "dark".
+
+        - "cells" lights one `cell` and all that it reaches, and "tile" frames its fused tile. In a
+          program, `tensor` says which tensor the cell is in. Large tensors are heat maps, and
+          `heat=True` or `heat=False` decides that for all of them.
+        - "memory" shows the addresses at a `cell`, for a `loop_order`.
+        - "gradient" shows the gradient for an `operand`, at a `cell`, with a `cotangent`.
+        - "diagram" is the tensor network.
+        """
         from tensorlab.display.figures import figure
 
         for option in options.keys() & {"operand", "tensor"}:

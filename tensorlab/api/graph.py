@@ -37,6 +37,9 @@ def explain(spec: Any, *operands: Any, **options: Any) -> Any:
     operands, small ones are made up. Of PyTorch's tensors only the values are read, so `run` gives
     a NumPy array for them.
 
+    Pictures call an operand by the name of the variable that holds it. Code, words and data keep
+    the letters A, B and so on, and a method such as `grad` takes either name.
+
     The text can be any line that the REPL reads, such as `ij->j 2x3` or a pasted call. Pasted code
     may span lines, hold comments or be cut off, and is never run. Its names are looked up among
     your variables, or in a mapping that follows the text. If one of its arrays is missing, all are
