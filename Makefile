@@ -3,13 +3,17 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv 2>/dev/null),.uv/bin/uv)
 RUN := $(UV) run --locked
 
-.PHONY: run lab test test-gpu lint
+.PHONY: run lab site test test-gpu lint
 
 run: $(UV)  # the REPL
 	@$(RUN) --no-dev tensorlab
 
 lab: $(UV)  # JupyterLab
 	@$(RUN) --no-dev --extra lab tensorlab lab
+
+site: $(UV)  # the playground, the course and the manual, in site/. It needs Node.js.
+	$(RUN) --extra lab python -m sphinx -W -q -A site=../ -d build/doctrees docs site/manual
+	$(RUN) --extra lab tensorlab export --live site
 
 test: $(UV)
 	$(RUN) --extra lab pytest -n auto --dist worksteal

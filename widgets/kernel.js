@@ -35,7 +35,8 @@ export function connect(model, report) {
   }
 
   function listen() {
-    if (!timer && urgent.size) timer = setTimeout(() => say(trouble || SILENT), PATIENCE);
+    if (!timer && urgent.size)
+      timer = setTimeout(() => say(trouble || (model.silence ?? SILENT)), PATIENCE);
   }
 
   /**

@@ -307,6 +307,8 @@ interface Model {
   send(content: unknown): void;
   on(event: string, listener: (...args: any[]) => void): void;
   widget_manager?: { context?: any };
+  /** What to say when Python is slow to answer, if it is not a notebook's kernel. */
+  silence?: string;
 }
 
 type Space = import("./model/space.js").Space;

@@ -8,7 +8,9 @@ from tensorlab.api.explanation import Explanation, callers_variables
 from tensorlab.call.bind_call import is_mapping
 from tensorlab.call.options import Options
 from tensorlab.common.errors import TensorlabError
-from tensorlab.display.live.lab_widget import Workbench
+from tensorlab.display.html.assets import styles
+from tensorlab.display.live.in_notebook import InNotebook, module
+from tensorlab.display.live.lab import LAB_STYLES, LiveLab
 from tensorlab.explore.gallery import GALLERY
 from tensorlab.explore.lab_operation import operation_of
 from tensorlab.explore.lab_state import KEYWORDS, opened
@@ -16,7 +18,7 @@ from tensorlab.explore.typed_line import is_operand
 from tensorlab.notation.sublists import from_sublists
 
 
-class Lab(Workbench):
+class Lab(LiveLab, InNotebook):
     """What `tl.lab` gives. You can read and set its traits, and link them to other ipywidgets.
 
     Attributes:
@@ -35,6 +37,8 @@ class Lab(Workbench):
         cell: Where the cursor is in a program, as in `["P", 2, 1]`.
         pane: The open pane, or "" for none. It goes with `gradient` and `rung`, as in `e.picture`.
     """
+
+    _esm = module("lab/lab.js", styles(*LAB_STYLES))
 
     @property
     def explanation(self) -> Explanation:

@@ -1,7 +1,19 @@
-"""Python's own parser, for use on any thread."""
+"""Reading Python: as it is pasted, and on any thread."""
 
 import ast
+import re
+import textwrap
 from typing import Any
+
+_PROMPT = re.compile(r"\s*(?:>>>|\.\.\.:?|In \[\d*\]:)(?: |$)")
+
+
+def python_of(text: str) -> str:
+    """Without prompts, the answers to them, and IPython's magics."""
+    lines = text.expandtabs(4).splitlines()
+    if any(line.lstrip().startswith((">>>", "In [")) for line in lines):
+        lines = [line[found.end() :] if (found := _PROMPT.match(line)) else "" for line in lines]
+    return textwrap.dedent("\n".join(re.sub(r"^\s*%%?[a-z].*", "", line) for line in lines))
 
 
 def parse_python(source: str, mode: str = "exec") -> Any:

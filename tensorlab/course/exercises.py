@@ -1,10 +1,12 @@
 """Checked exercises: `tl.exercises.check("row-totals", "")` shows a task, and takes an answer."""
 
 import os
+from pathlib import Path
 
 from tensorlab.course import syllabus
 from tensorlab.course.cards.feedback import Feedback, Progress, Revealed
 from tensorlab.course.gradebook import erase, load
+from tensorlab.course.gradebook import merge as merge_file
 from tensorlab.course.kinds.exercise import Exercise
 from tensorlab.course.kinds.predict_layout import PredictShape, PredictStrides
 from tensorlab.course.kinds.predict_value import Choose, PredictValue
@@ -27,6 +29,7 @@ __all__ = [
     "gradebook",
     "hint",
     "lesson",
+    "merge",
     "progress",
     "reset",
     "solution",
@@ -65,6 +68,15 @@ def gradebook(*files: str | os.PathLike[str]) -> Marks:
     a column for each exercise.
     """
     return marks(files)
+
+
+def merge(file: str | os.PathLike[str]) -> Progress:
+    """Add the answers in another progress file, such as one from the course's site, to your own.
+
+    Where both have an answer to an exercise, the later one is kept. The other file is not changed.
+    """
+    _, notice = merge_file(Path(file).expanduser())
+    return Progress(progress().lessons, notice)
 
 
 def reset(lesson: int | str | None = None) -> Progress:

@@ -57,6 +57,23 @@ def record(lesson: str, name: str, answer: str) -> str:
     return _save(lambda title: True)
 
 
+def merge(other: Path) -> tuple[int, str]:
+    """Add the answers of another file, and count them. Of two to one exercise, the later stays."""
+    try:
+        theirs = _read(other.resolve(strict=True))
+    except OSError as error:
+        raise TensorlabError(f"Cannot read {other}: {error.strerror}.") from None
+    if theirs is None:
+        raise TensorlabError(f"{other} is not a progress file, or is damaged.")
+    own, unsaved = load()[0], _unsaved.setdefault(location(), {})
+    for title, answers in theirs.items():
+        for name, solved in answers.items():
+            old = own.get(title, {}).get(name, solved)
+            later = max(solved, old, key=lambda x: str(x.get("time", "")))
+            unsaved.setdefault(title, {})[name] = later
+    return sum(map(len, theirs.values())), _save(lambda title: True)
+
+
 def erase(lesson: str | None) -> str:
     """The answers of one lesson, or all of them."""
 

@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from html import escape
 from pathlib import Path
 from typing import NamedTuple
@@ -17,11 +17,12 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from tensorlab.display.html.assets import folder
+from tensorlab.display.html.assets import styles
 from tensorlab.display.html.markup import document
-from tensorlab.display.live.answering import STAND_IN
+from tensorlab.display.live.in_notebook import STAND_IN
 
 MARK = '<meta name="generator" content="tensorlab export">'
+INDEX = "index.html"
 PREDICT = "**Predict.**"  # the output of the code cell after this is folded away
 ALREADY_RUN = (
     "This notebook has been run for you, and its pictures respond to the pointer. "
@@ -45,6 +46,7 @@ MATHJAX_MACROS = {"substack": r"\begin{subarray}{c}#1\end{subarray}"}
 class Notebook(NamedTuple):
     path: Path
     cells: Sequence[NotebookNode]
+    added: str = ""  # the exercises that it added, for a live page
 
     @property
     def page(self) -> str:
@@ -63,12 +65,21 @@ class Notebook(NamedTuple):
         return f'<a href="{quote(self.page)}">{escape(self.opening[0])}</a>'
 
 
-def index_page(notebooks: Sequence[Notebook]) -> str:
-    entries = (f"<h3>{x.link}</h3>{_Prose(x, notebooks).html(x.opening[1])}" for x in notebooks)
-    return _page("Lessons", f"<h1>Lessons</h1>{''.join(entries)}")
+def plain_pages(notebooks: Sequence[Notebook]) -> dict[str, str]:
+    """By file name. Each needs no other file."""
+    pages = {x.page: page(x.opening[0], lesson(x, notebooks, ALREADY_RUN)) for x in notebooks}
+    return pages | {INDEX: page("Lessons", contents(notebooks))}
 
 
-def lesson_page(notebook: Notebook, notebooks: Sequence[Notebook], index: str) -> str:
+def contents(notebooks: Sequence[Notebook], foot: Callable[[Notebook], str] = lambda _: "") -> str:
+    entries = (
+        f"<li><h3>{x.link}</h3>{_Prose(x, notebooks).html(x.opening[1])}{foot(x)}</li>"
+        for x in notebooks
+    )
+    return f'<h1>Lessons</h1><ul class="lessons">{"".join(entries)}</ul>'
+
+
+def lesson(notebook: Notebook, notebooks: Sequence[Notebook], notice: str, end: str = "") -> str:
     prose, parts, asked = _Prose(notebook, notebooks), [], False
     for cell in notebook.cells:
         if cell.cell_type == "markdown":
@@ -80,15 +91,14 @@ def lesson_page(notebook: Notebook, notebooks: Sequence[Notebook], index: str) -
     place = notebooks.index(notebook)
     before = f"← {notebooks[place - 1].link}" if place else ""
     after = f"{notebooks[place + 1].link} →" if notebooks[place + 1 :] else ""
-    links = (before, f'<a href="{index}">Lessons</a>', after)
+    links = (before, f'<a href="{INDEX}">Lessons</a>', after)
     nav = f"<nav>{''.join(f'<span>{link}</span>' for link in links)}</nav>"
-    body = "\n".join([nav, f"<aside>{ALREADY_RUN}</aside>", *parts, nav])
-    return _page(notebook.opening[0], body)
+    return "\n".join([nav, f"<aside>{notice}</aside>", *parts, end, nav])
 
 
-def _page(title: str, body: str) -> str:
-    css = (folder("widgets") / "styles" / "lesson.css").read_text(encoding="utf-8")
-    return document(title, f"<main>\n{body}\n</main>", head=f"{MARK}\n<style>{css}</style>\n")
+def page(title: str, main: str, head: str = "", before: str = "", after: str = "") -> str:
+    head = f"{MARK}\n<style>{styles('lesson')}</style>\n{head}"
+    return document(title, f"{before}<main>\n{main}\n</main>{after}", head)
 
 
 class _Prose(IPythonRenderer):

@@ -7,10 +7,9 @@ from dataclasses import replace
 
 from tensorlab.call.stand_ins import Example
 from tensorlab.common.errors import TensorlabError
+from tensorlab.common.syntax import python_of
 from tensorlab.explore.lab_state import State, named_shapes, opened
 from tensorlab.explore.typed_line import input_names
-from tensorlab.lift.lifting import lifted_code
-from tensorlab.lift.python.pasted import python_of
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.expressions import parsed
 
@@ -40,6 +39,8 @@ def lifted(state: State) -> tuple[State, str]:
 
     The code sees the notebook's variables, the lab's arrays, and shapes such as A=2x3.
     """
+    from tensorlab.lift.lifting import lifted_code  # which a lab need not wait for
+
     if os.environ.get("SERVER_SOFTWARE", "").startswith("voila"):
         raise TensorlabError("This page's visitors cannot run code, so the lab runs none.")
     arrays = (x for x in state.given if not isinstance(x.value, tuple))

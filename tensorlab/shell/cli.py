@@ -206,6 +206,14 @@ def export(
     notebooks: Annotated[
         list[Path] | None, typer.Argument(help="Notebooks of your own, in place of the course.")
     ] = None,
+    live: Annotated[
+        bool,
+        typer.Option(
+            "--live",
+            help="Add the playground, and a Python that runs in the browser for the labs and "
+            "exercises. Building it needs Node.js, and a network the first time.",
+        ),
+    ] = False,
 ) -> None:
     """Run the course, and write it as web pages that need no kernel and no network."""
     from tensorlab.shell import jupyter
@@ -214,7 +222,7 @@ def export(
     jupyter.require("math_core")
     from tensorlab.course.export import export
 
-    export(folder, notebooks or jupyter.course())
+    export(folder, notebooks or jupyter.course(), live)
 
 
 @app.command()

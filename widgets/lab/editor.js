@@ -17,6 +17,7 @@ export function editor(model, kernel, open) {
       spellcheck: "false",
       autocomplete: "off",
       autocapitalize: "off",
+      autocorrect: "off",
       oninput: () => kernel.set({ spec: box.value }),
       onscroll: () => (mirror.scrollLeft = box.scrollLeft),
       onkeydown,

@@ -80,7 +80,7 @@ export function render(model, element, css) {
 
   function draw() {
     const view = (drawn = kernel.get("view"));
-    if (!view) return;
+    if (!view) return picture.replaceChildren();
     for (const name of ["pane", "gradient", "rung"]) choices[name] = kernel.get(name);
     picture.style.minHeight = "";
     keepingFocus(card, () => {
@@ -112,6 +112,7 @@ export function render(model, element, css) {
   });
   draw();
   showMessages();
+  if (!model.get("saved_key")) return; // only a notebook keeps a saved picture
   const traits = ["view", "status", "cursor", "cell", "backend", "pane", "gradient"];
   return keepSaved(model, element, kernel.quietly, traits, () => (lines.inUse() ? TYPING : 0));
 }

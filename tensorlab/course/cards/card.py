@@ -35,6 +35,7 @@ class Card:
     hints: tuple[str, ...]
     solution: str
     why: str
+    lesson: str = ""  # none until it has been added to one
 
     @property
     def takes_spec(self) -> bool:

@@ -27,6 +27,7 @@ def exercise(card: Card, answer: str, verdict: Verdict | None, notice: str) -> s
         parts.append(_comparison(card.example, "For example", "it gives"))
     if not verdict or verdict.status != "right":
         parts.append(_block(_prose(card.form), "opacity:0.8"))
+    parts.append("<slot></slot>")  # where a live page puts its box for the answer
     if verdict:
         parts.append(_verdict(card, answer, verdict))
     if not verdict or verdict.status != "right":

@@ -9,6 +9,10 @@ from tensorlab.course.checker.verdict import Misconception, Verdict
 from tensorlab.display.shown import Shown
 from tensorlab.display.terminal.screen import Screen
 
+# In the metadata of an output, which tells an exported page what to bring to life.
+EXERCISE, TICKS = "tensorlab_exercise", "tensorlab_ticks"
+Marked = tuple[dict[str, str], dict[str, object]]  # no more data, and that metadata
+
 
 @dataclass(frozen=True, repr=False)
 class Feedback(Shown):
@@ -38,6 +42,11 @@ class Feedback(Shown):
     def _repr_html_(self) -> str:
         return card_html.exercise(self.card, self.answer, self.verdict, self.notice)
 
+    def _repr_mimebundle_(self, **options: object) -> Marked:
+        card = self.card
+        which = {"lesson": card.lesson, "name": card.name, "solution": card.solution}
+        return {}, {EXERCISE: which} if card.lesson and self.verdict is None else {}
+
 
 @dataclass(frozen=True, repr=False)
 class Revealed(Shown):
@@ -61,3 +70,6 @@ class Progress(Shown):
 
     def _repr_html_(self) -> str:
         return card_html.progress(self.lessons, self.notice)
+
+    def _repr_mimebundle_(self, **options: object) -> Marked:
+        return {}, {TICKS: [lesson.title for lesson in self.lessons]}

@@ -13,7 +13,7 @@ import tensorlab
 from tensorlab.common.errors import TensorlabError, check_choice
 from tensorlab.course import gradebook
 from tensorlab.course.cards.card import Card
-from tensorlab.course.cards.feedback import Feedback, Revealed
+from tensorlab.course.cards.feedback import Feedback, Marked, Revealed
 from tensorlab.course.checker.verdict import Comparison, Misconception, Verdict
 from tensorlab.display.terminal.screen import Screen
 from tensorlab.notation.text import clean
@@ -141,10 +141,14 @@ class Exercise(ABC):
             hints=tuple(self.hints),
             solution=self.solution,
             why=self.why,
+            lesson=self.lesson,
         )
 
     def _repr_html_(self) -> str:
         return self.check()._repr_html_()
+
+    def _repr_mimebundle_(self, **options: object) -> Marked:
+        return self.check()._repr_mimebundle_()
 
     def __rich__(self) -> Screen:
         return self.check().__rich__()

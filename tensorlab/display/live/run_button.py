@@ -43,5 +43,5 @@ def _check_size(operation: Operation) -> None:
     if costs.flops > MOST_FLOPS or too_large(operation, backend, MOST_BYTES):
         raise TensorlabError(
             f"{amount(costs.flops)} FLOPs on {byte_size(costs.bytes)} are too much for this "
-            "button. Choose smaller sizes, or call lab.explanation.run() in a cell."
+            "button. Choose smaller sizes, or call lab.explanation.run() in a notebook."
         )

@@ -6,12 +6,12 @@ from tensorlab.common.errors import TensorlabError
 from tensorlab.display.html.assets import styles
 from tensorlab.display.html.markup import Html
 from tensorlab.display.html.strides_page import STRIDES_STYLES, strides_fragment
-from tensorlab.display.live.answering import Answering, module
+from tensorlab.display.live.in_notebook import InNotebook, module
 from tensorlab.display.model.rearrangements import strides_data
 from tensorlab.explore.rearranging import Steps, parse_arguments, rearranged
 
 
-class StridesWidget(Answering):
+class StridesWidget(InNotebook):
     """`shape`, `strides` and `offset` are the sliders, and link to other ipywidgets."""
 
     _esm = module("strides/widget.js", styles(*STRIDES_STYLES))

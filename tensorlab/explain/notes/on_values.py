@@ -61,13 +61,16 @@ def _stage_notes(stage: Operation) -> Iterator[Note]:
     if form is None:
         yield from _nan_in_expression(stage)
         return
+    at_hand = all(isinstance(operand, np.ndarray | Example) for operand in stage.operands)
+    if not at_hand and not _can_overflow(stage.program.result.dtype):
+        return
     room = max(1, MOST_CELLS // len(stage.operands))
     values = [_corner_values(operand, room) for operand in stage.operands]
     corners = dict(zip(stage.program.inputs, values, strict=True))
     peaks = {buffer: _peak(corner) for buffer, corner in corners.items()}
     if all(map(math.isfinite, peaks.values())):
         yield from _overflow(stage, form, [peaks[read.buffer] for read in nest.reads])
-    elif all(isinstance(operand, np.ndarray | Example) for operand in stage.operands):
+    elif at_hand:
         yield from _nan(stage, form, [corners[read.buffer] for read in nest.reads])
 
 
@@ -93,11 +96,16 @@ def _peak(values: np.ndarray) -> float:
     return max(abs(float(values.max(initial=0))), abs(float(values.min(initial=0))))
 
 
+def _can_overflow(dtype: np.dtype) -> bool:
+    """In a way that a wider dtype would show."""
+    return dtype.kind in "iu" or dtype in (np.float16, np.float32)
+
+
 def _overflow(stage: Operation, form: Einsum, peaks: list[float]) -> Iterator[Note]:
     """A bound from the largest values rules most operations out. The rest are computed wider."""
     nest, result = stage.nest, stage.program.result
     whole = result.dtype.kind in "iu"
-    if not whole and result.dtype not in (np.float16, np.float32):
+    if not _can_overflow(result.dtype):
         return
     limits = np.iinfo(result.dtype) if whole else np.finfo(result.dtype)
     low, high = int(limits.min), int(limits.max)

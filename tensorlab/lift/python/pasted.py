@@ -11,7 +11,6 @@ import builtins
 import hashlib
 import linecache
 import re
-import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +20,7 @@ import numpy as np
 from tensorlab.call.lifted import Place
 from tensorlab.call.stand_ins import Example
 from tensorlab.common.errors import TensorlabError
+from tensorlab.common.syntax import python_of
 from tensorlab.lift.python import syntax
 from tensorlab.lift.python.made_up import made_up
 from tensorlab.lift.source import refusal
@@ -28,7 +28,6 @@ from tensorlab.lift.source import refusal
 # What pasted code uses without importing it.
 MODULES = {"np": "numpy", "numpy": "numpy", "torch": "torch", "F": "torch.nn.functional"}
 MODULES |= {"nn": "torch.nn", "math": "math", "itertools": "itertools", "einops": "einops"}
-_PROMPT = re.compile(r"\s*(?:>>>|\.\.\.:?|In \[\d*\]:)(?: |$)")
 _REPORTS = re.compile(r"print|assert|allclose|array_equal|testing|plt\.|timeit")
 _LAST, _ZEROS = "last_array_", "zeros_"  # what the added statements call
 
@@ -38,14 +37,6 @@ class Pasted:
     function: Callable[..., object]
     arguments: dict[str, object]
     made_up: dict[str, object]  # sizes and shapes, for the names that nothing defines
-
-
-def python_of(text: str) -> str:
-    """Without prompts, the answers to them, and IPython's magics."""
-    lines = text.expandtabs(4).splitlines()
-    if any(line.lstrip().startswith((">>>", "In [")) for line in lines):
-        lines = [line[found.end() :] if (found := _PROMPT.match(line)) else "" for line in lines]
-    return textwrap.dedent("\n".join(re.sub(r"^\s*%%?[a-z].*", "", line) for line in lines))
 
 
 def pasted(text: str, variables: Mapping[str, object], file: str = "") -> Pasted:

@@ -10,11 +10,10 @@ import traitlets as t
 
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import TensorlabError
-from tensorlab.display.html.assets import styles
 from tensorlab.display.html.listing_page import LISTING_STYLES
 from tensorlab.display.html.markup import Html, joined, tag
 from tensorlab.display.html.workbench_page import fragment
-from tensorlab.display.live.answering import Answering, module, problem_data
+from tensorlab.display.live.answering import Answering, problem_data
 from tensorlab.display.live.editor import editor_data
 from tensorlab.display.live.run_button import timing_data
 from tensorlab.display.model.colouring import Colours
@@ -40,6 +39,7 @@ from tensorlab.explore.lab_operation import is_reordered, operation_of, sizes_in
 from tensorlab.explore.lab_state import CHOICES, State, named_text, shapes_text, unpacked
 from tensorlab.notation.shapes import parse_shape
 
+LAB_STYLES = (*LISTING_STYLES, "lab")
 MENUS = {
     "examples": [entry.title for entry in GALLERY],
     "layouts": LAYOUTS,
@@ -49,9 +49,7 @@ FIELD = {"sync": True, "field": True}  # a trait that is the State's field of th
 WRAPPED = "white-space:pre-wrap;font-family:monospace;margin:0 0 8px"
 
 
-class Workbench(Answering):
-    _esm = module("lab/lab.js", styles(*LISTING_STYLES, "lab"))
-
+class LiveLab(Answering):
     spec = t.Unicode().tag(**FIELD)
     shapes = t.Unicode().tag(**FIELD)
     sizes = t.Dict().tag(**FIELD)
@@ -146,6 +144,9 @@ class Workbench(Answering):
                 if self._state.work == state.work:
                     self.timing = dict(timing)
 
+        self._start(work)
+
+    def _start(self, work: Callable[[], None]) -> None:
         threading.Thread(target=work, daemon=True).start()
 
     @property

@@ -1,0 +1,1 @@
+"""The site on which tensorlab itself runs, in the visitor's browser."""

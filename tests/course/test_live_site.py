@@ -1,0 +1,221 @@
+"""`tensorlab export --live`, visited as a student would. The site is built once, and served under
+a path, with every other host blocked."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from urllib.parse import urlencode
+
+import pytest
+from playwright.sync_api import expect
+
+import tensorlab as tl
+from tensorlab.course import syllabus
+from tests.course.serving import served
+from tests.workbench.browsing import keep_offline
+from tests.workbench.looking import button, cell, grid, lit, open_tab
+
+PATIENCE = {"timeout": 120_000}  # for Python to start, on a busy computer
+LESSON = """
+import numpy as np, tensorlab as tl
+from tensorlab import exercises as ex
+ex.add(ex.WriteSpec("flip", "Transpose it.", "ij->ji", hints=["Swap."]), lesson="Week 1")
+ex.add(ex.PredictValue("pi", "?", code="import scipy.constants as c; y = int(c.pi)"), lesson=1)
+
+tl.lab("ij->i", np.array([[10, 20], [3, 4]]).T, pane="")
+
+ex.check("flip", "")
+
+ex.check("row-totals", "")
+
+ex.check("pi", "")
+
+ex.progress("Week 1")
+"""
+PROGRAM = "S[i,k] = A[i,j] * B[j,k]\nP[i,k] = softmax[k](S[i,k])"
+ENDLESS = "import itertools\nx = np.zeros(sum(0 for _ in itertools.count()))\ny = x + 1"
+# To ask the page's Python about exercises that are not on the page.
+KEEP_WORKER = """() => {
+    const post = Worker.prototype.postMessage;
+    Worker.prototype.postMessage = function (request) {
+        post.call(window.worker = this, request);
+    };
+}"""
+GRADE = """which => new Promise(done => {
+    worker.addEventListener("message", ({ data }) => done(data), { once: true });
+    worker.postMessage(["grade", "check", [which, which.solution], "", ""]);
+})"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, peer, missing):
+    if not (shutil.which("npm") and shutil.which("node")):
+        missing("There is no Node.js.")
+    nbformat, root = peer("nbformat"), tmp_path_factory.mktemp("host")
+    cells = [
+        nbformat.v4.new_markdown_cell("# Week 1"),
+        *map(nbformat.v4.new_code_cell, LESSON.split("\n\n")),
+    ]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), root / "week1.ipynb")
+    site = root / "some one" / "site"
+    command = [sys.executable, "-m", "tensorlab", "export", "--live", site, root / "week1.ipynb"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if "Cannot fetch" in done.stderr:
+        missing(done.stderr)
+    assert done.returncode == 0, done.stderr
+    return site
+
+
+@pytest.fixture(scope="module")
+def host(folder):
+    with served(folder.parents[1]) as (address, sent):
+        yield f"{address}some%20one/site/", sent
+
+
+@pytest.fixture(scope="module")
+def profiles(browser, host):
+    """Two pages that share nothing. A script error, or a request outside the site, is a fault."""
+    site, faults = host[0], []
+    pages = [browser.new_page(viewport={"width": x, "height": 900}) for x in (1200, 390)]
+    for page in pages:
+        keep_offline(page, but=site)
+        page.set_default_timeout(PATIENCE["timeout"])
+        page.on("pageerror", lambda error: faults.append(error.stack or error.message))
+        page.on(
+            "request", lambda x: x.url.startswith((site, "blob:", "data:")) or faults.append(x.url)
+        )
+    yield *pages, faults
+    for page in pages:
+        page.close()
+
+
+@pytest.fixture
+def desk(profiles):
+    yield profiles[0]
+    assert not profiles[2]
+
+
+@pytest.fixture
+def phone(profiles):
+    yield profiles[1]
+    assert not profiles[2]
+
+
+def spec_box(page):
+    return page.get_by_label("Spec", exact=True)
+
+
+def says(locator, text):
+    expect(locator).to_contain_text(text, **PATIENCE)
+
+
+def test_a_typed_program_goes_by_its_link_to_a_phone(desk, phone, host):
+    site, sent = host
+    desk.goto(site)
+    says(desk.locator(".picture"), "4×3 + 5×7 + 6×11 = 113")
+    spec_box(desk).fill(PROGRAM)
+    says(desk.locator(".picture"), "2 lines make P from A and B")
+    assert sum(sent.values()) < 15e6
+    button(desk, "Run").click()
+    says(desk.locator(".timing"), re.compile("Ran on python.*The result matches"))
+    for tab, text in (("Tuned CPU code", "def "), ("GPU threads", "cuda."), ("Gradient", "dA[")):
+        says(open_tab(desk, tab).first, text)
+    desk.wait_for_function("location.hash.includes('pane=gradient')")
+
+    phone.goto(desk.evaluate("location.href"))
+    expect(spec_box(phone)).to_have_value(PROGRAM)
+    says(phone.get_by_role("tabpanel", name="Gradient").first, "dA[")
+    assert grid(phone, "P", "").text_content() == grid(desk, "P", "").text_content()
+    assert phone.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_a_mistake_is_repaired_and_numpy_is_lifted(desk, host):
+    desk.goto(f"{host[0]}#v=9&spec=ij")
+    says(desk.get_by_role("alert"), "from a newer tensorlab")
+    desk.get_by_role("link", name="A mistake").click()
+    desk.get_by_role("button", name="bi,oi->bo").click()
+    says(desk.locator(".picture"), "Matrix product with a transpose")
+    desk.get_by_role("link", name="Pasted NumPy").click()
+    desk.get_by_role("button", name="Run it and lift it").click()
+    expect(spec_box(desk)).to_have_value(re.compile(r"covariance\[\w,\w\] ="), **PATIENCE)
+    says(grid(desk, "covariance", ""), "0.67")  # the variance of 1, 0, 2, 1
+
+
+def test_a_links_python_waits_to_be_asked_and_can_be_stopped(phone, host):
+    phone.goto(f"{host[0]}#{urlencode({'v': 1, 'spec': ENDLESS})}")
+    says(phone.get_by_role("alert"), "runs only when you ask")  # so it has not run
+    phone.get_by_role("button", name="Run it and lift it").click()
+    button(phone, "Stop").click()
+    expect(spec_box(phone)).to_have_value(ENDLESS)
+    spec_box(phone).fill("ii->")
+    says(phone.locator(".picture"), "Trace")
+
+
+def test_a_lab_is_edited_and_an_exercise_stays_solved(desk, host):
+    desk.goto(f"{host[0]}course/week1.html")
+    spec_box(desk).fill("ij->j")
+    expect(desk.locator(".stage figure").last.locator("td[data-at]")).to_have_text(
+        ["30", "7"], **PATIENCE
+    )
+
+    card, answer = desk.locator("[data-exercise]").first, desk.get_by_label("Answer to flip")
+    for text, verdict in (("ij->ij", "Not yet"), ("<b>x", "<b>x"), ("rc->cr", "✓ Right")):
+        answer.fill(text)
+        answer.press("Enter")
+        says(card, verdict)
+    says(desk.locator("[data-ticks]"), "✓ flip")
+    desk.get_by_label("Answer to pi").fill("3")
+    desk.get_by_label("Answer to pi").press("Enter")
+    says(desk.locator("[data-exercise]").last, "cannot be checked in a browser")
+
+    desk.reload()
+    card.scroll_into_view_if_needed()
+    says(card, "✓ Right")
+    expect(answer).to_have_value("rc->cr")
+
+
+@pytest.mark.only_in("chromium")
+def test_progress_moves_both_ways_and_every_exercise_can_be_solved(phone, host, progress_file):
+    assert tl.exercises.check("row-totals", "ab->a")
+    phone.goto(f"{host[0]}course/week1.html")
+    phone.evaluate(KEEP_WORKER)
+    picker, message = phone.locator("input[type=file]"), phone.locator(".progress-file")
+    picker.set_input_files(__file__)
+    says(message, "That file is not a progress file")
+    picker.set_input_files(progress_file)
+    says(message, "Loaded 1 answer")
+    phone.get_by_label("Answer to flip").fill("ij->ji")
+    button(phone, "Check").first.click()
+    says(phone.locator("[data-ticks]"), "✓ flip")
+    with phone.expect_download() as download:
+        button(phone, "Download progress").click()
+    tl.exercises.reset()
+    tl.exercises.merge(download.value.path())
+    assert tl.exercises.get("row-totals").solved
+    assert json.loads(progress_file.read_bytes())["lessons"]["Week 1"]["flip"]["answer"] == "ij->ji"
+
+    for x in syllabus.everything():
+        reply = phone.evaluate(GRADE, {"lesson": x.lesson, "name": x.name, "solution": x.solution})
+        assert "✓ Right" in reply.get("value", [""])[0], (x.name, reply)
+
+
+def test_from_a_memory_stick_the_pictures_work_and_the_page_says_what_does_not(visit, folder):
+    for path, first, lights in (("index.html", (0, 0), 3), ("course/week1.html", (0,), 2)):
+        page = visit(folder / path)
+        expect(page.get_by_text("need a web server")).to_be_visible()
+        expect(page.locator("textarea, button.share:visible")).to_have_count(0)
+        figures = page.locator(".stage figure")
+        cell(figures.last, *first).hover()
+        assert len(lit(figures.first)) == lights
+
+
+def test_a_download_with_another_checksum_is_refused(tmp_path, monkeypatch):
+    from tensorlab.course.site.downloads import Download, fetched
+
+    monkeypatch.setenv("TENSORLAB_CACHE", str(tmp_path))
+    forged = Download("a.tgz", "0" * 64, (sys.executable, "-c", "open('a.tgz', 'w').close()"))
+    with pytest.raises(tl.TensorlabError, match="wrong checksum"):
+        fetched(forged)
+    assert not any(tmp_path.iterdir())
