@@ -108,7 +108,9 @@ def einsum(
         arrays, layouts, named = [], [], False
         for x in operands:
             if type(x) is not np.ndarray:
-                if isinstance(x, Tensor) or _is_torch(x) or _is_torch_list(operands, spec):
+                if _is_torch(x):
+                    return _with_torch(spec, operands, out, options)
+                if isinstance(x, Tensor) or _is_torch_list(operands, spec):
                     return _in_graph(spec, operands, out, options)
                 if is_mapping(operands):
                     return einsum(
@@ -126,7 +128,7 @@ def einsum(
         if named:
             warn(misaligned(plan.program, operands), strict)
         if out is not None:
-            return fill(out, plan, lambda: runner.run(*arrays))
+            return fill(out, plan, runner.run, arrays)
         result = runner.run(*arrays)
         return result if type(result) is not np.ndarray or result.shape else result[()]
     except TensorlabError as error:

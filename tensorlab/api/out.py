@@ -37,14 +37,21 @@ def check_cast(result: Buffer, dtype: np.dtype, casting: Any) -> None:
         )
 
 
-def fill(out: object, plan: Plan, run: Callable[[], TensorLike]) -> object:
+def fill(
+    out: object, plan: Plan, run: Callable[..., TensorLike], arrays: Sequence[Any] = ()
+) -> object:
     """NumPy checks no cast once `optimize` names a strategy or a path. Such a call is lenient:
     its cast is let through if it changes no value."""
     target, planned, casting = memory_of(out), plan.result, plan.options.casting
     lenient = type(plan.options.optimize) is not bool
     check_shape(planned, target.shape, stretch=isinstance(out, np.ndarray))
     check_cast(planned, target.dtype, "unsafe" if lenient else casting)
-    if type(result := run()) is not np.ndarray and is_a(result, "dask.array", "Array"):
+    if isinstance(target, GpuArray) and not isinstance(out, Tensor):
+        from tensorlab.runtime.cuda.launcher import Launcher
+
+        if isinstance(run, Launcher) and run.fill(target, arrays):
+            return out
+    if type(result := run(*arrays)) is not np.ndarray and is_a(result, "dask.array", "Array"):
         raise TensorlabError("A Dask result is lazy, and cannot fill out. Use result.store(out).")
     values = result.values if isinstance(result, Tensor) else in_memory(result)
     if lenient and not (isinstance(values, np.ndarray) and _survive(values, target.dtype)):

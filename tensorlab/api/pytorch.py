@@ -10,7 +10,7 @@ import functools
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,6 +20,7 @@ from torch.func import debug_unwrap
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.overrides import handle_torch_function, has_torch_function
 
+from tensorlab.api import pytorch_gpu
 from tensorlab.api.out import check_cast, check_shape
 from tensorlab.call.options import Options
 from tensorlab.call.plan import RESULT, Plan, Wanted
@@ -33,10 +34,12 @@ from tensorlab.ir.program import Program
 from tensorlab.notation.program.listing import is_program
 from tensorlab.runtime.arrays import as_array, in_memory
 from tensorlab.runtime.interop import (
+    allows_tf32,
     is_narrow_float,
     numpy_to_torch,
     refuse_torch_extras,
     torch_to_numpy,
+    values_withheld,
 )
 from tensorlab.runtime.openmp import Team
 from tensorlab.runtime.plan_cache import cached
@@ -44,9 +47,11 @@ from tensorlab.runtime.threads import team
 from tensorlab.tensor.tensor import Tensor
 from tensorlab.transforms.views import AxisMoves, axis_moves
 
+if TYPE_CHECKING:
+    from tensorlab.runtime.cuda.launcher import Launcher
+
 Kind = tuple[torch.Size, torch.dtype]
 TEAM = Team(torch._C.__file__, torch.get_num_threads)
-PLAIN = torch.Tensor, torch.nn.Parameter
 
 
 class Typed(NamedTuple):
@@ -173,6 +178,15 @@ def untraced(function: Callable[..., Any]) -> Callable[..., Any] | None:
 
 
 def einsum(spec: str, operands: Sequence[object], out: object, options: Options) -> torch.Tensor:
+    given = operands if out is None else (*operands, out)
+    if pytorch_gpu.is_plain(given):
+        held, addresses, homes, layouts = pytorch_gpu.located(given)
+        launcher = cached(_direct, spec, options, allows_tf32(), out is not None, *layouts)
+        if launcher and out is None:
+            return launcher.for_pytorch(homes, held, addresses)[-1]
+        if launcher and held[-1] is out and not launcher.overlaps(addresses[:-1], addresses[-1]):
+            torch.autograd.graph.increment_version(out)
+            return launcher.for_pytorch(homes, held, addresses)[-1]
     if torch.compiler.is_exporting() or torch.jit.is_tracing() or get_proxy_mode():
         raise TensorlabError(
             "PyTorch is recording a trace, which would hold this result as a constant: "
@@ -183,6 +197,8 @@ def einsum(spec: str, operands: Sequence[object], out: object, options: Options)
     tensors = list(map(_as_tensor, operands))
     if has_torch_function(tensors):  # a subclass decides the result's class, and then calls again
         return handle_torch_function(einsum, tensors, spec, tensors, out, options)
+    if out is None and torch.is_autocast_enabled():
+        tensors = pytorch_gpu.autocast(spec, tensors, options)
     kinds = [(x.shape, x.dtype) for x in tensors]
     plan, widens, dtype, moves = cached(_typed, spec, options, getattr(out, "dtype", None), *kinds)
     warn(plan.warnings)
@@ -190,12 +206,27 @@ def einsum(spec: str, operands: Sequence[object], out: object, options: Options)
         return _moved(tensors[0], moves)
     if widens:
         tensors = [x.to(getattr(torch, _numpy_dtype(x.dtype).name)) for x in tensors]
-    result = _applied(plan, *tensors)
     if out is not None:
         check_shape(plan.program.result, out.shape)
         check_cast(plan.result, _numpy_dtype(out.dtype), options.casting)
-        return out.copy_(result)
+        return out.copy_(_applied(plan, *tensors))
+    result = _applied(plan, *tensors)
     return result if dtype in (None, result.dtype) else result.to(dtype)
+
+
+def _direct(
+    spec: str, options: Options, tf32: bool, with_out: bool, *layouts: pytorch_gpu.Layout
+) -> Launcher | None:
+    """What does all of a call on the GPU, unless there is more to it than to run its kernels."""
+    operands, out = (layouts[:-1], layouts[-1]) if with_out else (layouts, None)
+    kinds = [(shape, dtype) for shape, _, dtype, _ in layouts]
+    if any(str(dtype).startswith(("torch.q", "torch.float8")) for _, dtype in kinds):
+        return None
+    plan, _, dtype, moves = cached(_typed, spec, options, out and out[2], *kinds[: len(operands)])
+    if plan.warnings or moves or (dtype and str(dtype) != f"torch.{plan.result.dtype}"):
+        return None
+    launcher = cached(pytorch_gpu.launcher_for, plan, tf32, *operands)
+    return launcher.writing(pytorch_gpu.stored(*out)) if out else launcher
 
 
 def _moved(tensor: torch.Tensor, moves: AxisMoves) -> torch.Tensor:
@@ -219,26 +250,25 @@ def _recorded(tensors: Sequence[torch.Tensor]) -> bool:
     """Whether PyTorch follows what is done with any of them, for a derivative or a batch."""
     recording = torch.is_grad_enabled()
     for x in tensors:
-        plain = type(x) in PLAIN and not (x.requires_grad and recording)
+        plain = type(x) in pytorch_gpu.PLAIN and not (x.requires_grad and recording)
         if not plain or debug_unwrap(x) is not x or unpack_dual(x).tangent is not None:
             return True
     return False
 
 
 def _results(plan: Plan, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
+    if tensors and all(x.is_cuda for x in tensors):
+        return pytorch_gpu.results(plan, tensors)
     try:
         arrays = [torch_to_numpy(x) if x.is_cpu else in_memory(x.detach()) for x in tensors]
     except RuntimeError as error:
-        raise TensorlabError(
-            f"PyTorch will not show this tensor's values: {error} If autograd is batching "
-            "gradients, as with vectorize=True, use torch.func.jacrev or torch.func.vmap."
-        ) from None
+        raise values_withheld(error) from None
     before = team.set(TEAM)
     try:
         results = plan.results(arrays)
     finally:
         team.reset(before)
-    return [numpy_to_torch(x) if isinstance(x, np.ndarray) else x.owner for x in results]
+    return [numpy_to_torch(x) if isinstance(x, np.ndarray) else x for x in results]
 
 
 def _sum_of(count: int, shape: tuple[int, ...], dtype: np.dtype) -> Plan:

@@ -27,6 +27,8 @@ class Stored(NamedTuple):
     aligned: bool = True  # on the host, to its dtype; on a GPU, to 16 bytes
     on_gpu: bool = False
     lazy: bool = False  # a Dask array, whose strides are made up
+    library: str | None = None  # "torch" or "cupy", if that can hand this very memory to cuBLAS
+    tf32: bool = False  # whether the library is set to multiply float32 as TF32
 
     @staticmethod
     def dense(shape: tuple[int, ...], dtype: np.dtype) -> Stored:
@@ -54,6 +56,9 @@ class Job:
     wide: bool = False  # whether to compute in float64, as the python backend does for any sum
     fuse: bool = True  # whether stages may share a kernel
     finite: tuple[Buffer, ...] = ()  # the operands and results that its kernels take to be finite
+    familiar: tuple[
+        object, ...
+    ] = ()  # tiles that GPU kernels have been compiled for at other sizes
 
     def __post_init__(self) -> None:
         self.program.check()

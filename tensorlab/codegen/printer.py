@@ -85,11 +85,15 @@ class Printer(Lines):
             self.add(f"    {total} = term")
 
     def look_up(self, lookup: Lookup) -> None:
-        """Its range has been checked before the kernel runs."""
-        label, value = lookup.label, self.text(lookup.value)
-        self.add(f"{label} = np.int64({value})" if lookup.table else f"{label} = {value}")
+        label = lookup.label
+        self.add(f"{label} = {self.position(lookup)}")
         if lookup.bounds(self.nest.sizes)[0] < 0:
             self.add(f"{label} += {self.size_of(lookup)} if {label} < 0 else 0")
+
+    def position(self, lookup: Lookup) -> str:
+        """On the host, its range has been checked before the kernel runs."""
+        value = self.text(lookup.value)
+        return f"np.int64({value})" if lookup.table else value
 
     def size_of(self, lookup: Lookup) -> str:
         return str(lookup.size)

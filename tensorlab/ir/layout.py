@@ -42,6 +42,16 @@ class Layout:
         reaches = (abs(n) * (size - 1) for size, n in zip(self.shape, self.strides, strict=True))
         return 0 if 0 in self.shape else sum(reaches) + 1
 
+    @property
+    def distinct(self) -> bool:
+        """Whether each axis steps over all that shorter strides reach, so no two cells meet."""
+        reach = 0
+        for stride, size in sorted(zip(map(abs, self.strides), self.shape, strict=True)):
+            if size > 1 and stride <= reach:
+                return False
+            reach += stride * (size - 1)
+        return True
+
     def view(self, flat: np.ndarray) -> np.ndarray:
         """The tensor that lies like this in a flat buffer."""
         strides = [stride * flat.itemsize for stride in self.strides]

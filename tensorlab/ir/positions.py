@@ -19,8 +19,12 @@ class OutOfRange(TensorlabError, IndexError):
 def position(value: int, size: int, source: str) -> int:
     """A looked-up value as a position on an axis. A negative one counts from the end."""
     if not -size <= int(value) < size:
-        raise OutOfRange(f"{source} holds {value}, which is no position on an axis of size {size}.")
+        raise out_of_range(value, size, source)
     return int(value) % size
+
+
+def out_of_range(value: int, size: int, source: str) -> OutOfRange:
+    return OutOfRange(f"{source} holds {value}, which is no position on an axis of size {size}.")
 
 
 def source_of(lookup: Lookup) -> str:

@@ -7,7 +7,14 @@ import numpy as np
 from tensorlab.codegen.job import Stored
 from tensorlab.common.errors import TensorlabError, TensorlabTypeError
 from tensorlab.ir.dtypes import bfloat16, is_bfloat16
-from tensorlab.runtime.interop import NUMBERS, gpu_interface, is_a, is_narrow_float, plain_values
+from tensorlab.runtime.interop import (
+    NUMBERS,
+    allows_tf32,
+    gpu_interface,
+    is_a,
+    is_narrow_float,
+    plain_values,
+)
 
 
 class OnGpu(Protocol):
@@ -20,7 +27,8 @@ class OnGpu(Protocol):
 class GpuArray:
     """Another library's array in GPU memory, seen through the CUDA array interface."""
 
-    def __init__(self, owner: Any, interface: dict[str, Any]) -> None:
+    def __init__(self, owner: Any, interface: dict[str, Any], whole: bool = False) -> None:
+        """`whole` says that the interface is the owner's own, and not that of a view of it."""
         self.owner = owner
         self.stream: int | None = interface.get("stream")
         shape, dtype = tuple(interface["shape"]), np.dtype(interface["typestr"])
@@ -34,6 +42,10 @@ class GpuArray:
         self.read_only: bool = interface["data"][1]
         if min(stored.strides, default=0) < 0:
             self.address -= stored.layout.offset * dtype.itemsize
+        elif whole and is_a(owner, "torch", "Tensor"):
+            stored = stored._replace(library="torch", tf32=allows_tf32())
+        elif whole and is_a(owner, "cupy", "ndarray"):
+            stored = stored._replace(library="cupy")
         self.stored = stored._replace(aligned=self.address % 16 == 0)
         self.shape, self.dtype = shape, dtype
 
@@ -82,7 +94,7 @@ def _foreign(operand: Any) -> np.ndarray | RemoteArray:
     if is_narrow_float(dtype := getattr(operand, "dtype", "")) and not is_bfloat16(dtype):
         raise TensorlabError(f"NumPy has no {dtype}. Convert it to float32 first.")
     if interface := gpu_interface(operand):
-        return GpuArray(operand, interface)
+        return GpuArray(operand, interface, whole=True)
     array = np.asarray(operand)
     if array.dtype == object and array.ndim == 0 and not hasattr(operand, "__float__"):
         kind = type(operand).__name__

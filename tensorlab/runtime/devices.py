@@ -89,11 +89,11 @@ def to_gpu(array: np.ndarray) -> GpuArray:
     if array.dtype.char in "OgG":
         raise TensorlabError(f"A GPU cannot compute in {array.dtype}.")
     from tensorlab.runtime.cuda import driver
-    from tensorlab.runtime.cuda.owners import DEFAULT_STREAM, library_of
+    from tensorlab.runtime.cuda.owners import DEFAULT_STREAM, NUMBA
 
     dense = np.asarray(array, array.dtype.newbyteorder("="), order="C")
     driver.current_device()
-    made = library_of(None).empty((dense.size,), dense.dtype, "C", DEFAULT_STREAM)
+    made = NUMBA.empty(None, (dense.size,), dense.dtype, "C", DEFAULT_STREAM)
     data = GpuArray(made, made.__cuda_array_interface__ | {"shape": dense.shape, "strides": None})
     driver.upload(data.address, dense, DEFAULT_STREAM)
     return data
@@ -104,12 +104,14 @@ def to_host(data: Array) -> np.ndarray:
     if not isinstance(data, GpuArray):
         return data
     from tensorlab.runtime.cuda import driver
-    from tensorlab.runtime.cuda.owners import streams_of
+    from tensorlab.runtime.cuda.owners import device_and_streams
+    from tensorlab.runtime.cuda.reports import REPORTS
 
     layout = data.stored.layout
     flat = np.empty(layout.span, data.dtype)
-    driver.current_device([data])
-    driver.download(flat, data.address, streams_of([data])[0])
+    _, (stream,) = device_and_streams([data])
+    driver.download(flat, data.address, stream)
+    REPORTS.raise_any(stream)
     return np.asarray(as_strided(flat[layout.offset :], data.shape, data.stored.strides), order="C")
 
 

@@ -112,6 +112,20 @@ def numpy_to_torch(array: np.ndarray) -> Any:
     return torch.from_numpy(array)
 
 
+def values_withheld(error: RuntimeError) -> TensorlabError:
+    return TensorlabError(
+        f"PyTorch will not show this tensor's values: {error} If autograd is batching "
+        "gradients, as with vectorize=True, use torch.func.jacrev or torch.func.vmap."
+    )
+
+
+def allows_tf32() -> bool:
+    """Whether PyTorch is set to multiply float32 as TF32. Its old flag fails if the new is set."""
+    matmul = sys.modules["torch"].backends.cuda.matmul
+    precision = getattr(matmul, "fp32_precision", None)
+    return matmul.allow_tf32 if precision is None else precision == "tf32"
+
+
 def gpu_interface(operand: Any) -> dict[str, Any] | None:
     """An array's CUDA array interface, if it is on a GPU. JAX gives none for bfloat16."""
     interface = getattr(operand, "__cuda_array_interface__", None)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tensorlab as tl
-from tensorlab.runtime.cpu import compiler
+from tensorlab.runtime.cpu import backend
 from tensorlab.runtime.memory import aligned
 from tests.oracle import scrambled, values
 
@@ -40,10 +40,8 @@ def test_a_large_scatter_has_no_races():
 
 
 def test_the_source_shown_is_the_source_compiled_and_serves_other_sizes(monkeypatch):
-    compiled, anonymous = [], compiler.anonymous
-    monkeypatch.setattr(
-        compiler, "anonymous", lambda text: compiled.append(text) or anonymous(text)
-    )
+    compiled, anonymous = [], backend.anonymous
+    monkeypatch.setattr(backend, "anonymous", lambda text: compiled.append(text) or anonymous(text))
     for spec, size in ("ij->i", 40), ("ab->a", 50), ("ij,jk->ik", 96):
         e = tl.explain(spec, sizes=dict.fromkeys(spec[:2], size))
         e.run("cpu")

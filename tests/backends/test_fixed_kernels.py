@@ -13,7 +13,6 @@ from tensorlab.runtime.cpu import compiler
 from tensorlab.runtime.cuda.compiler import compile_kernel
 from tensorlab.runtime.plan_cache import cached
 from tests.backends.faults import faults
-from tests.backends.test_cuda_kernels import toolkit  # noqa: F401
 from tests.fixed import exact
 
 NOISY = {"result": Format(12, 3), "shift": 1, "rounding": "stochastic", "seed": 2**62 + 5}
@@ -90,7 +89,7 @@ def test_another_shift_or_seed_compiles_nothing():
 
 
 @every_case
-def test_cuda_kernels_are_race_free_and_compile_without_floats(toolkit, case):  # noqa: F811
+def test_cuda_kernels_are_race_free_and_compile_without_floats(toolkit, case):
     e = explained(case)
     written = kernels(e.operation.job)
     assert type(written[0].plan).__name__ == case.split()[0]

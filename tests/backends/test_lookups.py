@@ -18,7 +18,6 @@ from tensorlab.ir.program import Program
 from tensorlab.ir.reducer import Reducer
 from tensorlab.runtime.arrays import as_operand
 from tensorlab.runtime.cuda.compiler import compile_kernel
-from tests.backends.test_cuda_kernels import toolkit  # noqa: F401
 from tests.backends.test_reducers import of_rows
 
 T, D, R = map(Index.of, "tdr")

@@ -4,7 +4,7 @@ Loops are listed fastest first throughout. A group of loops is counted as one nu
 kernel takes apart again by division.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tensorlab.ir.expression import Access, Expr
 from tensorlab.ir.nest import Loops, Nest, volume
@@ -95,6 +95,10 @@ class Tile:
     parts: int = 1  # to split the sum into, where the result alone cannot fill the GPU
     run: int | None = None  # cells in sequence for one tensor, where two want different orders
     tuned: bool = True  # move four cells at a time, and fetch one step ahead
+
+    @property
+    def unsplit(self) -> "Tile":
+        return replace(self, parts=1)
 
 
 @dataclass(frozen=True)

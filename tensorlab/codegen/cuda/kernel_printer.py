@@ -18,9 +18,10 @@ from tensorlab.common.errors import count
 from tensorlab.ir.dtypes import is_bfloat16, working
 from tensorlab.ir.expression import Access, Buffer
 from tensorlab.ir.index import Index
-from tensorlab.ir.nest import Guard, Loop, Loops, volume
+from tensorlab.ir.nest import Guard, Lookup, Loop, Loops, volume
 
-_LOCALS = """kernel cuda at divmod divmod32 copy4 unroll thread block cell turn item rest totals
+_LOCALS = """checked divmod_by
+kernel cuda at divmod divmod32 copy4 unroll thread block cell turn item rest totals
 bests winners peaks total_shares best_shares winner_shares peak_shares
 lane shares half tile row column depth step first_row first_column down across left right
 left_tile right_tile left_next right_next part place y x rounded from_bfloat16 to_bfloat16"""
@@ -80,6 +81,12 @@ class CudaPrinter(Printer):
         conditions = [self.condition(x) for x in (*guards, *own) if isinstance(x, Guard)]
         self.open_if(conditions)
         return bool(conditions)
+
+    def position(self, lookup: Lookup) -> str:
+        (low, high), size = lookup.bounds(self.nest.sizes), lookup.size
+        if not lookup.table and -size <= low <= high < size:
+            return super().position(lookup)
+        return f"checked({super().position(lookup)}, {-size if low < 0 else 0}, {size})"
 
     def cell(self, access: Access) -> str:
         return f"{access.buffer.name}[{access.axes[0]}]"

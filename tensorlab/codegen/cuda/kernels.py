@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
 
-from tensorlab.codegen.cuda import cells, contraction, reduction, transpose
+from tensorlab.codegen.cuda import cells, contraction, cublas, reduction, transpose
 from tensorlab.codegen.cuda.geometry import Cells, Contraction, Geometry, Reduction, Transpose
 from tensorlab.codegen.cuda.launches import launches
 from tensorlab.codegen.halves import from_bfloat16, to_bfloat16
@@ -17,6 +17,7 @@ _WRITERS: dict[type, ModuleType] = {
     Reduction: reduction,
     Transpose: transpose,
     Contraction: contraction,
+    cublas.MatrixProduct: cublas,
 }
 _GLOSSARY = {
     "cuda.": "Numba CUDA. Every array is a flat buffer.",
@@ -24,6 +25,8 @@ _GLOSSARY = {
     "divmod32(": "divmod32 is divmod on unsigned 32-bit numbers, which a GPU does faster.",
     "copy4(": "copy4(a, i, b, j) is a[i:i+4] = b[j:j+4] in one instruction.",
     "_bfloat16(": "A bfloat16 is the upper 16 bits of a float32, and lies in memory as a uint16.",
+    "checked(": "checked(i, low, n) is i if low <= i < n. If not, it is 0, and an error follows.",
+    "float32_sums(": "float32_sums() keeps cuBLAS from rounding the parts of a sum to halves.",
     "unroll(": "unroll() asks the compiler to write out every turn of the loop around it.",
 }
 
@@ -32,7 +35,7 @@ _GLOSSARY = {
 class Kernel:
     source: str
     summary: str
-    plan: Geometry
+    plan: Geometry | cublas.MatrixProduct
     buffers: tuple[Buffer, ...]  # its arguments
 
 
@@ -55,5 +58,6 @@ def interpreted(
 ) -> Callable[..., None]:
     """The kernel as a plain Python function, with stand-ins for `cuda` and for the intrinsics."""
     plain = {"at": int, "divmod32": divmod, "unroll": lambda: None}
+    plain |= {"checked": lambda position, lowest, size: position}  # the host has seen to that
     plain |= {"from_bfloat16": from_bfloat16, "to_bfloat16": to_bfloat16}
     return define(kernel.source, "kernel", cuda=cuda, copy4=copy4, **plain, **more)

@@ -13,6 +13,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from tensorlab.codegen.cuda import tiles
+from tensorlab.codegen.cuda.cublas import MatrixProduct, by_cublas
 from tensorlab.codegen.cuda.geometry import WARP, Cells, Contraction, Geometry, Tile
 from tensorlab.codegen.cuda.kernel_printer import RESERVED
 from tensorlab.codegen.cuda.streaming import plan_streaming, threads_for
@@ -39,7 +40,7 @@ LEAST_TERMS = 32  # for one thread, so that the partial totals add little traffi
 
 @dataclass(frozen=True)
 class Launch:
-    plan: Geometry
+    plan: Geometry | MatrixProduct
     buffers: tuple[Buffer, ...]  # the kernel's arguments, under the job's names for them
 
 
@@ -55,23 +56,30 @@ def launches(job: Job, default: str = "tuned") -> list[Launch]:
     if rung != default and not isinstance(rung, Tile) and rung not in rungs(job):
         choices = series(rungs(job), "or")
         raise TensorlabError(f"This operation has no rung {rung!r}. Choose {choices}.")
-    stored = zip(job.program.inputs, job.operands, strict=True)
-    unaligned = {
-        buffer.name for buffer, operand in stored if operand.on_gpu and not operand.aligned
-    }
+    stored = zip((*job.program.inputs, job.program.result), (*job.operands, job.into), strict=True)
+    unaligned = {buffer.name for buffer, x in stored if x and x.on_gpu and not x.aligned}
     taken = {buffer.name for buffer in job.program.buffers}
     nests = flat_nests(job)
     if rung == "tuned":
         nests = [piece for nest in nests for piece in unpadded(nest, PEELING_PAYS_FROM)]
-    return [launch for nest in nests for launch in _launches(nest, rung, unaligned, taken)]
+    steps = [step for nest in nests for step in by_cublas(job, nest, taken)]
+    return [x for step in steps for x in _launches(step, rung, unaligned, taken, job.familiar)]
 
 
 def _launches(
-    nest: Nest, rung: object, unaligned: Collection[str], taken: set[str], fill: bool = True
+    nest: Nest | MatrixProduct,
+    rung: object,
+    unaligned: Collection[str],
+    taken: set[str],
+    familiar: Collection[object],
+    fill: bool = True,
 ) -> Iterator[Launch]:
+    if isinstance(nest, MatrixProduct):
+        yield Launch(nest, nest.nest.buffers)
+        return
     safe = safe_nest(nest, RESERVED)
     pairs = zip(safe.buffers, nest.buffers, strict=True)
-    plan = _plan(safe, rung, {new.name for new, old in pairs if old.name in unaligned})
+    plan = _plan(safe, rung, {new.name for new, old in pairs if old.name in unaligned}, familiar)
     parts = _parts_to_fill(plan) if fill and rung not in RUNGS[:-1] else 1
     if nest.reducer.adds and nest.dtype in ("float32", "complex64"):
         parts = max(parts, ceil_div(plan.terms_per_total, ACCURATE_TERMS))
@@ -80,19 +88,21 @@ def _launches(
         if first:
             taken.update(part.result.buffer.name for part in first)
             for part in first:
-                yield from _launches(part, rung, unaligned, taken, fill=False)
-            yield from _launches(last, rung, unaligned, taken)
+                yield from _launches(part, rung, unaligned, taken, familiar, fill=False)
+            yield from _launches(last, rung, unaligned, taken, familiar)
             return
     if plan.blocks > MAX_BLOCKS:
         raise TensorlabError(f"This needs {plan.blocks:,} blocks, and CUDA has {MAX_BLOCKS:,}.")
     yield Launch(plan, nest.buffers)
 
 
-def _plan(nest: Nest, rung: object, unaligned: Collection[str]) -> Geometry:
+def _plan(
+    nest: Nest, rung: object, unaligned: Collection[str], familiar: Collection[object]
+) -> Geometry:
     shape = tiles.tileable(nest)
     tile = rung if isinstance(rung, Tile) else TEACHING_TILES.get(str(rung))
     if shape and rung == "tuned" and tiles.worth_tiling(shape):
-        tile = tiles.ranked_tiles(nest, shape)[0]
+        tile = tiles.choose_tile(nest, shape, familiar)
     if shape and tile:
         return tiles.plan_contraction(nest, tile, unaligned)
     if rung not in RUNGS[:-1]:

@@ -5,6 +5,7 @@ import numpy as np
 from tensorlab.codegen import loop_nests
 from tensorlab.codegen.cuda.geometry import Reduction
 from tensorlab.codegen.cuda.kernel_printer import CudaPrinter, below, names
+from tensorlab.codegen.cuda.streaming import THREADS
 from tensorlab.codegen.statements import Assign, If
 from tensorlab.ir.expression import Variable
 from tensorlab.ir.nest import volume
@@ -23,7 +24,7 @@ def write(plan: Reduction) -> str:
     state = loop_nests.state_in(nest, nest.dtype)
     shares = "shares" if nest.reducer.scalar else "{}_shares"
     for part in loop_nests.state_in(nest, nest.dtype, shares):
-        code.array(part.text, "shared", plan.threads, dtype=part.dtype)
+        code.array(part.text, "shared", THREADS, dtype=part.dtype)
     if plan.lanes_adjacent:
         code.add(f"place, lane = divmod32(thread, {plan.lanes})")
     else:

@@ -2,9 +2,9 @@
 
 import functools
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from tensorlab.codegen.cuda.coalescing import (
     accesses,
@@ -24,6 +24,7 @@ RESULT = 2  # the result's place among the accesses, after the two reads
 SHARED_BYTES = 48 * 1024  # what a block may declare on any GPU
 BUSY_THREADS = 132 * 512  # with register tiles, this many threads fill a large GPU
 LONG_SUM = 256  # terms; beyond this, the stores are a small part of the work
+SLOWER, LONGER = 1.25, 2e6  # what a familiar tile may cost: this factor, and 10 µs more
 THREAD_COUNTS, EACH, DEPTHS = (1, 2, 4, 8, 16, 32, 64, 128), (1, 2, 4, 8, 12), (4, 8, 16)
 
 
@@ -54,15 +55,39 @@ def worth_tiling(shape: Product) -> bool:
 
 def ranked_tiles(nest: Nest, shape: Product) -> tuple[Tile, ...]:
     """Every tile that would work, the most promising first."""
+    return _ranked(_sizes(shape), *_limits(nest))
+
+
+def choose_tile(nest: Nest, shape: Product, familiar: Iterable[object] = ()) -> Tile:
+    """The best, unless one that is compiled already would do nearly as well."""
+    sizes, limits = _sizes(shape), _limits(nest)
+    known = [tile for tile in familiar if tile in _candidates(*limits)]
+    if known:  # to rank all tiles takes long, so the best for round sizes sets the standard
+        rival = _ranked(_Sizes(*(1 << (n - 1).bit_length() for n in sizes)), *limits)[0]
+        most = SLOWER * min(_cost(sizes, x) for x in _splits(sizes, rival.unsplit)) + LONGER
+        for tile in (x for whole in known for x in _splits(sizes, cast(Tile, whole))):
+            if _cost(sizes, tile) <= most:
+                return tile
+    return _ranked(sizes, *limits)[0]
+
+
+def _sizes(shape: Product) -> _Sizes:
+    return _Sizes(*map(volume, (shape.batch, shape.rows, shape.columns, shape.depth)))
+
+
+def _limits(nest: Nest) -> tuple[int, int]:
+    """The bytes of a total, and how many a thread can keep."""
     itemsize = max(nest.dtype.itemsize, 4)
-    sizes = _Sizes(*map(volume, (shape.batch, shape.rows, shape.columns, shape.depth)))
-    return _ranked(sizes, itemsize, 256 // itemsize if has_vectors(nest) else 16)
+    return itemsize, 256 // itemsize if has_vectors(nest) else 16
+
+
+def _splits(sizes: _Sizes, tile: Tile) -> list[Tile]:
+    return [Tile(tile.threads, tile.each, tile.depth, n) for n in sorted(_parts(sizes, tile))]
 
 
 @functools.lru_cache(maxsize=64)  # a page asks again for each kernel that it shows
 def _ranked(sizes: _Sizes, itemsize: int, most_totals: int) -> tuple[Tile, ...]:
-    whole = _candidates(itemsize, most_totals)
-    tiles = (Tile(x.threads, x.each, x.depth, n) for x in whole for n in _parts(sizes, x))
+    tiles = (x for whole in _candidates(itemsize, most_totals) for x in _splits(sizes, whole))
     return tuple(sorted(tiles, key=lambda tile: _cost(sizes, tile)))
 
 

@@ -25,6 +25,7 @@ from tensorlab.ir.dtypes import working
 from tensorlab.ir.expression import Buffer, operators_in
 from tensorlab.runtime.host import KernelCall, on_host
 from tensorlab.runtime.memory import aligned
+from tensorlab.runtime.templates import anonymous
 from tensorlab.runtime.threads import (
     scratch,
     share,
@@ -158,7 +159,7 @@ def _by_ufuncs(job: Job) -> KernelCall:
 
 
 def _call(schedule: Schedule | Fused) -> KernelCall:
-    from tensorlab.runtime.cpu.compiler import anonymous, compile_kernel
+    from tensorlab.runtime.cpu.compiler import compile_kernel
 
     kernel, tasks, cycles = write_kernel(schedule), schedule.tasks, schedule.cycles
     dtypes, tables = tuple(buffer.in_memory for buffer in kernel.buffers), kernel.tables()

@@ -14,6 +14,8 @@ from tensorlab.ir.expression import Buffer, Const, op
 from tensorlab.ir.nest import Nest, copying, reserve
 from tensorlab.ir.program import Program
 from tensorlab.runtime.arrays import GpuArray
+from tensorlab.runtime.cuda.compiler import too_old
+from tensorlab.runtime.cuda.history import with_history
 from tensorlab.runtime.plan_cache import cached
 from tensorlab.runtime.threads import import_aside
 
@@ -25,12 +27,14 @@ def status() -> tuple[bool, str]:
     cuda = import_aside("numba.cuda")
     if not cuda.is_available():
         return False, "no NVIDIA GPU with a working driver was found"
-    name = cuda.get_current_device().name
-    return True, f"{name}, sm_{''.join(map(str, cuda.get_current_device().compute_capability))}"
+    device = cuda.get_current_device()
+    major, minor = device.compute_capability
+    reason = too_old((major, minor))
+    return not reason, reason or f"{device.name}, sm_{major}{minor}"
 
 
 def source(job: Job) -> str:
-    return all_source(kernels(prepared(job)))
+    return all_source(kernels(with_history(prepared(job))))
 
 
 def build(job: Job) -> Callable[..., Any]:

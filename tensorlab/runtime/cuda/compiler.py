@@ -1,5 +1,6 @@
 """Compile a kernel to machine code for a GPU. This needs the toolkit, but no GPU and no driver."""
 
+import functools
 import pickle
 import re
 from dataclasses import dataclass
@@ -10,11 +11,16 @@ import numpy as np
 from tensorlab.codegen.cuda.kernel_printer import cell_dtype
 from tensorlab.codegen.cuda.kernels import Kernel
 from tensorlab.codegen.source import define
+from tensorlab.common.errors import TensorlabError
+from tensorlab.runtime.cuda.parameters import parameters
 from tensorlab.runtime.kernel_cache import from_disk, texts_of
+from tensorlab.runtime.templates import MAX_LOADED, Place
 from tensorlab.runtime.threads import compile_aside
 
 # Per thread. Fewer let more blocks share a multiprocessor, so take the first that does not spill.
 REGISTER_LIMITS = (128, 168, 255)
+OLDEST = 7, 5  # that CUDA 13 compiles for
+Names = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -30,17 +36,41 @@ class Binary:
         return any(map(int, re.findall(r"(\d+) bytes (?:stack frame|spill)", self.report)))
 
 
-def compile_kernel(kernel: Kernel, capability: tuple[int, int]) -> Binary:
-    dtypes = [buffer.in_memory.name for buffer in kernel.buffers]
-    helpers = texts_of(
-        *(f"runtime/cuda/{x}" for x in ("intrinsics", "compiler", "maths")), "codegen/scalars"
+def too_old(capability: tuple[int, int]) -> str | None:
+    if capability >= OLDEST:
+        return None
+    return "this GPU is sm_{}{}, and the kernels need sm_{}{} (a T4 or an RTX 20) or newer".format(
+        *capability, *OLDEST
     )
-    key = repr((kernel.source, dtypes, capability, helpers, version("numba-cuda")))
-    code = compile_aside(lambda: from_disk(key, lambda: pickle.dumps(_compile(kernel, capability))))
+
+
+def compile_kernel(
+    kernel: Kernel, capability: tuple[int, int], opened: frozenset[Place] = frozenset()
+) -> Binary:
+    """The numbers at the `opened` places become arguments, so other sizes can use the code."""
+    if reason := too_old(capability):
+        raise TensorlabError(f"The cuda backend cannot run: {reason}.")
+    taken = parameters(kernel.source, opened)
+    cells = tuple(cell_dtype(buffer).name for buffer in kernel.buffers)
+    return binary(taken.source, cells, tuple(taken.dtypes), len(taken.checks), capability)
+
+
+@functools.lru_cache(maxsize=MAX_LOADED)
+def binary(
+    source: str, cells: Names, numbers: Names, reports: int, capability: tuple[int, int]
+) -> Binary:
+    """For a kernel that takes buffers and then numbers of these dtypes, and then its reports."""
+    own = ("intrinsics", "compiler", "maths", "parameters")
+    helpers = texts_of(*(f"runtime/cuda/{x}" for x in own), "codegen/scalars")
+    kernel = source, cells, numbers, reports, capability
+    key = repr((kernel, helpers, version("numba-cuda")))
+    code = compile_aside(lambda: from_disk(key, lambda: pickle.dumps(_compile(*kernel))))
     return pickle.loads(code)
 
 
-def _compile(kernel: Kernel, capability: tuple[int, int]) -> Binary:
+def _compile(
+    source: str, cells: Names, numbers: Names, reports: int, capability: tuple[int, int]
+) -> Binary:
     # numba-cuda 0.30 looks this name up while it starts, and NumPy 2.5 has removed it.
     np.__dict__.setdefault("row_stack", np.vstack)
     from numba import cuda, types
@@ -50,13 +80,13 @@ def _compile(kernel: Kernel, capability: tuple[int, int]) -> Binary:
     from tensorlab.runtime.cuda.maths import MATHS
 
     helpers = {"at": np.uint64, "copy4": copy4, "divmod32": divmod32, "unroll": unroll}
-    function = define(kernel.source, "kernel", cuda=cuda, **MATHS, **helpers)
+    function = define(source, "kernel", cuda=cuda, **MATHS, **helpers)
     # Numba miscompiles a read through a pointer to bool, so those are pointers to bytes.
-    dtypes = map(cell_dtype, kernel.buffers)
-    cells = (types.uint8 if dtype == np.bool_ else from_dtype(dtype) for dtype in dtypes)
+    pointers = (types.CPointer(from_dtype(np.dtype("uint8" if x == "bool" else x))) for x in cells)
+    scalars = (getattr(types, dtype) for dtype in numbers)
     ptx, _ = cuda.compile_ptx(
         function.py_func,  # type: ignore[attr-defined]
-        types.void(*map(types.CPointer, cells)),
+        types.void(*pointers, *scalars, *[types.CPointer(types.int64)] * reports),
         cc=capability,
     )
     (name,) = re.findall(r"\.entry (\w+)", ptx)

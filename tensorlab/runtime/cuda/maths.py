@@ -10,11 +10,12 @@ import numpy as np
 from llvmlite.ir import Value
 from numba import types
 from numba.core.types import Type
-from numba.core.typing import Context
+from numba.core.typing import Context, Signature
 from numba.cuda import libdevice
 
 from tensorlab.codegen.scalars import KNOWN, ON_INTEGERS
 from tensorlab.runtime.cuda.intrinsics import Typed, from_bfloat16, intrinsic, to_bfloat16
+from tensorlab.runtime.cuda.parameters import checked, divmod_by
 
 Function = Callable[..., object]
 
@@ -47,6 +48,10 @@ def _on_pair(function: Any) -> object:
     return intrinsic(of_two)
 
 
+def _on_four(function: Function, signature: Signature) -> object:
+    return intrinsic(lambda typing, w, x, y, z: (signature, _inlined(function)))
+
+
 def _always(function: Any) -> object:
     return _on_one(lambda _: function)
 
@@ -76,3 +81,6 @@ MATHS = {"np": _numpy} | {
 }
 MATHS["complex_divide"] = _on_pair(KNOWN["complex_divide"])
 MATHS |= {"from_bfloat16": intrinsic(from_bfloat16), "to_bfloat16": intrinsic(to_bfloat16)}
+_WIDE, _NARROW = types.int64, types.uint32
+MATHS["checked"] = _on_four(checked, _WIDE(_WIDE, _WIDE, _WIDE, types.CPointer(_WIDE)))
+MATHS["divmod_by"] = _on_four(divmod_by, types.UniTuple(_WIDE, 2)(_WIDE, _WIDE, _NARROW, _NARROW))
