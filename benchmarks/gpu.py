@@ -1,95 +1,202 @@
-"""Time the cuda backend beside torch.einsum and cupy.einsum, in float32 with TF32 off.
+"""Test the cuda backend on a GPU and then time it, the most important first, in ten minutes.
 
-    python -m benchmarks.gpu [--cases FILE [--grow MIB]] [--sweep N] [--ladder] [--json FILE]
+    python -m benchmarks.gpu [--only WORD ...] [--cases FILE [--grow MIB]] [--sweep N] [--json FILE]
+    python -m benchmarks.gpu --rehearse
 
-Every library must give a C-ordered result, which is checked against PyTorch's. A time is the
-median over five batches of calls, each between two CUDA events.
+Several processes each compile a case and check its result. They then take turns to time theirs,
+so a case that fails costs no other. A time is the median over five batches of calls, each between
+two CUDA events. A rehearsal needs no GPU: it does the same at tiny sizes, on the tests' stand-in
+for the driver, and its times mean nothing.
 """
 
 import argparse
+import contextlib
 import json
 import math
 import multiprocessing
+import os
+import signal
 import statistics
+import subprocess
+import sys
 import time
-from collections import Counter, defaultdict
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import asdict, replace
-from functools import partial
+import traceback
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import tensorlab as tl
-from benchmarks.cases import GPU_SUITE, Case, from_file, random_contractions
-from tensorlab.codegen.cuda import tiles
-from tensorlab.codegen.cuda.kernels import kernels
-from tensorlab.codegen.cuda.launches import RUNGS
-from tensorlab.codegen.flat import flat_nests
-from tensorlab.ir.nest import volume
-from tensorlab.runtime.arrays import as_array
-from tensorlab.runtime.cuda import backend
-from tensorlab.runtime.cuda.compiler import compile_kernel
+import torch
+
+from benchmarks.cases import from_file
+from benchmarks.gpu_cases import TARGETS, Contest, Row, rows
+from tensorlab.runtime.plan_cache import cached
+from tensorlab.runtime.registry import backend
 
 BATCH_MILLISECONDS = 4
+TEST_SECONDS, CASE_SECONDS = 170, 80  # at the most
+MOST_WORKERS = 12  # each holds a few GB of the GPU's memory
+STAND_IN = contextlib.ExitStack()
+held: dict[str, Contest] = {}  # a worker's case, from its compile to its turn
+Times = dict[str, float]
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=Path, action="append", help="time these files' cases")
+    parser.add_argument(
+        "--only", nargs="*", help="no tests, and only cases with one of these words"
+    )
+    parser.add_argument("--cases", type=Path, action="append", help="more contractions to time")
     parser.add_argument("--grow", type=int, default=0, help="MiB for their largest tensor")
-    parser.add_argument("--suite", action="store_true", help="time the built-in cases as well")
     parser.add_argument("--seed", type=int, default=0, help="for the random contractions")
     parser.add_argument("--sweep", type=int, default=0, help="also try this many other tiles")
-    parser.add_argument("--ladder", action="store_true", help="time each rung on one product")
-    parser.add_argument("--minutes", type=float, default=9, help="start no case after this long")
+    parser.add_argument("--minutes", type=float, default=9.5, help="stop after this long")
     parser.add_argument("--json", type=Path, help="write every measurement here")
+    parser.add_argument("--rehearse", action="store_true", help="at tiny sizes, with no GPU")
     options = parser.parse_args()
     deadline = time.monotonic() + 60 * options.minutes
-    cases = [c.grown(options.grow << 18) for path in options.cases or () for c in from_file(path)]
-    if options.suite or not cases:
-        cases += GPU_SUITE + random_contractions(16, 50 << 20, options.seed)
+    usable, device = (True, "A rehearsal") if options.rehearse else backend("cuda").status()
+    if not usable:
+        parser.error(f"{device}. --rehearse needs no GPU.")
+    print(f"{device}, PyTorch {torch.__version__}", flush=True)
+    tested = "not run" if options.only else run_tests(options.rehearse)
 
-    import torch
+    more = [c.grown(options.grow << 18) for path in options.cases or () for c in from_file(path)]
+    chosen = rows(more, options.seed, options.sweep, options.rehearse)
+    chosen = [x for x in chosen if any(w in f"{x.group} {x.name}" for w in options.only or [""])]
+    done: list[tuple[Row, Times]] = []
+    print("\nMilliseconds, and then how many times as fast as each peer that is")
+    for row, times in measured(chosen, options.rehearse, deadline):
+        done.append((row, times))
+        taken = f"{times['tensorlab'] * 1e3:9.3f} {leads([times])}" if times else "FAILED"
+        print(f"{row.group:28} {row.name[:44]:44} {taken}", flush=True)
+        if options.json:
+            entries = [{"group": row.group, "name": row.name, **times} for row, times in done]
+            options.json.write_text(json.dumps(entries))
+    summarise(done)
+    failed = sum(not times for _, times in done)
+    print(f"\nTests: {tested}. Cases failed: {failed}. Not reached: {len(chosen) - len(done)}.")
+    return int(bool(failed) or tested not in ("passed", "not run"))
 
-    torch.backends.cuda.matmul.allow_tf32 = False
-    x = torch.rand(8192, 8192, device="cuda")
-    copy_rate = 2 * x.nbytes / seconds(partial(torch.empty_like(x).copy_, x))
-    flop_rate = 2 * 8192**3 / seconds(partial(torch.matmul, x, x))
-    print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
-    print(f"copy {copy_rate / 1e9:,.0f} GB/s, cuBLAS {flop_rate / 1e12:.1f} TFLOP/s")
-    print(f"{'':44}{'ms':>8} {'torch':>7} {'cupy':>7} {'cuBLAS':>7} {'copy':>7}")
 
-    rows = []
-    capability = torch.cuda.get_device_capability()
-    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        variants = [[None, *other_tiles(case, options.sweep)] for case in cases]
-        pairs = zip(cases, variants, strict=True)
-        builds = [[pool.submit(precompile, c, tile, capability) for tile in v] for c, v in pairs]
-        for build in (build for row in builds for build in row):  # no timing beside a compiler
-            if time.monotonic() > deadline - 20 * options.minutes:
-                pool.shutdown(cancel_futures=True)
+def run_tests(rehearsal: bool) -> str:
+    few, every = ["tests/backends/test_cuda_graphs.py"], ["tests/backends", "--gpu", "-n", "auto"]
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", *(few if rehearsal else every)]
+    with subprocess.Popen(command, cwd=Path(__file__).parents[1]) as tests:
+        try:
+            return "FAILED" if tests.wait(TEST_SECONDS) else "passed"
+        except subprocess.TimeoutExpired:
+            tests.send_signal(signal.SIGINT)  # so that pytest reports what it has found
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                tests.wait(15)
+            tests.kill()
+            return "UNFINISHED"
+
+
+class Worker:
+    def __init__(self, rehearsal: bool) -> None:
+        self.pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        self.started, self.broken = self.pool.submit(start, rehearsal), False
+
+    def result(self, future: Future, deadline: float) -> Any:
+        """None after a failure, which can leave the process's hold on the GPU unusable."""
+        try:
+            return future.result(max(0, deadline - time.monotonic()))
+        except Exception:
+            traceback.print_exc(-3)
+            self.broken = True
+            self.stop()
+            return None
+
+    def stop(self) -> None:
+        with contextlib.suppress(Exception):  # it may have died already
+            os.kill(self.started.result(), signal.SIGKILL)
+        self.pool.shutdown(cancel_futures=True)
+
+
+def measured(chosen: list[Row], rehearsal: bool, deadline: float) -> Iterator[tuple[Row, Times]]:
+    count = 1 if rehearsal else min(MOST_WORKERS, os.cpu_count() or 1, len(chosen) or 1)
+    workers = [Worker(rehearsal) for _ in range(count)]
+    try:
+        for first in range(0, len(chosen), count):
+            if time.monotonic() > deadline - 15:
                 break
-            build.result()
-    for case, tried, built in zip(cases, variants, builds, strict=True):
-        if time.monotonic() > deadline:
-            print(f"Out of time: {len(cases) - len(rows)} cases were not run.")
-            break
-        ready = [tile for tile, build in zip(tried, built, strict=True) if not build.cancelled()]
-        rows.append(measure(case, ready[1:], copy_rate, flop_rate))
-        print(describe(rows[-1]))
-    summarise(rows)
-    if options.ladder:
-        ladder(torch.rand(4096, 4096, device="cuda"))
-    if options.json:
-        options.json.write_text(json.dumps(rows))
+            workers = [Worker(rehearsal) if worker.broken else worker for worker in workers]
+            turns = list(zip(chosen[first:], workers, strict=False))
+            limit = min(deadline - 10, time.monotonic() + CASE_SECONDS)
+            futures = [(worker, worker.pool.submit(prepare, row)) for row, worker in turns]
+            ready = [worker.result(future, limit) for worker, future in futures]
+            for (row, worker), checked in zip(turns, ready, strict=True):
+                limit = min(deadline, time.monotonic() + CASE_SECONDS)
+                times = checked and worker.result(worker.pool.submit(race, rehearsal), limit)
+                yield row, times or {}
+    finally:
+        for worker in (worker for worker in workers if not worker.broken):
+            worker.stop()
 
 
-def seconds(run: Callable[[], object]) -> float:
-    import torch
+def start(rehearsal: bool) -> int:
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # the other workers are compiling too
+    if rehearsal:
+        from tests.backends.stand_in import installed
 
+        STAND_IN.enter_context(installed())
+    return os.getpid()
+
+
+def prepare(row: Row) -> bool:
+    """Every case starts afresh, so that no kernel serves it that was compiled for another."""
+    cached.cache_clear()
+    contest = held["contest"] = row.make()
+    for ours, theirs in zip(*(_each(x()) for x in (contest.ours, contest.expected)), strict=True):
+        error = (ours.double() - theirs.double()).norm() / theirs.double().norm()
+        if ours.shape != theirs.shape or not error <= contest.tolerance:
+            raise AssertionError(f"{row.group}, {row.name} is wrong by {error:.1e}")
+    for name, peer in list(contest.peers.items()):
+        try:
+            peer()
+        except Exception as failure:
+            print(f"{name} cannot run {row.name}: {failure!r:.200}", flush=True)
+            del contest.peers[name]
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+        torch.cuda.empty_cache()
+    return True
+
+
+def _each(results: Any) -> list[torch.Tensor]:
+    return [torch.as_tensor(x) for x in (results if isinstance(results, tuple) else [results])]
+
+
+def race(rehearsal: bool) -> Times:
+    contest = held.pop("contest")
+    calls = {"tensorlab": contest.ours, **contest.peers}
+    times = {name: seconds(call, rehearsal) for name, call in calls.items()}
+    if "native" in times:  # PyTorch's time is that of the array code or of its own kernel
+        times["torch"] = min(times.pop("native"), times.get("torch", math.inf))
+    del contest, calls
+    torch.cuda.empty_cache()
+    return times
+
+
+class HostEvent:
+    """In the place of a CUDA event, in a rehearsal."""
+
+    def record(self) -> None:
+        self.time = time.perf_counter()
+
+    synchronize = record
+
+    def elapsed_time(self, end: "HostEvent") -> float:
+        return (end.time - self.time) * 1000
+
+
+def seconds(run: Callable[[], object], rehearsal: bool) -> float:
     def batch(calls: int) -> float:
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        start, end = (
+            HostEvent() if rehearsal else torch.cuda.Event(enable_timing=True) for _ in range(2)
+        )
         run()  # keeps the GPU busy while the first timed call is being launched
         start.record()
         for _ in range(calls):
@@ -103,105 +210,29 @@ def seconds(run: Callable[[], object]) -> float:
     return statistics.median(batch(calls) for _ in range(5 if first < 10 else 1)) / 1000
 
 
-def job_of(case: Case, operands: list[Any] | None = None) -> Any:
-    options = {"dtype": "float32", "order": "C"}
-    return tl.explain(case.spec, *operands or case.shapes[:-1], **options).operation.job
+def lead_over(peer: str, measurements: list[Times]) -> list[float]:
+    return [times[peer] / times["tensorlab"] for times in measurements if peer in times]
 
 
-def product_of(case: Case) -> Any:
-    nest, *more = flat_nests(job_of(case))
-    return None if more else tiles.tileable(nest)
+def leads(measurements: list[Times]) -> str:
+    peers = dict.fromkeys(name for times in measurements for name in times if name != "tensorlab")
+    means = (statistics.geometric_mean(lead_over(peer, measurements)) for peer in peers)
+    return ", ".join(f"{peer} {mean:.2f}" for peer, mean in zip(peers, means, strict=True))
 
 
-def other_tiles(case: Case, number: int) -> list[Any]:
-    """The tiles that the cost model likes best, and other runs for the very best."""
-    shape = product_of(case)
-    if not number or shape is None or not tiles.worth_tiling(shape):
-        return []
-    ranked = tiles.ranked_tiles(flat_nests(job_of(case))[0], shape)
-    per_kind = Counter()  # a few of each shape of register tile, so that the sweep is varied
-    chosen = []
-    for tile in ranked:
-        per_kind[tile.each] += 1
-        if per_kind[tile.each] <= max(2, number // 5) and len(chosen) < number:
-            chosen.append(tile)
-    return chosen + [replace(ranked[0], run=run) for run in (4, 16, 32)]
-
-
-def precompile(case: Case, tile: Any, capability: tuple[int, int]) -> None:
-    for kernel in kernels(replace(job_of(case), rung=tile)):
-        compile_kernel(kernel, capability)
-
-
-def measure(case: Case, sweep: list[Any], copy_rate: float, flop_rate: float) -> dict[str, Any]:
-    import cupy
-    import torch
-
-    operands = [torch.randn(shape, device="cuda") for shape in case.shapes[:-1]]
-    in_cupy = [cupy.asarray(operand) for operand in operands]
-    expected = torch.einsum(case.spec, *operands).contiguous()
-
-    def checked(run: Callable[[], Any]) -> float:
-        error = (torch.as_tensor(run()) - expected).norm() / expected.norm()
-        if not error < 1e-3:
-            raise AssertionError(f"{case} is wrong by {error:.1e}")
-        return seconds(run)
-
-    job = job_of(case, operands)
-    row: dict[str, Any] = asdict(case) | {
-        "tensorlab": checked(lambda: tl.einsum(case.spec, *operands, order="C")),
-        "torch": seconds(lambda: torch.einsum(case.spec, *operands).contiguous()),
-        "cupy": checked(lambda: cupy.asarray(cupy.einsum(case.spec, *in_cupy), order="C")),
-        "copy": 4 * sum(case.cells) / copy_rate,
-        "kernels": [type(kernel.plan).__name__ for kernel in kernels(job)],
-    }
-    row["bound"] = "compute" if job.program.flops / flop_rate > row["copy"] else "memory"
-    if shape := product_of(case):  # the same product on operands that are matrices already
-        b, m, n, k = map(volume, (shape.batch, shape.rows, shape.columns, shape.depth))
-        left, right = torch.randn(b, m, k, device="cuda"), torch.randn(b, k, n, device="cuda")
-        row["cuBLAS"] = seconds(lambda: left @ right)
-    arrays = [as_array(operand) for operand in operands]
-    runs = ((tile, backend.build(replace(job, rung=tile))) for tile in sweep)
-    row["sweep"] = [asdict(tile) | {"time": checked(partial(run, *arrays))} for tile, run in runs]
-    cupy.get_default_memory_pool().free_all_blocks()
-    return row
-
-
-def ratios(rows: list[dict[str, Any]]) -> str:
-    """How many times as fast tensorlab is as each of the others, as a geometric mean."""
-    cells = []
-    for other in "torch", "cupy", "cuBLAS", "copy":
-        leads = [row[other] / row["tensorlab"] for row in rows if other in row]
-        cells.append(f"{statistics.geometric_mean(leads):7.2f}" if leads else " " * 7)
-    return " ".join(cells)
-
-
-def describe(row: dict[str, Any]) -> str:
-    name = str(Case(row["spec"], row["sizes"]))
-    text = f"{name[:41]:42}{row['bound'][0]} {row['tensorlab'] * 1e3:8.3f} {ratios([row])}"
-    if row["sweep"]:
-        best = min(row["sweep"], key=lambda tile: tile["time"])
-        tile = " ".join(str(best[key]) for key in ("threads", "each", "depth", "parts", "run"))
-        text += f"  {row['tensorlab'] / best['time']:.2f} with {tile}"
-    return text
-
-
-def summarise(rows: list[dict[str, Any]]) -> None:
+def summarise(done: list[tuple[Row, Times]]) -> None:
     groups = defaultdict(list)
-    for row in rows:
-        groups[f"{row['group']}, {row['bound']}-bound"].append(row)
-    print()
-    for name, members in groups.items():
-        print(f"{f'{name} ({len(members)})':52} {ratios(members)}")
-
-
-def ladder(x: Any) -> None:
-    e, reference = tl.explain("ij,jk->ik", x, x), seconds(lambda: x @ x)
-    for rung in RUNGS:
-        run = backend.build(replace(e.operation.job, rung=rung))
-        taken = seconds(partial(run, *e.operation.operands))
-        print(f"{rung:10} {taken * 1e3:8.2f} ms {reference / taken:6.1%} of cuBLAS")
+    for row, times in done:
+        groups[row.group] += [times] * bool(times)
+    print("\nAs geometric means")
+    for group, members in groups.items():
+        print(f"{f'{group} ({len(members)})':34} {leads(members)}")
+        for peer, mean, each in TARGETS.get(group.partition(",")[0], ()):
+            found = lead_over(peer, members)
+            met = found and statistics.geometric_mean(found) >= mean and min(found) >= each
+            lowest = f", and none under {each}: the lowest is {min(found, default=0):.2f}"
+            print(f"{'met' if met else 'MISSED':>34} {peer} {mean}{lowest * bool(each)}")
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
