@@ -6,15 +6,14 @@ its picture within 150 ms. The server is on this computer, and compresses nothin
 
 import re
 import sys
-from itertools import count
 
 import numpy as np
 
-from benchmarks.workbench import KEYSTROKES
 from tests.course.serving import served
 from tests.workbench import browsing
 
-LOADS, KEYS = 3, 12
+LOADS = 3
+NEW_LABELS = "бвгджзилпфцш"
 # In the gallery, and a label of each. Every keystroke renames it, so that no cache knows a line.
 EXAMPLES = {
     "Matrix product": "k",
@@ -35,6 +34,26 @@ LOAD = """async card => {
     return [paint.startTime, performance.now()];
 }"""
 
+# From the input event to the end of the frame whose picture has the new label.
+KEYSTROKES = """async (card, typed) => {
+    const box = card.querySelector(".editor textarea"), picture = card.querySelector(".picture");
+    const times = [];
+    for (const [label, spec] of typed) {
+        await new Promise(done => setTimeout(done, 100));
+        const drawn = new Promise(done => new MutationObserver((_, watcher) => {
+            if (picture.textContent.includes(label)) done(watcher.disconnect());
+        }).observe(picture, { childList: true }));
+        const start = performance.now();
+        box.value = spec;
+        box.dispatchEvent(new Event("input"));
+        await drawn;
+        await new Promise(requestAnimationFrame);
+        await new Promise(done => scheduler.postTask(done, { priority: "user-blocking" }));
+        times.push(performance.now() - start);
+    }
+    return times;
+}"""
+
 
 def load(page, address):
     page.goto("about:blank")
@@ -47,8 +66,8 @@ def keystrokes(page, title, label):
     page.wait_for_timeout(1000)
     spec = page.get_by_label("Spec", exact=True).input_value()
     pattern = rf"\b{label}\b" if "=" in spec else label
-    specs = [re.sub(pattern, chr(n), spec) for n, _ in zip(count(ord("а")), range(KEYS))]
-    return page.locator(".card").evaluate(KEYSTROKES, specs)
+    typed = [(x, re.sub(pattern, x, spec)) for x in NEW_LABELS]
+    return page.locator(".card").evaluate(KEYSTROKES, typed)
 
 
 def main(site):

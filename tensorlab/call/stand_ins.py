@@ -1,9 +1,9 @@
 """Stand-ins for operands that are not at hand. Their values exist only when looked at."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -123,11 +123,16 @@ def suitable_values(program: Program, operand: Buffer) -> tuple[float, ...]:
         if x.name in _NEED_POSITIVE
         for leaf in leaves(x.args[-(x.name == "divide")])
     )
-    choices: Sequence[float] = (-1, -0.5, 0.5, 1, 1.5, 2)
+    choices: tuple[float, ...] | range = (-1, -0.5, 0.5, 1, 1.5, 2)
     if sizes or operand.dtype.kind in "biu":
         choices = range(max(min(sizes, default=2 + (operand.dtype.kind != "b")), 1))
     elif any(getattr(leaf, "buffer", None) == operand for leaf in delicate):
         choices = (0.25, 0.5, 1, 1.5, 2)
-    # By name, so that they stay as lines are added. Python promises to keep this method's numbers.
-    draw = random.Random(operand.name).random
+    return _drawn(operand.name, choices)
+
+
+@lru_cache(maxsize=256)
+def _drawn(name: str, choices: tuple[float, ...] | range) -> tuple[float, ...]:
+    """By name, so that they stay as lines are added."""
+    draw = random.Random(name).random  # Python promises to keep this method's numbers
     return tuple(choices[int(draw() * len(choices))] for _ in range(COUNT_TO))

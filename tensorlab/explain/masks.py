@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tensorlab.ir.expression import Access, Buffer, Const, Expr, Op, dtype_of
+from tensorlab.ir.expression import Access, Buffer, Const, Expr, Op, dtype_of, leaves
 from tensorlab.ir.grid import Cells, Grid, applied, check_size, fitting, takes_arrays
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Nest
@@ -53,9 +53,11 @@ class Masks:
 
     def constant(self, grid: Grid, expr: Expr) -> np.ndarray:
         """Its value at each point, or NaN where that depends on the inputs."""
+        if all(isinstance(x, Access) and x.buffer not in self.constants for x in leaves(expr)):
+            return grid.constant(np.nan)
         if isinstance(expr, Op):
             return self._operated(grid, expr)
-        if isinstance(expr, Access) and expr.buffer in self.constants:
+        if isinstance(expr, Access):
             if not _looks_up(grid.nest, expr.labels):
                 return grid.gathered(self.constants[expr.buffer], whole(expr.buffer.shape), expr)
         elif isinstance(expr, Index) and not _looks_up(grid.nest, expr.labels):

@@ -109,9 +109,10 @@ class Grid:
         self.ranges = {label: ranges.get(label, range(size)) for label, size in nest.loops}
         self.axes = [label for label, values in self.ranges.items() if len(values) > 1]
         self._labels: dict[str, np.ndarray] = {}
+        self._indices: dict[Index, np.ndarray] = {}
 
     def constant(self, value: object, dtype: np.dtype | None = None) -> np.ndarray:
-        return np.full([1] * len(self.axes), value, dtype)
+        return np.array(value, dtype, ndmin=len(self.axes))
 
     def value(self, expr: Expr) -> np.ndarray | None:
         """At every point. None if it is not known."""
@@ -131,8 +132,10 @@ class Grid:
         return self.index(expr) if isinstance(expr, Index) else None
 
     def index(self, index: Index) -> np.ndarray:
-        terms = fitting(*(times * self._label(label) for label, times in index.terms))
-        return sum(terms, self.constant(index.offset, POSITION))
+        if index not in self._indices:
+            terms = fitting(*(times * self._label(label) for label, times in index.terms))
+            self._indices[index] = sum(terms, self.constant(index.offset, POSITION))
+        return self._indices[index]
 
     def holds(self, guard: Guard) -> np.ndarray:
         at = self.index(guard.position)
@@ -146,7 +149,9 @@ class Grid:
     def gathered(self, array: np.ndarray, box: Box, access: Access) -> np.ndarray:
         """From an array over a box, the cell of the access, or the nearest that it has."""
         places = (
-            (self.index(axis) - cells.start).clip(0, size - 1) if size > 1 else self.constant(0)
+            np.minimum(np.maximum(self.index(axis) - cells.start, 0), size - 1)
+            if size > 1
+            else self.constant(0)
             for axis, cells, size in zip(access.axes, box, array.shape, strict=True)
         )
         return np.asarray(array[None][fitting(self.constant(0), *places)], array.dtype)

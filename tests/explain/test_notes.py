@@ -218,3 +218,20 @@ def test_every_code_has_an_entry_in_the_docs():
     assert codes == set(
         re.findall(r"^\| `([a-z-]+)` \|", (ROOT / "docs/notes.md").read_text(), re.M)
     )
+
+
+@pytest.mark.parametrize(
+    ("x", "code"),
+    [([1.0, -1.0], "nan-source"), (np.int8([100, 100]), "integer-wrap"), ([1.0], None)],
+)
+def test_a_programs_page_has_the_same_notes_on_values(x, code):
+    """It looks only at the lines whose values, which it has anyway, could be at fault."""
+    from tensorlab.display.model.listing_data import ListingModel
+
+    first = "y[i] = x[i] + 1" if code == "integer-wrap" else "y[i] = log(x[i])"
+    e = tl.explain(f"{first}\nz = y[i] * x[i]", np.asarray(x))
+    drawn = ListingModel(e.operation).data()["notes"]
+    assert ["".join(text for text, _ in x["message"]) for x in drawn] == [
+        x.message for x in e.notes
+    ]
+    assert [note.code for note in e.notes] == [code] * bool(code)

@@ -83,7 +83,9 @@ class ListingModel:
             sentence=[(f"{makes}{f' from {given}' * bool(given)}.", None)],
             colours=self.colours,
             sizes=[(x, ", ".join(list(own)[:4])) for x, own in sizes.items()][:MOST_LABELS],
-            notes=note_data(operation, self.colours) if own else [],
+            notes=note_data(operation, self.colours, self.values.arrays if drawn else {})
+            if own
+            else [],
             lines=rows,
             flow=flow_data(self.listing, self.values, self.colours) if drawn else None,
             bars=busiest(flops),

@@ -8,7 +8,7 @@ from tensorlab.common.errors import Note
 from tensorlab.display.model.numbers import amount, byte_size
 from tensorlab.display.model.schema import CostData
 from tensorlab.explain.notes import all_notes
-from tensorlab.explain.notes.on_values import STAND_INS
+from tensorlab.explain.notes.on_values import NO_ARRAYS, STAND_INS, Arrays
 from tensorlab.explain.origins import marks
 from tensorlab.ir.cost import Cost
 
@@ -54,6 +54,6 @@ def largest_intermediate(costs: Cost, may_fuse: bool) -> list[str]:
     return [f"{the} largest intermediate takes {byte_size(size)}."] if size else []
 
 
-def notes_beside_notice(operation: Operation) -> list[Note]:
+def notes_beside_notice(operation: Operation, known: Arrays = NO_ARRAYS) -> list[Note]:
     """All but the note on stand-ins, whose words a picture already has beside its numbers."""
-    return [note for note in all_notes(operation) if note.code != STAND_INS]
+    return [note for note in all_notes(operation, known) if note.code != STAND_INS]

@@ -13,6 +13,7 @@ from tensorlab.display.model.schema import NoteData, ViewData
 from tensorlab.display.model.stage_data import program_data
 from tensorlab.display.model.tables import notes_beside_notice
 from tensorlab.explain.equivalents import equivalents
+from tensorlab.explain.notes.on_values import NO_ARRAYS, Arrays
 from tensorlab.explain.sentences import sentence
 from tensorlab.explain.titles import title
 from tensorlab.explore.edited_operand import Draft
@@ -67,9 +68,9 @@ def workbench(
     )
 
 
-def note_data(operation: Operation, colours: Colours) -> list[NoteData]:
+def note_data(operation: Operation, colours: Colours, known: Arrays = NO_ARRAYS) -> list[NoteData]:
     notes = []
-    for note in notes_beside_notice(operation):
+    for note in notes_beside_notice(operation, known):
         data = NoteData(message=prose(note.message, colours), warns=note.warns, fix=note.fix)
         if note.fix and operation.typed:
             data["change"] = changed_part(operation.typed.text, note.fix)

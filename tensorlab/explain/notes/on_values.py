@@ -1,7 +1,7 @@
 """Notes on the values: overflow and NaN. Of a large operand, only a corner is looked at."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import islice
@@ -16,6 +16,7 @@ from tensorlab.common.phrases import big, few
 from tensorlab.explain.origins import notice, origin
 from tensorlab.explain.reach import Tracer
 from tensorlab.explain.values import MAX_TERMS, Values, operand_window, result_window
+from tensorlab.ir.expression import Buffer
 from tensorlab.ir.grid import Cells
 from tensorlab.ir.nest import volume
 from tensorlab.ir.regions import (
@@ -38,18 +39,30 @@ MOST_READ = 100  # cells of an operand that is computed, or is made up and repea
 MOST_FACTORS = 6  # to write out
 STAND_INS = "stand-in-values"  # the code of a note that says that the real values are gone
 
+Arrays = Mapping[Buffer, np.ndarray]
+NO_ARRAYS: Arrays = {}
 
-def data_notes(operation: Operation) -> Iterator[Note]:
-    """Of the first stage that has any, since the later ones only pass its trouble on."""
+
+def data_notes(operation: Operation, known: Arrays = NO_ARRAYS) -> Iterator[Note]:
+    """Of the first stage that has any, since the later ones only pass its trouble on.
+
+    The tensors that are `known` already can show that their stages have none.
+    """
     if any(source.values and source.why for source in map(origin, operation.operands)):
         yield Note(STAND_INS, notice(operation))
         return
     count = len(operation.program.stages)
-    parts = (operation.part([n]) for n in range(min(count, MOST_STAGES)))
+    written = [nest.result.buffer for nest in operation.program.stages]
+    sound = {x for x in known if written.count(x) == 1 and _is_sound(known[x])}
+    parts = (operation.part([n]) for n, x in enumerate(written[:MOST_STAGES]) if x not in sound)
     stages = parts if count > 1 else [operation]
     with np.errstate(all="ignore"):
         found = next((note for stage in stages for note in _stage_notes(stage)), None)
     yield from [found] if found else []
+
+
+def _is_sound(values: np.ndarray) -> bool:
+    return not _can_overflow(values.dtype) and not np.isnan(values).any()
 
 
 def _stage_notes(stage: Operation) -> Iterator[Note]:
@@ -61,16 +74,13 @@ def _stage_notes(stage: Operation) -> Iterator[Note]:
     if form is None:
         yield from _nan_in_expression(stage)
         return
-    at_hand = all(isinstance(operand, np.ndarray | Example) for operand in stage.operands)
-    if not at_hand and not _can_overflow(stage.program.result.dtype):
-        return
     room = max(1, MOST_CELLS // len(stage.operands))
     values = [_corner_values(operand, room) for operand in stage.operands]
     corners = dict(zip(stage.program.inputs, values, strict=True))
     peaks = {buffer: _peak(corner) for buffer, corner in corners.items()}
     if all(map(math.isfinite, peaks.values())):
         yield from _overflow(stage, form, [peaks[read.buffer] for read in nest.reads])
-    elif at_hand:
+    elif all(isinstance(operand, np.ndarray | Example) for operand in stage.operands):
         yield from _nan(stage, form, [corners[read.buffer] for read in nest.reads])
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import difflib
 import functools
 import itertools
@@ -84,15 +85,32 @@ class Listing:
 
 def is_program(text: str) -> bool:
     """Whether the text is more than a spec. One product of tensors is a spec."""
-    if not isinstance(text, str) or not re.search("[=＝]", text):
-        return False
+    return isinstance(text, str) and ("=" in text or "＝" in text) and _is_program(text)
+
+
+@functools.lru_cache(maxsize=64)
+def _is_program(text: str) -> bool:
     code = re.sub("#.*", "", clean_lines(text))
     slip = _ARROW_MISTYPED.fullmatch(code) or re.search("=>|- ?>", code)
     return "=" in code and not slip and not is_one_product(text)
 
 
-@functools.lru_cache(maxsize=64)
 def parsed(text: str) -> Parsed:
+    if isinstance(outcome := _outcome(text), TensorlabError):
+        raise copy.deepcopy(outcome)  # callers add to it
+    return outcome
+
+
+@functools.lru_cache(maxsize=64)
+def _outcome(text: str) -> Parsed | TensorlabError:
+    """A mistake is remembered too: while a program is typed, most of its versions have one."""
+    try:
+        return _parsed(text)
+    except TensorlabError as error:
+        return error.at_the_call()
+
+
+def _parsed(text: str) -> Parsed:
     text = clean_lines(text)
     lines = tuple(scoped(text, statement) for statement in parse_program(text))
     inputs: dict[str, Node] = {}
