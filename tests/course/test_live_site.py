@@ -23,6 +23,7 @@ import numpy as np, tensorlab as tl
 from tensorlab import exercises as ex
 ex.add(ex.WriteSpec("flip", "Transpose it.", "ij->ji", hints=["Swap."]), lesson="Week 1")
 ex.add(ex.PredictValue("pi", "?", code="import scipy.constants as c; y = int(c.pi)"), lesson=1)
+ex.add(type("OwnKind", (ex.PredictValue,), {"__module__": "__main__"})("six", "?", 6), lesson=1)
 
 tl.lab("ij->i", np.array([[10, 20], [3, 4]]).T, pane="")
 

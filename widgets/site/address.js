@@ -20,6 +20,7 @@ export function followAddress(model, share) {
   }
 
   async function copy() {
+    if (model.busy()) await model.request(null); // for the link to the latest keystroke
     if (timer) write();
     try {
       await navigator.clipboard.writeText(location.href);

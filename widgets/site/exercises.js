@@ -4,6 +4,7 @@ import { el } from "../dom.js";
 import { whenNear } from "./python.js";
 
 /** @typedef {(action: string, ...args: unknown[]) => Promise<any>} Ask */
+/** @typedef {() => Promise<void>} View */
 
 const KEY = "tensorlab progress";
 const NOT_KEPT = "This browser stores nothing, so download your progress before you leave.";
@@ -32,9 +33,11 @@ const progress = {
 
 /** @param {import("./python.js").Python} python @param {string} added the lecturer's own exercises */
 export function bringExercisesToLife(python, added) {
-  /** Each redraws something that the progress decides. @type {(() => void)[]} */
+  /** Each redraws something that the progress decides. @type {View[]} */
   const views = [];
-  const redraw = () => views.forEach((view) => view());
+  /** @param {View} view */
+  const show = (view) => view().catch(() => {}); // what it shows stays, and a check would say why
+  const redraw = () => views.forEach(show);
 
   /** @type {Ask} */
   async function ask(action, ...args) {
@@ -47,13 +50,13 @@ export function bringExercisesToLife(python, added) {
     return value;
   }
 
-  /** @param {string} selector @param {(host: HTMLElement, ask: Ask) => () => void} mount */
+  /** @param {string} selector @param {(host: HTMLElement, ask: Ask) => View} mount */
   function each(selector, mount) {
     for (const host of document.querySelectorAll(selector)) {
       const view = mount(/** @type {HTMLElement} */ (host), ask);
       whenNear(host, () => {
         views.push(view);
-        view();
+        show(view);
       });
     }
   }
@@ -121,7 +124,7 @@ function exercise(host, ask) {
 
   return async () => {
     if (shown) return;
-    const saved = await ask("saved", which).catch(() => null); // checking will say why
+    const saved = await ask("saved", which);
     if (!saved || shown) return;
     draw(saved.html);
     shown = saved.answer;

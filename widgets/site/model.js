@@ -58,6 +58,10 @@ export class PageModel {
     this.save_changes();
   }
 
+  busy() {
+    return this.queued || this.python.running !== null;
+  }
+
   /** @param {{id: number} | null} message */
   async request(message) {
     /** @type {Record<string, unknown>} */

@@ -4,6 +4,7 @@ import base64
 import json
 import pickle
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import fields
 
 from ipywidgets import widget_serialization
@@ -22,15 +23,11 @@ def print_links(model_ids: Sequence[str]) -> None:
 
 
 def print_added_exercises() -> None:
-    """Those of tensorlab's own kinds, each as a pickle of its lesson, kind and arguments."""
+    """Each as a pickle of its lesson, kind and arguments. A page says which ones it lacks."""
     pickles = []
     for lesson, exercises in syllabus.LESSONS.items():
-        for x in exercises:
-            if x not in COURSE.get(lesson, ()) and type(x).__module__.startswith("tensorlab."):
-                arguments = {
-                    field.name: getattr(x, field.name) for field in fields(x) if field.init
-                }
-                pickles.append(
-                    base64.b64encode(pickle.dumps((lesson, type(x), arguments))).decode()
-                )
-    print(json.dumps(" ".join(pickles)))
+        for x in (x for x in exercises if x not in COURSE.get(lesson, ())):
+            arguments = {field.name: getattr(x, field.name) for field in fields(x) if field.init}
+            with suppress(pickle.PicklingError, TypeError, AttributeError):  # such as a lambda
+                pickles.append(base64.b64encode(pickle.dumps((lesson, type(x), arguments))))
+    print(json.dumps(b" ".join(pickles).decode()))

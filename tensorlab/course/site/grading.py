@@ -39,7 +39,10 @@ def grade(action: str, args: Sequence[object], added: str, progress: str) -> tup
 def _add(added: str) -> None:
     """The pickles are part of the page, and as trusted as its scripts."""
     for text in added.split():
-        lesson, kind, fields = pickle.loads(base64.b64decode(text))
+        try:
+            lesson, kind, fields = pickle.loads(base64.b64decode(text))
+        except (ImportError, AttributeError):  # it has a class or a function of the lecturer's own
+            continue
         exercise = kind(**fields)
         exercise.lesson = lesson
         others = (x for x in syllabus.LESSONS.get(lesson, ()) if x.name != exercise.name)
