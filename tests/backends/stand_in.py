@@ -320,18 +320,28 @@ class StandIn:
     def _pose_as_pytorch(self, patch, torch):
         plain = torch._C.TensorBase
 
+        def posing(tensor):
+            """Not the tensors without values that torch.compile traces with."""
+            return type(tensor) in (torch.Tensor, torch.nn.Parameter) and not tensor.is_meta
+
         def data_ptr(tensor):
-            storage = tensor.untyped_storage()
+            address, storage = plain.data_ptr(tensor), tensor.untyped_storage()
             self.allocated(storage, storage.data_ptr(), storage.nbytes())
-            return plain.data_ptr(tensor)
+            return address
 
         def new_empty(tensor, *arguments, **options):
             made = plain.new_empty(tensor, *arguments, **options)
-            ctypes.memset(plain.data_ptr(made), 255, made.nbytes)
+            if posing(made):
+                ctypes.memset(plain.data_ptr(made), 255, made.nbytes)
             return made
 
-        claims = {"is_cuda": True, "is_cpu": False, "get_device": lambda _: 0}
-        for name, value in {**claims, "data_ptr": data_ptr, "new_empty": new_empty}.items():
+        for name, value in {
+            "is_cuda": property(posing),
+            "is_cpu": property(lambda x: plain.is_cpu.__get__(x) and not posing(x)),
+            "get_device": lambda _: 0,
+            "data_ptr": data_ptr,
+            "new_empty": new_empty,
+        }.items():
             patch.setattr(torch.Tensor, name, value, raising=False)
         patch.setattr(torch._C, "_cuda_getCurrentRawStream", lambda _: self.stream, raising=False)
         for owner, name in (torch, "mm"), (torch, "bmm"), *((torch.Tensor, x) for x in IN_PLACE):
