@@ -65,6 +65,14 @@ def test_gradients_of_any_order(torch, tensor, dtype):
     assert all(map(torch.equal, *found))
 
 
+def test_a_comparison_of_transposed_cells_sees_their_values(torch, tensor):
+    x = tensor(5, 6)
+    assert torch.equal(tl.einsum("Y[j,i] = X[i,j] == 2", x).bool(), x.T == 2)
+    rows = (x + torch.arange(6, device=x.device) / 8).requires_grad_()  # with no ties
+    found = (tl.einsum("ij->i", rows, reduce="min"), rows.amin(1))
+    assert torch.equal(*(torch.autograd.grad(y.sum(), rows)[0] for y in found))
+
+
 def test_flags_transforms_and_host_scalars_are_not_lost(torch, tensor):
     z = tensor(3, dtype="complex64") + 1j
     assert tl.einsum("i,i->", z.conj(), z) == (z.conj() * z).sum()

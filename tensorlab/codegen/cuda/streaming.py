@@ -5,6 +5,7 @@ from itertools import takewhile
 from tensorlab.codegen.cuda.coalescing import accesses, fastest, interleave, take_run
 from tensorlab.codegen.cuda.geometry import WARP, Cells, Geometry, Reduction, Transpose
 from tensorlab.codegen.flat import fastest_first, footprint, largest_read, stride
+from tensorlab.ir.expression import dtype_of
 from tensorlab.ir.nest import Loops, Nest, volume
 from tensorlab.transforms.tiling import ceil_div
 
@@ -31,7 +32,9 @@ def plan_streaming(nest: Nest) -> Geometry:
         against = volume([loop for loop, _ in agreed]) < min(SECTOR, volume(by_stride))
         if against and not nest.lookups and footprint(nest, read) >= cells // 4:
             plans = (_transpose(nest, place, WARP >> n, BOX >> 2 * n) for n in range(4))
-            return next(x for x in plans if volume(x.reading) * nest.dtype.itemsize <= BOX_BYTES)
+            return next(
+                x for x in plans if volume(x.reading) * dtype_of(read).itemsize <= BOX_BYTES
+            )
     elif nest.reducer.ordered:
         pass  # one thread must take all of a cell's terms, in order
     elif terms >= 12 and fastest(nest, read) in nest.summed:

@@ -3,8 +3,7 @@
 from tensorlab.codegen import loop_nests
 from tensorlab.codegen.cuda.geometry import Transpose
 from tensorlab.codegen.cuda.kernel_printer import CudaPrinter, below, names, plus
-from tensorlab.ir.dtypes import working
-from tensorlab.ir.expression import Variable, map_leaves
+from tensorlab.ir.expression import Variable, dtype_of, map_leaves
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Loops, volume
 from tensorlab.transforms.tiling import ceil_div
@@ -22,7 +21,8 @@ def write(plan: Transpose) -> str:
     code, nest = CudaPrinter(plan, summary(plan)), plan.nest
     place = _place_in_tile(plan)
     code.comment("The tile has an odd stride, so that a column of it lies in different banks.")
-    code.array("tile", "shared", place.bounds(nest.sizes)[1] + 1)
+    dtype = dtype_of(plan.staged)
+    code.array("tile", "shared", place.bounds(nest.sizes)[1] + 1, dtype=dtype)
     code.unravel("block", plan.outside)
     in_tile = f"tile[at({place})]"
     with code.scope():
@@ -30,7 +30,7 @@ def write(plan: Transpose) -> str:
         code.add(f"{in_tile} = {_clamped(code, plan)}")
     code.add("cuda.syncthreads()")
     _visit_box(code, plan, plan.writing, guarded=True)
-    staged = Variable(in_tile, working(plan.staged.buffer.dtype))
+    staged = Variable(in_tile, dtype)
     value = map_leaves(nest.body, lambda leaf: staged if leaf == plan.staged else leaf)
     code.emit(loop_nests.store(nest, (value,)))
     return str(code)
