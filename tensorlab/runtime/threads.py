@@ -15,7 +15,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar, copy_context
 from itertools import islice, repeat
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from types import ModuleType
 from typing import Any, TypeVar
 
@@ -92,10 +92,17 @@ def _aside(work: Callable[[], Result]) -> Result:
 
     # Not a daemon, since a process that exits while LLVM is at work can crash.
     threading.Thread(target=attempt, name="tensorlab-aside", daemon=False).start()
-    result, error = outcome.get()
+    result, error = _awaited(outcome)
     if error:
         raise error
     return result
+
+
+def _awaited(queue: SimpleQueue[Result]) -> Result:
+    """On Windows nothing wakes a thread that waits, so it has to look up to notice Ctrl-C."""
+    while True:
+        with contextlib.suppress(Empty):
+            return queue.get(timeout=0.02)
 
 
 def compile_aside(compiler: Callable[[], Result]) -> Result:

@@ -19,7 +19,8 @@ from tensorlab.display.terminal.screen import Screen
 from tensorlab.display.terminal.summary import warnings_view
 from tensorlab.explain.facts import to_dict
 from tensorlab.notation.request import is_setting, read_options
-from tensorlab.shell import doctor, execution
+from tensorlab.runtime import toolchain
+from tensorlab.shell import execution
 from tensorlab.shell.arguments import arrays_and_shapes, operation_of_arguments, spec_text
 from tensorlab.shell.array_files import (
     MARKS,
@@ -52,7 +53,7 @@ def start(
 ) -> None:
     """Learn, teach and debug einsum. With no command, the REPL; piped input runs as a script."""
     if version:
-        print(f"tensorlab {doctor.version('tensorlab')}")
+        print(f"tensorlab {toolchain.version('tensorlab')}")
         raise typer.Exit
     if context.invoked_subcommand is None:
         from tensorlab.shell.repl import repl

@@ -2,7 +2,6 @@
 
 import functools
 import os
-import platform
 import sys
 from typing import NamedTuple
 
@@ -48,4 +47,4 @@ def vectors() -> Vectors:
         return Vectors(64, 32)
     if features & {"X86_V3", "AVX2"}:
         return Vectors(32, 16)
-    return Vectors(16, 32 if platform.machine().lower() in ("arm64", "aarch64") else 16)
+    return Vectors(16, 32 if "ASIMD" in features else 16)  # ARM64's NEON, or else SSE
