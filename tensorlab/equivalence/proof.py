@@ -26,6 +26,7 @@ from tensorlab.equivalence.algebra import (
     scaled,
 )
 from tensorlab.ir import grid
+from tensorlab.ir.dtypes import POSITION
 from tensorlab.ir.expression import Access, Buffer, Const, Expr, Op, dtype_of
 from tensorlab.ir.index import Index
 from tensorlab.ir.layout import Layout
@@ -122,7 +123,7 @@ class _Forms:
         elif nest.summed or not nest.one_to_one:
             terms = self._held(terms, nest.dtype)
         terms = self.algebra.applied("real", terms) if nest.reducer.finish else terms
-        source = np.dtype(int) if nest.reducer.position else nest.dtype
+        source = POSITION if nest.reducer.position else nest.dtype
         return self._cast(terms, source, nest.result.buffer.dtype)
 
     def value(self, expr: Expr, point: Point) -> Sum:

@@ -21,7 +21,16 @@ from tensorlab.ir.grid import Cells, Grid, applied, check_size
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Loop, Nest, replaces_cells
 from tensorlab.ir.program import Program
-from tensorlab.ir.regions import Box, Cell, Point, box_at, checked_cell, loops_within, stores
+from tensorlab.ir.regions import (
+    Box,
+    Cell,
+    Point,
+    box_at,
+    checked_cell,
+    length,
+    loops_within,
+    stores,
+)
 from tensorlab.notation.program.listing import Line
 
 DROPPED = {"sum": 0, "max": -np.inf, "logsumexp": -np.inf, "min": np.inf}  # terms with no effect
@@ -79,7 +88,7 @@ class Tracer:
         ]
         if self.masks and nest.summed and nest.reducer.name in DROPPED:
             tests.append(self.masks.constant(grid, nest.body) != DROPPED[nest.reducer.name])
-        check_size(shape := [len(grid.ranges[label]) for label in grid.axes])
+        check_size(shape := [length(grid.ranges[label]) for label in grid.axes])
         found = np.flatnonzero(np.broadcast_to(applied("multiply", tests), shape))
         labels = {x: np.broadcast_to(grid.index(Index.of(x)), shape) for x in nest.sizes}
         return [{x: int(at.flat[n]) for x, at in labels.items()} for n in found[:most]], len(found)
@@ -266,11 +275,11 @@ def _said(region: Region, names: dict[Buffer, str]) -> str:
 def _phrase(name: str, shape: tuple[int, ...], cells: Cells) -> str:
     """One that ends in "of " still needs the name."""
     used = [_positions(cells, axis) for axis in range(len(shape))]
-    parts = [n for n, size in enumerate(shape) if len(used[n]) < size]
+    parts = [n for n, size in enumerate(shape) if length(used[n]) < size]
     if cells.count == 1:
         return cell_text(name, (side.start for side in cells.box))
-    if cells.count < math.prod(map(len, used)) or any(
-        len(x) > 4 and not isinstance(x, range) for x in used
+    if cells.count < math.prod(map(length, used)) or any(
+        not isinstance(x, range) and len(x) > 4 for x in used
     ):
         return f"{count(cells.count, 'cell')} of "
     if not parts:
@@ -288,12 +297,12 @@ def _positions(cells: Cells, axis: int) -> Sequence[int]:
 
 
 def _numbered(word: str, places: Sequence[int]) -> str:
-    if isinstance(places, range) and len(places) > 2:
+    if isinstance(places, range) and length(places) > 2:
         return f"{word}s {places[0]} to {places[-1]}"
     return f"{word}{'s' * (len(places) > 1)} {series(places)}"
 
 
 def _slice(places: Sequence[int]) -> str:
-    if len(places) == 1:
+    if length(places) == 1:
         return str(places[0])
     return f"{places.start}:{places.stop}" if isinstance(places, range) else cell_text("", places)

@@ -22,7 +22,7 @@ from tensorlab.ir.cost import Cost, bytes_of, held_at_peak, steps_by_stage
 from tensorlab.ir.expression import Access, Buffer
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Nest
-from tensorlab.ir.regions import Box, Cell
+from tensorlab.ir.regions import Box, Cell, length
 from tensorlab.runtime.runner import automatic
 from tensorlab.transforms.fusion import Group
 
@@ -36,9 +36,9 @@ class Span(NamedTuple):
     def within(self, tile: Mapping[str, range], size: int) -> range:
         """The shortest run of equal steps that has all those positions."""
         first = self.moving.at({label: values[0] for label, values in tile.items()})
-        low, high = self.moving.bounds({label: len(values) for label, values in tile.items()})
-        steps = [by for label, by in self.moving.terms if len(tile[label]) > 1]
-        step = math.gcd(*steps, self.rest.step * (len(self.rest) > 1)) or 1
+        low, high = self.moving.bounds({label: length(values) for label, values in tile.items()})
+        steps = [by for label, by in self.moving.terms if length(tile[label]) > 1]
+        step = math.gcd(*steps, self.rest.step * (length(self.rest) > 1)) or 1
         start, last = first + low + self.rest[0], first + high + self.rest[-1]
         return range(max(start, start % step), min(last + 1, size), step)
 

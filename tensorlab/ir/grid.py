@@ -18,7 +18,7 @@ from tensorlab.ir.expression import Access, Buffer, Const, Expr, Op
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Guard, Nest
 from tensorlab.ir.positions import position, source_of
-from tensorlab.ir.regions import Box, Cell, around
+from tensorlab.ir.regions import Box, Cell, around, length
 
 MOST_CELLS = 2**22  # in any one array
 MOST_POINTS = 2**31  # to search with matrix products
@@ -56,11 +56,11 @@ class Cells:
 
     @property
     def count(self) -> int:
-        return int(self.chosen.sum()) * math.prod(map(len, self.box)) // self.chosen.size
+        return int(self.chosen.sum()) * math.prod(map(length, self.box)) // self.chosen.size
 
     def within(self, box: Box) -> np.ndarray:
         """For each cell of any box, whether it is one of these."""
-        return np.broadcast_to(self.over(box), tuple(map(len, box)))
+        return np.broadcast_to(self.over(box), tuple(map(length, box)))
 
     def __or__(self, other: Cells) -> Cells:
         box = around(self.box, other.box)
@@ -87,9 +87,9 @@ class Cells:
         for axis, (own, new) in enumerate(zip(self.box, box, strict=True)):
             inside = own.start <= new.start and new.stop <= own.stop
             if not (inside and chosen.shape[axis] == 1):
-                check_size((chosen.size // chosen.shape[axis], len(new)))
+                check_size((chosen.size // chosen.shape[axis], length(new)))
                 places = np.arange(new.start - own.start, new.stop - own.start)
-                held = ((places >= 0) & (places < len(own))).reshape(_along(axis, len(box)))
+                held = ((places >= 0) & (places < length(own))).reshape(_along(axis, len(box)))
                 chosen = chosen.take(places, axis, mode="clip") & held
         return chosen
 
@@ -107,7 +107,7 @@ class Grid:
         """The buffers that are `held` are in memory, so their windows can be of any size."""
         self.nest, self.window, self.held = nest, window, held
         self.ranges = {label: ranges.get(label, range(size)) for label, size in nest.loops}
-        self.axes = [label for label, values in self.ranges.items() if len(values) > 1]
+        self.axes = [label for label, values in self.ranges.items() if length(values) > 1]
         self._labels: dict[str, np.ndarray] = {}
         self._indices: dict[Index, np.ndarray] = {}
 
@@ -124,7 +124,7 @@ class Grid:
             box = self.box(expr)
             if not all(box):  # it is all padding
                 return self.constant(0, expr.buffer.dtype)
-            check_size(() if expr.buffer in self.held else map(len, box))
+            check_size(() if expr.buffer in self.held else map(length, box))
             values = self.window(expr.buffer, box)
             return None if values is None else self.gathered(values, box, expr)
         if isinstance(expr, Const):
@@ -159,7 +159,7 @@ class Grid:
     def among(self, cells: Cells, access: Access) -> list[np.ndarray]:
         """Tests that all hold where the access is one of the cells."""
         edges = zip(access.axes, cells.box, strict=True)
-        inside = [self.holds(Guard(axis - side.start, len(side))) for axis, side in edges]
+        inside = [self.holds(Guard(axis - side.start, length(side))) for axis, side in edges]
         return [*inside, self.gathered(cells.chosen, cells.box, access)]
 
     def cells(self, access: Access, tests: Iterable[np.ndarray]) -> Cells | None:
@@ -188,7 +188,7 @@ class Grid:
             label = axis.plain or ""
             alone = sum(label in labels for labels in behind) == 1 and label not in varies
             even = alone and self.ranges.get(label) == side
-            shape.append(1 if even else len(side))
+            shape.append(1 if even else length(side))
             places.append(self.constant(0) if even else self.index(axis) - side.start)
         check_size(shape)
         return shape, places
@@ -212,7 +212,7 @@ class Grid:
 
     def _label(self, label: str) -> np.ndarray:
         if label not in self._labels and label in self.ranges:
-            check_size([len(values := self.ranges[label])])
+            check_size([length(values := self.ranges[label])])
             shape = [-1 if x == label else 1 for x in self.axes]
             self._labels[label] = np.arange(values.start, values.stop, dtype=POSITION).reshape(
                 shape

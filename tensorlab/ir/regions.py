@@ -156,13 +156,20 @@ def whole(shape: Sequence[int]) -> Box:
     return tuple(map(range, shape))
 
 
+def length(positions: Sequence[int]) -> int:
+    """Of different positions. `len` fails on a range of 2**31 where pointers have 32 bits."""
+    return positions.index(positions[-1]) + 1 if positions else 0
+
+
 def box_at(cell: Cell) -> Box:
     return tuple(range(position, position + 1) for position in cell)
 
 
 def narrowed(nest: Nest, label: str, values: range) -> Nest:
     """The nest with one loop running over only these values."""
-    loops = tuple(Loop(label, len(values)) if loop.label == label else loop for loop in nest.loops)
+    loops = tuple(
+        Loop(label, length(values)) if loop.label == label else loop for loop in nest.loops
+    )
     return replace(nest.substitute({label: Index.of(label) + values.start}), loops=loops)
 
 
@@ -179,7 +186,7 @@ def cropped(program: Program, box: Box) -> tuple[Program, dict[Buffer, Box]]:
             for read in nest_inside.reads:
                 reach = _reach(nest_inside, read)
                 boxes[read.buffer] = around(reach, boxes.get(read.buffer, reach))
-    smaller = {old: replace(old, shape=tuple(map(len, cells))) for old, cells in boxes.items()}
+    smaller = {old: replace(old, shape=tuple(map(length, cells))) for old, cells in boxes.items()}
 
     def moved(access: Access) -> Access:
         axes = zip(access.axes, boxes[access.buffer], strict=True)
@@ -201,14 +208,14 @@ def loops_within(nest: Nest, access: Access, box: Box) -> dict[str, range]:
             low, high = (Index(axis.terms, start) - Index.of(label, step)).bounds(sizes)
             values = multiples(step, cells.start - high, cells.stop - 1 - low, sizes[label])
             ranges[label] = ranges[label][values.start : max(values.stop, 0)]
-            sizes[label] = len(ranges[label])
+            sizes[label] = length(ranges[label])
     return ranges
 
 
 def _within(nest: Nest, box: Box) -> Nest | None:
     """The nest with each loop cut down to the values that can land in the box, if any can."""
     for label, values in loops_within(nest, nest.result, box).items():
-        nest = nest if len(values) == nest.sizes[label] else narrowed(nest, label, values)
+        nest = nest if length(values) == nest.sizes[label] else narrowed(nest, label, values)
     for axis, cells in enumerate(box):
         low, high = nest.result.axes[axis].bounds(nest.sizes)
         if not cells or high < cells.start or low >= cells.stop:

@@ -194,7 +194,8 @@ def _tile_data(fused: Fusion, kernel: Kernel, chosen: bool, drawn: Container[str
     def spans(use: Use) -> list[SpanData]:
         return [
             SpanData(
-                moving=index_data(moving), rest=(rest[0], rest[-1], rest.step * (len(rest) > 1))
+                moving=index_data(moving),
+                rest=(rest[0], rest[-1], rest.step * (rest[0] != rest[-1])),
             )
             for moving, rest in use
         ]

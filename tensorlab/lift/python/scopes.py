@@ -6,8 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-import numpy as np
-
+from tensorlab.ir.dtypes import POSITION
 from tensorlab.lift import primitives, views
 from tensorlab.lift.python.loops import (
     Guard,
@@ -128,7 +127,7 @@ class Scope:
             old = Traced(old, is_weak(term))
         dtype = promoted(old, term)
         if dtype.kind == "b" and is_weak(old) and is_weak(term) and how in ("add", "multiply"):
-            dtype = np.dtype(int)
+            dtype = POSITION
         how, terms = gathering(how, views.cast(array_of(term), dtype))
         _, binding = self._carried(name, how)
         start = views.cast(array_of(old), dtype)

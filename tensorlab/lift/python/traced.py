@@ -13,6 +13,7 @@ from typing import Any, TypeGuard
 import numpy as np
 from numpy.typing import DTypeLike
 
+from tensorlab.ir.dtypes import POSITION
 from tensorlab.lift import primitives, views
 from tensorlab.lift.positions import ZERO, Position
 from tensorlab.lift.program import computed
@@ -339,8 +340,10 @@ def array_of(value: object) -> Array:
 
 def promoted(*values: object) -> np.dtype:
     """The dtype in which NumPy would combine them."""
-    kinds = (x if is_numeric(x) else traced(x) for x in values)
-    return np.result_type(*(_kind(x) for x in kinds))
+    kinds = [_kind(x if is_numeric(x) else traced(x)) for x in values]
+    # Python's own whole numbers do not narrow where NumPy's default does, as in a browser.
+    only_ints = {int} <= set(map(type, kinds)) <= {int, bool}
+    return POSITION if only_ints else np.result_type(*kinds)
 
 
 def _kind(value: Any) -> Any:
@@ -490,7 +493,7 @@ def arithmetic(ufunc: np.ufunc, *values: object) -> object:
     current().recording.look()
     dtype = promoted(*values)
     if dtype.kind == "b" and ufunc not in (np.bitwise_and, np.bitwise_or, np.bitwise_xor):
-        dtype = np.dtype(int)
+        dtype = POSITION
     if ufunc is np.power and dtype.kind == "i":
         exponent = position_of(values[1])
         dtype = np.dtype(float) if exponent and exponent.bounds[0] < 0 else dtype

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import DTypeLike
 
+from tensorlab.ir.dtypes import POSITION
 from tensorlab.ir.operators import OPERATORS
 from tensorlab.lift import primitives, views
 from tensorlab.lift.formulas import FORMULAS, TESTS
@@ -79,7 +80,7 @@ def applied(
     asked = {} if dtype is None else {"signature": (*[None] * len(types), np.dtype(dtype))}
     *inner, result = ufunc.resolve_dtypes((*types, None), **asked)  # type: ignore[arg-type]
     if result == BOOL and all(x.kind in "iu" for x in inner):  # a number may not fit the other side
-        inner = [np.result_type(getattr(x, "dtype", int)) for x in operands]
+        inner = [getattr(x, "dtype", POSITION) for x in operands]
     arrays = (
         cast(x, own)
         if isinstance(x, Array)
