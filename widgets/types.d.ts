@@ -238,6 +238,34 @@ interface Traffic {
 /** A block and a thread. */
 type Owner = [number, number] | null;
 
+type Held = [row: number, column: number, cell: string | null];
+
+interface WarpMatrix {
+  name: string;
+  labels: [string, string];
+  rows: number[];
+  columns: number[];
+  lanes: Held[][];
+}
+
+interface Swizzle {
+  name: string;
+  label: string;
+  line_bytes: number;
+  plain: number[][];
+  swizzled: number[][];
+}
+
+interface Instruction {
+  block: number;
+  warp: number;
+  lane: number;
+  left: WarpMatrix;
+  right: WarpMatrix;
+  totals: WarpMatrix;
+  swizzles: Swizzle[];
+}
+
 interface Launch {
   step: number;
   source: string;
@@ -246,6 +274,7 @@ interface Launch {
   owners: Owner[] | null;
   /** By "block,warp". */
   traffic: Record<string, Traffic[]>;
+  instruction?: Instruction;
 }
 
 interface Rung {

@@ -153,7 +153,7 @@ class Explanation(Shown):
     @property
     def dtype(self) -> np.dtype:
         """The dtype of the result."""
-        return self.operation.program.result.dtype
+        return self.operation.plan.result.dtype
 
     @property
     def sizes(self) -> dict[str, int]:

@@ -3,22 +3,27 @@
 No GPU is needed, and nothing is compiled.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+
+import numpy as np
 
 from tensorlab.call.operation import Operation
 from tensorlab.codegen.cpu.fused import Fused
 from tensorlab.codegen.cpu.schedules import Schedule
 from tensorlab.codegen.cuda import launches
-from tensorlab.codegen.cuda.geometry import WARP
+from tensorlab.codegen.cuda.coalescing import bank_turns
+from tensorlab.codegen.cuda.geometry import WARP, TensorCores
 from tensorlab.codegen.cuda.kernels import Kernel, kernels
 from tensorlab.codegen.cuda.trace import Touch, trace
 from tensorlab.codegen.flat import flat_access, point_at
 from tensorlab.codegen.job import Job
 from tensorlab.common.errors import TensorlabError, count
 from tensorlab.common.phrases import few
+from tensorlab.ir.dtypes import working
+from tensorlab.ir.expression import Buffer, Const, Expr
 from tensorlab.ir.layout import Layout
 from tensorlab.ir.nest import Nest
 from tensorlab.runtime.cpu.backend import planned_source
@@ -26,7 +31,6 @@ from tensorlab.runtime.cuda.backend import prepared
 from tensorlab.transforms.tiling import ceil_div
 
 SECTOR = 32  # bytes that global memory moves in one transaction
-BANKS, BANK_WIDTH = 32, 4  # shared memory serves one 4-byte word from each bank at a time
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,8 @@ class GpuThreads:
     step: int  # its place among them, from 0
     kernels: int  # how many the operation launches
     layout: Layout | None  # of the result, if this kernel writes it
+    layouts: Mapping[str, Layout]
+    in_place_of: np.dtype | None = None  # the true dtype, if float16 stands in for it
 
     @property
     def source(self) -> str:
@@ -61,7 +67,13 @@ class GpuThreads:
     def summary(self) -> str:
         names = self._at_stored_positions()
         untraced = f" The addresses in {few(names)} depend on the data, and are not traced."
-        return self.kernel.summary + untraced * bool(names)
+        return self.notice + self.kernel.summary + untraced * bool(names)
+
+    @property
+    def notice(self) -> str:
+        if self.in_place_of is None:
+            return ""
+        return f"This is shown for float16, since the mma rung does not take {self.in_place_of}. "
 
     @property
     def blocks(self) -> int:
@@ -81,7 +93,9 @@ class GpuThreads:
         lanes = range(warp * WARP, min((warp + 1) * WARP, self.threads))
         sites: dict[tuple[int, int], dict[tuple[int, ...], list[Touch]]] = defaultdict(dict)
         untraced = self._at_stored_positions()
-        for touch in trace(self.kernel, block, lanes, turns=2):
+        plan = self.kernel.plan
+        turns = plan.stages if isinstance(plan, TensorCores) else 2  # to reach the first multiply
+        for touch in trace(self.kernel, block, lanes, turns):
             if touch.memory.line or self.kernel.buffers[touch.memory.place].name not in untraced:
                 sites[touch.line, touch.ordinal].setdefault(touch.turns, []).append(touch)
         return [self._traffic(sites[site][min(sites[site])], lanes) for site in sorted(sites)]
@@ -109,45 +123,66 @@ class GpuThreads:
 
 
 def rungs(operation: Operation) -> tuple[str, ...]:
-    """The rungs of the CUDA ladder that apply, from the simplest to the fastest."""
-    return launches.rungs(operation.job) if operation.job.compilable else ()
+    """The rungs of the CUDA ladder that apply, from the simplest to the fastest.
+
+    `mma` can be looked at for any real numbers, though it runs only on some.
+    """
+    return launches.rungs(_for_tensor_cores(operation.job)) if operation.job.compilable else ()
+
+
+def _for_tensor_cores(job: Job) -> Job:
+    """The job as the mma rung takes it: as it is if that can be, or else in float16."""
+    ready, program = prepared(replace(job, rung="mma")), job.program
+    dtype = program.stages[program.longest].dtype
+    exact = launches.suits_tensor_cores(ready, tf32=ready.rung == "tf32")
+    if exact or dtype.kind not in "iuf" or program.rounds:
+        return ready
+    tables = {table for nest in program.stages for table in nest.tables}
+    ends, half = {*program.inputs, *program.results}, np.dtype(np.float16)
+
+    def narrowed(old: Buffer) -> Buffer:
+        stays = working(old.dtype) != dtype or old in tables
+        return old if stays else replace(old, dtype=half if old in ends else working(half))
+
+    def constant(leaf: Expr) -> Expr:
+        return (
+            replace(leaf, dtype=half) if isinstance(leaf, Const) and leaf.dtype == dtype else leaf
+        )
+
+    program = program.map_buffers(narrowed)
+    program = replace(program, stages=tuple(nest.map_leaves(constant) for nest in program.stages))
+    operands = (
+        old._replace(dtype=x.dtype, strides=tuple(n * x.dtype.itemsize for n in old.layout.strides))
+        for x, old in zip(program.inputs, job.operands, strict=True)
+    )
+    halved = prepared(replace(job, program=program, operands=tuple(operands), rung="mma"))
+    return halved if launches.suits_tensor_cores(halved) else ready
 
 
 def gpu_threads(
     operation: Operation, rung: str = "coalesced", step: int | None = None
 ) -> GpuThreads:
-    job = prepared(replace(operation.job, rung=rung))
+    job = as_given = prepared(replace(operation.job, rung=rung))
+    job = _for_tensor_cores(operation.job) if rung == "mma" else job
+    given = operation.job.program
+    in_place_of = None if job.program == as_given.program else given.stages[given.longest].dtype
     written = kernels(job)
     if not written:
         raise TensorlabError("There are no terms, so no kernel is launched.")
     if step is None:
-        step = max(reversed(range(len(written))), key=lambda n: written[n].plan.nest.terms)
+        ranks = [(isinstance(x.plan, TensorCores), x.plan.nest.terms) for x in written]
+        step = max(reversed(range(len(written))), key=ranks.__getitem__)
     if not -len(written) <= step < len(written):
         raise TensorlabError(f"Rung {rung} launches only {count(len(written), 'kernel')} here.")
     kernel, result = written[step], job.program.result.name
     layout = job.layouts[result] if kernel.buffers[-1].name == result else None
-    return GpuThreads(kernel, step % len(written), len(written), layout)
+    return GpuThreads(kernel, step % len(written), len(written), layout, job.layouts, in_place_of)
 
 
 def sectors(starts: Sequence[int | None], size: int) -> tuple[int, int]:
     """The sectors that accesses of `size` bytes touch, and the fewest that could hold them."""
     wanted = {start + byte for start in starts if start is not None for byte in range(size)}
     return len({byte // SECTOR for byte in wanted}), ceil_div(len(wanted), SECTOR)
-
-
-def bank_turns(starts: Sequence[int | None], size: int) -> tuple[int, int]:
-    """The turns that shared memory takes over a warp, and how many it would without conflicts.
-
-    It serves as many threads at a time as 128 bytes allow. Threads that want the same word get
-    it together; different words in one bank wait for each other.
-    """
-    at_once = min(WARP, max(1, BANKS * BANK_WIDTH // size))
-    turns = []
-    for first in range(0, len(starts), at_once):
-        active = [start for start in starts[first : first + at_once] if start is not None]
-        words = {(start + byte) // BANK_WIDTH for start in active for byte in range(size)}
-        turns += [max(Counter(word % BANKS for word in words).values())] if words else []
-    return sum(turns), len(turns)
 
 
 @dataclass(frozen=True)

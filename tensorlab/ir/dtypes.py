@@ -85,6 +85,16 @@ def working(dtype: np.dtype) -> np.dtype:
     return np.dtype(np.float32) if is_half(dtype) else dtype
 
 
+def multiplied_in(factors: Sequence[np.dtype], summed_in: np.dtype, tf32: bool) -> str | None:
+    """What tensor cores take factors of these dtypes as, if they can. Two halves of one kind stay
+    as they are. TF32 is a float32 with 10 bits of fraction and not 23, so it must be allowed."""
+    if summed_in != np.float32:
+        return None
+    if len(set(factors)) == 1 and is_half(factors[0]):
+        return factors[0].name
+    return "tf32" if tf32 else None
+
+
 def widest(dtype: np.dtype) -> np.dtype:
     """A dtype in which long sums of `dtype` values stay accurate."""
     return np.promote_types(dtype, np.float64) if working(dtype).kind in "fc" else dtype

@@ -57,6 +57,18 @@ class Layout:
         strides = [stride * flat.itemsize for stride in self.strides]
         return np.ndarray(self.shape, flat.dtype, flat, self.offset * flat.itemsize, strides)
 
+    def cell_at(self, address: int) -> tuple[int, ...] | None:
+        """A cell that lies there, found from the longest stride to the shortest, or else None."""
+        cell = [0] * len(self.shape)
+        for axis in sorted(range(len(cell)), key=lambda axis: -abs(self.strides[axis])):
+            last, stride = self.shape[axis] - 1, self.strides[axis]
+            steps = min(address // abs(stride), last) if stride else 0
+            cell[axis], address = (
+                last - steps if stride < 0 else steps,
+                address - steps * abs(stride),
+            )
+        return None if address else tuple(cell)
+
     def address(self, axes: Sequence[Index]) -> Index:
         """The address of the cell with these indices: `A[i, j]` is at `3*i + j`."""
         parts = (axis * stride for axis, stride in zip(axes, self.strides, strict=True))

@@ -121,7 +121,9 @@ def values_withheld(error: RuntimeError) -> TensorlabError:
 
 def allows_tf32() -> bool:
     """Whether PyTorch is set to multiply float32 as TF32. Its old flag fails if the new is set."""
-    matmul = sys.modules["torch"].backends.cuda.matmul
+    if (torch := sys.modules.get("torch")) is None:
+        return False
+    matmul = torch.backends.cuda.matmul
     precision = getattr(matmul, "fp32_precision", None)
     return matmul.allow_tf32 if precision is None else precision == "tf32"
 

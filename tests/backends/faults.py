@@ -9,10 +9,11 @@ def faults(kernel, blocks=None):
     """Every way in which the kernel's accesses are unsafe, as a set of short descriptions."""
     found, writers = set(), defaultdict(set)
     for block in blocks or range(kernel.plan.blocks):
-        users, written, barriers = defaultdict(set), {}, defaultdict(int)
+        users, written = defaultdict(set), {}
         touches = trace(kernel, block, range(kernel.plan.threads))
+        last = max((touch.barriers for touch in touches), default=0)
         for touch in sorted(touches, key=lambda touch: (touch.barriers, not touch.write)):
-            memory, barriers[touch.thread] = touch.memory, touch.barriers
+            memory = touch.memory
             if touch.address < 0:
                 found.add("negative index")
             if touch.address + touch.width > memory.size:
@@ -24,7 +25,8 @@ def faults(kernel, blocks=None):
                     if touch.write:
                         writers[memory, cell].add((block, touch.thread))
                     continue
-                users[memory, cell, touch.barriers].add((touch.thread, touch.write))
+                for passed in range(touch.barriers, min(touch.barriers + touch.flying, last) + 1):
+                    users[memory, cell, passed].add((touch.thread, touch.write))
                 if touch.write:
                     written[memory, cell] = True
                 elif (memory, cell) not in written:

@@ -9,10 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tensorlab as tl
+from tensorlab.codegen.cuda.coalescing import bank_turns
 from tensorlab.codegen.cuda.geometry import Tile
 from tensorlab.codegen.cuda.kernels import kernels
 from tensorlab.codegen.cuda.trace import trace
-from tensorlab.explain.parallelism import bank_turns, gpu_threads, rungs, sectors
+from tensorlab.explain.parallelism import gpu_threads, rungs, sectors
 from tensorlab.runtime.cuda.compiler import compile_kernel
 from tests.backends.faults import faults
 from tests.backends.kernel_cases import CASES
@@ -154,7 +155,7 @@ def test_the_thread_map_names_the_thread_that_stores_each_cell(case):
 
 def test_the_ladder_shows_what_each_rung_gains():
     operation = tl.explain("ij,jk->ik", (2048, 2048), (2048, 2048), dtype="float32").operation
-    assert rungs(operation) == ("cell", "coalesced", "shared", "registers", "tuned")
+    assert rungs(operation) == ("cell", "coalesced", "shared", "registers", "tuned", "mma")
 
     def in_global(rung):
         traffic = gpu_threads(operation, rung).traffic()
@@ -164,6 +165,16 @@ def test_the_ladder_shows_what_each_rung_gains():
     assert in_global("coalesced") == {"A": (1, 1), "B": (4, 4), "C": (4, 4)}
     assert in_global("shared") == {"A": (4, 4), "B": (4, 4), "C": (4, 4)}
     assert in_global("tuned") == {"A": (16, 16), "B": (16, 16), "C": (16, 16)}
+
+
+@pytest.mark.parametrize("rung", ["shared", "registers"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("spec", ["ij,jk->ik", "ji,kj->ik"])
+def test_the_teaching_tiles_are_free_of_bank_conflicts(spec, dtype, rung):
+    traffic = gpu_threads(
+        tl.explain(spec, (64, 64), (64, 64), dtype=dtype).operation, rung
+    ).traffic()
+    assert {x.transactions - x.fewest for x in traffic if x.shared} == {0}
 
 
 def test_a_transpose_is_coalesced_and_free_of_bank_conflicts():

@@ -125,7 +125,7 @@ def test_what_decides_the_dtype(bfloat16):
 
 def test_a_picture_shows_the_rounded_result(bfloat16):
     e = tl.explain("i,i->", np.array([255, 2], bfloat16), np.array([3, 1], bfloat16))
-    assert (e.operation.plan.result.dtype, e.run()) == (bfloat16, 768)
+    assert (e.dtype, e.run()) == (bfloat16, 768)
     assert "768" in e._repr_html_()
     assert "from_bfloat16(A[" in e.code("cuda")
 
@@ -146,7 +146,7 @@ def test_bfloat16_on_a_gpu_is_told_by_its_owner(peer, bfloat16):
 
     e = tl.explain("i,i->i", Owner(), Owner())
     assert e.code("cuda").count("def kernel") == 1
-    assert (e.operation.plan.result.dtype, as_operand(Owner()).dtype) == (bfloat16, bfloat16)
+    assert (e.dtype, as_operand(Owner()).dtype) == (bfloat16, bfloat16)
     x = peer("jax.numpy").arange(8, dtype="bfloat16")
     assert_rounded_once(tl.einsum("i,i->", x, x), np.array(140), bfloat16)
 

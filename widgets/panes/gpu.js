@@ -4,6 +4,7 @@ import { chooser, el } from "../dom.js";
 import { code } from "../parts/code.js";
 import { owners } from "../parts/owners.js";
 import { absent } from "../parts/summary.js";
+import { lanesBox } from "./lanes.js";
 import { trafficBox } from "./traffic.js";
 import { WARP } from "./warp.js";
 
@@ -26,8 +27,11 @@ export function gpuPane(bench, rungs) {
     kernel && ((block, warp) => kernel.ask("traffic", name, launch.step, block, warp)),
   );
   const side = el(".cells.small", {}, el("p.advice", {}, launch.summary));
+  const lanes = launch.instruction && lanesBox(launch.instruction, view.colours);
+  /** @param {Owner} owner */
+  const follow = (owner) => [traffic, lanes].forEach((box) => box?.follow(owner));
   if (launch.owners) {
-    side.append(...threadMap(bench, launch.owners, traffic.follow));
+    side.append(...threadMap(bench, launch.owners, follow));
   } else {
     side.append(
       el("p.quiet", {}, "A later kernel reads what this one writes. Below is its first warp."),
@@ -39,6 +43,7 @@ export function gpuPane(bench, rungs) {
     {},
     el(".choosers", {}, top, launches.length > 1 && which),
     el(".columns.wide-code", {}, listing.element, side),
+    lanes?.element,
     traffic.element,
   );
 }

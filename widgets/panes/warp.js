@@ -20,7 +20,7 @@ export function trafficRow({
   fewest,
 }) {
   const bytes = addresses.map((cell) => (cell === null ? null : cell * itemsize));
-  const { boxes, place } = shared ? banks(bytes) : sectors(bytes, width * itemsize);
+  const { boxes, place } = (shared ? banks : sectors)(bytes, width * itemsize);
   const lanes = Array.from({ length: WARP }, (_, lane) => {
     const [x, byte] = [(lane + 0.5) * PITCH, bytes[lane] ?? null];
     return svg(
@@ -86,13 +86,14 @@ function sectors(bytes, size) {
   };
 }
 
-/** A box for each bank. @param {(number | null)[]} bytes */
-function banks(bytes) {
+/** A box for each bank. @param {(number | null)[]} bytes @param {number} size */
+function banks(bytes, size) {
   const bank = (/** @type {number} */ byte) => Math.floor(byte / BANK_WIDTH) % BANKS;
-  const used = new Set(bytes.map((byte) => byte !== null && bank(byte)));
+  const words = Array.from({ length: Math.ceil(size / BANK_WIDTH) }, (_, n) => n);
+  const used = new Set(bytes.flatMap((x) => (x === null ? [] : words.map((n) => bank(x) + n))));
   return {
     boxes: Array.from({ length: BANKS }, (_, n) => box(n * PITCH, PITCH, !used.has(n))),
-    place: (/** @type {number} */ byte) => (bank(byte) + 0.5) * PITCH,
+    place: (/** @type {number} */ byte) => (bank(byte) + words.length / 2) * PITCH,
   };
 }
 

@@ -4,9 +4,10 @@ A warp's 32 threads are served in 32-byte sectors. Where two tensors are contigu
 different loops, a short run along one and then the other lets both use whole sectors.
 """
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
-from tensorlab.codegen.cuda.geometry import VECTOR
+from tensorlab.codegen.cuda.geometry import BANK_WIDTH, BANKS, VECTOR, WARP
 from tensorlab.codegen.flat import fastest_first, stride
 from tensorlab.ir.dtypes import working
 from tensorlab.ir.expression import Access
@@ -71,3 +72,18 @@ def moves_in_runs(nest: Nest, access: Access, run: int) -> bool:
 
 def has_vectors(nest: Nest) -> bool:
     return nest.dtype.kind in "fiu" and nest.dtype.itemsize >= 4
+
+
+def bank_turns(starts: Sequence[int | None], size: int) -> tuple[int, int]:
+    """The turns that shared memory takes over a warp, and how many it would without conflicts.
+
+    It serves as many threads at a time as 128 bytes allow. Threads that want the same word get
+    it together; different words in one bank wait for each other.
+    """
+    at_once = min(WARP, max(1, BANKS * BANK_WIDTH // size))
+    turns = []
+    for first in range(0, len(starts), at_once):
+        active = [start for start in starts[first : first + at_once] if start is not None]
+        words = {(start + byte) // BANK_WIDTH for start in active for byte in range(size)}
+        turns += [max(Counter(word % BANKS for word in words).values())] if words else []
+    return sum(turns), len(turns)

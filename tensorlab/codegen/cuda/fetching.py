@@ -11,8 +11,11 @@ from dataclasses import dataclass, replace
 from tensorlab.codegen.cuda.coalescing import fastest
 from tensorlab.codegen.cuda.geometry import VECTOR, Contraction, Side
 from tensorlab.codegen.flat import stride
-from tensorlab.ir.nest import Loop, Loops
+from tensorlab.ir.expression import Access
+from tensorlab.ir.nest import Loop, Loops, Nest
 from tensorlab.transforms.tiling import ceil_div
+
+Extent = tuple[Loops, int]  # one side of a tile: its loops, and how many of their points it spans
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Digit:
 @dataclass(frozen=True)
 class Fetching:
     digits: tuple[Digit, ...]  # fastest first
-    vector: Digit | None  # the digit that one copy4 runs through
+    vector: Digit | None  # the digit that one copy runs through
     threads: int
 
     @property
@@ -39,31 +42,47 @@ class Fetching:
 
     @property
     def cells_per_item(self) -> int:
-        return VECTOR if self.vector else 1
+        return self.vector.values if self.vector else 1
 
-    def position(self, in_depth: bool) -> list[tuple[str, int]]:
+    def place(self, item: int, pitch: int) -> int:
+        """In a tile whose steps in depth lie this far apart."""
+        place = 0
+        for digit in self.digits:
+            item, value = divmod(item, digit.values)
+            place += value * digit.worth * (pitch if digit.in_depth else 1)
+        return place
+
+    def position(self, in_depth: bool, item: str = "item") -> list[tuple[str, int]]:
         """The terms of an item's position along one side of the tile."""
         terms, below = [], 1
         for digit in self.digits:
             if digit.in_depth == in_depth and digit.values > 1:
                 shift = f" // {below}" if below > 1 else ""
                 wrap = f" % {digit.values}" if below * digit.values < self.items else ""
-                terms.append((f"item{shift}{wrap}", digit.worth))
+                terms.append((f"{item}{shift}{wrap}", digit.worth))
             below *= digit.values
         return terms
 
 
 def plan_fetching(plan: Contraction, side: Side) -> Fetching:
-    def distance(digit: Digit) -> float:
-        return (digit.loop and stride(side.read, digit.loop)) or math.inf
+    extent = (side.loops, side.tile), (plan.depth, plan.tile.depth)
+    run = VECTOR if side.read in plan.vectored else 1
+    return fetching_of(plan.nest, side.read, *extent, plan.threads, run)
 
-    digits = _digits(side.loops, side.tile, False) + _digits(plan.depth, plan.tile.depth, True)
-    first, *others = sorted(digits, key=distance)
-    in_sequence = first.loop == fastest(plan.nest, side.read) and first.values % VECTOR == 0
-    if side.read not in plan.vectored or not in_sequence:
-        return Fetching((first, *others), None, plan.threads)
-    fours = replace(first, values=first.values // VECTOR, worth=first.worth * VECTOR)
-    return Fetching((fours, *others), replace(first, values=VECTOR), plan.threads)
+
+def fetching_of(
+    nest: Nest, read: Access, along: Extent, deep: Extent, threads: int, run: int
+) -> Fetching:
+    """A thread takes `run` cells at once, if the tile holds them in sequence."""
+
+    def distance(digit: Digit) -> float:
+        return (digit.loop and stride(read, digit.loop)) or math.inf
+
+    first, *others = sorted(_digits(*along, False) + _digits(*deep, True), key=distance)
+    if run == 1 or first.loop != fastest(nest, read) or first.values % run:
+        return Fetching((first, *others), None, threads)
+    runs = replace(first, values=first.values // run, worth=first.worth * run)
+    return Fetching((runs, *others), replace(first, values=run), threads)
 
 
 def _digits(loops: Loops, tile: int, in_depth: bool) -> list[Digit]:

@@ -1,4 +1,4 @@
-"""The four kinds of kernel, as geometry: which block and thread takes which part of a nest.
+"""The kinds of kernel, as geometry: which block and thread takes which part of a nest.
 
 Loops are listed fastest first throughout. A group of loops is counted as one number, which the
 kernel takes apart again by division.
@@ -13,6 +13,8 @@ from tensorlab.transforms.tiling import ceil_div
 
 WARP = 32
 VECTOR = 4  # cells that copy4 moves with one instruction
+BANKS, BANK_WIDTH = 32, 4  # shared memory serves one 4-byte word from each bank at a time
+PIECE = 16  # bytes that one lane points at for ldmatrix
 
 
 @dataclass(frozen=True)
@@ -163,4 +165,95 @@ class Contraction:
         return block, thread
 
 
-Geometry = Cells | Reduction | Transpose | Contraction
+@dataclass(frozen=True)
+class WarpTile:
+    """What can be tuned in a kernel for tensor cores."""
+
+    warps: tuple[int, int]  # down the rows, and across the columns
+    each: tuple[int, int]  # the rows and columns that one warp keeps: 16, 32 or 64
+    depth: int  # terms per step
+    parts: int = 1
+
+
+@dataclass(frozen=True)
+class SharedTile:
+    """One factor on tensor cores, and how its tile lies in shared memory: as lines of pieces."""
+
+    factor: Expr
+    read: Access
+    loops: Loops  # its rows or columns
+    warps: int
+    each: int
+    depth: int
+    itemsize: int
+    transposed: bool  # a line runs along the rows or columns, as the factor does, not the depth
+    copied: int  # bytes that one cp.async moves; 0 if the cells must go through a register
+
+    @property
+    def tile(self) -> int:
+        return self.warps * self.each
+
+    @property
+    def tiles(self) -> int:
+        return ceil_div(volume(self.loops), self.tile)
+
+    @property
+    def line(self) -> int:
+        return self.tile if self.transposed else self.depth
+
+    @property
+    def piece(self) -> int:
+        return PIECE // self.itemsize
+
+    @property
+    def swizzle(self) -> tuple[int, int]:
+        """How many lines go once round the banks, and in how many ways their pieces are swapped."""
+        around, pieces = BANKS * BANK_WIDTH // PIECE, self.line // self.piece
+        return max(1, around // pieces), min(around, pieces)
+
+    def place(self, line: int, cell: int) -> int:
+        """Each time that the lines come round to the same banks, their pieces swap differently."""
+        together, patterns = self.swizzle
+        return line * self.line + (cell ^ line // together % patterns * self.piece)
+
+
+@dataclass(frozen=True)
+class TensorCores:
+    """A batch of matrix products, of which each warp computes a part of a tile together."""
+
+    nest: Nest
+    rows: SharedTile
+    columns: SharedTile
+    depth: Loops
+    batch: Loops
+    tile: WarpTile
+    multiplied_in: str
+    stages: int  # tiles of each factor that are in shared memory or on their way
+    stores_pairs: bool
+
+    @property
+    def threads(self) -> int:
+        return self.rows.warps * self.columns.warps * WARP
+
+    @property
+    def blocks(self) -> int:
+        return self.rows.tiles * self.columns.tiles * volume(self.batch)
+
+    @property
+    def terms_per_total(self) -> int:
+        return volume(self.depth)
+
+    @property
+    def steps(self) -> int:
+        return ceil_div(volume(self.depth), self.tile.depth)
+
+    def owner(self, point: Point) -> tuple[int, int]:
+        block, warp = number_of(point, self.batch), 0
+        for side in self.rows, self.columns:
+            tile, place = divmod(number_of(point, side.loops), side.tile)
+            block, warp = block * side.tiles + tile, warp * side.warps + place // side.each
+        row, column = (number_of(point, side.loops) % 8 for side in (self.rows, self.columns))
+        return block, warp * WARP + row * 4 + column // 2
+
+
+Geometry = Cells | Reduction | Transpose | Contraction | TensorCores

@@ -1,11 +1,12 @@
-"""What the writers of all four kinds of kernel share.
+"""What the writers of all kinds of kernel share.
 
 Sizes and strides are written into the source as numbers, so that the compiler can turn every
 division into a multiplication, and a reader can check the offsets by hand.
 """
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -24,7 +25,10 @@ _LOCALS = """checked divmod_by
 kernel cuda at divmod divmod32 copy4 unroll thread block cell turn item rest totals
 bests winners peaks total_shares best_shares winner_shares peak_shares
 lane shares half tile row column depth step first_row first_column down across left right
-left_tile right_tile left_next right_next part place y x rounded from_bfloat16 to_bfloat16"""
+left_tile right_tile left_next right_next part place y x rounded from_bfloat16 to_bfloat16
+warp slot inside copy2 cp_async4 cp_async8 cp_async16 commit_group wait_group ldmatrix
+ldmatrix_trans round_tf32 mma_float16 mma_bfloat16 mma_tf32 keep left_row left_depth left_to
+left_from right_column right_depth right_to right_from"""
 RESERVED = frozenset(_LOCALS.split())
 MAX_32_BITS = 2**31  # with room for the last tile to overhang
 
@@ -60,6 +64,15 @@ class CudaPrinter(Printer):
             return "0"
         self.open(f"for {name} in range({times})")
         return name
+
+    @contextmanager
+    def unrolled(self, name: str, times: int, unroll: bool = True) -> Iterator[str]:
+        """As `repeat`, for a loop that the compiler is to write out."""
+        with self.scope():
+            counter = self.repeat(name, times)
+            with self.scope():
+                yield counter
+            self.add(*["unroll()"] * (unroll and times > 1))
 
     def unravel(self, number: str, loops: Loops) -> None:
         """Take a number apart into the values of the loops that it counts."""

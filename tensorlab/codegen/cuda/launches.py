@@ -7,6 +7,9 @@ The ladder's rungs are the steps by which a contraction gets fast. Each can be r
     shared     a block loads tiles into shared memory, and its threads reuse them
     registers  each thread keeps a small tile of results, and reuses what it reads
     tuned      the fastest kernel for any nest, which is what the cuda backend runs
+    mma        each warp multiplies small matrices of halves at once, on tensor cores
+
+Whoever asks for `tf32` gets `mma`, with leave to round float32 factors for it.
 """
 
 from collections.abc import Collection, Iterator
@@ -14,9 +17,18 @@ from dataclasses import dataclass
 
 from tensorlab.codegen.cuda import tiles
 from tensorlab.codegen.cuda.cublas import MatrixProduct, by_cublas
-from tensorlab.codegen.cuda.geometry import WARP, Cells, Contraction, Geometry, Tile
+from tensorlab.codegen.cuda.geometry import (
+    WARP,
+    Cells,
+    Contraction,
+    Geometry,
+    TensorCores,
+    Tile,
+    WarpTile,
+)
 from tensorlab.codegen.cuda.kernel_printer import RESERVED
 from tensorlab.codegen.cuda.streaming import plan_streaming, threads_for
+from tensorlab.codegen.cuda.warp_tiles import instruction, plan_tensor_cores
 from tensorlab.codegen.flat import flat_nests
 from tensorlab.codegen.job import Job
 from tensorlab.codegen.product import unpadded
@@ -26,7 +38,8 @@ from tensorlab.ir.expression import Buffer
 from tensorlab.ir.nest import Nest, reserve
 from tensorlab.transforms.tiling import ceil_div, split_sum
 
-RUNGS = ("cell", "coalesced", "shared", "registers", "tuned")
+TEACHING = ("cell", "coalesced", "shared", "registers")
+RUNGS = (*TEACHING, "tuned", "mma")
 TEACHING_TILES = {
     "shared": Tile(threads=(16, 16), each=(1, 1), depth=16, tuned=False),
     "registers": Tile(threads=(16, 16), each=(4, 4), depth=16, tuned=False),
@@ -45,24 +58,48 @@ class Launch:
 
 
 def rungs(job: Job) -> tuple[str, ...]:
-    """The rungs that apply: the two with tiles need a contraction."""
+    """The rungs that apply: those with tiles need a contraction, and `mma` one of halves."""
     has_product = any(tiles.tileable(nest) for nest in flat_nests(job))
-    return tuple(rung for rung in RUNGS if has_product or rung not in TEACHING_TILES)
+    plain = tuple(rung for rung in RUNGS[:-1] if has_product or rung not in TEACHING_TILES)
+    return (*plain, "mma") if suits_tensor_cores(job) else plain
+
+
+def suits_tensor_cores(job: Job, tf32: bool = False) -> bool:
+    return any(instruction(nest, tf32) for nest in _nests(job, "mma"))
+
+
+def _nests(job: Job, rung: object) -> list[Nest]:
+    if rung not in ("tuned", "mma", "tf32"):
+        return flat_nests(job)
+    return [piece for nest in flat_nests(job) for piece in unpadded(nest, PEELING_PAYS_FROM)]
+
+
+def _check_rung(job: Job, rung: object) -> None:
+    if rung in rungs(job) or (rung == "tf32" and suits_tensor_cores(job, tf32=True)):
+        return
+    choices = series(rungs(job), "or")
+    if rung not in ("mma", "tf32") or "shared" not in rungs(job):
+        raise TensorlabError(f"This operation has no rung {rung!r}. Choose {choices}.")
+    if suits_tensor_cores(job, tf32=True):
+        raise TensorlabError(
+            "Tensor cores would round these factors to TF32, with 10 bits of fraction. To allow "
+            "that, ask for the rung 'tf32'. Or give operands that are all float16 or all bfloat16."
+        )
+    raise TensorlabError(
+        f"Tensor cores take float16 or bfloat16, and this is {job.program.result.dtype}. Give "
+        f"operands or a dtype of that kind, or choose {choices}."
+    )
 
 
 def launches(job: Job, default: str = "tuned") -> list[Launch]:
-    """`job.rung` is the name of a rung, or a Tile to force on every contraction."""
+    """`job.rung` is the name of a rung, or a Tile or a WarpTile to force on every contraction."""
     rung = job.rung or default
-    if rung != default and not isinstance(rung, Tile) and rung not in rungs(job):
-        choices = series(rungs(job), "or")
-        raise TensorlabError(f"This operation has no rung {rung!r}. Choose {choices}.")
+    if rung != default and not isinstance(rung, Tile | WarpTile):
+        _check_rung(job, rung)
     stored = zip((*job.program.inputs, job.program.result), (*job.operands, job.into), strict=True)
     unaligned = {buffer.name for buffer, x in stored if x and x.on_gpu and not x.aligned}
     taken = {buffer.name for buffer in job.program.buffers}
-    nests = flat_nests(job)
-    if rung == "tuned":
-        nests = [piece for nest in nests for piece in unpadded(nest, PEELING_PAYS_FROM)]
-    steps = [step for nest in nests for step in by_cublas(job, nest, taken)]
+    steps = [step for nest in _nests(job, rung) for step in by_cublas(job, nest, taken)]
     return [x for step in steps for x in _launches(step, rung, unaligned, taken, job.familiar)]
 
 
@@ -80,7 +117,7 @@ def _launches(
     safe = safe_nest(nest, RESERVED)
     pairs = zip(safe.buffers, nest.buffers, strict=True)
     plan = _plan(safe, rung, {new.name for new, old in pairs if old.name in unaligned}, familiar)
-    parts = _parts_to_fill(plan) if fill and rung not in RUNGS[:-1] else 1
+    parts = _parts_to_fill(plan) if fill and rung not in TEACHING else 1
     if nest.reducer.adds and nest.dtype in ("float32", "complex64"):
         parts = max(parts, ceil_div(plan.terms_per_total, ACCURATE_TERMS))
     if parts > 1:
@@ -99,20 +136,25 @@ def _launches(
 def _plan(
     nest: Nest, rung: object, unaligned: Collection[str], familiar: Collection[object]
 ) -> Geometry:
+    if rung in ("mma", "tf32") or isinstance(rung, WarpTile):
+        if kind := instruction(nest, tf32=rung != "mma"):
+            forced = rung if isinstance(rung, WarpTile) else None
+            return plan_tensor_cores(nest, kind, forced, unaligned)
+        rung = "tuned"
     shape = tiles.tileable(nest)
     tile = rung if isinstance(rung, Tile) else TEACHING_TILES.get(str(rung))
     if shape and rung == "tuned" and tiles.worth_tiling(shape):
         tile = tiles.choose_tile(nest, shape, familiar)
     if shape and tile:
         return tiles.plan_contraction(nest, tile, unaligned)
-    if rung not in RUNGS[:-1]:
+    if rung not in TEACHING:
         return plan_streaming(nest)
     return Cells(nest, nest.kept if rung == "cell" else nest.kept[::-1], threads_for(nest.kept))
 
 
 def _parts_to_fill(plan: Geometry) -> int:
     """Into how many parts to split each sum, so that a small result still fills the GPU."""
-    if isinstance(plan, Contraction):
+    if isinstance(plan, Contraction | TensorCores):
         return plan.tile.parts
     wanted = STREAMING_THREADS // (plan.blocks * plan.threads)
     return max(1, min(wanted, plan.terms_per_total // LEAST_TERMS))

@@ -1,8 +1,9 @@
 """The way of one operand through a contraction kernel: from global memory to a tile in shared
 memory, and from there to each thread's registers."""
 
+from tensorlab.codegen.cuda.coalescing import bank_turns
 from tensorlab.codegen.cuda.fetching import plan_fetching
-from tensorlab.codegen.cuda.geometry import VECTOR, Contraction, Side
+from tensorlab.codegen.cuda.geometry import BANKS, VECTOR, WARP, Contraction, Side
 from tensorlab.codegen.cuda.kernel_printer import CudaPrinter, below, cell_dtype, loaded, plus
 from tensorlab.ir.dtypes import is_half
 from tensorlab.ir.nest import volume
@@ -29,6 +30,8 @@ class Operand:
         self.thread = "down" if on_left else "across"
         self.fetching = plan_fetching(plan, side)
         self.pitch = side.tile + side.vector  # the padding spreads a column over the banks
+        if not plan.tile.tuned:
+            self.pitch = min(range(side.tile, side.tile + BANKS), key=self._turns_to_store)
         self.half = self.pitch * plan.tile.depth
         # Four halves are fetched as they lie, and converted on their way into the tile.
         self.converts = bool(self.fetching.vector) and is_half(side.read.buffer.in_memory)
@@ -101,6 +104,12 @@ class Operand:
                 code.add(f"copy4({self.name}, {plus((part, VECTOR))}, {self.name}_tile, place)")
             else:
                 code.add(f"{self.name}[{part}] = {self.name}_tile[at({place})]")
+
+    def _turns_to_store(self, pitch: int) -> int:
+        size = self.plan.nest.dtype.itemsize
+        return bank_turns([self.fetching.place(item, pitch) * size for item in range(WARP)], size)[
+            0
+        ]
 
     def _each_item(self) -> str:
         code, fetching = self.code, self.fetching

@@ -139,9 +139,9 @@ def plan_contraction(nest: Nest, tile: Tile, unaligned: Collection[str] = ()) ->
     assert shape is not None
     left, right = shape.left, 1 - shape.left
     height, width = (threads * each for threads, each in zip(tile.threads, tile.each, strict=True))
-    nest, rows = _ordered(nest, shape.rows, (RESULT, left), height, tile.run)
-    nest, columns = _ordered(nest, shape.columns, (RESULT, right), width, tile.run)
-    nest, depth = _ordered(nest, shape.depth, (left, right), tile.depth, VECTOR)
+    nest, rows = ordered(nest, shape.rows, (RESULT, left), height, tile.run)
+    nest, columns = ordered(nest, shape.columns, (RESULT, right), width, tile.run)
+    nest, depth = ordered(nest, shape.depth, (left, right), tile.depth, VECTOR)
     batch = tuple(fastest_first(nest.result, shape.batch))
 
     parts, result = factors(nest.body, "multiply"), nest.result
@@ -171,7 +171,7 @@ def plan_contraction(nest: Nest, tile: Tile, unaligned: Collection[str] = ()) ->
     return Contraction(nest, sides[0], sides[1], depth, batch, tile, frozenset(vectored))
 
 
-def _ordered(
+def ordered(
     nest: Nest, loops: Loops, pair: tuple[int, int], side: int, run: int | None
 ) -> tuple[Nest, Loops]:
     """Order a group for the two tensors that have it. One that is contiguous along it leads."""

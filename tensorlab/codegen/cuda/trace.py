@@ -8,15 +8,19 @@ import builtins
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from tensorlab.codegen.cuda.geometry import VECTOR
+from tensorlab.codegen.cuda.fragments import PER_REGISTER
+from tensorlab.codegen.cuda.geometry import PIECE, VECTOR
 from tensorlab.codegen.cuda.kernel_printer import cell_dtype
 from tensorlab.codegen.cuda.kernels import Kernel, interpreted
+
+NEVER = sys.maxsize
 
 
 class Memory(NamedTuple):
@@ -38,6 +42,7 @@ class Touch(NamedTuple):
     ordinal: int  # tells apart the accesses on one line
     turns: tuple[int, ...]  # of the loops around it: a warp makes equal touches together
     barriers: int  # how many the thread has passed
+    flying: int = 0  # how many more it passes before it has waited for this cp.async
 
 
 def trace(
@@ -45,7 +50,7 @@ def trace(
 ) -> list[Touch]:
     """With `turns`, every loop stops after so many, which makes the time independent of sizes."""
     tracer = _Tracer(block, turns)
-    function = interpreted(kernel, tracer, tracer.copy4, range=tracer.range)
+    function = interpreted(kernel, tracer, tracer.copy4, range=tracer.range, **tracer.warp)
     arrays = [
         _Array(tracer, cell_dtype(x), Memory(0, place, x.size, x.in_memory.itemsize))
         for place, x in enumerate(kernel.buffers)
@@ -53,6 +58,7 @@ def trace(
     with np.errstate(all="ignore"):
         for thread in threads:
             tracer.threadIdx.x, tracer.barriers = thread, 0
+            tracer.groups = [[]]
             function(*arrays)
     return tracer.touches
 
@@ -81,6 +87,16 @@ class _Tracer:
         self.barriers = 0
         self.seen: Counter[object] = Counter()
         self.touches: list[Touch] = []
+        self.groups: list[list[int]] = [[]]  # of copies on their way, as places among the touches
+        self.copy4 = partial(self.copy, VECTOR)
+        self.warp = {
+            **{f"cp_async{size}": partial(self.cp_async, size) for size in (4, 8, 16)},
+            **dict.fromkeys(["ldmatrix", "ldmatrix_trans"], self.ldmatrix),
+            **dict.fromkeys([*(f"mma_{x}" for x in PER_REGISTER), "round_tf32"], lambda *_: None),
+            "copy2": partial(self.copy, 2),
+            "commit_group": lambda: self.groups.append([]),
+            "wait_group": self.wait_group,
+        }
 
     def jit(self, function: Callable[..., None]) -> Callable[..., None]:
         return function
@@ -95,9 +111,27 @@ class _Tracer:
             yield turn
         self.turns.pop()
 
-    def copy4(self, target: _Array, to: int, source: _Array, start: int) -> None:
-        self.record(source, start, VECTOR, write=False)
-        self.record(target, to, VECTOR, write=True)
+    def copy(self, cells: int, target: _Array, to: int, source: _Array, start: int) -> None:
+        self.record(source, start, cells, write=False)
+        self.record(target, to, cells, write=True)
+
+    def cp_async(
+        self, size: int, tile: _Array, to: int, source: _Array, start: int, inside: bool
+    ) -> None:
+        self.record(tile, to, size // tile.zero.itemsize, write=True)
+        self.touches[-1] = self.touches[-1]._replace(flying=NEVER)
+        self.groups[-1].append(len(self.touches) - 1)
+        if inside:
+            self.record(source, start, size // tile.zero.itemsize, write=False)
+
+    def wait_group(self, pending: int) -> None:
+        while len(self.groups) > pending + 1:
+            for place in self.groups.pop(0):
+                touch = self.touches[place]
+                self.touches[place] = touch._replace(flying=self.barriers - touch.barriers)
+
+    def ldmatrix(self, fragment: _Array, to: int, tile: _Array, start: int) -> None:
+        self.record(tile, start, PIECE // tile.zero.itemsize, write=False)
 
     def record(self, array: _Array, address: int, width: int, write: bool) -> None:
         if array.memory is not None:

@@ -17,6 +17,7 @@ from tensorlab.display.model.schema import (
     CpuData,
     DiagramData,
     GradientData,
+    InstructionData,
     LaunchData,
     LoopOrderData,
     NetworkData,
@@ -24,12 +25,15 @@ from tensorlab.display.model.schema import (
     PaneData,
     Refusal,
     RungData,
+    SwizzleData,
     TrafficData,
+    WarpMatrixData,
     WireData,
 )
 from tensorlab.display.model.stage_data import program_data
 from tensorlab.display.model.tables import cost_rows, largest_intermediate
 from tensorlab.explain.backward import backward
+from tensorlab.explain.lanes import Instruction, instruction
 from tensorlab.explain.locality import memory
 from tensorlab.explain.parallelism import GpuThreads, Traffic, gpu_threads, rungs, tiling
 from tensorlab.explain.shared_kernels import fusion
@@ -162,10 +166,11 @@ def _rung(subject: Subject, name: str) -> RungData:
 def _launch(subject: Subject, threads: GpuThreads, traced: bool) -> LaunchData:
     last = subject.scenes[-1]
     owners = subject.each_cell(threads.owner) if threads.layout else None
-    first = threads.owner(cell_at(last.nest.result, last.opening)) if last.opening else None
+    opening = cell_at(last.nest.result, last.opening) if last.opening else None
+    first = None if opening is None else threads.owner(opening)
     wanted = filter(None, [first, *owners] if owners else [(0, 0)])
     warps = list(dict.fromkeys((block, thread // WARP) for block, thread in wanted))
-    return LaunchData(
+    launch = LaunchData(
         step=threads.step,
         source=threads.source,
         summary=threads.summary,
@@ -174,6 +179,32 @@ def _launch(subject: Subject, threads: GpuThreads, traced: bool) -> LaunchData:
             f"{block},{warp}": traffic_data(threads, block, warp)
             for block, warp in warps[: SAVED_WARPS if traced else 0]
         },
+    )
+    if mma := instruction(threads, opening):
+        launch["instruction"] = _instruction(mma)
+    return launch
+
+
+def _instruction(mma: Instruction) -> InstructionData:
+    left, right, totals = (
+        WarpMatrixData(
+            name=x.name,
+            labels=x.labels,
+            rows=list(x.down.numbers),
+            columns=list(x.across.numbers),
+            lanes=x.lanes,
+        )
+        for x in (mma.left, mma.right, mma.totals)
+    )
+    swizzles = [cast(SwizzleData, asdict(x)) for x in mma.swizzles]
+    return InstructionData(
+        block=mma.block,
+        warp=mma.warp,
+        lane=mma.lane,
+        left=left,
+        right=right,
+        totals=totals,
+        swizzles=swizzles,
     )
 
 

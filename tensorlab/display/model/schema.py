@@ -240,12 +240,39 @@ class TrafficData(TypedDict):
     fewest: int
 
 
+class WarpMatrixData(TypedDict):
+    name: str
+    labels: tuple[str, str]
+    rows: list[int]
+    columns: list[int]
+    lanes: Sequence[Sequence[tuple[int, int, str | None]]]  # row, column, and the cell's name
+
+
+class SwizzleData(TypedDict):
+    name: str
+    label: str
+    line_bytes: int
+    plain: list[list[int]]
+    swizzled: list[list[int]]
+
+
+class InstructionData(TypedDict):
+    block: int
+    warp: int
+    lane: int
+    left: WarpMatrixData
+    right: WarpMatrixData
+    totals: WarpMatrixData
+    swizzles: list[SwizzleData]
+
+
 class LaunchData(TypedDict):
     step: int
     source: str
     summary: str
     owners: list[Owner] | None
     traffic: dict[str, list[TrafficData]]  # by "block,warp"
+    instruction: NotRequired[InstructionData]
 
 
 class RungData(TypedDict):

@@ -13,6 +13,8 @@ from tensorlab.common.errors import count
 from tensorlab.display.model.slices import slice_through
 from tensorlab.display.terminal.grids import slice_lines
 from tensorlab.display.terminal.screen import Block, Pen, marked, quiet
+from tensorlab.display.terminal.tensor_cores import lane_layouts
+from tensorlab.explain.lanes import Instruction, instruction
 from tensorlab.explain.parallelism import GpuThreads, Traffic, gpu_threads, rungs
 from tensorlab.ir.regions import Cell, cell_name
 
@@ -48,7 +50,15 @@ def threads_view(
         for most in range(MOST_ACCESSES, 1, -1):
             yield [top, question + _table(pen, traffic, most) + pointer]
 
-    return pen.first_that_fits(layouts())
+    def with_lanes(mma: Instruction) -> Iterator[list[Block]]:
+        views = list(lane_layouts(pen, mma))
+        asks = question + _table(pen, traffic, MOST_ACCESSES)
+        yield [top, *views[0], asks, pen.wrap(quiet(key))]
+        yield from ([top, *view] for view in views[:2])
+        yield from ([top[:1] + pen.wrap(gpu.notice or launch), *view] for view in views[1:])
+
+    mma = instruction(gpu, cell)
+    return pen.first_that_fits(with_lanes(mma) if mma else layouts())
 
 
 def _table(pen: Pen, traffic: Sequence[Traffic], most: int) -> Block:

@@ -16,6 +16,7 @@ from tensorlab.ir.program import Program
 from tensorlab.runtime.arrays import GpuArray
 from tensorlab.runtime.cuda.compiler import too_old
 from tensorlab.runtime.cuda.history import with_history
+from tensorlab.runtime.interop import allows_tf32
 from tensorlab.runtime.plan_cache import cached
 from tensorlab.runtime.threads import import_aside
 
@@ -66,6 +67,7 @@ def prepared(job: Job) -> Job:
     """The job with a kernel to convert each GPU operand that cannot be read as it lies. A host
     operand whose cells lie far apart is packed, so that the gaps need not travel."""
     job = with_conversions(job, on_gpu=True)
+    job = replace(job, rung="tf32") if job.rung == "mma" and allows_tf32() else job
     taken = {buffer.name for buffer in job.program.buffers}
     inputs, operands, conversions = [], [], []
     for buffer, stored in zip(job.program.inputs, job.operands, strict=True):

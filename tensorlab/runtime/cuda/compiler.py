@@ -8,6 +8,7 @@ from importlib.metadata import version
 
 import numpy as np
 
+from tensorlab.codegen.cuda.geometry import TensorCores
 from tensorlab.codegen.cuda.kernel_printer import cell_dtype
 from tensorlab.codegen.cuda.kernels import Kernel
 from tensorlab.codegen.source import define
@@ -50,6 +51,9 @@ def compile_kernel(
     """The numbers at the `opened` places become arguments, so other sizes can use the code."""
     if reason := too_old(capability):
         raise TensorlabError(f"The cuda backend cannot run: {reason}.")
+    plan = kernel.plan
+    if isinstance(plan, TensorCores) and plan.multiplied_in != "float16" and capability < (8, 0):
+        raise TensorlabError(f"This GPU's tensor cores take float16, and not {plan.multiplied_in}.")
     taken = parameters(kernel.source, opened)
     cells = tuple(cell_dtype(buffer).name for buffer in kernel.buffers)
     return binary(taken.source, cells, tuple(taken.dtypes), len(taken.checks), capability)
@@ -60,7 +64,7 @@ def binary(
     source: str, cells: Names, numbers: Names, reports: int, capability: tuple[int, int]
 ) -> Binary:
     """For a kernel that takes buffers and then numbers of these dtypes, and then its reports."""
-    own = ("intrinsics", "compiler", "maths", "parameters")
+    own = ("intrinsics", "compiler", "maths", "parameters", "ptx")
     helpers = texts_of(*(f"runtime/cuda/{x}" for x in own), "codegen/scalars")
     kernel = source, cells, numbers, reports, capability
     key = repr((kernel, helpers, version("numba-cuda")))
@@ -76,10 +80,12 @@ def _compile(
     from numba import cuda, types
     from numba.cuda.np.numpy_support import from_dtype
 
-    from tensorlab.runtime.cuda.intrinsics import copy4, divmod32, unroll
+    from tensorlab.runtime.cuda.intrinsics import copy2, copy4, divmod32, unroll
     from tensorlab.runtime.cuda.maths import MATHS
+    from tensorlab.runtime.cuda.ptx import instructions
 
     helpers = {"at": np.uint64, "copy4": copy4, "divmod32": divmod32, "unroll": unroll}
+    helpers |= {"copy2": copy2, **instructions(capability)}
     function = define(source, "kernel", cuda=cuda, **MATHS, **helpers)
     # Numba miscompiles a read through a pointer to bool, so those are pointers to bytes.
     pointers = (types.CPointer(from_dtype(np.dtype("uint8" if x == "bool" else x))) for x in cells)
@@ -90,7 +96,8 @@ def _compile(
         cc=capability,
     )
     (name,) = re.findall(r"\.entry (\w+)", ptx)
-    for registers in REGISTER_LIMITS:
+    # Tensor cores are kept busy by loading fragments ahead, for which they need all the registers.
+    for registers in REGISTER_LIMITS[-1:] if "mma.sync" in ptx else REGISTER_LIMITS:
         compiled = Binary(name, ptx, *_assemble(ptx, capability, registers))
         if not compiled.spills:
             break

@@ -13,7 +13,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from tensorlab.codegen.cuda.geometry import Contraction, Tile
+from tensorlab.codegen.cuda.geometry import Contraction, TensorCores, Tile
 from tensorlab.codegen.cuda.kernels import Kernel
 from tensorlab.codegen.job import Job
 from tensorlab.common.syntax import parse_python
@@ -56,11 +56,13 @@ class History:
         """One that can stand for the kernel, and the values that its numbers then take."""
         template = Template.of(module := parse_python(kernel.source))
         known = self._variants[template.outline, tuple(x.in_memory for x in kernel.buffers)]
+        own = {place: number.value for place, number in template.numbers.items()}
+        if isinstance(kernel.plan, TensorCores):  # its numbers choose registers, so they stay
+            return Variant(kernel, template, frozenset()), own
         for variant in known:
             values = variant.template.values_for(template)
             if values is not None and variant.template.changed(values) <= variant.opened:
                 return variant, values
-        own = {place: number.value for place, number in template.numbers.items()}
         likely = set(_likely_sizes(module.body[-1])) if self._resized else set()
         opened = {place for place, x in template.numbers.items() if x.node in likely}
         for variant in known:

@@ -31,23 +31,35 @@ def divmod32(typing: object, number: Type, divisor: Type) -> Typed:
     return types.UniTuple(types.int64, 2)(types.int64, types.int64), emit
 
 
-@intrinsic
-def copy4(typing: object, target: types.Array, to: Type, source: types.Array, start: Type) -> Typed:
-    """Copy four cells as one vector, which is aligned to its size or to 16 bytes."""
+def pointer_at(
+    context: Target, builder: IRBuilder, kind: types.Array | types.CPointer, array: Value, at: Value
+) -> Value:
+    is_pointer = isinstance(kind, types.CPointer)
+    first = array if is_pointer else context.make_array(kind)(context, builder, array).data
+    return builder.gep(first, [at], inbounds=True)
+
+
+def _copying(count: int) -> object:
+    """Copy this many cells as one vector, which is aligned to its size or to 16 bytes."""
 
     def emit(context: Target, builder: IRBuilder, signature: Signature, args: Values) -> Value:
-        def vector_at(kind: types.Array | types.CPointer, array: Value, offset: Value) -> Value:
-            is_pointer = isinstance(kind, types.CPointer)
-            first = array if is_pointer else context.make_array(kind)(context, builder, array).data
-            vector = ir.VectorType(context.get_data_type(kind.dtype), VECTOR)
-            return builder.bitcast(builder.gep(first, [offset], inbounds=True), vector.as_pointer())
-
-        align = min(16, VECTOR * context.get_abi_sizeof(context.get_data_type(source.dtype)))
-        cells = builder.load(vector_at(source, args[2], args[3]), align=align)
-        builder.store(cells, vector_at(target, args[0], args[1]), align=align)
+        cell = context.get_data_type(signature.args[0].dtype)
+        vector = ir.VectorType(cell, count).as_pointer()
+        align = min(16, count * context.get_abi_sizeof(cell))
+        to, start = (
+            pointer_at(context, builder, signature.args[n], *args[n : n + 2]) for n in (0, 2)
+        )
+        cells = builder.load(builder.bitcast(start, vector), align=align)
+        builder.store(cells, builder.bitcast(to, vector), align=align)
         return context.get_dummy_value()
 
-    return types.void(target, types.int64, source, types.int64), emit
+    def typed(typing: object, target: Type, to: Type, source: Type, start: Type) -> Typed:
+        return types.void(target, types.int64, source, types.int64), emit
+
+    return intrinsic(typed)
+
+
+copy2, copy4 = _copying(2), _copying(VECTOR)
 
 
 @intrinsic
