@@ -243,7 +243,14 @@ def _applied(plan: Plan, *tensors: torch.Tensor) -> torch.Tensor:
     if not _recorded(tensors):
         return _results(plan, tensors)[-1]
     wanted = _all_wanted(tensors) if plan.large and torch.is_grad_enabled() else ()
-    return PlanFunction.apply(Call(plan, wanted), *tensors)
+    try:
+        return PlanFunction.apply(Call(plan, wanted), *tensors)
+    except RuntimeError as error:
+        if "Functionalize rule" not in str(error):
+            raise
+        raise TensorlabError(
+            "torch.func.functionalize takes only PyTorch's own operators. Use torch.einsum there."
+        ) from None
 
 
 def _recorded(tensors: Sequence[torch.Tensor]) -> bool:
@@ -259,6 +266,14 @@ def _recorded(tensors: Sequence[torch.Tensor]) -> bool:
 def _results(plan: Plan, tensors: Sequence[torch.Tensor]) -> list[torch.Tensor]:
     if tensors and all(x.is_cuda for x in tensors):
         return pytorch_gpu.results(plan, tensors)
+    if any(x.is_meta for x in tensors):  # they have shapes and no values
+        made = map(plan.stored, plan.program.results)
+        return [
+            torch.empty(x.shape, dtype=getattr(torch, x.dtype.name), device="meta") for x in made
+        ]
+    if device := next((x.device for x in tensors if not (x.is_cpu or x.is_cuda)), None):
+        # No backend is written for it, as for Apple's GPU, so the values go by way of the host.
+        return [x.to(device) for x in _results(plan, [x.cpu() for x in tensors])]
     try:
         arrays = [torch_to_numpy(x) if x.is_cpu else in_memory(x.detach()) for x in tensors]
     except RuntimeError as error:

@@ -36,7 +36,13 @@ from tensorlab.notation.program.listing import (
 from tensorlab.notation.program.made_up import made_up_shapes
 from tensorlab.notation.spec import Rows, Shape, checked_shape
 from tensorlab.runtime.arrays import as_operand, is_tensor
-from tensorlab.runtime.interop import is_a, is_narrow_float
+from tensorlab.runtime.interop import (
+    is_a,
+    is_narrow_float,
+    refuse_torch_extras,
+    require_values,
+    why_no_values,
+)
 
 
 def bind_call(
@@ -173,6 +179,8 @@ def _operands(given: Sequence[object], options: Options) -> tuple[Operand, ...]:
 
 def values_of(given: object) -> Operand:
     """For NumPy's own functions, to which bfloat16 must be float32."""
+    if is_a(given, "torch", "Tensor"):
+        require_values(given)
     operand = _operand(given)
     if isinstance(operand, np.ndarray) and is_bfloat16(operand.dtype):
         return operand.astype(np.float32)
@@ -180,15 +188,24 @@ def values_of(given: object) -> Operand:
 
 
 def _operand(operand: Any) -> Operand:
-    """To look at PyTorch's tensor loses no gradient, and an 8-bit float is computed as float32."""
     if isinstance(operand, Example):
         return operand
     if isinstance(operand, str):
         raise TensorlabError(f"An operand is an array, or a shape as in (2, 3), not {operand!r}.")
-    if is_a(operand, "torch", "Tensor"):
-        eight_bits = is_narrow_float(operand.dtype) and not is_bfloat16(operand.dtype)
-        operand = operand.detach().float() if eight_bits else operand.detach()
-    return as_operand(operand)
+    return _torch_operand(operand) if is_a(operand, "torch", "Tensor") else as_operand(operand)
+
+
+def _torch_operand(tensor: Any) -> Operand:
+    """To look loses no gradient. An 8-bit float counts as float32, and Apple's GPU as the host."""
+    refuse_torch_extras(tensor)
+    eight_bits = is_narrow_float(tensor.dtype) and not is_bfloat16(tensor.dtype)
+    tensor = tensor.detach().float() if eight_bits else tensor.detach()
+    if why := why_no_values(tensor):
+        name = str(tensor.dtype).removeprefix("torch.")
+        dtype = bfloat16() if is_bfloat16(tensor.dtype) else np.dtype(name)
+        strides = tuple(stride * dtype.itemsize for stride in tensor.stride())
+        return Example(tuple(tensor.shape), dtype, real_strides=strides, why=why)
+    return as_operand(tensor if tensor.is_cuda else tensor.cpu())
 
 
 def _open_sizes(binding: Binding) -> dict[str, int]:

@@ -92,8 +92,21 @@ def _from_torch(tensor: Any) -> Any:
     refuse_torch_extras(tensor)
     if tensor.requires_grad:
         raise TensorlabError("PyTorch's gradient would be lost here. Pass tensor.detach().")
+    require_values(tensor)
     tensor = tensor.resolve_conj().resolve_neg()  # PyTorch does both by setting a flag
     return torch_to_numpy(tensor) if tensor.is_cpu and is_bfloat16(tensor.dtype) else tensor
+
+
+def why_no_values(tensor: Any) -> str:
+    """Empty if it has some. PyTorch would otherwise fail, or show whatever lay in memory."""
+    if sys.modules["torch"].func.debug_unwrap(tensor) is not tensor:
+        return "a torch.func transform is at work"
+    return "it is on PyTorch's meta device" if tensor.is_meta else ""
+
+
+def require_values(tensor: Any) -> None:
+    if why := why_no_values(tensor):
+        raise TensorlabError(f"This tensor has no values to read: {why}.")
 
 
 def torch_to_numpy(tensor: Any) -> np.ndarray:

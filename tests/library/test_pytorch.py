@@ -185,7 +185,10 @@ def test_a_warning_points_at_the_callers_line(torch):
         (lambda torch, x: tl.explain("i->", x.to_sparse()), "sparse"),
         (lambda torch, x: tl.einsum("i->", torch.masked.masked_tensor(x, x > 0)), "mask"),
         (lambda torch, x: tl.einsum("ij->", torch.nested.nested_tensor([x, x[1:]])), "nested"),
-        (lambda torch, x: tl.einsum("i->", x.to("meta")), "meta"),
+        (lambda torch, x: tl.tensor(x.to("meta")), "meta"),
+        (lambda torch, x: tl.find(x.to("meta"), result=x), "meta"),
+        (lambda torch, x: torch.func.functionalize(tl.tensor)(x), "torch.func transform"),
+        (lambda torch, x: torch.func.functionalize(tl.einsum)("i->", x), "Use torch.einsum"),
         (lambda torch, x: tl.einsum("ij->", [x.requires_grad_(), x]), "Stack them"),
         (lambda torch, x: tl.tensor(x.requires_grad_()), "detach"),
         (lambda torch, x: tl.einsum("i,i->", x, tl.tensor([1.0, 2.0])), "cannot be mixed"),
@@ -198,6 +201,26 @@ def test_a_warning_points_at_the_callers_line(torch):
 def test_refusals_name_the_cause(torch, call, says):
     with pytest.raises(tl.TensorlabError, match=says):
         call(torch, torch.ones(2))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "complex64"])
+def test_meta_tensors_give_shapes_as_in_pytorch(torch, dtype):
+    a, b = (torch.empty(x, dtype=getattr(torch, dtype), device="meta") for x in [(2, 3), (4, 3)])
+    ours, theirs = (f("ij,kj->ik", a.requires_grad_(), b) for f in (tl.einsum, torch.einsum))
+    assert (ours.shape, ours.dtype, ours.device) == (theirs.shape, theirs.dtype, theirs.device)
+    ours.backward(torch.ones_like(ours))
+    assert a.grad.is_meta and a.grad.shape == a.shape
+    shown = " ".join(repr(tl.explain("ij,jk->ik", a, b.T)).split())
+    assert "(3, 4) (1, 3)" in shown and "made up: it is on PyTorch's meta device" in shown
+
+
+@pytest.mark.parametrize("transform", ["functionalize", "vmap", "grad"])
+def test_values_that_a_transform_hides_are_made_up_and_said_to_be(torch, transform):
+    def explained(x):
+        assert "made up: a torch.func" in " ".join(repr(tl.explain("...i->...", x)).split())
+        return x.sum()
+
+    getattr(torch.func, transform)(explained)(torch.ones(2, 3))
 
 
 @pytest.mark.parametrize("inner", ["jacfwd", "jacrev"])
