@@ -5,7 +5,7 @@ import { el, pieces, when } from "../dom.js";
 /** @typedef {{row: number, text: string, lines: number[], shape: string, warns: boolean}} Margin */
 
 /** Enter adds a line to a formula, a program, a comment or Python, and not to a spec with an arrow. */
-const GOES_ON = /\n|^\s*(#|import |from )|:\s*$|^(?!.*(- ?>|=>|[→⟶⇒⟹])).*[=＝]/;
+export const GOES_ON = /\n|^\s*(#|import |from )|:\s*$|^(?!.*(- ?>|=>|[→⟶⇒⟹])).*[=＝]/;
 
 /** @param {Model} model @param {Kernel} kernel @param {(line: number) => void} open */
 export function editor(model, kernel, open) {

@@ -1,6 +1,7 @@
 // Exercises in an exported lesson. Python judges and draws them, and the browser keeps the progress.
 
 import { el } from "../dom.js";
+import { GOES_ON } from "../lab/editor.js";
 import { whenNear } from "./python.js";
 
 /** @typedef {(action: string, ...args: unknown[]) => Promise<any>} Ask */
@@ -81,14 +82,15 @@ function exercise(host, ask) {
   const quiet = { spellcheck: "false", autocapitalize: "off", autocorrect: "off" };
   const props = { "aria-label": `Answer to ${which.name}`, placeholder: "Your answer", rows: 1 };
   const box = /** @type {HTMLTextAreaElement} */ (
-    el("textarea", { ...quiet, ...props, oninput: grow, onkeydown })
+    el("textarea", { ...quiet, ...props, oninput: grow, onkeydown }, which.draft)
   );
-  const button = el("button.primary", { onclick: check }, "Check");
+  const button = el("button", { onclick: check }, "Check");
   const message = el("p.message", { role: "status" });
   card.append(...host.childNodes);
   host.append(el(".answer", {}, box, button), message);
   /** The answer that the card is about. */
   let shown = "";
+  grow();
 
   function grow() {
     box.rows = box.value.split("\n").length;
@@ -97,8 +99,7 @@ function exercise(host, ask) {
   /** Enter adds a line to a program, and hands in any other answer. @param {KeyboardEvent} event */
   function onkeydown(event) {
     if (event.key !== "Enter" || event.isComposing) return;
-    const goesOn = /\n|\]\s*\+?=|^\w+\s*=.*\[/.test(box.value);
-    if (goesOn && !event.shiftKey) return;
+    if (GOES_ON.test(box.value) && !event.shiftKey) return;
     event.preventDefault();
     check();
   }
@@ -128,7 +129,7 @@ function exercise(host, ask) {
     if (!saved || shown) return;
     draw(saved.html);
     shown = saved.answer;
-    box.value ||= shown;
+    if (box.value === which.draft) box.value = shown;
     grow();
   };
 }

@@ -36,6 +36,7 @@ class Card:
     solution: str
     why: str
     lesson: str = ""  # none until it has been added to one
+    draft: str = ""
 
     @property
     def takes_spec(self) -> bool:

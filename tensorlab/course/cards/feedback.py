@@ -45,6 +45,7 @@ class Feedback(Shown):
     def _repr_mimebundle_(self, **options: object) -> Marked:
         card = self.card
         which = {"lesson": card.lesson, "name": card.name, "solution": card.solution}
+        which["draft"] = card.draft
         return {}, {EXERCISE: which} if card.lesson and self.verdict is None else {}
 
 

@@ -26,6 +26,8 @@ Value = TypeVar("Value")
 
 @dataclass(eq=False, repr=False)
 class Exercise(ABC):
+    """What every kind has. Backticks in any of its texts mark code."""
+
     name: str
     task: str  # with code in backticks
     _: KW_ONLY
@@ -81,6 +83,10 @@ class Exercise(ABC):
 
     def example(self) -> Comparison | None:
         return None
+
+    def draft(self) -> str:
+        """What the box for the answer holds at first, on a page that has one."""
+        return ""
 
     def offered(self) -> tuple[str, ...]:
         """The answers to choose among, if it has any."""
@@ -142,6 +148,7 @@ class Exercise(ABC):
             solution=self.solution,
             why=self.why,
             lesson=self.lesson,
+            draft=self.draft(),
         )
 
     def _repr_html_(self) -> str:

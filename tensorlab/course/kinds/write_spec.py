@@ -107,6 +107,9 @@ class FindBug(WriteSpec):
         self.code = self.code or self.bug
         super().__post_init__()
 
+    def draft(self) -> str:
+        return textwrap.dedent(self.bug).strip()
+
     def foreseen(self) -> Iterator[tuple[str, Misconception]]:
         yield self.bug, UNCHANGED
         yield from super().foreseen()

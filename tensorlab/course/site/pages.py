@@ -27,7 +27,7 @@ LINK = "tensorlab_link"  # in the metadata of a lab's saved picture
 
 PASTED_NUMPY = """import numpy as np
 
-x = np.array([[1.0, 2, 0], [0, 1, 3], [2, 2, 1], [1, 0, 0]])
+x = np.array([[1.0, 2, 0], [0, 1, 3], [2, 4, 1], [1, 1, 0]])
 centred = x - x.mean(axis=0)
 covariance = centred.T @ centred / 3"""
 OPENING = State("ij,jk->ik")
