@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := $(or $(shell command -v uv 2>/dev/null),.uv/bin/uv)
 RUN := $(UV) run --locked
 
-.PHONY: run lab site test test-gpu lint
+.PHONY: run lab site test test-notebooks test-browsers test-gpu lint
 
 run: $(UV)  # the REPL
 	@$(RUN) --no-dev tensorlab
@@ -16,7 +16,17 @@ site: $(UV)  # the playground, the course and the manual, in site/. It needs Nod
 	$(RUN) --extra lab tensorlab export --live site
 
 test: $(UV)
-	$(RUN) --extra lab pytest -n auto --dist worksteal
+	$(RUN) --extra lab pytest -n auto --dist worksteal -m "not notebooks"
+
+test-notebooks: $(UV)  # every lesson, from its first cell to its last
+	$(RUN) --extra lab pytest -n auto --dist worksteal -m notebooks tests/course
+
+test-browsers: test-in-firefox test-in-webkit  # .ci/browser installs them
+
+test-in-%: $(UV)  # the saved pages, the lab and the playground
+	$(RUN) --extra lab pytest --browser $* tests/course/test_live_site.py \
+		tests/workbench/test_saved_page.py tests/workbench/test_program_page.py \
+		tests/workbench/test_jupyterlab.py
 
 test-gpu:  # uses the packages that $(PYTHON) already has, and no network
 	$(PYTHON) -m pytest tests/backends --gpu

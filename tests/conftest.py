@@ -144,10 +144,10 @@ def show(offline):
         "pageerror": lambda error: faults.append(error.stack or error.message),
         "request": lambda request: faults.append(request.url),
     }
+    page.mouse.move(0, 0)  # first, or Chromium would send the next document no pointerleave
     page.goto("about:blank")
     page.set_viewport_size(VIEWPORT)
     page.emulate_media(color_scheme="light")
-    page.mouse.move(0, 0)
     for event, listener in listeners.items():
         page.on(event, listener)
 

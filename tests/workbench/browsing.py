@@ -42,6 +42,25 @@ LAUNCH = (
 PATIENCE = 90  # seconds
 
 
+class Firefox:
+    """Any Firefox, through WebDriver BiDi."""
+
+    # Playwright would set a field's value, which is no edit: it has no undo and no change event.
+    REAL_TYPING = """Object.defineProperty(window, "__pw_bidiInsertText", {
+        get: () => (text) => void document.execCommand("insertText", false, text),
+        set() {},
+    })"""
+
+    def __init__(self, playwright, path):
+        self.browser = playwright.firefox.launch(executable_path=path, channel="moz-firefox")
+        self.close = self.browser.close
+
+    def new_page(self, **options):
+        page = self.browser.new_page(**options)
+        page.add_init_script(self.REAL_TYPING)
+        return page
+
+
 def executable(name):
     """Where that browser is, or None. The variables CHROMIUM, FIREFOX and WEBKIT come first."""
     places = [os.environ.get(name.upper(), name), *BROWSERS[name]]
@@ -57,8 +76,8 @@ def launched(name="chromium"):
     with sync_playwright() as playwright:
         if name == "chromium":
             browser = playwright.chromium.launch(executable_path=path, args=FLAGS)
-        elif name == "firefox":  # the channel is WebDriver BiDi, which any Firefox speaks
-            browser = playwright.firefox.launch(executable_path=path, channel="moz-firefox")
+        elif name == "firefox":
+            browser = Firefox(playwright, path)
         else:
             browser = WebKit(playwright, path)
         with contextlib.closing(browser):
@@ -110,9 +129,9 @@ def write_notebook(server, name, *sources, saved_html=None):
     nbformat.write(notebook, Path(server["root_dir"]) / name)
 
 
-def open_notebook(browser, server, name, height=2400):
+def open_notebook(browser, server, name, height=1500):
     """A page that shows the notebook, once its kernel is idle. Nothing leaves this computer."""
-    page = browser.new_page(viewport={"width": 1400, "height": height})
+    page = browser.new_page(viewport={"width": 1300, "height": height})
     page.set_default_timeout(PATIENCE * 1000)
     keep_offline(page, but=server["url"])
     page.goto(f"{server['url']}lab/tree/{name}?reset&token={server['token']}")

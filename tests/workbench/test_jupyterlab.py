@@ -54,7 +54,7 @@ def run(notebook):
         expect(card := notebook.locator(".card")).to_be_visible()
         return card
 
-    notebook.on("pageerror", record := lambda error: faults.append(error.stack))
+    notebook.on("pageerror", record := lambda error: faults.append(error.stack or error.message))
     yield run
     notebook.remove_listener("pageerror", record)
     assert not faults
@@ -69,7 +69,8 @@ def values(figure):
 
 
 def edit(card, name, at, text, key="Enter"):
-    cell(grid(card, name), *at).dblclick()
+    cell(grid(card, name), *at).click()
+    grid(card, name).press("Enter")
     card.get_by_label("New value").fill(text)
     card.get_by_label("New value").press(key)
 
@@ -194,18 +195,25 @@ def test_sizes_values_layout_and_loop_order_can_be_edited(run):
     expect(values(grid(card, "B"))).to_have_text(["3", "7"])
 
     for text, result in ("oops", "7"), ("10", "14"):
-        cell(grid(card, "A"), 1, 0).dblclick()
-        card.get_by_label("New value").fill(text)
-        card.get_by_label("New value").press("Enter")
+        edit(card, "A", (1, 0), text)
         expect(card.get_by_role("alert")).to_have_count(1 if text == "oops" else 0)
         expect(values(grid(card, "B"))).to_have_text(["3", result])
 
     card.get_by_label("Layout of A").select_option("column-major")
     expect(card.locator('.buffer[data-name="A"] .slot')).to_have_text(["1", "10", "2", "4"])
-    card.locator(".movable").last.drag_to(card.locator(".movable").first)
+    card.locator(".movable").last.click()
     expect(card.locator(".line", has_text="for")).to_contain_text(["for j", "for i"])
     card.locator(".movable").first.press("ArrowRight")
     expect(card.locator(".line", has_text="for")).to_contain_text(["for i", "for j"])
+
+
+@pytest.mark.only_in("chromium", "webkit")
+def test_a_loop_is_dragged_and_a_cell_opens_at_a_double_click(run):
+    card = run("tl.lab('ij->i')")
+    card.locator(".movable").last.drag_to(card.locator(".movable").first, steps=5)
+    expect(card.locator(".line", has_text="for")).to_contain_text(["for j", "for i"])
+    cell(grid(card, "A"), 1, 0).dblclick()
+    expect(card.get_by_label("New value")).to_have_value("4")
 
 
 def test_a_lab_can_begin_with_no_pane_or_with_any(run):

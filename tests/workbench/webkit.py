@@ -16,7 +16,12 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 PATIENCE = 60  # seconds
-SCREEN = "1600x2600x24"
+SCREEN = "1600x1800x24"
+GTK_SETTINGS = """[Settings]
+gtk-double-click-time = 3000
+gtk-cursor-blink = false
+gtk-enable-animations = false
+"""
 
 # Playwright would dispatch events from a script, and those move no focus and drag nothing.
 REAL_INPUT = """(() => {
@@ -24,14 +29,19 @@ REAL_INPUT = """(() => {
         PageUp: "Prior", PageDown: "Next" };
     const keysym = ({ key }) => key.length === 1
         ? `0x${key.charCodeAt(0).toString(16)}` : KEYS[key] ?? key.replace("Arrow", "");
-    // Ends once the page has had the event. One that starts or ends a drag never arrives.
+    // Ends once the page has had the event, or a drag has taken its place.
     const send = async (type, ...words) => {
         let done;
         const arrived = new Promise((resolve) => { done = () => setTimeout(resolve) });
-        addEventListener(type, done, { capture: true, once: true });
+        for (const name of [type, "dragstart", "drag", "dragend"])
+            addEventListener(name, done, { capture: true, once: true });
         if (await xdotool(words)) setTimeout(done, 2000); else done();
         await arrived;
     };
+    // WebKit leaves the keys for undo to the application round it, and this one has none.
+    addEventListener("keydown", ({ ctrlKey, shiftKey, code }) => {
+        if (ctrlKey && code === "KeyZ") document.execCommand(shiftKey ? "redo" : "undo");
+    });
     Object.assign(__pwWebViewInput, {
         keydown: (key) => send("keydown", "keydown", keysym(key)),
         keyup: (key) => send("keyup", "keyup", keysym(key)),
@@ -72,7 +82,7 @@ class Window:
         screen = ["Xvfb", "-displayfd", "1", "-screen", "0", SCREEN, "-r", "-noreset"]
         number = self.start(screen, stdout=subprocess.PIPE, text=True).stdout.readline()
         self.env = {"PATH": os.environ["PATH"], "HOME": self.home, "DISPLAY": f":{number.strip()}"}
-        self.pointer = None
+        self.pointer = self.viewport = None
 
     def start(self, command, **options):
         process = subprocess.Popen(command, stderr=subprocess.DEVNULL, **options)
@@ -90,6 +100,8 @@ class Window:
             inspector = f"127.0.0.1:{free.getsockname()[1]}"
         blank = self.home / "blank.html"  # only a file may lead to another file
         blank.touch()
+        (self.home / "gtk-3.0").mkdir()
+        (self.home / "gtk-3.0" / "settings.ini").write_text(GTK_SETTINGS)
         options = [
             "--enable-developer-extras=true",
             f"--enable-javascript-markup={java_script_enabled}",
@@ -97,6 +109,7 @@ class Window:
         settings = {
             "WEBKIT_INSPECTOR_HTTP_SERVER": inspector,
             "WEBKIT_DISABLE_COMPOSITING_MODE": "1",  # there is no GPU
+            "XDG_CONFIG_HOME": self.home,
             "NO_AT_BRIDGE": "1",
             "DBUS_SESSION_BUS_ADDRESS": "disabled:",
         }
@@ -117,7 +130,9 @@ class Window:
         return page
 
     def resize(self, viewport):
-        width, height = viewport["width"], viewport["height"]
+        if viewport == self.viewport:
+            return
+        self.viewport, width, height = viewport, viewport["width"], viewport["height"]
         self.xdotool("windowsize", self.id, width, height + self.toolbar)
         self.page.wait_for_function(f"innerWidth === {width} && innerHeight === {height}")
 
