@@ -3,7 +3,6 @@
 import functools
 from collections.abc import Callable
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import Any
 
 from tensorlab.codegen.convert import with_conversions
@@ -19,12 +18,15 @@ from tensorlab.runtime.cuda.history import with_history
 from tensorlab.runtime.interop import allows_tf32
 from tensorlab.runtime.plan_cache import cached
 from tensorlab.runtime.threads import import_aside
+from tensorlab.runtime.toolchain import lacking
 
 
 @functools.cache
 def status() -> tuple[bool, str]:
-    if find_spec("numba_cuda") is None:
-        return False, "numba-cuda is not installed. In a clone, run: pip install '.[cuda]'"
+    if lack := lacking("numba-cuda"):
+        return False, f'{lack}. In a clone, run pip install ".[cuda]", or ".[cuda12]" for CUDA 12'
+    if lack := lacking("numba"):
+        return False, lack
     cuda = import_aside("numba.cuda")
     if not cuda.is_available():
         return False, "no NVIDIA GPU with a working driver was found"

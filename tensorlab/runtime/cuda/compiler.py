@@ -4,7 +4,6 @@ import functools
 import pickle
 import re
 from dataclasses import dataclass
-from importlib.metadata import version
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from tensorlab.runtime.cuda.parameters import parameters
 from tensorlab.runtime.kernel_cache import from_disk, texts_of
 from tensorlab.runtime.templates import MAX_LOADED, Place
 from tensorlab.runtime.threads import compile_aside
+from tensorlab.runtime.toolchain import version
 
 # Per thread. Fewer let more blocks share a multiprocessor, so take the first that does not spill.
 REGISTER_LIMITS = (128, 168, 255)
@@ -67,9 +67,17 @@ def binary(
     own = ("intrinsics", "compiler", "maths", "parameters", "ptx")
     helpers = texts_of(*(f"runtime/cuda/{x}" for x in own), "codegen/scalars")
     kernel = source, cells, numbers, reports, capability
-    key = repr((kernel, helpers, version("numba-cuda")))
+    key = repr((kernel, helpers, compile_aside(_toolkit)))
     code = compile_aside(lambda: from_disk(key, lambda: pickle.dumps(_compile(*kernel))))
     return pickle.loads(code)
+
+
+@functools.cache
+def _toolkit() -> tuple[object, ...]:
+    """Code from CUDA 13 does not load on a driver for 12. The linker knows which one is in use."""
+    from cuda.bindings import nvjitlink
+
+    return nvjitlink.version(), *map(version, ("cuda-toolkit", "numba-cuda", "numba"))
 
 
 def _compile(
