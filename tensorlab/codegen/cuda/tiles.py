@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Collection, Iterable
 from itertools import product
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from tensorlab.codegen.cuda.coalescing import (
     accesses,
@@ -65,7 +65,7 @@ def choose_tile(nest: Nest, shape: Product, familiar: Iterable[object] = ()) -> 
     if known:  # to rank all tiles takes long, so the best for round sizes sets the standard
         rival = _ranked(_Sizes(*(1 << (n - 1).bit_length() for n in sizes)), *limits)[0]
         most = SLOWER * min(_cost(sizes, x) for x in _splits(sizes, rival.unsplit)) + LONGER
-        for tile in (x for whole in known for x in _splits(sizes, cast(Tile, whole))):
+        for tile in (x for whole in known for x in _splits(sizes, whole)):
             if _cost(sizes, tile) <= most:
                 return tile
     return _ranked(sizes, *limits)[0]
