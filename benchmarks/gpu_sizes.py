@@ -1,6 +1,6 @@
 """How many GPU kernels are compiled while a sequence takes forty lengths. This needs no GPU.
 
-    python -m benchmarks.gpu_sizes [--dtype bfloat16] [--multiple 8] [--library torch]
+    python -m benchmarks.gpu_sizes [--dtype bfloat16] [--multiple 8] [--library torch] [--rung mma]
 
 The lengths are random, from 30 to 2048. Kernels are planned and matched as the launcher does it,
 but none is compiled. Without a library, cuBLAS takes no product.
@@ -39,12 +39,16 @@ PROGRAMS = {  # with the size that becomes the length
 
 
 def variants(
-    text: str, shapes: list[tuple[int, ...]], dtype: str = "float32", library: str | None = None
+    text: str,
+    shapes: list[tuple[int, ...]],
+    dtype: str = "float32",
+    library: str | None = None,
+    rung: str | None = None,
 ) -> list[Variant]:
     """Those that a call launches."""
     job = tl.explain(text, *shapes, dtype=dtype).operation.job
     operands = (x._replace(on_gpu=True, library=library) for x in job.operands)
-    job = prepared(replace(job, operands=tuple(operands)))
+    job = prepared(replace(job, operands=tuple(operands), rung=rung))
     history, written = history_of(job), kernels(with_history(job))
     history.add(job, written)
     return [history.variant_for(x)[0] for x in written if not isinstance(x.plan, MatrixProduct)]
@@ -55,6 +59,7 @@ def main() -> None:
     parser.add_argument("--dtype", default="float32")
     parser.add_argument("--multiple", type=int, default=1, help="of which every length is one")
     parser.add_argument("--library", choices=["torch", "cupy"])
+    parser.add_argument("--rung")
     parser.add_argument("--only", nargs="*", default=[""], help="cases with one of these words")
     options = parser.parse_args()
     lengths = random.Random(0).sample(range(2048, 29, -options.multiple), 40)
@@ -71,7 +76,9 @@ def main() -> None:
         calls = []
         for length in lengths:
             resized = [tuple(length if n == changing else n for n in shape) for shape in shapes]
-            calls.append(list(map(id, variants(text, resized, options.dtype, options.library))))
+            calls.append(
+                list(map(id, variants(text, resized, options.dtype, options.library, options.rung)))
+            )
         every, early = set().union(*calls), set().union(*calls[:2])
         print(
             f"| {name} | {sum(map(len, calls))} | {len(every)} | {len(every - early)} |", flush=True

@@ -35,6 +35,12 @@ def test_every_size_is_right(machine, tensor, spec, shapes, code):
         np.testing.assert_allclose(tl.einsum(spec, *operands, order="C").cpu(), expected, 1e-6)
 
 
+def test_tensor_cores_serve_other_sizes_too(tensor):
+    for length in 24, 40, 72:
+        a, b = tensor(length, length, dtype="bfloat16"), tensor(length, 16, dtype="bfloat16")
+        assert tl.explain("ij,jk->ik", a, b).run("cuda", "mma").equal(a @ b)
+
+
 def test_the_third_size_compiles_nothing(stand_in):
     counts = []
     for length in 301, 530, 777, 512:

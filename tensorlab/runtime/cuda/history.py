@@ -13,7 +13,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from tensorlab.codegen.cuda.geometry import Contraction, TensorCores, Tile
+from tensorlab.codegen.cuda.geometry import Contraction, Tile
 from tensorlab.codegen.cuda.kernels import Kernel
 from tensorlab.codegen.job import Job
 from tensorlab.common.syntax import parse_python
@@ -57,8 +57,6 @@ class History:
         template = Template.of(module := parse_python(kernel.source))
         known = self._variants[template.outline, tuple(x.in_memory for x in kernel.buffers)]
         own = {place: number.value for place, number in template.numbers.items()}
-        if isinstance(kernel.plan, TensorCores):  # its numbers choose registers, so they stay
-            return Variant(kernel, template, frozenset()), own
         for variant in known:
             values = variant.template.values_for(template)
             if values is not None and variant.template.changed(values) <= variant.opened:
@@ -79,7 +77,7 @@ def _likely_sizes(kernel: ast.FunctionDef) -> Iterator[ast.AST]:
     registers = {name for name, local in own.items() if local}
     for node in ast.walk(kernel):
         match node:
-            case ast.Compare(comparators=[limit]) | ast.Call(ast.Name("min"), [_, limit]):
+            case ast.Compare(_, [ast.Lt()], [limit]) | ast.Call(ast.Name("min"), [_, limit]):
                 yield limit
             case ast.Call(ast.Attribute(), [ast.Constant(float(scale))]) if scale > 1:
                 yield node
