@@ -1,4 +1,4 @@
-"""The `out` argument of `tl.einsum`. It changes only once the result is whole."""
+"""The `out` argument of `tl.einsum`. It changes only once the call is known to fit it."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -46,7 +46,8 @@ def fill(
     lenient = type(plan.options.optimize) is not bool
     check_shape(planned, target.shape, stretch=isinstance(out, np.ndarray))
     check_cast(planned, target.dtype, "unsafe" if lenient else casting)
-    if isinstance(target, GpuArray) and not isinstance(out, Tensor):
+    on_gpu = any(isinstance(x, GpuArray) for x in arrays)
+    if on_gpu and isinstance(target, GpuArray) and not isinstance(out, Tensor):
         from tensorlab.runtime.cuda.launcher import Launcher
 
         if isinstance(run, Launcher) and run.fill(target, arrays):
