@@ -51,7 +51,9 @@ def variants(
     job = prepared(replace(job, operands=tuple(operands), rung=rung))
     history, written = history_of(job), kernels(with_history(job))
     history.add(job, written)
-    return [history.variant_for(x)[0] for x in written if not isinstance(x.plan, MatrixProduct)]
+    return [
+        history.variant_for(job, x)[0] for x in written if not isinstance(x.plan, MatrixProduct)
+    ]
 
 
 def main() -> None:

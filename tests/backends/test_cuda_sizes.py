@@ -43,7 +43,7 @@ def test_tensor_cores_serve_other_sizes_too(tensor):
 
 def test_the_third_size_compiles_nothing(stand_in):
     counts = []
-    for length in 301, 530, 777, 512:
+    for length in 256, 512, 777, 301:
         x = np.arange(3.0 * length).reshape(3, length)
         found = tl.einsum("Y[b,t] = X[b,t] * X[0,t] / size(t)", x, backend="cuda")
         np.testing.assert_allclose(found, x * x[0] / length)

@@ -10,13 +10,16 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from tensorlab.codegen.cuda.geometry import Contraction, Tile
-from tensorlab.codegen.cuda.kernels import Kernel
-from tensorlab.codegen.job import Job
+from tensorlab.codegen.cuda.kernels import Kernel, kernels
+from tensorlab.codegen.job import Job, Stored
+from tensorlab.common.errors import TensorlabError
 from tensorlab.common.syntax import parse_python
+from tensorlab.ir.nest import Loop
+from tensorlab.ir.program import Program
 from tensorlab.runtime.plan_cache import cached
 from tensorlab.runtime.templates import Place, Template
 
@@ -35,7 +38,7 @@ class Variant(NamedTuple):
 class History:
     def __init__(self, *_key: object) -> None:
         self._variants: dict[object, list[Variant]] = defaultdict(list)
-        self._first: object = None  # the shapes of the first call
+        self._first: Program | None = None
         self._resized = False
         self._tiles: dict[Tile, object] = {}  # each with the operands that it was first chosen for
 
@@ -45,29 +48,74 @@ class History:
         known = next((n for n, (_, first) in enumerate(tiles) if first == shapes), len(tiles))
         return tuple(tile for tile, _ in tiles[:known])
 
-    def add(self, job: Job, kernels: Iterable[Kernel]) -> None:
-        shapes = [buffer.shape for buffer in job.program.buffers]
-        self._first = self._first or shapes
-        self._resized |= shapes != self._first
-        for plan in (kernel.plan for kernel in kernels if isinstance(kernel.plan, Contraction)):
+    def add(self, job: Job, written: Iterable[Kernel]) -> None:
+        self._first = self._first or job.program
+        self._resized |= _sizes(job.program) != _sizes(self._first)
+        for plan in (kernel.plan for kernel in written if isinstance(kernel.plan, Contraction)):
             self._tiles.setdefault(plan.tile.unsplit, _shapes(job))
 
-    def variant_for(self, kernel: Kernel) -> tuple[Variant, dict[Place, float]]:
+    def variant_for(self, job: Job, kernel: Kernel) -> tuple[Variant, dict[Place, float]]:
         """One that can stand for the kernel, and the values that its numbers then take."""
-        template = Template.of(module := parse_python(kernel.source))
-        known = self._variants[template.outline, tuple(x.in_memory for x in kernel.buffers)]
-        own = {place: number.value for place, number in template.numbers.items()}
+        wanted = Template.of(parse_python(kernel.source))
+        known = self._variants[wanted.outline, _dtypes(kernel)]
         for variant in known:
-            values = variant.template.values_for(template)
+            values = variant.template.values_for(wanted)
             if values is not None and variant.template.changed(values) <= variant.opened:
                 return variant, values
+        able = (x for x in self._ragged(job) if _dtypes(x) == _dtypes(kernel))
+        for model in chain(able, [kernel]):
+            template = Template.of(module := parse_python(model.source))
+            if (values := template.values_for(wanted)) is not None:
+                break
+        assert values is not None  # a kernel can stand for itself
         likely = set(_likely_sizes(module.body[-1])) if self._resized else set()
-        opened = {place for place, x in template.numbers.items() if x.node in likely}
+        opened = template.changed(values) | {
+            p for p, x in template.numbers.items() if x.node in likely
+        }
         for variant in known:
             theirs = {place: number.value for place, number in variant.template.numbers.items()}
-            opened |= variant.opened | template.changed(own | theirs) | own.keys() - theirs.keys()
-        known.append(variant := Variant(kernel, template, frozenset(opened & own.keys())))
-        return variant, own
+            opened |= variant.opened | template.changed(values | theirs)
+        known.append(variant := Variant(model, template, frozenset(opened & values.keys())))
+        return variant, values
+
+    def _ragged(self, job: Job) -> Iterator[Kernel]:
+        """The job's kernels if the sizes that have changed were odd, or else filled no tile.
+
+        They have the limits that a later size may need, though this one does not.
+        """
+        for more in (1, 8) if self._first and _sizes(job.program) != _sizes(self._first) else ():
+            yield from cached(_grown, with_history(job), self._first, more)
+
+
+def _grown(job: Job, first: Program, more: int) -> list[Kernel]:
+    """They are only models, which need not compute anything that makes sense."""
+    now, then = job.program, dict(zip(job.program.buffers, first.buffers, strict=False))
+
+    def grown(sizes: Iterable[int], before: Iterable[int]) -> tuple[int, ...]:
+        return tuple(n + more * (n != old) for n, old in zip(sizes, before, strict=False))
+
+    program = now.map_buffers(lambda x: replace(x, shape=grown(x.shape, then.get(x, x).shape)))
+    stages = []
+    for nest, old in zip(program.stages, first.stages, strict=True):
+        sizes = grown(dict(nest.loops).values(), dict(old.loops).values())
+        stages.append(replace(nest, loops=tuple(map(Loop, dict(nest.loops), sizes))))
+    operands = (
+        x._replace(shape=buffer.shape, strides=Stored.dense(buffer.shape, x.dtype).strides)
+        for x, buffer in zip(job.operands, program.inputs, strict=True)
+    )
+    try:
+        program = replace(program, stages=tuple(stages))
+        return kernels(replace(job, program=program, operands=tuple(operands), into=None))
+    except TensorlabError:  # as when a size is the product of two others
+        return []
+
+
+def _sizes(program: Program) -> list[tuple[int, ...]]:
+    return [buffer.shape for buffer in program.buffers]
+
+
+def _dtypes(kernel: Kernel) -> tuple[object, ...]:
+    return tuple(buffer.in_memory for buffer in kernel.buffers)
 
 
 def _likely_sizes(kernel: ast.FunctionDef) -> Iterator[ast.AST]:
@@ -123,4 +171,4 @@ def with_history(job: Job) -> Job:
 
 
 def _shapes(job: Job) -> object:
-    return job.operands, job.into, tuple(buffer.shape for buffer in job.program.buffers)
+    return job.operands, job.into, _sizes(job.program)

@@ -172,7 +172,7 @@ class Launcher:
             product = define(kernel.source, "product", float32_sums=owners.float32_sums, **known)
             return lambda stream, held, addresses: product(*[held[slot] for slot in slots])
 
-        variant, numbers = self.history.variant_for(kernel)
+        variant, numbers = self.history.variant_for(self.job, kernel)
         compiled = compile_kernel(variant.kernel, driver.capability(device), variant.opened)
         function, taken = (
             driver.load(compiled, device),
