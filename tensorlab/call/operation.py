@@ -115,7 +115,10 @@ class Operation:
         pairs = zip(self.program.inputs, self.operands, strict=True)
         numbers = [x for buffer, x in pairs if buffer.dtype.kind in "fc"]
         strong = (self.typed and [x for x in numbers if x.shape]) or numbers
-        whole = bool(self.binding or self.typed) and self.program.result.dtype.kind == "f"
+        whole = (
+            bool(self.binding or self.typed or self.options.dtype)
+            and self.program.result.dtype.kind == "f"
+        )
         return whole and gives_bfloat16([x.dtype for x in strong], self.options.dtype)
 
     @cached_property

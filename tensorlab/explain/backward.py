@@ -24,6 +24,7 @@ def backward(forward: Operation, operand: int | str, cotangent: object = None) -
     tracked = cast(Tracked, cotangent) if is_tensor(cotangent) else None
     return replace(
         derived,
+        options=replace(derived.options, dtype="bfloat16" if forward.plan.in_bfloat16 else None),
         shapes=(*derived.shapes[:-1], forward.shapes[position]),
         tensors=(tracked, *derived.tensors[1:]) if derived.tensors else (),
     )
@@ -44,7 +45,7 @@ def operand_name(forward: Operation, operand: int | str) -> str:
 
 
 def _cotangent(forward: Operation, cotangent: object) -> Operand:
-    result = forward.program.result
+    result = forward.plan.result
     if cotangent is None:
         return Example(result.shape, POSITION if result.dtype == bool else result.dtype, ones=True)
     array = as_operand(cotangent)

@@ -1,6 +1,7 @@
 """float16 and bfloat16 lie in memory as they are, and their sums are float32."""
 
 import re
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -126,6 +127,7 @@ def test_what_decides_the_dtype(bfloat16):
 def test_a_picture_shows_the_rounded_result(bfloat16):
     e = tl.explain("i,i->", np.array([255, 2], bfloat16), np.array([3, 1], bfloat16))
     assert (e.dtype, e.run()) == (bfloat16, 768)
+    assert_rounded_once(e.grad(1).run(), np.array([255, 2]), bfloat16)
     assert "768" in e._repr_html_()
     assert "from_bfloat16(A[" in e.code("cuda")
 
@@ -149,6 +151,15 @@ def test_bfloat16_on_a_gpu_is_told_by_its_owner(peer, bfloat16):
     assert (e.dtype, as_operand(Owner()).dtype) == (bfloat16, bfloat16)
     x = peer("jax.numpy").arange(8, dtype="bfloat16")
     assert_rounded_once(tl.einsum("i,i->", x, x), np.array(140), bfloat16)
+
+
+def test_jax_shows_where_its_bfloat16_lies_on_a_gpu(peer, bfloat16, monkeypatch):
+    on_gpu = Mock(["devices", "block_until_ready"], shape=(2, 4), dtype=bfloat16)
+    on_gpu.devices.return_value = {Mock(platform="gpu")}
+    on_gpu.block_until_ready().unsafe_buffer_pointer.return_value = 512
+    monkeypatch.setattr(peer("jax"), "Array", type(on_gpu))
+    seen = as_operand(on_gpu)
+    assert (seen.address, seen.dtype, seen.stored.strides) == (512, bfloat16, (8, 2))
 
 
 @pytest.mark.parametrize("spec", ["ij,jk->ik", "ij,jk,kl->il", "ij,ji->i"])
