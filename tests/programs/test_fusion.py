@@ -280,3 +280,13 @@ def test_a_small_power_is_the_librarys_at_every_edge(power):
         expected = np.power(x, np.full_like(x, power))
     found = tl.einsum(f"y[i] = x[i] ** {power}; z[i] = y[i]", x, backend="cpu")
     np.testing.assert_allclose(found, expected, rtol=1e-14)
+
+
+def test_a_kernel_can_both_square_and_transpose():
+    X, W = np.random.default_rng(0).normal(size=(1000, 64)), np.eye(64, 10)
+    text = "N[n,p] = X[n,p] / sqrt(mean[p](X[n,p]**2)); z[n,c] = N[n,p] * W[p,c]"
+    text += "; y[n] = logsumexp[c](z[n,c])"
+    source = (program := tl.explain(text, X, W)).code("cpu")
+    assert "square(" in source and "transposed(" in source
+    wanted = np.log(np.exp(X / np.sqrt((X**2).mean(1, keepdims=True)) @ W).sum(1))
+    np.testing.assert_allclose(program.run("cpu"), wanted)

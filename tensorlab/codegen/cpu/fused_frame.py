@@ -14,7 +14,7 @@ from tensorlab.ir.index import Index
 from tensorlab.ir.nest import reserve, volume
 
 RESERVED = {
-    *["kernel", "first", "last", "tile", "tiles", "flag", "square", "whole", "interrupted"],
+    *["kernel", "first", "last", "tile", "tiles", "flag", "turned", "whole", "interrupted"],
     *BLOCK_FUNCTIONS,
 }
 

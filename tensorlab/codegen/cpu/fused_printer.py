@@ -190,10 +190,10 @@ class _SweepPrinter:
         lanes, rows = self.lanes, self.rows
         self.define(lanes, in_lanes=False)
         self.define(rows, in_lanes=True)
-        self.code.add(f"square = transposed({self.text(self.nest.body)})")
+        self.code.add(f"turned = transposed({self.text(self.nest.body)})")
         self.define(rows, in_lanes=False)
         self.define(lanes, in_lanes=True)
-        self.store(Variable("square", self.nest.dtype))
+        self.store(Variable("turned", self.nest.dtype))
 
     def sum_of(self, loops: list[Loop], bounds: Bounds | None) -> Variable:
         """The terms of one chunk, for one block."""
