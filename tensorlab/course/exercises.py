@@ -37,7 +37,22 @@ __all__ = [
 
 
 def check(name: str, answer: object = "", /, *more: object, **options: object) -> Feedback:
-    """The verdict on an answer, or just the task while the answer is blank."""
+    """The verdict on an answer, or just the task while the answer is blank.
+
+    >>> tl.exercises.check("matrix-vector", "ij,k->i").right
+    False
+
+    A wrong or unreadable answer raises no error. The verdict has `right`, and a `misconception`
+    with a `code` and a `message`. Tuples, numbers and arrays can be passed as they are, or as text:
+
+    - A spec can have any spelling, with settings after it, as in `(i p) -> i reduce=max`. A bare
+      spec takes the operands in the card's order, and a formula or a pasted call takes them by
+      name.
+    - A shape or strides can be `(4, 5)`, `4x5` or `(10, 7*7*16)`. A shape can also be `error`.
+    - A number can be `60,000 FLOPs`, `2^10`, `1/16` or `2 million`, but not in another unit.
+    - Several numbers can be `[13, 24]`, `[13 24]` or `i=7, k=44`.
+    - A choice is its text, or the letter before it.
+    """
     return get(name).check(answer, *more, **options)
 
 

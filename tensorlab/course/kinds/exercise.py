@@ -26,15 +26,25 @@ Value = TypeVar("Value")
 
 @dataclass(eq=False, repr=False)
 class Exercise(ABC):
-    """What every kind has. Backticks in any of its texts mark code."""
+    """What every kind of exercise has. Backticks in any of its texts mark code.
+
+    Args:
+        name: What students call it.
+        task: The question.
+        code: Python to show under the task. Where it gives the solution, it runs with `np` and `tl`.
+        hints: The hints, in the order in which they open.
+        mistakes: Wrong answers, each with what to say to it and to anything equivalent.
+        why: What is said after a right answer, and with the solution.
+        level: "easy", "medium" or "hard".
+    """
 
     name: str
-    task: str  # with code in backticks
+    task: str
     _: KW_ONLY
-    code: str = ""  # shown under the task
+    code: str = ""
     hints: Sequence[str] = ()
-    mistakes: Mapping[Hashable, str] = field(default_factory=dict)  # wrong answer: reply
-    why: str = ""  # said with the solution, and after a right answer
+    mistakes: Mapping[Hashable, str] = field(default_factory=dict)
+    why: str = ""
     level: str = "easy"
     lesson: str = field(default="", init=False)  # the title under which its answer is saved
     judged: dict[str, bool] = field(default_factory=dict, init=False)  # answer: is it right?

@@ -21,7 +21,7 @@ _A_SCALAR = re.compile(r"(?i)(an? )?scalar")
 
 
 class PredictShape(Prediction[Sizes | None]):
-    """The shape of `y` after `code`, or "error" if the code raises a ValueError."""
+    """Asks for the shape of `y` after `code`, which is "error" if that raises a ValueError."""
 
     kind = "Predict the shape"
     form = "Answer with a shape such as `(2, 3)`, or with `error`."
@@ -56,7 +56,7 @@ class PredictShape(Prediction[Sizes | None]):
 
 
 class PredictStrides(Prediction[Sizes]):
-    """The strides of the NumPy array `y` after `code`."""
+    """Asks for the strides of the NumPy array `y` after `code`, counted in cells."""
 
     kind = "Predict the strides"
     form = "Answer with a stride for each axis, counted in cells, such as `(7, 1)`."

@@ -20,7 +20,11 @@ from tensorlab.notation.text import clean
 
 @dataclass(eq=False, repr=False)
 class PredictValue(Prediction[Numbers]):
-    """A number or a small array: `value`, or else `y` after `code`."""
+    """Asks for a number or a small array, which is `value`, or else `y` after `code` has run.
+
+    `unit` says what it counts. A float64 must agree to about 12 digits and a float32 to 5, and 0 is
+    right for a rounding error such as `0.1 + 0.2 - 0.3`. Integers and a `Fraction` must be exact.
+    """
 
     value: ArrayLike | Fraction | None = None
     _: KW_ONLY
@@ -53,7 +57,7 @@ class PredictValue(Prediction[Numbers]):
 
 @dataclass(eq=False, repr=False)
 class Choose(Prediction[str]):
-    """`right` is one of the `choices`."""
+    """Asks for one of the `choices`, which are text, numbers or None. `right` is the answer."""
 
     choices: Sequence[object]
     right: object
