@@ -146,6 +146,13 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings]
 
 
+def test_the_files_that_the_manual_names_exist():
+    folders = "tensorlab", "widgets", "tests", "docs", "examples"
+    files = "".join(f"{x.as_posix()}\n" for y in folders for x in (ROOT / y).rglob("*"))
+    text = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    assert [x for x in re.findall(r"`([\w/]+\.(?:py|js))`", text) if f"/{x}\n" not in files] == []
+
+
 def test_the_readme_lists_every_page():
     listed = set(re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text(encoding="utf-8")))
     assert listed == {page.name for page in PAGES[1:]} - {"index.md"}

@@ -31,7 +31,7 @@ class Exercise(ABC):
     Args:
         name: What students call it.
         task: The question.
-        code: Python to show under the task. Where it gives the solution, it runs with `np` and `tl`.
+        code: Python to show under the task. To give a solution, it runs with `np` and `tl`.
         hints: The hints, in the order in which they open.
         mistakes: Wrong answers, each with what to say to it and to anything equivalent.
         why: What is said after a right answer, and with the solution.
