@@ -83,3 +83,9 @@ def test_the_page_hears_of_a_picture_with_its_text_and_before_the_receipt():
     ((traits, message),) = (news.values() for news in heard)
     assert (traits["link"], message) == ("v=1&spec=ij-%3Eji", {"id": 0.5})
     assert json.loads(traits["view"])["title"] == "Transpose" and "menus" not in traits
+
+
+def test_a_page_says_that_it_has_no_other_libraries():
+    with pytest.raises(tl.TensorlabError) as raised:
+        PageLab("spec=import+no_such_library%0Ay=np.ones(2)%2B1").lift()
+    assert "no_such_library" in raised.value.message and "only NumPy" in raised.value.message

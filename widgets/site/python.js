@@ -48,7 +48,7 @@ export class Python {
     this.worker.onmessage = ({ data }) => this.receive(data);
     this.worker.onerror = (event) => {
       event.preventDefault();
-      if (this.ready) this.stop("Python ran out of room, and was started again.");
+      if (this.ready) this.stop("Python crashed, and was started again.");
       else this.fail(event.message ?? "Its files are missing.");
     };
   }

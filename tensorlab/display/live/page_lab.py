@@ -12,6 +12,7 @@ from tensorlab.display.live.lab import MENUS, LiveLab
 from tensorlab.explore.lab_link import DAMAGED, link_to, linked_state
 
 BACKEND = "python"  # a browser has no compiler
+ONLY_NUMPY = "This page has only NumPy. To lift other code, install tensorlab."
 News = Mapping[str, object]
 
 
@@ -28,6 +29,14 @@ class PageLab(LiveLab):
         except (t.TraitError, TypeError):
             raise TensorlabError(DAMAGED) from None
         self.observe(self._changed, list(self._unsent))
+
+    def lift(self) -> None:
+        try:
+            super().lift()
+        except TensorlabError as error:
+            if "No module named" in error.message:
+                error.message += f"\n{ONLY_NUMPY}"
+            raise
 
     def take_traits(self) -> dict[str, object]:
         """Those that the page does not have yet."""
