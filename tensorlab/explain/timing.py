@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import groupby, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from tensorlab.runtime.interop import epsilon_of
 from tensorlab.runtime.runner import MAX_INTERPRETED, Runner, automatic
 
 BUDGET = 0.2  # seconds, for each of the two
+TICKS = 20  # of the clock, at the least, in anything that is timed
 MOST_UNFUSED = 1 << 30  # bytes; a run that holds more is not made just to compare
 CHECKED_ALONG = 8  # cells of each axis, where the check cannot have the whole result
 
@@ -130,7 +132,17 @@ def _as_numpy(operation: Operation, arrays: Sequence[Any]) -> Callable[[], np.nd
 
 
 def _best(run: Callable[[], object]) -> float:
-    times = [timeit.timeit(run, number=1)]
+    """A browser's clock is coarse, so there a quick call is timed in batches."""
+    calls, least = 1, TICKS * _tick()
+    while (first := timeit.timeit(run, number=calls, timer=timeit.default_timer)) < least:
+        calls *= 2
+    times = [first]
     while sum(times) < BUDGET and len(times) < 200:
-        times.append(timeit.timeit(run, number=1))
-    return min(times)
+        times.append(timeit.timeit(run, number=calls, timer=timeit.default_timer))
+    return min(times) / calls
+
+
+def _tick() -> float:
+    """The clock's smallest step, which can be far more than it claims."""
+    readings = (x for x, _ in groupby(iter(timeit.default_timer, None)))
+    return min(after - before for before, after in islice(pairwise(readings), 3))

@@ -120,7 +120,10 @@ def test_a_typed_program_goes_by_its_link_to_a_phone(desk, phone, host):
     says(desk.locator(".picture"), "2 lines make P from A and B")
     assert sum(sent.values()) < 15e6
     button(desk, "Run").click()
-    says(desk.locator(".timing"), re.compile("Ran on python.*The result matches"))
+    says(
+        desk.locator(".timing"),
+        re.compile("Ran on python in [1-9].*NumPy took [1-9].*The result matches"),
+    )
     for tab, text in (("Tuned CPU code", "def "), ("GPU threads", "cuda."), ("Gradient", "dA[")):
         says(open_tab(desk, tab).first, text)
     desk.wait_for_function("location.hash.includes('pane=gradient')")

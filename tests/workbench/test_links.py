@@ -1,6 +1,7 @@
 """The lab's state as a link, and the lab of a web page, with no browser."""
 
 import json
+import timeit
 from dataclasses import replace
 from pathlib import Path
 
@@ -89,3 +90,13 @@ def test_a_page_says_that_it_has_no_other_libraries():
     with pytest.raises(tl.TensorlabError) as raised:
         PageLab("spec=import+no_such_library%0Ay=np.ones(2)%2B1").lift()
     assert "no_such_library" in raised.value.message and "only NumPy" in raised.value.message
+
+
+def test_run_tells_the_time_by_a_clock_as_coarse_as_a_browsers(monkeypatch):
+    clock = timeit.default_timer
+    monkeypatch.setattr(timeit, "default_timer", lambda: round(clock(), 3))
+    lab = PageLab("spec=i,i->")
+    heard = []
+    lab.receive({}, {"id": 1, "action": "run", "args": []}, heard.append)
+    assert heard[0]["traits"]["timing"]["running"] and heard[1]["message"]["id"] == 1
+    assert [bar["name"] for bar in lab.timing["bars"] if bar["share"] > 0] == ["python", "NumPy"]

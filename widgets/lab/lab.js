@@ -48,7 +48,7 @@ export function render(model, element, css) {
     keepingFocus(card, () => {
       picture.classList.toggle("stale", Boolean(problem || kernel.trouble()));
       picture.inert = Boolean(problem);
-      card.classList.toggle("python", Boolean(problem && code && !kernel.trouble()));
+      card.classList.toggle("waiting", Boolean((problem && code) || kernel.trouble()));
       redraw(messages, ...[mistake, other, !mistake && !other && text].filter(Boolean));
     });
   }

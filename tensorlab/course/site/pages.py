@@ -125,8 +125,8 @@ def _playground() -> Html:
         tag(
             "p",
             "This is tensorlab itself, running in your browser. Nothing that you type is sent "
-            "anywhere. Run uses plain Python here: the CPU and GPU code is shown, and runs once "
-            "tensorlab is installed.",
+            "anywhere. Run uses plain Python or a simulated GPU. The CPU and GPU code that you see "
+            "runs at full speed once tensorlab is installed.",
             class_="small-print",
         ),
         class_="playground",

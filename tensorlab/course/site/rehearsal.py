@@ -19,7 +19,7 @@ def rehearse(unzipped_stdlib: str) -> None:
     lab = PageLab("spec=ij,jk,kl->il")
     for pane in PANES:
         lab.pane = pane
-    lab.run()
+    lab.receive({}, {"id": 0, "action": "run", "args": []}, lambda news: None)
     lab.spec = "ij,jk->il 2x3 4x5"
     lab.spec = "import numpy as np\nx = np.random.rand(2, 3)\ny = np.exp(x) @ x.T"
     lab.lift()

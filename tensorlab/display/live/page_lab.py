@@ -11,21 +11,22 @@ from tensorlab.display.live.answering import Request
 from tensorlab.display.live.lab import MENUS, LiveLab
 from tensorlab.explore.lab_link import DAMAGED, link_to, linked_state
 
-BACKEND = "python"  # a browser has no compiler
+BACKENDS = ["python", "cudasim"]  # a browser has no compiler
 ONLY_NUMPY = "This page has only NumPy. To lift other code, install tensorlab."
 News = Mapping[str, object]
 
 
 class PageLab(LiveLab):
     link = t.Unicode().tag(sync=True)
-    menus = t.Dict({**MENUS, "backend": [BACKEND]}).tag(sync=True)
+    menus = t.Dict({**MENUS, "backend": BACKENDS}).tag(sync=True)
 
     def __init__(self, link: str) -> None:
         self._tell: Callable[[News], None] | None = None
         self._holding = False
+        self._due: list[Callable[[], None]] = []
         self._unsent = set(self.trait_names(sync=True)) - {"receipt"}
         try:
-            super().__init__(replace(linked_state(link), backend=BACKEND))
+            super().__init__(replace(linked_state(link), backend=BACKENDS[0]))
         except (t.TraitError, TypeError):
             raise TensorlabError(DAMAGED) from None
         self.observe(self._changed, list(self._unsent))
@@ -54,6 +55,8 @@ class PageLab(LiveLab):
                 self.set_trait(name, value)
         if message:
             self._answer(message)
+        while self._due:
+            self._due.pop()()
 
     def send(self, content: object) -> None:
         if self._tell:
@@ -77,8 +80,8 @@ class PageLab(LiveLab):
             self.send(None)
 
     def _start(self, work: Callable[[], None]) -> None:
-        """A browser's Python has no threads, but the page can stop it."""
-        work()
+        """A browser's Python has no threads. It answers first, and the page can stop the work."""
+        self._due.append(work)
 
     def _publish(self, redraw: bool) -> None:
         super()._publish(redraw)
