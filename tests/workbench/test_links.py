@@ -98,5 +98,6 @@ def test_run_tells_the_time_by_a_clock_as_coarse_as_a_browsers(monkeypatch):
     lab = PageLab("spec=i,i->")
     heard = []
     lab.receive({}, {"id": 1, "action": "run", "args": []}, heard.append)
-    assert heard[0]["traits"]["timing"]["running"] and heard[1]["message"]["id"] == 1
+    *_, running, answer, _ = heard
+    assert running["traits"]["timing"]["running"] and answer["message"]["id"] == 1
     assert [bar["name"] for bar in lab.timing["bars"] if bar["share"] > 0] == ["python", "NumPy"]
