@@ -5,7 +5,6 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
@@ -198,7 +197,7 @@ def _config(interactive: bool) -> Config:
     config, console = Config(), Console()
     config.HistoryManager.enabled = interactive
     config.HistoryManager.hist_file = (
-        Path(get_ipython_dir(), "tensorlab.sqlite") if interactive else ":memory:"
+        os.path.join(get_ipython_dir(), "tensorlab.sqlite") if interactive else ":memory:"
     )
     shell = config.TerminalInteractiveShell
     shell.simple_prompt = not interactive or not console.is_terminal or console.is_dumb_terminal

@@ -7,6 +7,7 @@ import time
 
 import pexpect
 import pyte
+import pytest
 
 PATIENCE = 30  # seconds; only a failure waits this long
 SETTINGS = ("NO_COLOR", "FORCE_COLOR", "COLORTERM", "COLUMNS", "LINES", "TTY_COMPATIBLE")
@@ -21,6 +22,8 @@ class Screen(pyte.Screen):
 
 class Terminal:
     def __init__(self, home, rows=60, columns=80, screen=Screen, **settings):
+        if sys.platform == "win32":
+            pytest.skip("Windows has no pseudo-terminal that pexpect can drive")
         environment = {name: value for name, value in os.environ.items() if name not in SETTINGS}
         environment |= {"TERM": "xterm-256color", "COLORTERM": "truecolor", "IPYTHONDIR": str(home)}
         self.screen = screen(columns, rows)
