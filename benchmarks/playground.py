@@ -34,12 +34,13 @@ LOAD = """async card => {
     return [paint.startTime, performance.now()];
 }"""
 
-# From the input event to the end of the frame whose picture has the new label.
+# From the input event to the end of the frame whose picture has the new label. The pauses vary,
+# so that some keys arrive while Python is filling the open tab.
 KEYSTROKES = """async (card, typed) => {
     const box = card.querySelector(".editor textarea"), picture = card.querySelector(".picture");
     const times = [];
     for (const [label, spec] of typed) {
-        await new Promise(done => setTimeout(done, 100));
+        await new Promise(done => setTimeout(done, 100 + 35 * times.length));
         const drawn = new Promise(done => new MutationObserver((_, watcher) => {
             if (picture.textContent.includes(label)) done(watcher.disconnect());
         }).observe(picture, { childList: true }));

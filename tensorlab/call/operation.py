@@ -202,6 +202,7 @@ class Computed(Example):
     """An operand that is the result of another operation, which has not run."""
 
     operation: Operation
+    values: np.ndarray | None = None  # if a picture has worked them all out already
 
     @property
     def origin(self) -> Origin:

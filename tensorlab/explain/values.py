@@ -91,7 +91,8 @@ def operand_window(operand: Operand, box: Box) -> np.ndarray | None:
     if isinstance(operand, RemoteArray):
         return None
     if isinstance(operand, Computed):
-        return result_window(operand.operation, box)
+        known = operand.values
+        return result_window(operand.operation, box) if known is None else in_box(known, box)
     values = operand.window(box) if isinstance(operand, Example) else in_box(operand, box)
     return values.astype(planned_as(values.dtype), copy=False)
 

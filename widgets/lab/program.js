@@ -2,7 +2,7 @@
 
 import { programView } from "../listing/listing.js";
 
-const PAUSE = 250; // milliseconds without a keystroke, before Python is asked what a tab holds
+const PAUSE = 400; // milliseconds without a keystroke, before Python is asked what a tab holds
 
 /**
  * @param {HTMLElement} root @param {Model} model @param {Kernel} kernel

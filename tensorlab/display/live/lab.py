@@ -91,6 +91,7 @@ class LiveLab(Answering):
         self._opening = self._state
         self._drawn: tuple[State, Operation] | None = None  # the last that made sense
         self._mistake: Exception | None = None
+        self._model: ListingModel | None = None
         self._fields: dict[str, object] = {}  # what the traits were last set to
         self._publish(redraw=True)
         self.observe(self._follow_traits, self.trait_names(field=True))
@@ -167,13 +168,13 @@ class LiveLab(Answering):
 
     def _line(self, number: int, pane: str | None) -> LineData:
         """With one pane, for the program's tab, or with them all."""
-        return ListingModel(self.operation).line(number, True, [pane] if pane else PANES)
+        return self._listing(self.operation).line(number, True, [pane] if pane else PANES)
 
     def _backward(self, name: str) -> BackwardData:
-        return ListingModel(self.operation).backward(name)
+        return self._listing(self.operation).backward(name)
 
     def _fusion(self, _which: str) -> dict[str, FusionData | None]:
-        return {"fusion": ListingModel(self.operation).fusion()}
+        return {"fusion": self._listing(self.operation).fusion()}
 
     def _follow_traits(self, _change: object) -> None:
         with self._lock:
@@ -203,7 +204,7 @@ class LiveLab(Answering):
     def _draw(self, state: State) -> None:
         try:
             operation = operation_of(state)
-            self.view = _view(operation, state)
+            self.view = self._view(operation, state)
         except Exception as error:  # a notebook would show it nowhere
             code = lab_code.is_code(state.spec)
             self._mistake = mistake = TensorlabError(lab_code.WAITING) if code else error
@@ -228,6 +229,19 @@ class LiveLab(Answering):
             "problem": None,
         }
 
+    def _view(self, operation: Operation, state: State) -> ViewData | ListingData:
+        """The browser asks for what a program's tabs hold, so that no keystroke waits for it."""
+        if has_lines(operation, fewest=2):
+            return self._listing(operation).data()
+        drawn, panes = scenes(operation, state.starts), [state.pane] if state.pane else []
+        return workbench(operation, drawn, _choices(state), panes, every=False)
+
+    def _listing(self, operation: Operation) -> ListingModel:
+        """The tabs use the values that the picture has worked out."""
+        if self._model is None or self._model.operation is not operation:
+            self._model = ListingModel(operation)
+        return self._model
+
     def _colours(self) -> Colours:
         return self.view["colours"] if self.view else {}
 
@@ -246,14 +260,6 @@ class LiveLab(Answering):
             parts.append(tag("p", "To go on from here:"))
             parts.append(tag("pre", call_for(state), style=WRAPPED))
         return joined(parts)
-
-
-def _view(operation: Operation, state: State) -> ViewData | ListingData:
-    """The browser asks for what a program's tabs hold, so that a keystroke does not wait for it."""
-    if has_lines(operation, fewest=2):
-        return ListingModel(operation).data()
-    drawn, panes = scenes(operation, state.starts), [state.pane] if state.pane else []
-    return workbench(operation, drawn, _choices(state), panes, every=False)
 
 
 def _choices(state: State) -> Choices:

@@ -130,10 +130,10 @@ class ListingModel:
         return fusion_data(operation, fusion(operation), self.colours, drawn, choose)
 
     def _computed(self, buffer: Buffer, operand: Operand) -> Operand:
-        """What an earlier line made of the user's values, so that it is not made again."""
-        real = isinstance(operand, Computed) and not operand.origin.values
-        array = self.values.arrays.get(buffer) if real else None
-        return operand if array is None else array
+        """What an earlier line made, so that it is not made again."""
+        if not isinstance(operand, Computed) or (array := self.values.arrays.get(buffer)) is None:
+            return operand
+        return replace(operand, values=array) if operand.origin.values else array
 
     def backward(self, name: str, drawn: bool = True) -> BackwardData:
         """The backward pass for the input with this name."""
