@@ -2,13 +2,26 @@
 
 import os
 import shutil
+import sys
+import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from tensorlab.common.errors import TensorlabError
+
+Result = TypeVar("Result")
+
+
+def patiently(action: Callable[[], Result]) -> Result:
+    """Windows refuses to replace a file that is being read, and the reverse. That soon passes."""
+    for _ in range(200 if sys.platform == "win32" else 0):
+        with suppress(PermissionError):
+            return action()
+        time.sleep(0.01)
+    return action()
 
 
 @contextmanager
@@ -33,7 +46,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
                 os.fsync(file.fileno())
             if target.exists():
                 shutil.copymode(target, draft)
-            draft.replace(target)
+            patiently(lambda: draft.replace(target))
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:

@@ -17,7 +17,7 @@ from typing import TypedDict
 import platformdirs
 
 from tensorlab.common.errors import TensorlabError
-from tensorlab.common.files import atomic_write
+from tensorlab.common.files import atomic_write, patiently
 
 FORMAT, VERSION = "tensorlab progress", 1
 VARIABLE = "TENSORLAB_PROGRESS"
@@ -122,7 +122,7 @@ def _read(path: Path) -> Lessons | None:
     if not path.is_file():
         raise TensorlabError(f"{path} is not a file.")
     try:
-        content = json.loads(path.read_bytes())
+        content = json.loads(patiently(path.read_bytes))
     except (ValueError, RecursionError):
         return None
     match content:

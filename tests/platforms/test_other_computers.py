@@ -4,12 +4,14 @@ import _thread
 import signal
 import sys
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from tensorlab.codegen.cpu.machine import vectors
+from tensorlab.common import files
 from tensorlab.runtime import capacity, toolchain
 from tensorlab.runtime.cuda import backend, compiler
 from tensorlab.runtime.threads import share_long_tasks
@@ -41,6 +43,21 @@ def test_memory_is_counted_without_windows_performance_counters(monkeypatch):
     monkeypatch.setattr("psutil.swap_memory", fails)
     assert capacity.lack_of_memory(64 << 20) is None
     assert "leaves" in capacity.lack_of_memory(1 << 60)
+
+
+def test_a_file_is_replaced_once_its_reader_on_windows_lets_go(monkeypatch, tmp_path):
+    refusals, replace = [PermissionError(13, "Access is denied")] * 2, Path.replace
+
+    def busy(draft, target):
+        if refusals:
+            raise refusals.pop()
+        return replace(draft, target)
+
+    monkeypatch.setattr(Path, "replace", busy)
+    monkeypatch.setattr(files, "sys", SimpleNamespace(platform="win32"))
+    with files.atomic_write(tmp_path / "progress") as file:
+        file.write(b"new")
+    assert (tmp_path / "progress").read_bytes() == b"new"
 
 
 @pytest.mark.parametrize(
