@@ -1,5 +1,6 @@
 """The REPL: IPython, taking bare specs and commands beside Python. Piped input is a script."""
 
+import errno
 import gc
 import os
 import sys
@@ -115,7 +116,7 @@ class Repl(TerminalInteractiveShell):
         _, error, traceback = self._get_exc_info(exc_tuple)
         if isinstance(error, SystemExit):
             return self._leave(error.code)
-        if isinstance(error, BrokenPipeError) and self.line_number and _reader_has_left():
+        if _broken_pipe(error) and self.line_number and _reader_has_left():
             return self._leave(1)
         if isinstance(error, KeyboardInterrupt):
             kept = "" if self.line_number else " Your variables are kept."
@@ -175,11 +176,16 @@ def _indent(code: str) -> str:
     return last[: len(last) - len(last.lstrip())] + "    " * last.rstrip().endswith(":")
 
 
+def _broken_pipe(error: object) -> bool:
+    """Windows reports one as an invalid argument."""
+    return isinstance(error, OSError) and error.errno in (errno.EPIPE, errno.EINVAL)
+
+
 def _reader_has_left() -> bool:
     """As after `tensorlab < lesson.txt | head`. What is still to be printed then goes nowhere."""
     try:
         print(flush=True)
-    except BrokenPipeError:
+    except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return True
     return False

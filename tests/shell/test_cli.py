@@ -12,6 +12,7 @@ from tensorlab.shell.cli import main
 from tensorlab.shell.jupyter import course
 
 A, B = np.arange(6.0).reshape(2, 3), np.arange(12, dtype=np.int32).reshape(3, 4)
+makes_links = pytest.mark.skipif(sys.platform == "win32", reason="that needs special rights")
 
 
 @pytest.fixture
@@ -154,6 +155,7 @@ def test_a_file_goes_to_the_operand_of_its_name(tensorlab, tmp_path, spec, files
         ("explain ij->ji --show=html\tnotes", "other than a web page"),
     ],
 )
+@makes_links
 def test_no_input_and_no_file_of_another_kind_is_replaced(tensorlab, tmp_path, command, cause):
     (tmp_path / "notes").write_text("precious")
     (tmp_path / "hard").hardlink_to("a.npy")
@@ -275,6 +277,7 @@ def test_a_write_that_stops_halfway_keeps_the_old_output(tensorlab, tmp_path, mo
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+@makes_links
 def test_output_goes_through_a_link_and_keeps_its_permissions(tensorlab, tmp_path):
     (tmp_path / "link.npy").symlink_to("b.npy")
     (tmp_path / "b.npy").chmod(0o600)

@@ -42,7 +42,8 @@ def piped(tmp_path):
             capture_output=True,
             env=os.environ | {"IPYTHONDIR": str(tmp_path), "PYTHONIOENCODING": "utf-8"} | settings,
         )
-        return done.returncode, done.stdout.decode(), " ".join(done.stderr.decode().split())
+        out = done.stdout.decode().replace(os.linesep, "\n")
+        return done.returncode, out, " ".join(done.stderr.decode().split())
 
     return run
 
