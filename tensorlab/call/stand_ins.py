@@ -60,6 +60,8 @@ class Example:
         for cells, stride in zip(ranges, layout.strides, strict=True):
             steps = (np.arange(len(cells)) + cells.start % COUNT_TO) * (stride % COUNT_TO)
             count = np.add.outer(count, (steps % COUNT_TO).astype(np.uint8)) % COUNT_TO
+        if self.dtype == np.float16:  # in which sums of larger products overflow
+            count = count if self.cycle else count % 5
         values = np.array(self.cycle)[count] if self.cycle else count + 1
         return np.asarray(values).astype(self.dtype)
 

@@ -126,3 +126,8 @@ def test_what_cannot_be_lit_says_why(text, operands, says):
     e = tl.explain(text, *operands)
     assert says in " ".join(str(e).split())
     assert says in " ".join(text.get_text() for text in e.figure().axes[0].texts)
+
+
+def test_an_axis_with_a_quotient_is_headed_by_its_arithmetic():
+    e = tl.explain("y[i,k] = x[3*(i // 2)+k]  for i < 4, k < 3", (6,))
+    assert "x[3*(i//2)+k]" in repr(e) and "quotient" not in repr(e)

@@ -27,6 +27,12 @@ def axis_text(nest: Nest, axis: Index) -> str:
     return nest.leaf_text(axis).replace(" ", "")
 
 
+def axis_heading(nest: Nest, axis: Index, size: int) -> str:
+    """The same, or `(h d)` for loops that count through the whole axis."""
+    grouped = is_group(nest, axis, size) and dict(nest.loops).keys() >= {*axis.labels}
+    return f"({' '.join(axis.labels)})" if grouped else axis_text(nest, axis)
+
+
 def _rows(operation: Operation, access: Access) -> Iterator[str]:
     """Which axes are batch, output and input, in a rows spec."""
     binding = operation.binding

@@ -15,7 +15,7 @@ from tensorlab.call.operation import Operation
 from tensorlab.call.stand_ins import Origin
 from tensorlab.common.errors import TensorlabError
 from tensorlab.display.model.arithmetic import Arithmetic, arithmetic
-from tensorlab.display.model.captions import axis_text
+from tensorlab.display.model.captions import axis_heading
 from tensorlab.display.model.folds import folded
 from tensorlab.display.model.fusion_facts import drawn_tile, tile_text, what_runs
 from tensorlab.display.model.listing_rows import shape_text
@@ -28,7 +28,7 @@ from tensorlab.explain.shared_kernels import fusion
 from tensorlab.explain.values import MAX_CELLS
 from tensorlab.ir.expression import Access, Buffer
 from tensorlab.ir.grid import Cells, check_size
-from tensorlab.ir.nest import Nest, is_group
+from tensorlab.ir.nest import Nest
 from tensorlab.ir.regions import Box, Cell, box_at, checked_cell, whole
 
 MOST_TENSORS = 24
@@ -280,8 +280,7 @@ def heat_words(tile: Tile) -> list[str]:
 
 def _axes(nest: Nest, access: Access) -> Iterator[Axis]:
     for index, size in zip(access.axes, access.buffer.shape, strict=True):
-        group = is_group(nest, index, size)
-        name = f"({' '.join(index.labels)})" if group else axis_text(nest, index)
+        name = axis_heading(nest, index, size)
         yield Axis(name, name if name in dict(nest.loops) else "", False)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorlab.call.stand_ins import Example, Origin
 from tensorlab.common.errors import TensorlabError
-from tensorlab.display.model.captions import axis_text
+from tensorlab.display.model.captions import axis_heading
 from tensorlab.display.model.colouring import Colours, prose
 from tensorlab.display.model.folds import folded
 from tensorlab.display.model.numbers import brief, is_rounded, number
@@ -32,7 +32,7 @@ from tensorlab.explore.edited_operand import Draft
 from tensorlab.ir.expression import Access, Buffer, Const, Expr, Op
 from tensorlab.ir.grid import MOST_CELLS, Cells, Grid
 from tensorlab.ir.index import Index
-from tensorlab.ir.nest import Nest, is_group
+from tensorlab.ir.nest import Nest
 from tensorlab.ir.program import Program
 from tensorlab.ir.regions import loops_within, whole
 from tensorlab.notation.program.listing import Listing
@@ -142,7 +142,7 @@ def _leaves_digits_out(text: str, value: object) -> bool:
 
 
 def _axis(nest: Nest, axis: Index, size: int, colours: Colours) -> AxisData:
-    text = f"({' '.join(axis.labels)})" if is_group(nest, axis, size) else axis_text(nest, axis)
+    text = axis_heading(nest, axis, size)
     colour = colours.get(axis.labels[0]) if len(axis.labels) == 1 else None
     return AxisData(text=text, colour=colour)
 
