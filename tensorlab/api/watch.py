@@ -16,6 +16,7 @@ import numpy as np
 from tensorlab.api.explanation import Explanation
 from tensorlab.api.foreign import FUNCTIONS, ForeignCall, Heard, foreign_call, remembered
 from tensorlab.api.intercept import RELAY, Interception
+from tensorlab.call.lifted import Place
 from tensorlab.call.operation import Operation
 from tensorlab.call.stand_ins import Snapshot
 from tensorlab.common.errors import printable
@@ -41,11 +42,8 @@ class Site(NamedTuple):
     @property
     def place(self) -> str:
         """The cell, as IPython's tracebacks name it, or the file with its folder."""
-        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-        name_of = getattr(shell and shell.compile, "format_code_name", None)  # IPython 7 has none
-        if cell := name_of and name_of(self.file):
-            return f"{' '.join(cell)}, line {self.line}"
-        return printable(f"{PurePath(*PurePath(self.file).parts[-2:])}:{self.line}")
+        in_file = f"{PurePath(*PurePath(self.file).parts[-2:])}:{self.line}"
+        return Place(self.file, self.line).cell or printable(in_file)
 
 
 class Call(Explanation):

@@ -2,6 +2,7 @@
 
 import linecache
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,7 +17,15 @@ class Place(NamedTuple):
     line: int
 
     def __str__(self) -> str:
-        return f"{os.path.basename(self.file)}:{self.line}"
+        return self.cell or f"{os.path.basename(self.file)}:{self.line}"
+
+    @property
+    def cell(self) -> str | None:
+        """If it is in a notebook, as IPython's tracebacks name it."""
+        shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+        name_of = getattr(shell and shell.compile, "format_code_name", None)  # IPython 7 has none
+        cell = name_of(self.file) if name_of else None
+        return f"{' '.join(cell)}, line {self.line}" if cell else None
 
     @property
     def code(self) -> str:
