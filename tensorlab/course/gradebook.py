@@ -1,4 +1,4 @@
-"""The file that keeps a student's right answers. docs/exercises.md describes its format.
+"""The file that keeps a student's right answers. docs/teaching.md describes its format.
 
 Every change is made under a lock to what the file holds at that moment, so kernels that save at
 once lose nothing. No trouble with the file is an error: each function returns a notice, or "".
@@ -42,7 +42,7 @@ def location() -> Path:
 def load() -> tuple[Lessons, str]:
     path = location()
     try:
-        saved = _read(path)
+        saved = read(path)
     except (OSError, TensorlabError) as error:
         return _unsaved.get(path, {}), _not_saved(error)
     lessons = _merged(saved or {}, _unsaved.get(path, {}))
@@ -60,7 +60,7 @@ def record(lesson: str, name: str, answer: str) -> str:
 def merge(other: Path) -> tuple[int, str]:
     """Add the answers of another file, and count them. Of two to one exercise, the later stays."""
     try:
-        theirs = _read(other.resolve(strict=True))
+        theirs = read(other.resolve(strict=True))
     except OSError as error:
         raise TensorlabError(f"Cannot read {other}: {error.strerror}.") from None
     if theirs is None:
@@ -89,10 +89,10 @@ def _save(keeps: Callable[[str], bool]) -> str:
     """Add the unsaved answers to the file, and drop each lesson that `keeps` refuses."""
     path, notice = location(), ""
     try:
-        _read(path)  # so that no lock is put beside something that is not ours to write
+        read(path)  # so that no lock is put beside something that is not ours to write
         path.parent.mkdir(parents=True, exist_ok=True)
         with _lock(path):
-            if (saved := _read(path)) is None:
+            if (saved := read(path)) is None:
                 names = (path.with_stem(f"{path.stem}-damaged-{n}") for n in count(1))
                 aside = path.rename(next(name for name in names if not name.exists()))
                 notice = f"Your progress file was damaged, and is set aside as {aside}."
@@ -115,7 +115,7 @@ def _lock(path: Path) -> AbstractContextManager[object]:
     return FileLock(f"{path}.lock", timeout=LOCK_SECONDS)
 
 
-def _read(path: Path) -> Lessons | None:
+def read(path: Path) -> Lessons | None:
     """None if the file is damaged. It is replaced in one step, so reading needs no lock."""
     if not path.exists():
         return {}

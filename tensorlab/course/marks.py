@@ -88,7 +88,7 @@ def _names(files: Sequence[Path]) -> list[str]:
 
 def _student(name: str, file: Path, exercises: Mapping[tuple[str, str], Exercise]) -> Student:
     try:
-        lessons = gradebook._read(file)
+        lessons = gradebook.read(file)
     except (OSError, TensorlabError) as error:
         return Student(name, None, str(error))
     if lessons is None:

@@ -47,8 +47,17 @@ class Outcome:
     which: int = 0  # of several results
 
 
-def compared(pair: Pair, given: Arrays, numbers: Sequence[float], any_sizes: bool) -> Outcome:
-    """`numbers` are in the sides' code. With `any_sizes`, the given shapes are only an example."""
+def compared(
+    pair: Pair,
+    given: Arrays,
+    numbers: Sequence[float],
+    any_sizes: bool,
+    editable: Sequence[int] = (1, 0),
+) -> Outcome:
+    """`numbers` are in the sides' code. With `any_sizes`, the given shapes are only an example.
+
+    Most of the time goes into trying edits, to the `editable` sides in turn.
+    """
     shapes = tuple(x.shape for x in given)
     if cells(shapes) > MOST_TESTED:
         raise TensorlabError(
@@ -93,7 +102,7 @@ def compared(pair: Pair, given: Arrays, numbers: Sequence[float], any_sizes: boo
         found = next((x for x in resizer.differences(small) if x.kind == found.kind), found)
     groups = dict.fromkeys(itertools.chain(by_size(small).values(), *ties.values()))
     smallest = resizer.shrunk(found, list(groups))
-    lines, edit = _blame(pair, trials, found, smallest)
+    lines, edit = _blame(pair, trials, found, smallest, editable)
     return Outcome(False, outcome.trials, smallest, outcome.hidden_by, lines, edit)
 
 
@@ -168,7 +177,7 @@ def _on_long_axes(
 
 
 def _blame(
-    pair: Pair, trials: Trials, found: Difference, smallest: Difference
+    pair: Pair, trials: Trials, found: Difference, smallest: Difference, editable: Sequence[int]
 ) -> tuple[list[SourceLine], Edit | None]:
     """On values with no coincidence among them, if those show the difference too."""
     shapes = tuple(x.shape for x in found.arrays)
@@ -181,7 +190,8 @@ def _blame(
         lines = [x[0] for x in suspects]
     else:
         suspects, lines = [lines_of(x, ordinary) if x else [] for x in (first, second)], []
-    for n, side, rival in (1, second, first), (0, first, second):
+    for n in editable:
+        side, rival = (second, first) if n else (first, second)
         target = pair.second if n == 0 else pair.first
         tries = _candidates(side, rival, suspects[n], suspects[1 - n], witness, n) if side else ()
         for edit, mended in tries:

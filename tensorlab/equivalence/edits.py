@@ -84,12 +84,18 @@ def _relabelled(line: str, spelling: str | None) -> Iterator[str]:
 def _reworded(line: str, own: str, other: str) -> Iterator[str]:
     """One operator, function, tensor or number in the place of another."""
     kinds = [*RIVALS, {*_CALLED.findall(own + other)}, {*_TENSOR.findall(own)}]
+    sizes = dict.fromkeys(f"size({label})" for *_, label in label_spans(line, "program"))
     for token in _TOKEN.finditer(line):
         rivals = [x for kind in kinds if token[0] in kind for x in sorted(kind)]
         if _NUMBER.fullmatch(token[0]):
             near = [int(token[0]) - 1, int(token[0]) + 1] if token[0].isdecimal() else []
             rivals = [*dict.fromkeys(_NUMBER.findall(other)), *(str(n) for n in near if n >= 0)]
+            rivals += sizes if near and not _in_brackets(line[: token.start()]) else ()
         yield from (edited(line, (token.span(), rival)) for rival in rivals)
+
+
+def _in_brackets(before: str) -> bool:
+    return before.count("[") > before.count("]")
 
 
 def _restructured(line: str, other: str) -> Iterator[str]:

@@ -21,9 +21,9 @@ def cells_of(path, kind):
     return [x | {"source": "".join(x["source"])} for x in cells if x["cell_type"] == kind]
 
 
-def test_the_lessons_are_numbered_from_one_to_ten():
+def test_the_lessons_are_numbered_from_one_to_fourteen():
     titles = [cells_of(path, "markdown")[0]["source"] for path in course()]
-    assert [title.split()[1] for title in titles] == [f"{n}." for n in range(1, 11)]
+    assert [title.split()[1] for title in titles] == [f"{n}." for n in range(1, 15)]
 
 
 @each_lesson
@@ -37,7 +37,8 @@ def test_it_sets_all_its_exercises_unanswered_and_its_links_lead_somewhere(path)
     code, prose = ("\n".join(x["source"] for x in cells_of(path, k)) for k in ("code", "markdown"))
     wanted = [(exercise.name, "") for exercise in tl.exercises.lesson(int(path.name[:2]))]
     assert re.findall(r'exercises\.check\("(.*)", "(.*)"\)', code) == wanted
-    assert set(re.findall(r"\]\((?!http)(.*?)\)", prose)) <= {path.name for path in course()}
+    links = re.findall(r"\]\((?!http)(.*?)\)", re.sub("`.*?`", "", prose))
+    assert set(links) <= {path.name for path in course()}
 
 
 @pytest.mark.notebooks

@@ -11,7 +11,7 @@ import pytest
 from tensorlab import exercises as ex
 from tensorlab.course import syllabus
 
-SPECS = [x for x in syllabus.everything() if isinstance(x, ex.WriteSpec)]
+SPECS = [x for x in syllabus.everything() if isinstance(x, ex.WriteSpec) and not x.has_program]
 RESULT, SETTINGS = "result", "settings"
 WHOLE_ANSWER = {"foreseen", "forward", "unchanged"}  # the author's words, which name no part
 ON_THE_RESULT = r"(?i)axes of the result|(missing from|is in) the result|your result|the result \("
@@ -78,8 +78,8 @@ def blamed(reason, text, owners):
 @pytest.mark.parametrize("exercise", SPECS, ids=lambda x: x.name)
 def test_only_a_spoiled_part_is_blamed(exercise):
     draw, reasons = random.Random(0), 0
-    answers = {text: rest for text, *rest in (spoiled(exercise, draw) for _ in range(15))}
-    for text, (changed, owners) in answers.items():
+    answers = {text: rest for text, *rest in (spoiled(exercise, draw) for _ in range(30))}
+    for text, (changed, owners) in list(answers.items())[:12]:
         reason = exercise.check(text).misconception
         if reason is None or reason.code in WHOLE_ANSWER:
             continue

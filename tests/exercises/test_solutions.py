@@ -7,6 +7,7 @@ import re
 import numpy as np
 import pytest
 from numpy.lib.stride_tricks import sliding_window_view as windows
+from scipy.special import expit, logsumexp, softmax
 
 from tensorlab.course import syllabus
 from tensorlab.course.exercises import WriteSpec, get
@@ -164,11 +165,70 @@ PREDICTIONS = {
     "fixed-product": only({n: (2**6 * 2**10) >> n == 2**9 for n in range(16)}),  # 1.0 times 1.0
     "fixed-overflow": (np.int8([6.5 * 16]) + np.int8([3.25 * 16]))[0] / 16,
     "train-size": sum(left * 10 * right for left, right in itertools.pairwise([1, 3, 3, 3, 1])),
+    "count-weights": np.empty((4, 100, 5, 20)).size,
+    "unfused-bytes": np.empty((2, 2, 1000, 1000), np.float32).nbytes,
+    "tile-rows": len(np.empty((4096, 4096), bool).reshape(-1, 16384)),
+    "revealing-test": only(
+        {
+            text: len(X := eval(text)) == 3 and not np.allclose((X / X.sum(1)).sum(1), 1)
+            for text in get("revealing-test").choices
+        }
+    ),
+}
+
+
+def slopes(forward, x, cotangent):
+    nudges = 1e-6 * np.eye(x.size).reshape(-1, *x.shape)
+    changes = [((forward(x + n) - forward(x - n)) * cotangent).sum() / 2e-6 for n in nudges]
+    return np.reshape(changes, x.shape)
+
+
+def last_step(m, S, acc, V, **given):
+    """The earlier tiles weigh as much as one key with that score."""
+    total = given["l"]
+    return softmax(np.append(S, m + np.log(total))) @ np.append(V, acc / total)
+
+
+# What the task asks for, from the tensors of the card's example.
+PROGRAMS = {
+    "dense-relu": lambda X, W, b: np.maximum(X @ W + b, 0),
+    "pick-scores": lambda Z, right: Z.max(1) - Z[range(len(Z)), right],
+    "layer-norm": lambda X: (X - X.mean(1)[:, None]) / np.sqrt(X.var(1)[:, None] + 1e-5),
+    "mask-too-late": lambda S: np.tril(np.exp(S)) / np.tril(np.exp(S)).sum(1)[:, None],
+    "grad-table": lambda E, ids, scale, dX: slopes(lambda e: e[ids] * scale[:, None], E, dX),
+    "grad-log-softmax": lambda Z, dY: slopes(lambda z: np.log(softmax(z, 1)), Z, dY),
+    "tied-weights": lambda E, ids: E[ids] @ E.T,
+    "newest-token": lambda Q, K, V: [softmax(K[0] @ Q[0] / Q.shape[1] ** 0.5) @ V[0]],
+    "gated-layer": lambda X, Gate, Up, Down: (expit(X @ Gate) * (X @ Up)) @ Down,
+    "sees-the-future": lambda X: X + np.cumsum(X / ((X**2).mean(1)[:, None] + 1e-5) ** 0.5, 0),
+    "grad-residual": lambda Y, Up, Down, dZ: slopes(lambda y: y + (y @ Up).clip(0) @ Down, Y, dZ),
+    "join-totals": lambda m, **x: np.exp(logsumexp(m, b=x["l"]) - m.max()),
+    "join-results": lambda L, **x: np.average(x["O"], 0, np.exp(L)),
+    "stale-sum": last_step,
+    "grad-scores": lambda S, V, dO: slopes(lambda s: softmax(s, 1) @ V, S, dO),
+    "read-broadcast": lambda A, B: np.abs(A[:, None] - B).sum(-1).min(1),
+    "read-loops": lambda A, x: np.tril(A, -1) @ x,
+    "lifted-variance": lambda X: X.var(1),
+    "shared-keys": lambda Q, K: softmax((np.repeat(K, 2, 0) @ Q[..., None])[..., 0], 1),
+    "handwritten-backward": lambda x, dy: slopes(lambda v: v / np.linalg.norm(v), x, dy),
 }
 
 
 def test_every_exercise_is_worked_out_here():
-    assert sorted([*SPECS, *PREDICTIONS]) == sorted(x.name for x in syllabus.everything())
+    assert sorted([*SPECS, *PREDICTIONS, *PROGRAMS]) == sorted(
+        x.name for x in syllabus.everything()
+    )
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_the_program_does_what_the_task_says(name):
+    goal, rng = get(name).goal, np.random.default_rng(1)
+    arrays = {
+        x: rng.uniform(0.1 if x == "l" else -1, 2, y.shape) if y.dtype.kind == "f" else y
+        for x, y in goal.arrays.items()
+    }
+    found = goal.read(get(name).solution).run(tuple(map(np.asarray, arrays.values())))
+    np.testing.assert_allclose(found, PROGRAMS[name](**arrays), atol=1e-7, strict=True)
 
 
 @pytest.mark.parametrize("name", SPECS)

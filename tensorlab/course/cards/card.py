@@ -103,7 +103,8 @@ def side_by_side(comparison: Comparison, other: str) -> SideBySide:
     sums = []
     if (cell := comparison.cell or _first_difference(results)) is not None:
         results = [replace(array, marked=cell) for array in results]
-        sums = [(whose, _sum(operation, cell)) for whose, operation in sides.items()]
+        if comparison.cell is not None or not wanted.typed:  # a task's would give its bug away
+            sums = [(whose, _sum(operation, cell)) for whose, operation in sides.items()]
     return SideBySide(operands, results, sums, got if isinstance(got, TensorlabError) else None)
 
 

@@ -47,6 +47,21 @@ class ForEachShape(Side):
         return self.as_text(arrays).run(arrays)
 
 
+class WhereDefined(Side):
+    """A solution sets no task where it gives NaN, as it does for 0 / 0."""
+
+    def __init__(self, side: Side) -> None:
+        self.side, self.name, self.epsilon = side, side.name, side.epsilon
+
+    def run(self, arrays: Arrays) -> np.ndarray:
+        if np.isnan(result := self.side.run(arrays)).any():
+            raise TensorlabError("The solution is not defined there.")
+        return result
+
+    def as_text(self, arrays: Arrays) -> Text | None:
+        return self.side.as_text(arrays)
+
+
 @dataclass(frozen=True)
 class ProgramGoal:
     """A solution, and operands on which it runs. An answer must agree wherever it runs."""
@@ -56,7 +71,7 @@ class ProgramGoal:
     forward: str = ""  # for a backward pass, the lines whose tensors an answer may read
 
     @staticmethod
-    def of(text: str, shapes: Mapping[str, tuple[int, ...]], of: str = "") -> "ProgramGoal":
+    def of(text: str, shapes: Mapping[str, object], of: str = "") -> "ProgramGoal":
         """With `of`, the solution is the gradient of the text for that input."""
         request = read_request(text, ())
         given = by_name(request.spec, shapes) if shapes else ()
@@ -86,15 +101,17 @@ class ProgramGoal:
     def judge(self, text: str, foreseen: Foreseen = ()) -> Verdict:
         """Raises TensorlabError if the text cannot be read."""
         answer = self.read(text)
-        pair = Pair(self.solution, Required(answer), 0, almost_everywhere=bool(self.forward))
-        outcome = compared(pair, self.given, (), any_sizes=True)
+        pair = Pair(WhereDefined(self.solution), Required(answer), 0, bool(self.forward))
+        outcome = compared(pair, self.given, (), any_sizes=True, editable=())
         if (found := outcome.difference) is None:
             ours, theirs = (_positions(x.as_text(self.given).text) for x in (self.solution, answer))
             unreached = any(n > LONGEST_AXIS - 2 for n in theirs - ours)
             return Verdict("wrong", UNPROVED) if unreached else RIGHT
         evidence = replace(self._beside(answer, found.arrays), cell=found.cell)
         known = (said for wrong, said in foreseen if self._alike(wrong, answer, found))
-        return Verdict("wrong", next(known, None) or _reason(outcome, evidence, text), evidence)
+        if (reason := next(known, None)) is None:
+            reason = _reason(compared(pair, self.given, (), True, editable=[1]), evidence, text)
+        return Verdict("wrong", reason, evidence)
 
     def example(self, faulty: str = "") -> Comparison:
         return self._beside(self.read(faulty) if faulty else None, self.given)
@@ -196,7 +213,7 @@ def _reason(outcome: Outcome, evidence: Comparison, text: str) -> Misconception:
         message = "It is right for some sizes, but not for all. `size(d)` is the size of `d`."
         said = Misconception("some-sizes", message)
     edit, typed = outcome.edit, "".join(text.split())
-    if edit and edit.line.side == "yours" and "".join(edit.line.text.split()) in typed:
+    if edit and "".join(edit.line.text.split()) in typed:
         where = f"`{edit.line.text}`" if edit.line.number else "your line"
         lead = said.message + " " if said.code != "other-values" else ""
         return Misconception("one-line", f"{lead}One change to {where} would make it right.")

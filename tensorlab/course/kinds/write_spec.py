@@ -33,15 +33,15 @@ class WriteSpec(Exercise):
     `spec` is written as at the REPL, with any settings after it: `(i p) -> i p=2 reduce=max`.
     `names` are for its operands and its result, as in "X W -> Y", and one name can come twice.
 
-    `spec` can be a program too, which names its own tensors. `shapes` then has a shape for each
-    input of the example on the card, if the made-up ones will not do. An answer is marked as by
-    `tl.compare`, at other sizes too, and it must run wherever `spec` does.
+    `spec` can be a program too, which names its own tensors. If the example on the card should
+    not be made up, `shapes` has a shape for each input, or its values as a list. An answer is
+    marked as by `tl.compare`, at other sizes too. It must agree wherever `spec` gives numbers.
     """
 
     spec: str
     _: KW_ONLY
     names: str = ""
-    shapes: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    shapes: Mapping[str, tuple[int, ...] | list] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.spec = textwrap.dedent(self.spec).strip()
