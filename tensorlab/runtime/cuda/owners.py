@@ -53,7 +53,7 @@ class Torch(Numba):
 
     def empty(self, like: Any, shape: Shape, dtype: np.dtype, order: str, stream: int) -> OnGpu:
         if order == "C":
-            return like.new_empty(shape, dtype=_in_torch(dtype))
+            return like.new_empty(*shape or [()], dtype=_in_torch(dtype))  # quicker than a tuple
         strides = Layout.dense(shape, order).strides
         return like.new_empty_strided(shape, strides, dtype=_in_torch(dtype))
 
