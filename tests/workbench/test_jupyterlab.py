@@ -57,7 +57,7 @@ def run(notebook):
     notebook.on("pageerror", record := lambda error: faults.append(error.stack or error.message))
     yield run
     notebook.remove_listener("pageerror", record)
-    assert not faults
+    assert not [x for x in faults if "ResizeObserver loop" not in x]  # a notice, and no error
 
 
 def spec_box(card):

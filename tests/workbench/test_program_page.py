@@ -96,7 +96,7 @@ def lit(page, name, kind="lit"):
 def test_one_cursor_goes_through_every_line_by_mouse_and_by_keyboard(show):
     page = show(tl.explain(ATTENTION, Q, K, V))
     assert page.locator(".words").inner_text().startswith("Causal attention. 3 lines")
-    last = page.locator("header .row").last.inner_text().split("\n")
+    last = page.locator("header .row").last.inner_text().splitlines()
     assert last == ["3", "O[q,e] = P[q,k] * V[k,e]", "4 × 2", "2·q·k·e", "64 B"]
     assert page.locator(".flow figure").count() == 6
     assert page.locator(".flow .sum").inner_text() == "O[2,1] = 0.17×2 + 0.30×4 + 0.53×6 ≈ 4.73"
@@ -127,7 +127,7 @@ def test_a_line_and_a_backward_pass_open_and_close(show):
     page.get_by_text("Back to the program").press("Enter")
     page.locator(".tab[data-key=gradient]").click()
     page.locator(".pane .pill", has_text="V").click()
-    row = page.locator(".pane .row").last.inner_text().split("\n")
+    row = page.locator(".pane .row").last.inner_text().splitlines()
     assert (row[1], row[-1]) == ("dV[k,e] = dO[q,e] * P[q,k]", "from line 3")
     page.locator("[data-key=open]").click()
     page.locator(".flow figure[data-name=dV] td").nth(6).hover()

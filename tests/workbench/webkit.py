@@ -17,11 +17,10 @@ from pathlib import Path
 
 PATIENCE = 60  # seconds
 SCREEN = "1600x1800x24"
-GTK_SETTINGS = """[Settings]
-gtk-double-click-time = 3000
-gtk-cursor-blink = false
-gtk-enable-animations = false
-"""
+GTK_FILES = {
+    "settings.ini": "[Settings]\ngtk-double-click-time = 3000\ngtk-cursor-blink = false\n",
+    "gtk.css": "* { margin: 0; padding: 0; min-width: 0; font-size: 2px }",  # to fit a phone
+}
 
 # Playwright would dispatch events from a script, and those move no focus and drag nothing.
 REAL_INPUT = """(() => {
@@ -101,7 +100,8 @@ class Window:
         blank = self.home / "blank.html"  # only a file may lead to another file
         blank.touch()
         (self.home / "gtk-3.0").mkdir()
-        (self.home / "gtk-3.0" / "settings.ini").write_text(GTK_SETTINGS)
+        for name, text in GTK_FILES.items():
+            (self.home / "gtk-3.0" / name).write_text(text)
         options = [
             "--enable-developer-extras=true",
             f"--enable-javascript-markup={java_script_enabled}",
@@ -109,6 +109,7 @@ class Window:
         settings = {
             "WEBKIT_INSPECTOR_HTTP_SERVER": inspector,
             "WEBKIT_DISABLE_COMPOSITING_MODE": "1",  # there is no GPU
+            "JSC_useOMGJIT": "false",  # optimising Pyodide takes longer than its tests
             "XDG_CONFIG_HOME": self.home,
             "NO_AT_BRIDGE": "1",
             "DBUS_SESSION_BUS_ADDRESS": "disabled:",
@@ -122,12 +123,20 @@ class Window:
         page.wait_for_url("file:**/blank.html")
         page.expose_function("xdotool", self.act)
         page.add_init_script(REAL_INPUT)
-        page.set_viewport_size, page.close = self.resize, self.closing.close
+        self.load = page.goto
+        page.goto, page.set_viewport_size, page.close = self.goto, self.resize, self.closing.close
         self.toolbar = page.evaluate("outerHeight - innerHeight")
         self.resize(viewport or {"width": 1280, "height": 720})
         page.reload()
         self.xdotool("windowfocus", self.id, "mousemove", 0, self.toolbar, "click", 1)
         return page
+
+    def goto(self, url):
+        """Playwright would wait for a new document even where only the fragment changes."""
+        if url.startswith(self.page.url.partition("#")[0] + "#"):
+            self.page.evaluate("url => location.assign(url)", url)
+        else:
+            self.load(url)
 
     def resize(self, viewport):
         if viewport == self.viewport:
