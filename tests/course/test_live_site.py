@@ -2,6 +2,7 @@
 a path, with every other host blocked."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -9,10 +10,12 @@ import sys
 from urllib.parse import urlencode
 
 import pytest
+from filelock import FileLock
 from playwright.sync_api import expect
 
 import tensorlab as tl
 from tensorlab.course import syllabus
+from tensorlab.shell.jupyter import course
 from tests.course.serving import served
 from tests.workbench.browsing import keep_offline
 from tests.workbench.looking import button, cell, grid, lit, open_tab
@@ -52,20 +55,22 @@ GRADE = """which => new Promise(done => {
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory, peer, missing):
+    """The workers of one run share it."""
     if not (shutil.which("npm") and shutil.which("node")):
         missing("There is no Node.js.")
-    nbformat, root = peer("nbformat"), tmp_path_factory.mktemp("host")
-    cells = [
-        nbformat.v4.new_markdown_cell("# Week 1"),
-        *map(nbformat.v4.new_code_cell, LESSON.split("\n\n")),
-    ]
-    nbformat.write(nbformat.v4.new_notebook(cells=cells), root / "week1.ipynb")
-    site = root / "some one" / "site"
-    command = [sys.executable, "-m", "tensorlab", "export", "--live", site, root / "week1.ipynb"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if "Cannot fetch" in done.stderr:
-        missing(done.stderr)
-    assert done.returncode == 0, done.stderr
+    nbformat, own = peer("nbformat"), tmp_path_factory.getbasetemp()
+    root = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "host"
+    site, lesson = root / "some one" / "site", root / "week1.ipynb"
+    with FileLock(f"{root}.lock"):
+        if not (site / "index.html").exists():
+            root.mkdir(exist_ok=True)
+            cells = map(nbformat.v4.new_code_cell, LESSON.split("\n\n"))
+            nbformat.write(nbformat.v4.new_notebook(cells=[*cells]), lesson)
+            command = [sys.executable, "-m", "tensorlab", "export", "--live", site, lesson]
+            done = subprocess.run(command, capture_output=True, text=True)
+            if "Cannot fetch" in done.stderr:
+                missing(done.stderr)
+            assert done.returncode == 0, done.stderr
     return site
 
 
@@ -213,6 +218,17 @@ def test_from_a_memory_stick_the_pictures_work_and_the_page_says_what_does_not(v
         figures = page.locator(".stage figure")
         cell(figures.last, *first).hover()
         assert len(lit(figures.first)) == lights
+
+
+def test_a_folder_of_your_own_is_never_replaced(tmp_path, peer):
+    peer("math_core")
+    from tensorlab.course.export import export
+
+    (mine := tmp_path / "python" / "worker.js").parent.mkdir()
+    mine.write_text("mine")
+    with pytest.raises(tl.TensorlabError, match="not from an export"):
+        export(tmp_path, course()[:1], live=True)
+    assert sorted(tmp_path.rglob("*")) == [mine.parent, mine] and mine.read_text() == "mine"
 
 
 def test_a_download_with_another_checksum_is_refused(tmp_path, monkeypatch):
