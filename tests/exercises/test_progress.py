@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-import tensorlab as tl
 from tensorlab import exercises as ex
 from tensorlab.course import syllabus
 
@@ -164,7 +163,7 @@ def test_if_it_cannot_be_written_only_the_saving_is_lost(obstacle, progress_file
 
 
 def test_another_file_is_merged_and_the_later_answer_stays(progress_file, tmp_path):
-    assert tl.exercises.check("diagonal", "aa->a") and tl.exercises.check("row-totals", "ab->a")
+    assert ex.check("diagonal", "aa->a") and ex.check("row-totals", "ab->a")
     theirs = {
         "diagonal": {"answer": "bb->b", "time": "2000-01-01T00:00:00+00:00"},
         "row-totals": {"answer": "rc->r", "time": "3000-01-01T00:00:00+00:00"},
@@ -172,11 +171,11 @@ def test_another_file_is_merged_and_the_later_answer_stays(progress_file, tmp_pa
     }
     content = json.loads(progress_file.read_bytes()) | {"lessons": {"Einsum is loops": theirs}}
     (other := tmp_path / "other.json").write_text(json.dumps(content))
-    tl.exercises.merge(other)
+    ex.merge(other)
     saved = json.loads(before := progress_file.read_bytes())["lessons"]["Einsum is loops"]
     assert [x["answer"] for x in saved.values()] == ["aa->a", "rc->r", "ij,j->i"]
 
     for path, cause in ((tmp_path / "absent", "Cannot read"), (__file__, "not a progress file")):
-        with pytest.raises(tl.TensorlabError, match=cause):
-            tl.exercises.merge(path)
+        with pytest.raises(ValueError, match=cause):
+            ex.merge(path)
     assert progress_file.read_bytes() == before
