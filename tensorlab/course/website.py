@@ -157,6 +157,8 @@ class _Prose(IPythonRenderer):
 
 
 def _code_cell(cell: NotebookNode, prose: _Prose, folded: bool) -> str:
+    if "remove-cell" in cell.metadata.get("tags", ()):
+        return ""
     source = highlight(cell.source, PythonLexer(), HtmlFormatter())
     if cell.metadata.get("jupyter", {}).get("source_hidden"):
         source = _fold("Show the code", source)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -53,6 +53,7 @@ def compared(
     numbers: Sequence[float],
     any_sizes: bool,
     editable: Sequence[int] = (1, 0),
+    positive: Collection[int] = (),
 ) -> Outcome:
     """`numbers` are in the sides' code. With `any_sizes`, the given shapes are only an example.
 
@@ -64,7 +65,7 @@ def compared(
             f"The arguments have {cells(shapes):,} cells, too many to try again and again. "
             "Give smaller shapes."
         )
-    trials = Trials(given, _bounds(pair, given), ())
+    trials = Trials(given, _bounds(pair, given), (), positive=positive)
     ordinary = trials.ordinary(shapes)
     texts = _texts(pair, ordinary)
     known = {*numbers, *(n for x in texts if x for n in x.numbers(ordinary))}

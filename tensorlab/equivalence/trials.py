@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,6 +55,7 @@ class Trials:
     bounds: Sequence[int | None]  # for an argument that holds positions, how many there are
     numbers: Sequence[float]  # in the code of either side, which could be thresholds
     counts_from: int = 1
+    positive: Collection[int] = ()  # the arguments that can be nothing else
 
     def on(self, shapes: Shapes, thorough: bool = True) -> Iterator[Arrays]:
         """The same ones every time."""
@@ -110,5 +111,7 @@ class Trials:
                 elif like.dtype != bool:
                     limits = np.iinfo(like.dtype)
                     values = values.clip(max(limits.min, -1000), min(limits.max, 1000))
+            if len(arrays) in self.positive:
+                values = abs(values) + (values == 0)
             arrays.append(np.asarray(values).astype(like.dtype))
         return tuple(arrays)

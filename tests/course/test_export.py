@@ -75,6 +75,7 @@ def test_latex_is_drawn_and_hidden_code_stays_folded(export, notebook, visit, tm
     path = notebook("maths.ipynb", r"# Sums $\sum_j A_{ij}$, $i<b$ and $x^$", "secret = 7; secret")
     lesson = (nbformat := peer("nbformat")).read(path, 4)
     lesson.cells[1].metadata["jupyter"] = {"source_hidden": True}
+    lesson.cells.append(nbformat.v4.new_code_cell("8", metadata={"tags": ["remove-cell"]}))
     nbformat.write(lesson, path)
     assert export(tmp_path, path)[0] == 0
 

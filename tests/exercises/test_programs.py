@@ -40,6 +40,7 @@ def exercise(name):
         ("back-look-up", "dE[v,d] = (ids[t] == v) * dX[t,d]"),
         ("back-layer", "dW[i,o] = X[n,i] * dH[n,o] * (Z[n,o] >= 0)"),
         ("back-layer", "Z[n,o] = dH[n,o] * (H[n,o] > 0); dW[i,o] = Z[n,o] * X[n,i]"),
+        ("join-totals", "y = exp(logsumexp[t](m[t] + log(l[t])) - max[t](m[t]))"),
         ("matrix-vector", "T[i,j] = A[i,j] * x[j]\ny[i] = T[i,j]"),
         ("max-pool", "y[i] = -min[p](-x[(i p)])"),
         ("any-batch", "T[...,i,j] = 2 * A[...,i,j]; B[...,j,i] = T[...,i,j] / 2"),
@@ -95,6 +96,11 @@ def test_a_wrong_answer_gets_a_smallest_case(name, answer, cells):
         assert got.shape != wanted.shape or not np.allclose(got, wanted)
     assert cells in (None, sum(x.size for x in case.arrays.values()))
     assert "smallest case" in repr(feedback) and "smallest case" in feedback._repr_html_()
+
+
+def test_a_tensor_that_is_used_as_a_label_is_named():
+    reason = get("pick-scores").check("gap[n] = max[c](Z[n,c]) - Z[n,right]").misconception
+    assert "no cell of `right`" in reason.message
 
 
 def test_a_number_beyond_every_test_is_not_accepted():

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 
 import numpy as np
@@ -48,13 +48,15 @@ class ForEachShape(Side):
 
 
 class WhereDefined(Side):
-    """A solution sets no task where it gives NaN, as it does for 0 / 0."""
+    """A solution sets no task where it gives NaN, as it does for 0 / 0, or where an argument
+    that must be `positive` is not."""
 
-    def __init__(self, side: Side) -> None:
-        self.side, self.name, self.epsilon = side, side.name, side.epsilon
+    def __init__(self, side: Side, positive: Sequence[int]) -> None:
+        self.side, self.name, self.epsilon, self.positive = side, side.name, side.epsilon, positive
 
     def run(self, arrays: Arrays) -> np.ndarray:
-        if np.isnan(result := self.side.run(arrays)).any():
+        result = self.side.run(arrays)
+        if np.isnan(result).any() or any((arrays[n] <= 0).any() for n in self.positive):
             raise TensorlabError("The solution is not defined there.")
         return result
 
@@ -69,18 +71,27 @@ class ProgramGoal:
     solution: Text | ForEachShape
     arrays: Mapping[str, np.ndarray]
     forward: str = ""  # for a backward pass, the lines whose tensors an answer may read
+    positive: Sequence[int] = ()  # among the arrays
 
     @staticmethod
-    def of(text: str, shapes: Mapping[str, object], of: str = "") -> "ProgramGoal":
+    def of(
+        text: str, shapes: Mapping[str, object], positive: Sequence[str], of: str = ""
+    ) -> "ProgramGoal":
         """With `of`, the solution is the gradient of the text for that input."""
         request = read_request(text, ())
         given = by_name(request.spec, shapes) if shapes else ()
         made = bind_call(request.spec, given, checked_options(request.options))
         names = input_names(request.spec)
         arrays = dict(zip(names, map(np.asarray, made.operands), strict=True))
+        if strangers := [name for name in positive if name not in names]:
+            raise TensorlabError(
+                f"positive has {strangers[0]}, but the inputs are {series(names)}."
+            )
+        arrays |= {name: np.asarray(abs(arrays[name]) + (arrays[name] == 0)) for name in positive}
+        signed = [*map(names.index, positive)]
         solution = Text("wanted", request.spec, made.options, range(len(names)))
         if not of:
-            return ProgramGoal(solution, arrays)
+            return ProgramGoal(solution, arrays, positive=signed)
 
         def gradient(given: Arrays) -> Text:
             operation = backward(solution.operation(given), of, given[-1])
@@ -92,7 +103,7 @@ class ProgramGoal:
 
         cotangent = backward(made, of).program.inputs[0]
         arrays[cotangent.name] = np.random.default_rng(0).choice([-1.0, 1, 2], cotangent.shape)
-        return ProgramGoal(ForEachShape("wanted", gradient), arrays, request.spec)
+        return ProgramGoal(ForEachShape("wanted", gradient), arrays, request.spec, signed)
 
     @cached_property
     def given(self) -> Arrays:
@@ -101,16 +112,17 @@ class ProgramGoal:
     def judge(self, text: str, foreseen: Foreseen = ()) -> Verdict:
         """Raises TensorlabError if the text cannot be read."""
         answer = self.read(text)
-        pair = Pair(WhereDefined(self.solution), Required(answer), 0, bool(self.forward))
-        outcome = compared(pair, self.given, (), any_sizes=True, editable=())
-        if (found := outcome.difference) is None:
+        wanted = WhereDefined(self.solution, self.positive)
+        pair = Pair(wanted, Required(answer), 0, almost_everywhere=bool(self.forward))
+        compare = partial(compared, pair, self.given, (), any_sizes=True, positive=self.positive)
+        if (found := compare(editable=()).difference) is None:
             ours, theirs = (_positions(x.as_text(self.given).text) for x in (self.solution, answer))
             unreached = any(n > LONGEST_AXIS - 2 for n in theirs - ours)
             return Verdict("wrong", UNPROVED) if unreached else RIGHT
         evidence = replace(self._beside(answer, found.arrays), cell=found.cell)
         known = (said for wrong, said in foreseen if self._alike(wrong, answer, found))
-        if (reason := next(known, None)) is None:
-            reason = _reason(compared(pair, self.given, (), True, editable=[1]), evidence, text)
+        reason = next(known, None) or self._unread(answer, found)
+        reason = reason or _reason(compare(editable=[1]), evidence, text)
         return Verdict("wrong", reason, evidence)
 
     def example(self, faulty: str = "") -> Comparison:
@@ -184,6 +196,19 @@ class ProgramGoal:
             got, error.suggestions = error, []
         wanted = self.solution.as_text(arrays).operation(arrays)
         return Comparison(dict(zip(self.arrays, arrays, strict=True)), wanted, got)
+
+    def _unread(self, answer: ForEachShape, found: Difference) -> Misconception | None:
+        """An operand that the answer never reads, although the result changes with it."""
+        if answer.outcome(found.arrays) is None:
+            return None
+        read, result = answer.as_text(found.arrays).operands, self.solution.run(self.given)
+        for place, (name, values) in enumerate(self.arrays.items()):
+            changed = np.asarray(values * (2 if values.dtype.kind == "f" else 0))
+            other = self.solution.outcome((*self.given[:place], changed, *self.given[place + 1 :]))
+            if place not in read and other is not None and not np.allclose(other, result):
+                message = f"Your answer reads no cell of `{name}`, but the result depends on it."
+                return Misconception("unread-operand", message)
+        return None
 
     def _alike(self, wrong: str, answer: Side, found: Difference) -> bool:
         """Whether the answer gives just what that mistake does."""

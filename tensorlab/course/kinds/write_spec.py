@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 
@@ -36,12 +36,14 @@ class WriteSpec(Exercise):
     `spec` can be a program too, which names its own tensors. If the example on the card should
     not be made up, `shapes` has a shape for each input, or its values as a list. An answer is
     marked as by `tl.compare`, at other sizes too. It must agree wherever `spec` gives numbers.
+    The inputs that `positive` names are only ever given numbers above 0.
     """
 
     spec: str
     _: KW_ONLY
     names: str = ""
     shapes: Mapping[str, tuple[int, ...] | list] = field(default_factory=dict)
+    positive: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         self.spec = textwrap.dedent(self.spec).strip()
@@ -70,7 +72,7 @@ class WriteSpec(Exercise):
     @cached_property
     def goal(self) -> SpecGoal | ProgramGoal:
         if self.has_program:
-            return ProgramGoal.of(self.spec, self.shapes)
+            return ProgramGoal.of(self.spec, self.shapes, self.positive)
         return SpecGoal(Goal(self.written))
 
     @property
@@ -155,7 +157,7 @@ class WriteGradient(WriteSpec):
     @cached_property
     def goal(self) -> SpecGoal | ProgramGoal:
         if self.has_program:
-            return ProgramGoal.of(self.spec, self.shapes, self.of)
+            return ProgramGoal.of(self.spec, self.shapes, self.positive, self.of)
         spec, sizes = self.written.spec, self.written.sizes
         operands = [pattern.name for pattern in spec.operands]
         if operands.count(self.of) > 1 or ".." in spec.text:

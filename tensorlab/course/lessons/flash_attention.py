@@ -39,6 +39,7 @@ EXERCISES = (
         total = l[t] * exp(m[t] - top)
         """,
         shapes={"m": (3,), "l": (3,)},
+        positive=["l"],
         level="medium",
         hints=(
             "First find the largest score of all. A line with no labels on its left is one number.",
@@ -83,6 +84,7 @@ EXERCISES = (
         y = (acc + sum[k](E[k] * V[k])) / total
         """,
         shapes={"m": (), "S": (3,), "l": (), "acc": (), "V": (3,)},
+        positive=["l"],
         level="hard",
         hints=(
             "Which of the old numbers were made with the old shift?",
