@@ -17,6 +17,7 @@ from tensorlab.call.options import Options
 from tensorlab.call.plan import Plan
 from tensorlab.explain.all_values import AllValues
 from tensorlab.ir.expression import Buffer, Const
+from tensorlab.runtime.toolchain import lacking
 
 Arrays = tuple[np.ndarray, ...]  # the arguments that vary, with floats in double precision
 DOUBLE = float(np.finfo(float).eps)
@@ -74,7 +75,8 @@ class Text(Side):
         program, key = operation.program, tuple((x.shape, x.dtype) for x in operation.operands)
         self._runs[key] += 1
         tiny = program.terms <= MOST_INTERPRETED and self._runs[key] > 2
-        by_numpy = {} if tiny or program.terms > MOST_BY_NUMPY else AllValues(operation).arrays
+        huge = program.terms > MOST_BY_NUMPY and not lacking("numba")
+        by_numpy = {} if tiny or huge else AllValues(operation).arrays
         if program.result in by_numpy:
             return by_numpy[program.result]
         if key not in self._plans:

@@ -1,5 +1,7 @@
 """Without Numba, as on an Intel Mac, and without threads or psutil either, as in a browser."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -64,3 +66,14 @@ def test_a_students_work_needs_only_python_and_numpy():
     assert not lack_of_memory(1 << 30) and "-bit Python" in lack_of_memory(sys.maxsize + 1)
     """
     run(AS_IN_A_BROWSER + script)
+
+
+def test_a_comparison_leaves_large_work_to_numpy(no_compiler):
+    """These have more terms than auto would interpret."""
+    found = tl.compare("ij,jk->ik", "ij,kj->ik", (400, 400), (400, 400))
+    assert found.edit.spec == "ij,jk->ik"
+
+
+def test_an_axis_can_be_longer_than_a_pointer_can_count():
+    """In a browser, five billion is."""
+    assert "C[] = A[i] * B[i]" in repr(tl.explain("i,i->", (4 * sys.maxsize,), (4 * sys.maxsize,)))
