@@ -13,7 +13,7 @@ from collections import defaultdict
 from tensorlab.course import syllabus
 from tensorlab.course.exercises import WriteSpec
 
-SLIPS = 100  # for each exercise
+SLIPS, PROGRAM_SLIPS = 100, 5  # for each exercise
 
 
 def slipped(spec: str, draw: random.Random) -> str:
@@ -30,7 +30,8 @@ def main() -> None:
     for exercise in syllabus.everything():
         answers = [exercise.solution]
         if isinstance(exercise, WriteSpec):
-            answers += [slipped(exercise.solution, draw) for _ in range(SLIPS)]
+            slips = PROGRAM_SLIPS if exercise.has_program else SLIPS
+            answers += [slipped(exercise.solution, draw) for _ in range(slips)]
         for answer in dict.fromkeys(answers):
             started = time.process_time()
             feedback = exercise.check(answer)

@@ -215,7 +215,7 @@ def _candidates(
     text = operation.typed.text if operation.typed else side.text
     named = dict(zip(input_names(text), side.operands, strict=True))
     factor = np.nan
-    if witness.cell is not None and witness.results[0].dtype.kind != "c":
+    if witness.cell is not None and all(x.dtype.kind != "c" for x in witness.results):
         with np.errstate(all="ignore"):
             ours, other = (np.float64(witness.results[n][witness.cell]) for n in (place, 1 - place))
             factor = float(other / ours)

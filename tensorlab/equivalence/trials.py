@@ -92,7 +92,7 @@ class Trials:
         ]
 
     def _typed(self, drawn: Sequence[np.ndarray], rng: np.random.Generator) -> Arrays:
-        arrays = []
+        arrays: list[np.ndarray] = []
         for values, like, bound in zip(
             map(np.asarray, drawn), self.given, self.bounds, strict=True
         ):

@@ -83,7 +83,8 @@ class Planned(Rule):
 
     def gradients(self, step: Step, positions: Sequence[int], cotangent: Tensor) -> list[Tensor]:
         """They are computed together. If they are recorded, each still gets a step of its own."""
-        if len(positions) == 1 or self.backward is not _backward:
+        planned = self.backward is _backward
+        if len(positions) == 1 or not planned:
             return super().gradients(step, positions, cotangent)
         wanted, found = (Wanted(n, step.operands[n].dtype.kind != "c") for n in positions), {}
         for gradient in self.plan.backward(*wanted, may_view=True):

@@ -16,6 +16,7 @@ EXERCISES = {
     "heads": WriteSpec("heads", "", "Y[h,t,d] = relu(X[t,(h d)])  for h < 2"),
     "back-softmax": WriteGradient("back", "", "P[q,k] = softmax[k](S[q,k])", of="S"),
     "back-look-up": WriteGradient("back", "", "X[t,d] = E[ids[t],d]", of="E"),
+    "back-pool": WriteGradient("back", "", "y[i] = max[p](x[(i p)])  for p < 2", of="x"),
     "back-layer": WriteGradient("back", "", LAYER, of="W"),
 }
 

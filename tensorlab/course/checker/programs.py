@@ -98,7 +98,7 @@ class ProgramGoal:
             if (listing := operation.listing) is None:
                 raise TensorlabError(f"No program can say the gradient for {of}.")
             places = [names.index(x.name) if x.name in names else -1 for x in listing.inputs]
-            sizes = Options(sizes=equal_options(operation).get("sizes"))
+            sizes = Options.of({"sizes": equal_options(operation).get("sizes")})
             return Text("wanted", listing.text, sizes, [n % len(given) for n in places])
 
         cotangent = backward(made, of).program.inputs[0]
@@ -162,7 +162,9 @@ class ProgramGoal:
     def _sized(self, answer: Text, arrays: Arrays) -> Text:
         """A size that the answer leaves open is one of the solution's, or of its result."""
         wanted = self.solution.as_text(arrays).operation(arrays)
-        told, shape = wanted.options.sizes or {}, wanted.program.result.shape
+        lines, shape = wanted.typed.lines if wanted.typed else (), wanted.program.result.shape
+        told = {x: int(n) for line in lines for x, n in line.sizes.items()}
+        told |= wanted.options.sizes or {}
         errors: list[TensorlabError] = []
 
         def sizings(sizes: Mapping[str, int]) -> Iterator[Text | None]:
@@ -173,8 +175,8 @@ class ProgramGoal:
                 errors.append(error)
                 yield None
                 for label in [x for x in error.unsized if x not in sizes][-1:]:
-                    own = [told[label]] if label in told else [*told.values(), *shape]
-                    for size in dict.fromkeys(own):
+                    namesake = [told[label]] if label in told else []
+                    for size in dict.fromkeys((*namesake, *shape, *told.values())):
                         yield from sizings({**sizes, label: size})
             else:
                 yield trial
