@@ -31,6 +31,8 @@ async function start() {
     bytes("tensorlab.zip"),
   ]);
   pyodide.unpackArchive(numpy, "zip", { extractDir: PACKAGES }); // its extensions must be files
+  // WebKit ends a worker only while it is in JavaScript, where Python now keeps looking for Ctrl-C.
+  pyodide.setInterruptBuffer(new Int32Array(1));
   pyodide.FS.writeFile(`${PACKAGES}.zip`, new Uint8Array(tensorlab));
   pyodide.pyimport("sys").path.push(PACKAGES, `${PACKAGES}.zip`);
   const serve = pyodide.pyimport("tensorlab.course.site.worker").serve;
