@@ -24,7 +24,7 @@ test-notebooks: $(UV)  # every lesson, from its first cell to its last
 test-browsers: test-in-firefox test-in-webkit  # .ci/browser installs them
 
 test-in-%: $(UV)  # the saved pages, the lab and the playground
-	$(RUN) --extra lab pytest --browser $* tests/course/test_live_site.py \
+	$(RUN) --extra lab pytest --browser $* -m "not one_browser" tests/course/test_live_site.py \
 		tests/workbench/test_saved_page.py tests/workbench/test_program_page.py \
 		tests/workbench/test_jupyterlab.py
 

@@ -60,8 +60,12 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "only_in(*browsers): the others' drivers cannot do this")
-    config.addinivalue_line("markers", "notebooks: runs a whole notebook, in `make test-notebooks`")
+    for marker in (
+        "notebooks: runs a whole notebook, in `make test-notebooks`",
+        "only_in(*browsers): the others' drivers cannot do this",
+        "one_browser: adds little in a second browser, so `make test-browsers` leaves it out",
+    ):
+        config.addinivalue_line("markers", marker)
 
 
 def pytest_collection_modifyitems(config, items):

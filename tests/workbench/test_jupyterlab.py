@@ -82,6 +82,7 @@ def wait_until_saved(page, server, name, text):
         page.wait_for_timeout(50)
 
 
+@pytest.mark.one_browser
 def test_the_server_is_on_loopback_and_wants_its_token(server):
     assert urlsplit(server["url"]).hostname in ("localhost", "127.0.0.1")
     with pytest.raises(urllib.error.HTTPError, match="403"):
@@ -179,6 +180,7 @@ def test_an_answer_from_python_leaves_a_half_composed_character_alone(run, noteb
     expect(spec_box(card)).to_have_value("z[j] = A[i,j] #和")
 
 
+@pytest.mark.one_browser
 def test_a_lab_that_starts_with_a_mistake_recovers(run):
     card = run("tl.lab('ij,jk->ik', (2, 3), (5, 4))")
     button(card, "Use made-up shapes").click()
@@ -207,7 +209,7 @@ def test_sizes_values_layout_and_loop_order_can_be_edited(run):
     expect(card.locator(".line", has_text="for")).to_contain_text(["for i", "for j"])
 
 
-@pytest.mark.only_in("chromium", "webkit")
+@pytest.mark.only_in("chromium")
 def test_a_loop_is_dragged_and_a_cell_opens_at_a_double_click(run):
     card = run("tl.lab('ij->i')")
     card.locator(".movable").last.drag_to(card.locator(".movable").first, steps=5)
@@ -216,6 +218,7 @@ def test_a_loop_is_dragged_and_a_cell_opens_at_a_double_click(run):
     expect(card.get_by_label("New value")).to_have_value("4")
 
 
+@pytest.mark.one_browser
 def test_a_lab_can_begin_with_no_pane_or_with_any(run):
     card = run("tl.lab('ij->i', pane='')")
     expect(card.get_by_role("tabpanel")).to_have_count(0)
@@ -224,6 +227,7 @@ def test_a_lab_can_begin_with_no_pane_or_with_any(run):
     expect(card.locator(".line", has_text="for")).to_contain_text(["for k", "for j", "for i"])
 
 
+@pytest.mark.one_browser
 def test_the_gallery_and_run(run):
     card = run("tl.lab()")
     card.get_by_label("Examples").select_option("Trace")
@@ -234,6 +238,7 @@ def test_the_gallery_and_run(run):
     expect(open_tab(card, "Diagram and cost").locator(".bars").last).to_contain_text("NumPy")
 
 
+@pytest.mark.one_browser
 def test_the_window_moves_and_costly_rungs_are_traced_on_demand(run):
     card = run("tl.lab('ij,jk->ik', (256, 256), (256, 256), dtype='float32')")
     card.get_by_label("First i shown").fill("200")
@@ -245,6 +250,7 @@ def test_the_window_moves_and_costly_rungs_are_traced_on_demand(run):
     expect(pane.locator(".access", has_text="shared").first).to_contain_text("at the banks")
 
 
+@pytest.mark.one_browser
 def test_a_leftover_size_gives_the_error_of_a_fresh_lab(run):
     card = run("tl.lab()")
     card.get_by_label("Size of k").fill("5")
@@ -254,6 +260,7 @@ def test_a_leftover_size_gives_the_error_of_a_fresh_lab(run):
     expect(card.get_by_role("alert")).to_contain_text("k is in the result but in no operand")
 
 
+@pytest.mark.one_browser
 def test_a_pasted_call_is_repaired_and_changed_with_the_controls(run):
     card = run("tl.lab(pane='')")
     spec_box(card).fill('y = reduce(x, "row (head d) -> rwo head", "max", head=3)')
@@ -269,6 +276,7 @@ def test_a_pasted_call_is_repaired_and_changed_with_the_controls(run):
     expect(spec_box(card)).to_have_value("row (head d) -> row head")
 
 
+@pytest.mark.one_browser
 def test_edits_follow_their_array_and_can_be_reset(run, notebook):
     card = run(
         "a, b = np.broadcast_to([1, 2], (2, 2)), np.array([[0, 10], [1, 0]])\n"
@@ -311,6 +319,7 @@ def test_an_answer_from_python_never_disturbs_typing(run, notebook):
     expect(grid(card, "A")).to_contain_text("5 × 40")
 
 
+@pytest.mark.one_browser
 def test_run_times_and_checks_what_was_just_typed_in_the_order_shown(run, notebook):
     card = run("lab = tl.lab(backend='python'); lab")
     spec_box(card).clear()
@@ -324,6 +333,7 @@ def test_run_times_and_checks_what_was_just_typed_in_the_order_shown(run, notebo
     expect(card.locator(".line", has_text="for")).to_contain_text(["for c", "for a", "for b"])
 
 
+@pytest.mark.one_browser
 def test_traits_go_both_ways(run, notebook):
     card = run("lab = tl.lab(); lab")
     in_kernel(notebook, "setattr(lab, 'cursor', {'i': 0, 'j': 2, 'k': 1})")
@@ -357,6 +367,7 @@ def test_an_explanation_is_alive_and_follows_the_theme(run, notebook):
     expect(card).to_have_css("background-color", "rgb(23, 25, 29)")
 
 
+@pytest.mark.one_browser
 def test_a_lab_says_when_its_kernel_is_silent_or_gone(run, notebook, tmp_path):
     card = run(
         "import os, time\n"
@@ -378,6 +389,7 @@ def test_a_lab_says_when_its_kernel_is_silent_or_gone(run, notebook, tmp_path):
     expect(card.locator(".problem, .stale")).to_have_count(0)
 
 
+@pytest.mark.one_browser
 def test_the_cost_tab_asks_for_the_kernels_and_follows_the_switch(run):
     lines = "m[i] = max[j](x[i,j])\ny[i,j] = x[i,j] - m[i]"
     card = run(f"tl.lab({lines!r}, (3, 2), backend='cpu', pane='diagram')")
@@ -387,6 +399,7 @@ def test_the_cost_tab_asks_for_the_kernels_and_follows_the_switch(run):
     expect(card.locator(".fusion")).to_contain_text("because of fuse=False")
 
 
+@pytest.mark.one_browser
 def test_pasted_loops_wait_for_their_button(run):
     card = run("ran = []; lab = tl.lab(); lab")
     box = spec_box(card)
@@ -449,6 +462,7 @@ def test_a_notebook_reopens_on_what_the_user_left(page, server, show):
         assert now(grid(shown, "B")) == (2, 0)
 
 
+@pytest.mark.one_browser
 def test_a_lesson_opens_with_its_answers_folded(page):
     switch_to(page, "01-einsum-is-loops.ipynb", kernel=False)
     answer = page.locator("details").get_by_text("one multiplication for each turn")
@@ -458,6 +472,7 @@ def test_a_lesson_opens_with_its_answers_folded(page):
     expect(answer).to_be_visible()
 
 
+@pytest.mark.one_browser
 def test_exercises_work_even_where_the_notebook_is_not_trusted(page, server):
     saved = tl.exercises.check("matrix-vector", "ij,k->i")._repr_html_()
     cells = (

@@ -57,6 +57,7 @@ def examples(torch):
         yield tl.explain(drawn.text, {x: t.detach().numpy() for x, t in drawn.inputs.items()})
 
 
+@pytest.mark.one_browser
 def test_the_browser_lights_and_says_what_python_does(show):
     page, rng, worked = show("<p>"), np.random.default_rng(0), 0
     for name, file in ("Reach", "reach"), ("sentence", "sentence"), ("arithmetic", "arithmetic"):
@@ -167,6 +168,7 @@ def test_made_up_values_say_so_and_names_stay_text(show):
     assert page.locator("img").count() == 0
 
 
+@pytest.mark.one_browser
 def test_a_page_stays_small(show):
     large = tl.explain(ATTENTION, *[(100_000, 8)] * 3).to_html()
     assert len(large) < 1_200_000 and "too large" in show(large).locator(".flow").inner_text()

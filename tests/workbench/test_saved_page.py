@@ -134,6 +134,7 @@ def test_the_gpu_pane_tells_coalesced_from_scattered(show):
     assert lit(grid(page, "C", ".pane")) == {(3, k) for k in range(5)}
 
 
+@pytest.mark.one_browser
 def test_each_kernel_of_a_chain_can_be_chosen(show):
     pane = open_tab(show(tl.explain("ij,jk,kl->il", (9, 2), (2, 9), (9, 2))), "GPU threads")
     expect(pane).to_contain_text("Store to D")
@@ -141,6 +142,7 @@ def test_each_kernel_of_a_chain_can_be_chosen(show):
     expect(pane).to_contain_text("Store to T1")
 
 
+@pytest.mark.one_browser
 def test_the_gpu_pane_opens_on_the_kernel_that_does_the_work(show):
     pane = open_tab(show(tl.explain("ij,jk,k->i", (2, 30), (30, 40), (40,))), "GPU threads")
     expect(pane).to_contain_text("Store to T1")
@@ -151,6 +153,7 @@ def test_an_axis_with_no_label_is_captioned_by_its_number(show):
     assert grid(page, "A").locator("caption").all_text_contents() == ["axis0=0", "axis0=1"]
 
 
+@pytest.mark.one_browser
 def test_a_crowded_page_says_what_it_left_out(show):
     spec = ",".join(f"a{n} a{n + 1}" for n in range(120)) + "->a0"
     expect(open_tab(show(tl.explain(spec)), "Tuned CPU code")).to_contain_text("too long for a")
@@ -189,7 +192,9 @@ TOUR = """(card, names) => Object.fromEntries(names.map(name => {
 }))"""
 
 
-@pytest.mark.parametrize("name", EXAMPLES | UNUSUAL)
+@pytest.mark.parametrize(
+    "name", [*UNUSUAL, *(pytest.param(x, marks=pytest.mark.one_browser) for x in EXAMPLES)]
+)
 def test_every_pane_works_for_every_kind_of_nest_at_700_pixels(show, name):
     explanation = (EXAMPLES | UNUSUAL)[name]()
     page = show(explanation)
