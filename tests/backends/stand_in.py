@@ -292,8 +292,10 @@ class StandIn:
 
     def _product(self, name, function):
         def queued(*arguments, **options):
+            if name not in IN_PLACE and "out" not in options:  # PyTorch's own use of it
+                return function(*arguments, **options)
             self.products.append(name)
-            self._enqueue(self.stream, lambda: function(*arguments, **options))
+            return self._enqueue(self.stream, lambda: function(*arguments, **options))
 
         return queued
 
