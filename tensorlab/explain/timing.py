@@ -133,12 +133,11 @@ def _as_numpy(operation: Operation, arrays: Sequence[Any]) -> Callable[[], np.nd
 
 def _best(run: Callable[[], object]) -> float:
     """A browser's clock is coarse, so there a quick call is timed in batches."""
-    calls, least = 1, TICKS * _tick()
-    while (first := timeit.timeit(run, number=calls, timer=timeit.default_timer)) < least:
-        calls *= 2
-    times = [first]
-    while sum(times) < BUDGET and len(times) < 200:
+    calls, least, times = 1, TICKS * _tick(), list[float]()
+    while not times or (sum(times) < BUDGET and len(times) < 200):
         times.append(timeit.timeit(run, number=calls, timer=timeit.default_timer))
+        if times[-1] < least:
+            calls, times = 2 * calls, []
     return min(times) / calls
 
 

@@ -93,8 +93,12 @@ def test_a_page_says_that_it_has_no_other_libraries():
 
 
 def test_run_tells_the_time_by_a_clock_as_coarse_as_a_browsers(monkeypatch):
-    clock = timeit.default_timer
+    """The first call that is timed is slow, as it is on a busy computer."""
+    clock, timed, delays = timeit.default_timer, timeit.timeit, [0.05]
     monkeypatch.setattr(timeit, "default_timer", lambda: round(clock(), 3))
+    monkeypatch.setattr(
+        timeit, "timeit", lambda *a, **k: delays.pop() if delays else timed(*a, **k)
+    )
     lab = PageLab("spec=i,i->")
     heard = []
     lab.receive({}, {"id": 1, "action": "run", "args": []}, heard.append)
