@@ -44,7 +44,14 @@ def test_gradient(case):
 
 @every_case
 def test_second_derivatives(case):
-    assert tl.gradcheck(lambda *x: ops.sin(1.0 * case.ours(*x)), *case.arrays(), order=2, atol=1e-5)
+    """In a random plane through the inputs, which shows a mistake in any one cell."""
+    rng = np.random.default_rng(0)
+    planes = [(x, *rng.normal(size=(2, *x.shape))) for x in case.arrays()]
+
+    def moved(s, t):
+        return ops.sin(1.0 * case.ours(*(s * u + t * v + x for x, u, v in planes)))
+
+    assert tl.gradcheck(moved, 0.0, 0.0, order=2, atol=1e-5)
 
 
 @every_case
