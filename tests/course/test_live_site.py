@@ -183,29 +183,30 @@ def test_a_lab_is_edited_and_an_exercise_stays_solved(desk, host):
 
 
 @pytest.mark.only_in("chromium")
-def test_progress_moves_both_ways_and_the_course_can_be_solved(phone, host, progress_file):
+def test_progress_moves_both_ways_and_the_course_can_be_solved(desk, host, progress_file):
     assert tl.exercises.check("row-totals", "ab->a")
-    phone.goto(f"{host[0]}course/week1.html")
-    phone.evaluate(KEEP_WORKER)
-    picker, message = phone.locator("input[type=file]"), phone.locator(".progress-file")
+    if not desk.url.endswith("week1.html"):
+        desk.goto(f"{host[0]}course/week1.html")
+    desk.evaluate(KEEP_WORKER)
+    picker, message = desk.locator("input[type=file]"), desk.locator(".progress-file")
     picker.set_input_files(__file__)
     says(message, "That file is not a progress file")
     picker.set_input_files(progress_file)
     says(message, "Loaded 1 answer")
-    phone.get_by_label("Answer to flip").fill("ij->ji")
-    button(phone, "Check").first.click()
-    says(phone.locator("[data-ticks]"), "✓ flip")
-    with phone.expect_download() as download:
-        button(phone, "Download progress").click()
+    desk.get_by_label("Answer to flip").fill("xy->yx")
+    button(desk, "Check").first.click()
+    says(desk.locator("[data-exercise]").first, "✓ Right xy->yx")
+    with desk.expect_download() as download:
+        button(desk, "Download progress").click()
     tl.exercises.reset()
     tl.exercises.merge(download.value.path())
     assert tl.exercises.get("row-totals").solved
-    assert json.loads(progress_file.read_bytes())["lessons"]["Week 1"]["flip"]["answer"] == "ij->ji"
+    assert json.loads(progress_file.read_bytes())["lessons"]["Week 1"]["flip"]["answer"] == "xy->yx"
 
     # Predictions run NumPy, whose integers are narrower here. Of the rest, one a lesson will do.
     predictions = [x for x in syllabus.everything() if not isinstance(x, tl.exercises.WriteSpec)]
     for x in dict.fromkeys([*predictions, *(lesson[-1] for lesson in syllabus.LESSONS.values())]):
-        reply = phone.evaluate(GRADE, {"lesson": x.lesson, "name": x.name, "solution": x.solution})
+        reply = desk.evaluate(GRADE, {"lesson": x.lesson, "name": x.name, "solution": x.solution})
         assert "✓ Right" in reply.get("value", [""])[0], (x.name, reply)
 
 
