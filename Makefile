@@ -24,9 +24,9 @@ test-notebooks: $(UV)  # every lesson, from its first cell to its last
 test-browsers: test-in-firefox test-in-webkit  # .ci/browser installs them
 
 test-in-%: $(UV)  # the saved pages, the lab and the playground
-	$(RUN) --extra lab pytest --browser $* -m "not one_browser" tests/course/test_live_site.py \
+	$(RUN) --extra lab pytest -n 2 --dist loadfile --browser $* -m "not one_browser" \
 		tests/workbench/test_saved_page.py tests/workbench/test_program_page.py \
-		tests/workbench/test_jupyterlab.py
+		tests/workbench/test_jupyterlab.py tests/course/test_live_site.py
 
 test-gpu:  # uses the packages that $(PYTHON) already has, and no network
 	$(PYTHON) -m pytest tests/backends --gpu
