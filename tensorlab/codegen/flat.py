@@ -33,8 +33,18 @@ def flat_nests(job: Job, stages: Sequence[Nest] = ()) -> list[Nest]:
 
 
 def flat_access(job: Job, access: Access) -> Access:
-    buffer, layout = access.buffer, job.layouts[access.buffer.name]
-    return Access(replace(buffer, shape=(layout.span,)), (layout.address(access.axes),))
+    return Access(
+        flat_buffer(job, access.buffer), (_layout(job, access.buffer).address(access.axes),)
+    )
+
+
+def flat_buffer(job: Job, buffer: Buffer) -> Buffer:
+    return replace(buffer, shape=(_layout(job, buffer).span,))
+
+
+def _layout(job: Job, buffer: Buffer) -> Layout:
+    """A buffer that only the kernels know of is dense."""
+    return job.layouts.get(buffer.name) or Layout.dense(buffer.shape)
 
 
 def tidied(nest: Nest) -> Nest:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tensorlab.codegen import scalars
+from tensorlab.common.errors import series
 from tensorlab.ir.nest import Nest, reserve
 from tensorlab.ir.program import Program
 
@@ -61,6 +62,14 @@ def comment(text: str, width: int = 88) -> list[str]:
     """Whatever is in the text, it cannot end a line."""
     text = "".join(char if char.isprintable() else " " for char in text)
     return textwrap.wrap(text, width, initial_indent="# ", subsequent_indent="# ")
+
+
+def about(nest: Nest) -> str:
+    """A stage of a fused kernel, in words for the comment above it."""
+    text, summed = str(nest), series(loop.label for loop in nest.summed)
+    if nest.source:
+        text = f"Line {nest.source.line + 1}{', backward' * nest.source.backward}: {text}"
+    return f"{text}, over {summed}" if summed else text
 
 
 def safe_nest(nest: Nest, reserved: Collection[str]) -> Nest:

@@ -102,10 +102,13 @@ class GpuThreads:
 
     def _at_stored_positions(self) -> list[str]:
         """The buffers whose addresses come from the data, which a trace does not have."""
-        nest = self.kernel.plan.nest
-        stored = {lookup.label for lookup in nest.lookups if lookup.table}
-        moved = (x for x in (*nest.reads, nest.result) if stored & nest.behind(x.labels))
-        return list(dict.fromkeys(access.buffer.name for access in moved))
+        moved = (
+            access.buffer.name
+            for nest in self.kernel.nests
+            for access in (*nest.reads, nest.result)
+            if any(x.table and x.label in nest.behind(access.labels) for x in nest.lookups)
+        )
+        return list(dict.fromkeys(moved))
 
     def _traffic(self, touches: list[Touch], lanes: range) -> Traffic:
         first = touches[0]
@@ -170,7 +173,7 @@ def gpu_threads(
     if not written:
         raise TensorlabError("There are no terms, so no kernel is launched.")
     if step is None:
-        ranks = [(isinstance(x.plan, TensorCores), x.plan.nest.terms) for x in written]
+        ranks = [(isinstance(x.plan, TensorCores), x.terms) for x in written]
         step = max(reversed(range(len(written))), key=ranks.__getitem__)
     if not -len(written) <= step < len(written):
         raise TensorlabError(f"Rung {rung} launches only {count(len(written), 'kernel')} here.")

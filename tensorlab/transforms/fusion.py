@@ -13,6 +13,8 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from tensorlab.ir.cost import bytes_of
 from tensorlab.ir.expression import Buffer, dtype_of, subexpressions
 from tensorlab.ir.index import Index
@@ -21,6 +23,7 @@ from tensorlab.ir.program import Program
 from tensorlab.transforms.linking import Link, links
 from tensorlab.transforms.skipping import OFTEN, has_mask, limits, spoiling
 
+PAYS_FROM = 500_000  # terms
 MAX_STAGES = 40  # in one kernel
 MAX_LOOPS = 10  # of a stage in a tile
 TILE_ROWS = 16  # a tile has about this many values of the shared loops, or more
@@ -72,21 +75,20 @@ class Group:
         return 2 * max(map(bytes_of, self.unstored), default=0) * rows / volume(self.loops)
 
 
+def worth_fusing(program: Program) -> bool:
+    """A program of lines always is, however small, so that one can read how it is fused."""
+    real = all(x.dtype.kind in "biuf" for x in program.buffers) and not program.rounds
+    return real and (program.terms >= PAYS_FROM or any(nest.source for nest in program.stages))
+
+
 def groups(program: Program, skip: bool = False) -> list[Group]:
-    """In an order in which they can run. The largest tensors are the first to be fused away.
+    """In an order in which they can run.
 
     With `skip`, tiles leave out what a mask rules out, which is right only for finite values. So
     they do that only where a NaN would show in a result.
     """
     graph = Graph(program)
-    between = sorted(graph.readers.keys() & graph.writers, key=lambda x: (-bytes_of(x), x.name))
-    shared = [x for x in program.inputs if bytes_of(x) > NEAR]  # to read once for several stages
-    for buffer in (*between, *between, *shared):  # one merge can make another pay
-        users = [*graph.writers[buffer], *graph.readers[buffer]]
-        first = max(1, len(graph.writers[buffer]))
-        if users and not graph.merge(users) and first + 1 < len(users) <= MAX_STAGES:
-            for reader in users[first:]:
-                graph.merge([*users[:first], reader])
+    graph.fuse()
     unseen = {x for x in graph.writers if x.dtype.kind == "f"} - spoiling(program)
     hiding = {place for buffer in unseen for place in graph.writers[buffer]}
     return [graph.group(members, skip and hiding.isdisjoint(members)) for members in graph.order]
@@ -96,7 +98,10 @@ Members = frozenset[int]  # places of stages
 
 
 class Graph:
-    """A program's stages, in groups that are kept in an order in which they can run."""
+    """A program's stages, in groups that are kept in an order in which they can run.
+
+    What may share a kernel, and what that costs, is said here for a CPU. A GPU has its own answers.
+    """
 
     def __init__(self, program: Program) -> None:
         self.program = program
@@ -111,6 +116,22 @@ class Graph:
         self.order = [Members([place]) for place in range(len(program.stages))]
         self.owner = list(self.order)
         self.costs: dict[Members, float] = {}
+
+    @property
+    def between(self) -> list[Buffer]:
+        """The tensors that pass from stage to stage, the largest first."""
+        passed = (x for x, places in self.writers.items() if places and self.readers[x])
+        return sorted(passed, key=lambda x: (-bytes_of(x), x.name))
+
+    def fuse(self) -> None:
+        """The largest tensors are the first to be fused away."""
+        shared = [x for x in self.program.inputs if bytes_of(x) > NEAR]  # to read them only once
+        for buffer in (*self.between, *self.between, *shared):  # one merge can make another pay
+            users = [*self.writers[buffer], *self.readers[buffer]]
+            first = max(1, len(self.writers[buffer]))
+            if users and not self.merge(users) and first + 1 < len(users) <= MAX_STAGES:
+                for reader in users[first:]:
+                    self.merge([*users[:first], reader])
 
     def merge(self, places: Iterable[int]) -> bool:
         """Put these stages in one group with all that lies between them, if that pays."""
@@ -152,13 +173,23 @@ class Graph:
         read = {x for x in written if members.intersection(self.readers.get(x, ()))}
         return (
             len(members) <= MAX_STAGES
-            and all(
-                _fits_tiles(stages[n], self.writers[stages[n].result.buffer][0] == n)
-                for n in members
-            )
+            and all(map(self.fits_tiles, members))
             and all(members.issuperset(self.writers[buffer]) for buffer in read)
             and not any(written.intersection(stages[n].tables) for n in members)
         )
+
+    def fits_tiles(self, place: int) -> bool:
+        nest = self.program.stages[place]
+        reducer, first = nest.reducer, self.writers[nest.result.buffer][0] == place
+        return (
+            is_plain(nest, [x.in_memory for x in nest.buffers])
+            and (first or nest.accumulate)
+            and (nest.one_to_one or reducer.name == "sum")
+            and (not reducer.ordered or (nest.scatters and nest.accumulate))
+        )
+
+    def has_small_tiles(self, members: Members) -> bool:
+        return self.can_share(members) and self.draft(members).has_small_tiles
 
     def unstored(self, members: Members) -> list[Buffer]:
         written = dict.fromkeys(self.program.stages[n].result.buffer for n in sorted(members))
@@ -168,18 +199,23 @@ class Graph:
     def draft(self, members: Members) -> Group:
         """Without what a mask saves."""
         stages = tuple(self.program.stages[n] for n in sorted(members))
-        named, loops = _with_one_label(stages, _shared(stages))
+        named, loops = with_one_label(stages, _shared(stages))
         return Group(tuple(named), loops, tuple(self.unstored(members)))
 
     def cost(self, members: Members) -> float:
         if members not in self.costs:
             if len(members) == 1:
-                nest = self.program.stages[min(members)]
-                cost = KERNEL + _traffic(nest.buffers, nest.terms)
+                cost = self.cost_alone(self.program.stages[min(members)])
             else:
-                cost = _cost(self.draft(members)) if self.can_share(members) else math.inf
+                cost = self.cost_together(members) if self.can_share(members) else math.inf
             self.costs[members] = cost
         return self.costs[members]
+
+    def cost_alone(self, nest: Nest) -> float:
+        return KERNEL + traffic(nest.buffers, nest.terms)
+
+    def cost_together(self, members: Members) -> float:
+        return _cost(self.draft(members))
 
     def group(self, members: Members, skip: bool) -> Group:
         stages = [self.program.stages[n] for n in sorted(members)]
@@ -188,35 +224,27 @@ class Graph:
         shared, unstored = _shared(stages), tuple(self.unstored(members))
         others = links(stages) if skip and any(map(has_mask, stages)) else ()
         for link in (link for link in others if link not in shared):
-            named, (*loops, masked) = _with_one_label(stages, [*shared, link])
+            named, (*loops, masked) = with_one_label(stages, [*shared, link])
             if found := limits(named, masked.label, dict(loops), unstored):
                 return Group(tuple(named), tuple(loops), unstored, True, masked, found)
         return replace(self.draft(members), tiled=True)
 
 
-def _fits_tiles(nest: Nest, first: bool) -> bool:
-    """`first` is whether no stage has written its result before."""
-    reducer = nest.reducer
-    dtypes = {*map(dtype_of, subexpressions(nest.body)), *(x.in_memory for x in nest.buffers)}
-    return (
-        all(dtype.kind in "biu" or dtype.char in "fd" for dtype in dtypes)
-        and nest.terms > 0
-        and len(nest.loops) <= MAX_LOOPS
-        and not nest.guards
-        and (first or nest.accumulate)
-        and (nest.one_to_one or reducer.name == "sum")
-        and (not reducer.ordered or (nest.scatters and nest.accumulate))
-    )
+def is_plain(nest: Nest, stored: Iterable[np.dtype]) -> bool:
+    """Whether it has real numbers and no guards, as any kernel that runs tiles needs."""
+    dtypes = {*map(dtype_of, subexpressions(nest.body)), *stored}
+    real = all(dtype.kind in "biu" or dtype.char in "fd" for dtype in dtypes)
+    return real and nest.terms > 0 and len(nest.loops) <= MAX_LOOPS and not nest.guards
 
 
 def _gains_alone(nest: Nest) -> bool:
     """A reduction that uses its cells often, as a matrix product does, but is none."""
     often = nest.terms >= OFTEN * max(buffer.size for buffer in nest.buffers)
     floats = nest.dtype.kind == "f" and not nest.lookups
-    return often and bool(nest.summed) and floats and not _is_product(nest)
+    return often and bool(nest.summed) and floats and not is_product(nest)
 
 
-def _is_product(nest: Nest) -> bool:
+def is_product(nest: Nest) -> bool:
     return nest.reducer.name == "sum" and nest.flops_a_term == len(nest.reads) == 2
 
 
@@ -226,7 +254,7 @@ def _shared(stages: Sequence[Nest]) -> list[Link]:
     return [link for link in whole if all(map(_can_cut, stages, link.labels.values()))]
 
 
-def _with_one_label(stages: Sequence[Nest], chosen: Sequence[Link]) -> tuple[list[Nest], Loops]:
+def with_one_label(stages: Sequence[Nest], chosen: Sequence[Link]) -> tuple[list[Nest], Loops]:
     """Each of these loops gets the same label in all the stages, and no other loop has it."""
     taken, relabelled = set[str](), list[Nest]()
     loops = tuple(Loop(reserve(link.loop.label, taken), link.loop.size) for link in chosen)
@@ -246,7 +274,7 @@ def _can_cut(nest: Nest, label: str) -> bool:
     return adds or label in nest.determined
 
 
-def _traffic(buffers: Iterable[Buffer], terms: int) -> float:
+def traffic(buffers: Iterable[Buffer], terms: int) -> float:
     """No more cells of a buffer are moved than there are terms."""
     sizes = (min(buffer.size, terms) * buffer.in_memory.itemsize for buffer in buffers)
     return sum(size * (3 if size > FAR else 1) for size in sizes)
@@ -255,8 +283,8 @@ def _traffic(buffers: Iterable[Buffer], terms: int) -> float:
 def _cost(group: Group) -> float:
     tile, terms = group.tile_bytes, sum(nest.terms for nest in group.stages)
     spilled = 0 if tile <= NEAR else 0.25 if group.has_small_tiles else 1
-    cost = _traffic(group.buffers, terms) + 2 * spilled * _traffic(group.unstored, terms)
-    for nest in filter(_is_product, group.stages):
+    cost = traffic(group.buffers, terms) + 2 * spilled * traffic(group.unstored, terms)
+    for nest in filter(is_product, group.stages):
         cost += UNPACKED * nest.terms * (min(map(bytes_of, nest.buffers)) > NEAR / 4)
     cost += sum(nest.terms for nest in group.stages if nest.tables and nest.summed)  # no prefetch
     sinks = ([x for x in group.stages if loop not in x.kept] for loop in group.loops)

@@ -19,10 +19,10 @@ MAX_CHAIN = 16  # stages that are run again for one reader
 MAX_TERMS = 256  # of one cell; with more, to store it is quicker
 
 
-def recomputed(program: Program) -> Program:
+def recomputed(graph: Graph) -> Program:
     """Each reader that makes something small joins the one before it if they can share tiles, and
     otherwise gets the huge stages behind it anew."""
-    graph, stages = Graph(program), program.stages
+    program, stages = graph.program, graph.program.stages
     huge, taken = _huge(graph), {buffer.name for buffer in program.buffers}
     if not huge:
         return program
@@ -66,5 +66,4 @@ def _huge(graph: Graph) -> dict[Buffer, set[int]]:
 
 def _can_join(graph: Graph, places: set[int]) -> bool:
     _, among, _ = graph.around([Members([n]) for n in places], graph.order)
-    members = Members().union(*among)
-    return graph.can_share(members) and graph.draft(members).has_small_tiles
+    return graph.has_small_tiles(Members().union(*among))

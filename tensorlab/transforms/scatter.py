@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from tensorlab.common.errors import TensorlabError
-from tensorlab.ir.expression import Access, Buffer, Const, dtype_of, op
+from tensorlab.ir.expression import Access, Buffer, Const, Expr, dtype_of, op
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Nest, copying, reserve
 from tensorlab.ir.program import Program
@@ -64,14 +64,19 @@ def in_passes(nest: Nest, taken: set[str]) -> list[Nest]:
         nowhere = Const(np.iinfo(dtype_of(position)).max - 1, dtype_of(position))
         value = op("where", wins, position, nowhere)
     else:
-        infinite = op("equal", op("abs", best), Const(np.inf, nest.dtype))  # no use as a shift
-        shift = op("where", infinite, Const(0, nest.dtype), best)
+        shift = finite_or_zero(best)
         total, term = _beside(nest, "total", taken), op("exp", op("subtract", nest.body, shift))
         passes.append(replace(nest, result=total, body=term, reducer=plain()))
         value = op("add", shift, op("log", total))
         if nest.covers_result and not nest.guards:
             return [*passes, Nest(nest.kept, nest.result, value, source=nest.source)]
     return [*passes, replace(nest, body=value, reducer=plain("min", finish=reducer.finish))]
+
+
+def finite_or_zero(best: Expr) -> Expr:
+    """What to subtract from terms before their exponentials. An infinity is no use for that."""
+    infinite = op("equal", op("abs", best), Const(np.inf, dtype_of(best)))
+    return op("where", infinite, Const(0, dtype_of(best)), best)
 
 
 def _beside(nest: Nest, name: str, taken: set[str]) -> Access:

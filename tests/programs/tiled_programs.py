@@ -31,10 +31,10 @@ class Value(NamedTuple):
 
 
 class TiledProgram:
-    def __init__(self, torch, seed, masks=False):
+    def __init__(self, torch, seed, masks=False, sizes=SIZES):
         self.torch, self.random, self.rng = torch, random.Random(seed), np.random.default_rng(seed)
         self.pick = self.random.choice
-        self.sizes = {label: self.pick(sizes) for label, sizes in zip(LABELS, SIZES, strict=True)}
+        self.sizes = {label: self.pick(own) for label, own in zip(LABELS, sizes, strict=True)}
         self.dtype = self.pick(["f8", "f8", "f8", "f4"])
         self.spoilt = self.dtype == "f8" and self.random.random() < 0.2
         self.arrays, self.leaves, self.lines, self.made = {}, {}, [], []
@@ -230,16 +230,16 @@ class TiledProgram:
             return Value(f"where({cell}, {x.text}, 2)", x.labels, x.cells.where(cells > 0, 2))
         return Value(f"{x.text} * detach({cell})", x.labels, x.cells * cells.detach())
 
-    def check(self):
+    def check(self, backend="cpu"):
         order = self.pick("CCF")
-        found = tl.einsum(self.text, self.arrays, backend="cpu", order=order)
+        found = tl.einsum(self.text, self.arrays, backend=backend, order=order)
         self.compare(found, self.result.detach().numpy())
         if self.spoilt or not (self.smooth and self.result.isfinite().all()):
             return
         floats = {n: x for n, x in self.arrays.items() if x.dtype == self.dtype}
         ours = {n: tl.tensor(x, requires_grad=True) for n, x in floats.items()}
         weights = self.rng.normal(size=self.result.shape).astype(self.dtype)
-        tl.einsum(self.text, self.arrays | ours, backend="cpu").backward(weights)
+        tl.einsum(self.text, self.arrays | ours, backend=backend).backward(weights)
         self.result.backward(self.torch.tensor(weights, dtype=float))
         for name, x in ours.items():
             if (

@@ -20,7 +20,7 @@ from tensorlab.ir.dtypes import widest
 from tensorlab.ir.expression import Access, Buffer, factors
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Loop, Nest, fresh, volume
-from tensorlab.transforms.fusion import Group, groups
+from tensorlab.transforms.fusion import Graph, Group, groups, worth_fusing
 from tensorlab.transforms.inline import inlined
 from tensorlab.transforms.padding import with_stored_padding
 from tensorlab.transforms.recompute import recomputed
@@ -29,7 +29,6 @@ from tensorlab.transforms.skipping import spoiling, with_masked_factor
 from tensorlab.transforms.tiling import ceil_div, split_sum
 
 Schedule = Strips | Blocking | BlockedTranspose | Staged  # of one nest
-FUSING_PAYS_FROM = 500_000  # terms. A program of lines is always fused, so that one can read how.
 TASK_CYCLES = SLICE_CYCLES[1]
 BLOCKING_PAYS_FROM = 8_000  # terms
 STAGING_PAYS_FROM = 200_000  # cycles
@@ -48,9 +47,7 @@ def in_groups(job: Job, finite: bool = True) -> tuple[Job, list[Group]]:
     """
     job = with_conversions(job)
     program = job.program
-    real = all(x.dtype.kind in "biuf" for x in program.buffers) and not program.rounds
-    pays = program.terms >= FUSING_PAYS_FROM or any(nest.source for nest in program.stages)
-    if not (job.fuse and job.compilable and real and pays):
+    if not (job.fuse and job.compilable and worth_fusing(program)):
         return job, [Group((nest,)) for nest in program.stages]
     taken, trusted = {buffer.name for buffer in program.buffers}, set[Buffer]()
     for rewrite in (with_masked_factor, with_stored_padding) if finite else ():
@@ -61,7 +58,7 @@ def in_groups(job: Job, finite: bool = True) -> tuple[Job, list[Group]]:
             stages += nests if noticed else [nest]
             trusted.update(buffers if noticed else ())
         program = replace(program, stages=tuple(stages))
-    program = recomputed(inlined(program))
+    program = recomputed(Graph(inlined(program)))
     grouped = groups(program, skip=finite)
     # The outputs too: a row with no terms is NaN even in the cells that tiles leave as zeros.
     trusted.update(*(group.buffers for group in grouped if group.masked))

@@ -8,6 +8,7 @@ part that lies the wrong way round for the lanes.
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from tensorlab.codegen import source
 from tensorlab.codegen.cpu.sweeps import (
     WIDTHS,
     Sweep,
@@ -18,7 +19,6 @@ from tensorlab.codegen.cpu.sweeps import (
     step,
 )
 from tensorlab.codegen.flat import merged, without_ones
-from tensorlab.common.errors import series
 from tensorlab.ir.expression import Access, Buffer, Const, Expr
 from tensorlab.ir.index import Index
 from tensorlab.ir.layout import Layout
@@ -97,7 +97,7 @@ class Tile:
             name = nest.result.buffer.name
             if name in read and name not in self.scratch:
                 self.shrink(nest.result)
-            self.add(self.within(nest), _about(nest))
+            self.add(self.within(nest), source.about(nest))
 
     def shrink(self, cell: Access) -> None:
         sizes = self.sizes
@@ -280,13 +280,6 @@ class Tile:
         inside = self.in_copy(nest, nest.result, copy.result.buffer)
         sweep = self.copying(back.map_accesses(self.flat))
         return replace(nest, result=inside, accumulate=not fills), replace(sweep, about=about)
-
-
-def _about(nest: Nest) -> str:
-    text, summed = str(nest), series(loop.label for loop in nest.summed)
-    if nest.source:
-        text = f"Line {nest.source.line + 1}{', backward' * nest.source.backward}: {text}"
-    return f"{text}, over {summed}" if summed else text
 
 
 def _axis_of(access: Access, loop: Loop) -> int:

@@ -7,19 +7,28 @@ division into a multiplication, and a reader can check the offsets by hand.
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import Protocol
 
 import numpy as np
 
-from tensorlab.codegen.cuda.geometry import Geometry
 from tensorlab.codegen.loop_nests import settled
 from tensorlab.codegen.printer import Printer
 from tensorlab.codegen.source import type_name, typed
 from tensorlab.codegen.statements import Place
 from tensorlab.common.errors import count
 from tensorlab.ir.dtypes import is_bfloat16, working
-from tensorlab.ir.expression import Access, Buffer
+from tensorlab.ir.expression import (
+    Access,
+    Buffer,
+    Expr,
+    Op,
+    Variable,
+    dtype_of,
+    subexpressions,
+    substituted,
+)
 from tensorlab.ir.index import Index
-from tensorlab.ir.nest import Guard, Lookup, Loop, Loops, volume
+from tensorlab.ir.nest import Guard, Lookup, Loop, Loops, Nest, volume
 
 _LOCALS = """checked divmod_by
 kernel cuda at divmod divmod32 copy4 unroll thread block cell turn item rest totals
@@ -28,18 +37,29 @@ lane shares half tile row column depth step first_row first_column down across l
 left_tile right_tile left_next right_next part place y x rounded from_bfloat16 to_bfloat16
 warp slot inside copy2 cp_async4 cp_async8 cp_async16 commit_group wait_group ldmatrix
 ldmatrix_trans round_tf32 mma_float16 mma_bfloat16 mma_tf32 keep left_row left_depth left_to
-left_from right_column right_depth right_to right_from"""
+left_from right_column right_depth right_to right_from minus"""
 RESERVED = frozenset(_LOCALS.split())
 MAX_32_BITS = 2**31  # with room for the last tile to overhang
 
 
+class Grid(Protocol):
+    """What every kind of kernel's plan can say."""
+
+    @property
+    def nest(self) -> Nest: ...
+    @property
+    def blocks(self) -> int: ...
+    @property
+    def threads(self) -> int: ...
+
+
 class CudaPrinter(Printer):
-    def __init__(self, plan: Geometry, summary: str) -> None:
+    def __init__(self, plan: Grid, summary: str, arguments: Sequence[Buffer] = ()) -> None:
         super().__init__(nest := plan.nest)
         self.type = type_name(nest.dtype)
         self.zero = typed(0 if nest.dtype.kind != "b" else False, nest.dtype)
         self.add("@cuda.jit")
-        self.open(f"def kernel({', '.join(buffer.name for buffer in nest.buffers)})")
+        self.open(f"def kernel({', '.join(buffer.name for buffer in arguments or nest.buffers)})")
         self.comment(summary)
         self.comment(f"Launched as {count(plan.blocks, 'block')} of {plan.threads} threads.")
         mask = (1 << (plan.threads - 1).bit_length()) - 1
@@ -103,6 +123,17 @@ class CudaPrinter(Printer):
 
     def cell(self, access: Access) -> str:
         return f"{access.buffer.name}[{access.axes[0]}]"
+
+    def text(self, expr: Expr) -> str:
+        """The compiler would compute `x * c - largest` without rounding the product. The largest
+        term would then miss 0, and if it is huge, its exponential would overflow."""
+        shifted = (x.args[0] for x in subexpressions(expr) if isinstance(x, Op) and x.name == "exp")
+        exact: dict[Expr, Expr] = {
+            x: Variable(f"minus({', '.join(map(self.text, x.args))})", dtype_of(x))
+            for x in shifted
+            if isinstance(x, Op) and x.name == "subtract" and dtype_of(x).kind == "f"
+        }
+        return super().text(substituted(expr, exact) if exact else expr)
 
     def read(self, access: Access) -> str:
         return loaded(self.cell(access), access.buffer)

@@ -5,7 +5,18 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from tensorlab.codegen.cuda import cells, contraction, cublas, reduction, tensor_cores, transpose
+import numpy as np
+
+from tensorlab.codegen.cuda import (
+    cells,
+    contraction,
+    cublas,
+    fused_printer,
+    reduction,
+    tensor_cores,
+    transpose,
+)
+from tensorlab.codegen.cuda.fused import Fused
 from tensorlab.codegen.cuda.geometry import (
     Cells,
     Contraction,
@@ -19,6 +30,7 @@ from tensorlab.codegen.halves import from_bfloat16, to_bfloat16
 from tensorlab.codegen.job import Job
 from tensorlab.codegen.source import define, with_glossary
 from tensorlab.ir.expression import Buffer
+from tensorlab.ir.nest import Nest
 
 _WRITERS: dict[type, ModuleType] = {
     Cells: cells,
@@ -27,6 +39,7 @@ _WRITERS: dict[type, ModuleType] = {
     Contraction: contraction,
     TensorCores: tensor_cores,
     cublas.MatrixProduct: cublas,
+    Fused: fused_printer,
 }
 _GLOSSARY = {
     "cuda.": "Numba CUDA. Every array is a flat buffer.",
@@ -46,6 +59,7 @@ _GLOSSARY = {
     "_bfloat16(": "A bfloat16 is the upper 16 bits of a float32, and lies in memory as a uint16.",
     "checked(": "checked(i, low, n) is i if low <= i < n. If not, it is 0, and an error follows.",
     "float32_sums(": "float32_sums() keeps cuBLAS from rounding the parts of a sum to halves.",
+    "minus(": "minus(a, b) is a - b. It cannot merge with a multiplication, so minus(a, a) is 0.",
     "unroll(": "unroll() asks the compiler to write out every turn of the loop around it.",
 }
 
@@ -54,14 +68,29 @@ _GLOSSARY = {
 class Kernel:
     source: str
     summary: str
-    plan: Geometry | cublas.MatrixProduct
+    plan: Geometry | cublas.MatrixProduct | Fused
     buffers: tuple[Buffer, ...]  # its arguments
 
+    @property
+    def nests(self) -> tuple[Nest, ...]:
+        return (
+            self.plan.schedule.group.stages if isinstance(self.plan, Fused) else (self.plan.nest,)
+        )
 
-def kernels(job: Job, default_rung: str = "tuned") -> list[Kernel]:
+    @property
+    def terms(self) -> int:
+        return sum(nest.terms for nest in self.nests)
+
+    @property
+    def writes(self) -> int:
+        """How many of them, which are the last."""
+        return len(self.plan.schedule.group.outputs) if isinstance(self.plan, Fused) else 1
+
+
+def kernels(job: Job) -> list[Kernel]:
     job.require_compilable("cuda")
     written = []
-    for launch in launches(job, default_rung):
+    for launch in launches(job):
         writer = _WRITERS[type(launch.plan)]
         source, summary = writer.write(launch.plan), writer.summary(launch.plan)
         written.append(Kernel(source, summary, launch.plan, launch.buffers))
@@ -77,6 +106,7 @@ def interpreted(
 ) -> Callable[..., Any]:
     """The kernel as a plain Python function, with stand-ins for `cuda` and for the intrinsics."""
     plain = {"at": int, "divmod32": divmod, "unroll": lambda: None, "keep": int}
+    plain |= {"minus": np.subtract}
     plain |= {"checked": lambda position, lowest, size: position}  # the host has seen to that
     plain |= {"from_bfloat16": from_bfloat16, "to_bfloat16": to_bfloat16}
     return define(kernel.source, "kernel", cuda=cuda, copy4=copy4, **plain, **more)

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 
 from tensorlab.codegen.cuda import tiles
 from tensorlab.codegen.cuda.cublas import MatrixProduct, by_cublas
+from tensorlab.codegen.cuda.fused import Fused
 from tensorlab.codegen.cuda.geometry import (
     WARP,
     Cells,
@@ -26,10 +27,11 @@ from tensorlab.codegen.cuda.geometry import (
     Tile,
     WarpTile,
 )
+from tensorlab.codegen.cuda.grouping import grouped
 from tensorlab.codegen.cuda.kernel_printer import RESERVED
 from tensorlab.codegen.cuda.streaming import plan_streaming, threads_for
 from tensorlab.codegen.cuda.warp_tiles import instruction, plan_tensor_cores
-from tensorlab.codegen.flat import flat_nests
+from tensorlab.codegen.flat import flat_buffer, flat_nests
 from tensorlab.codegen.job import Job
 from tensorlab.codegen.product import unpadded
 from tensorlab.codegen.source import safe_nest
@@ -53,7 +55,7 @@ LEAST_TERMS = 32  # for one thread, so that the partial totals add little traffi
 
 @dataclass(frozen=True)
 class Launch:
-    plan: Geometry | MatrixProduct
+    plan: Geometry | MatrixProduct | Fused
     buffers: tuple[Buffer, ...]  # the kernel's arguments, under the job's names for them
 
 
@@ -91,16 +93,25 @@ def _check_rung(job: Job, rung: object) -> None:
     )
 
 
-def launches(job: Job, default: str = "tuned") -> list[Launch]:
+def launches(job: Job) -> list[Launch]:
     """`job.rung` is the name of a rung, or a Tile or a WarpTile to force on every contraction."""
-    rung = job.rung or default
-    if rung != default and not isinstance(rung, Tile | WarpTile):
+    rung = job.rung or "tuned"
+    if rung != "tuned" and not isinstance(rung, Tile | WarpTile):
         _check_rung(job, rung)
     stored = zip((*job.program.inputs, job.program.result), (*job.operands, job.into), strict=True)
     unaligned = {buffer.name for buffer, x in stored if x and x.on_gpu and not x.aligned}
     taken = {buffer.name for buffer in job.program.buffers}
-    steps = [step for nest in _nests(job, rung) for step in by_cublas(job, nest, taken)]
-    return [x for step in steps for x in _launches(step, rung, unaligned, taken, job.familiar)]
+    found = []
+    for work in grouped(job):
+        stages = [work] if isinstance(work, Nest) else work.checks
+        nests = [flat for nest in stages for flat in flat_nests(job, [nest])]
+        if rung in ("tuned", "mma", "tf32"):
+            nests = [piece for nest in nests for piece in unpadded(nest, PEELING_PAYS_FROM)]
+        for step in [step for nest in nests for step in by_cublas(job, nest, taken)]:
+            found += _launches(step, rung, unaligned, taken, job.familiar)
+        if not isinstance(work, Nest):
+            found.append(Launch(work.plan, tuple(flat_buffer(job, x) for x in work.buffers)))
+    return found
 
 
 def _launches(

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from tensorlab.codegen.convert import with_conversions
+from tensorlab.codegen.cuda.grouping import rewritten
 from tensorlab.codegen.cuda.kernels import all_source, kernels
 from tensorlab.codegen.job import Job, Stored
 from tensorlab.common.errors import TensorlabError
@@ -67,7 +68,8 @@ def _copier(array: Stored, target: Stored) -> Callable[..., Any]:
 
 def prepared(job: Job) -> Job:
     """The job with a kernel to convert each GPU operand that cannot be read as it lies. A host
-    operand whose cells lie far apart is packed, so that the gaps need not travel."""
+    operand whose cells lie far apart is packed, so that the gaps need not travel. Its stages
+    are those that suit fusion."""
     job = with_conversions(job, on_gpu=True)
     job = replace(job, rung="tf32") if job.rung == "mma" and allows_tf32() else job
     taken = {buffer.name for buffer in job.program.buffers}
@@ -81,7 +83,7 @@ def prepared(job: Job) -> Job:
         operands.append(stored._replace(aligned=False) if sparse else stored)
         inputs.append(given)
     program = replace(job.program, inputs=tuple(inputs), stages=(*conversions, *job.program.stages))
-    return replace(job, program=program, operands=tuple(operands))
+    return rewritten(replace(job, program=program, operands=tuple(operands)))
 
 
 def _copy(given: Buffer, wanted: Buffer) -> Nest:

@@ -70,6 +70,12 @@ def _rounding(name: str) -> object:
     return _on_one(lambda x: _calling(getattr(libdevice, name + "f" * (x.bitwidth == 32))))
 
 
+def _minus(typing: Context, x: Type, y: Type) -> Typed:
+    common = typing.unify_types(x, y)
+    subtract = libdevice.fsub_rn if common == types.float32 else libdevice.dsub_rn
+    return common(common, common), _inlined(lambda x, y: subtract(x, y))
+
+
 _numpy = ModuleType("numpy_in_a_kernel")
 vars(_numpy).update({name: value for name, value in vars(np).items() if name[0] != "_"})
 vars(_numpy).update({name: _real_or_complex(name) for name in ("exp", "sqrt")})
@@ -79,6 +85,7 @@ MATHS = {"np": _numpy} | {
     name: (_on_integers if function in ON_INTEGERS else _always)(function)
     for name, function in KNOWN.items()
 }
+MATHS["minus"] = intrinsic(_minus)
 MATHS["complex_divide"] = _on_pair(KNOWN["complex_divide"])
 MATHS |= {"from_bfloat16": intrinsic(from_bfloat16), "to_bfloat16": intrinsic(to_bfloat16)}
 _WIDE, _NARROW = types.int64, types.uint32

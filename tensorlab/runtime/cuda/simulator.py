@@ -38,17 +38,23 @@ def status() -> tuple[bool, str]:
 
 
 def source(job: Job) -> str:
-    return all_source(kernels(prepared(job), RUNG))
+    return all_source(kernels(_prepared(job)))
 
 
 def build(job: Job) -> HostRun:
     job.require_host("cudasim")
     _refuse_above(job.program.terms, MAX_TERMS, "terms")
-    written = kernels(job := prepared(job), RUNG)
+    written = kernels(job := _prepared(job))
     plans = [kernel.plan for kernel in written]
     work = (p.blocks * p.threads * (1 if isinstance(p, Cells) else BARRIER_COST) for p in plans)
     _refuse_above(sum(work), MAX_THREADS, "threads' worth of work")
-    return on_host(job, [KernelCall(partial(simulate, x), x.buffers) for x in written])
+    return on_host(
+        job, [KernelCall(partial(simulate, x), x.buffers, writes=x.writes) for x in written]
+    )
+
+
+def _prepared(job: Job) -> Job:
+    return prepared(replace(job, rung=job.rung or RUNG))
 
 
 def _refuse_above(amount: int, limit: int, what: str) -> None:

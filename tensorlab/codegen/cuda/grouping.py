@@ -1,0 +1,212 @@
+"""Decide which stages share a kernel on the GPU, by the CPU's transforms and the GPU's costs.
+
+Blocks cannot wait for each other, and atomic additions would round differently in each run. So a
+block must own every cell that it stores. Where a backward pass sums one tensor along two loops, as
+attention's does for dK and dQ, each sum gets a kernel that computes the tensor again.
+"""
+
+import functools
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorlab.codegen.cuda import fused
+from tensorlab.codegen.cuda.fused import Fused, best_tile
+from tensorlab.codegen.cuda.kernel_printer import RESERVED
+from tensorlab.codegen.cuda.schedule import Schedule, with_one_read
+from tensorlab.codegen.cuda.steps import INSTRUCTIONS, LOADS, work
+from tensorlab.codegen.flat import without_ones
+from tensorlab.codegen.job import Job
+from tensorlab.codegen.source import ALWAYS_RESERVED, with_safe_names
+from tensorlab.ir.cost import bytes_of
+from tensorlab.ir.expression import Access, Buffer, Const, op
+from tensorlab.ir.index import Index
+from tensorlab.ir.nest import Loop, Nest, copying, fresh, reserve, volume
+from tensorlab.ir.program import Program
+from tensorlab.ir.reducer import Reducer
+from tensorlab.transforms.fusion import (
+    NEAR,
+    Graph,
+    Group,
+    Members,
+    is_plain,
+    is_product,
+    traffic,
+    with_one_label,
+    worth_fusing,
+)
+from tensorlab.transforms.inline import compared, inlined
+from tensorlab.transforms.linking import links
+from tensorlab.transforms.picking import with_masks_for_picks
+from tensorlab.transforms.recompute import recomputed
+
+# Costs are in cycles of one multiprocessor. They are an H100's, from its data sheet.
+LAUNCH = 500_000  # a few microseconds of all of them
+MEMORY_BYTES = 13  # that one gets from global memory in a cycle
+PRODUCT_TERMS = {2: 1000, 4: 90, 8: 45}  # in a cycle of a tuned product, by the size of a cell
+UNAFFORDABLE = 1 << 30  # bytes of one tensor, which it is worth much time not to store
+MOST_STREAMED = 2  # of the longest loops are tried for taking in chunks
+
+
+class Together(NamedTuple):
+    """Stages that share a kernel."""
+
+    plan: Fused
+    buffers: tuple[Buffer, ...]  # its arguments, under the job's names
+    checks: list[Nest]  # to run first: they say whether it may skip what a mask rules out
+
+
+def rewritten(job: Job) -> Job:
+    """With the stages that suit fusion. Picking by masks, and computing a huge tensor again, are
+    more work that pays only if the tensor then need not be stored."""
+    if not _fuses(job):
+        return job
+    programs = dict.fromkeys((job.program, with_masks_for_picks(job.program)))
+    jobs = [replace(job, program=inlined(program)) for program in programs]
+    jobs += [replace(x, program=recomputed(BlockGraph(x))) for x in jobs]
+    return min(jobs, key=lambda x: _fused(replace(x, rung=None)).total_cost)
+
+
+def grouped(job: Job) -> list[Nest | Together]:
+    """In an order in which they can run: the stages that stay on their own, and the others."""
+    if not _fuses(job):
+        return list(job.program.stages)
+    graph = _fused(replace(job, rung=None))
+    return [graph.together.get(x) or job.program.stages[min(x)] for x in graph.order]
+
+
+def _fuses(job: Job) -> bool:
+    return job.fuse and job.rung in (None, "tuned") and worth_fusing(job.program)
+
+
+@functools.lru_cache(maxsize=8)  # the job that was chosen is asked for again
+def _fused(job: Job) -> "BlockGraph":
+    graph = BlockGraph(job)
+    graph.fuse()
+    return graph
+
+
+class BlockGraph(Graph):
+    def __init__(self, job: Job) -> None:
+        super().__init__(job.program)
+        self.layouts, self.exact = job.layouts, compared(job.program)
+        self.together: dict[Members, Together] = {}
+        self.flag = Buffer(fresh("spoilt", self.layouts), (1,), np.dtype(bool))
+
+    def fuse(self) -> None:
+        """First all the stages that large tensors join. A part of those might not pay on its own,
+        as when attention's scores would be computed twice only to store its weights."""
+        for buffer in self.between:
+            places, pending = set[int](), [buffer]
+            while pending and len(places) < len(self.program.stages):
+                users = {*self.writers[pending[-1]], *self.readers[pending.pop()]} - places
+                places |= users
+                touched = (x for n in users for x in self.program.stages[n].buffers)
+                pending += (x for x in touched if self.writers[x] and x.size >= buffer.size)
+            self.merge(places)
+        super().fuse()
+        for buffer in (x for x in self.between if bytes_of(x) > NEAR):  # to read it only once
+            self.merge(self.readers[buffer])
+
+    @property
+    def total_cost(self) -> float:
+        return sum(map(self.cost, self.order))
+
+    def fits_tiles(self, place: int) -> bool:
+        nest = self.program.stages[place]
+        reducer, alone = nest.reducer, self.writers[nest.result.buffer] == [place]
+        return (
+            is_plain(nest, [buffer.dtype for buffer in nest.buffers])
+            and (alone and nest.covers_result and not nest.accumulate and not reducer.ordered)
+            and (reducer.scalar or (reducer.position is not None and volume(nest.summed) > 1))
+        )
+
+    def has_small_tiles(self, members: Members) -> bool:
+        return self.cost(members) < sum(self.cost(Members([place])) for place in members)
+
+    def cost_alone(self, nest: Nest) -> float:
+        cycles = nest.terms * (work(nest) / INSTRUCTIONS + len(nest.reads) / LOADS)
+        if is_product(nest):
+            narrowest = min(buffer.in_memory.itemsize for buffer in nest.buffers)
+            cycles = nest.terms / PRODUCT_TERMS.get(narrowest, PRODUCT_TERMS[4])
+        return LAUNCH + cycles + self.waiting(nest.buffers, nest.terms)
+
+    def cost_together(self, members: Members) -> float:
+        plans = [(group, best_tile(schedule)) for group, schedule in self.schedules(members)]
+        group, plan = min(plans, key=lambda pair: pair[1].cycles)
+        cycles, checks = plan.cycles, _finite_checks(group.inputs, self.flag)
+        checking = sum(LAUNCH + self.cost_alone(nest) for nest in checks)
+        if checks and plan.schedule.limits and _pays_to_skip(plan, checking):
+            cycles = min(cycles, cycles * plan.schedule.visited + checking)
+            plan = replace(
+                plan, spoilt=replace(self.flag, name=reserve("spoilt", plan.schedule.taken))
+            )
+        arguments = (*group.inputs, *[self.flag] * bool(plan.spoilt), *group.outputs)
+        self.together[members] = Together(plan, arguments, checks if plan.spoilt else [])
+        return LAUNCH + cycles + self.waiting(group.buffers, sum(x.terms for x in group.stages))
+
+    def waiting(self, buffers: tuple[Buffer, ...], terms: int) -> float:
+        inner = (x for x in buffers if self.writers[x] and x not in self.program.results)
+        huge = sum(bytes_of(x) for x in inner if bytes_of(x) > UNAFFORDABLE)
+        return (traffic(buffers, terms) + 30 * huge) / MEMORY_BYTES
+
+    def schedules(self, members: Members) -> Iterator[tuple[Group, Schedule]]:
+        """With whole rows, and then with one of the longest loops in chunks."""
+        stages = with_one_read(
+            [without_ones(self.program.stages[n]) for n in sorted(members)], {*self.layouts}
+        )
+        copies = (x.result.buffer for x in stages if x.result.buffer.name not in self.layouts)
+        unstored = (*copies, *self.unstored(members))
+        found = links(stages)
+        owned = [
+            link
+            for link in found
+            if link.everywhere and all(x in stages[n].determined for n, x in link.labels.items())
+        ]
+        long = (x for x in found if x not in owned and x.loop.size > fused.LEAST_CHUNK)
+        for streamed in (
+            [],
+            *([x] for x in sorted(long, key=lambda x: -x.loop.size)[:MOST_STREAMED]),
+        ):
+            named, loops = with_one_label(stages, [*owned, *streamed])
+            group = Group(tuple(named), loops, unstored)
+            if schedule := self.safely_named(group, bool(streamed)):
+                yield group, schedule
+
+    def safely_named(self, group: Group, streams: bool) -> Schedule | None:
+        """The last of the group's loops is the one that it streams, if it streams any. None if it
+        would compute twice a value that must equal itself."""
+        given = Program(group.inputs, group.stages)
+        safe = with_safe_names(given, RESERVED)
+        names = dict(zip(given.buffers, safe.buffers, strict=True))
+        pairs = zip(given.stages, safe.stages, strict=True)
+        labels = {x: y for old, new in pairs for x, y in zip(old.sizes, new.sizes, strict=True)}
+        loops = [Loop(labels[label], size) for label, size in group.loops]
+        streamed = loops.pop() if streams else None
+        schedule = Schedule(
+            Group(safe.stages, tuple(loops), tuple(names[x] for x in group.unstored)),
+            streamed,
+            {names[x].name: self.layouts[x.name] for x in group.buffers},
+            {*RESERVED, *ALWAYS_RESERVED, *labels.values(), *(x.name for x in safe.buffers)},
+        )
+        times = Counter(stage.nest.result.buffer for stage in schedule.stages)
+        twice = any(times[names[x]] > 1 for x in group.written if x.name in self.exact)
+        return None if twice else schedule
+
+
+def _pays_to_skip(plan: Fused, checking: float) -> bool:
+    return plan.cycles * (1 - plan.schedule.visited) > checking
+
+
+def _finite_checks(inputs: tuple[Buffer, ...], flag: Buffer) -> list[Nest]:
+    """Together they set the flag if any value is infinite or NaN: then 0 times it is not 0."""
+    checks: list[Nest] = []
+    for every in (copying(x, x) for x in inputs if x.dtype.kind == "f"):
+        zero = Const(0, every.dtype)
+        spoilt = op("not_equal", op("multiply", zero, every.body), zero)
+        cell = Access(flag, (Index(),))
+        checks.append(Nest(every.loops, cell, spoilt, Reducer("max"), accumulate=bool(checks)))
+    return checks
