@@ -15,7 +15,9 @@ from benchmarks.program_cases import CASES
 from tensorlab.codegen.cuda.cublas import MatrixProduct
 from tensorlab.codegen.cuda.kernels import kernels
 from tensorlab.runtime.cuda.backend import prepared
-from tensorlab.runtime.cuda.history import Variant, history_of, with_history
+from tensorlab.runtime.cuda.habits import habits_of
+from tensorlab.runtime.cuda.history import Variant, history_of
+from tensorlab.runtime.cuda.parameters import parameters
 
 T = -1  # in a shape, the length that changes
 SPECS = {
@@ -48,9 +50,10 @@ def variants(
     """Those that a call launches."""
     job = tl.explain(text, *shapes, dtype=dtype).operation.job
     operands = (x._replace(on_gpu=True, library=library) for x in job.operands)
-    job = prepared(replace(job, operands=tuple(operands), rung=rung))
-    history, written = history_of(job), kernels(with_history(job))
-    history.add(job, written)
+    asked = replace(job, operands=tuple(operands), rung=rung)
+    job = prepared(habits_of(asked).advised(asked))
+    history, written = history_of(job), kernels(job)
+    habits_of(asked).note(asked, written)
     return [
         history.variant_for(job, x)[0] for x in written if not isinstance(x.plan, MatrixProduct)
     ]
@@ -78,9 +81,8 @@ def main() -> None:
         calls = []
         for length in lengths:
             resized = [tuple(length if n == changing else n for n in shape) for shape in shapes]
-            calls.append(
-                list(map(id, variants(text, resized, options.dtype, options.library, options.rung)))
-            )
+            used = variants(text, resized, options.dtype, options.library, options.rung)
+            calls.append([parameters(x.kernel.source, x.opened).source for x in used])
         every, early = set().union(*calls), set().union(*calls[:2])
         print(
             f"| {name} | {sum(map(len, calls))} | {len(every)} | {len(every - early)} |", flush=True

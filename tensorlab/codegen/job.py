@@ -59,6 +59,7 @@ class Job:
     familiar: tuple[
         object, ...
     ] = ()  # tiles that GPU kernels have been compiled for at other sizes
+    changing: frozenset[int] = frozenset()  # the sizes that were others in the first such call
 
     def __post_init__(self) -> None:
         self.program.check()

@@ -35,6 +35,16 @@ def test_every_size_is_right(machine, tensor, spec, shapes, code):
         np.testing.assert_allclose(tl.einsum(spec, *operands, order="C").cpu(), expected, 1e-6)
 
 
+def test_a_fused_kernel_serves_longer_and_shorter_rows(torch, stand_in, monkeypatch):
+    monkeypatch.setattr("tensorlab.codegen.cuda.grouping.worth_fusing", lambda _: True)
+    counts = []
+    for length in 50, 70, 97, 19, 128:
+        x = torch.randn(3, length)
+        torch.testing.assert_close(tl.einsum("P[i,j] = softmax[j](X[i,j])", x), x.softmax(1))
+        counts.append(len(stand_in.compiled))
+    assert counts == [1, 2, 2, 2, 2]
+
+
 def test_tensor_cores_serve_other_sizes_too(tensor):
     for length in 24, 40, 72:
         a, b = tensor(length, length, dtype="bfloat16"), tensor(length, 16, dtype="bfloat16")

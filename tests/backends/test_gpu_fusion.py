@@ -33,7 +33,7 @@ def any_tile(seed, chunks=False):
     kernel that is simulated is also checked for races."""
     pick, simulate, ran = random.Random(seed).choice, simulator.simulate, []
 
-    def by_chance(schedule):
+    def by_chance(schedule, changing):
         sizes = {
             x: min(n, pick([4, 16, 64])) if n > 3 else pick([1, n]) for x, n in schedule.group.loops
         }

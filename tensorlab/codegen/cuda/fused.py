@@ -9,9 +9,10 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,13 @@ LEAST_CHUNK = 16
 BUSY_BLOCKS = 500  # fewer leave a large GPU partly idle
 
 
+class Choice(NamedTuple):
+    """What a kernel has in common with itself at other sizes."""
+
+    outline: object  # of its schedule
+    tile: tuple[tuple[str, int], ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Fused:
     schedule: Schedule
@@ -41,6 +49,10 @@ class Fused:
     def arguments(self) -> tuple[Buffer, ...]:
         group = self.schedule.group
         return (*group.inputs, *filter(None, [self.spoilt]), *group.outputs)
+
+    @property
+    def choice(self) -> Choice:
+        return Choice(self.schedule.outline, tuple(self.tile.items()))
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -175,11 +187,20 @@ class Fused:
         return block, sum(point.get(x, 0) % step.sizes[x] % n * worth for x, n, worth in own)
 
 
-def best_tile(schedule: Schedule) -> Fused:
-    """From the least tile, double whichever side gains most, for as long as one gains."""
+def familiar_tiles(schedule: Schedule, familiar: Iterable[object]) -> list[Fused]:
+    """Those that have been compiled at other sizes, and fit in the shared loops at this one."""
+    known = (x for x in familiar if isinstance(x, Choice) and x.outline == schedule.outline)
+    tiles = (dict(choice.tile) for choice in known)
+    return [Fused(schedule, x) for x in tiles if all(x[y] <= n for y, n in schedule.group.loops)]
+
+
+def best_tile(schedule: Schedule, changing: Container[int] = ()) -> Fused:
+    """From the least tile, double whichever side gains most, for as long as one gains. No side is
+    as long as a size that changes, since that would be another kernel for each size."""
     whole, tile = dict(schedule.group.loops), {label: 1 for label, _ in schedule.group.loops}
     if loop := schedule.streamed:
         whole[loop.label], tile[loop.label] = loop.size, LEAST_CHUNK
+    whole = {x: 1 << (n.bit_length() - 1) if n in changing else n for x, n in whole.items()}
     best = Fused(schedule, tile)
     while best.cycles < math.inf:
         sides = ({x: min(2 * n, whole[x])} for x, n in best.tile.items() if n < whole[x])

@@ -235,7 +235,7 @@ class _FusedPrinter(CudaPrinter):
         """A thread's turns along one loop. Gives the conditions, where they can fail, that a turn
         is inside the tile, and that it is inside the whole loop."""
         size, whole, threads = step.sizes[label], self.nest.sizes[label], spread.get(label, 1)
-        turns, cut = ceil_div(size, threads), 1 < size < whole
+        turns, cut = ceil_div(size, threads), size > 1 and self.is_cut(label)
         inner = self.name(label, "in") if cut else label
         held = [x for x in step.stage.accesses if x.buffer.name in self.plan.in_registers]
         with self.scope():
@@ -255,6 +255,11 @@ class _FusedPrinter(CudaPrinter):
             if turns > 1 and (label in step.stage.kept or any(label in x.labels for x in held)):
                 self.add("unroll()")
 
+    def is_cut(self, label: str) -> bool:
+        """Whether the tile is not just the whole loop. A chunk may even be longer than that."""
+        whole, streamed = self.nest.sizes[label], self.plan.schedule.streamed
+        return self.plan.tile.get(label, whole) < whole or (label, whole) == streamed
+
     def positions(self, step: Step) -> set[str]:
         """The labels whose values the stage needs. To index registers it needs only its turns."""
         bare = (leaf for leaf in self.nest.leaves if isinstance(leaf, Index))
@@ -264,8 +269,8 @@ class _FusedPrinter(CudaPrinter):
 
     def within(self, index: Index, cut: Collection[str]) -> Index:
         """With those labels counted from the tile's first value."""
-        tile, sizes = self.plan.tile, self.nest.sizes
-        inner = {x: Index.of(self.name(x, "in")) for x in cut if tile.get(x, sizes[x]) < sizes[x]}
+        tile = self.plan.tile
+        inner = {x: Index.of(self.name(x, "in")) for x in cut if self.is_cut(x)}
         return index.substitute({x: Index() if tile[x] == 1 else y for x, y in inner.items()})
 
     def axes(self, access: Access) -> Sequence[Index]:

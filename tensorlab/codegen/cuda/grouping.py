@@ -6,6 +6,7 @@ attention's does for dK and dQ, each sum gets a kernel that computes the tensor 
 """
 
 import functools
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -14,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorlab.codegen.cuda import fused
-from tensorlab.codegen.cuda.fused import Fused, best_tile
+from tensorlab.codegen.cuda.fused import Fused, best_tile, familiar_tiles
 from tensorlab.codegen.cuda.kernel_printer import RESERVED
 from tensorlab.codegen.cuda.schedule import Schedule, with_one_read
 from tensorlab.codegen.cuda.steps import INSTRUCTIONS, LOADS, work
@@ -47,6 +48,7 @@ from tensorlab.transforms.recompute import recomputed
 LAUNCH = 500_000  # a few microseconds of all of them
 MEMORY_BYTES = 13  # that one gets from global memory in a cycle
 PRODUCT_TERMS = {2: 1000, 4: 90, 8: 45}  # in a cycle of a tuned product, by the size of a cell
+SLOWER, LONGER = 1.25, 8 * LAUNCH  # what a familiar kernel may cost: this factor, and this more
 UNAFFORDABLE = 1 << 30  # bytes of one tensor, which it is worth much time not to store
 MOST_STREAMED = 2  # of the longest loops are tried for taking in chunks
 
@@ -93,6 +95,7 @@ class BlockGraph(Graph):
     def __init__(self, job: Job) -> None:
         super().__init__(job.program)
         self.layouts, self.exact = job.layouts, compared(job.program)
+        self.familiar, self.changing = job.familiar, job.changing
         self.together: dict[Members, Together] = {}
         self.flag = Buffer(fresh("spoilt", self.layouts), (1,), np.dtype(bool))
 
@@ -135,8 +138,16 @@ class BlockGraph(Graph):
         return LAUNCH + cycles + self.waiting(nest.buffers, nest.terms)
 
     def cost_together(self, members: Members) -> float:
-        plans = [(group, best_tile(schedule)) for group, schedule in self.schedules(members)]
-        group, plan = min(plans, key=lambda pair: pair[1].cycles)
+        familiar, changing = self.familiar, self.changing
+        plans = [
+            (group, plan)
+            for group, schedule in self.schedules(members)
+            if schedule.rows.isdisjoint(changing)
+            for plan in (*familiar_tiles(schedule, familiar), best_tile(schedule, changing))
+        ]
+        if not plans:
+            return math.inf
+        group, plan = min(plans, key=lambda pair: self.favoured(pair[1], pair[1].cycles))
         cycles, checks = plan.cycles, _finite_checks(group.inputs, self.flag)
         checking = sum(LAUNCH + self.cost_alone(nest) for nest in checks)
         if checks and plan.schedule.limits and _pays_to_skip(plan, checking):
@@ -146,7 +157,12 @@ class BlockGraph(Graph):
             )
         arguments = (*group.inputs, *[self.flag] * bool(plan.spoilt), *group.outputs)
         self.together[members] = Together(plan, arguments, checks if plan.spoilt else [])
-        return LAUNCH + cycles + self.waiting(group.buffers, sum(x.terms for x in group.stages))
+        waiting = self.waiting(group.buffers, sum(x.terms for x in group.stages))
+        return self.favoured(plan, LAUNCH + cycles + waiting)
+
+    def favoured(self, plan: Fused, cycles: float) -> float:
+        """A kernel that is compiled already may be a little slower than one that is not."""
+        return cycles / SLOWER - LONGER if plan.choice in self.familiar else cycles
 
     def waiting(self, buffers: tuple[Buffer, ...], terms: int) -> float:
         inner = (x for x in buffers if self.writers[x] and x not in self.program.results)
@@ -167,10 +183,8 @@ class BlockGraph(Graph):
             if link.everywhere and all(x in stages[n].determined for n, x in link.labels.items())
         ]
         long = (x for x in found if x not in owned and x.loop.size > fused.LEAST_CHUNK)
-        for streamed in (
-            [],
-            *([x] for x in sorted(long, key=lambda x: -x.loop.size)[:MOST_STREAMED]),
-        ):
+        ranked = sorted(long, key=lambda x: (x.loop.size not in self.changing, -x.loop.size))
+        for streamed in ([], *([x] for x in ranked[:MOST_STREAMED])):
             named, loops = with_one_label(stages, [*owned, *streamed])
             group = Group(tuple(named), loops, unstored)
             if schedule := self.safely_named(group, bool(streamed)):

@@ -101,7 +101,7 @@ def launches(job: Job) -> list[Launch]:
     stored = zip((*job.program.inputs, job.program.result), (*job.operands, job.into), strict=True)
     unaligned = {buffer.name for buffer, x in stored if x and x.on_gpu and not x.aligned}
     taken = {buffer.name for buffer in job.program.buffers}
-    found = []
+    found: list[Launch] = []
     for work in grouped(job):
         stages = [work] if isinstance(work, Nest) else work.checks
         nests = [flat for nest in stages for flat in flat_nests(job, [nest])]

@@ -45,6 +45,19 @@ class Schedule:
         live = live_ranges(nest.buffers for nest in nests)
         self.live = {name: self.through_loops(live[name]) for name in self.tensors}
 
+    @cached_property
+    def outline(self) -> object:
+        """All that tells it from the program's other schedules, and nothing that has a size."""
+        loops = tuple(x and x.label for x in (*self.group.loops, self.streamed))
+        return loops, tuple(nest.result.buffer.name for nest in self.group.stages)
+
+    @cached_property
+    def rows(self) -> set[int]:
+        """The lengths of the axes that a block holds whole, whatever its tile."""
+        tiled = {x.label for x in (*self.group.loops, self.streamed) if x}
+        axes = (zip(x.axes, x.buffer.shape, strict=True) for x in self.tensors.values())
+        return {size for pairs in axes for axis, size in pairs if axis.plain not in tiled}
+
     def through_loops(self, live: range) -> range:
         """What is used both inside a loop and outside it must last through all of the loop."""
         for loop in self.loops:

@@ -15,7 +15,7 @@ from tensorlab.ir.nest import Nest, copying, reserve
 from tensorlab.ir.program import Program
 from tensorlab.runtime.arrays import GpuArray
 from tensorlab.runtime.cuda.compiler import too_old
-from tensorlab.runtime.cuda.history import with_history
+from tensorlab.runtime.cuda.habits import habits_of
 from tensorlab.runtime.interop import allows_tf32
 from tensorlab.runtime.plan_cache import cached
 from tensorlab.runtime.threads import import_aside
@@ -38,7 +38,7 @@ def status() -> tuple[bool, str]:
 
 
 def source(job: Job) -> str:
-    return all_source(kernels(with_history(prepared(job))))
+    return all_source(kernels(prepared(habits_of(job).advised(job))))
 
 
 def build(job: Job) -> Callable[..., Any]:
@@ -49,7 +49,10 @@ def build(job: Job) -> Callable[..., Any]:
         raise TensorlabError(message)
     from tensorlab.runtime.cuda.launcher import Launcher
 
-    return Launcher(prepared(job))
+    habits = habits_of(job)
+    launcher = Launcher(prepared(habits.advised(job)))
+    habits.note(job, launcher.kernels)
+    return launcher
 
 
 def copy_into(target: GpuArray, array: Any) -> None:

@@ -6,25 +6,23 @@ alike. Which numbers those are decides only how fast a kernel is, and how soon a
 """
 
 import ast
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from tensorlab.codegen.cuda.geometry import Contraction, Tile
 from tensorlab.codegen.cuda.kernels import Kernel, kernels
 from tensorlab.codegen.job import Job, Stored
 from tensorlab.common.errors import TensorlabError
 from tensorlab.common.syntax import parse_python
 from tensorlab.ir.nest import Loop
 from tensorlab.ir.program import Program
+from tensorlab.runtime.cuda.habits import family
 from tensorlab.runtime.plan_cache import cached
 from tensorlab.runtime.templates import Place, Template
 
 LONG_LOOP = 16  # turns; a shorter loop is probably over a tile, and gains from being written out
-_NUMBER = re.compile(r"[\d.]+(e[-+]\d+)?")
 
 
 class Variant(NamedTuple):
@@ -36,23 +34,9 @@ class Variant(NamedTuple):
 
 
 class History:
-    def __init__(self, *_key: object) -> None:
+    def __init__(self, _family: object) -> None:
         self._variants: dict[object, list[Variant]] = defaultdict(list)
         self._first: Program | None = None
-        self._resized = False
-        self._tiles: dict[Tile, object] = {}  # each with the operands that it was first chosen for
-
-    def familiar_tiles(self, job: Job) -> tuple[Tile, ...]:
-        """Those from before these operands were first seen, so their kernels never change."""
-        tiles, shapes = list(self._tiles.items()), _shapes(job)
-        known = next((n for n, (_, first) in enumerate(tiles) if first == shapes), len(tiles))
-        return tuple(tile for tile, _ in tiles[:known])
-
-    def add(self, job: Job, written: Iterable[Kernel]) -> None:
-        self._first = self._first or job.program
-        self._resized |= _sizes(job.program) != _sizes(self._first)
-        for plan in (kernel.plan for kernel in written if isinstance(kernel.plan, Contraction)):
-            self._tiles.setdefault(plan.tile.unsplit, _shapes(job))
 
     def variant_for(self, job: Job, kernel: Kernel) -> tuple[Variant, dict[Place, float]]:
         """One that can stand for the kernel, and the values that its numbers then take."""
@@ -62,33 +46,28 @@ class History:
             values = variant.template.values_for(wanted)
             if values is not None and variant.template.changed(values) <= variant.opened:
                 return variant, values
-        able = (x for x in self._ragged(job) if _dtypes(x) == _dtypes(kernel))
+        first = self._first = self._first or job.program
+        resized = _sizes(job.program) != _sizes(first)
+        # At sizes that are odd, or else fill no tile, it has the limits that a later size may need.
+        ragged = (x for more in (1, 8) * resized for x in cached(_grown, job, first, more))
+        able = (x for x in ragged if _dtypes(x) == _dtypes(kernel))
         for model in chain(able, [kernel]):
             template = Template.of(module := parse_python(model.source))
             if (values := template.values_for(wanted)) is not None:
                 break
         assert values is not None  # a kernel can stand for itself
-        likely = set(_likely_sizes(module.body[-1])) if self._resized else set()
-        opened = template.changed(values) | {
-            p for p, x in template.numbers.items() if x.node in likely
-        }
+        likely = set(_likely_sizes(module.body[-1])) if resized or job.changing else set()
+        opened = {place for place, x in template.numbers.items() if x.node in likely}
+        opened |= template.changed(values)
         for variant in known:
             theirs = {place: number.value for place, number in variant.template.numbers.items()}
             opened |= variant.opened | template.changed(values | theirs)
         known.append(variant := Variant(model, template, frozenset(opened & values.keys())))
         return variant, values
 
-    def _ragged(self, job: Job) -> Iterator[Kernel]:
-        """The job's kernels if the sizes that have changed were odd, or else filled no tile.
-
-        They have the limits that a later size may need, though this one does not.
-        """
-        for more in (1, 8) if self._first and _sizes(job.program) != _sizes(self._first) else ():
-            yield from cached(_grown, with_history(job), self._first, more)
-
 
 def _grown(job: Job, first: Program, more: int) -> list[Kernel]:
-    """They are only models, which need not compute anything that makes sense."""
+    """The kernels with `more` added to each size that has changed. They are only models."""
     now, then = job.program, dict(zip(job.program.buffers, first.buffers, strict=False))
 
     def grown(sizes: Iterable[int], before: Iterable[int]) -> tuple[int, ...]:
@@ -105,7 +84,8 @@ def _grown(job: Job, first: Program, more: int) -> list[Kernel]:
     )
     try:
         program = replace(program, stages=tuple(stages))
-        return kernels(replace(job, program=program, operands=tuple(operands), into=None))
+        job = replace(job, program=program, operands=tuple(operands), into=None)
+        return kernels(replace(job, changing=frozenset(n + more for n in job.changing)))
     except TensorlabError:  # as when a size is the product of two others
         return []
 
@@ -136,7 +116,8 @@ def _likely_sizes(kernel: ast.FunctionDef) -> Iterator[ast.AST]:
                 yield from _odd([side])
             case ast.For(counter, ast.Call(args=[ast.Constant(int(turns)) as count])):
                 written_out = _names([counter]) & _names(_addresses(node, registers))
-                if _addresses(node, buffers) and not written_out and (turns > LONG_LOOP or not own):
+                rolled = turns > LONG_LOOP or not own or "syncthreads" in ast.unparse(node)
+                if _addresses(node, buffers) and rolled and not written_out:
                     yield count
     yield from _odd(_addresses(kernel, buffers))
 
@@ -161,14 +142,4 @@ def _odd(trees: Iterable[ast.AST]) -> Iterator[ast.AST]:
 
 
 def history_of(job: Job) -> History:
-    """The same for all sizes."""
-    dtypes = tuple(buffer.in_memory for buffer in job.program.inputs)
-    return cached(History, _NUMBER.sub("", str(job.program)), dtypes, job.rung)
-
-
-def with_history(job: Job) -> Job:
-    return replace(job, familiar=history_of(job).familiar_tiles(job))
-
-
-def _shapes(job: Job) -> object:
-    return job.operands, job.into, _sizes(job.program)
+    return cached(History, family(job))

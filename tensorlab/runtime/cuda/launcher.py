@@ -23,7 +23,7 @@ from tensorlab.ir.positions import check_positions
 from tensorlab.runtime.arrays import GpuArray
 from tensorlab.runtime.cuda import driver, owners
 from tensorlab.runtime.cuda.compiler import compile_kernel
-from tensorlab.runtime.cuda.history import history_of, with_history
+from tensorlab.runtime.cuda.history import history_of
 from tensorlab.runtime.cuda.parameters import parameters
 from tensorlab.runtime.cuda.reports import REPORTS
 from tensorlab.runtime.plan_cache import cached
@@ -48,8 +48,7 @@ class Launcher:
         for nest in (nest for nest in job.program.stages if not nest.tables):
             check_positions(nest, {})  # those that are formulas, which need not wait for a kernel
         self.job, self.history, program = job, history_of(job), job.program
-        self.kernels = kernels(with_history(job))
-        self.history.add(job, self.kernels)
+        self.kernels = kernels(job)
         named = {buffer.name for buffer in program.buffers}
         own = (x for kernel in self.kernels for x in kernel.buffers if x.name not in named)
         needed, wanted = allocations(job, own), len(program.results)
