@@ -56,7 +56,7 @@ def einsum(
         out: An array to fill. It may overlap an operand, because it is changed only once the
             result is whole.
         dtype: The dtype to compute in. By default the operands are promoted by their library's
-            rules. float16 and PyTorch's bfloat16 are summed in a wider type, and rounded once.
+            rules. float16 and bfloat16 are summed in a wider type.
         order: The result's layout, "C", "F" or "A", as in NumPy. "K" means "C".
         casting: Which conversions of dtype are allowed, as in NumPy.
         optimize: True searches for a cheap contraction order, and False runs one nest of loops.
