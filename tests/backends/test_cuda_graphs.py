@@ -34,6 +34,15 @@ def test_a_graph_reports_a_bad_position_at_the_next_call(machine, torch, tensor)
         tl.einsum("tv->t", z)
 
 
+def test_a_bad_position_in_the_last_graph_is_reported_at_exit(torch, stand_in):
+    z, next = torch.ones(3, 5), torch.tensor([0, 4, 2])
+    _, replay = stand_in.capture(lambda: tl.einsum(LOSS, z, next))
+    next[1] = 99
+    replay()
+    with pytest.raises(IndexError, match="next holds 99"):
+        stand_in.exit()
+
+
 def test_a_warm_call_asks_the_driver_for_nothing_but_its_launch(torch, stand_in):
     x = torch.ones(4, 5)
     tl.einsum("ij->i", x)

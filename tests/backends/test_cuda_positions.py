@@ -1,7 +1,5 @@
 """On a GPU, kernels check the positions that they look up, and the host hears of a bad one."""
 
-import math
-
 import numpy as np
 import pytest
 
@@ -12,9 +10,8 @@ ROWS = np.arange(12, dtype="f4").reshape(4, 3)
 
 
 @pytest.fixture
-def in_a_loop(stand_in, monkeypatch):
+def in_a_loop(stand_in):
     """Makes look-ups on a GPU that is behind, after a first one that was good."""
-    monkeypatch.setattr("tensorlab.runtime.cuda.reports.IN_A_LOOP", math.inf)
 
     def look_up(*ids):
         return tl.einsum(GATHER, stand_in.array(ROWS), stand_in.array(np.array(ids)))
@@ -45,24 +42,12 @@ def test_a_bad_position_is_named_once(machine, torch, tensor, text, bad, dtype):
     assert tl.einsum("td->", operands["E"]) == operands["E"].sum()
 
 
-def test_a_loop_neither_waits_nor_copies(stand_in, in_a_loop):
+def test_positions_are_not_copied_to_the_host(stand_in, in_a_loop):
     rows = in_a_loop(3, -2)
-    assert not [name for name in stand_in.calls if "Synchronize" in name or "Memcpy" in name]
-    stand_in.catch_up()
+    assert not [name for name in stand_in.calls if "Memcpy" in name]
     np.testing.assert_array_equal(rows.get(), ROWS[[3, -2]])
 
 
-@pytest.mark.parametrize("then", ["call", "download", "exit"])
-def test_a_bad_position_in_a_loop_is_not_lost(stand_in, in_a_loop, then):
-    rows = in_a_loop(1, 99)
+def test_a_bad_position_raises_in_its_own_call_though_the_gpu_is_behind(in_a_loop):
     with pytest.raises(IndexError, match="ids holds 99"):
-        if then == "call":
-            stand_in.catch_up()
-            tl.einsum("td->t", rows)
-        (tl.tensor(rows).numpy if then == "download" else stand_in.exit)()
-
-
-def test_a_call_on_its_own_raises_at_once(in_a_loop, monkeypatch):
-    monkeypatch.setattr("tensorlab.runtime.cuda.reports.IN_A_LOOP", -1)
-    with pytest.raises(IndexError, match="ids holds 4"):
-        in_a_loop(4, 0)
+        in_a_loop(1, 99)

@@ -137,7 +137,7 @@ class Launcher:
         """
         if self.multiplies and library is owners.CUPY and driver.is_capturing(stream):
             return self._without_cublas.queue(library, like, device, stream, held, addresses)
-        if first_call := device not in self.loaded:
+        if device not in self.loaded:
             pairs = zip(self.kernels, self.lifetimes, strict=True)
             self.loaded[device] = [(self._step(x, device), *lives) for x, lives in pairs]
         missing = len(self.slots) - len(held)
@@ -159,8 +159,8 @@ class Launcher:
             step(stream, held, addresses)
             for slot in dead:
                 held[slot] = None
-        if self.looks_up:
-            REPORTS.wait_unless_in_a_loop(stream, first_call)
+        if self.looks_up and not driver.is_capturing(stream):
+            driver.wait_for(stream)  # so that a bad position gives an error, and never a result
         REPORTS.raise_any(stream)
         return [held[result.slot] for result in self.results]
 

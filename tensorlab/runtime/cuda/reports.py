@@ -1,28 +1,23 @@
 """Where kernels report a position that is out of range: host memory that a GPU can write.
 
-A kernel writes there only when something is wrong, and to look there the host need not wait for
-the GPU. So a look-up costs no copy, and can be part of a CUDA graph.
+A kernel writes there only when something is wrong. So a look-up costs no copy, and can be part of
+a CUDA graph, whose errors the next call raises.
 """
 
 import atexit
 import contextlib
-import math
 import mmap
 import threading
-import time
 
 import numpy as np
 
 from tensorlab.ir.positions import OutOfRange, out_of_range
 from tensorlab.runtime.cuda import driver
 
-SLOTS, SLOT_BYTES = (
-    256,
-    16,
-)  # a slot holds a position, and the size of its axis with its bits flipped
+SLOTS = 256
+SLOT_BYTES = 16  # a position, and the size of its axis with its bits flipped
 ANY_TABLE = "A table", True  # for all those that find the slots taken
-IN_A_LOOP = 1.0  # seconds from one look-up to the next, at the most
-EARLIER = "A GPU works behind Python, so in a loop or a CUDA graph this is from an earlier call."
+EARLIER = "If a CUDA graph was replayed before this call, the position may be that graph's."
 
 
 class Reports:
@@ -32,7 +27,6 @@ class Reports:
         self._tables = {ANY_TABLE: 0}
         self._clean = b""  # what the slots that are in use hold while all is well
         self._address: int | None = None
-        self._last_look_up = -math.inf
         self._lock = threading.Lock()
 
     def address_for(self, table: str, signed: bool) -> int:
@@ -44,13 +38,6 @@ class Reports:
                 self._tables.setdefault((table, signed), len(self._tables))
             self._clean = bytes(SLOT_BYTES * len(self._tables))
             return self._address + SLOT_BYTES * self._tables.get((table, signed), 0)
-
-    def wait_unless_in_a_loop(self, stream: int, first_call: bool) -> None:
-        """A call on its own waits for its reports. In a loop the next one will find them."""
-        alone = first_call or time.monotonic() - self._last_look_up > IN_A_LOOP
-        if alone and not driver.is_capturing(stream):
-            driver.wait_for(stream)
-        self._last_look_up = time.monotonic()
 
     def raise_any(self, stream: int) -> None:
         """For what the kernels have reported so far. While a graph is captured, it has to wait."""
