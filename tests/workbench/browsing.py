@@ -130,17 +130,19 @@ def write_notebook(server, name, *sources, saved_html=None):
 
 
 def open_notebook(browser, server, name, height=1500):
-    """A page that shows the notebook, once its kernel is idle. Nothing leaves this computer."""
+    """A page that shows the notebook, once its kernel answers. Nothing leaves this computer."""
     page = browser.new_page(viewport={"width": 1300, "height": height})
     page.set_default_timeout(PATIENCE * 1000)
     keep_offline(page, but=server["url"])
     page.goto(f"{server['url']}lab/tree/{name}?reset&token={server['token']}")
     _wait_until_open(page, name, kernel=True)
+    in_kernel(page, "0")
     return page
 
 
 def switch_to(page, name, kernel=True):
     """Closes the page's notebook, whose kernel lives on, and opens another."""
+    page.bring_to_front()  # JupyterLab follows the focus, which Firefox gives to one window only
     page.evaluate("jupyterapp.shell.currentWidget.dispose()")
     preference = {} if kernel else {"kernelPreference": {"shouldStart": False, "canStart": False}}
     command(page, "docmanager:open", path=name, **preference)
@@ -151,8 +153,9 @@ def _wait_until_open(page, name, kernel):
     page.wait_for_function(
         """([name, kernel]) => {
             const panel = window.jupyterapp?.shell.currentWidget;
+            const connection = panel?.sessionContext?.session?.kernel?.connectionStatus;
             return panel?.context?.path === name && panel.isRevealed
-                && (!kernel || panel.sessionContext.session?.kernel?.status === "idle");
+                && (!kernel || (panel.sessionContext.isReady && connection === "connected"));
         }""",
         arg=[name, kernel],
     )
