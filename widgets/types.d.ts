@@ -488,6 +488,8 @@ interface ListingChoices extends FlowChoices {
   opened?: number | null;
   /** Whether the backward pass is open, and what is chosen in it. */
   backward?: boolean;
+  /** Whether the GPU tab shows the fused kernels, and not one line's. */
+  whole?: boolean;
   within?: ListingChoices;
 }
 

@@ -126,8 +126,11 @@ def test_a_typed_program_goes_by_its_link_to_a_phone(desk, phone, host):
     assert sum(sent.values()) < 15e6
     button(desk, "Run").click()
     says(desk.locator(".timing"), re.compile("Ran on python in [1-9].*The result matches"))
-    for tab, text in (("Tuned CPU code", "def "), ("GPU threads", "cuda."), ("Gradient", "dA[")):
-        says(open_tab(desk, tab).first, text)
+    for tab, text in (("Tuned CPU code", "def "), ("GPU threads", "cuda.")):
+        says(pane := open_tab(desk, tab).first, text)
+    button(desk, "The whole program").click()
+    says(pane, "def kernel(A, B, P)")
+    says(open_tab(desk, "Gradient").first, "dA[")
     desk.wait_for_function("location.hash.includes('pane=gradient')")
 
     phone.goto(desk.evaluate("location.href"))

@@ -3,6 +3,7 @@
 import { programView } from "../listing/listing.js";
 
 const PAUSE = 400; // milliseconds without a keystroke, before Python is asked what a tab holds
+const PARTS = ["line", "backward", "fusion", "cuda"];
 
 /**
  * @param {HTMLElement} root @param {Model} model @param {Kernel} kernel
@@ -45,7 +46,7 @@ export function programIn(root, model, kernel, onLine) {
 
     /** A part that comes after the next keystroke's picture is of no use. @type {Kernel["ask"]} */
     async function ask(action, ...args) {
-      if (!["line", "backward", "fusion"].includes(action)) return kernel.ask(action, ...args);
+      if (!PARTS.includes(action)) return kernel.ask(action, ...args);
       do await new Promise((done) => setTimeout(done, typedAt + PAUSE - performance.now()));
       while (current() && performance.now() < typedAt + PAUSE);
       if (action === "line") args.push(typeof opened === "number" ? null : pane);

@@ -20,7 +20,7 @@ export function mount(host, css, [listing, choices]) {
  * @param {HTMLElement} root @param {Listing} listing
  * @param {ListingChoices} choices which this keeps up to date, so that it can be drawn again
  * @param {object} [host] what a lab adds
- * @param {Kernel | null} [host.kernel] answers "line", "backward" and "fusion", for what the data lacks
+ * @param {Kernel | null} [host.kernel] answers "line", "backward", "fusion" and "cuda", for what the data lacks
  * @param {typeof listingLines | null} [host.lines] makes the listing; null for none
  * @param {(line: number | null) => void} [host.onLine] hears which line the cursor is on
  * @param {() => void} [host.onChoice] hears that `choices` has changed
@@ -72,7 +72,7 @@ export function programView(root, listing, choices, host = {}) {
   /** @type {Set<object>} */
   const asked = new Set();
   /** In place of a part that the data lacks. A kernel is asked to add it.
-   * @param {(Line | Backward | Listing) & {refusal?: string}} owner @param {string} action @param {number | string} which */
+   * @param {(Line | Backward | Listing | typeof cuda) & {refusal?: string}} owner @param {string} action @param {number | string} which */
   function missing(owner, action, which) {
     if (owner.refusal) return el("p.hint", {}, owner.refusal);
     if (kernel && !asked.has(owner)) {
@@ -180,6 +180,18 @@ export function programView(root, listing, choices, host = {}) {
     return [top, source.element];
   }
 
+  /** @type {{source?: string}} */
+  const cuda = {};
+  /** One line's threads, or in a lab the fused kernels of all the lines. */
+  function gpuCode() {
+    if (!kernel) return linePane();
+    const names = ["This line", "The whole program"];
+    const top = chooser("For", names, Number(!!choices.whole), (n) => choose({ whole: n > 0 }));
+    if (!choices.whole) return [top, ...linePane()];
+    if (!cuda.source) return [top, missing(cuda, "cuda", "")];
+    return [top, code(cuda.source, listing.colours, "The source that cuda runs").element];
+  }
+
   function drawPane() {
     inPane = null;
     picture?.showTiles(null);
@@ -187,6 +199,7 @@ export function programView(root, listing, choices, host = {}) {
     pane.setAttribute("aria-label", TITLES[choices.pane]);
     if (choices.pane === "diagram") redraw(pane, costs());
     else if (choices.pane === "cpu") redraw(pane, ...cpuCode());
+    else if (choices.pane === "gpu") redraw(pane, ...gpuCode());
     else redraw(pane, ...(choices.pane === "gradient" ? gradientPane() : linePane()));
   }
 

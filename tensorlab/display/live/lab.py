@@ -38,6 +38,7 @@ from tensorlab.explore.lab_call import call_for
 from tensorlab.explore.lab_operation import is_reordered, operation_of, sizes_in_use
 from tensorlab.explore.lab_state import CHOICES, State, named_text, shapes_text, unpacked
 from tensorlab.notation.shapes import parse_shape
+from tensorlab.runtime.registry import backend
 
 LAB_STYLES = (*LISTING_STYLES, "lab")
 MENUS = {
@@ -84,7 +85,7 @@ class LiveLab(Answering):
             self.pan,
         ]
         actions += [self.edit, self.reset, self.run, self.lift]
-        actions += [self._traffic, self._line, self._backward, self._fusion]
+        actions += [self._traffic, self._line, self._backward, self._fusion, self._cuda]
         super().__init__({f.__name__.lstrip("_"): f for f in actions}, **fields)
         self._lock = threading.RLock()  # the browser is answered beside running cells
         self._state = lab_changes.changed(state, **{name: getattr(self, name) for name in fields})
@@ -175,6 +176,9 @@ class LiveLab(Answering):
 
     def _fusion(self, _which: str) -> dict[str, FusionData | None]:
         return {"fusion": self._listing(self.operation).fusion()}
+
+    def _cuda(self, _which: str) -> dict[str, str]:
+        return {"source": backend("cuda").source(self.operation.job)}
 
     def _follow_traits(self, _change: object) -> None:
         with self._lock:
