@@ -137,12 +137,15 @@ def test_parsing_python_survives_another_parse_in_the_middle():
             meddled.append(ast.parse("1"))
 
     source, meddled = "x = [(1, [2])] * 3\n" * 2000, []
+    thresholds = gc.get_threshold()
     gc.collect()
+    gc.set_threshold(700)
     gc.callbacks.append(meddle)
     try:
         assert len(parse_python(source).body) == 2000 and meddled
     finally:
         gc.callbacks.remove(meddle)
+        gc.set_threshold(*thresholds)
 
 
 def test_a_thread_count_that_is_no_number_is_named(monkeypatch):
