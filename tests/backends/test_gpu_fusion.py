@@ -198,9 +198,10 @@ def test_at_full_size_it_is_one_kernel_that_compiles_without_spills(toolkit, nam
         assert (".f64" in compiled.ptx) == (name == "kernel sum"), "only a very long sum is wide"
 
 
-def test_the_largest_score_is_subtracted_from_a_rounded_product(toolkit):
-    (kernel,) = kernels_of(full_size("softmax"))
-    assert re.search(r"(sub|add)\.rn\.f32", compile_kernel(kernel, (9, 0)).ptx)
+@pytest.mark.parametrize("bits", [32, 64])
+def test_the_largest_score_is_subtracted_from_a_rounded_product(toolkit, bits):
+    (kernel,) = kernels_of(tl.explain(SOFTMAX, (8, 20), dtype=f"float{bits}").operation.plan)
+    assert re.search(rf"(sub|add)\.rn\.f{bits}", compile_kernel(kernel, (9, 0)).ptx)
 
 
 @pytest.mark.parametrize("name", ["attention", "loss", "kernel sum"])

@@ -71,9 +71,10 @@ def _rounding(name: str) -> object:
 
 
 def _minus(typing: Context, x: Type, y: Type) -> Typed:
+    """By an addition, since libdevice has no `dsub_rn`."""
     common = typing.unify_types(x, y)
-    subtract = libdevice.fsub_rn if common == types.float32 else libdevice.dsub_rn
-    return common(common, common), _inlined(lambda x, y: subtract(x, y))
+    add = libdevice.fadd_rn if common == types.float32 else libdevice.dadd_rn
+    return common(common, common), _inlined(lambda x, y: add(x, -y))
 
 
 _numpy = ModuleType("numpy_in_a_kernel")
