@@ -30,6 +30,7 @@ def steps(spec, *shapes, dtype="float32", rung=None, **lying):
 
 def test_cublas_is_chosen_only_where_it_pays():
     assert steps("ij,kj->ik", CUBE, CUBE) == steps("bij,jk->bik", (8, *CUBE), CUBE) == "product"
+    assert steps("ij,kj->ki", CUBE, CUBE, dtype="float16") == "product"
     assert steps("ij,jk->ik", CUBE, CUBE, library=None) == "kernel"
     assert steps("ij,jk->ik", CUBE, CUBE, rung="tuned") == "kernel"
     assert steps("ij,jk->ik", CUBE, CUBE, dtype="int32") == "kernel"
@@ -92,6 +93,7 @@ def test_a_float16_intermediate_cannot_overflow(torch, tensor, always):
     big = torch.full_like(tensor(4, 4, dtype="float16"), 256)
     text = "T[i,k] = A[i,j] * B[j,k]\nY[i,l] = T[i,k] * C[k,l]"
     assert (tl.einsum(text, big, big, 1 / big, fuse=False) == 4096).all()
+    assert (tl.einsum("Y[i,k] = A[i,j]**2 * B[j,k]", big, 1 / big) == 1024).all()
 
 
 def test_tf32_is_used_on_a_gpu_only_if_it_is_allowed(gpu, torch, monkeypatch):

@@ -83,14 +83,16 @@ def by_cublas(job: Job, nest: Nest, taken: set[str]) -> list[Nest | MatrixProduc
 
 def _dtype_for(job: Job, nest: Nest, library: str) -> np.dtype:
     """Halves stay halves, for the tensor cores. Work that ends in bfloat16 also rounds its float32
-    intermediates for them, as PyTorch does. float16 is spared that, since it could overflow."""
+    intermediates for them, as PyTorch does. float16 is spared that, since it could overflow: it
+    takes no factor that is computed, such as a square, and no total that is yet to be finished."""
     held, final = {buffer.in_memory for buffer in nest.buffers}, job.program.result.in_memory
     given = {x.in_memory for x in job.program.inputs if x.dtype.kind == "f" and x.shape}
     if nest.dtype != np.float32:
         return nest.dtype
     if library == "torch" and is_bfloat16(final) and given == {final}:
         return final
-    return np.dtype(np.float16 if held == {np.dtype(np.float16)} else np.float32)
+    bare = nest.body == op("multiply", *nest.reads) and not nest.reducer.finish
+    return np.dtype(np.float16 if bare and held == {np.dtype(np.float16)} else np.float32)
 
 
 def _seconds(nest: Nest, shape: Product, flops: float, tile: int) -> float:
