@@ -51,6 +51,12 @@ def test_tensor_cores_serve_other_sizes_too(tensor):
         assert tl.explain("ij,jk->ik", a, b).run("cuda", "mma").equal(a @ b)
 
 
+def test_a_program_is_not_taken_for_one_that_lacks_an_axis(stand_in):
+    """Without their digits, `X[]` and `X[1]` read alike."""
+    assert tl.einsum("Y = X * X", np.array(3.0), backend="cuda") == 9
+    assert tl.einsum("Y = X[1] * X[1]", np.array([3.0, 4.0]), backend="cuda") == 16
+
+
 def test_the_third_size_compiles_nothing(stand_in):
     counts = []
     for length in 256, 512, 777, 301:

@@ -44,8 +44,9 @@ def habits_of(job: Job) -> Habits:
 
 def family(job: Job) -> object:
     """What the job has in common with itself at other sizes."""
-    dtypes = tuple(buffer.in_memory for buffer in job.program.inputs)
-    return _NUMBER.sub("", str(job.program)), dtypes, job.rung
+    buffers = tuple((x.in_memory, len(x.shape)) for x in job.program.buffers)
+    loops = tuple(len(nest.loops) for nest in job.program.stages)
+    return _NUMBER.sub("", str(job.program)), buffers, loops, job.rung
 
 
 def _sizes(job: Job) -> list[int]:
