@@ -100,6 +100,21 @@ def test_every_dtype_compiles(toolkit, dtype):
             assert compile_kernel(kernel, (9, 0)).cubin.startswith(b"\x7fELF")
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_remainder_does_not_come_from_a_rounded_quotient(toolkit, dtype):
+    (kernel,) = kernels(tl.explain("Y[i] = X[i] % 0.1", (9,), dtype=dtype).operation.job)
+    ptx = compile_kernel(kernel, (9, 0)).ptx
+    assert "cvt.rmi" not in ptx and (".f64" in ptx) == (dtype == "float64")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(("sign", "expected"), [("%", np.remainder), ("//", np.floor_divide)])
+def test_floats_divide_as_in_numpy_on_a_gpu(gpu, sign, expected, dtype):
+    x, y = np.array([[1, -1, 1e10, 5, -5], [0.1, 0.1, 3, np.inf, np.inf]], dtype)
+    found = tl.einsum(f"Z[i] = X[i] {sign} Y[i]", x, y, backend="cuda")
+    np.testing.assert_array_equal(found, expected(x, y))
+
+
 @settings(max_examples=60)
 @given(problems(largest=7), st.one_of(st.sampled_from(["tuned", "cell"]), tiles))
 def test_random_nests_on_the_simulator(problem, rung):

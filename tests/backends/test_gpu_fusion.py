@@ -204,6 +204,13 @@ def test_the_largest_score_is_subtracted_from_a_rounded_product(toolkit, bits):
     assert re.search(rf"(sub|add)\.rn\.f{bits}", compile_kernel(kernel, (9, 0)).ptx)
 
 
+def test_no_product_merges_with_a_subtraction_in_a_later_line(toolkit):
+    """The largest term less itself could be below 0, and its root a NaN."""
+    text = "S[i,j] = X[i,j] * 0.3; Y[i,j] = sqrt(max[j](S[i,j]) - S[i,j])"
+    (kernel,) = kernels_of(tl.explain(text, (9, 50), dtype="float32").operation.plan)
+    assert not re.search(r"(fma\.rn|sub)\.f32", compile_kernel(kernel, (9, 0)).ptx)
+
+
 @pytest.mark.parametrize("name", ["attention", "loss", "kernel sum"])
 def test_a_backward_pass_stores_nothing_square(name):
     plan = full_size(name)

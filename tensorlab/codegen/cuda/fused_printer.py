@@ -63,6 +63,7 @@ class _FusedPrinter(CudaPrinter):
     def __init__(self, plan: Fused) -> None:
         super().__init__(plan, summary(plan), plan.arguments)
         self.plan, self.taken, self.names = plan, set(plan.schedule.taken), dict[str, str]()
+        self.in_registers = plan.in_registers
         self.slot_of = {name: slot[0] for slot in plan.slots for name in slot}
         self.being_read, self.being_written = set[str](), set[str]()  # since the last barrier
         self.turn: dict[str, str] = {}  # what counts a thread's turns along each open loop

@@ -5,7 +5,7 @@ division into a multiplication, and a reader can check the offsets by hand.
 """
 
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Protocol
 
@@ -17,16 +17,7 @@ from tensorlab.codegen.source import type_name, typed
 from tensorlab.codegen.statements import Place
 from tensorlab.common.errors import count
 from tensorlab.ir.dtypes import is_bfloat16, working
-from tensorlab.ir.expression import (
-    Access,
-    Buffer,
-    Expr,
-    Op,
-    Variable,
-    dtype_of,
-    subexpressions,
-    substituted,
-)
+from tensorlab.ir.expression import Access, Buffer, Const, Expr, Op, Variable, dtype_of
 from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Guard, Lookup, Loop, Loops, Nest, volume
 
@@ -40,6 +31,9 @@ ldmatrix_trans round_tf32 mma_float16 mma_bfloat16 mma_tf32 keep left_row left_d
 left_from right_column right_depth right_to right_from minus"""
 RESERVED = frozenset(_LOCALS.split())
 MAX_32_BITS = 2**31  # with room for the last tile to overhang
+# Operators on floats that a GPU would get wrong. It computes `x * c - largest` without rounding the
+# product, so the largest term misses 0. Its own `%` rounds the quotient, and has 1 % 0.1 as 0.
+CALLS = {"subtract": "minus", "remainder": "np.remainder", "floor_divide": "np.floor_divide"}
 
 
 class Grid(Protocol):
@@ -54,6 +48,8 @@ class Grid(Protocol):
 
 
 class CudaPrinter(Printer):
+    in_registers: Container[str] = ()  # the buffers that are no memory
+
     def __init__(self, plan: Grid, summary: str, arguments: Sequence[Buffer] = ()) -> None:
         super().__init__(nest := plan.nest)
         self.type = type_name(nest.dtype)
@@ -125,15 +121,21 @@ class CudaPrinter(Printer):
         return f"{access.buffer.name}[{access.axes[0]}]"
 
     def text(self, expr: Expr) -> str:
-        """The compiler would compute `x * c - largest` without rounding the product. The largest
-        term would then miss 0, and if it is huge, its exponential would overflow."""
-        shifted = (x.args[0] for x in subexpressions(expr) if isinstance(x, Op) and x.name == "exp")
-        exact: dict[Expr, Expr] = {
-            x: Variable(f"minus({', '.join(map(self.text, x.args))})", dtype_of(x))
-            for x in shifted
-            if isinstance(x, Op) and x.name == "subtract" and dtype_of(x).kind == "f"
-        }
-        return super().text(substituted(expr, exact) if exact else expr)
+        return super().text(self._with_calls(expr))
+
+    def _with_calls(self, expr: Expr) -> Expr:
+        if not isinstance(expr, Op):
+            return expr
+        args = tuple(map(self._with_calls, expr.args))
+        plain = expr.name == "subtract" and all(map(self._is_rounded, args))
+        if expr.name not in CALLS or dtype_of(expr).kind != "f" or plain:
+            return Op(expr.name, args)
+        return Variable(f"{CALLS[expr.name]}({', '.join(map(super().text, args))})", dtype_of(expr))
+
+    def _is_rounded(self, value: Expr) -> bool:
+        """Whether the compiler cannot see how it was computed."""
+        in_memory = isinstance(value, Access) and value.buffer.name not in self.in_registers
+        return in_memory or isinstance(value, Const)
 
     def read(self, access: Access) -> str:
         return loaded(self.cell(access), access.buffer)
