@@ -56,9 +56,7 @@ class Job:
     wide: bool = False  # whether to compute in float64, as the python backend does for any sum
     fuse: bool = True  # whether stages may share a kernel
     finite: tuple[Buffer, ...] = ()  # the operands and results that its kernels take to be finite
-    familiar: tuple[
-        object, ...
-    ] = ()  # tiles that GPU kernels have been compiled for at other sizes
+    familiar: tuple[object, ...] = ()  # the tiles of GPU kernels compiled at other sizes
     changing: frozenset[int] = frozenset()  # the sizes that were others in the first such call
 
     def __post_init__(self) -> None:

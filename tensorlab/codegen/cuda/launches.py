@@ -67,13 +67,11 @@ def rungs(job: Job) -> tuple[str, ...]:
 
 
 def suits_tensor_cores(job: Job, tf32: bool = False) -> bool:
-    return any(instruction(nest, tf32) for nest in _nests(job, "mma"))
+    return any(instruction(nest, tf32) for nest in _peeled(flat_nests(job)))
 
 
-def _nests(job: Job, rung: object) -> list[Nest]:
-    if rung not in ("tuned", "mma", "tf32"):
-        return flat_nests(job)
-    return [piece for nest in flat_nests(job) for piece in unpadded(nest, PEELING_PAYS_FROM)]
+def _peeled(nests: list[Nest]) -> list[Nest]:
+    return [piece for nest in nests for piece in unpadded(nest, PEELING_PAYS_FROM)]
 
 
 def _check_rung(job: Job, rung: object) -> None:
@@ -106,7 +104,7 @@ def launches(job: Job) -> list[Launch]:
         stages = [work] if isinstance(work, Nest) else work.checks
         nests = [flat for nest in stages for flat in flat_nests(job, [nest])]
         if rung in ("tuned", "mma", "tf32"):
-            nests = [piece for nest in nests for piece in unpadded(nest, PEELING_PAYS_FROM)]
+            nests = _peeled(nests)
         for step in [step for nest in nests for step in by_cublas(job, nest, taken)]:
             found += _launches(step, rung, unaligned, taken, job.familiar)
         if not isinstance(work, Nest):

@@ -10,7 +10,7 @@ from tensorlab.ir.nest import Loops, Nest, volume
 from tensorlab.transforms.tiling import ceil_div
 
 THREADS = 256
-SECTOR = 8  # cells of float32 in the 32 bytes that memory moves at the least
+SECTOR_CELLS = 8  # of float32 in the 32 bytes that memory moves at the least
 MANY_CELLS = 1 << 18  # one thread for each fills a large GPU
 BOX = 2048  # cells that a block transposes, roughly
 BOX_BYTES = 30_000  # at the most: with padding, that fits the 48 KiB that a block may declare
@@ -29,7 +29,7 @@ def plan_streaming(nest: Nest) -> Geometry:
     by_stride = [loop for loop in fastest_first(read, nest.loops) if stride(read, loop)]
     if not nest.summed:
         agreed = takewhile(lambda x: x[0] == x[1], zip(by_stride, nest.kept[::-1], strict=False))
-        against = volume([loop for loop, _ in agreed]) < min(SECTOR, volume(by_stride))
+        against = volume([loop for loop, _ in agreed]) < min(SECTOR_CELLS, volume(by_stride))
         if against and not nest.lookups and footprint(nest, read) >= cells // 4:
             plans = (_transpose(nest, place, WARP >> n, BOX >> 2 * n) for n in range(4))
             return next(
@@ -56,7 +56,7 @@ def _reduction(nest: Nest, place: int, lanes: int, lanes_adjacent: bool = True) 
     size = footprint(nest, read)
     rivals = (n for n, other in enumerate(nest.reads) if footprint(nest, other) >= size // 4)
     rival = next((n for n in rivals if n != place), place)
-    nest, terms = interleave(nest, nest.summed, place, rival, run=2 * SECTOR)
+    nest, terms = interleave(nest, nest.summed, place, rival, run=2 * SECTOR_CELLS)
     cells = tuple(fastest_first(accesses(nest)[place], nest.kept[::-1]))
     width = min(THREADS // lanes, _power_of_two(2 * volume(cells) - 1))
     return Reduction(nest, cells, terms, lanes, width, lanes_adjacent)

@@ -22,7 +22,8 @@ from tensorlab.transforms.tiling import ceil_div
 
 RESULT = 2  # the result's place among the accesses, after the two reads
 SHARED_BYTES = 48 * 1024  # what a block may declare on any GPU
-BUSY_THREADS = 132 * 512  # with register tiles, this many threads fill a large GPU
+MULTIPROCESSORS = 132  # of a large GPU
+BUSY_THREADS = MULTIPROCESSORS * 512  # with register tiles, this many threads fill it
 LONG_SUM = 256  # terms; beyond this, the stores are a small part of the work
 SLOWER, LONGER = 1.25, 2e6  # what a familiar tile may cost: this factor, and 10 µs more
 THREAD_COUNTS, EACH, DEPTHS = (1, 2, 4, 8, 16, 32, 64, 128), (1, 2, 4, 8, 12), (4, 8, 16)
@@ -131,7 +132,8 @@ def _cost(sizes: _Sizes, tile: Tile) -> float:
     from_global = 12 * (height + width) / (down * across)
     per_step = tile.depth * (each_row * each_column + from_shared + from_global) + 40
     per_thread = steps * per_step + (6 if tile.parts == 1 else 70) * each_row * each_column + 200
-    return per_thread * max(ceil_div(_blocks(sizes, tile), 132) * down * across, 384)
+    waves = ceil_div(_blocks(sizes, tile), MULTIPROCESSORS)
+    return per_thread * max(waves * down * across, 384)
 
 
 def plan_contraction(nest: Nest, tile: Tile, unaligned: Collection[str] = ()) -> Contraction:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from tensorlab.codegen.cuda.coalescing import fastest, moves_in_runs
 from tensorlab.codegen.cuda.fragments import PER_REGISTER
 from tensorlab.codegen.cuda.geometry import PIECE, SharedTile, TensorCores, WarpTile
-from tensorlab.codegen.cuda.tiles import RESULT, SHARED_BYTES, ordered, tileable
+from tensorlab.codegen.cuda.tiles import MULTIPROCESSORS, RESULT, SHARED_BYTES, ordered, tileable
 from tensorlab.codegen.flat import fastest_first
 from tensorlab.codegen.product import Product
 from tensorlab.ir.dtypes import multiplied_in
@@ -13,7 +13,6 @@ from tensorlab.ir.expression import Access, dtype_of, factors
 from tensorlab.ir.nest import Nest, volume
 from tensorlab.transforms.tiling import ceil_div
 
-MULTIPROCESSORS = 132  # of a large GPU; each holds two of the largest blocks
 LEAST_PART = 512  # terms, where a sum is split to fill the GPU
 STAGES = 3  # one tile to multiply, and two on their way
 

@@ -173,21 +173,16 @@ class Launcher:
 
         variant, numbers = self.history.variant_for(self.job, kernel)
         compiled = compile_kernel(variant.kernel, driver.capability(device), variant.opened)
-        function, taken = (
-            driver.load(compiled, device),
-            parameters(variant.kernel.source, variant.opened),
-        )
+        function = driver.load(compiled, device)
+        taken = parameters(variant.kernel.source, variant.opened)
         reports = [
             REPORTS.address_for(
                 kernel.buffers[table].name if isinstance(table, int) else table, signed
             )
             for table, signed in taken.checks
         ]
-        more, blocks, threads = (
-            (*taken.values(numbers), *reports),
-            kernel.plan.blocks,
-            kernel.plan.threads,
-        )
+        more = *taken.values(numbers), *reports
+        blocks, threads = kernel.plan.blocks, kernel.plan.threads
         scalars = (np.ctypeslib.as_ctypes_type(np.dtype(dtype)) for dtype in taken.dtypes)
         types = (*[ctypes.c_void_p] * len(slots), *scalars, *[ctypes.c_void_p] * len(reports))
 
