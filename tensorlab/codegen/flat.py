@@ -141,7 +141,7 @@ def without_ones(nest: Nest) -> Nest:
     def without(loops: Collection[Loop]) -> Nest:
         ones = {label: Index() for label, size in loops if size == 1}
         rest = tuple(loop for loop in nest.loops if loop.label not in ones)
-        return replace(nest.substitute(ones), loops=rest)
+        return replace(nest.substitute(ones), loops=rest) if ones else nest.substitute(ones)
 
     bare = without(nest.loops)
     return bare if len(bare.cell_guards) == len(nest.cell_guards) else without(nest.kept)
@@ -159,7 +159,9 @@ def _without_lone_state(nest: Nest) -> Nest:
 def merged(nest: Nest, apart: Collection[str] = ()) -> Nest:
     """Join two loops wherever every index has `outer` stepping exactly over all of `inner`."""
     indices = [dict(index.terms) for index in nest.indices]
-    pairs: Iterable[tuple[Loop, ...]] = permutations(nest.loops, 2)
+    pairs: Iterable[tuple[Loop, ...]] = permutations(
+        [loop for loop in nest.loops if loop.label not in apart], 2
+    )
     if nest.reducer.ordered:  # the terms keep their order
         pairs = (*permutations(nest.kept, 2), *pairwise(nest.summed))
     for outer, inner in (pair for pair in pairs if not any(x.label in apart for x in pair)):

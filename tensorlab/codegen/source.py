@@ -39,7 +39,9 @@ def with_safe_names(program: Program, reserved: Collection[str]) -> Program:
     labels = identifiers((label for nest in program.stages for label in nest.sizes), taken)
     names = identifiers((buffer.name for buffer in program.buffers), taken)
     nests = tuple(nest.relabelled(labels) for nest in program.stages)
-    return replace(program, stages=nests).map_buffers(lambda x: replace(x, name=names[x.name]))
+    return replace(program, stages=nests).map_buffers(
+        lambda x: x if names[x.name] == x.name else replace(x, name=names[x.name])
+    )
 
 
 def identifiers(names: Iterable[str], taken: set[str]) -> dict[str, str]:

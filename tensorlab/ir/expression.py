@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from operator import is_
 from typing import NamedTuple
 
 import numpy as np
@@ -40,9 +42,9 @@ class Access:
     buffer: Buffer
     axes: tuple[Index, ...]
 
-    @property
+    @cached_property
     def labels(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(label for axis in self.axes for label in axis.labels))
+        return tuple({label: None for axis in self.axes for label, _ in axis.terms})
 
 
 class Written(NamedTuple):
@@ -85,8 +87,27 @@ class Op:
     name: str  # a key of OPERATORS
     args: tuple[Expr, ...]
 
+    @cached_property
+    def dtype(self) -> np.dtype:
+        gives = OPERATORS[self.name].gives
+        if gives == "named":
+            return np.dtype(self.name)
+        if gives == "bool":
+            return np.dtype(bool)
+        common = np.result_type(*set(map(dtype_of, self.args[gives == "choice" :])))
+        return np.finfo(common).dtype if gives == "real" and common.kind == "c" else common
+
+    def with_args(self, args: Sequence[Expr]) -> Op:
+        return self if unchanged(args, self.args) else Op(self.name, tuple(args))
+
 
 Expr = Access | Const | Total | Variable | Op | Index  # a bare Index is its value, as an integer
+
+
+def unchanged(new: Iterable[object], old: Iterable[object]) -> bool:
+    """Whether they are the very same parts. A rewrite that changes none gives back what it was
+    given, because that remembers what has been worked out about it."""
+    return all(map(is_, new, old))
 
 
 def op(name: str, *args: Expr) -> Expr:
@@ -115,14 +136,6 @@ def dtype_of(expr: Expr) -> np.dtype:
             return working(expr.buffer.dtype)
         case Index():
             return POSITION
-        case Op():
-            gives = OPERATORS[expr.name].gives
-            if gives == "named":
-                return np.dtype(expr.name)
-            if gives == "bool":
-                return np.dtype(bool)
-            common = np.result_type(*set(map(dtype_of, expr.args[gives == "choice" :])))
-            return np.finfo(common).dtype if gives == "real" and common.kind == "c" else common
     return expr.dtype
 
 
@@ -158,14 +171,14 @@ def operations(expr: Expr) -> int:
 
 def map_leaves(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
     if isinstance(expr, Op):
-        return Op(expr.name, tuple(map_leaves(arg, change) for arg in expr.args))
+        return expr.with_args([map_leaves(arg, change) for arg in expr.args])
     return change(expr)
 
 
 def substituted(expr: Expr, new: Mapping[Expr, Expr]) -> Expr:
     """With each of these parts replaced, wherever it stands."""
     if isinstance(expr, Op) and expr not in new:
-        return Op(expr.name, tuple(substituted(arg, new) for arg in expr.args))
+        return expr.with_args([substituted(arg, new) for arg in expr.args])
     return new.get(expr, expr)
 
 

@@ -20,13 +20,17 @@ class Index:
 
     @staticmethod
     def sum(parts: Iterable[Index]) -> Index:
+        return Index.weighted((part, 1) for part in parts)
+
+    @staticmethod
+    def weighted(parts: Iterable[tuple[Index, int]], offset: int = 0) -> Index:
+        """The sum of the offset and these, each times its number."""
         terms: dict[str, int] = {}
-        offset = 0
-        for part in parts:
-            offset += part.offset
-            for label, coefficient in part.terms:
-                terms[label] = terms.get(label, 0) + coefficient
-        return Index(tuple(term for term in terms.items() if term[1]), offset)
+        for part, times in parts:
+            offset += part.offset * times
+            for label, coefficient in part.terms if times else ():
+                terms[label] = terms.get(label, 0) + coefficient * times
+        return Index(tuple([term for term in terms.items() if term[1]]), offset)
 
     @staticmethod
     def counting(labels: Iterable[str], sizes: Mapping[str, int]) -> Index:
@@ -39,7 +43,7 @@ class Index:
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
-        return tuple(label for label, _ in self.terms)
+        return tuple([label for label, _ in self.terms])
 
     @property
     def plain(self) -> str | None:
@@ -49,7 +53,10 @@ class Index:
         return None
 
     def coefficient(self, label: str) -> int:
-        return next((coefficient for name, coefficient in self.terms if name == label), 0)
+        for name, coefficient in self.terms:
+            if name == label:
+                return coefficient
+        return 0
 
     def at(self, point: Mapping[str, int]) -> int:
         return self.offset + sum(coefficient * point[label] for label, coefficient in self.terms)
@@ -61,8 +68,10 @@ class Index:
         return self.offset + low, self.offset + sum(reaches) - low
 
     def substitute(self, values: Mapping[str, Index]) -> Index:
-        parts = (values.get(label, Index.of(label)) * times for label, times in self.terms)
-        return Index.sum(parts) + self.offset
+        if all(times and label not in values for label, times in self.terms):
+            return self
+        parts = [(values.get(label) or Index.of(label), times) for label, times in self.terms]
+        return Index.weighted(parts, self.offset)
 
     def text(self, name: Callable[[str], str] = str, space: str = " ") -> str:
         parts = [
@@ -81,7 +90,9 @@ class Index:
         return Index(self.terms, self.offset + other)
 
     def __sub__(self, other: Index | int) -> Index:
-        return self + other * -1
+        if isinstance(other, Index):
+            return Index.weighted(((self, 1), (other, -1)))
+        return self + -other
 
     def __mul__(self, factor: int) -> Index:
         terms = tuple((label, times * factor) for label, times in self.terms if factor)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ class Layout:
     def in_bytes(shape: Sequence[int], strides: Sequence[int], itemsize: int) -> Layout:
         return Layout(tuple(shape), tuple(stride // itemsize for stride in strides))
 
-    @property
+    @cached_property
     def offset(self) -> int:
         """The address of the first cell, which is not 0 if an axis runs backward."""
         reaches = (n * (size - 1) for size, n in zip(self.shape, self.strides, strict=True))
@@ -71,8 +72,7 @@ class Layout:
 
     def address(self, axes: Sequence[Index]) -> Index:
         """The address of the cell with these indices: `A[i, j]` is at `3*i + j`."""
-        parts = (axis * stride for axis, stride in zip(axes, self.strides, strict=True))
-        return Index.sum(parts) + self.offset
+        return Index.weighted(zip(axes, self.strides, strict=True), self.offset)
 
 
 def sliced(array: np.ndarray, slices: Iterable[slice]) -> np.ndarray:

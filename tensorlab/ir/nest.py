@@ -31,6 +31,7 @@ from tensorlab.ir.expression import (
     leaves,
     map_leaves,
     operations,
+    unchanged,
 )
 from tensorlab.ir.index import Index
 from tensorlab.ir.reducer import SUM, Reducer
@@ -262,13 +263,17 @@ class Nest:
         body = map_leaves(self.body, change)
         reducer = self.reducer.map_expressions(lambda expr: map_leaves(expr, change))
         lookups = tuple(x._replace(value=map_leaves(x.value, change)) for x in self.lookups)
+        new = body, reducer, *(x.value for x in lookups)
+        if unchanged(new, (self.body, self.reducer, *(x.value for x in self.lookups))):
+            return self
         return replace(self, body=body, reducer=reducer, lookups=lookups)
 
     def map_indices(self, change: Callable[[Index], Index]) -> Nest:
         """The same nest, with every index in it changed."""
 
         def access(old: Access) -> Access:
-            return Access(old.buffer, tuple(map(change, old.axes)))
+            axes = tuple(map(change, old.axes))
+            return old if unchanged(axes, old.axes) else Access(old.buffer, axes)
 
         def leaf(old: Expr) -> Expr:
             if isinstance(old, Access):
@@ -276,7 +281,9 @@ class Nest:
             return change(old) if isinstance(old, Index) else old
 
         guards = tuple(Guard(change(position), size) for position, size in self.guards)
-        return replace(self.map_leaves(leaf), result=access(self.result), guards=guards)
+        nest, result = self.map_leaves(leaf), access(self.result)
+        same = result is self.result and guards == self.guards
+        return nest if same else replace(nest, result=result, guards=guards)
 
     def substitute(self, values: Mapping[str, Index]) -> Nest:
         """The same loops, with these labels replaced in every index."""
@@ -284,8 +291,12 @@ class Nest:
 
     def relabelled(self, names: Mapping[str, str]) -> Nest:
         """The same nest, with other names for these labels."""
+        if not (names := {old: new for old, new in names.items() if old != new}):
+            return self
 
         def renamed(index: Index) -> Index:
+            if names.keys().isdisjoint(index.labels):
+                return index
             return Index(tuple((names.get(x, x), times) for x, times in index.terms), index.offset)
 
         nest = self.map_indices(renamed)
@@ -296,7 +307,8 @@ class Nest:
     def map_accesses(self, change: Callable[[Access], Access]) -> Nest:
         """The same nest, with every read and the result changed."""
         reading = self.map_leaves(lambda old: change(old) if isinstance(old, Access) else old)
-        return replace(reading, result=change(self.result))
+        result = change(self.result)
+        return reading if result is self.result else replace(reading, result=result)
 
     def prove_in_bounds(self) -> None:
         """Compiled code checks no bounds, so every index must fit its axis or have a guard."""
@@ -358,7 +370,7 @@ def replaces_cells(nest: Nest, earlier: Sequence[Nest]) -> bool:
 
 def volume(loops: tuple[Loop, ...] | list[Loop]) -> int:
     """How many points the loops visit."""
-    return math.prod(loop.size for loop in loops)
+    return math.prod([loop.size for loop in loops])
 
 
 def fits(index: Index, size: int, sizes: Mapping[str, int]) -> bool:

@@ -125,7 +125,8 @@ class Program:
 
     def map_buffers(self, change: Callable[[Buffer], Buffer]) -> Program:
         def access(old: Access) -> Access:
-            return Access(change(old.buffer), old.axes)
+            buffer = change(old.buffer)
+            return old if buffer is old.buffer else Access(buffer, old.axes)
 
         nests = (nest.map_accesses(access) for nest in self.stages)
         inputs, extra = (tuple(map(change, x)) for x in (self.inputs, self.extra_results))

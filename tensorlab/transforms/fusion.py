@@ -263,8 +263,7 @@ def with_one_label(stages: Sequence[Nest], chosen: Sequence[Link]) -> tuple[list
         names = {link.labels[place]: loop.label for link, loop in pairs if place in link.labels}
         used = {*taken, *nest.sizes}
         names |= {x: reserve(x, used) for x in nest.sizes if x in taken and x not in names}
-        same = all(old == new for old, new in names.items())
-        relabelled.append(nest if same else nest.relabelled(names))
+        relabelled.append(nest.relabelled(names))
     return relabelled, loops
 
 

@@ -1,6 +1,7 @@
 """The schedule of a fused kernel: which tile, where its tensors lie, and who takes which tiles."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +10,7 @@ import numpy as np
 
 from tensorlab.codegen.cpu.machine import CACHE_LINE, THREADS_PAY_FROM, thread_count, vectors
 from tensorlab.codegen.cpu.sweeps import ACCURATE_CHUNKS, CHUNK, LONG, WIDTHS, Sweep, nearly_least
-from tensorlab.codegen.cpu.tiles import Tile, plain_stages
+from tensorlab.codegen.cpu.tiles import Known, Tile, plain_stages
 from tensorlab.common.errors import count, series
 from tensorlab.ir.cost import bytes_of, live_ranges
 from tensorlab.ir.dtypes import widest
@@ -296,14 +297,16 @@ def choose_fused(group: Group, layouts: Mapping[str, Layout], taken: set[str]) -
     floats = [x.dtype for x in (*group.inputs, *group.written) if x.dtype.kind == "f"]
     register = vectors().lanes(max(floats, key=lambda x: x.itemsize, default=np.dtype("f8")))
 
+    known: dict[tuple[Loops, Loop | None], Known] = defaultdict(Known)
+    plans: dict[Way, Fused] = {}
+
     def plan(outer: Loops, strip: Loop | None, along: str, length: int) -> Fused:
         whole = strip is None or strip.size <= min(length, LONG)
         strip = Loop(strip.label, length) if strip and not whole else None
-        return Fused(
-            group,
-            Tile(stages, layouts, outer, strip, along, register, group.masked),
-            frozenset(names),
-        )
+        if (way := (outer, strip, along)) not in plans:
+            tile = Tile(stages, layouts, *way, register, group.masked, known[outer, strip])
+            plans[way] = Fused(group, tile, frozenset(names))
+        return plans[way]
 
     def lengths(strip: Loop | None, along: str) -> list[int]:
         if strip and strip.label == along:

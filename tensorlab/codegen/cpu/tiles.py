@@ -6,7 +6,9 @@ part that lies the wrong way round for the lanes.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from typing import NamedTuple
 
 from tensorlab.codegen import source
 from tensorlab.codegen.cpu.sweeps import (
@@ -67,6 +69,22 @@ def _every_cell(nest: Nest, group: Group) -> Nest:
     return without_ones(Nest(tuple(loops), cell, cell))
 
 
+class Option(NamedTuple):
+    """A stage with its lanes along one loop."""
+
+    cycles: float  # with those of the copies
+    sweep: Sweep
+    askew: list[Access]  # which must be copied, to run along the lanes
+
+
+@dataclass
+class Known:
+    """What is the same in tiles that cut the same loops, wherever their lanes run."""
+
+    within: list[Nest] = field(default_factory=list)  # each stage
+    options: dict[tuple[Nest, Nest], list[Option]] = field(default_factory=dict)
+
+
 class Tile:
     """`along` is the label that the lanes run across, in every tensor of the tile that has it."""
 
@@ -79,8 +97,9 @@ class Tile:
         along: str,
         register: int,
         masked: Loop | None,
+        known: Known,
     ) -> None:
-        self.outer, self.strip, self.register = outer, strip, register
+        self.outer, self.strip, self.register, self.known = outer, strip, register, known
         self.along, self.layouts = along, dict(layouts)
         self.sizes = {loop.label: 1 for loop in outer} | dict([strip] if strip else [])
         labels = {label for nest in stages for label in nest.sizes}
@@ -93,11 +112,13 @@ class Tile:
         self.held: dict[str, Index] = {}  # copies that tiles can share, with what moves them
         self.sweeps: list[Sweep] = []
         read = {read.buffer.name for nest in stages for read in nest.reads}
-        for nest in stages:
+        for place, nest in enumerate(stages):
             name = nest.result.buffer.name
             if name in read and name not in self.scratch:
                 self.shrink(nest.result)
-            self.add(self.within(nest), source.about(nest))
+            if place == len(known.within):
+                known.within.append(self.within(nest))
+            self.add(known.within[place], source.about(nest))
 
     def shrink(self, cell: Access) -> None:
         sizes = self.sizes
@@ -145,8 +166,9 @@ class Tile:
 
     def split(self, index: Index) -> tuple[Index, Index]:
         """The part that the tile fixes, and the rest."""
-        fixed = Index(tuple(term for term in index.terms if term[0] in self.given), index.offset)
-        return fixed, index - fixed
+        fixed = tuple([term for term in index.terms if term[0] in self.given])
+        rest = tuple([term for term in index.terms if term[0] not in self.given and term[1]])
+        return Index(fixed, index.offset), Index(rest)
 
     def flat(self, access: Access) -> Access:
         buffer = access.buffer
@@ -163,23 +185,10 @@ class Tile:
             self.sweeps.append(replace(self.copying(flat), about=about))
             return
 
-        joined = self.merged(flat)
-
-        def along(flat: Nest, loop: Loop | None) -> tuple[float, Sweep, list[Access]]:
-            jumping = (x for x in flats if loop and step(flats[x], loop.label) not in (0, 1))
-            askew = [x for x in jumping if loop and self.turnable(nest, x, loop)]
-            turned = [flats[x] for x in askew]
-            roomy = flat.result.buffer.name in self.scratch or nest.result in askew
-            flat = joined if not askew and loop in joined.loops else flat
-            sweep = best_sweep(flat, loop, self.register, roomy, turned)
-            return sweep.cycles + sum(self.turning(nest, x) for x in askew), sweep, askew
-
-        loops = [(joined, loop) for loop in joined.loops if loop not in flat.loops]
-        loops += [(flat, loop) for loop in flat.loops if loop.size > 1]
-        loops = sorted((x for x in loops if apart(*x)), key=lambda x: x[1].label != self.along)
-        long = [x for x in loops if x[1].size >= self.register]
-        options = [along(flat, None)] * (not long) + [along(*x) for x in long or loops]
-        _, sweep, askew = nearly_least(options, lambda option: option[0])
+        if not (options := self.known.options.setdefault((nest, flat), [])):
+            options += self.options(nest, flat, flats)
+        options = sorted(options, key=lambda x: x.sweep.lanes.label not in ("", self.along))
+        _, sweep, askew = nearly_least(options, lambda option: option.cycles)
         flat = sweep.nest
         after: list[Sweep] = []
         if askew and (lanes := sweep.lanes.loop):
@@ -192,6 +201,26 @@ class Tile:
                 after.append(back)
             flat = nest.map_accesses(self.flat)
         self.sweeps += [replace(sweep, nest=flat, about=about), *after]
+
+    def options(self, nest: Nest, flat: Nest, flats: Mapping[Access, Access]) -> list[Option]:
+        """Along each loop that fills a register. If none does: along no loop, and along each."""
+        joined, turning = self.merged(flat), cache(partial(self.turning, nest))
+
+        def along(flat: Nest, loop: Loop | None) -> Option:
+            jumping = (x for x, y in flats.items() if loop and step(y, loop.label) not in (0, 1))
+            askew = [x for x in jumping if loop and self.turnable(nest, x, loop)]
+            turned = [flats[x] for x in askew]
+            roomy = flat.result.buffer.name in self.scratch or nest.result in askew
+            flat = joined if not askew and loop in joined.loops else flat
+            sweep = best_sweep(flat, loop, self.register, roomy, turned)
+            return Option(sweep.cycles + sum(map(turning, askew)), sweep, askew)
+
+        loops = [(joined, loop) for loop in joined.loops if loop not in flat.loops]
+        loops += [(flat, loop) for loop in flat.loops if loop.size > 1]
+        loops = [x for x in loops if apart(*x)]
+        if long := [x for x in loops if x[1].size >= self.register]:
+            return [along(*x) for x in long]
+        return [along(flat, None), *(along(*x) for x in loops)]
 
     def merged(self, flat: Nest) -> Nest:
         """Loops that act as one are merged, apart from those that the tile cuts."""

@@ -59,7 +59,9 @@ class Fused:
         steps = []
         for stage in self.schedule.stages:
             sizes = {label: self.tile.get(label, size) for label, size in stage.nest.loops}
-            steps.append(self.known.setdefault((stage, *sizes.values()), Step(stage, sizes)))
+            if (key := (stage, *sizes.values())) not in self.known:
+                self.known[key] = Step(stage, sizes)
+            steps.append(self.known[key])
         return steps
 
     @cached_property
@@ -143,6 +145,9 @@ class Fused:
 
     @property
     def fits(self) -> bool:
+        room = max(SHARED_BYTES, THREADS * REGISTER_BYTES)
+        if any(4 * math.prod(shape) > room for shape in self.shapes.values()):
+            return False  # as most are, and that is seen before any thread is given its work
         size = {name: n * max(self.dtype(name).itemsize, 4) for name, n in self.cells.items()}
         for place, step in enumerate(self.steps):
             held = sum(size[x] for x in self.in_registers if place in self.schedule.live[x])

@@ -9,7 +9,7 @@ import functools
 import math
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +59,18 @@ class Together(NamedTuple):
     plan: Fused
     buffers: tuple[Buffer, ...]  # its arguments, under the job's names
     checks: list[Nest]  # to run first: they say whether it may skip what a mask rules out
+    cycles: float  # with the checks, and without waiting for memory
+    terms: int
+
+
+@dataclass(frozen=True)
+class Known:
+    """The groups that have been planned, of which a job's rewritings have most in common.
+
+    It only saves time, so any two are equal, and a cache takes no notice of it.
+    """
+
+    groups: dict[object, Together | None] = field(default_factory=dict, compare=False)
 
 
 def rewritten(job: Job) -> Job:
@@ -67,16 +79,16 @@ def rewritten(job: Job) -> Job:
     if not _fuses(job):
         return job
     programs = dict.fromkeys((job.program, with_masks_for_picks(job.program)))
-    jobs = [replace(job, program=inlined(program)) for program in programs]
-    jobs += [replace(x, program=recomputed(BlockGraph(x))) for x in jobs]
-    return min(jobs, key=lambda x: _fused(replace(x, rung=None)).total_cost)
+    jobs, known = [replace(job, program=inlined(program)) for program in programs], Known()
+    jobs += [replace(x, program=recomputed(BlockGraph(x, known))) for x in jobs]
+    return min(jobs, key=lambda x: _fused(replace(x, rung=None), known).total_cost)
 
 
 def grouped(job: Job) -> list[Nest | Together]:
     """In an order in which they can run: the stages that stay on their own, and the others."""
     if not _fuses(job):
         return list(job.program.stages)
-    graph = _fused(replace(job, rung=None))
+    graph = _fused(replace(job, rung=None), Known())
     return [graph.together.get(x) or job.program.stages[min(x)] for x in graph.order]
 
 
@@ -85,15 +97,16 @@ def _fuses(job: Job) -> bool:
 
 
 @functools.lru_cache(maxsize=8)  # the job that was chosen is asked for again
-def _fused(job: Job) -> "BlockGraph":
-    graph = BlockGraph(job)
+def _fused(job: Job, known: Known) -> "BlockGraph":
+    graph = BlockGraph(job, known)
     graph.fuse()
     return graph
 
 
 class BlockGraph(Graph):
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, known: Known) -> None:
         super().__init__(job.program)
+        self.known = known.groups
         self.layouts, self.exact = job.layouts, compared(job.program)
         self.familiar, self.changing = job.familiar, job.changing
         self.together: dict[Members, Together] = {}
@@ -138,6 +151,17 @@ class BlockGraph(Graph):
         return LAUNCH + cycles + self.waiting(nest.buffers, nest.terms)
 
     def cost_together(self, members: Members) -> float:
+        stages = tuple(self.program.stages[n] for n in sorted(members))
+        exact = tuple(nest.result.buffer.name in self.exact for nest in stages)
+        if (key := (stages, *self.unstored(members), exact, self.flag)) not in self.known:
+            self.known[key] = self.planned(members)
+        if (together := self.known[key]) is None:
+            return math.inf
+        self.together[members] = together
+        waiting = self.waiting(tuple(x for x in together.buffers if x != self.flag), together.terms)
+        return self.favoured(together.plan, LAUNCH + together.cycles + waiting)
+
+    def planned(self, members: Members) -> Together | None:
         familiar, changing = self.familiar, self.changing
         plans = [
             (group, plan)
@@ -146,7 +170,7 @@ class BlockGraph(Graph):
             for plan in (*familiar_tiles(schedule, familiar), best_tile(schedule, changing))
         ]
         if not plans:
-            return math.inf
+            return None
         group, plan = min(plans, key=lambda pair: self.favoured(pair[1], pair[1].cycles))
         cycles, checks = plan.cycles, _finite_checks(group.inputs, self.flag)
         checking = sum(LAUNCH + self.cost_alone(nest) for nest in checks)
@@ -156,9 +180,8 @@ class BlockGraph(Graph):
                 plan, spoilt=replace(self.flag, name=reserve("spoilt", plan.schedule.taken))
             )
         arguments = (*group.inputs, *[self.flag] * bool(plan.spoilt), *group.outputs)
-        self.together[members] = Together(plan, arguments, checks if plan.spoilt else [])
-        waiting = self.waiting(group.buffers, sum(x.terms for x in group.stages))
-        return self.favoured(plan, LAUNCH + cycles + waiting)
+        terms = sum(nest.terms for nest in group.stages)
+        return Together(plan, arguments, checks if plan.spoilt else [], cycles, terms)
 
     def favoured(self, plan: Fused, cycles: float) -> float:
         """A kernel that is compiled already may be a little slower than one that is not."""
@@ -206,7 +229,7 @@ class BlockGraph(Graph):
             {names[x].name: self.layouts[x.name] for x in group.buffers},
             {*RESERVED, *ALWAYS_RESERVED, *labels.values(), *(x.name for x in safe.buffers)},
         )
-        times = Counter(stage.nest.result.buffer for stage in schedule.stages)
+        times = Counter(nest.result.buffer for nest in schedule.nests)
         twice = any(times[names[x]] > 1 for x in group.written if x.name in self.exact)
         return None if twice else schedule
 

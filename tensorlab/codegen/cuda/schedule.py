@@ -33,8 +33,7 @@ class Schedule:
         self.passes = (
             passes(stages, group.outputs, streamed, taken) if streamed else [Pass(stages, False)]
         )
-        nests = [nest for own in self.passes for nest in own.stages]
-        self.stages = [Stage(nest, self.layouts) for nest in nests]
+        self.nests = nests = [nest for own in self.passes for nest in own.stages]
         cells = {nest.result.buffer.name: nest.result for nest in nests}
         self.tensors = {name: cell for name, cell in cells.items() if name not in self.layouts}
         self.loops: list[range] = []  # the stages that run for each chunk
@@ -44,6 +43,10 @@ class Schedule:
             start += len(own.stages)
         live = live_ranges(nest.buffers for nest in nests)
         self.live = {name: self.through_loops(live[name]) for name in self.tensors}
+
+    @cached_property
+    def stages(self) -> list[Stage]:
+        return [Stage(nest, self.layouts) for nest in self.nests]
 
     @cached_property
     def outline(self) -> object:
@@ -118,7 +121,7 @@ def _fetched(
                 copies[read] = own_cell(name, loops, dtype_of(cell))
                 yield Nest(loops, copies[read], cell)
         own: dict[Expr, Expr] = {read[0]: copies[read] for read in _reads(nest) if read in copies}
-        yield replace(nest, body=substituted(nest.body, own))
+        yield replace(nest, body=substituted(nest.body, own)) if own else nest
 
 
 def _with_own_outputs(group: Group, taken: set[str]) -> Iterator[Nest]:
@@ -127,7 +130,9 @@ def _with_own_outputs(group: Group, taken: set[str]) -> Iterator[Nest]:
     both = (x for x in group.outputs if x in read)
     inside = {x: replace(x, name=reserve(f"{x.name}_tile", taken), held_as=None) for x in both}
     for nest in group.stages:
-        own = nest.map_accesses(lambda x: replace(x, buffer=inside.get(x.buffer, x.buffer)))
+        own = nest.map_accesses(
+            lambda x: Access(inside[x.buffer], x.axes) if x.buffer in inside else x
+        )
         yield own
         if nest.result.buffer in inside:
             yield Nest(nest.kept, nest.result, own.result, source=nest.source)
