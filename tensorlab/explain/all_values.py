@@ -16,7 +16,7 @@ from tensorlab.ir.grid import MOST_CELLS, Grid
 from tensorlab.ir.layout import Layout, sliced
 from tensorlab.ir.nest import Nest, edges, replaces_cells
 from tensorlab.ir.reducer import EXTREMES, JOINS, SUM, neutral
-from tensorlab.ir.regions import Box
+from tensorlab.ir.regions import Box, whole
 
 MOST_TERMS = 50_000_000  # over all the stages: about a second
 LARGE_PRODUCT = 1_000_000  # terms; a larger one goes to BLAS, which takes many in the time of one
@@ -102,9 +102,13 @@ def _contracted(grid: Grid, before: np.ndarray | None) -> np.ndarray | None:
         if array is None:
             return None
         operands += [array.squeeze(), [n for n, size in enumerate(array.shape) if size > 1]]
-    cells = grid.index(Layout.dense(buffer.shape).address(nest.result.axes))
-    kept = [n for n, size in enumerate(cells.shape) if size > 1]
+    kept = [n for n, label in enumerate(grid.axes) if label in nest.result.labels]
     totals = np.einsum(*operands, kept, optimize=True)
+    axes = grid.axes_of(nest.result, whole(buffer.shape))
+    if axes and nest.covers_result and not nest.accumulate:
+        turned = totals.transpose([kept.index(axis) for axis in axes])
+        return turned.astype(buffer.dtype, "C").reshape(buffer.shape)
+    cells = grid.index(Layout.dense(buffer.shape).address(nest.result.axes))
     values = np.zeros(buffer.size, buffer.dtype) if before is None else before.flatten()
     values[cells.squeeze()] = totals + values[cells.squeeze()] if nest.accumulate else totals
     return values.reshape(buffer.shape)
@@ -134,26 +138,34 @@ def _ran(grid: Grid, before: np.ndarray | None) -> np.ndarray | None:
     if terms is None or positions is None:
         return None
     shape = [len(grid.ranges[label]) for label in grid.axes]
-    visits = np.broadcast_to(
-        np.all(np.broadcast_arrays(True, *map(grid.holds, nest.guards)), 0), shape
-    )
+    dtype = widest(terms.dtype) if terms.dtype.kind in "fc" else terms.dtype
+    name = EXTREMES.get(reducer.name, reducer.name)
+    join = getattr(np, JOINS.get(name, "logaddexp"))
+    start = neutral(name if name in JOINS else "max", dtype).value
+    if nest.covers_result and not (nest.guards or nest.accumulate or reducer.position):
+        axes = grid.axes_of(nest.result, whole(buffer.shape))
+        if axes:  # with a row for each term, NumPy joins them in the order of the loops
+            others = [axis for axis in range(len(shape)) if axis not in axes]
+            rows = np.broadcast_to(terms, shape).transpose(others + axes).astype(dtype, "C")
+            totals = join.reduce(rows.reshape(-1, buffer.size), 0, dtype, initial=start)
+            return totals.astype(buffer.dtype).reshape(buffer.shape)
+    tests = [grid.holds(guard) for guard in nest.guards]
+    visits = np.broadcast_to(np.all(np.broadcast_arrays(*tests), 0), shape) if tests else None
 
     def listed(array: np.ndarray) -> np.ndarray:
-        array = np.broadcast_to(array, shape)
-        return array[visits] if nest.guards else array.ravel()
+        array = array if [*array.shape] == shape else np.broadcast_to(array, shape)
+        return array.ravel() if visits is None else array[visits]
 
     cells, terms = (
         listed(grid.index(Layout.dense(buffer.shape).address(nest.result.axes))),
-        listed(terms),
+        listed(terms).astype(dtype),
     )
-    terms = terms.astype(widest(terms.dtype)) if terms.dtype.kind in "fc" else terms
-    name = EXTREMES.get(reducer.name, reducer.name)
     values = (
         np.zeros(buffer.size, terms.dtype) if before is None else before.astype(terms.dtype).ravel()
     )
     if not nest.accumulate:
-        values[cells] = neutral(name if name in JOINS else "max", terms.dtype).value
-    getattr(np, JOINS.get(name, "logaddexp")).at(values, cells, terms)
+        values[cells] = start
+    join.at(values, cells, terms)
     if reducer.position:
         wins = (terms == values[cells]) | (terms != terms)
         values = np.zeros(buffer.size, buffer.dtype)

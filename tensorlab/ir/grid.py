@@ -143,11 +143,38 @@ class Grid:
 
     def box(self, access: Access) -> Box:
         """Round the cells of the access, without the padding."""
-        places = zip(map(self.index, access.axes), access.buffer.shape, strict=True)
-        return tuple(range(max(0, at.min()), min(size, at.max() + 1)) for at, size in places)
+        places = zip(map(self._span, access.axes), access.buffer.shape, strict=True)
+        return tuple(range(max(0, at.start), min(size, at.stop)) for at, size in places)
+
+    def _span(self, index: Index) -> range:
+        if values := self.ranges.get(index.plain or ""):
+            check_size([length(values)])
+            return values
+        at = self.index(index)
+        return range(at.min(), at.max() + 1)
+
+    def axes_of(self, access: Access, box: Box) -> list[int] | None:
+        """If each long side of the box is just what one loop runs through: those loops' axes.
+
+        An array over the box is then one over the grid, transposed, and needs no index for a cell.
+        """
+        sides = [(x.plain or "", side) for x, side in zip(access.axes, box, strict=True)]
+        long = [(label, side) for label, side in sides if length(side) != 1]
+        if not all(side and self.ranges.get(label) == side for label, side in long):
+            return None
+        axes = [self.axes.index(label) for label, _ in long]
+        return axes if len({*axes}) == len(axes) else None
 
     def gathered(self, array: np.ndarray, box: Box, access: Access) -> np.ndarray:
         """From an array over a box, the cell of the access, or the nearest that it has."""
+        axes, whole = self.axes_of(access, box), array.shape == tuple(map(length, box))
+        if axes is not None and whole:
+            check_size(array.shape)
+            sizes = dict(zip(axes, (array := array.squeeze()).shape, strict=True))
+            turned = array.transpose(sorted(range(len(axes)), key=axes.__getitem__))
+            return np.asarray(turned, order="C").reshape(
+                [sizes.get(axis, 1) for axis in range(len(self.axes))]
+            )
         places = (
             np.minimum(np.maximum(self.index(axis) - cells.start, 0), size - 1)
             if size > 1
@@ -258,7 +285,7 @@ def applied(name: str, args: Sequence[np.ndarray]) -> np.ndarray:
 
 def fitting(*arrays: np.ndarray) -> tuple[np.ndarray, ...]:
     """The arrays, if what they broadcast to is not too large."""
-    check_size(map(max, zip(*(array.shape for array in arrays), strict=True)))
+    check_size(map(max, zip(*[array.shape for array in arrays], strict=True)))
     return arrays
 
 

@@ -1,5 +1,6 @@
 """Numbers as short text, the same in the terminal, the browser and figures."""
 
+import math
 from decimal import Decimal
 from typing import Any
 
@@ -31,10 +32,10 @@ def number(value: Any) -> str:
 
 def brief(value: object) -> str:
     """For a picture of many tensors: a fraction to two decimals, or two digits if it is small."""
-    if not isinstance(value, float | np.floating) or not np.isfinite(value) or value % 1 == 0:
+    if not isinstance(value, float | np.floating) or not math.isfinite(value) or value.is_integer():
         return number(value)
     size = abs(float(value))
-    if value * 4 % 1 == 0 and size < 100:
+    if size < 100 and (value * 4).is_integer():
         return number(value)
     if 0.01 <= size < 1000:
         return f"{float(value):.{2 if size < 10 else 1}f}"
@@ -73,9 +74,9 @@ def duration(seconds: float) -> str:
 
 
 def _real(value: float | np.floating) -> str:
-    if not np.isfinite(value):
+    size = np.abs(value) if isinstance(value, np.longdouble) else abs(float(value))
+    if not size < math.inf:
         return str(float(value))
-    size = abs(np.longdouble(value))
     if 1e-3 <= size < 1e9 and value % 1:
         shortest = np.format_float_positional(value)
         if len(shortest.lstrip("-")) <= LONGEST_EXACT:
