@@ -6,6 +6,7 @@ in range, or a function such as `exp` of another Sum. What is not a ring's arith
 Every rewrite here is an identity, so a failure to match only ever means "not proved".
 """
 
+import functools
 import itertools
 import math
 from collections import Counter
@@ -145,9 +146,8 @@ class Algebra:
             bound, factors = rewritten
         used = {label for x in factors for position in x.positions for label in position.labels}
         times *= math.prod(size for label, size in bound.items() if label not in used)
-        return (
-            {_named({x: n for x, n in bound.items() if x in used}, factors): times} if times else {}
-        )
+        summed = tuple(x for x in bound.items() if x[0] in used)
+        return {_named(summed, tuple(factors)): times} if times else {}
 
 
 Plain = tuple[tuple[tuple[str, int], ...], int]  # an Index as a tuple, which has an order
@@ -238,9 +238,10 @@ def _solved(bound: dict[str, int], factors: Sequence[Factor], sizes: Sizes) -> R
     return None
 
 
-def _named(bound: dict[str, int], factors: Sequence[Factor]) -> Term:
+@functools.lru_cache(maxsize=4096)  # the two sides of a proof have most of their terms in common
+def _named(summed: tuple[tuple[str, int], ...], factors: tuple[Factor, ...]) -> Term:
     """With names for the summed labels that depend on the parts they play, and on nothing else."""
-    if not bound:
+    if not (bound := dict(summed)):
         return Term((), tuple(sorted(factors, key=_order)))
     terms = []
     for order in itertools.islice(_orders(bound, factors), MOST_ORDERS):

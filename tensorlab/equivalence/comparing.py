@@ -112,7 +112,7 @@ def _bounds(pair: Pair, given: Arrays) -> list[int | None]:
 
     def accepted(place: int, value: int) -> bool:
         arrays = [np.full_like(x, value) if n == place else x for n, x in enumerate(given)]
-        return pair.results(tuple(arrays)) is not None
+        return pair.accepts(tuple(arrays))
 
     sizes, bounds = (
         sorted({size for x in given for size in x.shape}, reverse=True),
@@ -197,7 +197,8 @@ def _blame(
         tries = _candidates(side, rival, suspects[n], suspects[1 - n], witness, n) if side else ()
         for edit, mended in tries:
             attempt = replace(pair, first=target, second=mended)
-            if _mends(attempt, trials, witness, smallest, any_shape=not mended.places):
+            any_shape = not mended.places
+            if mended.is_copy_of(target) or _mends(attempt, trials, witness, smallest, any_shape):
                 return lines, edit
     return lines, None
 

@@ -50,6 +50,9 @@ class Pair:
             return None
         return None if (theirs := self.second.outcome(arrays)) is None else (ours, theirs)
 
+    def accepts(self, arrays: Arrays) -> bool:
+        return self.first.accepts(arrays) and self.second.accepts(arrays)
+
     def differences(self, trials: Iterable[Arrays]) -> Iterator[Difference]:
         return filter(None, map(self.difference, trials))
 
@@ -130,7 +133,7 @@ class Pair:
 
 
 def _wide(array: np.ndarray) -> np.ndarray:
-    return array.astype(np.promote_types(array.dtype, float))
+    return array.astype(np.promote_types(array.dtype, float), copy=False)
 
 
 def _single(array: np.ndarray) -> np.ndarray:

@@ -51,7 +51,7 @@ class Resizer:
         self.pair, self.trials = pair, trials
 
     def runs(self, shapes: Shapes) -> bool:
-        return self.pair.results(self.trials.ordinary(shapes)) is not None
+        return self.pair.accepts(self.trials.ordinary(shapes))
 
     def differences(self, shapes: Shapes) -> Iterator[Difference]:
         trials = self.trials.on(shapes, thorough=False) if self.runs(shapes) else ()

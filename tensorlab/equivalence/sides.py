@@ -15,13 +15,17 @@ from tensorlab.call.bind_call import bind_call
 from tensorlab.call.operation import Operation
 from tensorlab.call.options import Options
 from tensorlab.call.plan import Plan
+from tensorlab.common.errors import TensorlabError
 from tensorlab.explain.all_values import AllValues
-from tensorlab.ir.expression import Buffer, Const
+from tensorlab.ir.expression import Buffer, Const, Op, subexpressions
+from tensorlab.ir.positions import check_positions
+from tensorlab.ir.program import Program
 from tensorlab.runtime.toolchain import lacking
 
 Arrays = tuple[np.ndarray, ...]  # the arguments that vary, with floats in double precision
 DOUBLE = float(np.finfo(float).eps)
 MOST_INTERPRETED, MOST_BY_NUMPY = 1_500, 1_000_000  # terms
+MOST_UNTRIED = 1 << 26  # cells; there may be no memory for a larger tensor
 
 
 def widened(array: np.ndarray) -> np.ndarray:
@@ -46,6 +50,9 @@ class Side(ABC):
                 return self.run(arrays)
             except Exception:  # the user's code may raise anything at a shape it was not meant for
                 return None
+
+    def accepts(self, arrays: Arrays) -> bool:
+        return self.outcome(arrays) is not None
 
 
 @dataclass(eq=False)
@@ -83,8 +90,29 @@ class Text(Side):
             self._plans[key] = operation.plan.on("python" if tiny else "auto")
         return np.asarray(self._plans[key].run(operation.arrays()))
 
+    def accepts(self, arrays: Arrays) -> bool:
+        """Large work is not run to find out, if the shapes and the given positions settle it."""
+        try:
+            operation = self.operation(arrays)
+            program = operation.program.without_idle_stages()
+            if program.terms <= MOST_INTERPRETED or not _fails_only_on_positions(program):
+                return super().accepts(arrays)
+            names = (buffer.name for buffer in program.inputs)
+            tables = dict(zip(names, map(np.asarray, operation.arrays()), strict=True))
+            for nest in program.stages:
+                check_positions(nest, tables)
+        except TensorlabError:
+            return False
+        return True
+
     def as_text(self, arrays: Arrays) -> Text:
         return self
+
+    def is_copy_of(self, other: Side) -> bool:
+        """Whether it is the same text on the same operands, so that no trial could part them."""
+        if not isinstance(other, Text):
+            return False
+        return (self.text, self.options, self._tokens) == (other.text, other.options, other._tokens)
 
     def tensors(self, arrays: Arrays) -> dict[Buffer, np.ndarray]:
         """What its lines write, as far as that is quick to compute."""
@@ -107,6 +135,16 @@ class Text(Side):
     def numbers(self, arrays: Arrays) -> set[float]:
         leaves = (x for nest in self.operation(arrays).program.stages for x in nest.leaves)
         return {float(x.value.real) for x in leaves if isinstance(x, Const)}
+
+
+def _fails_only_on_positions(program: Program) -> bool:
+    """And only on those in its inputs. A power of whole numbers fails if it is negative."""
+    parts = (x for nest in program.stages for x in subexpressions(nest.body))
+    return (
+        all(x.dtype.kind in "biufc" and x.size <= MOST_UNTRIED for x in program.buffers)
+        and all(x in program.inputs for nest in program.stages for x in nest.tables)
+        and not any(isinstance(x, Op) and x.name == "power" and x.dtype.kind in "iu" for x in parts)
+    )
 
 
 class Required(Side):

@@ -10,6 +10,7 @@ import difflib
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from tensorlab.common.errors import Span, TensorlabError, series
 from tensorlab.notation.program.habits import written_out
@@ -36,13 +37,13 @@ class Scoped:
     statement: Statement
     terms: tuple[Term, ...]
 
-    @property
+    @cached_property
     def reads(self) -> list[Node]:
         """Those of the left side first. The tensor that is written is not among them."""
         sides = (*self.statement.written.parts, self.statement.value)
         return [node for side in sides for node in side.walk() if node.kind == "read"]
 
-    @property
+    @cached_property
     def labels(self) -> dict[str, Node]:
         """Each label, and where it first stands."""
         nodes = (*self.statement.written.walk(), *self.statement.value.walk())
