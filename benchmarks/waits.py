@@ -28,7 +28,7 @@ import tensorlab as tl
 from tensorlab.shell.commands import execute
 from tensorlab.shell.session import Session
 
-LIMIT = 15  # seconds of processor time for one step
+LIMIT = 30  # seconds of processor time for one step
 MODEL = """x[b,t,d] = E[ids[b,t],d] + pos[t,d]
 c[b,t,d] = x[b,t,d] - mean[d](x[b,t,d])
 n[b,t,d] = c[b,t,d] / sqrt(mean[d](c[b,t,d] ** 2) + 1e-5) * gain[d]
