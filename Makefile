@@ -18,7 +18,7 @@ site: $(UV)  # the playground, the course and the manual, in site/. It needs Nod
 test: $(UV)
 	$(RUN) --extra lab pytest -n auto --dist worksteal -m "not notebooks"
 
-test-notebooks: $(UV)  # every lesson, from its first cell to its last
+test-notebooks: $(UV)  # every lesson from its first cell to its last, and the exported sites
 	$(RUN) --extra lab pytest -n auto --dist worksteal -m notebooks tests/course
 
 test-browsers: test-in-firefox test-in-webkit  # .ci/browser installs them

@@ -12,6 +12,8 @@ import tensorlab as tl
 from tensorlab.shell.jupyter import course
 from tests.workbench.looking import button, cell, grid, lit
 
+pytestmark = pytest.mark.notebooks
+
 
 @pytest.fixture
 def notebook(tmp_path, peer):

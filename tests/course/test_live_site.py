@@ -20,6 +20,7 @@ from tests.course.serving import served
 from tests.workbench.browsing import keep_offline
 from tests.workbench.looking import button, cell, grid, lit, open_tab
 
+pytestmark = pytest.mark.notebooks
 PATIENCE = {"timeout": 120_000}  # for Python to start, on a busy computer
 LESSON = """
 import numpy as np, tensorlab as tl

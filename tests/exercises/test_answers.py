@@ -241,7 +241,7 @@ def test_a_lecturer_adds_and_replaces_exercises():
         ex.PredictValue("third", "", 1 / 3),
         lesson="Week 2",
     )
-    assert [x.name for x in ex.lesson(11)] == ["Mine", "third"]
+    assert [x.name for x in ex.lesson(15)] == ["Mine", "third"]
     assert check("mine", "ab->").right and check("third", "1/3").right
     assert not check("third", 0.333).right
     assert "2 of 2 solved" in repr(ex.progress("week 2"))
