@@ -124,20 +124,15 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Contraction:
+class TiledProduct:
     """A batch of matrix products, in tiles, whatever the order of the tensors' axes."""
 
     nest: Nest
-    rows: Side
-    columns: Side
+    rows: "Side | SharedTile"
+    columns: "Side | SharedTile"
     depth: Loops
     batch: Loops
-    tile: Tile
-    vectored: frozenset[Access]  # the accesses that can move four cells at a time
-
-    @property
-    def threads(self) -> int:
-        return self.rows.threads * self.columns.threads
+    tile: "Tile | WarpTile"
 
     @property
     def blocks(self) -> int:
@@ -150,6 +145,20 @@ class Contraction:
     @property
     def steps(self) -> int:
         return ceil_div(volume(self.depth), self.tile.depth)
+
+
+@dataclass(frozen=True)
+class Contraction(TiledProduct):
+    """Each thread computes a part of a tile on its own."""
+
+    rows: Side
+    columns: Side
+    tile: Tile
+    vectored: frozenset[Access]  # the accesses that can move four cells at a time
+
+    @property
+    def threads(self) -> int:
+        return self.rows.threads * self.columns.threads
 
     @property
     def ahead(self) -> bool:
@@ -218,14 +227,11 @@ class SharedTile:
 
 
 @dataclass(frozen=True)
-class TensorCores:
-    """A batch of matrix products, of which each warp computes a part of a tile together."""
+class TensorCores(TiledProduct):
+    """The threads of each warp compute a part of a tile together."""
 
-    nest: Nest
     rows: SharedTile
     columns: SharedTile
-    depth: Loops
-    batch: Loops
     tile: WarpTile
     multiplied_in: str
     stages: int  # tiles of each factor that are in shared memory or on their way
@@ -234,18 +240,6 @@ class TensorCores:
     @property
     def threads(self) -> int:
         return self.rows.warps * self.columns.warps * WARP
-
-    @property
-    def blocks(self) -> int:
-        return self.rows.tiles * self.columns.tiles * volume(self.batch)
-
-    @property
-    def terms_per_total(self) -> int:
-        return volume(self.depth)
-
-    @property
-    def steps(self) -> int:
-        return ceil_div(volume(self.depth), self.tile.depth)
 
     def owner(self, point: Point) -> tuple[int, int]:
         block, warp = number_of(point, self.batch), 0
