@@ -31,7 +31,8 @@ from tensorlab.explain.shared_kernels import CostWithFusion, with_fusion
 from tensorlab.explain.titles import title
 from tensorlab.explain.values import Values
 from tensorlab.explain.written import formula
-from tensorlab.explore.typed_line import bind_line, read_line, under_variables, variables_holding
+from tensorlab.explore.line_operation import bind_line, under_variables, variables_holding
+from tensorlab.explore.typed_line import read_line
 from tensorlab.ir.regions import cell_at, checked_cell, terms_at
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.program.listing import is_program

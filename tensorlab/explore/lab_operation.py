@@ -21,7 +21,8 @@ from tensorlab.explore.lab_state import (
     shapes_text,
     unpacked,
 )
-from tensorlab.explore.typed_line import Line, bind_line, input_names, under_variables
+from tensorlab.explore.line_operation import bind_line, under_variables
+from tensorlab.explore.typed_line import Line, input_names
 from tensorlab.notation.example_shapes import example_shapes
 from tensorlab.notation.parse import read, readings
 from tensorlab.notation.program.listing import is_program, parsed

@@ -10,14 +10,8 @@ from functools import cached_property
 from tensorlab.call.options import Options
 from tensorlab.common.errors import TensorlabError
 from tensorlab.explore.edited_operand import Value
-from tensorlab.explore.typed_line import (
-    Line,
-    bind_line,
-    input_names,
-    read_line,
-    shape_of,
-    variables_holding,
-)
+from tensorlab.explore.line_operation import bind_line, variables_holding
+from tensorlab.explore.typed_line import Line, input_names, read_line, shape_of
 from tensorlab.ir.regions import Cell
 from tensorlab.notation.bind import COMBINERS, REDUCERS
 from tensorlab.notation.calls import pasted_call

@@ -12,7 +12,8 @@ import numpy as np
 from tensorlab.call.bind_call import by_name
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import TensorlabError
-from tensorlab.explore.typed_line import bind_line, input_names, read_line
+from tensorlab.explore.line_operation import bind_line
+from tensorlab.explore.typed_line import input_names, read_line
 from tensorlab.notation.calls import pasted_call
 from tensorlab.notation.parse import readings
 from tensorlab.notation.program.listing import is_program

@@ -9,7 +9,8 @@ from tensorlab.call.operation import Operation
 from tensorlab.call.stand_ins import Example
 from tensorlab.common.errors import TensorlabError, series
 from tensorlab.explore.gallery import GALLERY
-from tensorlab.explore.typed_line import Line, bind_line, input_names, read_line
+from tensorlab.explore.line_operation import bind_line
+from tensorlab.explore.typed_line import Line, input_names, read_line
 from tensorlab.notation.program.listing import is_program, repairs_tried
 from tensorlab.shell.chain import Chain, Reading, Source, Version, Written, sources, upstream
 from tensorlab.shell.prompt_lines import line_at_prompt

@@ -23,8 +23,9 @@ from tensorlab.explain.indices import indices
 from tensorlab.explain.locality import memory, with_loop_order
 from tensorlab.explain.reach import tensor_named
 from tensorlab.explore.gallery import GALLERY, PROGRAMS, Entry
+from tensorlab.explore.line_operation import bind_line
 from tensorlab.explore.resizing import refuse_fixed, with_fewest_changes
-from tensorlab.explore.typed_line import Line, bind_line
+from tensorlab.explore.typed_line import Line
 from tensorlab.ir.program import Program
 from tensorlab.ir.regions import Cell, checked_cell, number_of
 from tensorlab.notation.program.syntax import parse_program

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import tensorlab as tl
-from tensorlab.explore.typed_line import Line, bind_line, read_line
+from tensorlab.explore.line_operation import bind_line
+from tensorlab.explore.typed_line import Line, read_line
 
 LAYER = "y[i] = W[i,j]*x[j] + b[i]"
 W, X, B = np.arange(6.0).reshape(2, 3), np.array([1.0, -2, 4]), np.array([10.0, 20])
