@@ -38,6 +38,15 @@ def stand_in(peer):
 
 
 @pytest.fixture
+def compiling(peer):
+    """The same, but kernels are compiled, and their PTX runs."""
+    peer("numba_cuda")
+    module = peer("tests.backends.stand_in")
+    with module.installed(module.Compiling) as installed:
+        yield installed
+
+
+@pytest.fixture
 def torch(peer):
     return peer("torch")
 

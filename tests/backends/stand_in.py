@@ -3,6 +3,8 @@
 Host memory is its device memory, and the simulator runs each kernel from the source that would have
 been compiled. While it is installed, every PyTorch tensor claims to be on the GPU. It keeps the
 driver's rules on contexts and on capturing a graph, and stops a kernel that leaves its memory.
+
+`Compiling` is slower, and leaves out less: it runs the PTX that the real compiler makes.
 """
 
 import ctypes
@@ -23,6 +25,7 @@ from tensorlab.ir.expression import Buffer
 from tensorlab.runtime.cuda import backend, compiler, driver, owners, reports
 from tensorlab.runtime.cuda.simulator import simulate
 from tensorlab.runtime.plan_cache import cached
+from tests.backends.ptx import machine
 
 STATUS, MODE = bindings.CUresult, bindings.CUstreamCaptureMode
 CAPTURE, SIDE_STREAM = bindings.CUstreamCaptureStatus, 7
@@ -73,6 +76,7 @@ class StandIn:
     def __init__(self):
         self.calls, self.compiled, self.products = [], [], []
         self.device = "cpu"  # for PyTorch
+        self.capability = 9, 0
         self.stream, self.behind = 0, False  # behind: work runs only once it is waited for
         self._memory, self._queued, self._graph = {}, [], None
         self._thread = threading.local()
@@ -183,7 +187,7 @@ class StandIn:
 
     @entry
     def cuDeviceGetAttribute(self, attribute, device):
-        return 9 if attribute.name.endswith("MAJOR") else 0
+        return self.capability[attribute.name.endswith("MINOR")]
 
     @entry
     def cuPointerGetAttribute(self, attribute, address):
@@ -247,11 +251,13 @@ class StandIn:
 
     @entry
     def cuLaunchKernel(self, function, blocks, *rest):
-        (source, pointers, scalars), (_, _, threads, _, _, _, stream, (values, types), _) = (
-            function,
-            rest,
-        )
-        self._refuse_if(blocks < 1 or not 1 <= threads <= 1024, STATUS.CUDA_ERROR_INVALID_VALUE)
+        _, _, threads, _, _, _, stream, (values, types), _ = rest
+        fits = 1 <= blocks < 2**31 and 1 <= threads <= 1024
+        self._refuse_if(not fits, STATUS.CUDA_ERROR_INVALID_VALUE)
+        self._enqueue(stream, self._work(function, blocks, threads, values, types))
+
+    def _work(self, function, blocks, threads, values, types):
+        source, pointers, scalars = function
         header = re.search(r"^def kernel\((.*)\):", source, re.MULTILINE)
         names, given = header[1].split(", "), []
         dtypes = [*pointers, *scalars, *["int64"] * (len(names) - len(pointers) - len(scalars))]
@@ -281,7 +287,7 @@ class StandIn:
             ARGUMENTS[:] = given[count:]
             simulate(Kernel(f"{imports}{text}\n", "", grid, buffers), *given[:count])
 
-        self._enqueue(stream, run)
+        return run
 
     # The compiler and the libraries
 
@@ -350,9 +356,36 @@ class StandIn:
             patch.setattr(owner, name, self._product(name, getattr(owner, name)))
 
 
+class Compiling(StandIn):
+    def __init__(self):
+        super().__init__()
+        self._binary = compiler.binary
+        self.edit = lambda ptx: ptx  # to plant a fault
+
+    def _compile(self, *kernel):
+        if (binary := self._binary(*kernel)) not in self.compiled:
+            self.compiled.append(binary)
+        return binary
+
+    @entry
+    def cuModuleLoadData(self, cubin):
+        self._unsafe_in_a_graph()
+        return next(x.ptx for x in self.compiled if x.cubin == cubin)
+
+    @entry
+    def cuModuleGetFunction(self, module, name):
+        return module, name.decode()
+
+    def _work(self, function, blocks, threads, values, types):
+        (ptx, name), typed = function, list(zip(values, types, strict=True))
+        arguments = [bytes(kind(value)) for value, kind in typed]
+        buffers = [self._cells(value) for value, kind in typed if kind is ctypes.c_void_p]
+        return partial(machine.run, self.edit(ptx), name, blocks, threads, arguments, buffers)
+
+
 @contextmanager
-def installed():
-    gpu = StandIn()
+def installed(kind=StandIn):
+    gpu = kind()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(driver, "driver", gpu)
         patch.setattr(compiler, "binary", gpu._compile)

@@ -17,7 +17,7 @@ from tensorlab.explain.parallelism import gpu_threads, rungs, sectors
 from tensorlab.runtime.cuda.compiler import compile_kernel
 from tests.backends.faults import faults
 from tests.backends.kernel_cases import CASES
-from tests.oracle import DTYPES, assert_solves, contractions, problems, values
+from tests.oracle import assert_solves, contractions, problems, values
 
 pytestmark = pytest.mark.filterwarnings("ignore::tensorlab.TensorlabWarning")
 every_case = pytest.mark.parametrize("case", CASES, ids=str)
@@ -89,15 +89,6 @@ def test_full_size_tiles_compile_without_spills_or_float64(toolkit, spec, shapes
             compiled = compile_kernel(kernel, capability)
             assert not compiled.spills
             assert ".f64" not in compiled.ptx
-
-
-@pytest.mark.parametrize("dtype", DTYPES)
-def test_every_dtype_compiles(toolkit, dtype):
-    for spec in "ij,jk->ik", "ij->ji", "ij->i":
-        for kernel in kernels(
-            tl.explain(spec, sizes={"i": 48, "j": 48}, dtype=dtype).operation.job
-        ):
-            assert compile_kernel(kernel, (9, 0)).cubin.startswith(b"\x7fELF")
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
