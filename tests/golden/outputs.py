@@ -1,12 +1,11 @@
 """What the golden files hold: generated code and every kind of display, through public names.
 
 `python -m tests.golden.outputs FOLDER` writes them. It is a process of its own, which poses as one
-fixed machine, since tuned code depends on the processor and is cached.
+fixed machine, since tuned code is cached.
 """
 
 import ast
 import json
-import os
 import pprint
 import re
 import subprocess
@@ -17,6 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import tensorlab as tl
+from tests.golden.machine import pose_as_one_machine
 
 
 def like(*shape, dtype="float32"):
@@ -123,7 +123,7 @@ def screens(lines):
     """What the REPL shows for each line, after the line itself."""
     script = "".join(f"print({'tl> ' + line!r})\n{line}\n" for line in lines)
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    command = [sys.executable, "-u", "-m", "tensorlab"]
+    command = [sys.executable, "-u", "-m", "tests.golden.machine"]
     return subprocess.run(command, input=script, encoding="utf-8", **pipes).stdout
 
 
@@ -178,14 +178,6 @@ OUTPUTS = {
     "page/window": partial(page, window),
     **{f"figure/{kind}": partial(figure, make, kind) for kind, make in FIGURES.items()},
 }
-
-
-def pose_as_one_machine():
-    """Four threads, AVX2, and a terminal of 80 columns with no colour."""
-    os.environ.update(TENSORLAB_THREADS="4", COLUMNS="80", NO_COLOR="1", PYTHONUTF8="1")
-    for name in "FORCE_COLOR", "TTY_COMPATIBLE":
-        os.environ.pop(name, None)
-    np.show_config = lambda mode: {"SIMD Extensions": {"found": ["X86_V3", "AVX2"]}}
 
 
 if __name__ == "__main__":
