@@ -1,5 +1,6 @@
 """How tensorlab objects: errors that point into the spec, and notes on specs that run."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -92,10 +93,11 @@ def printable(text: str) -> str:
 
 def changed_part(text: str, repair: str) -> str:
     """Of a repaired program, only the lines that differ."""
-    old = set(text.splitlines())
-    if new := [line for line in repair.splitlines() if line not in old]:
+    between = "\n" if "=>" in text + repair else "\n|; *"  # with =>, a ; comes between operands
+    old, lines = set(re.split(between, text)), re.split(between, repair)
+    if new := [line for line in lines if line not in old]:
         return "; ".join(new)
-    gone = old.difference(repair.splitlines())
+    gone = old.difference(lines)
     return f"the program without {min(gone)}" if gone else repair
 
 

@@ -325,3 +325,10 @@ def test_a_sign_or_a_divisor_does_not_stop_pairwise_steps(term):
     assert e.flops < 6 * 20**3
     expected = tl.einsum(e.spec, a, optimize=False)
     np.testing.assert_allclose(e.run("python"), expected)
+
+
+def test_a_repair_shows_only_its_own_part_of_lines_joined_by_semicolons():
+    text = "S[q,k] = Q[q,d] * K[k,d] / sqrt(size(d)); P[q,k] = exp(S[q,k]); y[q] = relu(P[q,k])"
+    with pytest.raises(tl.TensorlabError) as caught:
+        tl.explain(text)
+    assert "Did you mean y[q] = " in str(caught.value) and "…" not in str(caught.value)
