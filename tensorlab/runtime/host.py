@@ -31,7 +31,8 @@ def on_host(job: Job, calls: Sequence[KernelCall]) -> HostRun:
 
     An intermediate exists only from the kernel that writes it to the last one that reads it.
     """
-    written, wanted = [call.buffers[-call.writes :] for call in calls], job.program.results
+    written = [call.buffers[len(call.buffers) - call.writes :] for call in calls]
+    wanted = job.program.results
     needed = allocations(job, chain(*written), chain(*(call.added_to for call in calls)))
     checks = position_checks(job, written)
     calls = [

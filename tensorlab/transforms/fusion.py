@@ -21,7 +21,7 @@ from tensorlab.ir.index import Index
 from tensorlab.ir.nest import Loop, Loops, Nest, reserve, volume
 from tensorlab.ir.program import Program
 from tensorlab.transforms.linking import Link, links
-from tensorlab.transforms.skipping import OFTEN, has_mask, limits, spoiling
+from tensorlab.transforms.skipping import OFTEN, has_mask, limits, spoiling, taken_as_finite
 
 PAYS_FROM = 500_000  # terms
 MAX_STAGES = 40  # in one kernel
@@ -62,6 +62,14 @@ class Group:
     def buffers(self) -> tuple[Buffer, ...]:
         """Those that are in memory."""
         return (*self.inputs, *self.outputs)
+
+    @property
+    def taken_as_finite(self) -> tuple[Buffer, ...]:
+        """The inputs that must be finite for a tile to skip what the mask rules out."""
+        if not self.masked:
+            return ()
+        trusted = taken_as_finite(self.stages, self.masked.label, self.limits, self.unstored)
+        return tuple(x for x in self.inputs if x in trusted and x.dtype.kind == "f")
 
     @property
     def has_small_tiles(self) -> bool:

@@ -51,6 +51,15 @@ def limits(
     return tuple(limit for limit in near if _idle_below(limit, own, label, unstored))
 
 
+def taken_as_finite(
+    stages: Sequence[Nest], label: str, limits: Sequence[Index], unstored: Collection[Buffer]
+) -> list[Buffer]:
+    """The buffers whose NaN would have made a skipped term count. A `where` hides the others."""
+    own = [nest for nest in stages if label in nest.sizes]
+    read = dict.fromkeys(x.buffer for nest in own for x in nest.reads if x.buffer not in unstored)
+    return [x for x in read if not all(_idle_below(y, own, label, unstored, x) for y in limits)]
+
+
 def has_mask(nest: Nest) -> bool:
     return any(_sides(nest.body))
 
@@ -120,9 +129,9 @@ def _position(expr: Expr) -> Index | None:
 
 
 def _idle_below(
-    limit: Index, stages: Sequence[Nest], label: str, unstored: Collection[Buffer]
+    limit: Index, stages: Sequence[Nest], label: str, unstored: Collection[Buffer], *spoilt: Buffer
 ) -> bool:
-    cells: dict[Buffer, Value] = {}
+    cells: dict[Buffer, Value] = dict.fromkeys(spoilt, math.nan)
     for nest in stages:
         term = _value(nest.body, limit, label, cells)
         buffer, name = nest.result.buffer, nest.reducer.name

@@ -44,6 +44,18 @@ def test_zero_times_an_overflow_behind_a_mask_is_nan():
     assert np.isnan(found[:122]).all() and np.isfinite(found[122:]).all()
 
 
+@pytest.mark.parametrize("values", ["X[k,m] * W[m,e] / sum[m](X[k,m])", "X[k,m] * W[m,e]"])
+def test_an_earlier_lines_nan_is_not_lost_where_no_query_sees_it(values):
+    text = f"""
+        V[k,e] = {values}
+        P[q,k] = softmax[k](where(k <= q, sum[d](Q[q,d] * K[k,d]), -inf))
+        O[q,e] = P[q,k] * V[k,e]"""
+    x, w, q, k = normal((1024, 32), (32, 32), (256, 32), (1024, 32), dtype="float32")
+    assert np.isfinite(tl.einsum(text, x, w, q, k, backend="cpu")).all()
+    x[-1], w = 0 if "/" in values else 3e38, abs(w)  # 0 / 0, or an overflow
+    assert np.isnan(tl.einsum(text, x, w, q, k, backend="cpu")).all()
+
+
 def test_a_masked_infinity_makes_no_nan_for_an_argmax_to_take():
     text = """
         B[k,e] = log(X[k,e])

@@ -1,6 +1,7 @@
 """The cpu backend: a job's kernels, compiled by Numba and run on threads."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 
 import numpy as np
@@ -97,32 +98,44 @@ def build(job: Job) -> HostRun:
         return run
     careful = cache(lambda: _built(*in_groups(job, finite=False)))
 
+    def require_finite(buffers: tuple[Buffer, ...], arrays: Buffers) -> None:
+        _require_finite(*(y for x, y in zip(buffers, arrays, strict=True) if x in fused.finite))
+
     def checked(*operands: np.ndarray) -> np.ndarray | Buffers:
-        if _finite(fused, fused.program.inputs, operands):
+        with suppress(_NotFinite):
+            require_finite(fused.program.inputs, operands)
             ran = run(*operands)
-            if _finite(fused, fused.program.results, ran if isinstance(ran, tuple) else (ran,)):
-                return ran
+            require_finite(fused.program.results, ran if isinstance(ran, tuple) else (ran,))
+            return ran
         return careful()(*operands)
 
     return checked
 
 
 def _built(job: Job, grouped: list[Group]) -> HostRun:
-    return on_host(job, [_call(schedule) for schedule in schedules(job, grouped)])
+    calls = list[KernelCall]()
+    for schedule in schedules(job, grouped):
+        # An earlier kernel's NaN that only skipped terms read would never show in the results.
+        trusted = schedule.group.taken_as_finite if isinstance(schedule, Fused) else ()
+        if between := tuple(x for x in trusted if x not in job.program.inputs):
+            calls.append(KernelCall(_require_finite, between, writes=0))
+        calls.append(_call(schedule))
+    return on_host(job, calls)
 
 
-def _finite(job: Job, buffers: tuple[Buffer, ...], given: Buffers) -> bool:
-    arrays = [array for x, array in zip(buffers, given, strict=True) if x in job.finite]
-    found = list[np.bool_]()
+class _NotFinite(Exception):
+    """Other kernels must run."""
 
+
+def _require_finite(*arrays: np.ndarray) -> None:
     def look(first: int, last: int) -> None:
-        found.extend(np.isfinite(array).all() for array in arrays[first:last])
+        if not all(np.isfinite(array).all() for array in arrays[first:last]):
+            raise _NotFinite
 
     if (cells := sum(array.size for array in arrays)) >= THREADS_PAY_FROM:
         share(look, len(arrays), cells)
     else:
         look(0, len(arrays))
-    return all(found)
 
 
 def write_kernel(schedule: Schedule | Fused) -> CpuKernel:
