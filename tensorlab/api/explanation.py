@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import linecache
-import re
 import sys
 import traceback
 from collections.abc import Callable, Mapping, Sequence
@@ -17,6 +16,7 @@ import numpy as np
 from tensorlab.call.bind_call import by_name, is_mapping
 from tensorlab.call.operation import Computed, Operand, Operation
 from tensorlab.common.errors import Note, TensorlabError
+from tensorlab.common.syntax import names_in
 from tensorlab.display.shown import Shown
 from tensorlab.explain.backward import backward
 from tensorlab.explain.equivalents import equivalents
@@ -75,7 +75,7 @@ def callers_variables() -> dict[str, object]:
     caller = next(x for x in frames if not x.f_globals.get("__name__", "").startswith("tensorlab."))
     variables = caller.f_globals | dict(caller.f_locals)
     line = linecache.getline(caller.f_code.co_filename, caller.f_lineno)
-    named = (*re.findall(r"\w+", line), *caller.f_code.co_varnames, *caller.f_code.co_names)
+    named = (*names_in(line), *caller.f_code.co_varnames, *caller.f_code.co_names)
     return {name: variables[name] for name in named if name in variables} | variables
 
 

@@ -1,6 +1,7 @@
 """What every backend's source has in common: safe names, indented lines and constants."""
 
 import keyword
+import re
 import textwrap
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -12,6 +13,7 @@ import numpy as np
 
 from tensorlab.codegen import scalars
 from tensorlab.common.errors import series
+from tensorlab.common.syntax import IN_NAME
 from tensorlab.ir.nest import Nest, reserve
 from tensorlab.ir.program import Program
 
@@ -53,7 +55,7 @@ def identifiers(names: Iterable[str], taken: set[str]) -> dict[str, str]:
 
     def identifier(name: str) -> str:
         name = unicodedata.normalize("NFKC", name)
-        name = "".join(char if f"x{char}".isidentifier() else "_" for char in name)
+        name = "".join(x if f"x{x}".isidentifier() and re.match(IN_NAME, x) else "_" for x in name)
         name = name if name.isidentifier() and not name.startswith("__") else f"x{name}"
         return reserve(f"{name}_" if name in taken else name, taken)
 

@@ -5,6 +5,9 @@ import re
 import textwrap
 from typing import Any
 
+# A name can have accents and vowel signs, as x̂ does, and `\w` leaves those out.
+IN_NAME = r"[\w\u0300-\u1fff\u20d0-\u20ff]"
+NAME = rf"[^\W\d]{IN_NAME}*"
 _PROMPT = re.compile(r"\s*(?:>>>|\.\.\.:?|In \[\d*\]:)(?: |$)")
 
 
@@ -14,6 +17,11 @@ def python_of(text: str) -> str:
     if any(line.lstrip().startswith((">>>", "In [")) for line in lines):
         lines = [line[found.end() :] if (found := _PROMPT.match(line)) else "" for line in lines]
     return textwrap.dedent("\n".join(re.sub(r"^\s*%%?[a-z].*", "", line) for line in lines))
+
+
+def names_in(code: str) -> list[str]:
+    """Each as often as it occurs, and without attributes."""
+    return re.findall(rf"(?<!{IN_NAME}|\.){NAME}", code)
 
 
 def parse_python(source: str, mode: str = "exec") -> Any:

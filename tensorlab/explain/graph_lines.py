@@ -76,7 +76,7 @@ def relabelled(stages: Sequence[Nest], wanted: Mapping[str, str]) -> list[Nest]:
     def constant(leaf: Expr) -> Expr:
         if not isinstance(leaf, Const) or leaf.written is None:
             return leaf
-        text = re.sub(r"(?<=size\()\w+", lambda x: names.get(x[0], x[0]), leaf.written.text)
+        text = re.sub(r"(?<=size\()[^)]+", lambda x: names.get(x[0], x[0]), leaf.written.text)
         sizes = tuple((names.get(label, label), size) for label, size in leaf.written.sizes)
         return replace(leaf, written=Written(text, sizes))
 

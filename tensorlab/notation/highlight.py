@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterator
 
+from tensorlab.common.syntax import IN_NAME
 from tensorlab.notation.program.listing import is_program
 from tensorlab.notation.text import MAX_LENGTH, clean, end_of_label
 
 _SPACED_LABELS = re.compile(r"\w \w|\(")
 _ROW_VARIABLE = re.compile(r"(?<!\.)\.\.\w+(\.\.)?")
 _WORDS_IN_ROWS = re.compile(r"[,*+<]|=(?!>|$)")
-_PROGRAM_TOKEN = re.compile(r"#.*|\d[\d.]*(?:[eE][-+]?\d+)?|(?P<name>\w+)(?P<opens> *[\[(])?|\S|\n")
+_PROGRAM_TOKEN = re.compile(
+    rf"#.*|\d[\d.]*(?:[eE][-+]?\d+)?|(?P<name>{IN_NAME}+)(?P<opens> *[\[(])?|\S|\n"
+)
 _OPERATORS = set("-+*/%<>=&|\\")
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from tensorlab.common.errors import TensorlabError
+from tensorlab.common.syntax import IN_NAME, NAME
 from tensorlab.notation.calls import PastedCall, pasted_call, refuse_unread_call, without_comments
 from tensorlab.notation.formula import from_subscripts
 from tensorlab.notation.program.listing import is_program
@@ -15,14 +16,16 @@ from tensorlab.notation.text import clean
 
 QUOTES = "'\"‘’“”„«»`"
 _QUOTED = re.compile(rf"\s*[{QUOTES}]([^{QUOTES}]*)[{QUOTES}]?")
-_SETTING = re.compile(r"(\w+) ?= ?'?([\w.-]+)'?,?")
+_SETTING = re.compile(rf"({IN_NAME}+) ?= ?'?([\w.-]+)'?,?")
 _SIZES = re.compile(r"sizes ?= ?\{([^{}]*)\},?")
 _SHAPE = re.compile(r"(?:(?:torch\.)?size ?\(|[^\w.])*\d[\d x*,;()\[\].]*|[(\[ \]),]+", re.I)
-_ASSIGNED = re.compile(r"\s*([^\W\d]\w*)\s*:?=\s*(?=[\w.('\"])(?=[^=\[]*(?:->|→|=>))")
-_DEFINED = re.compile(r"\s*(\w+)\s*(?:\[[^\]]*\])?\s*:=")
+_ASSIGNED = re.compile(rf"\s*({NAME})\s*:?=\s*(?=[\w.('\"])(?=[^=\[]*(?:->|→|=>))")
+_DEFINED = re.compile(rf"\s*({IN_NAME}+)\s*(?:\[[^\]]*\])?\s*:=")
 _OPTIONS = ("reduce", "combine", "dtype", "order", "backend", "optimize", "fuse")  # never sizes
-_NAME = re.compile(r"[^\W\d]\w*")
-_STATEMENT = re.compile(rf"\s*(#|\w+\s*[-+]?:?=|[^\s{QUOTES}]*\s*\[|['\"]{{3}})|[^{QUOTES}]*\n.")
+_NAME = re.compile(NAME)
+_STATEMENT = re.compile(
+    rf"\s*(#|{IN_NAME}+\s*[-+]?:?=|[^\s{QUOTES}]*\s*\[|['\"]{{3}})|[^{QUOTES}]*\n."
+)
 _AFTER_PROGRAM = re.compile(r"(?!.*\[[^\]]*[^\W\d])[\w(\[].*")  # it has no labels in brackets
 MOST_CUTS = 40  # to try between a program and the operands after it
 

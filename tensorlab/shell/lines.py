@@ -8,6 +8,7 @@ import re
 import textwrap
 from collections.abc import Callable, Container, Iterator, Mapping
 
+from tensorlab.common.syntax import IN_NAME, NAME, names_in
 from tensorlab.explore.gallery import named_operation
 from tensorlab.explore.typed_line import is_operand
 from tensorlab.notation.calls import pasted_call, without_comments
@@ -31,10 +32,9 @@ _BLOCK = re.compile(r"(if|elif|else|for|while|with|try|except|finally|class|asyn
 _SIMPLE = ast.Expr | ast.Assign | ast.AugAssign | ast.AnnAssign
 _CLAUSE = re.compile(r"(else|finally)\s*:|(elif|except)\b")
 _CLAUSE_OR_INDENT = re.compile(rf"\s|{_CLAUSE.pattern}")
-_WRITES = re.compile(r"(?:pad\()?[^\W\d]\w*\s*(?:\[[^=]*\]\)?)?\s*[-+]?(:?)=(?![=>])")
-_INDEXED = re.compile(r"(?<![\w.])(\w+)\s*(?=\[([^\]]*)\])")
-_NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
-_REDUCTION = re.compile(rf"(?<![\w.'\"])({'|'.join(OVER_LABELS)})\[[\w, .]*\]\(")
+_WRITES = re.compile(rf"(?:pad\()?{NAME}\s*(?:\[[^=]*\]\)?)?\s*[-+]?(:?)=(?![=>])")
+_INDEXED = re.compile(rf"(?<!{IN_NAME}|\.)({NAME})\s*(?=\[([^\]]*)\])")
+_REDUCTION = re.compile(rf"(?<![\w.'\"])({'|'.join(OVER_LABELS)})\[(?:{IN_NAME}|[, .])*\]\(")
 _TAKES_PYTHON = re.compile(r"\s*(lift|compare|find)(?=\s|$)(?! *[-+*/]?=)")
 _GOES_ON = re.compile(r"\s*[-+*/&|<>]|\s+for\b")
 
@@ -88,7 +88,7 @@ def is_program_text(text: str, variables: Container[str], chained: Container[str
         return True
     first = code.partition("\n")[0] if parsed(code.partition("\n")[0], "exec") else code
     statement = parsed(first, "exec")
-    missing = {*undefined(statement, variables)} if statement else {*_NAME.findall(first)}
+    missing = {*undefined(statement, variables)} if statement else {*names_in(first)}
     missing = {x for x in missing if x not in variables and not keyword.iskeyword(x)}
     if any(name in chained for name in missing) and parses(code):
         return True
@@ -96,7 +96,7 @@ def is_program_text(text: str, variables: Container[str], chained: Container[str
     known = variables if isinstance(variables, Mapping) else {}
     if any(name in known and not _is_tensor(known[name]) for name, _ in indexed[:1]):
         return False  # such as a slip in d[key] = 1
-    labels = [not missing.isdisjoint(_NAME.findall(inside)) for _, inside in indexed]
+    labels = [not missing.isdisjoint(names_in(inside)) for _, inside in indexed]
     on_left = "[" in writes[0] and labels[:1] == [True] and not re.search("['\"]", writes[0])
     return on_left or (any(labels) and parses(code))
 
@@ -174,13 +174,13 @@ def _program_rows(
         ):
             end += 1
         text = "\n".join(lines[first:end])
-        follows = not written.isdisjoint(_NAME.findall(text.partition("=")[2]))
+        follows = not written.isdisjoint(names_in(text.partition("=")[2]))
         if not (is_program(text) or (follows and _WRITES.match(text) and parses(text))):
             break
         if not parses(text):  # it has operands after it, or a mistake, so it is entered alone
             return (end if first == start else stop) - start
         stop = end
-        written.update(_NAME.findall(text)[:1])
+        written.update(names_in(text)[:1])
     return stop - start
 
 

@@ -12,6 +12,7 @@ from tensorlab.call.operation import Operation
 from tensorlab.call.options import Options
 from tensorlab.call.stand_ins import Example
 from tensorlab.common.errors import TensorlabError
+from tensorlab.common.syntax import IN_NAME, NAME
 from tensorlab.display.model.focus import example_cell, nearest_cell, trail
 from tensorlab.display.model.stepping import place_of
 from tensorlab.display.terminal import source_code
@@ -78,7 +79,7 @@ def sizes(session: Session, text: str) -> None:
 
 def cell(session: Session, text: str) -> None:
     operation, whole = session.operation, session.whole
-    named = re.fullmatch(r"([^\W\d]\w*) ?(\[.*|(?<= ).*|)", text) if whole.typed else None
+    named = re.fullmatch(rf"({NAME}) ?(\[.*|(?<= ).*|)", text) if whole.typed else None
     if named and named[1] != operation.program.result.name:
         holder = program_with(whole, named[1])
         shape = tensor_named(holder, named[1]).shape
@@ -94,7 +95,7 @@ def cell(session: Session, text: str) -> None:
 
 
 def tile(session: Session, text: str) -> None:
-    named = re.fullmatch(r"([^\W\d]\w*) ?(.*)", text)
+    named = re.fullmatch(rf"({NAME}) ?(.*)", text)
     name, position = named.groups() if named else (None, text)
     holder = program_with(session.whole, name or "")
     shape = tensor_named(holder, name).shape
@@ -142,7 +143,9 @@ def chosen_cell(session: Session, text: str) -> Cell:
 
 
 def _position(text: str, shape: tuple[int, ...], example: Cell, name: str = "The result") -> Cell:
-    inside = re.fullmatch(r"(?:\w*\[|\()?((?:[ ,]*-?\d{1,18}\b)*)[ ,]*[\])]?", clean(text))
+    inside = re.fullmatch(
+        rf"(?:{IN_NAME}*\[|\()?((?:[ ,]*-?\d{{1,18}}\b)*)[ ,]*[\])]?", clean(text)
+    )
     places = [int(place) for place in re.findall(r"-?\d+", inside[1])] if inside else None
     if places is None or len(places) != len(shape):
         position = ",".join(map(str, example)) or "()"

@@ -19,6 +19,7 @@ from rich.text import Text
 
 from tensorlab.call.mistakes import likely_mistakes
 from tensorlab.common.errors import TensorlabError, changed_part, printable
+from tensorlab.common.syntax import names_in
 from tensorlab.display.model.colouring import colour_numbers
 from tensorlab.display.terminal.screen import Block, Pen, quiet
 from tensorlab.display.terminal.theme import prompt_colours
@@ -100,7 +101,7 @@ def _preview_spec(session: Session, text: str, start: int) -> Preview:
         fixes = [changed_part(error.spec, fix) for fix in error.suggestions[:1]]
         repair = f"Did you mean {fixes[0]}" if fixes else ""
         words, style = error.message, "class:error"
-        if is_program(spec) or session.chain.written.intersection(re.findall(r"\w+", spec)):
+        if is_program(spec) or session.chain.written.intersection(names_in(spec)):
             labels = _labels_in_hand(session)
     except NeedsEnter as code:
         words, style = f"Enter evaluates {code}", "class:hint"

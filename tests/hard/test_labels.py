@@ -126,3 +126,24 @@ def test_values_and_gradients_on_every_backend(backend, names):
     for spec in e.spellings.values():
         np.testing.assert_array_equal(tl.einsum(spec, a, b, backend=backend), a @ b)
     assert all(name in repr(e) for name in names.split())
+
+
+ACCENTED = {"k": "k\u0304", "d": "कि", "S": "S\u0302", "m": "m\u0303", "V": "मान"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "S[q,k] = Q[q,d] * K[k,d] / sqrt(size(d)); P[q,k] = softmax[k](where(k <= q, S[q,k], -inf))"
+        "; O[q,e] = P[q,k] * V[k,e]",
+        "m[k] = mean[d](V[k,d]); S[k,d] = V[k,d] - m[k]; y[d,k] = S[k,d] / size(k) + S[k,d]**2",
+    ],
+    ids=["attention", "centred"],
+)
+def test_an_accent_is_part_of_its_name_in_a_program(text):
+    accented = re.sub(r"\b[A-Za-z]\b", lambda name: ACCENTED.get(name[0], name[0]), text)
+    operands = np.random.default_rng(0).normal(size=(3 if "Q" in text else 1, 200, 40))
+    plain, e = tl.explain(text, *operands), tl.explain(accented, *operands)
+    for code, expected in zip(listings(e), listings(plain), strict=True):
+        assert numbered(code) == numbered(expected)
+    np.testing.assert_array_equal(e.run("cpu"), plain.run("cpu"))

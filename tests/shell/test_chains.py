@@ -35,6 +35,14 @@ def test_lines_assign_and_the_gradient_sees_them_all(enter):
     np.testing.assert_array_equal(enter.value, 2 * y @ W)
 
 
+def test_names_can_have_accents_and_vowel_signs(enter):
+    enter("x\u0302[k\u0304] = x[k\u0304] - mean[i](x[i])")
+    enter("मान[i] = 2 * x\u0302[i]")
+    assert "x\u0302[1] = " in enter("cell x\u0302 1")
+    enter("run")
+    np.testing.assert_array_equal(enter.value, 2 * (X - X.mean()))
+
+
 def test_a_line_with_a_plain_sign_follows_the_variables_and_assigns_nothing(enter):
     enter("y[i] = W[i,j] * x[j]")
     enter("z[i] = y[i] + 1")

@@ -1,6 +1,5 @@
 """Write the source of a fused kernel: for each stage, the loops that sweep a tile in blocks."""
 
-import re
 from collections import Counter
 from collections.abc import Container, Iterator
 
@@ -11,6 +10,7 @@ from tensorlab.codegen.cpu.fused_frame import Frame
 from tensorlab.codegen.cpu.kernel import CpuKernel
 from tensorlab.codegen.cpu.sweeps import ACCURATE_CHUNKS, CHUNK, LONG, WIDTHS, Side, Sweep, step
 from tensorlab.codegen.source import comment, literal
+from tensorlab.common.syntax import names_in
 from tensorlab.ir.dtypes import POSITION
 from tensorlab.ir.expression import Access, Const, Expr, Op, Variable, dtype_of, factors, op
 from tensorlab.ir.index import Index
@@ -55,9 +55,7 @@ class _SweepPrinter:
         start = len(self.code.lines)
         self.write_loops()
         lines = self.code.lines[start:]
-        names = Counter(
-            name for line in lines for name in re.findall(r"\w+", line.partition("#")[0])
-        )
+        names = Counter(name for line in lines for name in names_in(line.partition("#")[0]))
         self.code.lines[start:] = (
             x for x in lines if "= across(" not in x or names[x.split()[0]] > 1
         )

@@ -62,7 +62,7 @@ def _every_cell(nest: Nest, group: Group) -> Nest:
     named = [*group.loops, *filter(None, [group.masked])]
     buffer, taken, loops = nest.result.buffer, {loop.label for loop in named}, list[Loop]()
     for axis, size in zip(nest.result.axes, buffer.shape, strict=True):
-        loop = Loop(axis.plain or "n", size)
+        loop = Loop(axis.plain or fresh("n", nest.sizes), size)
         shared = axis.plain and loop in named and loop not in loops
         loops.append(loop if shared else Loop(reserve(loop.label, taken), size))
     cell = replace(own_cell("", tuple(loops), buffer.dtype), buffer=buffer)

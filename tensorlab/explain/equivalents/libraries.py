@@ -153,6 +153,6 @@ def _written(constant: Const) -> str | None:
     if constant.written is None or not np.isfinite(constant.value):
         return None
     text, sizes = constant.written.text, dict(constant.written.sizes)
-    text = re.sub(r"size\((\w+)\)", lambda x: str(sizes.get(x[1], x[0])), text)
+    text = re.sub(r"size\(([^)]+)\)", lambda x: str(sizes.get(x[1], x[0])), text)
     rest = re.sub(rf"{_OF_MATH}|\b(?:0|[1-9][0-9]*)(?:\.[0-9]*)?(?:e-?[0-9]+)?\b", "", text)
     return None if rest.strip("+-*/%() ") else re.sub(_OF_MATH, r"math.\g<0>", text)

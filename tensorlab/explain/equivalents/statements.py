@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tensorlab.common.syntax import names_in
 from tensorlab.explain.equivalents.labelled import Labelled, on_left, positions, slice_text
 from tensorlab.explain.equivalents.libraries import NUMPY, Library
 from tensorlab.explain.equivalents.scatter import scattered, zeros
@@ -29,7 +30,7 @@ def statements(program: Program, library: Library) -> list[str]:
     needed, kept = {buffer.name for buffer in program.results}, []
     for name, lines in reversed(written):
         if name in needed:
-            needed.update(re.findall(r"\w+", " ".join(lines)))
+            needed.update(names_in(" ".join(lines)))
             kept.append(lines)
     return [line for lines in reversed(kept) for line in lines]
 
