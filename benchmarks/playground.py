@@ -4,17 +4,16 @@ A first visit downloads under 15 MB. On a later one, typing works within 4 s. A 
 its picture within 150 ms. The server is on this computer, and compresses nothing.
 """
 
-import re
 import sys
 
 import numpy as np
 
+from benchmarks.keystrokes import keystrokes
 from tests.course.serving import served
 from tests.workbench import browsing
 
 LOADS = 3
-NEW_LABELS = "бвгджзилпфцш"
-# In the gallery, and a label of each. Every keystroke renames it, so that no cache knows a line.
+# In the gallery, and the label of each that is renamed.
 EXAMPLES = {
     "Matrix product": "k",
     "Image convolution": "y",
@@ -34,27 +33,6 @@ LOAD = """async card => {
     return [paint.startTime, performance.now()];
 }"""
 
-# From the input event to the end of the frame whose picture has the new label. The pauses vary,
-# so that some keys arrive while Python is filling the open tab.
-KEYSTROKES = """async (card, typed) => {
-    const box = card.querySelector(".editor textarea"), picture = card.querySelector(".picture");
-    const times = [];
-    for (const [label, spec] of typed) {
-        await new Promise(done => setTimeout(done, 100 + 35 * times.length));
-        const drawn = new Promise(done => new MutationObserver((_, watcher) => {
-            if (picture.textContent.includes(label)) done(watcher.disconnect());
-        }).observe(picture, { childList: true }));
-        const start = performance.now();
-        box.value = spec;
-        box.dispatchEvent(new Event("input"));
-        await drawn;
-        await new Promise(requestAnimationFrame);
-        await new Promise(done => scheduler.postTask(done, { priority: "user-blocking" }));
-        times.push(performance.now() - start);
-    }
-    return times;
-}"""
-
 
 def load(page, address):
     page.goto("about:blank")
@@ -62,13 +40,11 @@ def load(page, address):
     return np.array(page.locator(".card").evaluate(LOAD)) / 1000
 
 
-def keystrokes(page, title, label):
+def typing_in(page, title, label):
     page.get_by_label("Examples").select_option(title)
     page.wait_for_timeout(1000)
     spec = page.get_by_label("Spec", exact=True).input_value()
-    pattern = rf"\b{label}\b" if "=" in spec else label
-    typed = [(x, re.sub(pattern, x, spec)) for x in NEW_LABELS]
-    return page.locator(".card").evaluate(KEYSTROKES, typed)
+    return keystrokes(page.locator(".card"), spec, label)
 
 
 def main(site):
@@ -82,7 +58,7 @@ def main(site):
             print(f"| {name} | {paint:.2f} | {typing:.1f} | {sum(sent.values()) / 1e6:.1f} |")
         print("\n| Example | Keystroke: median, ms | 95th percentile |\n|---|---|---|")
         for title, label in EXAMPLES.items():
-            median, slow = np.percentile(keystrokes(page, title, label), [50, 95])
+            median, slow = np.percentile(typing_in(page, title, label), [50, 95])
             print(f"| {title} | {median:.0f} | {slow:.0f} |", flush=True)
 
 

@@ -4,7 +4,6 @@ A cursor move repaints within 16 ms, a keystroke shows its picture within 100 ms
 under 300 kB.
 """
 
-import re
 import sys
 import tempfile
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 import tensorlab as tl
+from benchmarks.keystrokes import keystrokes
 from tensorlab.explore.gallery import GALLERY
 from tests.workbench import browsing
 from tests.workbench.looking import open_tab
@@ -40,33 +40,14 @@ MOVES = """async card => {
     return times;
 }"""
 
-# From the input event, through the kernel, to the end of the frame that shows the new picture.
-KEYSTROKES = """async (card, specs) => {
-    const box = card.querySelector(".editor textarea"), times = [];
-    const picture = card.querySelector(".picture");
-    for (const spec of specs) {
-        await new Promise(done => setTimeout(done, 100));
-        const drawn = new Promise(done =>
-            new MutationObserver(done).observe(picture, { childList: true }));
-        const start = performance.now();
-        box.value = spec;
-        box.dispatchEvent(new Event("input"));
-        await drawn;
-        await new Promise(requestAnimationFrame);
-        await new Promise(done => scheduler.postTask(done, { priority: "user-blocking" }));
-        times.push(performance.now() - start);
-    }
-    return times;
-}"""
-
 
 def slowest_tab(card, measure):
-    """The median and the 95th percentile, in the tab whose median is worst."""
+    """The median and the 95th percentile, each in the tab where it is worst."""
     times = []
     for tab in card.get_by_role("tab").all_inner_texts()[::-1]:
         open_tab(card, tab).get_by_text("Working…").wait_for(state="detached")
         times.append(measure())
-    return "{:.0f} / {:.0f}".format(*np.percentile(max(times, key=np.median), [50, 95]))
+    return "{:.0f} / {:.0f}".format(*np.percentile(times, [50, 95], axis=1).max(axis=1))
 
 
 def saved_page(browser, spec, *shapes):
@@ -79,17 +60,13 @@ def saved_page(browser, spec, *shapes):
     return moves, f"{len(html.encode()) / 1000:.0f}"
 
 
-def keystrokes(browser, server, name, spec, *shapes):
+def typing_in(browser, server, name, spec, *shapes):
     browsing.write_notebook(server, name, f"import tensorlab as tl\ntl.lab({spec!r}, *{shapes})")
     page = browsing.open_notebook(browser, server, name)
     browsing.command(page, "notebook:run-all-cells")
     card = page.locator(".card")
-    # The last index gets a name that it has not had, so that no cache knows the spec.
-    names = iter(map(chr, range(ord("А"), ord("я"))))
     last = spec.rstrip("]")[-1]
-    pattern = rf"\b{last}\b" if "=" in spec else last
-    specs = (re.sub(pattern, label, spec) for label in names)
-    times = slowest_tab(card, lambda: card.evaluate(KEYSTROKES, [next(specs) for _ in range(12)]))
+    times = slowest_tab(card, lambda: keystrokes(card, spec, last))
     page.close()
     return times
 
@@ -107,7 +84,7 @@ def main(wanted=""):
             if wanted not in name:
                 continue
             moves, size = saved_page(browser, *case)
-            typing = keystrokes(browser, server, f"{number}.ipynb", *case)
+            typing = typing_in(browser, server, f"{number}.ipynb", *case)
             print(f"| {name} | {moves} | {typing} | {size} |", flush=True)
     print("\nTimes are the median / the 95th percentile, with the slowest tab open.")
 
