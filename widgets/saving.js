@@ -40,10 +40,17 @@ export function keepSaved(model, element, ask, traits, longer = () => 0) {
     if (repeating) notebook.save();
   }
 
+  /** Python works in small steps, so that a keystroke waits for only one of them. */
+  async function prepare() {
+    const upTo = changes;
+    while (changes === upTo && (await ask("prepare")));
+    if (changes === upTo) renew();
+  }
+
   function changed() {
     changes += 1;
     clearTimeout(timer);
-    timer = setTimeout(renew, PAUSE + longer());
+    timer = setTimeout(prepare, PAUSE + longer());
   }
 
   for (const trait of traits) model.on(`change:${trait}`, changed);

@@ -169,3 +169,12 @@ def test_the_saved_picture_has_the_cursor_and_the_edits(show):
     page = show(str(lab._saved()))
     assert now(grid(page, "P")) == (1, 3)
     assert positions(grid(page, "V").locator(".edited")) == [(1, 2)]
+
+
+def test_a_saved_picture_that_is_made_in_steps_is_the_same_and_follows_the_text():
+    lab, other = (tl.lab(ATTENTION, Q, K, V) for _ in range(2))
+    assert lab._prepare() and lab._prepare()
+    lab.spec = other.spec = ATTENTION + " * 2"
+    assert len([*iter(lab._prepare, False)]) == 1 + 3 + 3  # fusion, the lines and the gradients
+    lab.cell = other.cell = ["P", 1, 3]
+    assert not lab._prepare() and lab._saved() == other._saved() and " * 2" in lab._saved()

@@ -1,6 +1,6 @@
 """A program, or the graph of a Tensor, as HTML that needs no kernel and no network."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from tensorlab.call.operation import Operation
@@ -20,8 +20,49 @@ MOST_BENCHES = 32
 MOST_BACKWARD_LINES = 4000  # over all the inputs, as far as the forward lines foretell them
 
 
-def listing_fragment(operation: Operation, choices: Choices) -> Html:
-    listing = saved_listing(ListingModel(operation), choices.gradient)
+class SavedListing:
+    """With as much of what a click opens as there is room for, the last lines first.
+
+    It can be made a part at a time, so that a lab answers its keys in between.
+    """
+
+    def __init__(self, model: ListingModel | GraphModel, first: int = 0) -> None:
+        """`first` is the gradient that is most wanted."""
+        self.model, self.first = model, first
+        self._listing = model.data()
+        self._parts = self._add_parts()
+
+    def grow(self) -> bool:
+        """Add one part. False if there are no more."""
+        return next(self._parts, False)
+
+    def whole(self) -> ListingData:
+        while self.grow():
+            pass
+        return self._listing
+
+    def _add_parts(self) -> Iterator[bool]:
+        model, listing, room = self.model, self._listing, ROOM
+        picture = len(to_json(listing["flow"]))  # a backward pass has a larger one
+        listing["fusion"] = model.fusion()
+        yield True
+        rows = [row for row in listing["lines"] if not isinstance(row, str)]
+        for row in [row for row in reversed(rows) if "refusal" not in row][:MOST_BENCHES]:
+            if room > 0:
+                row |= model.line(row["number"], every=len(rows) <= FEW_LINES)
+                room -= len(to_json(row))
+                yield True
+        room, most = ROOM, max(1, MOST_BACKWARD_LINES // (4 * (rows[-1]["number"] + 2)))
+        entries = listing["gradients"]
+        for n, entry in enumerate([*entries[self.first :], *entries[: self.first]][:most]):
+            if room > -ROOM:
+                entry |= model.backward(entry["name"], drawn=n == 0 or room > picture)
+                room -= len(to_json(entry))
+                yield True
+
+
+def listing_fragment(operation: Operation, choices: Choices, begun: SavedListing | None) -> Html:
+    listing = (begun or SavedListing(ListingModel(operation), choices.gradient)).whole()
     names = [entry["name"] for entry in listing["gradients"]]
     wanted = [buffer.name for buffer in operation.program.inputs[choices.gradient :][:1]]
     gradient = next((n for n, name in enumerate(names) if name in wanted), 0)
@@ -30,7 +71,7 @@ def listing_fragment(operation: Operation, choices: Choices) -> Html:
 
 def graph_fragment(nodes: Sequence[Node], sizes: Mapping[str, int]) -> Html:
     model = GraphModel(nodes, sizes)
-    return _embedded(saved_listing(model), Choices("gradient" if model.goes_back else ""))
+    return _embedded(SavedListing(model).whole(), Choices("gradient" if model.goes_back else ""))
 
 
 def _embedded(listing: ListingData, choices: Choices) -> Html:
@@ -38,21 +79,3 @@ def _embedded(listing: ListingData, choices: Choices) -> Html:
     spot = {"spot": [choices.cell[0], choices.cell[1:]]} if choices.cell else {}
     data = [listing, {**opening, **spot}]
     return embedded("listing/listing.js", styles(*LISTING_STYLES), data, static_listing(listing))
-
-
-def saved_listing(model: ListingModel | GraphModel, first: int = 0) -> ListingData:
-    """With as much of what a click opens as there is room for, the last lines first."""
-    listing, room = model.data(), ROOM
-    listing["fusion"] = model.fusion()
-    rows = [row for row in listing["lines"] if not isinstance(row, str)]
-    for row in [row for row in reversed(rows) if "refusal" not in row][:MOST_BENCHES]:
-        if room > 0:
-            row |= model.line(row["number"], every=len(rows) <= FEW_LINES)
-            room -= len(to_json(row))
-    room, most = ROOM, max(1, MOST_BACKWARD_LINES // (4 * (rows[-1]["number"] + 2)))
-    entries = listing["gradients"]
-    for entry in [*entries[first:], *entries[:first]][:most]:
-        if room > -ROOM:
-            entry |= model.backward(entry["name"], drawn=room > 0)
-            room -= len(to_json(entry))
-    return listing

@@ -6,7 +6,7 @@ from typing import cast
 
 from tensorlab.call.operation import Operation
 from tensorlab.display.html.assets import WORKBENCH_STYLES, embedded, styles, to_json
-from tensorlab.display.html.listing_page import listing_fragment
+from tensorlab.display.html.listing_page import SavedListing, listing_fragment
 from tensorlab.display.html.markup import Html
 from tensorlab.display.html.static import static_summary, static_workbench
 from tensorlab.display.model.listing_rows import has_lines
@@ -22,10 +22,12 @@ LEFT_OUT = "This is too long for a saved page. The REPL and tl.lab() can show it
 USUAL = Choices()
 
 
-def fragment(operation: Operation, choices: Choices = USUAL) -> Html:
+def fragment(
+    operation: Operation, choices: Choices = USUAL, begun: SavedListing | None = None
+) -> Html:
     """For a notebook's output, or to put in another page. Several can share one."""
     if has_lines(operation, fewest=2):
-        return listing_fragment(operation, choices)
+        return listing_fragment(operation, choices, begun)
     drawn = scenes(operation, choices.starts)
     few = all(len(nest.reads) <= MOST_OPERANDS for nest in operation.program.stages)
     left_out = {"cpu": Refusal(refusal=LEFT_OUT)} if len(operation.cost.steps) > MOST_STEPS else {}

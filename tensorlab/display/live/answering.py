@@ -60,6 +60,10 @@ class Answering(t.HasTraits):
         """The traits that change inside it reach the browser together."""
         raise NotImplementedError
 
+    def _prepare(self) -> bool:
+        """Do a little of the work of `_saved` ahead. False if there is none left."""
+        return False
+
     def _saved(self) -> Html:
         """The picture as HTML that needs no kernel."""
         raise NotImplementedError

@@ -37,6 +37,7 @@ class InNotebook(anywidget.AnyWidget, Answering):
 
     def __init__(self, actions: dict[str, Callable[..., object]], **traits: object) -> None:
         actions = actions | {"saved": self._stand_in, "save": self._update_stand_in}
+        actions["prepare"] = self._prepare
         actions["wait"] = lambda: None  # answered once all before it are
         super().__init__(actions=actions, saved_key=uuid.uuid4().hex, **traits)
         self.on_msg(lambda _widget, message, _buffers: self._answer(message))

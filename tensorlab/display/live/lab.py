@@ -10,7 +10,7 @@ import traitlets as t
 
 from tensorlab.call.operation import Operation
 from tensorlab.common.errors import TensorlabError
-from tensorlab.display.html.listing_page import LISTING_STYLES
+from tensorlab.display.html.listing_page import LISTING_STYLES, SavedListing
 from tensorlab.display.html.markup import Html, joined, tag
 from tensorlab.display.html.workbench_page import fragment
 from tensorlab.display.live.answering import Answering, problem_data
@@ -93,6 +93,7 @@ class LiveLab(Answering):
         self._drawn: tuple[State, Operation] | None = None  # the last that made sense
         self._mistake: Exception | None = None
         self._model: ListingModel | None = None
+        self._saving: SavedListing | None = None
         self._fields: dict[str, object] = {}  # what the traits were last set to
         self._publish(redraw=True)
         self.observe(self._follow_traits, self.trait_names(field=True))
@@ -249,9 +250,26 @@ class LiveLab(Answering):
     def _colours(self) -> Colours:
         return self.view["colours"] if self.view else {}
 
+    def _saved_listing(self) -> SavedListing | None:
+        """A program's, as far as it is made. It lasts while only the cursor moves."""
+        if self._drawn is None or not has_lines(self.operation, fewest=2):
+            return None
+        model, first, old = self._listing(self.operation), self._drawn[0].gradient, self._saving
+        if old is None or (old.model, old.first) != (model, first):
+            self._saving = SavedListing(model, first)
+        return self._saving
+
+    def _prepare(self) -> bool:
+        with self._lock:
+            listing = self._saved_listing()
+            return listing is not None and listing.grow()
+
     def _saved(self) -> Html:
         with self._lock:
             state, drawn, mistake = self._state, self._drawn, self._mistake
+            listing = self._saved_listing()
+            while self._prepare():
+                pass
         parts = []
         if mistake:
             last = "\n\nThe picture is of the last spec that worked." if drawn else ""
@@ -259,7 +277,7 @@ class LiveLab(Answering):
         if drawn:
             shown, operation = drawn
             shown = replace(shown, cursor=state.cursor, cell=state.cell)
-            parts.append(fragment(operation, _choices(shown)))
+            parts.append(fragment(operation, _choices(shown), listing))
         if state.work != self._opening.work:
             parts.append(tag("p", "To go on from here:"))
             parts.append(tag("pre", call_for(state), style=WRAPPED))
