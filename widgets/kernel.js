@@ -4,6 +4,9 @@ import { el, pieces } from "./dom.js";
 
 /** @typedef {{value?: any, problem?: Problem}} Answer */
 
+/** What a picture asks for by itself. An answer to those must not sweep away a refusal. */
+export const PARTS = ["line", "backward", "fusion", "cuda", "traffic"];
+
 const PATIENCE = 2000; // milliseconds without an answer, before the page says so
 const SILENT =
   "The kernel has not answered, so this picture is out of date. " +
@@ -94,6 +97,7 @@ export function connect(model, report) {
     },
     async ask(action, ...args) {
       const { value, problem } = await question(false, action, args);
+      if (PARTS.includes(action)) return problem ? { refusal: problem.message } : value;
       report(problem ?? null);
       return value;
     },

@@ -48,7 +48,10 @@ def lifted(state: State) -> tuple[State, str]:
     shapes = named_shapes(state.shapes).items()
     given |= {x: shape for x, shape in shapes if getattr(given.get(x), "shape", None) != shape}
     variables = vars(sys.modules["__main__"])
-    operation = lifted_code(state.spec, variables, given)
+    try:
+        operation = lifted_code(state.spec, variables, given)
+    except SystemExit:
+        raise TensorlabError("The code exits. Remove that line, so that it has a result.") from None
     assert operation.lifted is not None and operation.listing is not None
     notes = operation.lifted.notes
     if operation.lifted.opaque:

@@ -6,9 +6,11 @@ A link comes from a stranger, so it holds only text, JSON and the bytes of numbe
 import base64
 import functools
 import json
+import re
 import zlib
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import starmap
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
@@ -27,14 +29,16 @@ JSON = (
     *("starts", "gradient", "cursor", "cell"),
 )
 MOST_BYTES = 1 << 20  # of one array's values; a larger one goes as its shape
+MOST_PACKED = 1_500_000  # characters of all the values; Chromium opens no address over 2 MB
 MOST_SPAN = 64 << 20  # bytes of the buffer that it is a view of
 BLANK = State()
+NEWER = "This link is from a newer tensorlab than this page has."
 DAMAGED = "This link is damaged. Perhaps a part of it was cut off when it was copied."
 
 
 def link_to(state: State) -> str:
     """All of the state that differs from a blank one, but the backend."""
-    arrays = [*dict.fromkeys((*state.given, *state.arrays))]
+    arrays = [*(carried := _carried(state))]
     values = {x: getattr(state, x) for x in (*TEXTS, *JSON)}
     values = {x: value for x, value in values.items() if value != getattr(BLANK, x)}
     if state.edits:
@@ -43,21 +47,21 @@ def link_to(state: State) -> str:
         values["given"] = len(state.given)
         values["arrays"] = [arrays.index(x) for x in state.arrays]
     pairs = {x: value if x in TEXTS else _json(value) for x, value in values.items()}
-    return "&".join([_query({"v": VERSION, **pairs}), *map(_array_query, arrays)])
+    return "&".join([_query({"v": VERSION, **pairs}), *starmap(_array_query, carried.items())])
 
 
 def keeps_values(state: State) -> bool:
     """Whether a link holds the values of all the arrays."""
-    arrays = (*state.given, *state.arrays)
-    return all(isinstance(x.value, tuple) or _on_host(x.value) is not None for x in arrays)
+    return all(isinstance(x.value, tuple) or y is not None for x, y in _carried(state).items())
 
 
 def linked_state(link: str) -> State:
     """Fields that this version does not know are passed over."""
     pairs = parse_qsl(link, keep_blank_values=True)
     texts = dict(pairs)
-    if texts.get("v", "1") != str(VERSION):
-        raise TensorlabError("This link is from a newer tensorlab than this page has.")
+    version = texts.get("v", "1" if "spec" in texts or not link else "")
+    if version != str(VERSION):
+        raise TensorlabError(NEWER if re.fullmatch("[1-9][0-9]*", version) else DAMAGED)
     try:
         state = State(**{x: texts[x] for x in TEXTS if x in texts})  # type: ignore[arg-type]
         state = replace(state, **{x: _field(x, texts[x]) for x in JSON if x in texts})
@@ -96,6 +100,9 @@ def _field(name: str, text: str) -> Any:
     value, kind = json.loads(text), type(getattr(BLANK, name))
     if type(value) is not (list if kind in (tuple, frozenset) else kind):
         raise TypeError(name)
+    if kind in (tuple, frozenset) and not all(isinstance(x, str | None) for x in value):
+        raise TypeError(name)
+    json.dumps(value, allow_nan=False)  # which the page could not read
     return kind(value)
 
 
@@ -113,12 +120,22 @@ def _on_host(value: object) -> np.ndarray | None:
     return array if whole and array.nbytes <= MOST_BYTES and span <= MOST_SPAN else None
 
 
-def _array_query(array: Array) -> str:
+def _carried(state: State) -> dict[Array, np.ndarray | None]:
+    """Each array, with its values for as long as the link has room for them."""
+    carried, room = {}, MOST_PACKED
+    for array in dict.fromkeys((*state.given, *state.arrays)):
+        values = _on_host(array.value)
+        size = 0 if values is None else len(_packed(values.tobytes()))
+        carried[array], room = (values, room - size) if size <= room else (None, room)
+    return carried
+
+
+def _array_query(array: Array, values: np.ndarray | None) -> str:
     fields: dict[str, object] = {"key": array.key, "name": array.name, "shape": array.shape}
     fields["variables"] = array.variables
     if type(array.value) in (bool, int, float, complex):  # which has no dtype of its own
         fields["number"] = array.value
-    elif (values := _on_host(array.value)) is not None:
+    elif values is not None:
         fields["dtype"], fields["cells"] = values.dtype.str, _packed(values.tobytes())
         fields["strides"] = Layout.in_bytes(values.shape, values.strides, values.itemsize).strides
         if isinstance(array.value, Tensor):

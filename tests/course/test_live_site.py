@@ -48,6 +48,16 @@ KEEP_WORKER = """() => {
         post.call(window.worker = this, request);
     };
 }"""
+# While this page's Python is checking the next answer.
+ANOTHER_TAB_SAVES = """() => {
+    const post = Worker.prototype.postMessage, key = "tensorlab progress";
+    Worker.prototype.postMessage = function (request) {
+        post.call(this, request);
+        if (request[1] !== "check") return;
+        localStorage[key] = localStorage[key].replace('"lessons": {', '$& "Week 2": {},');
+        Worker.prototype.postMessage = post;
+    };
+}"""
 GRADE = """which => new Promise(done => {
     worker.addEventListener("message", ({ data }) => done(data), { once: true });
     worker.postMessage(["grade", "check", [which, which.solution], "", ""]);
@@ -153,14 +163,32 @@ def test_a_mistake_is_repaired_and_numpy_is_lifted(desk, host):
     says(grid(desk, "covariance", ""), "0.67")  # the variance of 1, 0, 2, 1
 
 
+def test_back_undoes_an_example_and_a_refusal_stays_in_sight(desk, host):
+    desk.goto(f"{host[0]}#{urlencode({'v': 1, 'spec': PROGRAM})}")
+    says(desk.get_by_role("tabpanel").first, "def ")
+    desk.get_by_label("Examples").select_option("Trace")
+    desk.wait_for_function("location.hash.includes('spec=ii')")
+    desk.evaluate("history.back()")
+    expect(spec_box(desk)).to_have_value(PROGRAM)
+    says(desk.get_by_role("tabpanel").first, "Line 2")
+
+    desk.get_by_label("Size of j").fill("2.5")
+    desk.get_by_label("Size of j").press("Enter")
+    says(desk.get_by_role("alert"), "not '2.5'")
+    says(desk.get_by_role("tabpanel").first, "def ")  # which the picture has asked for again
+    expect(desk.get_by_role("alert")).to_be_visible()
+
+
 def test_a_links_python_waits_to_be_asked_and_can_be_stopped(phone, host):
     phone.goto(f"{host[0]}#{urlencode({'v': 1, 'spec': ENDLESS})}")
     says(phone.get_by_role("alert"), "runs only when you ask")  # so it has not run
+    phone.get_by_label("Backend").select_option("cudasim")
     phone.get_by_role("button", name="Run it and lift it").click()
     button(phone, "Stop").click()
     expect(spec_box(phone)).to_have_value(ENDLESS)
     spec_box(phone).fill("ii->")
     says(phone.locator(".picture"), "Trace")
+    expect(phone.get_by_label("Backend")).to_have_value("cudasim")
 
 
 def test_a_lab_is_edited_and_an_exercise_stays_solved(desk, host):
@@ -184,6 +212,13 @@ def test_a_lab_is_edited_and_an_exercise_stays_solved(desk, host):
     card.scroll_into_view_if_needed()
     says(card, "✓ Right")
     expect(answer).to_have_value("rc->cr")
+
+    desk.evaluate(ANOTHER_TAB_SAVES)
+    answer.fill("uv->vu")
+    answer.press("Enter")
+    says(card, "✓ Right uv->vu")
+    lessons = json.loads(desk.evaluate("localStorage['tensorlab progress']"))["lessons"]
+    assert (lessons["Week 1"]["flip"]["answer"], lessons["Week 2"]) == ("uv->vu", {})
 
 
 @pytest.mark.only_in("chromium")

@@ -27,6 +27,11 @@ def test_neither_typing_nor_run_nor_a_saved_state_runs_it(tmp_path):
     assert 'np.einsum("ij,j->i", W, x)' in again.timing["text"]
 
 
+def test_code_that_exits_does_not_end_the_labs_python():
+    with pytest.raises(tl.TensorlabError, match="The code exits"):
+        tl.lab("import sys\nsys.exit(1)").lift()
+
+
 def test_the_code_sees_the_labs_arrays_and_shapes():
     left, right = np.arange(6.0).reshape(2, 3), np.arange(3.0)
     lab = tl.lab("ij,j->i", left, right, pane="")

@@ -62,11 +62,22 @@ def test_a_large_array_goes_as_its_shape_and_the_picture_says_so():
     assert lab.operation.operands[0].shape == (1000, 1000) and "made up" in json.dumps(lab.view)
 
 
+def test_a_link_never_grows_too_long_for_a_browser_to_open():
+    x, w = np.random.default_rng(0).random((2, 350, 350))
+    state = tl.lab("ij,jk->ik", x, w, pane="")._state
+    lab = PageLab(link_to(state))
+    assert not keeps_values(state) and len(lab.link) < 2**21 and "made up" in json.dumps(lab.view)
+    np.testing.assert_array_equal(lab.operation.operands[0], x)
+    lab.example("Matrix product")
+    assert "array" not in lab.link
+
+
 @pytest.mark.parametrize(
     ("link", "cause"),
     [
         ("v=2&spec=i->", "newer"),
-        (SAMPLE[:-30], "damaged"),
+        *[(x, "damaged") for x in (SAMPLE[:-30], "v=", "v=x&spec=i->", "v%3D1%26spec%3Dij")],
+        *[(f"spec=i->&{x}", "damaged") for x in ('sizes={"i":NaN}', "names=[1,2]", "insisted=[1]")],
         *[(f"spec=i->&{x}", "damaged") for x in ("pane=x", "sizes=[1]", "given=1", "edits=[1]")],
         (SAMPLE.replace("%3Cf8", "O"), "damaged"),
         (SAMPLE.replace("%5B4,1%5D", "%5B4000000000,1%5D"), "damaged"),

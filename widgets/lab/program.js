@@ -1,9 +1,9 @@
 // A program's picture in the lab, where the editor stands in for its listing.
 
+import { PARTS } from "../kernel.js";
 import { programView } from "../listing/listing.js";
 
 const PAUSE = 400; // milliseconds without a keystroke, before Python is asked what a tab holds
-const PARTS = ["line", "backward", "fusion", "cuda"];
 
 /**
  * @param {HTMLElement} root @param {Model} model @param {Kernel} kernel

@@ -9,7 +9,7 @@ const KEY = "Dots are the warp's 32 threads. Boxes are 32-byte sectors, or banks
 
 /**
  * @param {Launch} launch @param {HTMLElement[]} lines of its source
- * @param {((block: number, warp: number) => Promise<Traffic[]>) | null} trace
+ * @param {((block: number, warp: number) => Promise<Traffic[] | {refusal: string}>) | null} trace
  */
 export function trafficBox({ traffic }, lines, trace) {
   const element = el(".traffic");
@@ -50,7 +50,9 @@ export function trafficBox({ traffic }, lines, trace) {
       for (const row of rows) row.follow(owner[1] % WARP);
     } else if (trace) {
       timer = setTimeout(async () => {
-        traffic[key] = (await trace(block, warp)) ?? [];
+        const traced = await trace(block, warp);
+        if ("refusal" in traced) return draw([], (drawn = traced.refusal));
+        traffic[key] = traced;
         follow(current);
       }, SETTLE);
     } else {

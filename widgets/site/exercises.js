@@ -46,6 +46,7 @@ export function bringExercisesToLife(python, added) {
     const make = () => ["grade", action, args, added, (before = progress.read())];
     const [value, after] = await python.ask(make);
     if (after === before) return value;
+    if (progress.read() !== before) return ask(action, ...args); // another tab has saved meanwhile
     progress.write(after);
     redraw();
     return value;

@@ -42,6 +42,7 @@ export class PageModel {
   /** @param {any} message */
   send(message) {
     if (message.action === "example") delete this.unsent.spec; // which may be what had to be stopped
+    this.emit("ask", message.action);
     this.request(message);
   }
 
@@ -71,7 +72,8 @@ export class PageModel {
       const link = this.wanted ?? this.traits.link;
       [changes, opening] = [this.unsent, this.wanted !== null];
       [this.unsent, this.wanted, this.queued] = [{}, null, false];
-      return ["lab", this.key, link, opening, changes, message];
+      const { backend } = this.traits; // which no link holds
+      return ["lab", this.key, link, opening, { backend, ...changes }, message];
     };
     try {
       await this.python.ask(make, (news) => this.hear(news));

@@ -48,7 +48,7 @@ export class Python {
     this.worker.onmessage = ({ data }) => this.receive(data);
     this.worker.onerror = (event) => {
       event.preventDefault();
-      if (this.ready) this.stop("Python crashed, and was started again.");
+      if (this.ready) this.stop("Python crashed.");
       else this.fail(event.message ?? "Its files are missing.");
     };
   }
@@ -85,7 +85,7 @@ export class Python {
   stop(why = STOPPED) {
     this.end();
     this.finish(undefined, why);
-    this.start("Stopped. Starting Python again…");
+    this.start(`${why} Starting it again…`);
   }
 
   /** The requests wait for the next try. @param {string} cause */

@@ -9,6 +9,7 @@ import traitlets as t
 from tensorlab.common.errors import TensorlabError
 from tensorlab.display.live.answering import Request
 from tensorlab.display.live.lab import MENUS, LiveLab
+from tensorlab.explore.lab_changes import with_example
 from tensorlab.explore.lab_link import DAMAGED, link_to, linked_state
 
 BACKENDS = ["python", "cudasim"]  # a browser has no compiler
@@ -30,6 +31,10 @@ class PageLab(LiveLab):
         except (t.TraitError, TypeError):
             raise TensorlabError(DAMAGED) from None
         self.observe(self._changed, list(self._unsent))
+
+    def example(self, title: str) -> None:
+        """It forgets the arrays, which would otherwise go along in every later link."""
+        self._apply(lambda state: with_example(replace(state, given=()), title))
 
     def lift(self) -> None:
         try:
