@@ -79,7 +79,11 @@ export function chooser(name, faces, chosen, pick) {
  * @param {HTMLElement} parent @param {...Node} children */
 export function redraw(parent, ...children) {
   const key = parent.querySelector(":focus")?.getAttribute("data-key");
-  parent.replaceChildren(...children);
+  // A child that stays is not moved, so the browser need not lay it out again.
+  for (const old of [...parent.childNodes]) if (!children.includes(old)) old.remove();
+  children.forEach((child, n) => {
+    if (parent.childNodes[n] !== child) parent.insertBefore(child, parent.childNodes[n] ?? null);
+  });
   const again = key && parent.querySelector(`[data-key="${CSS.escape(key)}"]`);
   if (again instanceof HTMLElement) again.focus({ preventScroll: true });
 }

@@ -17,7 +17,7 @@ LISTING_STYLES = (*WORKBENCH_STYLES, "listing")
 ROOM = 300_000  # bytes for the workbenches of the lines, and as many for the backward passes
 FEW_LINES = 4  # each of so few has all its gradients and CUDA rungs
 MOST_BENCHES = 32
-MOST_BACKWARD_LINES = 4000  # over all the inputs, as far as the forward lines foretell them
+MOST_BACKWARD_LINES = 1000  # over all the inputs, as far as the forward lines foretell them
 
 
 class SavedListing:
@@ -26,9 +26,8 @@ class SavedListing:
     It can be made a part at a time, so that a lab answers its keys in between.
     """
 
-    def __init__(self, model: ListingModel | GraphModel, first: int = 0) -> None:
-        """`first` is the gradient that is most wanted."""
-        self.model, self.first = model, first
+    def __init__(self, model: ListingModel | GraphModel, choices: Choices) -> None:
+        self.model, self._choices = model, choices
         self._listing = model.data()
         self._parts = self._add_parts()
 
@@ -43,7 +42,7 @@ class SavedListing:
 
     def _add_parts(self) -> Iterator[bool]:
         model, listing, room = self.model, self._listing, ROOM
-        picture = len(to_json(listing["flow"]))  # a backward pass has a larger one
+        picture = len(to_json(listing["flow"]))  # a backward pass has about twice the tensors
         listing["fusion"] = model.fusion()
         yield True
         rows = [row for row in listing["lines"] if not isinstance(row, str)]
@@ -53,16 +52,17 @@ class SavedListing:
                 room -= len(to_json(row))
                 yield True
         room, most = ROOM, max(1, MOST_BACKWARD_LINES // (4 * (rows[-1]["number"] + 2)))
-        entries = listing["gradients"]
-        for n, entry in enumerate([*entries[self.first :], *entries[: self.first]][:most]):
+        entries, first = listing["gradients"], self._choices.gradient
+        for n, entry in enumerate([*entries[first:], *entries[:first]][:most]):
             if room > -ROOM:
-                entry |= model.backward(entry["name"], drawn=n == 0 or room > picture)
+                is_open = n == 0 and self._choices.pane == "gradient"
+                entry |= model.backward(entry["name"], drawn=is_open or room > 2 * picture)
                 room -= len(to_json(entry))
                 yield True
 
 
 def listing_fragment(operation: Operation, choices: Choices, begun: SavedListing | None) -> Html:
-    listing = (begun or SavedListing(ListingModel(operation), choices.gradient)).whole()
+    listing = (begun or SavedListing(ListingModel(operation), choices)).whole()
     names = [entry["name"] for entry in listing["gradients"]]
     wanted = [buffer.name for buffer in operation.program.inputs[choices.gradient :][:1]]
     gradient = next((n for n, name in enumerate(names) if name in wanted), 0)
@@ -71,7 +71,8 @@ def listing_fragment(operation: Operation, choices: Choices, begun: SavedListing
 
 def graph_fragment(nodes: Sequence[Node], sizes: Mapping[str, int]) -> Html:
     model = GraphModel(nodes, sizes)
-    return _embedded(SavedListing(model).whole(), Choices("gradient" if model.goes_back else ""))
+    choices = Choices("gradient" if model.goes_back else "")
+    return _embedded(SavedListing(model, choices).whole(), choices)
 
 
 def _embedded(listing: ListingData, choices: Choices) -> Html:

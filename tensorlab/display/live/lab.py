@@ -254,9 +254,9 @@ class LiveLab(Answering):
         """A program's, as far as it is made. It lasts while only the cursor moves."""
         if self._drawn is None or not has_lines(self.operation, fewest=2):
             return None
-        model, first, old = self._listing(self.operation), self._drawn[0].gradient, self._saving
-        if old is None or (old.model, old.first) != (model, first):
-            self._saving = SavedListing(model, first)
+        model = self._listing(self.operation)  # any other change makes a new one
+        if self._saving is None or self._saving.model is not model:
+            self._saving = SavedListing(model, _choices(self._drawn[0]))
         return self._saving
 
     def _prepare(self) -> bool:
