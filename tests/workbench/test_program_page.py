@@ -184,3 +184,14 @@ def test_the_values_of_large_tensors_are_those_of_a_run():
     powers = np.tril(np.exp(q @ k.T / 8))
     known = AllValues(e.operation).arrays[e.operation.program.result]
     np.testing.assert_allclose(known, powers / powers.sum(1, keepdims=True) @ v, atol=1e-12)
+
+
+def test_whole_numbers_have_gradients_unless_they_are_positions():
+    e = tl.explain("h[t,d] = E[ids[t],d]\ny[t] = h[t,d] * w[d]", [[1, 2]], [0, 0], [3, 4])
+    assert [x["name"] for x in ListingModel(e.operation).data()["gradients"]] == ["E", "w"]
+
+
+def test_a_tall_tensor_is_a_heat_map(show):
+    page = show(tl.explain("S[q,k] = Q[q,d] * K[k,d]\nm[k] = S[q,k]", (60, 2), (3, 2)).to_html())
+    assert page.locator("[data-name=Q] canvas").count() == 1
+    assert page.locator("[data-name=K] td[data-at]").count() == 6

@@ -11,6 +11,7 @@ import { sentence } from "./sentence.js";
 import { tileAt } from "./tile.js";
 
 const MOST_NUMBERS = 160; // in a tensor that is drawn as numbers unless the reader says otherwise
+const MOST_ROWS = 16; // of such a tensor
 const MOST_ON_REQUEST = 1100;
 const MOST_TRIES = 16;
 const COLUMNS = 9; // of numbers, in the facets that stand side by side
@@ -131,7 +132,8 @@ export function flowPicture(flow, choices, onMove, kernel) {
     const tensor = tensors[n];
     const masked = shown[n].map((place) => Boolean(reach.masked[n][place]));
     const most = { auto: MOST_NUMBERS, numbers: MOST_ON_REQUEST, heat: 1 }[choices.look ?? "auto"];
-    const drawing = (masked.length > most ? heatMaps : numbers)(tensor, masked);
+    const tall = most === MOST_NUMBERS && (tensor.positions.at(-2)?.length ?? 1) > MOST_ROWS;
+    const drawing = (masked.length > most || tall ? heatMaps : numbers)(tensor, masked);
     drawings.set(n, drawing);
     /** @param {number} at */
     const spotAt = (at) => (at < 0 ? null : { tensor: n, cell: positionsOf(tensor, at) });

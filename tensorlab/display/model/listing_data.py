@@ -24,6 +24,7 @@ from tensorlab.explain.backward import backward
 from tensorlab.explain.shared_kernels import fusion
 from tensorlab.explain.titles import title
 from tensorlab.ir.expression import Buffer
+from tensorlab.ir.program import Program
 
 FIRST, LAST = 20, 60  # lines to list of a long program
 MOST_INPUTS = 24  # to offer gradients for
@@ -38,6 +39,13 @@ def busiest(flops: Mapping[str, int]) -> list[BarData]:
     """Bars for the lines that take the most work, from the busiest down."""
     most = dict(heapq.nlargest(MOST_BARS, flops.items(), key=lambda pair: pair[1]))
     return bars(most, lambda n: f"{amount(n)} FLOPs") if most else []
+
+
+def _with_gradients(program: Program) -> list[Buffer]:
+    """Whole numbers beside real ones are labels or counts. Alone, they are a worked example."""
+    tables = {x for nest in program.stages for x in nest.tables}
+    whole = [x for x in program.inputs if x.dtype.kind in "iu" and x not in tables]
+    return [x for x in program.inputs if x.dtype.kind in "fc"] or whole
 
 
 class ListingModel:
@@ -60,7 +68,7 @@ class ListingModel:
     def data(self, drawn: bool = True, own: bool = True) -> ListingData:
         """Without the tensors unless `drawn`. A backward pass in a page is not its `own`."""
         operation, lines, costs = self.operation, self.listing.lines, self.operation.cost
-        inputs = [x for x in operation.program.inputs if x.dtype.kind in "fc"][:MOST_INPUTS]
+        inputs = _with_gradients(operation.program)[:MOST_INPUTS]
         given = few(buffer.name for buffer in self.listing.inputs)
         makes = f"{count(len(lines), 'line')} make{'s' * (len(lines) == 1)} {lines[-1].name}"
         sizes: dict[str, dict[str, None]] = {}
