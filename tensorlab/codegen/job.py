@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tensorlab.codegen.choices import Choices
 from tensorlab.common.errors import TensorlabError
 from tensorlab.ir.expression import Buffer
 from tensorlab.ir.layout import Layout, sliced
@@ -56,8 +57,7 @@ class Job:
     wide: bool = False  # whether to compute in float64, as the python backend does for any sum
     fuse: bool = True  # whether stages may share a kernel
     finite: tuple[Buffer, ...] = ()  # the operands and results that its kernels take to be finite
-    familiar: tuple[object, ...] = ()  # the tiles of GPU kernels compiled at other sizes
-    changing: frozenset[int] = frozenset()  # the sizes that were others in the first such call
+    choices: Choices | None = None  # of GPU kernels, which were made at other sizes
 
     def __post_init__(self) -> None:
         self.program.check()

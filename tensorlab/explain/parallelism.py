@@ -27,7 +27,7 @@ from tensorlab.ir.expression import Buffer, Const, Expr
 from tensorlab.ir.layout import Layout
 from tensorlab.ir.nest import Nest
 from tensorlab.runtime.cpu.backend import planned_source
-from tensorlab.runtime.cuda.backend import prepared
+from tensorlab.runtime.cuda.preparing import prepared
 from tensorlab.transforms.tiling import ceil_div
 
 SECTOR = 32  # bytes that global memory moves in one transaction

@@ -17,35 +17,41 @@ from tensorlab.transforms.skipping import OFTEN
 
 MAX_CHAIN = 16  # stages that are run again for one reader
 MAX_TERMS = 256  # of one cell; with more, to store it is quicker
+Repeat = tuple[int, dict[str, str]]  # the place of a stage, and the names that its buffers take
 
 
 def recomputed(graph: Graph) -> Program:
+    return repeated(graph.program, repeats(graph))
+
+
+def repeats(graph: Graph) -> list[Repeat]:
     """Each reader that makes something small joins the one before it if they can share tiles, and
     otherwise gets the huge stages behind it anew."""
-    program, stages = graph.program, graph.program.stages
-    huge, taken = _huge(graph), {buffer.name for buffer in program.buffers}
-    if not huge:
-        return program
-    made: list[Nest] = []
-    together, names, used = set[int](), dict[Buffer, Buffer](), set[Buffer]()
+    stages = graph.program.stages
+    huge, taken = _huge(graph), {buffer.name for buffer in graph.program.buffers}
+    made: list[Repeat] = []
+    together, names, used = set[int](), dict[str, str](), set[str]()
     for place, nest in enumerate(stages):
         if nest.result.buffer in huge:
             continue
         chain = sorted({n for read in nest.reads for n in huge.get(read.buffer, ())})
         if chain and not _can_join(graph, together := together | {*chain, place}):
             together, names = {*chain, place}, {}
-        fresh = [n for n in chain if stages[n].result.buffer not in names]
-        for old in dict.fromkeys(stages[n].result.buffer for n in fresh):
-            again = replace(old, name=reserve(f"{old.name}_again", taken)) if old in used else old
-            names[old] = again
+        fresh = [n for n in chain if stages[n].result.buffer.name not in names]
+        for old in dict.fromkeys(stages[n].result.buffer.name for n in fresh):
+            names[old] = reserve(f"{old}_again", taken) if old in used else old
             used.add(old)
-        for part in (*(stages[n] for n in fresh), nest):
-            made.append(_renamed(part, names))
-    return replace(program, stages=tuple(made))
+        made += ((n, dict(names)) for n in (*fresh, place))
+    return made
 
 
-def _renamed(nest: Nest, names: dict[Buffer, Buffer]) -> Nest:
-    return nest.map_accesses(lambda old: Access(names.get(old.buffer, old.buffer), old.axes))
+def repeated(program: Program, made: list[Repeat]) -> Program:
+    return replace(program, stages=tuple(_renamed(program.stages[n], names) for n, names in made))
+
+
+def _renamed(nest: Nest, names: dict[str, str]) -> Nest:
+    new = {x: replace(x, name=names[x.name]) for x in nest.buffers if x.name in names}
+    return nest.map_accesses(lambda x: Access(new[x.buffer], x.axes) if x.buffer in new else x)
 
 
 def _huge(graph: Graph) -> dict[Buffer, set[int]]:

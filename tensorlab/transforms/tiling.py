@@ -1,5 +1,6 @@
 """Two ways to cut a nest's loops that change no result, used to share work among threads."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -32,26 +33,36 @@ def cut(
     return replace(nest, loops=tuple(loops), guards=nest.guards + ragged), outer, inner
 
 
-def split_sum(nest: Nest, parts: int, name: str, dtype: np.dtype, round_to: int = 1) -> list[Nest]:
-    """Reduce about `parts` pieces of each cell separately into a flat buffer, then reduce those.
+def split_sum(nest: Nest, parts: int, name: str, dtype: np.dtype) -> list[Nest]:
+    """Reduce about `parts` pieces of each cell separately into a flat buffer, then reduce those."""
+    return split_into(nest, pieces_for(nest, parts), name, dtype)
 
-    The outermost summed loops choose the piece. One that must be cut for it is cut at a multiple
-    of `round_to`. Terms that keep their order stay in one piece.
+
+def pieces_for(nest: Nest, parts: int, round_to: int = 1) -> dict[Loop, int]:
+    """The outermost summed loops choose the piece. For each, how many values one piece takes.
+
+    One that must be cut is cut at a multiple of `round_to`. Terms that keep their order stay in
+    one piece.
     """
-    choosing: list[Loop] = []
+    pieces: dict[Loop, int] = {}
     for loop in () if nest.reducer.ordered else nest.summed:
-        wanted = ceil_div(parts, volume(choosing))
-        piece = ceil_div(loop.size, wanted)
+        piece = ceil_div(loop.size, ceil_div(parts, volume(list(pieces))))
         piece = ceil_div(piece, round_to) * round_to if loop == nest.summed[-1] else piece
         if piece >= loop.size:
             break
-        if piece > 1:
-            near = range(piece, piece // 2, -1)[:MOST_TRIED]
-            even = (n for n in near if loop.size % n == n % round_to == 0)
-            nest, loop, _ = cut(nest, loop, next(even, piece))
-        choosing.append(loop)
+        near = range(piece, piece // 2, -1)[:MOST_TRIED]
+        pieces[loop] = next((n for n in near if loop.size % n == n % round_to == 0), piece)
         if piece > 1:
             break
+    return pieces
+
+
+def split_into(nest: Nest, pieces: Mapping[Loop, int], name: str, dtype: np.dtype) -> list[Nest]:
+    choosing: list[Loop] = []
+    for loop, piece in pieces.items():
+        if piece > 1:
+            nest, loop, _ = cut(nest, loop, piece)
+        choosing.append(loop)
     if not choosing:
         return [nest]
     partial = flat_cell(name, (*choosing, *nest.kept), dtype)

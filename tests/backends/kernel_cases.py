@@ -8,7 +8,7 @@ import tensorlab as tl
 from tensorlab.codegen.cuda.geometry import Tile
 from tensorlab.codegen.cuda.kernels import kernels
 from tensorlab.ir.dtypes import bfloat16
-from tensorlab.runtime.cuda.backend import prepared
+from tensorlab.runtime.cuda.preparing import prepared
 from tests.oracle import values
 
 SMALL = Tile(threads=(4, 8), each=(4, 4), depth=8)

@@ -17,8 +17,8 @@ from tensorlab.codegen.job import Stored
 from tensorlab.explain.parallelism import gpu_threads
 from tensorlab.runtime import plan_cache
 from tensorlab.runtime.cuda import simulator
-from tensorlab.runtime.cuda.backend import prepared
 from tensorlab.runtime.cuda.compiler import compile_kernel
+from tensorlab.runtime.cuda.preparing import prepared
 from tensorlab.transforms import passes, recompute
 from tests.backends.faults import faults
 from tests.programs.tiled_programs import TiledProgram

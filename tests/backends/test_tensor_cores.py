@@ -17,8 +17,8 @@ from tensorlab.explain.lanes import instruction, turns
 from tensorlab.explain.parallelism import gpu_threads, rungs
 from tensorlab.ir.dtypes import bfloat16
 from tensorlab.runtime.cuda import simulator
-from tensorlab.runtime.cuda.backend import prepared
 from tensorlab.runtime.cuda.compiler import compile_kernel
+from tensorlab.runtime.cuda.preparing import prepared
 from tests.backends.faults import faults
 from tests.oracle import contractions
 

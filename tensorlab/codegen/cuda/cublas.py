@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tensorlab.codegen.choices import chosen
 from tensorlab.codegen.cuda import tiles
 from tensorlab.codegen.flat import fastest_first, footprint, tidied
 from tensorlab.codegen.job import Job
@@ -51,6 +52,7 @@ class MatrixProduct:
     library: str
     matrices: tuple[Matrices, ...]  # the left, the right and the result
     as_given: frozenset[str]  # the buffers that the library has in just that shape already
+    seconds: float  # as estimated
     blocks = threads = 0
 
     def owner(self, point: Point) -> tuple[int, int]:
@@ -67,18 +69,21 @@ def by_cublas(job: Job, nest: Nest, taken: set[str]) -> list[Nest | MatrixProduc
     """The product, between any copies that it needs. Where that would not pay, just the nest."""
     library, shape = library_of(job), as_product(nest)
     usable = nest.dtype.kind in "fc" and not nest.guards
-    if not (library and shape and usable and shape.depth and tiles.worth_tiling(shape)):
+    if not (library and shape and usable and shape.depth and shape.rows and shape.columns):
         return [nest]
     if max(map(volume, (shape.batch, shape.rows, shape.columns, shape.depth))) >= 2**31:
         return [nest]
     dtype = _dtype_for(job, nest, library)
-    ways = (_Way(nest, shape, library, dtype, order) for order in _orders(nest, shape))
+    ways = [_Way(nest, shape, library, dtype, order) for order in _orders(nest, shape)]
     way = min(ways, key=lambda way: way.copying)
     tf32 = dtype.char in "fF" and any(operand.tf32 for operand in job.operands)
     flops = HALF_FLOPS if is_half(dtype) else TF32_FLOPS if tf32 else PLAIN_FLOPS
     theirs = max(_seconds(nest, shape, flops, 32), MATRIX_SECONDS * volume(shape.batch))
     ours = _seconds(nest, shape, OWN_FLOPS / (2 if dtype.char in "dD" else 1), 8)
-    return way.steps(job, taken) if theirs + way.copying <= ours else [nest]
+    pays = tiles.worth_tiling(shape) and theirs + way.copying <= ours
+    question = "cuBLAS", len(ways)
+    pays, place = chosen(job.choices, question, (nest,), lambda: (pays, ways.index(way)))
+    return ways[place].steps(job, taken, theirs) if pays else [nest]
 
 
 def _dtype_for(job: Job, nest: Nest, library: str) -> np.dtype:
@@ -162,7 +167,7 @@ class _Way:
         held_as = self.dtype if is_half(self.dtype) else None
         return replace(cell, buffer=replace(cell.buffer, held_as=held_as))
 
-    def steps(self, job: Job, taken: set[str]) -> list[Nest | MatrixProduct]:
+    def steps(self, job: Job, taken: set[str], seconds: float) -> list[Nest | MatrixProduct]:
         nest, found = self.nest, self.found
         cells = [x if found[n] else self._dense(n, taken) for n, x in enumerate(self.tensors)]
         before = [
@@ -181,7 +186,8 @@ class _Way:
         shaped = (*(buffer for buffer, stored in given if stored.on_gpu), *job.program.results)
         layouts = {buffer.name: job.layouts[buffer.name] for buffer in shaped}
         other = {x.buffer.name for x in matrices if layouts.get(x.buffer.name) != Layout(*x[1:])}
-        step = MatrixProduct(own, self.library, matrices, frozenset(layouts.keys() - other))
+        as_given = frozenset(layouts.keys() - other)
+        step = MatrixProduct(own, self.library, matrices, as_given, seconds)
         return [*before, step, *map(tidied, after)]
 
 

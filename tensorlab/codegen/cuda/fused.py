@@ -9,10 +9,9 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -31,13 +30,6 @@ LEAST_CHUNK = 16
 BUSY_BLOCKS = 500  # fewer leave a large GPU partly idle
 
 
-class Choice(NamedTuple):
-    """What a kernel has in common with itself at other sizes."""
-
-    outline: object  # of its schedule
-    tile: tuple[tuple[str, int], ...]
-
-
 @dataclass(frozen=True, eq=False)
 class Fused:
     schedule: Schedule
@@ -50,9 +42,11 @@ class Fused:
         group = self.schedule.group
         return (*group.inputs, *filter(None, [self.spoilt]), *group.outputs)
 
-    @property
-    def choice(self) -> Choice:
-        return Choice(self.schedule.outline, tuple(self.tile.items()))
+    def is_cut(self, label: str) -> bool:
+        """Whether the tile is not just the whole loop. At some sizes it is even longer."""
+        schedule = self.schedule
+        whole = {own.get(label) for own in (schedule.loop_sizes, schedule.usual)}
+        return whole != {self.tile.get(label)} or label in dict(filter(None, [schedule.streamed]))
 
     @cached_property
     def steps(self) -> list[Step]:
@@ -190,13 +184,6 @@ class Fused:
             block = block * tiles + point.get(label, 0) // self.tile[label]
         own = digits(step.spread if step.lanes == 1 else step.meeting)
         return block, sum(point.get(x, 0) % step.sizes[x] % n * worth for x, n, worth in own)
-
-
-def familiar_tiles(schedule: Schedule, familiar: Iterable[object]) -> list[Fused]:
-    """Those that have been compiled at other sizes, and fit in the shared loops at this one."""
-    known = (x for x in familiar if isinstance(x, Choice) and x.outline == schedule.outline)
-    tiles = (dict(choice.tile) for choice in known)
-    return [Fused(schedule, x) for x in tiles if all(x[y] <= n for y, n in schedule.group.loops)]
 
 
 def best_tile(schedule: Schedule, changing: Container[int] = ()) -> Fused:

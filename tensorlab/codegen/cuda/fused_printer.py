@@ -83,7 +83,7 @@ class _FusedPrinter(CudaPrinter):
             self.array(name, "local", plan.cells[name], dtype=plan.dtype(name))
 
     def find_tile(self) -> None:
-        tile, grid = self.plan.tile, [loop for loop in self.plan.grid if loop.size > 1]
+        tile, grid = self.plan.tile, [x for x in self.plan.grid if self.plan.is_cut(x.label)]
         firsts = [Loop(self.first(x), n) for x, n in grid]
         self.unravel("block", tuple(firsts))
         self.add(*(f"{self.name(x, 'first')} *= {tile[x]}" for x, _ in grid if tile[x] > 1))
@@ -96,8 +96,7 @@ class _FusedPrinter(CudaPrinter):
         self.open(f"for {chunk} in range({plan.chunks})")
         self.add(f"{self.name(label, 'first')} = {chunk} * {plan.tile[label]}")
         if plan.spoilt:
-            tiles = dict(plan.grid) | {label: 2}
-            firsts = {x: Index.of(self.first(x)) * (tiles[x] > 1) for x in plan.tile}
+            firsts = {x: Index.of(self.first(x)) * plan.is_cut(x) for x in plan.tile}
             reach = (
                 x.substitute(firsts) + (x.bounds(plan.tile)[1] - x.offset)
                 for x in plan.schedule.limits
@@ -236,7 +235,7 @@ class _FusedPrinter(CudaPrinter):
         """A thread's turns along one loop. Gives the conditions, where they can fail, that a turn
         is inside the tile, and that it is inside the whole loop."""
         size, whole, threads = step.sizes[label], self.nest.sizes[label], spread.get(label, 1)
-        turns, cut = ceil_div(size, threads), size > 1 and self.is_cut(label)
+        turns, cut = ceil_div(size, threads), size > 1 and self.plan.is_cut(label)
         inner = self.name(label, "in") if cut else label
         held = [x for x in step.stage.accesses if x.buffer.name in self.plan.in_registers]
         with self.scope():
@@ -256,11 +255,6 @@ class _FusedPrinter(CudaPrinter):
             if turns > 1 and (label in step.stage.kept or any(label in x.labels for x in held)):
                 self.add("unroll()")
 
-    def is_cut(self, label: str) -> bool:
-        """Whether the tile is not just the whole loop. A chunk may even be longer than that."""
-        whole, streamed = self.nest.sizes[label], self.plan.schedule.streamed
-        return self.plan.tile.get(label, whole) < whole or (label, whole) == streamed
-
     def positions(self, step: Step) -> set[str]:
         """The labels whose values the stage needs. To index registers it needs only its turns."""
         bare = (leaf for leaf in self.nest.leaves if isinstance(leaf, Index))
@@ -271,7 +265,7 @@ class _FusedPrinter(CudaPrinter):
     def within(self, index: Index, cut: Collection[str]) -> Index:
         """With those labels counted from the tile's first value."""
         tile = self.plan.tile
-        inner = {x: Index.of(self.name(x, "in")) for x in cut if self.is_cut(x)}
+        inner = {x: Index.of(self.name(x, "in")) for x in cut if self.plan.is_cut(x)}
         return index.substitute({x: Index() if tile[x] == 1 else y for x, y in inner.items()})
 
     def axes(self, access: Access) -> Sequence[Index]:

@@ -4,7 +4,7 @@ Loops are listed fastest first throughout. A group of loops is counted as one nu
 kernel takes apart again by division.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from tensorlab.ir.expression import Access, Expr
 from tensorlab.ir.nest import Loops, Nest, volume
@@ -98,10 +98,6 @@ class Tile:
     run: int | None = None  # cells in sequence for one tensor, where two want different orders
     tuned: bool = True  # move four cells at a time, and fetch one step ahead
 
-    @property
-    def unsplit(self) -> "Tile":
-        return replace(self, parts=1)
-
 
 @dataclass(frozen=True)
 class Side:
@@ -155,15 +151,11 @@ class Contraction(TiledProduct):
     columns: Side
     tile: Tile
     vectored: frozenset[Access]  # the accesses that can move four cells at a time
+    ahead: bool  # whether each step fetches the tiles of the next
 
     @property
     def threads(self) -> int:
         return self.rows.threads * self.columns.threads
-
-    @property
-    def ahead(self) -> bool:
-        """Whether each step fetches the tiles of the next."""
-        return self.tile.tuned and self.steps > 1
 
     def owner(self, point: Point) -> tuple[int, int]:
         block, thread = number_of(point, self.batch), 0
@@ -235,6 +227,7 @@ class TensorCores(TiledProduct):
     tile: WarpTile
     multiplied_in: str
     stages: int  # tiles of each factor that are in shared memory or on their way
+    slots: int  # room for so many, which is fewer if there are fewer steps
     stores_pairs: bool
 
     @property

@@ -8,14 +8,15 @@ attention's does for dK and dQ, each sum gets a kernel that computes the tensor 
 import functools
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from tensorlab.codegen.choices import chosen
 from tensorlab.codegen.cuda import fused
-from tensorlab.codegen.cuda.fused import Fused, best_tile, familiar_tiles
+from tensorlab.codegen.cuda.fused import Fused, best_tile
 from tensorlab.codegen.cuda.kernel_printer import RESERVED
 from tensorlab.codegen.cuda.schedule import Schedule, with_one_read
 from tensorlab.codegen.cuda.steps import INSTRUCTIONS, LOADS, work
@@ -40,16 +41,16 @@ from tensorlab.transforms.fusion import (
     worth_fusing,
 )
 from tensorlab.transforms.inline import compared, inlined
-from tensorlab.transforms.linking import links
+from tensorlab.transforms.linking import Link, links
 from tensorlab.transforms.picking import with_masks_for_picks
-from tensorlab.transforms.recompute import recomputed
+from tensorlab.transforms.recompute import Repeat, repeated, repeats
 
 # Costs are in cycles of one multiprocessor. They are an H100's, from its data sheet.
 LAUNCH = 500_000  # a few microseconds of all of them
 MEMORY_BYTES = 13  # that one gets from global memory in a cycle
 PRODUCT_TERMS = {2: 1000, 4: 90, 8: 45}  # in a cycle of a tuned product, by the size of a cell
-SLOWER, LONGER = 1.25, 8 * LAUNCH  # what a familiar kernel may cost: this factor, and this more
 UNAFFORDABLE = 1 << 30  # bytes of one tensor, which it is worth much time not to store
+SPLIT_FROM = 8192  # terms of one block, roughly
 MOST_STREAMED = 2  # of the longest loops are tried for taking in chunks
 
 
@@ -61,6 +62,7 @@ class Together(NamedTuple):
     checks: list[Nest]  # to run first: they say whether it may skip what a mask rules out
     cycles: float  # with the checks, and without waiting for memory
     terms: int
+    streamed: Link | None
 
 
 @dataclass(frozen=True)
@@ -78,22 +80,47 @@ def rewritten(job: Job) -> Job:
     more work that pays only if the tensor then need not be stored."""
     if not _fuses(job):
         return job
-    programs = dict.fromkeys((job.program, with_masks_for_picks(job.program)))
-    jobs, known = [replace(job, program=inlined(program)) for program in programs], Known()
-    jobs += [replace(x, program=recomputed(BlockGraph(x, known))) for x in jobs]
-    return min(jobs, key=lambda x: _fused(replace(x, rung=None), known).total_cost)
+
+    def best() -> tuple[bool, list[Repeat] | None]:
+        known, ways = Known(), dict[Program, tuple[bool, list[Repeat] | None]]()
+        for masks in False, True:
+            ways.setdefault(inline(masks), (masks, None))
+        for program, (masks, _) in list(ways.items()):
+            again = repeats(BlockGraph(replace(job, program=program), known))
+            ways.setdefault(repeated(program, again), (masks, again))
+        graphs = (_fused(replace(job, program=x, rung=None), known) for x in ways)
+        return ways[min(graphs, key=lambda graph: graph.total_cost).program]
+
+    @functools.cache
+    def inline(masks: bool) -> Program:
+        program = with_masks_for_picks(job.program) if masks else job.program
+        return inline(False) if masks and program == job.program else inlined(program)
+
+    masks, again = chosen(job.choices, "rewriting", inline(False).stages, best)
+    return replace(job, program=repeated(inline(masks), again) if again else inline(masks))
 
 
 def grouped(job: Job) -> list[Nest | Together]:
     """In an order in which they can run: the stages that stay on their own, and the others."""
     if not _fuses(job):
         return list(job.program.stages)
-    graph = _fused(replace(job, rung=None), Known())
-    return [graph.together.get(x) or job.program.stages[min(x)] for x in graph.order]
+    job, stages = replace(job, rung=None), job.program.stages
+    graph = chosen(job.choices, "groups", stages, lambda: _fused(job, Known()))
+    if graph.job != job:
+        graph = BlockGraph(job, Known()).grouped_like(graph) or _fused(job, Known())
+    return [graph.together.get(x) or stages[min(x)] for x in graph.order]
+
+
+def unaffordable(job: Job, buffers: Iterable[Buffer]) -> int:
+    """The bytes of traffic that it would be worth not to store these."""
+    given = {x.name for x in (*job.program.inputs, *job.program.results)}
+    sizes = (bytes_of(x) for x in buffers if x.name not in given)
+    return 30 * sum(size for size in sizes if size > UNAFFORDABLE)
 
 
 def _fuses(job: Job) -> bool:
-    return job.fuse and job.rung in (None, "tuned") and worth_fusing(job.program)
+    worth = chosen(job.choices, "fuse", (), lambda: worth_fusing(job.program))
+    return job.fuse and job.rung in (None, "tuned") and worth
 
 
 @functools.lru_cache(maxsize=8)  # the job that was chosen is asked for again
@@ -108,7 +135,7 @@ class BlockGraph(Graph):
         super().__init__(job.program)
         self.known = known.groups
         self.layouts, self.exact = job.layouts, compared(job.program)
-        self.familiar, self.changing = job.familiar, job.changing
+        self.job, self.changing = job, job.choices.changing if job.choices else ()
         self.together: dict[Members, Together] = {}
         self.flag = Buffer(fresh("spoilt", self.layouts), (1,), np.dtype(bool))
 
@@ -144,7 +171,11 @@ class BlockGraph(Graph):
         return self.cost(members) < sum(self.cost(Members([place])) for place in members)
 
     def cost_alone(self, nest: Nest) -> float:
-        cycles = nest.terms * (work(nest) / INSTRUCTIONS + len(nest.reads) / LOADS)
+        """A few long sums leave most of the GPU idle, until they are split with one more launch."""
+        summed = volume(nest.summed)
+        terms = max(nest.terms, fused.BUSY_BLOCKS * min(summed, SPLIT_FROM))
+        cycles = terms * (work(nest) / INSTRUCTIONS + len(nest.reads) / LOADS)
+        cycles += LAUNCH * (summed > SPLIT_FROM and volume(nest.kept) < fused.BUSY_BLOCKS)
         if is_product(nest):
             narrowest = min(buffer.in_memory.itemsize for buffer in nest.buffers)
             cycles = nest.terms / PRODUCT_TERMS.get(narrowest, PRODUCT_TERMS[4])
@@ -159,41 +190,55 @@ class BlockGraph(Graph):
             return math.inf
         self.together[members] = together
         waiting = self.waiting(tuple(x for x in together.buffers if x != self.flag), together.terms)
-        return self.favoured(together.plan, LAUNCH + together.cycles + waiting)
+        return LAUNCH + together.cycles + waiting
 
     def planned(self, members: Members) -> Together | None:
-        familiar, changing = self.familiar, self.changing
         plans = [
-            (group, plan)
-            for group, schedule in self.schedules(members)
-            if schedule.rows.isdisjoint(changing)
-            for plan in (*familiar_tiles(schedule, familiar), best_tile(schedule, changing))
+            (group, link, best_tile(schedule, self.changing))
+            for group, link in self.drafts(members)
+            if (schedule := self.safely_named(group, link))
+            if schedule.rows.isdisjoint(self.changing)
         ]
-        if not plans:
-            return None
-        group, plan = min(plans, key=lambda pair: self.favoured(pair[1], pair[1].cycles))
+        return self.with_checks(*min(plans, key=lambda x: x[2].cycles)) if plans else None
+
+    def grouped_like(self, other: "BlockGraph") -> "BlockGraph | None":
+        """With the groups and tiles of the program at other sizes, if they are right at these."""
+        self.order = other.order
+        for members in (x for x in self.order if x in other.together):
+            like = other.together[members]
+            group, link = next(self.drafts(members, like))
+            schedule = self.safely_named(group, link, like.plan.schedule.usual)
+            if not (schedule and self.can_share(members) and schedule.is_like(like.plan.schedule)):
+                return None
+            if not (plan := Fused(schedule, like.plan.tile)).fits:
+                return None
+            self.together[members] = self.with_checks(group, link, plan, bool(like.checks))
+        return self
+
+    def with_checks(
+        self, group: Group, link: Link | None, plan: Fused, skips: bool | None = None
+    ) -> Together:
+        """Unless it is told, it skips what a mask rules out if that pays for the checks."""
         cycles, checks = plan.cycles, _finite_checks(group.inputs, self.flag)
         checking = sum(LAUNCH + self.cost_alone(nest) for nest in checks)
-        if checks and plan.schedule.limits and _pays_to_skip(plan, checking):
+        can_skip = checks and plan.schedule.limits
+        if can_skip and (_pays_to_skip(plan, checking) if skips is None else skips):
             cycles = min(cycles, cycles * plan.schedule.visited + checking)
             plan = replace(
                 plan, spoilt=replace(self.flag, name=reserve("spoilt", plan.schedule.taken))
             )
         arguments = (*group.inputs, *[self.flag] * bool(plan.spoilt), *group.outputs)
         terms = sum(nest.terms for nest in group.stages)
-        return Together(plan, arguments, checks if plan.spoilt else [], cycles, terms)
-
-    def favoured(self, plan: Fused, cycles: float) -> float:
-        """A kernel that is compiled already may be a little slower than one that is not."""
-        return cycles / SLOWER - LONGER if plan.choice in self.familiar else cycles
+        return Together(plan, arguments, checks if plan.spoilt else [], cycles, terms, link)
 
     def waiting(self, buffers: tuple[Buffer, ...], terms: int) -> float:
-        inner = (x for x in buffers if self.writers[x] and x not in self.program.results)
-        huge = sum(bytes_of(x) for x in inner if bytes_of(x) > UNAFFORDABLE)
-        return (traffic(buffers, terms) + 30 * huge) / MEMORY_BYTES
+        return (traffic(buffers, terms) + unaffordable(self.job, buffers)) / MEMORY_BYTES
 
-    def schedules(self, members: Members) -> Iterator[tuple[Group, Schedule]]:
-        """With whole rows, and then with one of the longest loops in chunks."""
+    def drafts(
+        self, members: Members, like: Together | None = None
+    ) -> Iterator[tuple[Group, Link | None]]:
+        """With whole rows, and then with one of the longest loops in chunks. If there is a kernel
+        to be like, the loop that it takes in chunks comes first."""
         stages = with_one_read(
             [without_ones(self.program.stages[n]) for n in sorted(members)], {*self.layouts}
         )
@@ -205,15 +250,17 @@ class BlockGraph(Graph):
             for link in found
             if link.everywhere and all(x in stages[n].determined for n, x in link.labels.items())
         ]
-        long = (x for x in found if x not in owned and x.loop.size > fused.LEAST_CHUNK)
+        others = [x for x in found if x not in owned]
+        same = (x for x in others if like and like.streamed and x.labels == like.streamed.labels)
+        long = (x for x in others if x.loop.size > fused.LEAST_CHUNK)
         ranked = sorted(long, key=lambda x: (x.loop.size not in self.changing, -x.loop.size))
-        for streamed in ([], *([x] for x in ranked[:MOST_STREAMED])):
-            named, loops = with_one_label(stages, [*owned, *streamed])
-            group = Group(tuple(named), loops, unstored)
-            if schedule := self.safely_named(group, bool(streamed)):
-                yield group, schedule
+        for link in (*same, None, *ranked[:MOST_STREAMED]):
+            named, loops = with_one_label(stages, [*owned, *filter(None, [link])])
+            yield Group(tuple(named), loops, unstored), link
 
-    def safely_named(self, group: Group, streams: bool) -> Schedule | None:
+    def safely_named(
+        self, group: Group, link: Link | None, usual: Mapping[str, int] | None = None
+    ) -> Schedule | None:
         """The last of the group's loops is the one that it streams, if it streams any. None if it
         would compute twice a value that must equal itself."""
         given = Program(group.inputs, group.stages)
@@ -222,12 +269,13 @@ class BlockGraph(Graph):
         pairs = zip(given.stages, safe.stages, strict=True)
         labels = {x: y for old, new in pairs for x, y in zip(old.sizes, new.sizes, strict=True)}
         loops = [Loop(labels[label], size) for label, size in group.loops]
-        streamed = loops.pop() if streams else None
+        streamed = loops.pop() if link else None
         schedule = Schedule(
             Group(safe.stages, tuple(loops), tuple(names[x] for x in group.unstored)),
             streamed,
             {names[x].name: self.layouts[x.name] for x in group.buffers},
             {*RESERVED, *ALWAYS_RESERVED, *labels.values(), *(x.name for x in safe.buffers)},
+            usual,
         )
         times = Counter(nest.result.buffer for nest in schedule.nests)
         twice = any(times[names[x]] > 1 for x in group.written if x.name in self.exact)

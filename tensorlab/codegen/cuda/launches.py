@@ -15,6 +15,7 @@ Whoever asks for `tf32` gets `mma`, with leave to round float32 factors for it.
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
+from tensorlab.codegen.choices import Choices, chosen
 from tensorlab.codegen.cuda import tiles
 from tensorlab.codegen.cuda.cublas import MatrixProduct, by_cublas
 from tensorlab.codegen.cuda.fused import Fused
@@ -29,6 +30,7 @@ from tensorlab.codegen.cuda.geometry import (
 )
 from tensorlab.codegen.cuda.grouping import grouped
 from tensorlab.codegen.cuda.kernel_printer import RESERVED
+from tensorlab.codegen.cuda.resizing import resized
 from tensorlab.codegen.cuda.streaming import plan_streaming, threads_for
 from tensorlab.codegen.cuda.warp_tiles import instruction, plan_tensor_cores
 from tensorlab.codegen.flat import flat_buffer, flat_nests
@@ -37,8 +39,8 @@ from tensorlab.codegen.product import unpadded
 from tensorlab.codegen.source import safe_nest
 from tensorlab.common.errors import TensorlabError, series
 from tensorlab.ir.expression import Buffer
-from tensorlab.ir.nest import Nest, reserve
-from tensorlab.transforms.tiling import ceil_div, split_sum
+from tensorlab.ir.nest import Loop, Nest, reserve
+from tensorlab.transforms.tiling import ceil_div, pieces_for, split_into
 
 TEACHING = ("cell", "coalesced", "shared", "registers")
 RUNGS = (*TEACHING, "tuned", "mma")
@@ -67,11 +69,15 @@ def rungs(job: Job) -> tuple[str, ...]:
 
 
 def suits_tensor_cores(job: Job, tf32: bool = False) -> bool:
-    return any(instruction(nest, tf32) for nest in _peeled(flat_nests(job)))
+    return any(instruction(nest, tf32) for nest in _peeled(job, flat_nests(job)))
 
 
-def _peeled(nests: list[Nest]) -> list[Nest]:
-    return [piece for nest in nests for piece in unpadded(nest, PEELING_PAYS_FROM)]
+def _peeled(job: Job, nests: list[Nest]) -> list[Nest]:
+    def pieces(nest: Nest) -> list[Nest]:
+        pays = chosen(job.choices, "peel", (nest,), lambda: nest.terms >= PEELING_PAYS_FROM)
+        return unpadded(nest, 0) if pays else [nest]
+
+    return [piece for nest in nests for piece in pieces(nest)]
 
 
 def _check_rung(job: Job, rung: object) -> None:
@@ -104,9 +110,9 @@ def launches(job: Job) -> list[Launch]:
         stages = [work] if isinstance(work, Nest) else work.checks
         nests = [flat for nest in stages for flat in flat_nests(job, [nest])]
         if rung in ("tuned", "mma", "tf32"):
-            nests = _peeled(nests)
+            nests = _peeled(job, nests)
         for step in [step for nest in nests for step in by_cublas(job, nest, taken)]:
-            found += _launches(step, rung, unaligned, taken, job.familiar)
+            found += _launches(step, rung, unaligned, taken, job.choices)
         if not isinstance(work, Nest):
             found.append(Launch(work.plan, tuple(flat_buffer(job, x) for x in work.buffers)))
     return found
@@ -117,7 +123,7 @@ def _launches(
     rung: object,
     unaligned: Collection[str],
     taken: set[str],
-    familiar: Collection[object],
+    choices: Choices | None,
     fill: bool = True,
 ) -> Iterator[Launch]:
     if isinstance(nest, MatrixProduct):
@@ -125,26 +131,38 @@ def _launches(
         return
     safe = safe_nest(nest, RESERVED)
     pairs = zip(safe.buffers, nest.buffers, strict=True)
-    plan = _plan(safe, rung, {new.name for new, old in pairs if old.name in unaligned}, familiar)
-    parts = _parts_to_fill(plan) if fill and rung not in TEACHING else 1
-    if nest.reducer.adds and nest.dtype in ("float32", "complex64"):
-        parts = max(parts, ceil_div(plan.terms_per_total, ACCURATE_TERMS))
-    if parts > 1:
-        *first, last = split_sum(nest, parts, reserve("partial", taken), nest.dtype, round_to=WARP)
-        if first:
-            taken.update(part.result.buffer.name for part in first)
-            for part in first:
-                yield from _launches(part, rung, unaligned, taken, familiar, fill=False)
-            yield from _launches(last, rung, unaligned, taken, familiar)
-            return
+    own = frozenset(new.name for new, old in pairs if old.name in unaligned)
+    plan = chosen(choices, (rung, own), (nest,), lambda: _plan(safe, rung, own))
+    if choices:
+        plan = resized(plan, safe) or _plan(safe, rung, own)
+    rounds = nest.reducer.adds and nest.dtype in ("float32", "complex64")
+    least = ceil_div(plan.terms_per_total, ACCURATE_TERMS) if rounds else 1
+    parts = max(least, _parts_to_fill(plan) if fill and rung not in TEACHING else 1)
+    pieces = chosen(choices, ("split", rung), (nest,), lambda: pieces_for(nest, parts, WARP))
+    if pieces := _as_many(pieces, nest) or pieces_for(nest, least, WARP):
+        *first, last = split_into(nest, pieces, reserve("partial", taken), nest.dtype)
+        taken.update(part.result.buffer.name for part in first)
+        for part in first:
+            yield from _launches(part, rung, unaligned, taken, choices, fill=False)
+        yield from _launches(last, rung, unaligned, taken, choices)
+        return
     if plan.blocks > MAX_BLOCKS:
         raise TensorlabError(f"This needs {plan.blocks:,} blocks, and CUDA has {MAX_BLOCKS:,}.")
     yield Launch(plan, nest.buffers)
 
 
-def _plan(
-    nest: Nest, rung: object, unaligned: Collection[str], familiar: Collection[object]
-) -> Geometry:
+def _as_many(pieces: dict[Loop, int], nest: Nest) -> dict[Loop, int]:
+    """For the nest's own sizes. A piece of a new length is an odd number of warps or of terms, so
+    that kernels have the same limits for all lengths."""
+    scaled = {}
+    for (label, before), piece in pieces.items():
+        size, unit = nest.sizes[label], 1 if piece % WARP else WARP
+        odd = max(3, (ceil_div(piece * size, before * unit) | 1) * unit)
+        scaled[Loop(label, size)] = piece if piece == 1 or size == before else odd
+    return scaled
+
+
+def _plan(nest: Nest, rung: object, unaligned: Collection[str]) -> Geometry:
     if rung in ("mma", "tf32") or isinstance(rung, WarpTile):
         if kind := instruction(nest, tf32=rung != "mma"):
             forced = rung if isinstance(rung, WarpTile) else None
@@ -153,7 +171,7 @@ def _plan(
     shape = tiles.tileable(nest)
     tile = rung if isinstance(rung, Tile) else TEACHING_TILES.get(str(rung))
     if shape and rung == "tuned" and tiles.worth_tiling(shape):
-        tile = tiles.choose_tile(nest, shape, familiar)
+        tile = tiles.choose_tile(nest, shape)
     if shape and tile:
         return tiles.plan_contraction(nest, tile, unaligned)
     if rung not in TEACHING:

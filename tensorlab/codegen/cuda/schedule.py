@@ -1,5 +1,6 @@
 """The stages that a fused kernel runs: the group's own, and the copies that feed them."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -25,11 +26,19 @@ class Schedule:
     """The stages of a group in the order in which a block runs them, whatever its tile."""
 
     def __init__(
-        self, group: Group, streamed: Loop | None, layouts: Mapping[str, Layout], taken: set[str]
+        self,
+        group: Group,
+        streamed: Loop | None,
+        layouts: Mapping[str, Layout],
+        taken: set[str],
+        usual: Mapping[str, int] | None = None,
     ) -> None:
+        """It is arranged for the `usual` sizes of the loops that tiles cut, or else their own."""
         self.group, self.streamed, self.taken = group, streamed, taken
+        self.loop_sizes = dict((*group.loops, *filter(None, [streamed])))
+        self.usual = usual or self.loop_sizes
         self.layouts = {buffer.name: layouts[buffer.name] for buffer in group.buffers}
-        stages = tuple(_fetched(list(_with_own_outputs(group, taken)), _is_reused, taken))
+        stages = tuple(_fetched(list(_with_own_outputs(group, taken)), self._is_reused, taken))
         self.passes = (
             passes(stages, group.outputs, streamed, taken) if streamed else [Pass(stages, False)]
         )
@@ -46,20 +55,24 @@ class Schedule:
 
     @cached_property
     def stages(self) -> list[Stage]:
-        return [Stage(nest, self.layouts) for nest in self.nests]
+        return [Stage(nest, self.layouts, self.usual) for nest in self.nests]
 
-    @cached_property
-    def outline(self) -> object:
-        """All that tells it from the program's other schedules, and nothing that has a size."""
-        loops = tuple(x and x.label for x in (*self.group.loops, self.streamed))
-        return loops, tuple(nest.result.buffer.name for nest in self.group.stages)
+    def _is_reused(self, nest: Nest, read: Read) -> bool:
+        loops, sizes = read[1], {x: self.usual.get(x, size) for x, size in nest.loops}
+        depth = math.prod(sizes[loop.label] for loop in nest.summed if loop in loops)
+        times = math.prod(sizes[loop.label] for loop in nest.loops if loop not in loops)
+        return len(loops) > 1 and min(depth, times) >= REUSE
 
     @cached_property
     def rows(self) -> set[int]:
         """The lengths of the axes that a block holds whole, whatever its tile."""
-        tiled = {x.label for x in (*self.group.loops, self.streamed) if x}
         axes = (zip(x.axes, x.buffer.shape, strict=True) for x in self.tensors.values())
-        return {size for pairs in axes for axis, size in pairs if axis.plain not in tiled}
+        return {size for pairs in axes for axis, size in pairs if axis.plain not in self.loop_sizes}
+
+    def is_like(self, other: "Schedule") -> bool:
+        """Whether the other's tiles are tiles of this one too."""
+        ours, theirs = ([*x.loop_sizes, x.streamed is None] for x in (self, other))
+        return ours == theirs
 
     def through_loops(self, live: range) -> range:
         """What is used both inside a loop and outside it must last through all of the loop."""
@@ -80,7 +93,7 @@ class Schedule:
     @property
     def visited(self) -> float:
         """About what share of the chunks they leave."""
-        loops = (*self.group.loops, *filter(None, [self.streamed]))
+        loops = self.loop_sizes.items()
         spots = np.random.default_rng(0).random((len(loops), 256))
         at = {label: spot * size for (label, size), spot in zip(loops, spots, strict=True)}
         margins = [sum(n * at[x] for x, n in limit.terms) + limit.offset for limit in self.limits]
@@ -93,12 +106,6 @@ def with_one_read(stages: Sequence[Nest], taken: set[str]) -> list[Nest]:
     return list(
         _fetched(stages, lambda x, read: uses[read] > 1 < x.terms == volume(read[1]), taken)
     )
-
-
-def _is_reused(nest: Nest, read: Read) -> bool:
-    loops = read[1]
-    depth = volume([loop for loop in nest.summed if loop in loops])
-    return len(loops) > 1 and depth >= REUSE and nest.terms >= REUSE * volume(loops)
 
 
 def _reads(nest: Nest) -> list[Read]:

@@ -39,8 +39,8 @@ class Use(NamedTuple):
 class Stage:
     """What can be said of a stage before the tile is chosen."""
 
-    def __init__(self, nest: Nest, layouts: Mapping[str, Layout]) -> None:
-        self.nest, self.work, sizes = nest, work(nest), nest.sizes
+    def __init__(self, nest: Nest, layouts: Mapping[str, Layout], usual: Mapping[str, int]) -> None:
+        self.nest, self.work, sizes = nest, work(nest), {**nest.sizes, **usual}
         self.accesses = tuple(dict.fromkeys((nest.result, *nest.reads)))
         self.uses = [
             _use(nest, access, layouts.get(access.buffer.name)) for access in self.accesses

@@ -130,7 +130,7 @@ class _Operand:
         )
 
     def declare(self) -> None:
-        code, side, slots = self.code, self.side, min(self.plan.stages, self.plan.steps)
+        code, side, slots = self.code, self.side, self.plan.slots
         held = cell_dtype(side.read.buffer) if side.itemsize == 2 else self.plan.nest.dtype
         code.array(f"{self.name}_tile", "shared", slots * self.cells, True, held)
         code.add(f"{self.name} = cuda.local.array({side.each // 4}, np.uint32)")

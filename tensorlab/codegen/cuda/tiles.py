@@ -2,7 +2,8 @@
 
 import functools
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
+from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
@@ -25,7 +26,6 @@ SHARED_BYTES = 48 * 1024  # what a block may declare on any GPU
 MULTIPROCESSORS = 132  # of a large GPU
 BUSY_THREADS = MULTIPROCESSORS * 512  # with register tiles, this many threads fill it
 LONG_SUM = 256  # terms; beyond this, the stores are a small part of the work
-SLOWER, LONGER = 1.25, 2e6  # what a familiar tile may cost: this factor, and 10 µs more
 THREAD_COUNTS, EACH, DEPTHS = (1, 2, 4, 8, 16, 32, 64, 128), (1, 2, 4, 8, 12), (4, 8, 16)
 
 
@@ -59,17 +59,14 @@ def ranked_tiles(nest: Nest, shape: Product) -> tuple[Tile, ...]:
     return _ranked(_sizes(shape), *_limits(nest))
 
 
-def choose_tile(nest: Nest, shape: Product, familiar: Iterable[object] = ()) -> Tile:
-    """The best, unless one that is compiled already would do nearly as well."""
-    sizes, limits = _sizes(shape), _limits(nest)
-    known = [tile for tile in familiar if tile in _candidates(*limits)]
-    if known:  # to rank all tiles takes long, so the best for round sizes sets the standard
-        rival = _ranked(_Sizes(*(1 << (n - 1).bit_length() for n in sizes)), *limits)[0]
-        most = SLOWER * min(_cost(sizes, x) for x in _splits(sizes, rival.unsplit)) + LONGER
-        for tile in (x for whole in known for x in _splits(sizes, whole)):
-            if _cost(sizes, tile) <= most:
-                return tile
-    return _ranked(sizes, *limits)[0]
+def choose_tile(nest: Nest, shape: Product) -> Tile:
+    return ranked_tiles(nest, shape)[0]
+
+
+def cycles(plan: Contraction) -> float:
+    """Of the busiest multiprocessor, which does 128 multiply-adds in each."""
+    loops = plan.batch, plan.rows.loops, plan.columns.loops, plan.depth
+    return _cost(_Sizes(*map(volume, loops)), replace(plan.tile, parts=1)) / 128
 
 
 def _sizes(shape: Product) -> _Sizes:
@@ -170,7 +167,8 @@ def plan_contraction(nest: Nest, tile: Tile, unaligned: Collection[str] = ()) ->
         sides.append(Side(parts[place], nest.reads[place], loops, threads, each, vector))
     if sides[1].vector == 1:
         vectored.discard(result)
-    return Contraction(nest, sides[0], sides[1], depth, batch, tile, frozenset(vectored))
+    ahead = tile.tuned and volume(depth) > tile.depth
+    return Contraction(nest, sides[0], sides[1], depth, batch, tile, frozenset(vectored), ahead)
 
 
 def ordered(

@@ -80,4 +80,5 @@ def plan_tensor_cores(
     pairs &= not (nest.accumulate or nest.reducer.finish or result.buffer.name in unaligned)
     batch = tuple(fastest_first(result, shape.batch))
     stages = STAGES if volume(depth) > tile.depth else 2
-    return TensorCores(nest, sides[0], sides[1], depth, batch, tile, kind, stages, pairs)
+    slots = min(stages, ceil_div(volume(depth), tile.depth))
+    return TensorCores(nest, sides[0], sides[1], depth, batch, tile, kind, stages, slots, pairs)

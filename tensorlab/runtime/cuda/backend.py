@@ -2,21 +2,17 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
-from tensorlab.codegen.convert import with_conversions
-from tensorlab.codegen.cuda.grouping import rewritten
 from tensorlab.codegen.cuda.kernels import all_source, kernels
 from tensorlab.codegen.job import Job, Stored
 from tensorlab.common.errors import TensorlabError
-from tensorlab.ir.expression import Buffer, Const, op
-from tensorlab.ir.nest import Nest, copying, reserve
+from tensorlab.ir.expression import Buffer
 from tensorlab.ir.program import Program
 from tensorlab.runtime.arrays import GpuArray
 from tensorlab.runtime.cuda.compiler import too_old
 from tensorlab.runtime.cuda.habits import habits_of
-from tensorlab.runtime.interop import allows_tf32
+from tensorlab.runtime.cuda.preparing import converting, prepared
 from tensorlab.runtime.plan_cache import cached
 from tensorlab.runtime.threads import import_aside
 from tensorlab.runtime.toolchain import lacking
@@ -51,7 +47,7 @@ def build(job: Job) -> Callable[..., Any]:
 
     habits = habits_of(job)
     launcher = Launcher(prepared(habits.advised(job)))
-    habits.note(job, launcher.kernels)
+    habits.note(job)
     return launcher
 
 
@@ -65,32 +61,5 @@ def _copier(array: Stored, target: Stored) -> Callable[..., Any]:
     from tensorlab.runtime.cuda.launcher import Launcher
 
     buffer = Buffer("result", array.shape, array.dtype)
-    nest = _copy(buffer, Buffer("out", target.shape, target.dtype))
+    nest = converting(buffer, Buffer("out", target.shape, target.dtype))
     return Launcher(Job(Program((buffer,), (nest,)), (array,), into=target))
-
-
-def prepared(job: Job) -> Job:
-    """The job with a kernel to convert each GPU operand that cannot be read as it lies. A host
-    operand whose cells lie far apart is packed, so that the gaps need not travel. Its stages
-    are those that suit fusion."""
-    job = with_conversions(job, on_gpu=True)
-    job = replace(job, rung="tf32") if job.rung == "mma" and allows_tf32() else job
-    taken = {buffer.name for buffer in job.program.buffers}
-    inputs, operands, conversions = [], [], []
-    for buffer, stored in zip(job.program.inputs, job.operands, strict=True):
-        given = buffer
-        if stored.on_gpu and stored.dtype != buffer.in_memory:
-            given = Buffer(reserve(f"{buffer.name}_given", taken), buffer.shape, stored.dtype)
-            conversions.append(_copy(given, buffer))
-        sparse = not stored.on_gpu and stored.layout.span > 2 * buffer.size
-        operands.append(stored._replace(aligned=False) if sparse else stored)
-        inputs.append(given)
-    program = replace(job.program, inputs=tuple(inputs), stages=(*conversions, *job.program.stages))
-    return rewritten(replace(job, program=program, operands=tuple(operands)))
-
-
-def _copy(given: Buffer, wanted: Buffer) -> Nest:
-    nest = copying(given, wanted)
-    if wanted.dtype.kind == "b":
-        return replace(nest, body=op("not_equal", nest.body, Const(0, given.dtype)))
-    return nest if wanted.dtype.kind == "c" else replace(nest, body=op("real", nest.body))

@@ -23,7 +23,7 @@ from tensorlab.codegen.cuda.kernel_printer import cell_dtype
 from tensorlab.codegen.cuda.kernels import Kernel, all_source, interpreted, kernels
 from tensorlab.codegen.job import HostRun, Job
 from tensorlab.common.errors import TensorlabError
-from tensorlab.runtime.cuda.backend import prepared
+from tensorlab.runtime.cuda.preparing import prepared
 from tensorlab.runtime.host import KernelCall, on_host
 
 RUNG = "coalesced"
