@@ -40,7 +40,7 @@ def parse(ptx):
 
 
 def _function(header, body):
-    declared = re.findall(r"\.param \.(\w+) ([\w$]+)", header)
+    declared = re.findall(r"\.param \.(\w+) (?:\.ptr \.align \d+ )?([\w$]+)", header)
     function = Function({name: TYPES[kind].itemsize for kind, name in declared}, [], {})
     if unread := re.sub(STATEMENT, "", body).strip("{} \t\n"):
         raise Fault(f"{unread} is not a known instruction")
