@@ -154,6 +154,11 @@ def test_a_typed_program_goes_by_its_link_to_a_phone(desk, phone, host):
 def test_a_mistake_is_repaired_and_numpy_is_lifted(desk, host):
     desk.goto(f"{host[0]}#v=9&spec=ij")
     says(desk.get_by_role("alert"), "from a newer tensorlab")
+    spec_box(desk).focus()
+    desk.evaluate("location.hash = 'v=1&spec=ij-%3Eji&pane=grad'")
+    says(desk.get_by_role("alert"), "This link is damaged")
+    desk.wait_for_timeout(1000)  # for any answer that would sweep it away
+    expect(desk.get_by_role("alert")).to_be_visible()
     desk.get_by_role("link", name="A mistake").click()
     desk.get_by_role("button", name="bi,oi->bo").click()
     says(desk.locator(".picture"), "Matrix product with a transpose")

@@ -18,7 +18,8 @@ export function editor(model, kernel, open) {
       autocomplete: "off",
       autocapitalize: "off",
       autocorrect: "off",
-      oninput: () => kernel.set({ spec: box.value }),
+      // `write` makes an input event too, which is no news to Python.
+      oninput: () => box.value === model.get("spec") || kernel.set({ spec: box.value }),
       onscroll: () => (mirror.scrollLeft = box.scrollLeft),
       onkeydown,
     })
