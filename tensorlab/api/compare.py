@@ -27,6 +27,7 @@ from tensorlab.display.model.compared import compared_report
 from tensorlab.display.model.report import Part
 from tensorlab.equivalence.comparing import MOST_TESTED, Edit, Outcome, compared
 from tensorlab.equivalence.differences import Pair
+from tensorlab.equivalence.mending import blamed
 from tensorlab.equivalence.parting import SourceLine
 from tensorlab.equivalence.sides import Arrays, Function, Side, Text, widened
 from tensorlab.explore.typed_line import input_names
@@ -152,12 +153,13 @@ def _compare(sides: Sequence[Any], given: Sequence[Any], keywords: dict[str, Any
         # Numbers and weights in the code may have been rounded to the precision that was given.
         given = max([0, *map(epsilon_of, dtypes), *(x.own_epsilon for x in called.values())])
         epsilon = min(given, max(epsilon_of(np.float32), made[0].epsilon, made[1].epsilon))
-        return compared(Pair(made[0], made[1], epsilon), arrays, numbers, made_up), ours
+        pair = Pair(made[0], made[1], epsilon)
+        return blamed(pair, compared(pair, arrays, numbers, made_up)), ours
 
     outcome, results = outcome_for(0)
     for which in range(1, results):
         if outcome.difference is None:
-            outcome = dataclasses.replace(outcome_for(which)[0], which=which)
+            outcome = outcome.joined(dataclasses.replace(outcome_for(which)[0], which=which))
     return Comparison(outcome, labels, {x.name: y for x, y in zip(varying, arrays, strict=True)})
 
 

@@ -13,18 +13,22 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from tensorlab.equivalence.sides import DOUBLE, Arrays, Side
+from tensorlab.equivalence.sides import DOUBLE, Arrays, Side, Text
 from tensorlab.ir.regions import Cell
 
+Results = tuple[np.ndarray, np.ndarray]
+SINGLE_RANGE, TINY = float(np.finfo(np.float32).max), float(np.finfo(float).tiny)
 FINEST = 1e-11  # the least relative difference that counts
 NUDGES = (1, -2, 3.3, -4.7, 5.9, -0.6, 2.4, -3.1, 7.3, -6.1, 4.1, -1.3)
+STEP = 1e-4  # of a nudge, which must stir the errors of a sum that has lost most of its digits
+FINE_STEP = 1e-7  # for a difference that is likely to be real, so that a steep function keeps it
 LARGE = 16  # beyond this, sums cancel and powers overflow in one formula and not in its equal
 COARSE = 0.03  # a share of the results that no loss of digits explains
 
 
 class Difference(NamedTuple):
     arrays: Arrays
-    results: tuple[np.ndarray, np.ndarray]
+    results: Results
     kind: Literal["shape", "value", "not finite"]
     cell: Cell | None = None
 
@@ -43,8 +47,12 @@ class Pair:
     second: Side
     epsilon: float  # of the narrowest floats among the arguments as they were given
     almost_everywhere: bool = False  # at a kink, as of relu at 0, a gradient has no one value
+    hasty: bool = False  # they are known to differ, so one more difference needs less evidence
 
-    def results(self, arrays: Arrays) -> tuple[np.ndarray, np.ndarray] | None:
+    def texts(self, arrays: Arrays) -> tuple[Text | None, Text | None]:
+        return self.first.as_text(arrays), self.second.as_text(arrays)
+
+    def results(self, arrays: Arrays) -> Results | None:
         """None if either side refuses them."""
         if (ours := self.first.outcome(arrays)) is None:
             return None
@@ -56,18 +64,20 @@ class Pair:
     def differences(self, trials: Iterable[Arrays]) -> Iterator[Difference]:
         return filter(None, map(self.difference, trials))
 
-    def difference(self, arrays: Arrays) -> Difference | None:
-        found = self._difference(arrays)
+    def difference(self, arrays: Arrays, results: Results | None = None) -> Difference | None:
+        found = self._difference(arrays, results)
         nearby = (_shaken(arrays, sign) for sign in (1, -1) if self.almost_everywhere)
         return found if found and all(map(self._difference, nearby)) else None
 
     @np.errstate(all="ignore")
-    def _difference(self, arrays: Arrays) -> Difference | None:
-        if (results := self.results(arrays)) is None:
+    def _difference(self, arrays: Arrays, results: Results | None = None) -> Difference | None:
+        if (results := results or self.results(arrays)) is None:
             return None
         if results[0].shape != results[1].shape:
             return Difference(arrays, results, "shape")
         gap, size = _gap(results), np.maximum(*(abs(_wide(x)) for x in results))
+        if (abs(gap) < np.minimum(FINEST * size, 1) + TINY).all():
+            return None
         if (cells := self._real(arrays, results, gap, size)).any():
             return Difference(arrays, results, "value", _largest(np.where(cells, abs(gap), -1)))
         if (cells := self._undefined(arrays, results)).any():
@@ -78,26 +88,39 @@ class Pair:
         self, arrays: Arrays, results: tuple[np.ndarray, ...], gap: np.ndarray, size: np.ndarray
     ) -> np.ndarray:
         """The cells at which both are finite, and differ for another reason than rounding."""
-        computed, largest = max(self.first.epsilon, self.second.epsilon), _magnitude(arrays)
-        scale = max(1, largest, size.max(initial=0, where=np.isfinite(size)))
+        floats = tuple(x for x in arrays if x.dtype.kind in "fc")
+        computed, largest = max(self.first.epsilon, self.second.epsilon), _magnitude(floats)
+        unequal = np.isfinite(gap) & (gap != 0)
+        scale = max(1, largest, size.max(initial=0, where=unequal))
         floor = max(100 * computed, 4 * self.epsilon) * scale
+        relative = max(min(FINEST * max(1, largest), COARSE), 8 * self.epsilon)
         whole = all(x.dtype.kind in "biu" for x in results)
-        allowed = 0 if whole else floor + max(FINEST * max(1, largest), 8 * self.epsilon) * size
-        suspects = np.isfinite(gap) & (abs(gap) > allowed)
-        if not suspects.any() or not any(x.dtype.kind in "fc" for x in arrays):
+        suspects = unequal & (abs(gap) > (0 if whole else floor + relative * size))
+        if not floats:
+            return np.asarray(suspects)
+        twice = computed <= DOUBLE and not self.hasty  # it can be run in single precision too
+        if faint := twice and largest < LARGE and not suspects.any():
+            # Results can be tiny by design. Then many of them differ in their leading digits.
+            suspects = unequal & (abs(gap) > COARSE * size) & (results[0] != 0) & (results[1] != 0)
+            suspects &= 4 * suspects.sum() > unequal.sum() and _distinct(arrays)
+        if not suspects.any():
             return np.asarray(suspects)
         coarse, narrow = abs(gap) > COARSE * np.maximum(size, 1), tuple(map(_single, arrays))
-        single = self.results(narrow) if computed <= DOUBLE else None
+        single, likely = self.results(narrow) if twice else None, self.hasty
         if single and all(x.shape == gap.shape for x in single):
             # In single precision an error is half a billion times as large, and a test that it
             # tipped may go the other way.
             share, exact = abs(_gap(single) / gap), all(map(np.array_equal, arrays, narrow))
-            suspects &= (share < 1e5) & ~(coarse & exact & (share < 1e-3))
+            again = abs(share - 1) < 0.01
+            kept = (share < 1e5) & ~(coarse & exact & (share < 1e-3))
+            suspects &= again if faint else kept | (coarse & (size > SINGLE_RANGE))
+            likely = bool(again[suspects].all())
         # It stays, or else it is only there at the very point, as for x >= 1 and x > 1.
         stays, vanishes = suspects, suspects & (coarse | whole)
-        for nudge in NUDGES:
+        step = FINE_STEP if likely and computed <= DOUBLE else max(STEP, 8 * computed)
+        for nudge in NUDGES[: 1 if self.hasty else None]:
             if (stays | vanishes).any():
-                share = self._scaled_gap(arrays, 1 + nudge * max(1e-4, 8 * computed), gap) / gap
+                share = self._scaled_gap(arrays, 1 + nudge * step, gap) / gap
                 stays, vanishes = stays & (abs(share - 1) < 0.25), vanishes & (abs(share) < 1e-3)
         for factor in (0.7, 0.8, 0.9, 1.1, 1.25, 1.4) if largest > LARGE else ():
             if (stays & ~coarse).any():
@@ -149,7 +172,8 @@ def _largest(array: np.ndarray) -> Cell:
 
 
 def _magnitude(arrays: Arrays) -> float:
-    return max((float(abs(_wide(x)).max(initial=0)) for x in arrays), default=0)
+    sizes = (abs(_wide(x)) for x in arrays)
+    return max((float(x.max(initial=0, where=x < np.inf)) for x in sizes), default=0)
 
 
 def _scaled(arrays: Arrays, factor: float, ints: bool = False) -> Arrays:

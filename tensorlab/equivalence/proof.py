@@ -46,10 +46,10 @@ class NormalForm:
     """That of one program's result, to hold others against."""
 
     def __init__(
-        self, program: Program, names: Mapping[str, Hashable] = {}, cell_by_cell: bool = False
+        self, program: Program, names: Mapping[str, Hashable] = {}, kind: "Kind | None" = None
     ) -> None:
         self.program, self.names = program, names
-        self.kind = _CellByCell if cell_by_cell else _InSymbols
+        self.kind = kind or _InSymbols
         self.algebra = Algebra(MOST_STEPS)
 
     def equals(self, other: Program, names: Mapping[str, Hashable] = {}) -> bool:
@@ -72,7 +72,8 @@ class NormalForm:
 
 
 def proved_equal(one: Program, other: Program, names: Sequence[Names] = ({}, {})) -> bool:
-    return any(NormalForm(one, names[0], x).equals(other, names[1]) for x in (False, True))
+    kinds = _StageByStage, _InSymbols, _CellByCell
+    return any(NormalForm(one, names[0], x).equals(other, names[1]) for x in kinds)
 
 
 class _Forms:
@@ -218,8 +219,13 @@ class _Forms:
         return self.algebra.applied(("is at", size), value, self.value(position, {}))
 
 
+Kind = type[_Forms]
+
+
 class _InSymbols(_Forms):
     """A buffer is one Sum, in the labels @0, @1 and so on for its axes."""
+
+    longest = MOST_TERMS  # factors of a buffer that is written into its readers
 
     def __init__(self, algebra: Algebra, names: Names) -> None:
         super().__init__(algebra, names)
@@ -240,7 +246,7 @@ class _InSymbols(_Forms):
         total = self.finished(nest, terms)
         if buffer.name in self.buffers:
             total = self._held(added([self.buffers[buffer.name], total]), buffer.dtype)
-        long = sum(1 + len(term.factors) for term in total) > MOST_TERMS
+        long = sum(1 + len(term.factors) for term in total) > self.longest
         self.buffers[buffer.name] = algebra.applied("itself", total) if long else total
 
     def read(self, buffer: Buffer, cell: Sequence[Index]) -> Sum:
@@ -249,6 +255,12 @@ class _InSymbols(_Forms):
 
     def cells(self, buffer: Buffer) -> list[Sum]:
         return [self.buffers[buffer.name]]
+
+
+class _StageByStage(_InSymbols):
+    """No stage is written into another. That is quick, and enough if the stages pair up."""
+
+    longest = 0
 
 
 class _CellByCell(_Forms):

@@ -2,19 +2,22 @@
 
 import heapq
 import itertools
-import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from tensorlab.equivalence.differences import Difference, Pair
-from tensorlab.equivalence.trials import Shapes, Trials
+from tensorlab.equivalence.sides import Arrays
+from tensorlab.equivalence.trials import FEW_CELLS, Shapes, Trials, cells, shapes_of
 from tensorlab.equivalence.wirings import Sizes
 
 Axes = tuple[tuple[int, int], ...]  # each an argument and one of its axes
 MOST_PROBES = 150  # for the axes of one size
+MOST_THOROUGH = 500  # cells times stages, for every kind of value to be tried while shrinking
 MOST_SMALLER = 40  # shapes that are tried, to be sure that a case is the smallest
-FEW_CELLS = 5_000
+MOST_STAGES = 200  # over all those shapes, so that a long program tries fewer
 
 
 def resized(shapes: Shapes, axes: Axes, size: int) -> Shapes:
@@ -24,8 +27,12 @@ def resized(shapes: Shapes, axes: Axes, size: int) -> Shapes:
     )
 
 
-def cells(shapes: Shapes) -> int:
-    return sum(map(math.prod, shapes))
+def fitted(arrays: Arrays, shapes: Shapes) -> Arrays:
+    """Each axis is cut short, or repeated."""
+    return tuple(
+        np.asarray(x[np.ix_(*(np.arange(n) % old for n, old in zip(shape, x.shape, strict=True)))])
+        for x, shape in zip(arrays, shapes, strict=True)
+    )
 
 
 def by_size(shapes: Shapes) -> dict[int, Axes]:
@@ -46,16 +53,34 @@ def fewest_first(count: int, cells_for: Callable[[Sizes], int]) -> Iterator[Size
             heapq.heappush(queue, (cells_for(more), more))
 
 
+@dataclass(frozen=True, eq=False)
 class Resizer:
-    def __init__(self, pair: Pair, trials: Trials) -> None:
-        self.pair, self.trials = pair, trials
+    pair: Pair
+    trials: Trials
+    stages: int  # of the longer side, if that is known
+    _runs: dict[Shapes, bool] = field(default_factory=dict)
+
+    @property
+    def hasty(self) -> "Resizer":
+        return replace(self, pair=replace(self.pair, hasty=True))
 
     def runs(self, shapes: Shapes) -> bool:
-        return self.pair.accepts(self.trials.ordinary(shapes))
+        if shapes not in self._runs:
+            self._runs[shapes] = self.pair.accepts(self.trials.ordinary(shapes))
+        return self._runs[shapes]
 
     def differences(self, shapes: Shapes) -> Iterator[Difference]:
         trials = self.trials.on(shapes, thorough=False) if self.runs(shapes) else ()
         return self.pair.differences(trials)
+
+    def like(self, found: Difference, shapes: Shapes) -> Difference | None:
+        """One of the same kind, on these shapes. Where trials are slow, only the likeliest run."""
+        if not self.runs(shapes):
+            return None
+        quick = cells(shapes) * self.stages <= MOST_THOROUGH
+        trials = self.trials.on(shapes, thorough=False) if quick else self.trials.generic(shapes)
+        cases = self.pair.differences(itertools.chain(trials, [fitted(found.arrays, shapes)]))
+        return next((x for x in cases if x.kind == found.kind), None)
 
     def smaller(self, shapes: Shapes) -> Shapes:
         """Quick to try, with the same axes equal."""
@@ -73,31 +98,50 @@ class Resizer:
     def tied(self, shapes: Shapes, size: int) -> list[Axes]:
         """The least sets of the axes of this size that can change without the others."""
         left, found, other = by_size(shapes)[size], list[Axes](), self.other_size(shapes, size)
-        subsets = (x for n in range(len(left)) for x in itertools.combinations(left, n + 1))
-        unused = (x for x in subsets if not any({*x} & {*y} for y in found))
+
+        def subsets() -> Iterator[Axes]:
+            sides, arrays = (self.pair.first, self.pair.second), self.trials.given
+            for hint in (x for side in sides for x in side.ties(arrays) if size > 1):
+                yield tuple(sorted(hint))
+            for many in range(1, len(left) + 1):
+                yield from itertools.combinations(left, many)
+
+        unused = (x for x in subsets() if x and {*x} <= {*left})
         for axes in itertools.islice(unused, MOST_PROBES):
             if self.runs(resized(shapes, axes, other)):
                 found.append(axes)
-        rest = tuple(x for x in left if not any(x in axes for axes in found))
-        return found + [rest] * bool(rest and self.runs(resized(shapes, rest, other)))
+                left = tuple(x for x in left if x not in axes)
+        return found + [left] * bool(left and self.runs(resized(shapes, left, other)))
 
-    def shrunk(self, found: Difference, ties: Sequence[Axes]) -> Difference:
+    def smallest(self, found: Difference, ties: Sequence[Axes]) -> Difference:
         """On the least sizes at which they still differ in that way, and with plain numbers."""
-        shapes = tuple(x.shape for x in found.arrays)
+        for resizer in self.hasty, self:
+            least = resizer._plainest(resizer._shrunk(found, ties))
+            if least is not found and self.pair.difference(least.arrays):
+                return least
+        return found
+
+    def _shrunk(self, found: Difference, ties: Sequence[Axes]) -> Difference:
+        """Most axes can be short, and those go first, so that the others are searched quickly."""
+        if cells(shapes_of(found.arrays)) > FEW_CELLS:
+            ties = sorted(ties, key=partial(_size, found), reverse=True)
         for axes in ties:
-            size = min(shapes[n][axis] for n, axis in axes)
-            for less in (n for n in (1, 2, 3, 4, 6, 8, 16, 32, 64) if n < size):
-                trial = resized(shapes, axes, less)
-                if case := next((x for x in self.differences(trial) if x.kind == found.kind), None):
-                    shapes, found = trial, case
-                    break
-        for trial in self._with_fewer_cells(shapes, ties):
-            if case := next((x for x in self.differences(trial) if x.kind == found.kind), None):
-                shapes, found = trial, case
-                break
-        alike = (x for x in self.pair.differences(self.trials.on(shapes)) if x.kind == found.kind)
-        few = itertools.islice(alike, 8 if cells(shapes) < FEW_CELLS else 0)
-        return self._rounded(next((x for x in few if x.visible), found))
+            cases = (self._cut(found, axes, n) for n in (1, 2, 3, 4) if n < _size(found, axes))
+            found = next(filter(None, cases), found)
+        for axes in ties:
+            too_short = 4
+            while too_short + 1 < (size := _size(found, axes)):
+                middle = min(2 * too_short, (too_short + size) // 2)
+                if case := self._cut(found, axes, middle):
+                    found = case
+                else:
+                    too_short = middle
+        shapes = shapes_of(found.arrays)
+        cases = (self.like(found, trial) for trial in self._with_fewer_cells(shapes, ties))
+        return next(filter(None, cases), found)
+
+    def _cut(self, found: Difference, axes: Axes, size: int) -> Difference | None:
+        return self.like(found, resized(shapes_of(found.arrays), axes, size))
 
     def _with_fewer_cells(self, shapes: Shapes, ties: Sequence[Axes]) -> Iterator[Shapes]:
         """One axis may have to grow for the others to shrink."""
@@ -111,9 +155,13 @@ class Resizer:
 
         trials = map(sized, fewest_first(len(least), lambda sizes: cells(sized(sizes))))
         fewer = itertools.takewhile(lambda trial: cells(trial) < cells(shapes), trials)
-        return itertools.islice(fewer, MOST_SMALLER)
+        return itertools.islice(fewer, min(MOST_SMALLER, MOST_STAGES // self.stages))
 
-    def _rounded(self, found: Difference) -> Difference:
+    def _plainest(self, found: Difference) -> Difference:
+        shapes = shapes_of(found.arrays)
+        trials = self.trials.on(shapes) if cells(shapes) < FEW_CELLS else ()
+        alike = (x for x in self.pair.differences(trials) if x.kind == found.kind)
+        found = next((x for x in itertools.islice(alike, 8) if x.visible), found)
         for decimals in range(10):
             arrays = tuple(
                 x.round(decimals) + 0 if x.dtype.kind in "fc" else x for x in found.arrays
@@ -122,3 +170,7 @@ class Resizer:
             if plainer and plainer.kind == found.kind and plainer.visible >= found.visible:
                 return plainer
         return found
+
+
+def _size(found: Difference, axes: Axes) -> int:
+    return min(found.arrays[n].shape[axis] for n, axis in axes)

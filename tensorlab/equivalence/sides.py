@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from abc import ABC, abstractmethod
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,15 +16,18 @@ from tensorlab.call.operation import Operation
 from tensorlab.call.options import Options
 from tensorlab.call.plan import Plan
 from tensorlab.common.errors import TensorlabError
-from tensorlab.explain.all_values import AllValues
+from tensorlab.explain.all_values import MOST_TERMS, AllValues, work_of
 from tensorlab.ir.expression import Buffer, Const, Op, subexpressions
+from tensorlab.ir.grid import MOST_CELLS
 from tensorlab.ir.positions import check_positions
 from tensorlab.ir.program import Program
 from tensorlab.runtime.toolchain import lacking
 
 Arrays = tuple[np.ndarray, ...]  # the arguments that vary, with floats in double precision
 DOUBLE = float(np.finfo(float).eps)
-MOST_INTERPRETED, MOST_BY_NUMPY = 1_500, 1_000_000  # terms
+MOST_INTERPRETED, LARGE_PRODUCT = 1_500, 30_000  # terms
+COMPILING = 3_000_000  # terms that NumPy computes in the time that one stage takes to compile
+RUNS_FOR_LOOPS = 4  # by NumPy, which take as long as it does to write tiny work as Python
 MOST_UNTRIED = 1 << 26  # cells; there may be no memory for a larger tensor
 
 
@@ -54,6 +57,10 @@ class Side(ABC):
     def accepts(self, arrays: Arrays) -> bool:
         return self.outcome(arrays) is not None
 
+    def ties(self, arrays: Arrays) -> list[set[tuple[int, int]]]:
+        """A hint at axes that must have one size, each as an argument and one of its axes."""
+        return []
+
 
 @dataclass(eq=False)
 class Text(Side):
@@ -77,15 +84,19 @@ class Text(Side):
         return replace(self._bound[key], operands=operands)
 
     def run(self, arrays: Arrays) -> np.ndarray:
-        """By NumPy at first. Tiny or huge work that comes again is worth generating loops for."""
+        """By NumPy, until the work has come so often that generated loops would have paid off."""
         operation = self.operation(arrays)
         program, key = operation.program, tuple((x.shape, x.dtype) for x in operation.operands)
         self._runs[key] += 1
-        tiny = program.terms <= MOST_INTERPRETED and self._runs[key] > 2
-        huge = program.terms > MOST_BY_NUMPY and not lacking("numba")
-        by_numpy = {} if tiny or huge else AllValues(operation).arrays
-        if program.result in by_numpy:
-            return by_numpy[program.result]
+        if tiny := program.terms <= MOST_INTERPRETED:
+            by_numpy = self._runs[key] <= RUNS_FOR_LOOPS
+        else:
+            work = self.work(arrays)
+            fits = work <= MOST_TERMS and all(x.size <= MOST_CELLS for x in program.buffers)
+            soon = (self._runs[key] + 1) * work <= COMPILING * len(program.stages)
+            by_numpy = (fits and soon) or bool(lacking("numba"))
+        if by_numpy and program.result in (tensors := self.tensors(arrays)):
+            return tensors[program.result]
         if key not in self._plans:
             self._plans[key] = operation.plan.on("python" if tiny else "auto")
         return np.asarray(self._plans[key].run(operation.arrays()))
@@ -108,6 +119,25 @@ class Text(Side):
     def as_text(self, arrays: Arrays) -> Text:
         return self
 
+    def ties(self, arrays: Arrays) -> list[set[tuple[int, int]]]:
+        """Those that a label joins, directly or by way of other tensors."""
+        program = self.operation(arrays).program
+        places = dict(zip((x.name for x in program.inputs), self.operands, strict=True))
+        joined: dict[tuple[str, int], set[tuple[str, int]]] = {}
+        for nest in program.stages:
+            along = defaultdict(set)
+            for access in (*nest.reads, nest.result):
+                for n, axis in enumerate(access.axes):
+                    if axis.plain:
+                        along[axis.plain].add((access.buffer.name, n))
+            for axes in along.values():
+                axes = axes.union(*(joined.get(x, ()) for x in axes))
+                joined |= dict.fromkeys(axes, axes)
+        return [
+            {(place, n) for name, n in axes if isinstance(place := places.get(name), int)}
+            for axes in dict.fromkeys(map(frozenset, joined.values()))
+        ]
+
     def is_copy_of(self, other: Side) -> bool:
         """Whether it is the same text on the same operands, so that no trial could part them."""
         if not isinstance(other, Text):
@@ -116,7 +146,11 @@ class Text(Side):
 
     def tensors(self, arrays: Arrays) -> dict[Buffer, np.ndarray]:
         """What its lines write, as far as that is quick to compute."""
-        return AllValues(self.operation(arrays)).arrays
+        return AllValues(self.operation(arrays), large=LARGE_PRODUCT).arrays
+
+    def work(self, arrays: Arrays) -> int:
+        """Of one run by NumPy, in terms."""
+        return sum(work_of(nest, LARGE_PRODUCT) for nest in self.operation(arrays).program.stages)
 
     def meanings(self, arrays: Arrays) -> dict[str, Hashable]:
         """For each input, a token that is equal only where the values must be."""
@@ -135,6 +169,12 @@ class Text(Side):
     def numbers(self, arrays: Arrays) -> set[float]:
         leaves = (x for nest in self.operation(arrays).program.stages for x in nest.leaves)
         return {float(x.value.real) for x in leaves if isinstance(x, Const)}
+
+    def offsets(self, arrays: Arrays) -> set[int]:
+        return {x.offset for nest in self.operation(arrays).program.stages for x in nest.indices}
+
+    def stages(self, arrays: Arrays) -> int:
+        return len(self.operation(arrays).program.stages)
 
 
 def _fails_only_on_positions(program: Program) -> bool:

@@ -26,9 +26,11 @@ BLAS_SPEED = 200
 class AllValues(Values):
     """What is too large for the pass is still computed where it is looked at."""
 
-    def __init__(self, operation: Operation, most_terms: int = MOST_TERMS) -> None:
+    def __init__(
+        self, operation: Operation, most_terms: int = MOST_TERMS, large: int = LARGE_PRODUCT
+    ) -> None:
         super().__init__(operation)
-        self.most_terms = most_terms
+        self.most_terms, self.large = most_terms, large
 
     def window(self, buffer: Buffer, box: Box, stages: int | None = None) -> np.ndarray | None:
         at_the_end = stages in (None, len(self.operation.program.stages))
@@ -52,8 +54,7 @@ class AllValues(Values):
         for nest in self.operation.program.stages:
             buffer = nest.result.buffer
             before, earlier = arrays.pop(buffer, None), writers.setdefault(buffer, [])
-            product = _is_large_product(nest)
-            work = _product_work(nest) if product else nest.terms
+            product, work = _is_large_product(nest, self.large), work_of(nest, self.large)
             small = 0 < work <= room and buffer.size <= MOST_CELLS
             numbers = all(x.dtype.kind in "biufc" for x in nest.buffers)
             known = not earlier or (before is not None and not replaces_cells(nest, earlier))
@@ -80,9 +81,9 @@ def _cells(nest: Nest, factor: Expr) -> int:
     return math.prod(size for x, size in nest.loops if x in nest.behind(labels_of(factor)))
 
 
-def _is_large_product(nest: Nest) -> bool:
+def _is_large_product(nest: Nest, large: int) -> bool:
     sums = nest.reducer == SUM and nest.one_to_one and nest.dtype.kind in "fc"
-    if not sums or nest.terms <= LARGE_PRODUCT or len(nest.loops) > 26:
+    if not sums or nest.terms <= large or len(nest.loops) > 26:
         return False
     parts = _factors(nest.body)
     every = nest.behind([x for part in parts for x in labels_of(part)]) >= dict(nest.summed).keys()
@@ -90,7 +91,10 @@ def _is_large_product(nest: Nest) -> bool:
     return every and small and not {*edges(nest.result)} & {*nest.guards}
 
 
-def _product_work(nest: Nest) -> int:
+def work_of(nest: Nest, large: int) -> int:
+    """In plain terms, which take about as long."""
+    if not _is_large_product(nest, large):
+        return nest.terms
     gathered = sum(_cells(nest, factor) for factor in _factors(nest.body))
     return nest.terms // BLAS_SPEED + gathered // 4
 

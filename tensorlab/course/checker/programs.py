@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -16,6 +16,7 @@ from tensorlab.course.checker.spec_answer import checked_options
 from tensorlab.course.checker.verdict import RIGHT, UNPROVED, Comparison, Misconception, Verdict
 from tensorlab.equivalence.comparing import LONGEST_AXIS, Outcome, compared
 from tensorlab.equivalence.differences import Difference, Pair
+from tensorlab.equivalence.mending import blamed
 from tensorlab.equivalence.sides import DOUBLE, Arrays, Required, Side, Text
 from tensorlab.explain.backward import backward
 from tensorlab.explain.facts import equal_options
@@ -114,15 +115,15 @@ class ProgramGoal:
         answer = self.read(text)
         wanted = WhereDefined(self.solution, self.positive)
         pair = Pair(wanted, Required(answer), 0, almost_everywhere=bool(self.forward))
-        compare = partial(compared, pair, self.given, (), any_sizes=True, positive=self.positive)
-        if (found := compare(editable=()).difference) is None:
+        outcome = compared(pair, self.given, (), any_sizes=True, positive=self.positive)
+        if (found := outcome.difference) is None:
             ours, theirs = (_positions(x.as_text(self.given).text) for x in (self.solution, answer))
             unreached = any(n > LONGEST_AXIS - 2 for n in theirs - ours)
             return Verdict("wrong", UNPROVED) if unreached else RIGHT
         evidence = replace(self._beside(answer, found.arrays), cell=found.cell)
         known = (said for wrong, said in foreseen if self._alike(wrong, answer, found))
         reason = next(known, None) or self._unread(answer, found)
-        reason = reason or _reason(compare(editable=[1]), evidence, text)
+        reason = reason or _reason(blamed(pair, outcome, editable=[1]), evidence, text)
         return Verdict("wrong", reason, evidence)
 
     def example(self, faulty: str = "") -> Comparison:

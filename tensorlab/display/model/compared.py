@@ -38,9 +38,11 @@ def _same(outcome: Outcome, shapes: Mapping[str, Sizes]) -> Iterator[Part]:
     if outcome.proved:
         yield Headline("good", "✓ The same, proved.", f"For any values of {given}, up to rounding.")
     else:
-        tried = f"They agree on {count(outcome.trials, 'set')} of values for {given}"
+        tried = f"They agree on {count(outcome.agreed, 'set')} of values for {given}"
         kinds = "with both signs, ties, zeros, and tiny and huge numbers"
-        yield Headline("good", "✓ The same, tested but not proved.", f"{tried}, {kinds}.")
+        refused = f"{tried}. On {outcome.refused} more, one or both raise an error."
+        said = refused if outcome.refused else f"{tried}, {kinds}."
+        yield Headline("good", "✓ The same, tested but not proved.", said)
     if outcome.elsewhere:
         yield Sentence(
             f"That holds only at these sizes. They differ for {_shapes(shapes, outcome.elsewhere)}."
