@@ -362,6 +362,12 @@ class Compiling(StandIn):
         self._binary = compiler.binary
         self.edit = lambda ptx: ptx  # to plant a fault
 
+    def _pose_as_libraries(self, patch):
+        """Numba asks for the GPU when it compiles one of its own complex functions."""
+        super()._pose_as_libraries(patch)
+        device = lambda: SimpleNamespace(compute_capability=self.capability)  # noqa: E731
+        patch.setattr("numba.cuda.dispatcher.get_current_device", device)
+
     def _compile(self, *kernel):
         if (binary := self._binary(*kernel)) not in self.compiled:
             self.compiled.append(binary)
