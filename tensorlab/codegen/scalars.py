@@ -47,6 +47,15 @@ def complex_divide(x: complex, y: complex) -> complex:
     return complex((x.real * ratio + x.imag) * scale, (x.imag * ratio - x.real) * scale)
 
 
+def complex_power(x: complex, y: complex) -> complex:
+    """On a GPU, Numba's own gives 0 for 1j ** 1j, and a NaN for 0 ** (1 + 1j)."""
+    if x.real != 0 or y.imag == 0:
+        return x**y
+    if x == 0:
+        return type(x)(0 if y.real > 0 else complex(math.nan, math.nan))
+    return type(x)(math.e) ** (y * np.log(x))  # numba-cuda has no np.exp
+
+
 def complex_tanh(x: complex) -> complex:
     """Numba's own divides infinity by infinity far from 0, where the answer rounds to ±1."""
     if abs(x.real) > 20 and abs(x.imag) < math.inf:
@@ -118,5 +127,5 @@ def wrap_around(x: Any, bits: Any) -> Any:
 
 ROUNDERS = round_nearest, round_to_zero, round_down, round_at_random
 ON_INTEGERS = whole_power, *ROUNDERS, random_bits, saturate, wrap_around
-ON_FLOATS = dawsn, erf, complex_divide, complex_tanh
+ON_FLOATS = dawsn, erf, complex_divide, complex_power, complex_tanh
 KNOWN: dict[str, object] = {function.__name__: function for function in (*ON_FLOATS, *ON_INTEGERS)}

@@ -100,7 +100,10 @@ OPERATORS: dict[str, Operator] = {
         "x to the power y.",
         NUMBERS,
         library="fc",
-        compiled=dict.fromkeys("iu", "{dtype}(whole_power({0}, {1}))"),
+        compiled={
+            **dict.fromkeys("iu", "{dtype}(whole_power({0}, {1}))"),
+            "c": "complex_power({0}, {1})",
+        },
         form="expression",
     ),
     "sqrt": Operator("np.sqrt({0})", 1, ("g / (2 * r)",), "The square root.", library="c"),

@@ -92,6 +92,13 @@ def test_the_maths_library(dtype):
     np.testing.assert_allclose(found, expected, rtol=4 * np.finfo(dtype).eps)
 
 
+def test_complex_powers():
+    x, y = np.meshgrid(*[np.array([0, 1j, -0.5j, 2, -1 + 1j, 1 + 1j], "c8")] * 2)
+    with np.errstate(invalid="ignore"):
+        expected = x**y
+    np.testing.assert_allclose(on_cuda("Z[i,j] = X[i,j] ** Y[i,j]", x, y), expected, rtol=1e-5)
+
+
 def test_a_fused_norm():
     x, g = normal((9, 70), 70)
     assert tl.explain(fusion.NORM, x, g).code("cuda").count("def kernel") == 1

@@ -112,6 +112,7 @@ MATHS = {"np": _numpy} | {
 }
 MATHS["minus"] = _on_pair(_minus)
 MATHS["complex_divide"] = _on_pair(lambda _: KNOWN["complex_divide"])
+MATHS["complex_power"] = _on_pair(lambda _: KNOWN["complex_power"])
 MATHS |= {"from_bfloat16": intrinsic(from_bfloat16), "to_bfloat16": intrinsic(to_bfloat16)}
 _WIDE, _NARROW = types.int64, types.uint32
 MATHS["checked"] = _on_four(checked, _WIDE(_WIDE, _WIDE, _WIDE, types.CPointer(_WIDE)))
