@@ -67,7 +67,10 @@ class Comparison(Reported):
 
     @property
     def lines(self) -> Sequence[SourceLine]:
-        """For each side, the first line with no counterpart. A function's has its `place`."""
+        """For each side, the first line with no counterpart, if the two go about it alike.
+
+        A function's has its `place`.
+        """
         return self._outcome.lines
 
     @property

@@ -17,6 +17,7 @@ from tensorlab.equivalence.sieve import Sieve
 from tensorlab.equivalence.wirings import Simplest, Sizes, Wiring, contracted
 
 MOST_FOUND = 200
+PLENTY, LAST_STEPS = 20, 450  # once so many fit, the values say little, and the search ends soon
 MOST_FRAMINGS = 60
 MOST_TRIED = 150  # of the simplest wirings, to see whether they nearly fit
 MOST_TERMS = 100_000  # to hold all at once, for a reduction that is no sum
@@ -100,8 +101,10 @@ def _checked(
             budget.cut_short = True
             break
         got = wiring.run(example.operands)
-        if example.agrees(got, example.slack(wiring)).all():
+        if np.array_equal(got, example.result) or example.agrees(got, example.slack(wiring)).all():
             matches[wiring] = Match(framing, wiring, example.error(got))
+            if len(matches) == PLENTY:
+                budget.steps = min(budget.steps, LAST_STEPS)
     return matches
 
 

@@ -32,9 +32,12 @@ def blamed(pair: Pair, outcome: Outcome, editable: Sequence[int] = (1, 0)) -> Ou
     first, second = texts = pair.texts(generic[0])
     if first and second:
         suspects = unsettled([first, second], witness.arrays)
-        outcome = replace(outcome, lines=[x[0] for x in suspects])
+        ours, theirs = lines = [x[0] for x in suspects]
+        # Programs that go about it in other ways have no counterparts from their first lines on.
+        if ours.buffer.name == theirs.buffer.name or ours.buffer.size == theirs.buffer.size:
+            outcome = replace(outcome, lines=lines)
     else:
-        suspects = [lines_of(x, generic[0]) if x else [] for x in texts]
+        suspects, lines = [lines_of(x, generic[0]) if x else [] for x in texts], []
     for n in editable:
         side, rival, target = texts[n], texts[1 - n], pair.first if n else pair.second
         tries = _candidates(side, rival, suspects[n], suspects[1 - n], witness, n) if side else ()
@@ -46,7 +49,8 @@ def blamed(pair: Pair, outcome: Outcome, editable: Sequence[int] = (1, 0)) -> Ou
                 _gives(mended, witness.arrays, witness.results[1 - n])
                 and _agree(attempt, [witness.arrays, *others], trials)
             ):
-                return replace(outcome, edit=edit)
+                shown = lines if edit.line in lines else outcome.lines
+                return replace(outcome, lines=shown, edit=edit)
     return outcome
 
 

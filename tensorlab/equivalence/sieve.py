@@ -9,7 +9,7 @@ For the few that survive, cells such as `C[1,0,1]` then tell where each kept axi
 import itertools
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, reduce
 
 import numpy as np
@@ -20,6 +20,8 @@ from tensorlab.equivalence.wirings import DIAGONAL, SUMMED_ALONE, Labels, Sizes,
 KEPT = -1
 View = Labels  # for each axis KEPT, or a label. Those shared with other operands come first.
 Bond = tuple[tuple[int, ...], int]  # a summed label that some operands share, and its size
+Survivor = tuple[int, tuple[Bond, ...], tuple[View, ...]]  # how odd it is comes first
+CROWD, FORETASTE = 1_000, 20  # survivors
 MOST_COMBINATIONS = 20_000_000  # in one product
 MOST_SURVIVORS = 300  # of one product
 MOST_CELLS = 40_000_000  # in one stack of views
@@ -37,12 +39,15 @@ class Sieve:
 
     def wirings(self) -> Iterator[Wiring]:
         """Those that agree on a few cells, with the plainest first."""
-        survivors: list[tuple[int, tuple[Bond, ...], tuple[View, ...]]] = []
-        for bonds in self._bondings():
-            if not self.budget.spend(steps=4):
-                break
-            survivors += self._survivors(bonds)
-        for _, bonds, views in sorted(survivors):
+        bondings = itertools.takewhile(lambda _: self.budget.spend(steps=4), self._bondings())
+        found = itertools.chain.from_iterable(map(self._survivors, bondings))
+        # If very many survive, a few are tried at once. They may show that nearly anything fits.
+        first = sorted(itertools.islice(found, CROWD))
+        yield from self._each_placed(first[:FORETASTE])
+        yield from self._each_placed(sorted([*first[FORETASTE:], *found]))
+
+    def _each_placed(self, survivors: Iterable[Survivor]) -> Iterator[Wiring]:
+        for _, bonds, views in survivors:
             if not self.budget.spend(steps=4):
                 return
             yield from self._placed(bonds, views)
@@ -65,9 +70,7 @@ class Sieve:
         fit = all(n >= 0 for sizes in free for n in sizes.values())
         return fit and Counter(self.result.shape) <= sum(free, Counter[int]())
 
-    def _survivors(
-        self, bonds: tuple[Bond, ...]
-    ) -> Iterator[tuple[int, tuple[Bond, ...], tuple[View, ...]]]:
+    def _survivors(self, bonds: tuple[Bond, ...]) -> Iterator[Survivor]:
         own = _own_bonds(bonds, len(self.shapes))
         views = [self._choices(operand, bonds, its) for operand, its in enumerate(own)]
         counts = sorted(map(len, views))
