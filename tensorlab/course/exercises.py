@@ -75,9 +75,10 @@ def progress(lesson: int | str | None = None) -> Progress:
 def gradebook(*files: str | os.PathLike[str]) -> Marks:
     """One table of what a class has solved, from the progress files that were handed in.
 
-    Give the files, or a folder that holds them at any depth. A student is named after their file,
-    or after its folder if it is still called progress.json. Every answer is marked again, so `add`
-    your own exercises first. A file that cannot be read gets a note, and none is changed.
+    Give the files, or a folder or a zip file that holds them at any depth. A student is named after
+    their file, or after its folder if it is still called something like `progress (2).json`.
+    Several such files in one student's folder count together. Every answer is marked again, so
+    `add` your own exercises first. What cannot be read gets a note, and no file is changed.
 
     The table's `students` each have `name`, `solved` and `note`, and `to_csv()` gives its text with
     a column for each exercise.

@@ -12,12 +12,15 @@ from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 import platformdirs
 
 from tensorlab.common.errors import TensorlabError
 from tensorlab.common.files import atomic_write, patiently
+
+if TYPE_CHECKING:
+    import zipfile
 
 FORMAT, VERSION = "tensorlab progress", 1
 VARIABLE = "TENSORLAB_PROGRESS"
@@ -115,7 +118,7 @@ def _lock(path: Path) -> AbstractContextManager[object]:
     return FileLock(f"{path}.lock", timeout=LOCK_SECONDS)
 
 
-def read(path: Path) -> Lessons | None:
+def read(path: "Path | zipfile.Path") -> Lessons | None:
     """None if the file is damaged. It is replaced in one step, so reading needs no lock."""
     if not path.exists():
         return {}

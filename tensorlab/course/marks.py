@@ -11,6 +11,7 @@ from tensorlab.api.report import Reported
 from tensorlab.common.errors import TensorlabError, count
 from tensorlab.common.phrases import few
 from tensorlab.course import gradebook, syllabus
+from tensorlab.course.handed_in import ZIP_ERRORS, File, handed_in
 from tensorlab.course.kinds.exercise import Exercise
 from tensorlab.display.model.report import Part, Sentence, Table
 
@@ -19,15 +20,15 @@ FORMULA = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet would run a cell tha
 
 class Student(NamedTuple):
     name: str
-    solved: tuple[str, ...] | None  # the exercises' names; None if the file cannot be read
+    solved: tuple[str, ...] | None  # the exercises' names; None if no file can be read
     note: str
 
 
 class Marks(Reported):
     """A row for each student. It displays a column for each lesson that anyone has begun."""
 
-    def __init__(self, students: Sequence[Student]) -> None:
-        self.students = students
+    def __init__(self, students: Sequence[Student], strays: Sequence[str] = ()) -> None:
+        self.students, self._strays = students, strays
         self._lessons = {
             number: [*map(syllabus.address, exercises)]
             for number, exercises in enumerate(syllabus.LESSONS.values(), 1)
@@ -55,50 +56,44 @@ class Marks(Reported):
             for name, solved, _ in self.students
         ]
         heads = ["lesson", *(f">{n}" for n in begun), ">all"]
-        notes = (Sentence(f"{x.name}: {x.note}", quiet=True) for x in self.students if x.note)
-        return [Table(heads, [*rows, ["out of", *(str(len(x)) for x in columns)]]), *notes]
+        notes = [f"{x.name}: {x.note}" for x in self.students if x.note]
+        if self._strays:
+            notes.append(f"Not read, since a progress file ends in .json: {few(self._strays)}.")
+        table = Table(heads, [*rows, ["out of", *(str(len(x)) for x in columns)]])
+        return [table, *(Sentence(note, quiet=True) for note in notes)]
 
 
 def marks(places: Iterable[str | os.PathLike[str]]) -> Marks:
-    files = {file.resolve(): file for place in places for file in _files(Path(place).expanduser())}
-    if not files:
-        raise TensorlabError("Give the progress files that were handed in, or their folder.")
     exercises = {(title, x.name): x for title, found in syllabus.LESSONS.items() for x in found}
-    pairs = zip(_names(list(files.values())), files.values(), strict=True)
-    return Marks([_student(name, file, exercises) for name, file in sorted(pairs)])
+    students, strays = handed_in([Path(place).expanduser() for place in places])
+    return Marks([_student(name, files, exercises) for name, files in students.items()], strays)
 
 
-def _files(place: Path) -> list[Path]:
-    if not place.exists():
-        raise TensorlabError(f"There is no file or folder {place}.")
-    if not place.is_dir():
-        return [place]
-    found = (x for x in place.rglob("*.json") if x.is_file())
-    return [x for x in found if not any(y[0] == "." for y in x.relative_to(place).parts)]
-
-
-def _names(files: Sequence[Path]) -> list[str]:
-    """Each file's path, without the parts that say nothing of whose it is."""
-    paths = [file.absolute() for file in files]
-    named = [x.parent if x.name == "progress.json" else x.with_suffix("") for x in paths]
-    named = [x if named.count(x) == 1 else path for x, path in zip(named, paths, strict=True)]
-    shared = os.path.commonpath([x.parent for x in named])
-    return [x.relative_to(shared).as_posix() for x in named]
-
-
-def _student(name: str, file: Path, exercises: Mapping[tuple[str, str], Exercise]) -> Student:
-    try:
-        lessons = gradebook.read(file)
-    except (OSError, TensorlabError) as error:
-        return Student(name, None, str(error))
-    if lessons is None:
-        return Student(name, None, "That is not a progress file, or it is damaged.")
-    saved = {(title, x): y["answer"] for title, found in lessons.items() for x, y in found.items()}
-    known = {key: exercises[key].accepts(text) for key, text in saved.items() if key in exercises}
-    notes = []
+def _student(
+    name: str, files: Sequence[File], exercises: Mapping[tuple[str, str], Exercise]
+) -> Student:
+    """An exercise is solved if any of the files has a right answer to it."""
+    readable, notes = [], []
+    for file in files:
+        try:
+            if (lessons := gradebook.read(file)) is None:
+                notes.append(f"{file.name} is not a progress file, or it is damaged.")
+            else:
+                readable.append(lessons)
+        except (OSError, TensorlabError, *ZIP_ERRORS) as error:
+            notes.append(str(error))
+    if not readable:
+        return Student(name, None, " ".join(notes) or "There is no progress file in that folder.")
+    if len(readable) > 1:
+        notes.append(f"{len(readable)} files are counted together.")
+    saved: dict[tuple[str, str], list[str]] = {}
+    for title, answers in (x for lessons in readable for x in lessons.items()):
+        for exercise, solved in answers.items():
+            saved.setdefault((title, exercise), []).append(solved["answer"])
+    known = {x: any(map(exercises[x].accepts, saved[x])) for x in saved if x in exercises}
     if wrong := [key[1] for key, right in known.items() if not right]:
         notes.append(f"{count(len(wrong), 'answer is', 'answers are')} not right: {few(wrong)}.")
     if unknown := [key[1] for key in saved if key not in known]:
         notes.append(f"Not counted, since no such exercise has been added: {few(unknown)}.")
-    solved = (syllabus.address(exercises[key]) for key, right in known.items() if right)
-    return Student(name, tuple(solved), " ".join(notes))
+    addresses = (syllabus.address(exercises[key]) for key, right in known.items() if right)
+    return Student(name, tuple(addresses), " ".join(notes))

@@ -59,6 +59,45 @@ def test_the_command_writes_a_column_for_each_exercise(handed_in, tmp_path):
     assert "not replaced" in str(CliRunner().invoke(app, command).exception)
 
 
+def solved_by(*places):
+    return {x.name: x.solved and len(x.solved) for x in ex.gradebook(*places).students}
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_nobody_is_lost_or_listed_twice_in_a_download_from_a_course_website(handed_in, zipped):
+    three, one = SAMPLE.read_text(), (handed_in / "ada" / "progress.json").read_text()
+    files = {
+        "bo/progress (1).json": three.encode(),
+        "cy/progress.json": three.replace("ab->a", "ab->b").encode(),
+        "cy/progress copy 2.json": three.encode(),
+        "cy/progress-1.json": one.encode(),
+        "cy/progress.json.lock": b"",
+        "di/lesson.ipynb": b"{}",
+        "éd/progress.json.txt": three.encode("utf-16"),
+        "fa/PROGRESS.JSON": one.encode("utf-8-sig"),
+        "fa/progress-damaged-1.json": b"{",
+        "gu.zip": Path(
+            shutil.make_archive(handed_in / "gu", "zip", handed_in / "ada")
+        ).read_bytes(),
+        "ha.zip": b"cut short",
+        "__MACOSX/bo/progress.json": b"",
+    }
+    place = handed_in.with_name("download")
+    for name, content in files.items():
+        (place / name).parent.mkdir(parents=True, exist_ok=True)
+        (place / name).write_bytes(content)
+    place = shutil.make_archive(place, "zip", place) if zipped else place
+    assert solved_by(place) == {"bo": 3, "cy": 4, "di": None, "fa": 1, "gu": 1, "éd": 3}
+    said = " ".join(repr(ex.gradebook(place)).split())
+    assert "di: There is no progress file" in said and "ha.zip" in said and "not right" not in said
+
+
+def test_unnamed_files_with_no_folder_of_their_own_stay_apart(handed_in):
+    assert solved_by(folder := handed_in / "ada") == {"ada": 1}
+    shutil.copy(SAMPLE, folder / "progress (1).json")
+    assert solved_by(folder) == {"progress": 1, "progress (1)": 3}
+
+
 def test_a_missing_file_or_an_empty_folder_is_an_error(tmp_path):
     with pytest.raises(tl.TensorlabError, match="no file or folder"):
         ex.gradebook(tmp_path / "nowhere")
