@@ -66,6 +66,7 @@ RIGHT = {
     ],
     "transactions": ["12 transactions", "12 sectors.", "12 memory transactions", "n = 12"],
     "shared-loads": ["64 loads per thread", "64 loads each", "2*512/16 reads"],
+    "unfused-bytes": ["16 MB", "16MB", "4 * 4 MB", "16,000 kB", "15625 KiB"],
     "inner-stride": ["120 bytes", "120 bytes apart", "120bytes", "120 B"],
     "train-size": ["240 parameters"],
     "fixed-overflow": [-6.25, "-25/4", "−6.25", "9.75 - 16"],

@@ -116,6 +116,9 @@ def test_a_number_beyond_every_test_is_not_accepted():
         ("P[q,k] = softmax[k](scores[q,k])", "No line writes scores, and the task gives S."),
         ("P[q,k] = softmax[k](S[q,k]", "never closed"),
         ("P = np.exp(S)", "no prefix"),
+        ("exp(S[q,k]) / sum[k](exp(S[q,k]))", "Begin each line with the tensor that it writes"),
+        ("E[q,k] = exp(S[q,k]); P[q] = E[q,0] / size(k)", "This line has no label k."),
+        (f"E[q,k] = S[q,k]{' + 0' * 20}; P[q,k] = epx(E[q,k])", "mean P[q,k] = exp(E[q,k])"),
         ("hello, world!", "Could not read"),
     ],
 )
@@ -135,6 +138,35 @@ def test_the_faulty_line_is_named_and_its_repair_is_not():
     assert bug.check(bug.bug.replace("C", "D")).misconception.code == "unchanged"
     message = bug.check(right.replace("X[t,d] - m", "X[t,d] * m")).misconception.message
     assert "`C[t,d] = X[t,d] * m[t]`" in message and "- m" not in message
+
+
+@pytest.mark.parametrize(
+    ("answer", "right"),
+    [
+        ("C[t,d] = X[t,d] - m[t]", True),
+        ("low[t] = -m[t]; C[t,d] = X[t,d] + low[t]  # with a line of its own", True),
+        ("m[t] = -mean[d](X[t,d])", True),
+        ("C[t] = X[t,d] * w[d] - mean[j](X[t,j]) * w[d]", True),
+        ("C[t,d] = X[t,d] * m[t]", False),
+        ("y[t] = C[t,d] * w[d]", False),
+        ("D[t,d] = X[t,d] - m[t]", False),
+    ],
+)
+def test_a_bug_is_mended_by_the_lines_that_change(answer, right):
+    lines = "m[t] = mean[d](X[t,d])\nC[t,d] = X[t,d] {} m[t]\ny[t] = C[t,d] * w[d]"
+    assert FindBug("bug", "", lines.format("-"), bug=lines.format("+")).accepts(answer) == right
+
+
+@pytest.mark.parametrize(
+    ("name", "answer", "said"),
+    [
+        ("dense-relu", "H[n,o] = relu(sum[i](X[n,i] * W[o,i]) + b[o])", "3 in X but 2 in W"),
+        ("back-look-up", "dE[n,d] = 0 for n < 3; dE[ids[t],d] += dX[t,d]", "after `for`"),
+        ("heads", "Y[h,t,d] = abs(X[t,(h d)])  for h < 2", "One change"),
+    ],
+)
+def test_the_reason_is_the_cause_and_not_what_follows_from_it(name, answer, said):
+    assert said in exercise(name).check(answer).misconception.message
 
 
 def test_a_program_is_saved_with_its_lines_and_answered_at_the_prompt(user):

@@ -12,6 +12,7 @@ from tensorlab.call.bind_call import bind_call, by_name
 from tensorlab.call.operation import Operation
 from tensorlab.call.options import Options
 from tensorlab.common.errors import TensorlabError, series
+from tensorlab.course.checker.lines import one_to_a_row, without_sizes
 from tensorlab.course.checker.spec_answer import checked_options
 from tensorlab.course.checker.verdict import RIGHT, UNPROVED, Comparison, Misconception, Verdict
 from tensorlab.equivalence.comparing import LONGEST_AXIS, Outcome, compared
@@ -28,6 +29,10 @@ from tensorlab.notation.request import read_request
 
 Foreseen = Iterable[tuple[str, Misconception]]
 MOST_SIZINGS = 100
+NO_LEFT_SIDE = (
+    "Begin each line with the tensor that it writes, and give every axis a label, as in "
+    "y[i] = A[i,j] * x[j]."
+)
 
 
 class ForEachShape(Side):
@@ -123,6 +128,7 @@ class ProgramGoal:
         evidence = replace(self._beside(answer, found.arrays), cell=found.cell)
         known = (said for wrong, said in foreseen if self._alike(wrong, answer, found))
         reason = next(known, None) or self._unread(answer, found)
+        reason = reason or self._fixed_size(text, found) or self._fails(answer, evidence)
         reason = reason or _reason(blamed(pair, outcome, editable=[1]), evidence, text)
         return Verdict("wrong", reason, evidence)
 
@@ -132,7 +138,10 @@ class ProgramGoal:
     def read(self, text: str) -> ForEachShape:
         """A spec with no names takes the operands in order."""
         request = read_request(text, ())
-        options, lines = checked_options(request.options), self._after_forward(request.spec)
+        typed = one_to_a_row(request.spec) if is_program(request.spec) else request.spec
+        if "=" not in typed and "->" not in typed and re.search(r"[@*/+\[]", typed):
+            raise TensorlabError(NO_LEFT_SIDE)
+        options, lines = checked_options(request.options), self._after_forward(typed)
         places = {name: n for n, name in enumerate(self.arrays)}
         operands: Sequence[int] = range(len(places))
         if "[" in lines or is_program(lines):
@@ -212,6 +221,19 @@ class ProgramGoal:
                 message = f"Your answer reads no cell of `{name}`, but the result depends on it."
                 return Misconception("unread-operand", message)
         return None
+
+    def _fails(self, answer: ForEachShape, smallest: Comparison) -> Misconception | None:
+        """An axis of size 1 stretches, so the smallest case can hide sizes that clash."""
+        if not isinstance(error := self._beside(answer, self.given).got, TensorlabError):
+            return None
+        why = f" {error.message}" * isinstance(smallest.got, Operation)
+        return Misconception("fails", f"It does not run on the task's example.{why}")
+
+    def _fixed_size(self, text: str, found: Difference) -> Misconception | None:
+        if (bare := without_sizes(text)) == text or not self._alike(bare, self.solution, found):
+            return None
+        message = "A size after `for` does not hold for every input. Leave it out."
+        return Misconception("fixed-size", message)
 
     def _alike(self, wrong: str, answer: Side, found: Difference) -> bool:
         """Whether the answer gives just what that mistake does."""

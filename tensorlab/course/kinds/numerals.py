@@ -90,6 +90,8 @@ def _bare(text: str, unit: str = "") -> str:
     """Without the `y.shape =` before it, or what it counts and the full stop after it."""
     name = r"^[(\[]?[^\W\d][\w., \[\])]*[=:] ?"
     text = re.sub(rf"{name}|(?<=[\w)\]])\.$", "", clean(text))
+    if unit == "bytes":
+        text = re.sub(r"(?<=\d) ?([kKMG])(i?)B\b", _in_bytes, text)
     for word, power in _POWERS.items():
         text = re.sub(rf"(?:{word})\b", f"*10**{power}", text)
     if unit:
@@ -104,6 +106,11 @@ def _bare(text: str, unit: str = "") -> str:
     if other_memory or any(map(_SCALE.fullmatch, words - ours)):
         raise TensorlabError(f"That is not a number of {unit}." if unit else "Use digits alone.")
     return text[: after.start()]
+
+
+def _in_bytes(size: re.Match[str]) -> str:
+    """`MB` is `*1000**2`, and `MiB` is `*1024**2`."""
+    return f"*{1024 if size[2] else 1000}**{' KMG'.index(size[1].upper())}"
 
 
 def _evaluated(text: str) -> Numbers:

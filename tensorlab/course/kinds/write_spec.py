@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 
@@ -10,6 +11,7 @@ from tensorlab.call.bind_call import bind_call
 from tensorlab.call.options import Options
 from tensorlab.common.errors import TensorlabError, count, series
 from tensorlab.course.checker.goal import Goal
+from tensorlab.course.checker.lines import mended, without_sizes
 from tensorlab.course.checker.programs import ProgramGoal
 from tensorlab.course.checker.spec_answer import SpecAnswer, with_names
 from tensorlab.course.checker.spec_proof import proved
@@ -97,7 +99,10 @@ class WriteSpec(Exercise):
 
 @dataclass(eq=False, repr=False)
 class FindBug(WriteSpec):
-    """`bug` is a faulty spec or program, shown with what it gives. `spec` is its repair."""
+    """`bug` is a faulty spec or program, shown with what it gives. `spec` is its repair.
+
+    Of a program, an answer need give only the lines that it changes.
+    """
 
     bug: str
 
@@ -123,7 +128,19 @@ class FindBug(WriteSpec):
             error.suggestions = []
             return replace(self.goal.example(), got=error)
 
+    @property
+    def form(self) -> str:
+        if self.has_program and "\n" in self.draft():
+            return "Answer with the lines that you change, or with the whole program."
+        return super().form
+
     def judge(self, text: str) -> Verdict:
+        """Lines that are not right by themselves are tried in the faulty program."""
+        if self.has_program and (whole := mended(self.bug, text)):
+            with suppress(TensorlabError):
+                if (verdict := super().judge(text)).status == "right":
+                    return verdict
+            text = whole
         try:
             return super().judge(text)
         except TensorlabError as error:
@@ -177,8 +194,8 @@ class WriteGradient(WriteSpec):
     def solution(self) -> str:
         if self.worked:
             return textwrap.dedent(self.worked).strip()
-        if isinstance(goal := self.goal, ProgramGoal):  # an answer need not state any size
-            return re.sub(r" +for .*", "", goal.solution.as_text(goal.given).text)
+        if isinstance(goal := self.goal, ProgramGoal):
+            return without_sizes(goal.solution.as_text(goal.given).text)
         reading = goal.goal.solution
         return " ".join((reading.spec.text, *(f"{x}={n}" for x, n in reading.sizes.items())))
 

@@ -17,6 +17,8 @@ EXERCISES = (
             "H[n,o] = relu(sum[i](X[n,i] * W[i,o] + b[o]))": "The bias is inside the sum, so it "
             "is added once for every input.",
             "H[n,o] = relu(sum[i](X[n,i] * W[i,o])) + b[o]": "The bias goes in before `relu`.",
+            "H[n,o] = X[n,i] * W[i,o] + b[o]": "That is `X @ W + b`. Now set what is negative to "
+            "zero, on a second line.",
         },
         why="Without `relu`, any number of such layers would multiply out to a single one.",
     ),
@@ -51,7 +53,10 @@ EXERCISES = (
         ),
         mistakes={
             "Y[t,c] = (X[t,c] - mean[c](X[t,c])) / sqrt(mean[c](X[t,c]**2) + 1e-5)": "Square what "
-            "is left after the mean is taken away, and not `X` itself."
+            "is left after the mean is taken away, and not `X` itself.",
+            "C[t,c] = X[t,c] - mean[t](X[t,c]); "
+            "Y[t,c] = C[t,c] / sqrt(mean[t](C[t,c]**2) + 1e-5)": "Those means are over the "
+            "tokens. Each token needs its own, over its channels.",
         },
         why="It is the lesson's norm, after centring. No token is affected by any other.",
     ),
@@ -75,6 +80,8 @@ EXERCISES = (
             "since `exp(0)` is 1.",
             "P[q,k] = softmax[k](where(k <= q, S[q,k], -1e9))": "That works until the scores are "
             "as large as that number. `-inf` always does.",
+            "P[q,k] = softmax[k](where(k < q, S[q,k], -inf))": "That hides key `q` too, so query "
+            "0 has no key at all.",
         },
         why="The hidden keys still counted in the total, so they changed the weights that stayed.",
     ),
@@ -90,6 +97,10 @@ EXERCISES = (
             "Lesson 5's rule still holds: the operand and the result trade places.",
             "A look-up can stand on the left of a line too. It then adds into those rows.",
         ),
+        mistakes={
+            "dE[ids[t],d] = dX[t,d] / scale[t]": "The backward pass does not undo the forward one. "
+            "It multiplies by the slope, which is `scale[t]`."
+        },
         why="A row that was read twice collects twice, and one that was never read gets zeros.",
     ),
     WriteGradient(
@@ -115,6 +126,8 @@ EXERCISES = (
             "dZ[n,c] = dY[n,c]": "That is what comes through the last line. `Z` also made `L`.",
             "dZ[n,c] = dY[n,c] * (1 - exp(Y[n,c]))": "A score changes its whole row of `Y`, and "
             "not only its own cell.",
+            "dZ[n,c] = dY[n,c] - exp(Y[n,c])": "What comes back through `L` is its slope times "
+            "`dL`, and `dL` comes from `dY`.",
         },
         why="Each row of `dZ` adds up to 0, since raising every score alike changes nothing.",
     ),

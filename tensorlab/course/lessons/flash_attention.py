@@ -27,7 +27,10 @@ EXERCISES = (
             "How many queries fit in one tile?",
             "Each tile reads every key once.",
         ),
-        mistakes={4: "That is how many queries are in a tile. How many tiles are there?"},
+        mistakes={
+            4: "That is how many queries are in a tile. How many tiles are there?",
+            32: "That is with tiles of 128 × 128. These hold whole rows, of 4,096 scores.",
+        },
         why="A running softmax can use the same room as 128 × 128, and reads `K` only 32 times.",
     ),
     WriteSpec(
@@ -49,6 +52,8 @@ EXERCISES = (
             "total = sum[t](l[t])": "Each tile's total was taken with its own shift.",
             "total = l[t] * exp(max[j](m[j]) - m[t])": "A tile with low scores should count for "
             "less, and not for more.",
+            "total = l[t] * exp(m[t])": "That is the total of `exp(score)`, which can overflow. "
+            "Shift it by the largest score of all.",
         },
         why="Tiles can be joined in any order, so different processors can take different ones.",
     ),
@@ -63,7 +68,11 @@ EXERCISES = (
             "`exp(L[t])` is the total of `exp(score)` in tile `t`.",
             "Each tile's result counts in proportion to that total.",
         ),
-        mistakes={"y[e] = mean[t](O[t,e])": "A tile with higher scores deserves more weight."},
+        mistakes={
+            "y[e] = mean[t](O[t,e])": "A tile with higher scores deserves more weight.",
+            "y[e] = exp(L[t]) * O[t,e]": "The tiles' weights must add up to 1.",
+            "y[e] = L[t] * O[t,e] / sum[j](L[j])": "`L` is the logarithm of a tile's total.",
+        },
         why="Attention over tiles is attention again, with `L` for scores and `O` for values.",
     ),
     FindBug(
@@ -114,7 +123,9 @@ EXERCISES = (
             "Write that average out with `dO` and `V`. Two of its factors make `O`.",
         ),
         mistakes={
-            "dS[q,k] = P[q,k] * dO[q,e] * V[k,e]": "That treats `L` as fixed, but `S` made it too."
+            "dS[q,k] = P[q,k] * dO[q,e] * V[k,e]": "That treats `L` as fixed, but `S` made it too.",
+            "dS[q,k] = P[q,k] * (1 - P[q,k]) * dO[q,e] * V[k,e]": "A score changes every weight "
+            "in its row, and not only its own.",
         },
         why="The average needs only `dO` and `O`, so each tile of `dS` can be made on its own.",
     ),

@@ -16,7 +16,9 @@ EXERCISES = (
         ),
         mistakes={
             "y[j] = min[i](sum[d](abs(A[i,d] - B[j,d])))": "That is `.min(0)`. The rows of `A` "
-            "run along axis 0, and they stay."
+            "run along axis 0, and they stay.",
+            "y[i] = sum[d](min[j](abs(A[i,d] - B[j,d])))": "The code sums first, so the sum goes "
+            "inside the `min`.",
         },
         why="It is the distance from each row of `A` to the nearest row of `B`, along city blocks.",
     ),
@@ -127,6 +129,10 @@ EXERCISES = (
             "A nudge to one cell of `x` changes `length`. Which cells of `y` does that change?",
             'Read `tl.explain(forward).grad("x")`, and look for a sum that this one lacks.',
         ),
+        mistakes={
+            "dx[c] = dy[c] / sqrt(sum[j](x[j]**2))": "That treats `length` as fixed, but `x` made "
+            "it too."
+        },
         why="The bug kept only each cell's effect on itself, as if the others did not move.",
     ),
 )

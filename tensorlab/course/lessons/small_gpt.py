@@ -35,7 +35,7 @@ EXERCISES = (
         "newest-token",
         "To write, only the newest token's result is needed. `Q` is its query, as (head, feature). "
         "`K` and `V` are (head, token, feature), kept from earlier steps. Attend, dividing the "
-        "scores by the root of the number of features, to give (head, feature).",
+        "scores by the root of the number of `Q`'s features, to give (head, feature).",
         """
         S[h,k] = Q[h,d] * K[h,k,d] / sqrt(size(d))
         P[h,k] = softmax[k](S[h,k])
@@ -49,7 +49,9 @@ EXERCISES = (
         ),
         mistakes={
             "O[h,e] = softmax[k](sum[d](Q[h,d] * K[h,k,d])) * V[h,k,e]": "The scores have not "
-            "been divided by `sqrt(size(d))`."
+            "been divided by `sqrt(size(d))`.",
+            "O[h,e] = Q[h,d] * K[h,k,d] / sqrt(size(d)) * V[h,k,e]": "The scores must go through "
+            "a softmax before they mix the values.",
         },
         why="No mask is needed. Keeping `K` and `V` from step to step is called the KV cache.",
     ),
@@ -68,6 +70,11 @@ EXERCISES = (
             "Give each of the two products with `X` its own line.",
             "The last line has three factors, which all have the hidden label.",
         ),
+        mistakes={
+            "G[t,f] = sigmoid(sum[c](X[t,c] * Gate[c,f])); "
+            "Y[t,c] = G[t,f] * X[t,c] * Up[c,f] * Down[f,c]": "`X @ Up` sums over the channels, "
+            "but your line keeps their label for its result. Use another label, or another line."
+        },
         why="The gate lies between 0 and 1, and decides how much of each feature gets through.",
     ),
     FindBug(
@@ -113,6 +120,8 @@ EXERCISES = (
             "`Y` also reaches `Z` directly.",
             "dY[j] = dZ[j] + dZ[c] * Down[f,c] * Up[j,f]": "Nothing goes back through a feature "
             "that `relu` set to zero.",
+            "dY[j] = dZ[j] + relu(sum[c](dZ[c] * Down[f,c])) * Up[j,f]": "Which features pass is "
+            "decided by `H`, and not by the sign of the cotangent.",
         },
         why="`dZ` arrives untouched, whatever the layer does. That is why deep stacks can learn.",
     ),

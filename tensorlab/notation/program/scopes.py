@@ -141,7 +141,11 @@ class _Scope:
             x.kind == DOTS or (x.kind == "name" and x.text in self.labels) for x in node.parts
         )
         if node.text == "size" and not (len(node.parts) == 1 and of_labels):
-            raise self.error("size takes one label of its line, as in size(d).", node)
+            message = "size takes one label of its line, as in size(d)."
+            if len(node.parts) == 1 and node.parts[0].kind == "name":
+                label = node.parts[0].text
+                message = f"This line has no label {label}. Use size({label}) on a line that has."
+            raise self.error(message, node)
 
     def unknown(self, message: str, node: Node, known: Iterable[str], other: str) -> TensorlabError:
         """Offers a library's function written out, or else a name that is close, and `other`."""
