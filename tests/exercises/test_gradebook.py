@@ -66,6 +66,7 @@ def solved_by(*places):
 @pytest.mark.parametrize("zipped", [False, True])
 def test_nobody_is_lost_or_listed_twice_in_a_download_from_a_course_website(handed_in, zipped):
     three, one = SAMPLE.read_text(), (handed_in / "ada" / "progress.json").read_text()
+    own_zip = Path(shutil.make_archive(handed_in / "gu", "zip", handed_in / "ada"))
     files = {
         "bo/progress (1).json": three.encode(),
         "cy/progress.json": three.replace("ab->a", "ab->b").encode(),
@@ -76,9 +77,7 @@ def test_nobody_is_lost_or_listed_twice_in_a_download_from_a_course_website(hand
         "éd/progress.json.txt": three.encode("utf-16"),
         "fa/PROGRESS.JSON": one.encode("utf-8-sig"),
         "fa/progress-damaged-1.json": b"{",
-        "gu.zip": Path(
-            shutil.make_archive(handed_in / "gu", "zip", handed_in / "ada")
-        ).read_bytes(),
+        "gu.zip": own_zip.read_bytes(),
         "ha.zip": b"cut short",
         "__MACOSX/bo/progress.json": b"",
     }
@@ -93,7 +92,8 @@ def test_nobody_is_lost_or_listed_twice_in_a_download_from_a_course_website(hand
 
 
 def test_unnamed_files_with_no_folder_of_their_own_stay_apart(handed_in):
-    assert solved_by(folder := handed_in / "ada") == {"ada": 1}
+    folder = handed_in / "ada"
+    assert solved_by(folder) == {"ada": 1}
     shutil.copy(SAMPLE, folder / "progress (1).json")
     assert solved_by(folder) == {"progress": 1, "progress (1)": 3}
 

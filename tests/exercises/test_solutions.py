@@ -167,7 +167,7 @@ PREDICTIONS = {
     "train-size": sum(left * 10 * right for left, right in itertools.pairwise([1, 3, 3, 3, 1])),
     "count-weights": np.empty((4, 100, 5, 20)).size,
     "unfused-bytes": np.empty((2, 2, 1000, 1000), np.float32).nbytes,
-    "tile-rows": len(np.empty((4096, 4096), bool).reshape(-1, 16384)),
+    "tile-rows": len(np.empty((3000, 2500), bool).reshape(-1, 10_000)),
     "revealing-test": only(
         {
             text: len(X := eval(text)) == 3 and not np.allclose((X / X.sum(1)).sum(1), 1)

@@ -20,18 +20,18 @@ EXERCISES = (
     ),
     PredictValue(
         "tile-rows",
-        "A tile has room for 16,384 scores, and holds whole rows of them. With 4,096 keys, how "
-        "many times is all of `K` read, to serve 4,096 queries?",
-        4096 // (16384 // 4096),
+        "A tile has room for 10,000 scores, and holds whole rows of them. With 2,500 keys, how "
+        "many times is all of `K` read, to serve 3,000 queries?",
+        3000 // (10_000 // 2500),
         hints=(
             "How many queries fit in one tile?",
             "Each tile reads every key once.",
         ),
         mistakes={
             4: "That is how many queries are in a tile. How many tiles are there?",
-            32: "That is with tiles of 128 × 128. These hold whole rows, of 4,096 scores.",
+            30: "That is with tiles of 100 × 100. These hold whole rows, of 2,500 scores.",
         },
-        why="A running softmax can use the same room as 128 × 128, and reads `K` only 32 times.",
+        why="A running softmax can use the same room as 100 × 100, and reads `K` only 30 times.",
     ),
     WriteSpec(
         "join-totals",
