@@ -36,7 +36,10 @@ def lift(function: Callable[..., object] | str, /, *arguments: Any, **keywords: 
     results, it gives the first. It computes in its widest float, and in float32 where the code is
     given half precision. A cast down to half precision is refused, because a program cannot round.
     So is a write to a reshape that may be a copy. Of a `torch.autograd.Function`, only the forward
-    pass is lifted.
+    pass is lifted. `torch.vmap` and `tl.einsum` are lifted too.
+
+    In the lines a NaN wins every max and min, while Python's own can pass over it. There is a
+    warning if an argument holds one.
 
     Loops are read from the function's source, which files, notebooks and the REPL all have. Without
     it, as after `exec`, they really run, and an array from `np.zeros` cannot be written to.

@@ -17,6 +17,8 @@ class Place(NamedTuple):
     line: int
 
     def __str__(self) -> str:
+        if self.file.startswith("<code "):  # it was pasted
+            return f"Line {self.line}"
         return self.cell or f"{os.path.basename(self.file)}:{self.line}"
 
     @property

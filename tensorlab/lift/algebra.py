@@ -133,8 +133,10 @@ def _on_positions(term: Call) -> Term | None:
             return first * -1
         case "multiply" if not (first.terms and last.terms):
             return tidied(first * last.offset if first.terms else last * first.offset)
-        case "floor_divide" | "remainder" if not last.terms and last.offset > 0:
-            return tidied(divmod(first, last.offset)[term.name == "remainder"])
+        case "floor_divide" | "remainder" if not last.terms and last.offset:
+            sign = 1 if last.offset > 0 else -1
+            quotient, remainder = divmod(first * sign, abs(last.offset))
+            return tidied(remainder * sign if term.name == "remainder" else quotient)
     return None
 
 
@@ -176,6 +178,8 @@ def _neutral(term: Call) -> Term | None:
             return truth if term.name == "not_equal" else negated(truth)
         case name if name in CASTS and first.dtype == term.dtype:
             return first
+        case name if name in CASTS and (truth := _truth_in(first)):
+            return replace(term, args=(truth,))
     return None
 
 
@@ -220,9 +224,10 @@ def _chosen(term: Call) -> Term | None:
     return None
 
 
-def factors(term: Term) -> list[Term]:
-    if isinstance(term, Call) and term.name == "multiply":
-        return [factor for arg in term.args for factor in factors(arg)]
+def factors(term: Term, name: str) -> list[Term]:
+    """What it joins with that operator."""
+    if isinstance(term, Call) and term.name == name:
+        return [factor for arg in term.args for factor in factors(arg, name)]
     return [term]
 
 

@@ -15,7 +15,7 @@ from tensorlab.lift.axis_notes import axis_notes
 from tensorlab.lift.program import operation_of
 from tensorlab.lift.python import front
 from tensorlab.lift.python.pasted import pasted
-from tensorlab.lift.source import refusal
+from tensorlab.lift.source import refusal, warnings_kept
 from tensorlab.lift.terms import Array, upstream
 from tensorlab.lift.views import ROUNDING
 from tensorlab.notation.spec import checked_shape
@@ -24,8 +24,9 @@ from tensorlab.notation.spec import checked_shape
 def lifted(
     function: Callable[..., object], arguments: Sequence[object], keywords: Mapping[str, object]
 ) -> Operation:
-    result, *others = traced(function, arguments, keywords)
-    notes = axis_notes(result)
+    with warnings_kept() as warnings:
+        result, *others = traced(function, arguments, keywords)
+    notes = [*warnings, *axis_notes(result)]
     if others:
         message = f"The code returns {count(len(others) + 1, 'array')}. This program is the first."
         notes.append(Note("first-result", message))
@@ -58,12 +59,12 @@ def traced(
 ) -> list[Array]:
     """The arrays that the function returns, from the front end for its library."""
     if "torch" in sys.modules:
-        from tensorlab.lift import pytorch
-        from tensorlab.lift.python import tensors
+        from tensorlab.lift.pytorch import front as pytorch
+        from tensorlab.lift.pytorch import loops
 
         if pytorch.is_for_pytorch(function, [*arguments, *keywords.values()]):
-            loops = tensors.trace(function, arguments, keywords)
-            return loops or pytorch.trace(function, arguments, keywords)
+            labelled = loops.trace(function, arguments, keywords)
+            return labelled or pytorch.trace(function, arguments, keywords)
     results = front.trace(function, arguments, keywords)
     _refuse_rounding([array for result in results for array in upstream(result)])
     return results

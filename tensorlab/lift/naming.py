@@ -9,6 +9,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 
+from tensorlab.common.syntax import IN_NAME
 from tensorlab.ir.nest import fresh
 from tensorlab.lift.lines import Line
 from tensorlab.lift.positions import Label
@@ -144,7 +145,7 @@ def _hint_dot_products(lines: Sequence[Line]) -> None:
 
 def identifier(text: str) -> str:
     """As the notation reads it. The parts of `layer.0.weight` are joined by `_`."""
-    name = re.sub(r"\W", "_", unicodedata.normalize("NFKC", text))
+    name = re.sub(rf"(?s)(?!{IN_NAME}).", "_", unicodedata.normalize("NFKC", text))
     name = name if name[:1].isalpha() or name[:1] == "_" else f"_{name}"
     return name + "_" * (keyword.iskeyword(name) or name in ("pi", "inf"))
 

@@ -13,7 +13,7 @@ from tensorlab.call.lifted import Lifting, Place
 from tensorlab.call.operation import Operand, Operation
 from tensorlab.call.options import DEFAULTS, Options
 from tensorlab.call.stand_ins import Deferred, Example, Origin, suitable_values
-from tensorlab.common.errors import Note
+from tensorlab.common.errors import Note, TensorlabError
 from tensorlab.ir.dtypes import promote, with_weak_scalars, working
 from tensorlab.lift import naming
 from tensorlab.lift.inlining import SEEN_THROUGH
@@ -38,7 +38,13 @@ def operation_of(result: Array, notes: Sequence[Note] = ()) -> Operation:
     if not result.cell:
         result = _copy(result)
     text = _Text(result)
-    operation = text.bound()
+    try:
+        operation = text.bound()
+    except TensorlabError as error:
+        line = error.spec.count("\n", 0, error.spans[0][0]) if error.spans else -1
+        raise refusal(
+            error.message, [result.place, *text.places][line + 1] or result.place
+        ) from error
     if working(operation.program.result.dtype) != working(result.dtype):
         scatters = isinstance(text.lines[-1].term, Scattered)
         text = _Text(_copy(result)) if scatters else text
@@ -192,9 +198,11 @@ def _operand(array: Array) -> Operand:
     run = array.run
     assert run is not None
     shapes = (x.values.origin for x in upstream(array) if isinstance(x.values, Example))
-    return Deferred(
-        array.shape,
-        array.dtype,
-        compute=lambda: run(*map(computed, array.operands)),
-        source=next(shapes, Origin()),
-    )
+    if array.result is None:
+        array.result = Deferred(
+            array.shape,
+            array.dtype,
+            compute=lambda: run(*map(computed, array.operands)),
+            source=next(shapes, Origin()),
+        )
+    return array.result

@@ -5,26 +5,30 @@ from __future__ import annotations
 import inspect
 import os
 import sys
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import takewhile
 from types import CodeType, FrameType
 from typing import Protocol, Self
 
 from tensorlab.call.lifted import Place
-from tensorlab.common.errors import TensorlabError
+from tensorlab.common.errors import Note, TensorlabError
 from tensorlab.ir.nest import fresh
 
+OTHER_ARRAYS = ("scipy", "jax", "tensorflow", "cupy", "pandas", "sklearn")  # they need values
 LIBRARIES = (
     "tensorlab",
     "numpy",
-    "scipy",
     "torch",
     "einops",
     "opt_einsum",
+    *OTHER_ARRAYS,
     *sys.stdlib_module_names,
 )
 _RECORDING: ContextVar[Recording | None] = ContextVar("recording", default=None)
+_WARNINGS: ContextVar[dict[Note, None]] = ContextVar("warnings")
 
 
 class Named(Protocol):
@@ -55,11 +59,21 @@ class Recording:
     def look(self) -> None:
         """Before each operation. If only a library's code is running, its line has to do."""
         stack = list(self._stack())
-        self.blame((frame, frame.f_lineno) for frame in reversed(stack))
+        self._blame((frame, frame.f_lineno) for frame in reversed(stack))
         self.inside = list(takewhile(lambda frame: not _is_users(frame), stack))
         self._read_names([frame for frame in stack if _is_users(frame)])
 
-    def blame(self, lines: Iterable[tuple[FrameType, int]]) -> None:
+    def at_its_line(self, error: Exception) -> TensorlabError:
+        """For an error that has stopped the user's code."""
+        if isinstance(error, TensorlabError) and vars(error).get("place"):
+            return error
+        self._blame(traceback.walk_tb(error.__traceback__))
+        kind = f"{type(error).__name__}: " * (not isinstance(error, TensorlabError))
+        made = refusal(f"{kind}{str(error).strip()}", self.place)
+        made.__cause__ = error
+        return made
+
+    def _blame(self, lines: Iterable[tuple[FrameType, int]]) -> None:
         """Take the place from a stack or a traceback, whose innermost frame is the last."""
         ranked = [(_is_users(x), x.f_code.co_name == "forward", x, line) for x, line in lines]
         for *_, frame, line in ([x for x in ranked if x[0]] or [x for x in ranked if x[1]])[-1:]:
@@ -127,7 +141,25 @@ def is_own() -> bool:
 def refusal(message: str, place: Place | None = None) -> TensorlabError:
     """An error that names the user's line."""
     place = place or current_place()
-    return TensorlabError(f"{message}\n{place.quoted}" if place else message)
+    error = TensorlabError(f"{message}\n{place.quoted}" if place else message)
+    vars(error)["place"] = place
+    return error
+
+
+@contextmanager
+def warnings_kept() -> Iterator[Iterable[Note]]:
+    """Those that `warn` is given meanwhile, each once."""
+    token = _WARNINGS.set(notes := dict[Note, None]())
+    try:
+        yield notes
+    finally:
+        _WARNINGS.reset(token)
+
+
+def warn(code: str, message: str) -> None:
+    """Of something that the program does otherwise than the line in hand."""
+    place = current_place()
+    _WARNINGS.get({})[Note(code, f"{place}: " * bool(place) + message, warns=True)] = None
 
 
 def argument_names(function: Callable[..., object], count: int) -> list[str]:

@@ -14,7 +14,7 @@ from tensorlab.call.operation import Operand
 from tensorlab.ir.dtypes import POSITION
 from tensorlab.ir.expression import Const
 from tensorlab.lift.positions import Atom, Label, Position
-from tensorlab.lift.source import current_place, is_own
+from tensorlab.lift.source import current_place, is_own, warn
 
 BOOL = np.dtype(bool)
 _NUMBERS = count()
@@ -38,6 +38,7 @@ class Array:
     undo: Callable[[Array], Array] | None = None  # of a view: its operand, had it these values
     custom: bool = False  # it has a backward of its own, as from an autograd.Function
     run: Callable[..., np.ndarray] | None = None  # of an opaque step
+    result: Operand | None = None  # of that step, which is computed once if it is asked for
     place: Place | None = field(default_factory=current_place)
     own: bool = field(default_factory=is_own)  # the user asked for it, and not a library's layer
     number: int = field(default_factory=lambda: next(_NUMBERS))  # later than its operands'
@@ -130,10 +131,10 @@ class LookedUp(Atom):
 
 
 def looked_up(value: Term, size: int) -> Position:
-    """Arithmetic on labels needs no look-up, if it stays on one side of 0."""
-    known = as_position(value)
-    fitting = (x for x in ([known, known + size] if known else []) if x.within(size))
-    return next(fitting, LookedUp(value, size).position)
+    """Arithmetic on labels needs no look-up."""
+    if (known := as_position(value)) and size and (known + size).within(2 * size):
+        return next((x for x in (known, known + size) if x.within(size)), known % size)
+    return LookedUp(value, size).position
 
 
 def as_position(term: Term) -> Position | None:
@@ -246,3 +247,10 @@ def upstream(result: Array) -> list[Array]:
         found |= new
         waiting += new
     return sorted(found, key=lambda array: array.number)
+
+
+def warn_of_nan(array: Array, rule: str) -> None:
+    """For code whose `rule` for NaN is not the notation's, if an input brings one."""
+    for source in upstream(array):
+        if isinstance(values := source.values, np.ndarray) and np.isnan(values).any():
+            warn("nan-differs", f"{rule}, but these lines give NaN, and {source.role} holds one.")

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from tensorlab.ir.dtypes import POSITION
 from tensorlab.ir.expression import Const
 from tensorlab.lift.algebra import call, converted
 from tensorlab.lift.positions import ZERO, Position
@@ -88,6 +88,16 @@ def expand(array: Array, axis: int) -> Array:
     )
 
 
+def at_least(array: Array, ndim: int) -> Array:
+    """With axes of size 1 in front, as many as are missing."""
+    return reshape(array, (1,) * (ndim - array.ndim) + array.shape)
+
+
+def followed(array: Array, axes: int) -> Array:
+    """With so many axes of size 1 behind."""
+    return reshape(array, array.shape + (1,) * axes)
+
+
 def stretched(array: Array, shape: Sequence[int], at: Sequence[Position]) -> list[Position]:
     """The cell of the array that broadcasting to this shape puts at these positions."""
     first = len(shape) - array.ndim
@@ -104,6 +114,13 @@ def broadcast(array: Array, shape: Sequence[int]) -> Array:
         (lambda x: reshape(x, array.shape)) if math.prod(shape) == math.prod(array.shape) else None
     )
     return _view("broadcast", array, shape, lambda at: stretched(array, shape, at), undo)
+
+
+def fitted(value: Array, dtype: np.dtype, shape: Sequence[int]) -> Array:
+    """As it is when it is written to cells of this dtype and shape."""
+    while value.ndim > len(shape) and value.shape[0] == 1:
+        value = select(value, 0, 0)
+    return broadcast(cast(value, dtype), shape)
 
 
 def common_shape(shapes: Sequence[tuple[int, ...]]) -> tuple[int, ...]:
@@ -178,6 +195,18 @@ def windows(array: Array, axis: int, size: int, step: int = 1, dilation: int = 1
     return _view("windows", array, shape, indices)
 
 
+def strided(array: Array, shape: Sequence[int], steps: Sequence[int], start: int = 0) -> Array:
+    """Each axis takes its own steps through the cells, which are counted in C order."""
+    last = start + sum(step * (size - 1) for step, size in zip(steps, shape, strict=True))
+    if min(steps, default=0) < 0 or last >= math.prod(array.shape):
+        raise refusal("These strides lead backwards, or outside the array.")
+
+    def indices(at: list[Position]) -> list[Position]:
+        return (Position.sum(map(operator.mul, at, steps)) + start).digits(array.shape)
+
+    return _view("windows", array, shape, indices)
+
+
 def _overwritten(old: Array, axis: int, cells: range, new: Array) -> Array:
     """The old array, with the new one in these cells of an axis."""
     if len(cells) == old.shape[axis] == 1:
@@ -185,15 +214,16 @@ def _overwritten(old: Array, axis: int, cells: range, new: Array) -> Array:
     if cells.step < 0:
         return _overwritten(old, axis, cells[::-1], sliced(new, axis, range(len(cells))[::-1]))
 
+    skipped, phase = divmod(cells.start, cells.step)
+
     def cell(*at: Position) -> Term:
-        shifted, zero = at[axis] - cells.start, Const(0, POSITION)
-        steps, between = divmod(shifted, cells.step)
-        inside = call("less_equal", ZERO + cells.start, at[axis])
-        inside = call("multiply", inside, call("less", at[axis], ZERO + cells[-1] + 1))
-        inside = call("multiply", inside, call("equal", between, zero))
-        value = new.at(*at[:axis], steps % len(cells), *at[axis + 1 :])
+        shifted, (steps, between) = at[axis] - cells.start, divmod(at[axis], cells.step)
+        inside = call("less_equal", ZERO + skipped, steps)
+        inside = call("multiply", inside, call("less", steps, ZERO + skipped + len(cells)))
+        inside = call("multiply", inside, call("equal", between, ZERO + phase))
+        value = new.at(*at[:axis], (steps - skipped) % len(cells), *at[axis + 1 :])
         if len(cells) == 1:
-            inside = call("equal", shifted, zero)
+            inside = call("equal", shifted, ZERO)
         elif cells.step == 1 and new.kind != "constant":
             value = replace(new.at(*at[:axis], shifted, *at[axis + 1 :]), fill=Const(0, new.dtype))
             if old.kind == "constant" and isinstance(fill := old.term(old.loops()), Const):
@@ -242,9 +272,7 @@ class Variable:
         variable, old = self, self.array
         if 0 in old.shape:
             return
-        while value.ndim > old.ndim and value.shape[0] == 1:
-            value = select(value, 0, 0)
-        value = broadcast(cast(value, old.dtype), old.shape)
+        value = fitted(value, old.dtype, old.shape)
         while variable._base:
             while old is not variable._seen:
                 if old.undo is None:

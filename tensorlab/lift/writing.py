@@ -14,7 +14,7 @@ from tensorlab.ir.dtypes import POSITION, working
 from tensorlab.ir.expression import Const, Op, Variable
 from tensorlab.ir.index import Index
 from tensorlab.ir.operators import CASTS, OPERATORS
-from tensorlab.lift.algebra import is_number
+from tensorlab.lift.algebra import factors, is_number
 from tensorlab.lift.lines import Line
 from tensorlab.lift.naming import cells_on, labels_on
 from tensorlab.lift.positions import Atom, Division, Label, Position
@@ -29,6 +29,7 @@ from tensorlab.lift.terms import (
     Scattered,
     Term,
     free_labels,
+    walk,
 )
 from tensorlab.notation.program import phrasing
 from tensorlab.notation.program.extents import extents
@@ -51,13 +52,8 @@ class Writer:
         dtype: np.dtype,
         kept: Container[Array],
     ) -> None:
-        self.line, self.names, self.letters, self.dtype, self.kept = (
-            line,
-            names,
-            letters,
-            dtype,
-            kept,
-        )
+        self.line, self.names, self.letters = line, names, letters
+        self.dtype, self.kept = dtype, kept
         self.pieces = line.term.labels if isinstance(line.term, Joined) else ()
         self.left = line.labels
         self.in_index = False
@@ -68,6 +64,7 @@ class Writer:
         left = self.cell(Read(line.array, line.axes)).text
         if isinstance(term, Scattered):
             return self.scatter(left, term)
+        cast = cast or (self.is_whole(term) and _counts(term))  # its readers take it for a float
         right = self.phrase(term, "inside" if cast else "side")
         if alone and isinstance(term, Reduce) and term.kind == "sum" and not cast:
             right = self.implied(term, right)
@@ -113,6 +110,21 @@ class Writer:
         if isinstance(term, Call) and term.name not in CASTS:
             return any(map(self.floats, term.args))
         return isinstance(term, Read) and term.dtype.kind == "f"
+
+    def is_whole(self, term: Term) -> bool:
+        """Whether it is a float that the program takes for a whole number, for lack of a cast."""
+        match term:
+            case _ if term.dtype.kind != "f":
+                return False
+            case Const(value):
+                return float(value.real).is_integer()
+            case Call(name, (value,)) if name in CASTS:
+                return value.dtype in (BOOL, POSITION) and not self.converted(value)
+            case Call(name, args) if "i" in OPERATORS[name].takes and not _needs_floats(term):
+                return all(map(self.is_whole, args[name == "where" :]))
+            case Reduce("sum" | "max" | "min", _, body):
+                return self.is_whole(body)
+        return False
 
     def sized(
         self,
@@ -163,6 +175,8 @@ class Writer:
                 labels = ",".join(self.letters[label] for label in term.labels)
                 flat = "flat_" * ("arg" in term.kind and len(term.labels) > 1)
                 body = self.counted(term.body) if term.kind == "sum" else self.phrase(term.body)
+                if term.kind == "prod" and self.is_whole(term.body) and _counts(term.body):
+                    body = called(working(term.dtype).name, body)
                 whole = called(f"{flat}{term.kind}[{labels}]", body)
                 implied = (
                     depth != "inside" and term.kind == "sum" and not isinstance(term.body, Read)
@@ -192,8 +206,21 @@ class Writer:
                 "term" if right else "inside",
                 "term" if left and term.name != "divide" else "inside",
             ]
+        elif term.dtype == BOOL and term.name in (
+            "add",
+            "multiply",
+        ):  # (a & b) & c needs no brackets
+            term = replace(term, args=tuple(factors(term, term.name)))
+            depths = ["inside"] * len(term.args)
         parts = list(map(self.phrase, term.args, depths))
-        if term.name in ("multiply", "divide") and (scaled := self.scaled(term, parts)):
+        if _needs_floats(term) and all(map(self.is_whole, term.args)):
+            n = int(isinstance(term.args[0], Const)) % len(parts)
+            parts[n] = called(working(term.dtype).name, parts[n])
+        if (
+            term.name in ("multiply", "divide")
+            and term.dtype.kind == "f"
+            and (scaled := self.scaled(term, parts))
+        ):
             return scaled
         first = term.args[0]
         if (
@@ -202,10 +229,6 @@ class Writer:
             and self.dtype.kind != "c"
         ):
             parts[0] = self.cell(first)
-        if term.name == "power" and isinstance(first, Call) and first.name in CASTS:
-            parts[0] = self.cast(
-                first, needed=first.args[0].dtype.kind in "iu" and not self.converted(first.args[0])
-            )
         args = (x if isinstance(x, Const) else Variable("", x.dtype) for x in term.args)
         return phrasing.operation(Op(term.name, tuple(args)), parts)
 
@@ -213,11 +236,7 @@ class Writer:
         """`/ sqrt(size(d))`, where the code has only the number that this came to."""
         place = int(isinstance(term.args[1], Const))
         number, other = term.args[place], term.args[1 - place]
-        if (
-            not isinstance(number, Const)
-            or term.dtype.kind != "f"
-            or (term.name, place) == ("divide", 0)
-        ):
+        if not isinstance(number, Const) or (term.name, place) == ("divide", 0):
             return None
         if not 1e-3 < (value := number.value.real) < 1e3:
             return None
@@ -242,7 +261,7 @@ class Writer:
         cell = called("real", cell) if self.dtype.kind == "c" else cell
         return called(own.name, cell) if own.kind in "iu" else cell
 
-    def cast(self, term: Call, needed: bool = False) -> Phrase:
+    def cast(self, term: Call) -> Phrase:
         """Left out where the program would convert the value by itself."""
         (value,) = term.args
         if isinstance(value, Read) and self.converted(value):
@@ -254,7 +273,7 @@ class Writer:
                 called("real", cell) if self.dtype.kind == "c" != term.dtype.kind else cell,
             )
         weak = value.dtype in (BOOL, POSITION) and term.dtype.kind == "f"
-        return self.phrase(value) if weak and not needed else called(term.name, self.phrase(value))
+        return self.phrase(value) if weak else called(term.name, self.phrase(value))
 
     def counted(self, term: Term) -> Phrase:
         """A sum counts truth values with no cast."""
@@ -281,7 +300,8 @@ class Writer:
             else:
                 axes.append(self.position(index, "").text)
         name += f"[{','.join(slices)}]" * any(x != ":" for x in slices)
-        bare = not (axes or self.in_index or name in self.letters.values())
+        alone = read == self.line.term  # `y = x` would be taken for a slip in a spec
+        bare = not (axes or alone or self.in_index or name in self.letters.values())
         text = name if bare else f"{name}[{','.join(axes)}]"
         indexing = frozenset(self.letters[label] for label in free_labels(read))
         if read.fill:
@@ -308,3 +328,22 @@ class Writer:
         terms = sorted(position.terms, key=lambda term: -abs(term[1]))
         index = Index(tuple((text(atom), times) for atom, times in terms), position.offset)
         return Phrase(index.text(space=space), ATOM if position.label else SUM)
+
+
+def _counts(term: Term) -> bool:
+    """Whether it makes a float of a whole number that can be large."""
+    casts = (x for x in walk(term) if isinstance(x, Call) and x.name in CASTS)
+    return any(x.args[0].dtype == POSITION for x in casts)
+
+
+def _needs_floats(term: Call) -> bool:
+    """Whether on whole numbers it could overflow, or divide by 0 and give no NaN."""
+    match term.name:
+        case "floor_divide" | "remainder":
+            return not isinstance(term.args[1], Const) or not term.args[1].value
+        case "square" | "power":
+            return _counts(term.args[0])
+        case "multiply":
+            huge = (isinstance(x, Const) and abs(x.value) > 2**20 for x in term.args)
+            return sum(map(_counts, term.args)) + any(huge) > 1
+    return False

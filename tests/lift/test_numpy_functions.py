@@ -59,6 +59,13 @@ np.take_along_axis(a, ids[:3, None], 1); np.bincount(ids, a.ravel()[:5], minleng
 np.apply_along_axis(lambda x: np.outer(x, x), 1, t); np.fromfunction(lambda i, j: i - j, (3, 4)) * a
 np.indices((3, 4))[1] * a; np.linspace(0, 1, 4) * a; np.full_like(a, 2) * a; np.sort(a, 1) * 2
 np.linalg.inv(s) @ u; np.linalg.eigh(s + s.T)[0]; np.fft.rfft(a).real; sum(a); max(v) - min(u[0], 1)
+m**2; np.float32(n) / 3; np.fmod(n, -3); np.nan_to_num(np.log(a)); np.corrcoef(a); np.c_[u, s]
+np.r_[u, 1, v]; a[:0].any(0); a[:0].all(0); a[np.arange(3) - 1]; a[-np.arange(3)]; a[range(3), 1]
+np.average(t, (2, 1), a.T**2); np.linalg.solve(s, b=[u[0], 1, 2]); np.arange(0, 8, step=2) * v
+np.divide(a, n, out=a * 0, where=m); np.einsum("ij,kj", n * 99, n * 99, out=np.zeros((3, 3)))
+np.arange(1, 30, dtype=float).cumprod() * v[0]; (m * 1.0) // (m * 1.0) + a; v / np.arange(4) // -3
+np.square((ids * 2**40).astype(float)) * v[0]; (ids + 1.0) % (ids * 0).astype(float) + v[0]
+math.prod(v, start=2); math.fsum(n[0] * 5000); math.hypot(*u); round(v[0], ndigits=1); np.median(a)
 """
 STATEMENTS = """
 a[1] = v | a[:, 1:3] += u[:, None] | a[::2, ::-3] = 0 | a.T[1] *= 2 | a.reshape(2, 6)[1, 2:] = v
@@ -69,6 +76,10 @@ a.fill(3) | np.exp(a, out=a) | np.copyto(a, v) | a.flat[::5] = 1 | a[np.diag_ind
 a @= np.outer(v, v) | a.sort() | x = a[0]; a[0] = 0; a[1] += x | x = a[0, 0]; a[0] = 0; a[1] += x
 x = a[[0]]; x += 1 | x = a.copy(); x[0] = 0; a -= x | x = np.asarray(a); x[0] = 1
 x = a.astype(float); x[0] = 1 | x, y = np.split(a, 2, 1); x += y | x = a[0, 0]; x += 1
+np.put_along_axis(a, ids[None, :1], 0, 1) | x = a.flat[1:3]; x[0] = 0 | x = np.diff(a, 0); x[0] = 0
+x = a[0, 0, ...]; a[0] = 0; a[1] += x | x = a[np.array(1)]; x[0] = 0 | a[:, m[0]] = 0
+x = np.tensordot(u, u, 1); y = x; x += 1; a += y
+a[m[:, 0]] = v | a[:, 1::2] = s[:, :2] | a[2::-2, 3::2] = 7 | np.add(a, 1, out=a, where=m)
 """
 
 

@@ -105,6 +105,16 @@ F.cross_entropy(x, ids) + F.cross_entropy(x, ids, ignore_index=0, label_smoothin
 F.mse_loss(x, y) + F.l1_loss(x, y) + F.binary_cross_entropy_with_logits(x, y.sigmoid())
 F.scaled_dot_product_attention(image, image[:, :2], image[:, 2:], is_causal=True, enable_gqa=True)
 F.scaled_dot_product_attention(x, w.view(4, 12)[:, :4], w.view(4, 12), mask)
+(x * 0 + 1).div(0.1, rounding_mode='trunc') + x.div(y, rounding_mode='trunc') + torch.dist(x, y)
+torch.arange(1, 25).float().prod() * v / 1e23 + x[:0].any(0) + v[0].index_select(0, ids[1])
+torch.view_as_real(torch.view_as_complex(x.view(3, 2, 2)) * torch.polar(y[:, :2], y[:, 2:]))
+torch.complex(x, y) + z.imag
+x[:, torch.arange(4) % 2 == 0] + x.clone().fill_diagonal_(2)[:, :2] + x.clone().copy_(2).sum()
+torch.add(x + 0, 1, out=y + 0) + torch.add(byte, byte, out=torch.empty(3, 4)) + ~byte
+F.adaptive_avg_pool1d(x.log(), 3)
+torch.distributions.Normal(x, 2.0).log_prob(y)
+torch.vmap(lambda row, at: row[at] * (row @ v))(x, ids)
+torch.vmap(torch.vmap(torch.outer, (0, None)), (0, None), 2)(image[0], v)
 """.strip().splitlines()
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -16,7 +15,7 @@ from tensorlab.lift.python.interpreter import call
 from tensorlab.lift.python.memory import Library, Trace, current
 from tensorlab.lift.python.scopes import is_regular
 from tensorlab.lift.python.traced import Traced, array_of, is_traced, listed, standing_for
-from tensorlab.lift.source import Recording, argument_names, refusal
+from tensorlab.lift.source import Recording, argument_names
 from tensorlab.lift.terms import Array
 from tensorlab.notation.spec import checked_shape
 
@@ -42,11 +41,8 @@ def trace(
                 passed[: len(arguments)],
                 dict(zip(keywords, passed[len(arguments) :], strict=True)),
             )
-        except TensorlabError:
-            raise
         except Exception as error:
-            recording.blame(traceback.walk_tb(error.__traceback__))
-            raise refusal(f"{type(error).__name__}: {error}") from error
+            raise recording.at_its_line(error)  # noqa: B904, since it has its cause
         if library and not current().labels:
             raise TensorlabError("No loop here can be a label.")
         changed = [x.array for x, old in before if x.variable.array is not old]

@@ -8,12 +8,12 @@ from types import EllipsisType
 from typing import NamedTuple
 
 from tensorlab.ir.expression import Const
-from tensorlab.lift import primitives, views
+from tensorlab.lift import look_ups, primitives, views
 from tensorlab.lift.positions import ZERO, Position
-from tensorlab.lift.python.loops import Nesting, extremes
+from tensorlab.lift.python.loops import Nesting, Unroll, condition, extremes, loops_of
 from tensorlab.lift.python.writes import written
 from tensorlab.lift.source import refusal
-from tensorlab.lift.terms import Array, Term, looked_up, tabulate
+from tensorlab.lift.terms import Array, Term, looked_up, tabulate, upstream
 
 
 class Span(NamedTuple):
@@ -46,13 +46,18 @@ class Key:
         own, sizes = [*parts[:dots], *[slice(None)] * spare, *parts[dots + 1 :]], iter(shape)
         for n, part in enumerate(own):
             size = 1 if part is None else next(sizes)
-            if isinstance(part, Array) and not part.ndim and part.dtype.kind in "iu":
-                own[n] = looked_up(part.at(), size)
+            if isinstance(part, Array) and part.dtype.kind in "iu":
+                index = _guarded(part, nesting)
+                own[n] = index if index.ndim else looked_up(index.at(), size)
         return Key(tuple(own), nesting, together)
 
     @property
     def copies(self) -> bool:
         return any(isinstance(x, Array) for x in self.parts)
+
+    @property
+    def steps(self) -> bool:
+        return any(isinstance(x, slice) and abs(x.step or 1) > 1 for x in self.parts)
 
     def basic(self, array: Array) -> Array:
         """The view that all but the index arrays give."""
@@ -80,7 +85,7 @@ class Key:
 
     def picked(self, array: Array) -> Array:
         view = self.basic(array)
-        return primitives.look_up(view, *self.advanced) if self.copies else view
+        return look_ups.look_up(view, *self.advanced) if self.copies else view
 
     def _moving(self, array: Array, axis: int, position: Position) -> Array:
         size = array.shape[axis]
@@ -96,12 +101,23 @@ class Key:
         start = span.start or ZERO
         length = (span.stop or ZERO + array.shape[axis]) - start
         low, high = extremes(start, self.nesting) or start.bounds
-        if length.terms or span.step < 1 or low < 0 or high + length.offset > array.shape[axis]:
-            raise refusal(
+        inside = low >= 0 and 0 <= length.offset <= array.shape[axis] - high
+        if length.terms or span.step < 1 or not inside:
+            error = refusal(
                 "This slice is not equally long on every turn. "
                 "Write a loop over its cells, such as sum(x[j] for j in range(i))."
             )
+            loops = [x for x in loops_of(self.nesting) if x.atom in start.atoms()]
+            raise Unroll(loops[0], error) if loops and not length.terms else error  # a short batch
         return _along(array, axis, start, len(range(0, length.offset, span.step)), span.step)
+
+
+def _guarded(index: Array, nesting: Nesting) -> Array:
+    """`if y[i] != -100` keeps a position from being used, so it may be outside the axis."""
+    if not (test := condition(nesting)):
+        return index
+    tested = any(x.kind == "given" for x in {*upstream(test)}.intersection(upstream(index)))
+    return primitives.elementwise("where", test, index, 0) if tested else index
 
 
 def _along(array: Array, axis: int, start: Position, length: int, step: int) -> Array:

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 from tensorlab.lift.python.dependence import OVERWRITE, READ, Access, carried
 from tensorlab.lift.python.loops import Guard, Loop, Nesting, Unroll, loops_of, varying
 from tensorlab.lift.python.writes import written
+from tensorlab.lift.restoring import Restoring
 from tensorlab.lift.source import Recording, current_place, refusal
 from tensorlab.lift.terms import Array
 from tensorlab.lift.views import Variable
@@ -19,6 +20,8 @@ _TRACE: ContextVar[Trace] = ContextVar("trace")
 
 class Library(Protocol):
     """Does the functions and methods of arrays that are not NumPy's."""
+
+    example: object  # an array of that library
 
     def attribute(self, tensor: Any, name: str) -> object: ...
 
@@ -34,14 +37,16 @@ class Trace:
         self.nesting: tuple[Loop | Guard, ...] = ()
         self.accesses: list[tuple[Memory, Access]] = []  # inside the loops that are open
         self.unrolled = 1  # the turns of the loops that are running turn by turn, multiplied
-        self.attributes: dict[tuple[int, str], tuple[object, object]] = {}  # set on no object
+        self.changed = Restoring()  # the user's objects
+        self.may_raise = 0  # how many steps there were that raise an error for some values
         self.wrapped: dict[int, tuple[object, object]] = {}  # arrays that the code came across
 
     @contextmanager
     def running(self) -> Iterator[None]:
         token = _TRACE.set(self)
         try:
-            yield
+            with self.changed:
+                yield
         finally:
             _TRACE.reset(token)
 

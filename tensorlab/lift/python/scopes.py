@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from tensorlab.ir.dtypes import POSITION
-from tensorlab.lift import primitives, views
+from tensorlab.lift import look_ups, primitives, views
 from tensorlab.lift.python.loops import (
     Guard,
     Loop,
@@ -19,9 +22,11 @@ from tensorlab.lift.python.loops import (
     varying,
 )
 from tensorlab.lift.python.memory import carries, current
+from tensorlab.lift.python.operators import bits_of
 from tensorlab.lift.python.traced import (
     Traced,
     array_of,
+    arrays_in,
     is_numeric,
     is_traced,
     is_weak,
@@ -117,6 +122,12 @@ class Scope:
             raise refusal(carries(name, turns.loop))
         return turns, binding
 
+    def check_not_shared(self, name: str) -> None:
+        """Before `name += term`, which changes an array that other variables may hold too."""
+        turns, binding = self.carrying(name), self.bindings.get(name)
+        if turns and binding and name not in turns.operators and arrays_in(binding.value):
+            raise Unroll(turns.loop, refusal(carries(name, turns.loop)))
+
     def accumulate(self, name: str, how: str, term: object) -> None:
         """`name += term`, or its like, on every turn since the variable was assigned."""
         if name in self.bindings and not is_numeric(self.bindings[name].value):
@@ -129,7 +140,15 @@ class Scope:
         if dtype.kind == "b" and is_weak(old) and is_weak(term) and how in ("add", "multiply"):
             dtype = POSITION
         how, terms = gathering(how, views.cast(array_of(term), dtype))
-        _, binding = self._carried(name, how)
+        again = any(name in x.operators for x in self.open)
+        turns, binding = self._carried(name, how)
+        wraps = promoted(old).kind in "biu" and promoted(old).itemsize < 8
+        if again and wraps and dtype != promoted(old):
+            raise Unroll(turns.loop, refusal(f"{name} has another dtype after the first turn."))
+        if how == "multiply" and is_weak(old) and is_weak(term) and dtype.kind == "i":
+            times = math.prod(x.size for x in loops_of(current().since(binding.nesting)))
+            if bits_of(old) + bits_of(term) * times >= 63:
+                raise Unroll(turns.loop, refusal(f"{name} outgrows 64 bits. Start it as a float."))
         start = views.cast(array_of(old), dtype)
         start = views.broadcast(start, views.common_shape([start.shape, terms.shape]))
         total = written(start, start, terms, current().since(binding.nesting), how)
@@ -154,7 +173,7 @@ class Scope:
             _, other = self._carried(name, f"arg{kind} {current().recording.place}")
             each = across(array_of(value), since)
             each = views.reshape(each, (-1, *each.shape[scores.ndim :]))
-            new = primitives.look_up(each, {0: first}, 0)
+            new = look_ups.look_up(each, {0: first}, 0)
             if is_numeric(other.value):
                 new = primitives.elementwise("where", wins, new, array_of(other.value))
             other.value = _outside(new, name, other.nesting, is_weak(value))
@@ -174,6 +193,11 @@ class Scope:
             own = fills and not since[1:] and position_of(place) == turns.loop.atom.position
         if name in turns.appended or condition(since) or not own or not is_regular(item):
             raise Unroll(turns.loop, refusal(f"{name} must get one array or number on each turn."))
+        cells = item if isinstance(item, list | tuple) else ()
+        if any(
+            is_traced(x) and x.dtype.kind in "biu" and x.dtype != traced(item).dtype for x in cells
+        ):
+            raise Unroll(turns.loop, refusal(f"{name} must get numbers of one dtype."))
         if is_traced(item):
             item.give_way()
         if is_traced(item) and not item.scalar and not varying(item.variable.array, since):
@@ -215,7 +239,10 @@ def merged(test: Array, yes: object, no: object) -> object:
         return None if any(x is None for x in parts) else parts
     if not (is_numeric(yes) and is_numeric(no)) or traced(yes).shape != traced(no).shape:
         return None
-    arrays = (views.cast(array_of(x), promoted(yes, no)) for x in (yes, no))
+    dtype = promoted(yes, no)
+    for number in (x for x in (yes, no) if type(x) is int and dtype.kind in "iu"):
+        dtype = dtype if np.iinfo(dtype).min <= number <= np.iinfo(dtype).max else POSITION
+    arrays = (views.cast(array_of(x), dtype) for x in (yes, no))
     made = Traced(primitives.elementwise("where", test, *arrays), is_weak(yes) and is_weak(no))
     for other in (x for x in (yes, no) if is_traced(x)):
         made.memory.rival(other.memory)

@@ -11,6 +11,7 @@ from types import CodeType, FunctionType
 from weakref import WeakKeyDictionary
 
 Definition = ast.FunctionDef | ast.Lambda
+Steps = list[tuple[str, ast.expr]]
 # The trees of functions that were put together from pasted code.
 ASSEMBLED: WeakKeyDictionary[FunctionType, Definition] = WeakKeyDictionary()
 GATHERING = {ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply"}
@@ -119,31 +120,36 @@ def jumps(node: ast.stmt) -> bool:
     return own or (not isinstance(node, ast.FunctionDef) and any(map(jumps, inside)))
 
 
+def outermost_calls(nodes: Iterable[ast.AST]) -> Iterator[ast.Call]:
+    for node in nodes:
+        if isinstance(node, ast.Call):
+            yield node
+        elif isinstance(node, ast.JoinedStr | ast.FormattedValue | ast.BinOp):
+            yield from outermost_calls(ast.iter_child_nodes(node))
+
+
 def same(one: ast.expr, other: ast.expr) -> bool:
     return ast.unparse(one) == ast.unparse(other)
 
 
-def accumulation(target: ast.expr, value: ast.expr) -> tuple[str, ast.expr] | None:
-    """The operator and the term, if the value is the target's old one and a term, as in `s + x`."""
+def accumulation(target: ast.expr, value: ast.expr) -> Steps:
+    """The operators and terms, if the value is the target's old one and those, as in `s + x`."""
     match value:
         case ast.BinOp(left, sign, right) if type(sign) in GATHERING:
             how = GATHERING[type(sign)]
             if same(left, target):
-                return how, right
+                return [(how, right)]
             if same(right, target) and how != "subtract":
-                return how, left
-            if inner := accumulation(target, left):
-                first, term = inner
-                if first == "subtract":
-                    first, term = "add", ast.copy_location(ast.UnaryOp(ast.USub(), term), term)
-                if first == how or (first, how) == ("add", "subtract"):
-                    return first, ast.copy_location(ast.BinOp(term, sign, right), value)
+                return [(how, left)]
+            inner = accumulation(target, left)
+            if inner and (inner[0][0] == how or {inner[0][0], how} == {"add", "subtract"}):
+                return [*inner, (how, right)]
         case ast.Call(ast.Name(name) | ast.Attribute(_, name), [one, other], []) if (
             name in _EXTREMES
         ):
             if same(one, target) or same(other, target):
-                return _EXTREMES[name], other if same(one, target) else one
-    return None
+                return [(_EXTREMES[name], other if same(one, target) else one)]
+    return []
 
 
 def _one_by_one(node: ast.stmt) -> list[ast.stmt]:

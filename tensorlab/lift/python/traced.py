@@ -1,35 +1,29 @@
-"""What the user's code gets in place of a NumPy array. NumPy hands its functions on to it."""
+"""What the user's code gets in place of a NumPy array."""
 
 from __future__ import annotations
 
-import inspect
 import math
 import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from numbers import Number
-from typing import Any, TypeGuard
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from tensorlab.ir.dtypes import POSITION
-from tensorlab.lift import primitives, views
+from tensorlab.lift import copies, look_ups, primitives, views
 from tensorlab.lift.positions import ZERO, Position
 from tensorlab.lift.program import computed
-from tensorlab.lift.python import ufuncs
 from tensorlab.lift.python.indexing import Key, Part, Span
 from tensorlab.lift.python.loops import Nesting, Unroll, formula, varying
 from tensorlab.lift.python.memory import Memory, current
-from tensorlab.lift.python.syntax import GATHERING
 from tensorlab.lift.python.writes import gathering
 from tensorlab.lift.source import refusal
 from tensorlab.lift.terms import Array, Term, as_position, tabulate, upstream
 from tensorlab.lift.views import Variable
 
-# NumPy's functions and its arrays' methods, by name. The file `functions` fills them in.
-FUNCTIONS: dict[str, Callable[..., object]] = {}
-METHODS: dict[str, Callable[..., object]] = {}
 PYTHON_TYPES = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
 
 
@@ -37,6 +31,7 @@ class Traced:
     """An array, a view of one, or a scalar, which is an array with no axes that never changes."""
 
     __array_priority__ = 100
+    gives_copies = False  # to square brackets, as `.flat` does
     row_of: tuple[Traced, int] | None = None
 
     def __init__(self, array: Array, weak: bool = False, ordered: bool = False) -> None:
@@ -63,7 +58,7 @@ class Traced:
         }
         for n in range(len(self)):
             row = object.__new__(Traced)
-            vars(row).update(same, weak=weak, row_of=(whole, n))
+            vars(row).update(same, row_of=(whole, n))
             yield row
 
     @cached_property
@@ -151,16 +146,9 @@ class Traced:
     def __iter__(self) -> Iterator[Traced]:
         return (self[n] for n in range(len(self)))
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or not hasattr(np.ndarray, name):
-            raise AttributeError(f"An array has no attribute {name!r}.")
-        function = METHODS.get(name) or FUNCTIONS.get(f"numpy.{name}")
-        function = function or (lambda x, *args, **named: getattr(x.values(), name)(*args, **named))
-        if callable(getattr(np.ndarray, name)):
-            return lambda *args, **named: called(name, function, (self, *args), named)
-        if name not in METHODS and name not in ("real", "imag"):
-            return getattr(self.values(f"Its .{name} is needed"), name)
-        return called(name, function, (self,), {})
+    if TYPE_CHECKING:  # protocols.py gives it an array's methods, and operators.py the operators
+
+        def __getattr__(self, name: str) -> Any: ...
 
     # Values, which only an array that no argument leads to has.
 
@@ -210,14 +198,18 @@ class Traced:
         current().recording.look()
         parts = [part for x in (key if type(key) is tuple else (key,)) for part in _parts(x)]
         chosen = Key.of(parts, self.shape, current().nesting)
-        if current().library and chosen.copies and not chosen.together:
-            raise refusal("Each library has its own place for the axes of these indices.")
+        nested = type(key) is list and any(isinstance(x, list) for x in key)
+        if current().library and (nested or (chosen.copies and not chosen.together)):
+            raise refusal("Each library has its own rule for these indices.")
         return chosen
 
     def __getitem__(self, key: object) -> Traced:
         chosen = self._key(key)
-        cell = key is not ... and all(isinstance(x, int | Position) for x in chosen.parts)
-        if chosen.copies or (cell and not current().library):
+        parts = key if type(key) is tuple else (key,)
+        cell = all(isinstance(x, int | Position) for x in chosen.parts)
+        cell &= not any(x is ... for x in parts)
+        by_array = any(is_traced(x) and not x.scalar for x in parts)  # be it one with no axes
+        if chosen.copies or ((cell or by_array or self.gives_copies) and not current().library):
             return Traced(self.memory.read(chosen.picked(self.variable.array)))
         rest = [x for x in chosen.parts if x is not None]
         while rest and isinstance(rest[0], int | Position):
@@ -228,16 +220,14 @@ class Traced:
         if self.scalar:
             raise refusal("A scalar cannot be written to.")
         self._make_room(value)
-        if is_traced(key) and key.dtype == bool and array_of(value).shape in ((), (1,)):
-            return self.write_where(key, value)
+        *before, last = key if type(key) is tuple and key else (key,)
+        whole = all(type(x) is slice and x == slice(None) for x in before)
+        masks = whole and is_traced(last) and last.dtype == bool
+        if masks and (traced(value).size == 1 or not last.known):
+            return self.write(
+                look_ups.masked_write(self.array, last.array, len(before), array_of(value))
+            )
         return self.write(array_of(value), self._key(key))
-
-    def write_where(self, mask: Traced, value: object) -> None:
-        if mask.shape != self.shape[: mask.ndim]:
-            raise refusal(f"A mask of shape {mask.shape} does not fit the shape {self.shape}.")
-        test = views.reshape(mask.array, mask.shape + (1,) * (self.ndim - mask.ndim))
-        new = views.cast(array_of(value), self.dtype)
-        self.write(primitives.elementwise("where", test, new, self.array))
 
     def _make_room(self, value: object) -> None:
         if self.memory.widens:
@@ -246,12 +236,13 @@ class Traced:
     def write(self, value: Array, key: Key | None = None, how: str | None = None) -> None:
         """`how` is an operator that accumulates, and counts every time that a cell is picked."""
         old = self.variable.array
-        if current().nesting or how or self.variable is self.memory.variable:
+        plain = self.variable is self.memory.variable and not (key and key.steps)
+        if current().nesting or how or plain:
             return self.memory.write(key.picked(old) if key else old, value, how)
         variable = self.variable.view(key.basic) if key else self.variable
         if key and key.copies:
             indices, at = key.advanced
-            value = primitives.scatter(variable.array, indices, value, at, add=False)
+            value = look_ups.scatter(variable.array, indices, value, at, add=False)
         return self.memory.change(lambda: variable.assign(value))
 
     def accumulate(self, key: object, how: str, value: object, repeats: bool = False) -> bool:
@@ -263,29 +254,6 @@ class Traced:
         how, terms = gathering(how, views.cast(array_of(value), self.dtype))
         self.write(terms, chosen, how)
         return True
-
-    # NumPy's two protocols.
-
-    def __array_function__(
-        self,
-        function: Callable[..., object],
-        _: object,
-        args: Sequence[object],
-        named: Mapping[str, object],
-    ) -> object:
-        name = f"{function.__module__}.{function.__name__}"
-        return called(name, FUNCTIONS.get(name) or on_values(name, function), args, named)
-
-    def __array_ufunc__(
-        self, ufunc: np.ufunc, method: str, *args: object, **named: object
-    ) -> object:
-        name = f"numpy.{ufunc.__name__}" + f".{method}" * (method != "__call__")
-        if ufunc.signature and name in FUNCTIONS:
-            return called(name, FUNCTIONS[name], args, named)
-        if ufunc.__name__ not in ufuncs.RULES:
-            return on_values(name, getattr(ufunc, method))(*args, **named)
-        function = METHODS.get(f"ufunc.{method}") or on_values(name, getattr(np.ufunc, method))
-        return called(name, function, (ufunc, *args), named)
 
 
 def is_traced(value: object) -> TypeGuard[Traced]:
@@ -301,6 +269,7 @@ def is_weak(value: object) -> bool:
 
 
 def holds_traced(value: object) -> bool:
+    value = [*value.values()] if type(value) is dict else value
     return is_traced(value) or (isinstance(value, list | tuple) and any(map(holds_traced, value)))
 
 
@@ -331,22 +300,26 @@ def traced(value: object) -> Traced:
 def array_of(value: object) -> Array:
     if is_traced(value := wrapped(value)):
         return value.array
+    if isinstance(value, range):
+        return primitives.positions(len(value), value.start, value.step)
     if isinstance(value, list | tuple) and holds_traced(value):
-        return rows_of(value) or primitives.stack([array_of(x) for x in value], 0)
+        return rows_of(value) or copies.stack([array_of(x) for x in value], 0)
     if isinstance(value, np.ndarray) or (values := np.asarray(value)).dtype.kind not in "biufc":
+        if type(value) is int:  # beyond 64 bits
+            return primitives.constant(float(value), float)
         raise refusal(f"A {type(value).__name__} cannot be lifted as an array of numbers.")
     return primitives.table(values)
 
 
 def promoted(*values: object) -> np.dtype:
     """The dtype in which NumPy would combine them."""
-    kinds = [_kind(x if is_numeric(x) else traced(x)) for x in values]
+    kinds = [kind_of(x if is_numeric(x) else traced(x)) for x in values]
     # Python's own whole numbers do not narrow where NumPy's default does, as in a browser.
     only_ints = {int} <= set(map(type, kinds)) <= {int, bool}
     return POSITION if only_ints else np.result_type(*kinds)
 
 
-def _kind(value: Any) -> Any:
+def kind_of(value: Any) -> Any:
     if not is_traced(value):
         return value
     return PYTHON_TYPES[value.dtype.kind]() if value.weak else value.dtype
@@ -424,8 +397,9 @@ def _parts(part: Any) -> list[Part]:
     if index.dtype == bool:
         if not index.ndim:
             raise refusal("A truth value is not a position.")
-        mask = index.values("A mask picks some cells, so Python needs its values")
-        return [primitives.table(x) for x in np.nonzero(mask)]
+        if any(x.kind == "given" for x in upstream(index.array)):
+            raise refusal(look_ups.MASKED)
+        return [primitives.table(x) for x in np.nonzero(index.values())]
     if index.ndim or index.dtype.kind not in "iu" or not (position := position_of(index)):
         return [index.array]
     return [position if position.terms else position.offset]
@@ -433,106 +407,3 @@ def _parts(part: Any) -> list[Part]:
 
 def place_of(value: Any) -> Position:
     return position_of(value) or ZERO + operator.index(value)
-
-
-def on_values(name: str, function: Callable[..., object]) -> Callable[..., object]:
-    """A function that has no rule here can still be run on arrays that no argument leads to."""
-
-    def plain(value: Any) -> Any:
-        if is_traced(value):
-            values = value.values(f"There is no rule for {name}, so it needs an array's values")
-            return values[()] if value.scalar else values
-        return type(value)(map(plain, value)) if type(value) in (list, tuple) else value
-
-    def run(*args: object, **named: object) -> object:
-        if named.get("out") is not None:
-            raise refusal(f"There is no rule for {name}.")
-        return wrapped(function(*map(plain, args), **{x: plain(y) for x, y in named.items()}))
-
-    return run
-
-
-def called(
-    name: str, function: Callable[..., object], args: Sequence[object], named: Mapping[str, object]
-) -> object:
-    """A rule gives a lazy array, which is fresh memory, or else the very thing to return."""
-    current().recording.look()
-    named = {key: x for key, x in named.items() if x is not np._NoValue}
-    out = named.pop("out", None)
-    try:
-        inspect.signature(function).bind(*args, **named)
-    except TypeError as error:
-        raise refusal(f"{name} cannot be lifted with these arguments: {error}.") from None
-    result = function(*args, **named)
-    if type(result) is Array:
-        result = Traced(result)
-    if out is None:
-        return result
-    target = traced(out[0] if type(out) is tuple else out)
-    if not np.can_cast(traced(result).dtype, target.dtype, "same_kind"):
-        raise refusal(f"NumPy does not put {traced(result).dtype} into an array of {target.dtype}.")
-    target.write(array_of(result))
-    return target
-
-
-def elementwise(ufunc: np.ufunc, *values: object, dtype: DTypeLike | None = None) -> Traced:
-    operands = [x if is_numeric(x) else traced(x) for x in values]
-    kinds = (_kind(x) for x in operands)
-    types = [type(x) if type(x) in (int, float, complex) else np.result_type(x) for x in kinds]
-    arrays = [x if type(x) in (int, float, complex) else array_of(x) for x in operands]
-    ordered = all(x.ordered for x in operands if is_traced(x))
-    return Traced(ufuncs.applied(ufunc, arrays, types, dtype), ordered=ordered)  # type: ignore[arg-type]
-
-
-def arithmetic(ufunc: np.ufunc, *values: object) -> object:
-    """An operator. Python's own numbers stay weak, and its truth values count as 0 and 1."""
-    if not all(is_numeric(x) or isinstance(x, np.ndarray | list | tuple) for x in values):
-        return NotImplemented
-    if not all(map(is_weak, values)):
-        return ufunc(*values)
-    current().recording.look()
-    dtype = promoted(*values)
-    if dtype.kind == "b" and ufunc not in (np.bitwise_and, np.bitwise_or, np.bitwise_xor):
-        dtype = POSITION
-    if ufunc is np.power and dtype.kind == "i":
-        exponent = position_of(values[1])
-        dtype = np.dtype(float) if exponent and exponent.bounds[0] < 0 else dtype
-    made = elementwise(ufunc, *(Traced(views.cast(array_of(x), dtype)) for x in values))
-    made.weak = True
-    return made
-
-
-def _in_place(ufunc: np.ufunc) -> Callable[[Traced, object], object]:
-    def method(self: Traced, other: object) -> object:
-        if self.scalar:
-            return arithmetic(ufunc, self, other)
-        how = ufunc.__name__
-        gathers = current().nesting and how in GATHERING.values()
-        return (
-            self if gathers and self.accumulate(..., how, other) else ufunc(self, other, out=self)
-        )
-
-    return method
-
-
-_BINARY: dict[str, np.ufunc] = {
-    "add": np.add,
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "truediv": np.divide,
-}
-_BINARY |= {"floordiv": np.floor_divide, "mod": np.remainder, "pow": np.power, "matmul": np.matmul}
-_BINARY |= {"and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
-_OTHERS: dict[str, np.ufunc] = {
-    "lt": np.less,
-    "le": np.less_equal,
-    "gt": np.greater,
-    "ge": np.greater_equal,
-}
-_OTHERS |= {"eq": np.equal, "ne": np.not_equal, "neg": np.negative, "pos": np.positive}
-_OTHERS |= {"abs": np.absolute, "invert": np.invert}
-for _name, _ufunc in (_BINARY | _OTHERS).items():
-    setattr(Traced, f"__{_name}__", lambda *values, ufunc=_ufunc: arithmetic(ufunc, *values))
-for _name, _ufunc in _BINARY.items():
-    setattr(Traced, f"__r{_name}__", lambda x, y, ufunc=_ufunc: arithmetic(ufunc, y, x))
-    setattr(Traced, f"__i{_name}__", _in_place(_ufunc))

@@ -11,8 +11,8 @@ from numpy.typing import DTypeLike
 
 from tensorlab.ir.dtypes import POSITION
 from tensorlab.ir.operators import OPERATORS
-from tensorlab.lift import primitives, views
-from tensorlab.lift.formulas import FORMULAS, TESTS
+from tensorlab.lift import copies, primitives, views
+from tensorlab.lift.formulas import FORMULAS, TESTS, fmod
 from tensorlab.lift.primitives import elementwise as op
 from tensorlab.lift.source import refusal
 from tensorlab.lift.terms import BOOL, Array
@@ -40,7 +40,7 @@ def _rounding(name: str) -> Rule:
 
 def _logaddexp(x: Array, y: Array) -> Array:
     shape = views.common_shape([x.shape, y.shape])
-    both = primitives.stack([views.broadcast(z, shape) for z in (x, y)], -1)
+    both = copies.stack([views.broadcast(z, shape) for z in (x, y)], -1)
     return primitives.reduce("logsumexp", both, [-1])
 
 
@@ -50,6 +50,7 @@ RULES: dict[str, Rule] = {
     **FORMULAS,
     **TESTS,
     "absolute": lambda x: x if x.dtype == BOOL else op("abs", x),
+    "fmod": fmod,
     "fabs": partial(op, "abs"),
     "conjugate": partial(op, "conj"),
     "float_power": partial(op, "power"),

@@ -12,7 +12,7 @@ import numpy as np
 
 from tensorlab.ir.dtypes import POSITION
 from tensorlab.ir.expression import Const
-from tensorlab.lift import primitives, views
+from tensorlab.lift import look_ups, primitives, views
 from tensorlab.lift.algebra import TRUE, call, tidied
 from tensorlab.lift.positions import ZERO, Atom, Label, Position
 from tensorlab.lift.primitives import elementwise
@@ -40,9 +40,7 @@ def written(old: Array, target: Array, value: Array, nesting: Nesting, how: str 
     """
     if 0 in target.shape:
         return old
-    while value.ndim > target.ndim and value.shape[0] == 1:
-        value = views.select(value, 0, 0)
-    value = across(views.broadcast(views.cast(value, old.dtype), target.shape), nesting)
+    value = across(views.fitted(value, old.dtype, target.shape), nesting)
     if guard := condition(nesting):
         guard = across(views.broadcast(guard, target.shape), nesting)
     names = [*(loop.name for loop in loops_of(nesting)), *[""] * target.ndim]
@@ -244,7 +242,7 @@ def _last(value: Array, guard: Array | None, axes: Sequence[int]) -> tuple[Array
             number = elementwise("where", guard, turns, -1)
             last = primitives.reduce("max", number, [axis], keepdims=True)
             value, guard = (
-                primitives.take_along(value, last, axis),
+                look_ups.take_along(value, last, axis),
                 elementwise("greater", last, -1),
             )
         value, guard = views.select(value, axis, -1), guard and views.select(guard, axis, -1)

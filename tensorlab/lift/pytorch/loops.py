@@ -16,14 +16,18 @@ import torch
 from torch.utils import _pytree as pytree
 
 from tensorlab.common.errors import TensorlabError
-from tensorlab.lift import pytorch
-from tensorlab.lift.modules import variables_of
-from tensorlab.lift.python import front, rearranging, syntax
+from tensorlab.lift.python import front, syntax
 from tensorlab.lift.python.memory import current
+from tensorlab.lift.python.numpy import copying
 from tensorlab.lift.python.traced import Traced, is_traced, rows_of
+from tensorlab.lift.pytorch.front import tracing
+from tensorlab.lift.pytorch.functions import Functions
+from tensorlab.lift.pytorch.modules import variables_of
+from tensorlab.lift.source import refusal
 from tensorlab.lift.terms import Array, upstream
 
-_JOINS = {torch.stack: rearranging.stack, torch.cat: rearranging.concatenate}
+_ON_STRIDES = ("is_contiguous", "stride", "storage_offset", "as_strided")
+_JOINS = {torch.stack: copying.stack, torch.cat: copying.concatenate}
 
 
 def trace(
@@ -51,12 +55,18 @@ def trace(
     except TensorlabError:
         return None
     dtype = np.dtype(str(floats.pop()).removeprefix("torch."))
-    return arrays if all(x.dtype == dtype for x in arrays) else None
+    dtypes = {x.dtype for array in arrays for x in upstream(array)}
+    narrow = any(x.kind in "iu" and x.itemsize < 8 for x in dtypes)  # each promotes them its way
+    return arrays if all(x.dtype == dtype for x in arrays) and not narrow else None
 
 
 class _Library:
+    example = torch.empty(0, device="meta")
+
     def attribute(self, tensor: Traced, name: str) -> object:
         own = getattr(torch.Tensor, name)
+        if name in _ON_STRIDES:
+            raise refusal("Strides are not followed here.")
         if name == "item":
             return lambda: tensor.item()
         if callable(own):
@@ -68,10 +78,11 @@ class _Library:
         )
 
     def call(self, function: Any, args: Sequence[Any], named: Mapping[str, Any]) -> object:
-        if function in _JOINS and rows_of(args[0]):
+        if function in _JOINS and rows_of(args[0]) and named.keys() <= {"dim"}:
             return Traced(_JOINS[function](*args, *named.values()))
         fakes: dict[int, tuple[Traced, torch.Tensor]] = {}
-        with pytorch.calling(current().recording) as tracer:
+        with tracing({}) as tracer:
+            tracer.recording = current().recording
 
             def fake(value: object) -> object:
                 if not is_traced(value):
@@ -83,8 +94,12 @@ class _Library:
                 return fakes[id(value)][1]
 
             args, named = pytree.tree_map(fake, (args, named))
-            result = tracer.call(function, args, named)
+            before = [tracer.variable(own) for _, own in fakes.values()]
+            with tracer, Functions(tracer):
+                result = function(*args, **named)
             operands = [(x, own, tracer.variable(own)) for x, own in fakes.values()]
+            if before != [x for *_, x in operands]:
+                raise refusal("This changes a tensor's shape in place.")
             return pytree.tree_map_only(torch.Tensor, partial(_result, tracer, operands), result)
 
 
@@ -99,6 +114,8 @@ def _result(
     for operand, fake, own in operands:
         if own.array is not operand.variable.array:
             operand.write(own.array)
+        elif fake is tensor and not operand.ordered:  # as from .contiguous()
+            return operand.view_or_copy(lambda x: x)
         if fake is tensor:
             return operand
     made = Traced(variable.array)

@@ -5,14 +5,11 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack
-from copy import copy
-from types import ModuleType
 
 import torch
 from torch.nn import Module
 
-MOST_NESTED = 7
+from tensorlab.lift.restoring import Restoring
 
 
 def variables_of(function: Callable[..., object]) -> dict[str, object]:
@@ -29,7 +26,7 @@ def variables_of(function: Callable[..., object]) -> dict[str, object]:
     return {**getattr(owner, "__dict__", {}), **seen.globals, **seen.nonlocals}
 
 
-class Modules(ExitStack):
+class Modules(Restoring):
     """On leaving, each module that was met has the attributes again that it had."""
 
     def __init__(self, variables: Mapping[str, object]) -> None:
@@ -51,7 +48,7 @@ class Modules(ExitStack):
             own = path.rpartition(".")[2]
             kind = type(module).__name__.lower() * (not module._modules)
             self.roles[module] = kind if own.isdecimal() else own
-            self._keep(vars(module))
+            self.keep(vars(module))
             for name, value in (
                 *vars(module).items(),
                 *module._parameters.items(),
@@ -60,22 +57,4 @@ class Modules(ExitStack):
                 if isinstance(value, torch.Tensor):
                     self.names.setdefault(id(value), f"{path}.{name}".lstrip("."))
                 elif isinstance(value, dict | list):
-                    self._keep(value)
-
-    def keep(self, value: object, depth: int = MOST_NESTED) -> None:
-        """An argument, such as a cache of keys, that the code may store things in."""
-        if not depth or callable(value) or isinstance(value, torch.Tensor | ModuleType):
-            return
-        inside = value if isinstance(value, dict | list | tuple) else getattr(value, "__dict__", ())
-        if type(inside) in (dict, list):
-            self._keep(inside)  # type: ignore[arg-type]
-        for part in inside.values() if isinstance(inside, dict) else inside:
-            self.keep(part, depth - 1)
-
-    def _keep(self, container: dict[str, object] | list[object]) -> None:
-        old = copy(container)
-
-        @self.callback
-        def restore() -> None:
-            container.clear()
-            container.update(old) if isinstance(container, dict) else container.extend(old)  # type: ignore[arg-type]
+                    self.keep(value)

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
+from tensorlab.lift import copies, look_ups, products, views
 from tensorlab.lift import primitives as p
-from tensorlab.lift import views
-from tensorlab.lift.aten import RULES as RULES
-from tensorlab.lift.aten import (
+from tensorlab.lift.formulas import FORMULAS, norm, variance
+from tensorlab.lift.pytorch.rules import (
     Arguments,
     add,
     divide,
@@ -16,13 +16,13 @@ from tensorlab.lift.aten import (
     power,
     rule,
     subtract,
-    variance,
     where,
 )
 from tensorlab.lift.source import refusal
 from tensorlab.lift.terms import BOOL, Array
 
 SPACE, WINDOW = "ijk", "pqr"
+DROPOUT = "Dropout is random while a module trains. Call .eval() on it first."
 
 
 def _called(array: Array, role: str, labels: Sequence[str] = ()) -> Array:
@@ -32,32 +32,35 @@ def _called(array: Array, role: str, labels: Sequence[str] = ()) -> Array:
 
 @rule("linear")
 def _linear(a: Arguments) -> Array:
-    product = p.matmul(a.input, views.transpose(a.weight, range(a.weight.ndim)[::-1]))
+    product = products.matmul(a.input, views.transpose(a.weight, range(a.weight.ndim)[::-1]))
     return add(product, a.bias) if a.bias else product
 
 
 @rule("bilinear")
 def _bilinear(a: Arguments) -> Array:
-    product = p.einsum("...i,oij,...j->...o", a.input1, a.weight, a.input2)
+    product = products.einsum("...i,oij,...j->...o", a.input1, a.weight, a.input2)
     return add(product, a.bias) if a.bias else product
 
 
 @rule("embedding")
 def _embedding(a: Arguments) -> Array:
-    rows = p.look_up(a.weight, {0: a.indices}, 0)
+    rows = look_ups.look_up(a.weight, {0: a.indices}, 0)
+    if a.padding_idx >= 0:  # that row learns nothing
+        learns = views.expand(p.elementwise("not_equal", a.indices, a.padding_idx), -1)
+        rows = where(learns, rows, p.detached(rows))
     return _called(rows, "embedded", "btm"[-rows.ndim :] if rows.ndim <= 3 else ())
 
 
 @rule("dropout dropout_ feature_dropout alpha_dropout feature_alpha_dropout")
 def _dropout(a: Arguments) -> Array:
     if a.train and a.p:
-        raise refusal("Dropout is random while a module trains. Call .eval() on it first.")
+        raise refusal(DROPOUT)
     return a.input or a.self
 
 
 @rule("softmax _softmax _safe_softmax log_softmax _log_softmax")
 def _softmax(a: Arguments) -> Array | None:
-    scores = p.cast(a.self, a.result)
+    scores = views.cast(a.self, a.result)
     if "log" in a.name:
         return _called(subtract(scores, p.reduce("logsumexp", scores, [a.dim], True)), "log_P")
     attends = scores.ndim == 4 and a.dim in (3, -1)
@@ -85,6 +88,27 @@ def _leaky_relu(a: Arguments) -> Array:
     return where(p.elementwise("greater", a.self, 0), a.self, multiply(a.negative_slope, a.self))
 
 
+@rule("log_sigmoid")
+def _log_sigmoid(a: Arguments) -> Array:
+    """With no abs, whose gradient at 0 would not be this function's."""
+    below = p.elementwise("less", a.self, 0)
+    small = p.elementwise("exp", where(below, a.self, p.elementwise("negative", a.self)))
+    below.role, small.role = "negative", "small"
+    return _called(subtract(where(below, a.self, 0), FORMULAS["log1p"](small)), "log_sigmoid")
+
+
+@rule("cosine_similarity")
+def _cosine(a: Arguments) -> Array:
+    shape = views.common_shape([a.x1.shape, a.x2.shape])
+    axis = a.dim % len(shape)
+    units = []
+    for array in (views.at_least(views.cast(x, a.result), len(shape)) for x in (a.x1, a.x2)):
+        array = views.broadcast(array, (*array.shape[:axis], shape[axis], *array.shape[axis + 1 :]))
+        length = p.elementwise("maximum", norm(array, 2, [axis], keepdims=True), a.eps)
+        units.append(_called(divide(array, length), "unit"))
+    return p.reduce("sum", multiply(*units), [axis])
+
+
 rule("silu")(lambda a: multiply(a.self, p.elementwise("sigmoid", a.self)))
 
 
@@ -95,12 +119,8 @@ def _normalised(centred: Array, spread: Array, eps: float) -> Array:
 def _affine(array: Array, weight: Array | None, bias: Array | None, after: int = 0) -> Array:
     """The weights have `after` axes of the array to their right."""
     for step, values in (multiply, weight), (add, bias):
-        array = step(array, _widened(values, after)) if values else array
+        array = step(array, views.followed(values, after)) if values else array
     return _called(array, "normed")
-
-
-def _widened(array: Array, after: int) -> Array:
-    return views.reshape(array, array.shape + (1,) * after)
 
 
 @rule("layer_norm")
@@ -129,7 +149,7 @@ def _group_norm(a: Arguments) -> Array:
 def _batch_norm(a: Arguments) -> Array:
     after = a.input.ndim - 2
     if not (a.training or a.use_input_stats):
-        mean, spread = (_widened(x, after) for x in (a.running_mean, a.running_var))
+        mean, spread = (views.followed(x, after) for x in (a.running_mean, a.running_var))
         return _affine(_normalised(subtract(a.input, mean), spread, a.eps), a.weight, a.bias, after)
     axes = [0] * (a.name == "batch_norm") + list(range(2, a.input.ndim))
     mean, centred, spread = variance(a.input, axes)
@@ -145,7 +165,7 @@ def _batch_norm(a: Arguments) -> Array:
 @rule("scaled_dot_product_attention")
 def _attention(a: Arguments) -> Array:
     if a.dropout_p:
-        raise refusal("Dropout is random while a module trains. Call .eval() on it first.")
+        raise refusal(DROPOUT)
     keys, values = (_shared_heads(x, a.query) if a.enable_gqa else x for x in (a.key, a.value))
     rank = len(a.shape)
     front = list("bh"[: rank - 2]) if rank <= 4 else [f".{n}" for n in range(rank - 2)]
@@ -153,7 +173,7 @@ def _attention(a: Arguments) -> Array:
     def product(left: Array, right: Array, spec: str) -> Array:
         one, other, result = spec.split()
         labels = [[*front[rank - x.ndim :], *own] for x, own in ((left, one), (right, other))]
-        return p.contract(
+        return products.contract(
             [left, right], labels, [*front[rank - max(left.ndim, right.ndim) :], *result]
         )
 
@@ -162,8 +182,7 @@ def _attention(a: Arguments) -> Array:
     scores = divide(scores, root) if a.scale is None else multiply(scores, a.scale)
     scores.names.append("S")
     if a.is_causal:
-        rows, columns = views.expand(p.positions(scores.shape[-2]), 1), p.positions(keys.shape[-2])
-        scores = where(p.elementwise("less_equal", columns, rows), scores, -math.inf)
+        scores = where(copies.band("less_equal", *scores.shape[-2:]), scores, -math.inf)
     seen = mask = a.attn_mask
     if mask:
         scores = where(mask, scores, -math.inf) if mask.dtype == BOOL else add(scores, mask)
@@ -178,7 +197,7 @@ def _attention(a: Arguments) -> Array:
 def _shared_heads(array: Array, query: Array) -> Array:
     heads, group = query.shape[-3], query.shape[-3] // array.shape[-3]
     shared = p.elementwise("floor_divide", p.positions(heads), group)
-    return p.look_up(array, {-3: shared}, array.ndim - 3)
+    return look_ups.look_up(array, {-3: shared}, array.ndim - 3)
 
 
 def _each(values: int | Sequence[int] | None, rank: int, default: Sequence[int]) -> list[int]:
@@ -201,7 +220,10 @@ def _windows(
         for n in range(-rank, 0)
     )
     widths = [(first, max(last, 0)) for first, last in zip(before, ends, strict=True)]
-    array, first = p.pad(array, [(0, 0)] * (array.ndim - rank) + widths, fill), array.ndim - rank
+    array, first = (
+        copies.pad(array, [(0, 0)] * (array.ndim - rank) + widths, fill),
+        array.ndim - rank,
+    )
     for n in range(rank):
         array = views.windows(array, first + n, kernel[n], stride[n], dilation[n])
     return array
@@ -219,17 +241,17 @@ def _convolution(a: Arguments) -> Array:
         weight = views.reshape(weight, (a.groups, -1, *weight.shape[1:]))
     made = f"{batch}{groups}o{space}"
     if a.transposed or "transpose" in a.name:
-        terms = p.einsum(
+        terms = products.einsum(
             f"{batch}{groups}c{space},{groups}co{window}->{made}{window}", array, weight
         )
         result = _spread(a, terms, rank, stride)
     else:
         array = _windows(a, array, weight.shape[-rank:], stride, 0)
-        result = p.einsum(
+        result = products.einsum(
             f"{batch}{groups}c{space}{window},{groups}oc{window}->{made}", array, weight
         )
     result = views.reshape(result, a.shape)
-    return _called(add(result, _widened(a.bias, rank)) if a.bias else result, "convolved")
+    return _called(add(result, views.followed(a.bias, rank)) if a.bias else result, "convolved")
 
 
 def _spread(a: Arguments, terms: Array, rank: int, stride: Sequence[int]) -> Array:
@@ -237,11 +259,11 @@ def _spread(a: Arguments, terms: Array, rank: int, stride: Sequence[int]) -> Arr
     dilation, padding = _each(a.dilation, rank, [1]), _each(a.padding, rank, [0])
     front, places = terms.shape[: -2 * rank], {}
     for n in range(rank):
-        cells = _widened(p.positions(terms.shape[n - 2 * rank]), 2 * rank - n - 1)
-        taps = _widened(p.positions(terms.shape[n - rank]), rank - n - 1)
+        cells = views.followed(p.positions(terms.shape[n - 2 * rank]), 2 * rank - n - 1)
+        taps = views.followed(p.positions(terms.shape[n - rank]), rank - n - 1)
         places[len(front) + n] = add(multiply(cells, stride[n]), multiply(taps, dilation[n]))
     space = [size + 2 * edge for size, edge in zip(a.shape[-rank:], padding, strict=True)]
-    whole = p.scatter(p.constant(0, a.result, (*front, *space)), places, terms, len(front))
+    whole = look_ups.scatter(p.constant(0, a.result, (*front, *space)), places, terms, len(front))
     for n in range(-rank, 0):
         whole = views.sliced(whole, n, range(padding[n], padding[n] + a.shape[n]))
     return whole
@@ -255,10 +277,8 @@ def _pool(a: Arguments) -> Array | None:
     if a.result.kind != "f" or (a.ceil_mode and a.count_include_pad and any(a.padding)):
         return None
     windows = _windows(a, a.self, kernel, stride, -math.inf if "max" in a.name else 0)
-    windows.labels, windows.typed = (
-        ("",) * (a.self.ndim - rank) + (*SPACE[:rank], *WINDOW[:rank]),
-        True,
-    )
+    windows.labels = ("",) * (a.self.ndim - rank) + (*SPACE[:rank], *WINDOW[:rank])
+    windows.typed = True
     if "max" in a.name:
         return _called(p.reduce("max", windows, inside), "pooled")
     if not (a.divisor_override or a.ceil_mode or (any(a.padding) and not a.count_include_pad)):
@@ -278,11 +298,13 @@ def _adaptive_pool(a: Arguments) -> Array | None:
         if old % new == 0:
             array = p.reduce("mean", views.windows(array, axis, old // new, old // new), [-1])
             continue
-        cells, rows = multiply(p.positions(old), new), multiply(_widened(p.positions(new), 1), old)
+        cells, rows = (
+            multiply(p.positions(old), new),
+            multiply(views.followed(p.positions(new), 1), old),
+        )
         after = p.elementwise("greater", add(cells, new), rows)
-        covers = p.cast(multiply(after, p.elementwise("less", cells, add(rows, old))), a.result)
-        shares = divide(covers, p.reduce("sum", covers, [1], keepdims=True))
-        labels = [f".{n}" for n in range(array.ndim)]
-        result = [*labels[:axis], ".new", *labels[axis + 1 :]]
-        array = p.contract([shares, array], [[".new", labels[axis]], labels], result)
+        covers = multiply(after, p.elementwise("less", cells, add(rows, old)))
+        covers = views.followed(covers, array.ndim - axis - 1)
+        total = p.reduce("sum", where(covers, views.expand(array, axis), 0), [axis + 1])
+        array = divide(total, views.cast(p.reduce("sum", covers, [1]), a.result))
     return _called(array, "pooled")
