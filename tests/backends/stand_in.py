@@ -301,6 +301,10 @@ class StandIn:
             if name not in IN_PLACE and "out" not in options:  # PyTorch's own use of it
                 return function(*arguments, **options)
             self.products.append(name)
+            if wider := options.pop("out_dtype", None):  # which PyTorch has only on a GPU
+                assert arguments[0].dtype == arguments[1].dtype != wider == options["out"].dtype
+                wide = lambda: function(*(x.to(wider) for x in arguments), **options)  # noqa: E731
+                return self._enqueue(self.stream, wide)
             return self._enqueue(self.stream, lambda: function(*arguments, **options))
 
         return queued

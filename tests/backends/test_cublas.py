@@ -89,6 +89,16 @@ def test_halves_are_summed_in_float32_and_the_settings_are_put_back(torch, stand
     assert during == [False] and matmul.allow_bf16_reduced_precision_reduction
 
 
+@pytest.mark.parametrize("spec", ["ij,jk,kl->il", "bij,bjk,bkl->bil"])
+def test_the_first_of_a_chain_of_float16_products_takes_halves(torch, tensor, always, spec):
+    batch = (2,) * spec.startswith("b")
+    operands = [tensor(*batch, *x, dtype="float16") for x in [(3, 40), (40, 4), (4, 40)]]
+    code = tl.explain(spec, *operands).code("cuda")
+    assert code.count("out_dtype=torch.float32") == 1
+    expected = torch.einsum(spec, *(x.double() for x in operands)).half()
+    torch.testing.assert_close(tl.einsum(spec, *operands), expected, rtol=0, atol=0)
+
+
 def test_a_float16_intermediate_cannot_overflow(torch, tensor, always):
     big = torch.full_like(tensor(4, 4, dtype="float16"), 256)
     text = "T[i,k] = A[i,j] * B[j,k]\nY[i,l] = T[i,k] * C[k,l]"

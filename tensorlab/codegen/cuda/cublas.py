@@ -6,6 +6,7 @@ if the product is long enough.
 """
 
 import math
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -73,8 +74,8 @@ def by_cublas(job: Job, nest: Nest, taken: set[str]) -> list[Nest | MatrixProduc
         return [nest]
     if max(map(volume, (shape.batch, shape.rows, shape.columns, shape.depth))) >= 2**31:
         return [nest]
-    dtype = _dtype_for(job, nest, library)
-    ways = [_Way(nest, shape, library, dtype, order) for order in _orders(nest, shape)]
+    dtype, total = _dtypes_for(job, nest, library)
+    ways = [_Way(nest, shape, library, (dtype, dtype, total), x) for x in _orders(nest, shape)]
     way = min(ways, key=lambda way: way.copying)
     tf32 = dtype.char in "fF" and any(operand.tf32 for operand in job.operands)
     flops = HALF_FLOPS if is_half(dtype) else TF32_FLOPS if tf32 else PLAIN_FLOPS
@@ -86,18 +87,30 @@ def by_cublas(job: Job, nest: Nest, taken: set[str]) -> list[Nest | MatrixProduc
     return ways[place].steps(job, taken, theirs) if pays else [nest]
 
 
-def _dtype_for(job: Job, nest: Nest, library: str) -> np.dtype:
-    """Halves stay halves, for the tensor cores. Work that ends in bfloat16 also rounds its float32
-    intermediates for them, as PyTorch does. float16 is spared that, since it could overflow: it
-    takes no factor that is computed, such as a square, and no total that is yet to be finished."""
-    held, final = {buffer.in_memory for buffer in nest.buffers}, job.program.result.in_memory
+def _dtypes_for(job: Job, nest: Nest, library: str) -> tuple[np.dtype, np.dtype]:
+    """Of the factors, and of the result. Halves stay halves, for the tensor cores.
+
+    Work that ends in bfloat16 also rounds its float32 intermediates for them, as PyTorch does.
+    float16 is spared that, since it could overflow: it takes no factor that is computed, such as a
+    square, and a total that is yet to be finished stays float32.
+    """
+    final, half = job.program.result.in_memory, np.dtype(np.float16)
     given = {x.in_memory for x in job.program.inputs if x.dtype.kind == "f" and x.shape}
-    if nest.dtype != np.float32:
-        return nest.dtype
-    if library == "torch" and is_bfloat16(final) and given == {final}:
-        return final
-    bare = nest.body == op("multiply", *nest.reads) and not nest.reducer.finish
-    return np.dtype(np.float16 if bare and held == {np.dtype(np.float16)} else np.float32)
+    if nest.dtype == np.float32 and library == "torch" and is_bfloat16(final) and given == {final}:
+        return final, final
+    bare = nest.body == op("multiply", *nest.reads) and nest.dtype == np.float32
+    if bare and all(read.buffer.in_memory == half for read in nest.reads):
+        if nest.result.buffer.in_memory == half and not nest.reducer.finish:
+            return half, half
+        if library == "torch" and _has_out_dtype():
+            return half, nest.dtype
+    return nest.dtype, nest.dtype
+
+
+def _has_out_dtype() -> bool:
+    """As PyTorch's products have from version 2.8."""
+    torch = sys.modules.get("torch")
+    return torch is None or hasattr(torch.ops.aten.mm, "dtype_out")
 
 
 def _seconds(nest: Nest, shape: Product, flops: float, tile: int) -> float:
@@ -129,25 +142,31 @@ class _Way:
     """One order of the loops, and the tensors that must be copied for it."""
 
     def __init__(
-        self, nest: Nest, shape: Product, library: str, dtype: np.dtype, order: Sequence[Groups]
+        self,
+        nest: Nest,
+        shape: Product,
+        library: str,
+        dtypes: Sequence[np.dtype],
+        order: Sequence[Groups],
     ) -> None:
-        self.nest, self.library, self.dtype, self.order = nest, library, dtype, order
+        self.nest, self.library, self.dtypes, self.order = nest, library, dtypes, order
         parts, self.tensors = factors(nest.body, "multiply"), _tensors(nest, shape)
-        plain = not nest.reducer.finish and (library == "torch" or not nest.accumulate)
+        can_add = library == "torch" and dtypes[0] == dtypes[2]
+        plain = not nest.reducer.finish and (can_add or not nest.accumulate)
         self.values: tuple[Expr, ...] = parts[shape.left], parts[1 - shape.left]
         bare = (*(isinstance(value, Access) for value in self.values), plain)
         self.found = [self._in_place(n) if bare[n] else None for n in range(3)]
         self.copying = sum(
             volume(sum(groups, ())) * (x.buffer.in_memory.itemsize + dtype.itemsize) / COPY_BYTES
             + LAUNCH_SECONDS
-            for x, groups, found in zip(self.tensors, order, self.found, strict=True)
+            for x, groups, dtype, found in zip(self.tensors, order, dtypes, self.found, strict=True)
             if found is None
         )
 
     def _in_place(self, place: int) -> Matrices | None:
         tensor = self.tensors[place]
         found = _as_matrices(tensor, self.order[place])
-        if found is None or tensor.buffer.in_memory != self.dtype:
+        if found is None or tensor.buffer.in_memory != self.dtypes[place]:
             return None
         (*_, rows, columns), (*batch, down, across) = found.shape, found.strides
         if self.library == "torch":
@@ -164,7 +183,7 @@ class _Way:
         loops = (rows + columns if turned else columns + rows) + batch
         name = reserve(f"{tensor.buffer.name}_matrix", taken)
         cell = flat_cell(name, loops[::-1], self.nest.dtype)
-        held_as = self.dtype if is_half(self.dtype) else None
+        held_as = self.dtypes[place] if is_half(self.dtypes[place]) else None
         return replace(cell, buffer=replace(cell.buffer, held_as=held_as))
 
     def steps(self, job: Job, taken: set[str], seconds: float) -> list[Nest | MatrixProduct]:
@@ -217,7 +236,8 @@ def write(plan: MatrixProduct) -> str:
     roles, code = ("left", "right", "result"), Lines()
     taken = {*roles, *LIBRARIES, "float32_sums"}
     names = identifiers((buffer.name for buffer in plan.nest.buffers), taken)
-    dtype, batched = plan.nest.result.buffer.in_memory, len(plan.matrices[0].shape) > 2
+    dtype, _, total = (x.buffer.in_memory for x in plan.matrices)
+    batched = len(plan.matrices[0].shape) > 2
     code.open(f"def product({', '.join(names.values())})")
     code.add(*comment(summary(plan), 76))
     for role, (buffer, shape, strides) in zip(roles, plan.matrices, strict=True):
@@ -240,5 +260,6 @@ def write(plan: MatrixProduct) -> str:
     if plan.nest.accumulate:
         code.add(f"result.{'baddbmm_' if batched else 'addmm_'}(left, right)")
     else:
-        code.add(f"torch.{'bmm' if batched else 'mm'}(left, right, out=result)")
+        wider = "out_dtype=torch.float32, " * (total != dtype)
+        code.add(f"torch.{'bmm' if batched else 'mm'}(left, right, {wider}out=result)")
     return str(code)
