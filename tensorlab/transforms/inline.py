@@ -7,7 +7,7 @@ that repeats little or no work.
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import cast
@@ -50,7 +50,7 @@ def inlined(program: Program) -> Program:
         for nest in _written_once(program, taken)
         for part in (in_passes(nest, taken) if _has_running_peak(nest) else [nest])
     ]
-    return _put_back(replace(program, stages=_Sharing(stages, taken).stages))
+    return put_back(replace(program, stages=_Sharing(stages, taken).stages))
 
 
 def weight(part: Op) -> int:
@@ -243,7 +243,8 @@ def _reading(nest: Nest, stages: dict[Buffer, Nest]) -> Nest:
     return replace(nest, body=body, lookups=tuple(lookups))
 
 
-def _put_back(program: Program) -> Program:
+def put_back(program: Program, costly: Container[str] = ()) -> Program:
+    """The `costly` tensors too are computed by each of their readers, sooner than stored."""
     uses: dict[Buffer, list[Nest]] = defaultdict(list)
     for nest in program.stages:
         for read in dict.fromkeys(nest.reads):
@@ -256,7 +257,7 @@ def _put_back(program: Program) -> Program:
         elementwise = _plain(nest) and not nest.summed and nest.reducer.scalar
         converts = nest.dtype == buffer.dtype or buffer.dtype.name in CASTS
         free = writers[buffer] == 1 and buffer not in needed and elementwise and converts
-        if free and _pays(nest, uses[buffer], buffer.name in exact):
+        if free and _pays(nest, uses[buffer], buffer.name in exact, buffer.name in costly):
             gone[buffer] = nest
         else:
             stages.append(nest)
@@ -270,7 +271,7 @@ def _read_outside_bodies(stages: Iterable[Nest]) -> Iterator[Buffer]:
         yield from (leaf.buffer for leaf in others if isinstance(leaf, Access))
 
 
-def _pays(nest: Nest, uses: Sequence[Nest], exact: bool) -> bool:
+def _pays(nest: Nest, uses: Sequence[Nest], exact: bool, costly: bool) -> bool:
     if len(nest.leaves) > MAX_LEAVES or len(expr_text(nest.body, lambda _: "x")) > MAX_LENGTH:
         return False
     if nest.lookups:  # every position must still be checked, and only once
@@ -280,7 +281,7 @@ def _pays(nest: Nest, uses: Sequence[Nest], exact: bool) -> bool:
         return True
     if any(use.terms > nest.terms for use in uses):
         return False
-    return len(uses) == 1 or (work <= CHEAP and not exact)
+    return len(uses) == 1 or ((work <= CHEAP or costly) and not exact)
 
 
 def _reads_each_once(nest: Nest, buffer: Buffer) -> bool:

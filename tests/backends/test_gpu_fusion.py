@@ -198,6 +198,18 @@ def test_at_full_size_it_is_one_kernel_that_compiles_without_spills(toolkit, nam
         assert (".f64" in compiled.ptx) == (name == "kernel sum"), "only a very long sum is wide"
 
 
+def test_a_softmax_of_a_few_long_rows_stores_no_terms(monkeypatch):
+    """No block can own such a row, so each step runs alone, and computes them again."""
+    launched = kernels_of(tl.explain(SOFTMAX, (4, 4_000_000), dtype="float32").operation.plan)
+    assert {x.name for kernel in launched for x in kernel.buffers if x.size > 10**6} == {"X", "P"}
+    monkeypatch.setattr(grouping.BlockGraph, "planned", lambda *_: None)
+    (x,) = normal((2, 300))
+    x[1, :200] = -np.inf
+    e = tl.explain(SOFTMAX, x)
+    assert e.code("cudasim", "tuned").count("np.exp(") == 2
+    np.testing.assert_allclose(e.run("cudasim", "tuned"), softmax(x * 0.3))
+
+
 @pytest.mark.parametrize("bits", [32, 64])
 def test_the_largest_score_is_subtracted_from_a_rounded_product(toolkit, bits):
     (kernel,) = kernels_of(tl.explain(SOFTMAX, (8, 20), dtype=f"float{bits}").operation.plan)

@@ -40,7 +40,7 @@ from tensorlab.transforms.fusion import (
     with_one_label,
     worth_fusing,
 )
-from tensorlab.transforms.inline import compared, inlined
+from tensorlab.transforms.inline import compared, inlined, put_back
 from tensorlab.transforms.linking import Link, links
 from tensorlab.transforms.picking import with_masks_for_picks
 from tensorlab.transforms.recompute import Repeat, repeated, repeats
@@ -75,29 +75,37 @@ class Known:
     groups: dict[object, Together | None] = field(default_factory=dict, compare=False)
 
 
+class Rewriting(NamedTuple):
+    """More work that pays only if a large tensor then need not be stored."""
+
+    masks: bool  # pick by masks, and not by look-ups
+    repeats: list[Repeat] | None = None  # of the stages behind a huge tensor
+    costly: frozenset[str] = frozenset()  # computed by each reader, such as a softmax's terms
+
+
 def rewritten(job: Job) -> Job:
-    """With the stages that suit fusion. Picking by masks, and computing a huge tensor again, are
-    more work that pays only if the tensor then need not be stored."""
+    """With the stages that suit fusion."""
     if not _fuses(job):
         return job
+    stages, known = functools.cache(inlined), Known()
 
-    def best() -> tuple[bool, list[Repeat] | None]:
-        known, ways = Known(), dict[Program, tuple[bool, list[Repeat] | None]]()
-        for masks in False, True:
-            ways.setdefault(inline(masks), (masks, None))
-        for program, (masks, _) in list(ways.items()):
-            again = repeats(BlockGraph(replace(job, program=program), known))
-            ways.setdefault(repeated(program, again), (masks, again))
-        graphs = (_fused(replace(job, program=x, rung=None), known) for x in ways)
-        return ways[min(graphs, key=lambda graph: graph.total_cost).program]
+    def program(way: Rewriting) -> Program:
+        own = stages(with_masks_for_picks(job.program) if way.masks else job.program)
+        own = repeated(own, way.repeats) if way.repeats else own
+        return put_back(own, way.costly) if way.costly else own
 
-    @functools.cache
-    def inline(masks: bool) -> Program:
-        program = with_masks_for_picks(job.program) if masks else job.program
-        return inline(False) if masks and program == job.program else inlined(program)
+    def graph(way: Rewriting) -> BlockGraph:
+        return _fused(replace(job, program=program(way), rung=None), known)
 
-    masks, again = chosen(job.choices, "rewriting", inline(False).stages, best)
-    return replace(job, program=repeated(inline(masks), again) if again else inline(masks))
+    def best() -> Rewriting:
+        ways = [Rewriting(False), Rewriting(True)]
+        unfused = [BlockGraph(replace(job, program=program(way)), known) for way in ways]
+        ways += [way._replace(repeats=repeats(x)) for way, x in zip(ways, unfused, strict=True)]
+        way = min(ways, key=lambda way: graph(way).total_cost)
+        return min(way, way._replace(costly=graph(way).alone), key=lambda x: graph(x).total_cost)
+
+    way = chosen(job.choices, "rewriting", stages(job.program).stages, best)
+    return replace(job, program=program(way))
 
 
 def grouped(job: Job) -> list[Nest | Together]:
@@ -157,6 +165,12 @@ class BlockGraph(Graph):
     @property
     def total_cost(self) -> float:
         return sum(map(self.cost, self.order))
+
+    @property
+    def alone(self) -> frozenset[str]:
+        """The tensors that get a kernel of their own."""
+        stages = (self.program.stages[min(x)] for x in self.order if len(x) == 1)
+        return frozenset(nest.result.buffer.name for nest in stages)
 
     def fits_tiles(self, place: int) -> bool:
         nest = self.program.stages[place]
