@@ -115,7 +115,7 @@ def instruction(gpu: GpuThreads, cell: Sequence[int] | None = None) -> Instructi
 
     rows = axis(plan.rows.loops, fragments.ROWS)
     columns, depth = axis(plan.columns.loops, fragments.COLUMNS), axis(plan.depth, 8 * packed)
-    block, thread = plan.owner(point)
+    block, thread = plan.holder(point)
     return Instruction(
         block,
         *divmod(thread, WARP),

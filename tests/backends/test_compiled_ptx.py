@@ -143,7 +143,7 @@ def test_offsets_past_32_bits(compiling, tmp_path, spec):
 
 
 @pytest.mark.parametrize(
-    ("case", "capability"), [(1, (7, 5)), (1, (8, 0)), (2, (9, 0)), (3, (9, 0)), (9, (9, 0))]
+    ("case", "capability"), [(7, (7, 5)), (1, (8, 0)), (2, (9, 0)), (3, (9, 0)), (9, (9, 0))]
 )
 def test_tensor_cores(compiling, case, capability):
     compiling.capability = capability

@@ -1,6 +1,7 @@
 """The mma rung: its model of a warp, its kernels and its picture."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -26,7 +27,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::tensorlab.TensorlabWarning")
 LARGEST, SHALLOW = WarpTile((2, 2), (64, 64), 32), WarpTile((1, 2), (32, 16), 16)
 # The last field is what the source must hold: how each factor is copied, and the store.
 CASES = [
-    ("ij,jk->ik", {"i": 130, "j": 104, "k": 24}, "bfloat16", LARGEST, "16 16 trans copy2"),
+    ("ij,jk->ik", {"i": 130, "j": 104, "k": 24}, "bfloat16", LARGEST, "16 16 trans copy4"),
     ("ji,kj->ik", {"i": 40, "j": 72, "k": 34}, "float16", SHALLOW, "16 16 trans copy2"),
     ("ij,kj->ki", {"i": 19, "j": 20, "k": 5}, "bfloat16", "mma", "8 8"),
     ("ij,jk->ik", {"i": 3, "j": 70, "k": 7}, "float16", "mma", "4 trans"),
@@ -38,7 +39,7 @@ CASES = [
         {"o": 21, "k": 3, "c": 8, "f": 8},
         "float16",
         "mma",
-        "16 16 trans copy2",
+        "16 16 trans copy4",
     ),
     ("ij,jk->ik", {"i": 3, "j": 1100, "k": 4}, "bfloat16", "mma", "8 8 trans copy2"),
     ("ij,jk->ik", {"i": 20, "j": 44, "k": 18}, "float32", "tf32", "16 4 copy2"),
@@ -119,7 +120,7 @@ def test_the_model_of_ldmatrix_has_the_layouts_of_cutlass(transposed, cells):
 def test_simulated_and_traced(spec, sizes, dtype, rung, holds):
     e = explained(spec, sizes, dtype)
     kernel = written(e, rung)[0]
-    used = re.findall(r"(?<=cp_async)\d+|trans(?=\()|copy2", kernel.source)
+    used = re.findall(r"(?<=cp_async)\d+|trans(?=\()|copy\d", kernel.source)
     assert (type(kernel.plan), used) == (TensorCores, holds.split())
     assert_right(e.run("cudasim", rung), spec, e)
     assert faults(kernel, {kernel.plan.blocks - 1}) == set()
@@ -160,6 +161,16 @@ def test_the_model_is_strict(old, new, fault):
     else:
         simulator.simulate(kernel, *arrays)
         assert np.isnan(result).any()
+
+
+def test_four_lanes_store_a_whole_sector_of_halves():
+    e = explained("ij,jk->ik", {"i": 32, "j": 16, "k": 64}, "float16")
+    view = gpu_threads(e.operation, "mma")
+    touches = trace(view.kernel, 0, range(view.threads))
+    stores = [(x, x.address + n) for x in touches if x.memory.place == 2 for n in range(x.width)]
+    sectors = Counter((x.thread // 32, x.turns, cell // 16) for x, cell in stores)
+    assert set(sectors.values()) == {16}
+    assert all(view.owner(divmod(cell, 64)) == (0, x.thread) for x, cell in stores)
 
 
 def test_an_infinity_meets_no_padding():

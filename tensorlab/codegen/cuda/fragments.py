@@ -54,6 +54,11 @@ def ldmatrix(pieces: np.ndarray, transposed: bool) -> np.ndarray:
     return np.ascontiguousarray(matrices).view(np.uint32).reshape(4, WARP).T
 
 
+def swap_lanes(values: np.ndarray) -> np.ndarray:
+    """`shfl.bfly`: each lane gets the value of the one whose number differs in the lowest bit."""
+    return values[np.arange(WARP) ^ 1]
+
+
 def round_tf32(bits: np.uint32) -> np.uint32:
     """`cvt.rna`: to 10 bits of fraction, with ties away from zero."""
     return np.uint32(0x7FFF_FFFF if np.isnan(bits.view(np.float32)) else (bits + 0x1000) & _TF32)

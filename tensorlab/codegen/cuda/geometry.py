@@ -228,13 +228,20 @@ class TensorCores(TiledProduct):
     multiplied_in: str
     stages: int  # tiles of each factor that are in shared memory or on their way
     slots: int  # room for so many, which is fewer if there are fewer steps
-    stores_pairs: bool
+    stored: int  # cells that a lane stores at once
 
     @property
     def threads(self) -> int:
         return self.rows.warps * self.columns.warps * WARP
 
     def owner(self, point: Point) -> tuple[int, int]:
+        block, thread = self.holder(point)
+        if self.stored < VECTOR:
+            return block, thread
+        return block, thread // 2 * 2 + number_of(point, self.columns.loops) // 8 % 2
+
+    def holder(self, point: Point) -> tuple[int, int]:
+        """The block and the thread that keep a cell's total."""
         block, warp = number_of(point, self.batch), 0
         for side in self.rows, self.columns:
             tile, place = divmod(number_of(point, side.loops), side.tile)

@@ -28,7 +28,7 @@ lane shares half tile row column depth step first_row first_column down across l
 left_tile right_tile left_next right_next part place y x rounded from_bfloat16 to_bfloat16
 warp slot inside copy2 cp_async4 cp_async8 cp_async16 commit_group wait_group ldmatrix
 ldmatrix_trans round_tf32 mma_float16 mma_bfloat16 mma_tf32 keep left_row left_depth left_to
-left_from right_column right_depth right_to right_from minus"""
+left_from right_column right_depth right_to right_from minus swap_lanes traded"""
 RESERVED = frozenset(_LOCALS.split())
 MAX_32_BITS = 2**31  # with room for the last tile to overhang
 # Operators on floats that a GPU would get wrong. It computes `x * c - largest` without rounding the

@@ -54,6 +54,7 @@ _GLOSSARY = {
     "#   a[i:i+4] with the lane's fragment. Each ^ is the swizzle, against bank conflicts.",
     "mma_": "mma(c, i, a, j, b, k) is c += a @ b, for the matrices of which each lane holds\n"
     "#   c[i:i+4], a[j:j+4] and b[k:k+2]. The warp's 32 lanes run it together.",
+    "swap_lanes(": "swap_lanes(a, i) trades a[i] between each even lane and the one after it.",
     "keep(": "keep(x) is x, kept in a register. The compiler would work it out again at each use.",
     "round_tf32(": "round_tf32 rounds the bits of a float32 to 10 bits of fraction.",
     "_bfloat16(": "A bfloat16 is the upper 16 bits of a float32, and lies in memory as a uint16.",

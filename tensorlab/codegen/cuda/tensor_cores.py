@@ -7,7 +7,7 @@ the lanes' registers by `ldmatrix`, and into the totals by `mma.sync`.
 from tensorlab.codegen import loop_nests
 from tensorlab.codegen.cuda.fetching import fetching_of
 from tensorlab.codegen.cuda.fragments import COLUMNS, ROWS
-from tensorlab.codegen.cuda.geometry import WARP, SharedTile, TensorCores
+from tensorlab.codegen.cuda.geometry import VECTOR, WARP, SharedTile, TensorCores
 from tensorlab.codegen.cuda.kernel_printer import (
     CudaPrinter,
     below,
@@ -88,29 +88,47 @@ def _store_totals(code: CudaPrinter, plan: TensorCores) -> None:
     inside = below("row", volume(rows.loops), rows.tile)
     inside += below("column", volume(columns.loops), columns.tile)
     code.comment("Four lanes share every eighth row, and each has two columns side by side.")
-    if plan.stores_pairs:
-        code.array("rounded", "local", 2, True, cell_dtype(result.buffer))
+    if plan.stored > 1:
+        code.array("rounded", "local", plan.stored, True, cell_dtype(result.buffer))
+    if swaps := plan.stored == VECTOR:
+        _trade_totals(code, rows.each * columns.each // WARP)
     with code.unrolled("y", rows.each // 8):
         code.add(f"row = first_row + down * {rows.each} + y * 8 + lane // 4")
         code.unravel("row", rows.loops)
-        with code.unrolled("x", across):
-            code.add(f"cell = y // 2 * {across * 4} + x * 4 + y % 2 * 2")
-            column = f"column = first_column + across * {columns.each} + x * 8 + lane % 4 * 2"
-            if plan.stores_pairs:
-                with code.unrolled("part", 2):
-                    code.add(f"rounded[part] = {stored('totals[cell + part]', result.buffer)}")
-                code.add(column)
+        with code.unrolled("x", across // (1 + swaps)) as x:
+            code.add(f"cell = {plus(('y // 2', across * 4), (x, 4 << swaps), ('y % 2', 2))}")
+            own = [("lane % 2", 8), ("lane // 2 % 2", 4)] if swaps else [("lane % 4", 2)]
+            column = plus(("first_column", 1), ("across", columns.each), (x, 8 << swaps), *own)
+            if plan.stored > 1:
+                with code.unrolled("part", plan.stored):
+                    total = f"totals[cell + {'part // 2 * 4 + part % 2' if swaps else 'part'}]"
+                    code.add(f"rounded[part] = {stored(total, result.buffer)}")
+                code.add(f"column = {column}")
                 code.unravel("column", columns.loops)
                 code.open_where(inside, nest.kept)
-                code.add(f"copy2({result.buffer.name}, {result.axes[0]}, rounded, 0)")
+                code.add(f"copy{plan.stored}({result.buffer.name}, {result.axes[0]}, rounded, 0)")
             else:
                 with code.unrolled("part", 2):
-                    code.add(f"{column} + part")
+                    code.add(f"column = {column} + part")
                     code.unravel("column", columns.loops)
                     code.open_where(inside, nest.kept)
                     code.emit(
                         loop_nests.store(nest, (Variable("totals[cell + part]", nest.dtype),))
                     )
+
+
+def _trade_totals(code: CudaPrinter, totals: int) -> None:
+    code.comment(
+        "Two halves from each of them would fill half a sector. So of two fragments side by side, "
+        "even lanes take their neighbours' cells of the first, and odd lanes those of the second."
+    )
+    code.array("traded", "local", 1)
+    with code.unrolled("x", totals // 8) as x, code.unrolled("part", 4):
+        code.add(f"cell = {plus((x, 8), ('part', 1))}")
+        code.add("traded[0] = totals[cell] if lane % 2 else totals[cell + 4]")
+        code.add("swap_lanes(traded, 0)")
+        code.add("totals[cell] = traded[0] if lane % 2 else totals[cell]")
+        code.add("totals[cell + 4] = totals[cell + 4] if lane % 2 else traded[0]")
 
 
 class _Operand:

@@ -93,6 +93,7 @@ class _Tracer:
             **{f"cp_async{size}": partial(self.cp_async, size) for size in (4, 8, 16)},
             **dict.fromkeys(["ldmatrix", "ldmatrix_trans"], self.ldmatrix),
             **dict.fromkeys([*(f"mma_{x}" for x in PER_REGISTER), "round_tf32"], lambda *_: None),
+            "swap_lanes": lambda *_: None,
             "copy2": partial(self.copy, 2),
             "commit_group": lambda: self.groups.append([]),
             "wait_group": self.wait_group,

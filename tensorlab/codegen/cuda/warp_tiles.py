@@ -4,11 +4,11 @@ from collections.abc import Collection
 
 from tensorlab.codegen.cuda.coalescing import fastest, moves_in_runs
 from tensorlab.codegen.cuda.fragments import PER_REGISTER
-from tensorlab.codegen.cuda.geometry import PIECE, SharedTile, TensorCores, WarpTile
+from tensorlab.codegen.cuda.geometry import PIECE, VECTOR, SharedTile, TensorCores, WarpTile
 from tensorlab.codegen.cuda.tiles import MULTIPROCESSORS, RESULT, SHARED_BYTES, ordered, tileable
 from tensorlab.codegen.flat import fastest_first
 from tensorlab.codegen.product import Product
-from tensorlab.ir.dtypes import multiplied_in
+from tensorlab.ir.dtypes import is_half, multiplied_in
 from tensorlab.ir.expression import Access, dtype_of, factors
 from tensorlab.ir.nest import Nest, volume
 from tensorlab.transforms.tiling import ceil_div
@@ -76,9 +76,11 @@ def plan_tensor_cores(
         sides.append(SharedTile(factor, read, loops, *own, itemsize, across, next(copied, 0)))
 
     result = nest.result
-    pairs = fastest(nest, result) in columns[:1] and moves_in_runs(nest, result, 2)
-    pairs &= not (nest.accumulate or nest.reducer.finish or result.buffer.name in unaligned)
+    plain = not (nest.accumulate or nest.reducer.finish or result.buffer.name in unaligned)
+    wanted = (VECTOR, 2) if is_half(result.buffer.in_memory) else (2,)  # four lanes fill a sector
+    along = plain and fastest(nest, result) in columns[:1]
+    stored = next((n for n in wanted if along and moves_in_runs(nest, result, n)), 1)
     batch = tuple(fastest_first(result, shape.batch))
     stages = STAGES if volume(depth) > tile.depth else 2
     slots = min(stages, ceil_div(volume(depth), tile.depth))
-    return TensorCores(nest, sides[0], sides[1], depth, batch, tile, kind, stages, slots, pairs)
+    return TensorCores(nest, sides[0], sides[1], depth, batch, tile, kind, stages, slots, stored)

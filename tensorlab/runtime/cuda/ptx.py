@@ -35,6 +35,7 @@ def instructions(capability: tuple[int, int]) -> dict[str, object]:
         "ldmatrix_trans": _ldmatrix(".trans"),
         "commit_group": _commit_group(waits.format("cp.async.commit_group;")),
         "wait_group": _wait_group(waits.format("cp.async.wait_group $0;")),
+        "swap_lanes": intrinsic(_swap_lanes),
         "keep": intrinsic(_keep),
         "round_tf32": intrinsic(_round_tf32),
     }
@@ -157,6 +158,18 @@ def _multiplying(mma: Callable[..., Values]) -> object:
         return types.void(c, types.int64, a, types.int64, b, types.int64), emit
 
     return intrinsic(typed)
+
+
+def _swap_lanes(typing: object, values: Type, place: Type) -> Typed:
+    """With the lane whose number differs by the bits of 1, among 0 to 31, which all take part."""
+    text = "shfl.sync.bfly.b32 $0, $1, 1, 31, 0xffffffff;"
+
+    def emit(context: Target, builder: IRBuilder, signature: Signature, args: Values) -> Value:
+        (cell,) = _pointers(context, builder, signature, args)
+        builder.store(*_asm(builder, text, [FLOAT], builder.load(cell)), cell)
+        return context.get_dummy_value()
+
+    return types.void(values, types.int64), emit
 
 
 def _keep(typing: object, value: Type) -> Typed:

@@ -30,7 +30,7 @@ RUNG = "coalesced"
 MAX_TERMS = 2_000_000
 MAX_THREADS = 2_000_000
 BARRIER_COST = 10  # a thread that waits at barriers counts as this many
-_WAITS = re.compile(r"^( +)(?=(cuda\.syncthreads|ldmatrix\w*|mma_\w+)\()", re.MULTILINE)
+_WAITS = re.compile(r"^( +)(?=(cuda\.syncthreads|ldmatrix\w*|mma_\w+|swap_lanes)\()", re.MULTILINE)
 
 
 def status() -> tuple[bool, str]:
@@ -107,6 +107,11 @@ def _mma(
     return _Wait(sys._getframe(1).f_lineno, partial(fragments.mma, kind), reads, reads[-1])
 
 
+def _swap_lanes(values: np.ndarray, place: int) -> _Wait:
+    cell = _vector(values, place, 1)
+    return _Wait(sys._getframe(1).f_lineno, fragments.swap_lanes, (cell,), cell)
+
+
 def _unwritten(size: int, dtype: DTypeLike, alignment: int = 0) -> np.ndarray:
     """With every bit set, which is a NaN in any float."""
     byte = 1 if dtype is np.bool_ else 255
@@ -146,6 +151,7 @@ class _Cuda:
             **{f"mma_{kind}": partial(_mma, kind) for kind in fragments.PER_REGISTER},
             "ldmatrix": partial(_ldmatrix, False),
             "ldmatrix_trans": partial(_ldmatrix, True),
+            "swap_lanes": _swap_lanes,
             "commit_group": lambda: self._groups[self.threadIdx.x].append([]),
             "wait_group": self._wait_group,
             "round_tf32": fragments.round_tf32,

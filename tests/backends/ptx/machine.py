@@ -17,7 +17,7 @@ from tests.backends.ptx.parsing import parse
 
 AT_ONCE = 4096  # threads
 BITS, ADDRESS = TYPES["u64"], TYPES["s64"]
-WAITS = {"ldmatrix": 1, "mma": 1, "bar": 2}
+WAITS = {"ldmatrix": 1, "mma": 1, "shfl": 1, "bar": 2}
 STEPS = {}
 
 
@@ -231,6 +231,15 @@ def ldmatrix(transposed, threads, to, address):
     threads.need_whole_warps()
     rows = threads.memory.load("shared", threads.address(address, "shared"), 16, threads.active)
     threads.write_vector(to, warps.ldmatrix(rows, transposed))
+
+
+@step(r"shfl\.sync\.bfly\.b32")
+def shuffle(threads, to, value, bits, last, members):
+    threads.need_whole_warps()
+    if (last, members) != ("31", "0xffffffff"):
+        raise Fault("only a shuffle of the whole warp is known")
+    values = threads.read(value, WORD).reshape(-1, 32)
+    threads.write(to, values[:, np.arange(32) ^ int(bits)].ravel())
 
 
 @step(r"mma\.sync\.aligned\.(m16n8k8|m16n8k16)\.row\.col\.f32\.(f16|bf16|tf32)\.\2\.f32")
