@@ -22,7 +22,7 @@ def model(job: Job, first: Program, size_for: Callable[[int, int], int]) -> Job:
         for (base, before), new in free.items():
             times = round(now / base)
             if times and max(abs(now - times * base), abs(then - times * before)) <= NEARLY:
-                return now + times * (new - base)
+                return max(2, now + times * (new - base))
         return free.setdefault((now, then), size_for(now, then))
 
     def changed(now: Any, then: Any) -> Any:
@@ -31,7 +31,7 @@ def model(job: Job, first: Program, size_for: Callable[[int, int], int]) -> Job:
         if type(now) is int and abs(now) > 1:
             return follow(abs(now), abs(then)) * (1 if now > 0 else -1)
         if isinstance(now, float):  # such as a scale, of which it only matters that it changes
-            return now * (1 + sum(free.values()) / 1000)
+            return now / (1 + sum(free.values()) / 1000)
         if isinstance(now, tuple) and len(now) == len(then):
             return getattr(now, "_make", tuple)(map(changed, now, then))
         own = (x.name for x in fields(now)) if is_dataclass(now) else ()
