@@ -175,9 +175,13 @@ class _Backward:
             return op("multiply", arriving, op("exp", op("subtract", nest.body, whole))), []
         if name == "sum":
             return arriving, []
-        if name == "prod" or nest.accumulate:
-            what = "A product over a label" if name == "prod" else f"A {name} in several steps"
-            raise TensorlabError(f"{what} has no gradient here.")
+        if name == "prod":
+            raise TensorlabError(
+                "A product over a label has no gradient here. If its factors are positive, "
+                "write prod[k](x[k]) as exp(sum[k](log(x[k])))."
+            )
+        if nest.accumulate:
+            raise TensorlabError(f"A {name} in several steps has no gradient here.")
         reduced = [loop.label for loop in nest.loops if loop.label not in nest.determined]
         position = Index.counting(reduced, nest.sizes)
         winner = self.part(nest, f"arg{name}", cell, nest.body, Reducer(f"arg{name}", position))

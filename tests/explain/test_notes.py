@@ -212,7 +212,7 @@ def test_foreign_letters_get_ascii_ones_and_keep_their_order():
 
 def test_every_code_has_an_entry_in_the_docs():
     source = "".join(path.read_text() for path in (ROOT / "tensorlab").rglob("*.py"))
-    found = re.findall(r'Note\(\s*"([a-z-]+)"(?: if \w+ else "([a-z-]+)")?', source)
+    found = re.findall(r'(?:Note|warn)\(\s*"([a-z-]+)"(?: if \w+ else "([a-z-]+)")?', source)
     codes = {code for pair in found for code in pair if code}
     codes |= {"integer-wrap", "float-overflow", "stand-in-values"}
     assert codes == set(

@@ -75,3 +75,13 @@ def test_the_factors_of_a_line_share_the_gradient_of_their_product():
     plan = tl.explain(text, (100, 200), (100, 200), (200, 300)).operation.plan
     (back,) = plan.backward(*map(Wanted, range(3)))
     assert [len(x.loops) for x in back.plan.steps.stages].count(3) == 2
+
+
+def test_the_rewrite_that_is_offered_for_a_product_has_its_gradient():
+    x = np.array([2.0, 3.0, 5.0])
+    with pytest.raises(tl.TensorlabError, match="no gradient") as refusal:
+        tl.explain("y[] = prod[k](x[k])", x).grad("x")
+    offered = refusal.value.message.split(" as ")[-1].rstrip(".")
+    t = tl.tensor(x, requires_grad=True)
+    tl.einsum(f"y[] = {offered}", t).backward()
+    np.testing.assert_allclose(t.grad.numpy(), [15, 10, 6])
