@@ -77,9 +77,15 @@ export function programView(root, listing, choices, host = {}) {
     if (owner.refusal) return el("p.hint", {}, owner.refusal);
     if (kernel && !asked.has(owner)) {
       asked.add(owner);
-      kernel.ask(action, which).then((more) => more && Object.assign(owner, more) && draw());
+      kernel.ask(action, which).then((more) => more && Object.assign(owner, more) && drawPart());
     }
     return el("p.hint", {}, kernel ? "Working…" : listing.absent);
+  }
+
+  /** A part arrives at any time, and must leave a half-typed size alone. */
+  function drawPart() {
+    if (pane.isConnected && !choices.backward) drawPane();
+    else draw();
   }
 
   /** @param {Partial<ListingChoices>} closed @param {string} words @param {HTMLElement[]} content */
