@@ -58,6 +58,13 @@ ANOTHER_TAB_SAVES = """() => {
         Worker.prototype.postMessage = post;
     };
 }"""
+# The next so many requests that hold this text reach Python as something that it cannot survive.
+CRASH = """([text, times]) => {
+    const post = Worker.prototype.postMessage;
+    Worker.prototype.postMessage = function (request) {
+        post.call(this, JSON.stringify(request).includes(text) && times-- > 0 ? null : request);
+    };
+}"""
 GRADE = """which => new Promise(done => {
     worker.addEventListener("message", ({ data }) => done(data), { once: true });
     worker.postMessage(["grade", "check", [which, which.solution], "", ""]);
@@ -178,10 +185,25 @@ def test_back_undoes_an_example_and_a_refusal_stays_in_sight(desk, host):
     says(desk.get_by_role("tabpanel").first, "Line 2")
 
     desk.get_by_label("Size of j").fill("2.5")
+    says(desk.get_by_role("tabpanel").first, "def ")  # which arrives while the size is half typed
     desk.get_by_label("Size of j").press("Enter")
     says(desk.get_by_role("alert"), "not '2.5'")
     says(desk.get_by_role("tabpanel").first, "def ")  # which the picture has asked for again
     expect(desk.get_by_role("alert")).to_be_visible()
+
+
+def test_one_crash_goes_unnoticed_and_a_second_is_reported(desk, host):
+    desk.goto(f"{host[0]}#v=1&spec=ij-%3Eji")
+    says(desk.locator(".picture"), "Transpose")
+    desk.evaluate(CRASH, ["i,i->", 1])
+    spec_box(desk).fill("i,i->")
+    says(desk.locator(".picture"), "Dot product")
+    desk.evaluate(CRASH, ["i,j->ij", 2])
+    spec_box(desk).fill("i,j->ij")
+    says(desk.get_by_role("alert"), "Python crashed")
+    expect(spec_box(desk)).to_have_value("i,j->ij")
+    spec_box(desk).fill("ii->")
+    says(desk.locator(".picture"), "Trace")
 
 
 def test_a_links_python_waits_to_be_asked_and_can_be_stopped(phone, host):

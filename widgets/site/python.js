@@ -18,7 +18,10 @@ export class Python {
   queue = [];
   /** @type {Job | null} */
   running = null;
+  /** What the running job has made. @type {unknown[]} */
+  request = [];
   ready = false;
+  retried = false;
   timer = 0;
   notice = el(".python", { role: "status" });
 
@@ -48,8 +51,7 @@ export class Python {
     this.worker.onmessage = ({ data }) => this.receive(data);
     this.worker.onerror = (event) => {
       event.preventDefault();
-      if (this.ready) this.stop("Python crashed.");
-      else this.fail(event.message ?? "Its files are missing.");
+      this.crashed(event.message ?? "Its files are missing.");
     };
   }
 
@@ -57,25 +59,31 @@ export class Python {
     if (!this.ready || this.running) return;
     this.running = this.queue.shift() ?? null;
     if (!this.running) return;
+    this.request = this.running.make();
+    this.post();
+  }
+
+  post() {
     this.timer = setTimeout(() => {
       this.say("Python is working…", el("button", { onclick: () => this.stop() }, "Stop"));
     }, PATIENCE);
-    this.worker?.postMessage(this.running.make());
+    this.worker?.postMessage(this.request);
   }
 
   /** @param {{ready?: true, failed?: string, news?: unknown, value?: unknown, error?: string}} data */
   receive({ ready, failed, news, value, error }) {
-    if (failed) return this.fail(failed);
+    if (failed) return this.crashed(failed);
     if (news) return this.running?.hear(news);
     if (ready) this.ready = true;
-    this.finish(value, error);
+    if (ready && this.running) this.post();
+    else this.finish(value, error);
   }
 
   /** @param {unknown} value @param {string | undefined} error */
   finish(value, error) {
     if (error) this.running?.reject(new Error(error));
     else this.running?.resolve(value);
-    this.running = null;
+    [this.running, this.retried] = [null, false];
     clearTimeout(this.timer);
     this.notice.replaceChildren();
     setTimeout(() => this.next()); // once the caller has taken in the answer
@@ -88,6 +96,14 @@ export class Python {
     this.start(`${why} Starting it again…`);
   }
 
+  /** WebKit's WebAssembly can fail at random, so a new Python has one more go. @param {string} cause */
+  crashed(cause) {
+    if (this.retried) return this.ready ? this.stop("Python crashed.") : this.fail(cause);
+    this.end();
+    this.retried = true;
+    this.start("Starting Python again…");
+  }
+
   /** The requests wait for the next try. @param {string} cause */
   fail(cause) {
     this.end();
@@ -96,6 +112,7 @@ export class Python {
   }
 
   end() {
+    clearTimeout(this.timer);
     if (this.worker) this.worker.onmessage = this.worker.onerror = null;
     this.worker?.terminate();
     [this.worker, this.ready] = [null, false];
