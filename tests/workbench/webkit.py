@@ -110,7 +110,7 @@ class Window:
             "WEBKIT_INSPECTOR_HTTP_SERVER": inspector,
             "WEBKIT_DISABLE_COMPOSITING_MODE": "1",  # there is no GPU
             "JSC_useOMGJIT": "false",  # optimising Pyodide takes longer than its tests
-            "JSC_useConcurrentJIT": "false",  # with it, Pyodide crashes or hangs at random
+            "JSC_useConcurrentJIT": "false",  # the likely cause of random crashes in Pyodide
             "XDG_CONFIG_HOME": self.home,
             "NO_AT_BRIDGE": "1",
             "DBUS_SESSION_BUS_ADDRESS": "disabled:",
